@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: MIT
+kernel_dir = ''
+if get_option('kmod').disabled()
+  subdir_done()
+endif
+
+headers = run_command('scripts/find-headers', get_option('kernel_dir'), check: false)
+if headers.returncode() != 0
+  get_option('kmod').require(false, error_message: headers.stderr().strip())
+  subdir_done()
+endif
+kernel_dir = headers.stdout().split('\n')[0]
+kernel_release = headers.stdout().split('\n')[1]
+
+find_program('make', native: true)
+
+# Only Kbuild knows what the module depends on, so it is asked every time.
+custom_target(
+  output: 'rubato.ko',
+  command: [
+    find_program('scripts/build-module'),
+    get_option('werror') ? ['-w'] : [],
+    '-o', '@OUTPUT@',
+    kernel_dir,
+    meson.current_source_dir(),
+    '@PRIVATE_DIR@',
+  ],
+  build_always_stale: true,
+  install: true,
+  # modprobe looks here whatever the prefix is.
+  install_dir: '/lib/modules' / kernel_release / 'extra',
+  install_mode: 'rw-r--r--',
+  install_tag: 'kmod',
+)
+meson.add_install_script('scripts/run-depmod', kernel_release, install_tag: 'kmod')

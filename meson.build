@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: MIT
+project(
+  'rubato',
+  'c',
+  version: '0.1.0',
+  license: ['GPL-2.0-only', 'MIT'],
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+
+json_c_dep = dependency('json-c')
+bsd_dep = dependency('libbsd')
+traceevent_dep = dependency('libtraceevent')
+threads_dep = dependency('threads')
+numa_dep = dependency('numa', required: get_option('numa'))
+
+config = configuration_data()
+config.set('_GNU_SOURCE', true)
+config.set('_FILE_OFFSET_BITS', 64)
+config.set('_TIME_BITS', 64)
+config.set_quoted('RUBATO_VERSION', meson.project_version())
+# A HAVE_ flag is 1 or undefined, so both #if and #ifdef work.
+config.set('HAVE_NUMA', numa_dep.found() ? 1 : false)
+configure_file(output: 'config.h', configuration: config)
+
+# Headers are named from the root, as "common/packet.h".
+root_inc = include_directories('.')
+add_project_arguments(
+  '-include', meson.project_build_root() / 'config.h',
+  '-I' + meson.project_source_root(),
+  '-I' + meson.project_build_root(),
+  cc.get_supported_arguments(
+    '-Wno-unused-parameter',
+    '-Wno-sign-compare',
+    '-Wno-missing-field-initializers',
+    '-Wformat-security',
+    '-Wmissing-prototypes',
+    '-Wstrict-prototypes',
+  ),
+  language: 'c',
+)
+
+# The folders below add the libraries that unit tests and test programs may link.
+test_deps = []
+
+subdir('consumer')
+subdir('daemon')
+subdir('kmod')
+subdir('docs/man')
+if get_option('tests').allowed()
+  subdir('tests')
+endif
+
+summary({
+  'kernel module': kernel_dir == '' ? false : kernel_dir,
+  'NUMA placement': numa_dep.found(),
+  'man pages': scdoc.found(),
+}, bool_yn: true)

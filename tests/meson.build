@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+# Every .c file in unit/ and programs/ is a program. After adding one, tests/run reconfigures
+# its own builds; any other needs `meson setup --reconfigure`.
+cmocka_dep = dependency('cmocka', required: get_option('tests'))
+m_dep = cc.find_library('m', required: false)
+list_sources = ['sh', '-c', 'cd "$0" && find . -maxdepth 1 -name "[!.]*.c" | cut -c 3- | sort']
+
+subdir('programs')
+if cmocka_dep.found()
+  subdir('unit')
+endif
