@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: MIT
+"""Builds Rubato and runs it in QEMU guests. tests/README.md describes its use."""
+import os
+from pathlib import Path
+
+HARNESS = Path(__file__).resolve().parent
+ROOT = HARNESS.parents[1]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "rubato"
+BUILD = Path(os.environ.get("RUBATO_BUILD_DIR") or ROOT / "build-tests").resolve()
+
+# Debian keeps depmod and modprobe off an ordinary user's PATH.
+os.environ["PATH"] += ":/usr/sbin:/sbin"
+
+
+class HarnessError(Exception):
+    """A failure whose message says all there is to say."""

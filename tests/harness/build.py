@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: MIT
+"""The builds that tests run: user space by meson, and modules for each guest kernel."""
+import functools
+import json
+import re
+from pathlib import Path
+
+from . import BUILD, ROOT, HarnessError
+from .lock import locked
+from .process import run
+
+TESTS = ROOT / "tests"
+
+
+class Tree:
+    """A meson build folder. bin/ links to each of its programs."""
+
+    def __init__(self, name, *options):
+        self.path = BUILD / name
+        self.bin = self.path / "bin"
+        self._options = ["-Dkmod=disabled", "-Dman=disabled", *options]
+
+    def configure(self):
+        """Meson does not notice a new file in a listed folder, so that is checked here."""
+        sources = sorted([*TESTS.glob("unit/*.c"), *TESTS.glob("programs/*.c")])
+        wanted = repr([ROOT, self._options, sources])
+        stamp = self.path / "configured-for"
+        with self._locked():
+            if stamp.exists() and stamp.read_text() == wanted:
+                run("ninja", "-C", self.path, "build.ninja")
+                return
+            again = ["--reconfigure"] if (self.path / "build.ninja").exists() else []
+            run("meson", "setup", *again, *self._options, self.path, ROOT)
+            stamp.write_text(wanted)
+
+    def make(self, programs):
+        """Builds the programs of these names, if the tree has such.
+
+        With rubato comes all else that a plain build makes, which it may load or run.
+        """
+        self.configure()
+        targets = json.loads((self.path / "meson-info/intro-targets.json").read_text())
+        paths = [Path(target["filename"][0]) for target in targets
+                 if target["type"] == "executable"]
+        paths = [path for path in paths if path.name in programs]
+        if not paths:
+            return
+        with self._locked():
+            self.bin.mkdir(exist_ok=True)
+            for path in paths:
+                link = self.bin / path.name
+                if link.resolve() != path:
+                    link.unlink(missing_ok=True)
+                    link.symlink_to(path)
+            result = run("ninja", "-C", self.path, "--quiet", "-k", "0",
+                         *(["all"] if "rubato" in programs else []),
+                         *(path.relative_to(self.path) for path in paths), check=False)
+        if result.status:
+            raise HarnessError(f"the build failed:\n{result.stdout}{result.stderr}")
+
+    def _locked(self):
+        return locked(self.path.with_suffix(".lock"))
+
+
+PLAIN = Tree("plain", "-Dwerror=true")
+SANITIZED = Tree("sanitized", "-Dwerror=true", "-Db_sanitize=address,undefined", "-Db_lundef=false",
+                 "-Doptimization=1", "-Dc_args=-fno-sanitize-recover=all")
+
+
+def _sources(name):
+    return ROOT / "kmod" if name == "rubato" else TESTS / "modules"
+
+
+@functools.cache
+def module(kernel, name, sparse=False):
+    """Builds rubato.ko, or tests/modules/NAME.c, and returns the module's path."""
+    out = BUILD / "modules" / kernel.release / name
+    arguments = []
+    if name != "rubato":
+        source = _sources(name) / f"{name}.c"
+        if not source.exists():
+            raise HarnessError(f"there is no test module {source}")
+        arguments.append(f"TEST_MODULE={name}")
+        if '"kmod/' in source.read_text():
+            exports = module(kernel, "rubato").with_name("Module.symvers")
+            arguments.append(f"KBUILD_EXTRA_SYMBOLS={exports}")
+    with locked(out.parent / f"{name}.lock"):
+        result = run(ROOT / "kmod/scripts/build-module", "-ws" if sparse else "-w", kernel.headers,
+                     _sources(name), out, *arguments, check=False)
+    if result.status:
+        raise HarnessError(f"{name}.ko does not build for {kernel.release}:\n"
+                           f"{result.stdout}{result.stderr}")
+    return out / f"{name}.ko"
+
+
+def words(text):
+    """The words of a script or test, among which are the programs and modules that it uses."""
+    return set(re.findall(r"[\w-]+", text))
+
+
+def modules_among(names):
+    known = {"rubato", *(path.stem for path in TESTS.glob("modules/*.c"))}
+    return sorted(known & names)
+
+
+def modules(kernel, names):
+    """Builds the modules among names ahead of time, so that no guest waits for a compiler."""
+    for name in modules_among(names):
+        module(kernel, name)

@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: MIT
+"""A running guest, as tests and benchmarks see it."""
+import re
+import shlex
+import shutil
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from . import BUILD, HARNESS, ROOT, HarnessError, build, initramfs, kernel
+from .channel import GuestLost
+from .lock import Turn
+from .machine import ARCHES
+from .qemu import Qemu, Share
+
+TROUBLE = re.compile(
+    r"WARNING:|BUG[: ]|Oops|Kernel panic|Call [Tt]race:|general protection fault|UBSAN:|"
+    r"soft lockup|hard LOCKUP|detected (expedited )?stall|blocked for more than|"
+    r"invoked oom-killer|page allocation failure|suspected memory leak")
+
+STUCK_TASKS = r"""
+for task in /proc/[0-9]*/task/*; do
+    read -r stat <$task/stat || continue
+    set -- ${stat##*) }
+    [[ $1 == D ]] || (( !($7 & 0x200000) && $4 > 1 && $4 != $$ )) || continue
+    echo "${stat%) *}) $1"; echo "$(<$task/stack)"
+done
+"""
+
+
+@contextmanager
+def shared_folder(keep=lambda: False):
+    """A new folder for guests to share. Its parent is private."""
+    parent = Path(tempfile.mkdtemp(prefix="rubato-")).resolve()
+    share = parent / "share"
+    share.mkdir()
+    share.chmod(0o755)
+    try:
+        yield share
+    finally:
+        if not keep():
+            shutil.rmtree(parent, ignore_errors=True)
+
+
+class Guest:
+    """Waits for its turn, then boots. share is writable, and has one path on both sides."""
+
+    def __init__(self, machine, share):
+        self.machine, self.share = machine, share
+        self.kernel = kernel.get(machine.kernel, machine.arch)
+        self.dir = share  # where scripts start
+        self.spoiled = False
+        self._log_seen = 0
+        image = initramfs.get(self.kernel, ARCHES[machine.arch])
+        BUILD.mkdir(parents=True, exist_ok=True)
+        shares = [Share("usr", Path("/usr")), Share("etc", Path("/etc")),
+                  Share("modules", self.kernel.modules, guest=Path("/usr/lib/modules")),
+                  Share("source", ROOT), Share("build", BUILD), Share("share", share, True)]
+        self.turn = Turn()
+        try:
+            self._qemu = Qemu(machine, self.kernel, image, shares)
+        except BaseException:
+            self.turn.end()
+            raise
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
+
+    def stop(self):
+        """Cuts the power."""
+        self.spoiled = True
+        self._qemu.stop()
+        self.turn.end()
+
+    def start(self, script, strict=True, echo=None):
+        """Starts a bash script as root and returns its Job. If strict, any failure ends it."""
+        setup = (f"export HOME=/root PATH={shlex.quote(str(build.PLAIN.bin))}:/usr/sbin:/usr/bin; "
+                 f"cd {shlex.quote(str(self.dir))}; {'set -e -o pipefail; ' if strict else ''}")
+        return self._qemu.channel.start(setup + script, script, echo)
+
+    def run(self, script, timeout=60, check=True):
+        """Runs a bash script to its end and returns its Result."""
+        __tracebackhide__ = True
+        job = self.start(script)
+        try:
+            return job.wait(timeout, check)
+        except GuestLost as error:
+            self.spoiled = True
+            raise GuestLost(f"{error}{self.stuck_tasks()}") from None
+
+    def stuck_tasks(self):
+        try:
+            return "\n" + self.start(STUCK_TASKS, strict=False).wait(5, check=False).stdout
+        except GuestLost:
+            return "\nThe guest does not answer.\n" + self._qemu.log()[-6000:]
+
+    def module(self, name):
+        """The path of rubato.ko or a test module, built for this guest's kernel."""
+        return build.module(self.kernel, name)
+
+    def insmod(self, name, **parameters):
+        """Loads rubato or a test module. One that uses rubato's symbols loads that first."""
+        __tracebackhide__ = True
+        self.run(self._insmod_command(name) + "".join(
+            " " + shlex.quote(f"{key}={int(value) if isinstance(value, bool) else value}")
+            for key, value in parameters.items()))
+
+    def install(self, *names):
+        """Lets modprobe find these modules, as if they were installed."""
+        rules = "\n".join(f"install {name} {self._insmod_command(name)} $CMDLINE_OPTS"
+                          for name in names)
+        self.run(f"mkdir -p /run/modprobe.d; echo {shlex.quote(rules)} >>/run/modprobe.d/test.conf")
+
+    def _insmod_command(self, name):
+        path = self.module(name)
+        command = f"/sbin/insmod {shlex.quote(str(path))}"
+        if b"depends=rubato" in path.read_bytes():
+            return f"[ -d /sys/module/rubato ] || {self._insmod_command('rubato')}; {command}"
+        return command
+
+    def qmp(self, command, **arguments):
+        return self._qemu.qmp(command, **arguments)
+
+    def take_trouble(self):
+        """Returns the console's text since the last call if it shows a warning, oops or lockup."""
+        log = self._qemu.log()
+        text, self._log_seen = log[self._log_seen:], len(log)
+        if not TROUBLE.search(text):
+            return ""
+        self.spoiled = True
+        return text
+
+    def remember(self):
+        """Notes the state that reset() returns to."""
+        self.run(f"source {shlex.quote(str(HARNESS / 'reset.sh'))}; remember")
+
+    def reset(self):
+        """Undoes what a test did. If that fails the guest is spoiled, and the cause is returned."""
+        self.dir = self.share
+        self.spoiled |= self._qemu.channel.closed
+        if self.spoiled:
+            return ""
+        try:
+            self.run(f"source {shlex.quote(str(HARNESS / 'reset.sh'))}; restore")
+        except HarnessError as error:
+            self.spoiled = True
+            return error
+        return ""

@@ -1,0 +1,189 @@
+# SPDX-License-Identifier: MIT
+"""Ties the harness to pytest: fixtures, the order of tests, and building what they need."""
+import functools
+import re
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from . import HarnessError, build, cmocka, kernel
+from .channel import GuestLost
+from .guest import Guest, shared_folder
+from .machine import KERNELS, Machine
+from .native import Host, Rubato
+from .process import progress
+
+STAGES = ("lint", "unit", "host", "guest")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--kernel", choices=KERNELS, help="run guest tests on this kernel only")
+    parser.addoption("--changed", action="store_true", help="lint only what differs from main")
+
+
+def pytest_configure(config):
+    if not config.option.file_or_dir:
+        config.args = [str(build.TESTS / stage) for stage in STAGES]
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.suffix == ".c" and file_path.parent.name == "unit":
+        return cmocka.Program.from_parent(parent, path=file_path)
+
+
+def pytest_generate_tests(metafunc):
+    if "machine" not in metafunc.fixturenames:
+        return
+    # A test's own markers replace its file's.
+    found = list(metafunc.definition.iter_markers_with_node("machine"))
+    choices = [marker.kwargs for node, marker in found if node is found[0][0]] or [{}]
+    machines = []
+    for choice in choices:
+        series = choice.get("kernel", "both")
+        machines += [Machine(**{**choice, "kernel": each, "qemu": tuple(choice.get("qemu", ()))})
+                     for each in (KERNELS if series == "both" else [series])]
+    metafunc.parametrize("machine", machines, ids=str)
+
+
+def machine_of(item):
+    return item.callspec.params.get("machine") if hasattr(item, "callspec") else None
+
+
+def pytest_collection_modifyitems(config, items):
+    def wanted(item):
+        machine, only = machine_of(item), config.option.kernel
+        return ((config.option.all or not item.get_closest_marker("slow"))
+                and not (machine and only and machine.kernel != only))
+
+    def order(item):
+        stage, machine = item.path.parent.name, machine_of(item)
+        return [machine] if machine else [], STAGES.index(stage) if stage in STAGES else len(STAGES)
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = sorted(filter(wanted, items), key=order)
+
+
+@functools.cache
+def words_near(path):
+    """The words of a test file, and of the files beside it that it imports."""
+    names = build.words(path.read_text())
+    for other in path.parent.glob("*.py"):
+        if other.stem in names and other != path:
+            names = names | build.words(other.read_text())
+    return names
+
+
+def build_for(items):
+    plain, sanitized, by_kernel = set(), set(), {}
+    for item in items:
+        if isinstance(item, cmocka.Case):
+            sanitized.add(item.parent.program)
+        elif machine := machine_of(item):
+            names = words_near(item.path) | ({"rubato"} if "tracer" in item.fixturenames else set())
+            plain |= names
+            by_kernel.setdefault((machine.kernel, machine.arch), set()).update(names)
+        elif "host" in item.fixturenames:
+            sanitized |= words_near(item.path)
+    for tree, names in ((build.PLAIN, plain), (build.SANITIZED, sanitized)):
+        if names:
+            progress(f"building in {tree.path}")
+            tree.make(names)
+    for (series, arch), names in by_kernel.items():
+        progress(f"building modules for Linux {series}")
+        build.modules(kernel.get(series, arch), names)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session):
+    if session.config.option.collectonly or session.testsfailed:
+        return
+    try:
+        build_for(session.items)
+    except HarnessError as error:
+        session.config.build_failed = True
+        pytest.exit(str(error), returncode=1)
+
+
+class Guests:
+    """Keeps one guest alive for as long as tests ask for the same machine."""
+
+    def __init__(self, share):
+        self.share, self.current = share, None
+
+    def get(self, machine):
+        guest = self.current
+        if guest and (guest.machine != machine or guest.spoiled or guest.turn.overdue()):
+            self.stop()
+        if not self.current:
+            self.current = Guest(machine, self.share)
+            self.current.remember()
+        return self.current
+
+    def stop(self):
+        if self.current:
+            self.current.stop()
+        self.current = None
+
+
+@pytest.fixture(scope="session")
+def guests(request):
+    with shared_folder(keep=lambda: request.session.testsfailed) as share:
+        guests = Guests(share)
+        yield guests
+        guests.stop()
+
+
+@pytest.fixture
+def guest(request, guests, machine):
+    """A clean guest, whose scripts start in guest.dir: a new folder that the host sees too."""
+    guest = guests.get(machine)
+    name = re.sub(r"\W+", "-", request.node.name)[:40]
+    guest.dir = Path(tempfile.mkdtemp(prefix=name, dir=guest.share))
+    guest.dir.chmod(0o755)
+    print(f"shared folder: {guest.dir}")
+    yield guest
+    error = guest.reset()
+    trouble = guest.take_trouble()
+    # A module that will not unload, or a hang, is a fault. Other leftovers only cost a reboot.
+    if isinstance(error, GuestLost) or "rmmod" in str(error):
+        trouble += f"\n{error}"
+    if trouble and not request.node.get_closest_marker("kernel_trouble"):
+        pytest.fail(f"The kernel reported trouble during or after the test:\n{trouble}",
+                    pytrace=False)
+
+
+@pytest.fixture
+def tracer(guest):
+    """The guest, with rubato.ko loaded."""
+    guest.insmod("rubato")
+    return guest
+
+
+@pytest.fixture
+def host(request, tmp_path):
+    """Runs commands natively: in guest.dir in a guest test, else in tmp_path and sanitized."""
+    if "guest" in request.fixturenames:
+        return Host(build.PLAIN, request.getfixturevalue("guest").dir)
+    return Host(build.SANITIZED, tmp_path)
+
+
+@pytest.fixture
+def rubato(host):
+    return Rubato(host)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if not reporter or config.option.collectonly or config.option.help:
+        return
+
+    def tests(*outcomes):
+        return {report.nodeid for outcome in outcomes for report in reporter.stats.get(outcome, [])}
+
+    failed = tests("failed", "error")
+    print(f"{len(tests('passed', 'xpassed') - failed)} passed, "
+          f"{len(failed) + hasattr(config, 'build_failed')} failed, "
+          f"{len(tests('skipped', 'xfailed'))} skipped")
