@@ -1,2 +1,8 @@
 # SPDX-License-Identifier: MIT
 subdir('timing')
+# Each folder builds a static library, and adds its dependency object here.
+consumer_deps = []
+
+subdir('base')
+
+test_deps += consumer_deps

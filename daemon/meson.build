@@ -1,1 +1,13 @@
 # SPDX-License-Identifier: MIT
+# What rubato and rubatod share. A folder below adds its files to this list.
+daemon_sources = files(
+  'module.c',
+  'option.c',
+)
+daemon_deps = [consumer_deps, json_c_dep, threads_dep, traceevent_dep]
+
+daemon_lib = static_library('daemon', daemon_sources, dependencies: daemon_deps)
+daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)
+test_deps += daemon_dep
+
+subdir('cli')

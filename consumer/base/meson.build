@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+base_lib = static_library(
+  'base',
+  files(
+    'cpu_list.c',
+    'error.c',
+    'nearest.c',
+    'value.c',
+  ),
+  dependencies: bsd_dep,
+  gnu_symbol_visibility: 'hidden',
+)
+base_dep = declare_dependency(link_with: base_lib, dependencies: bsd_dep)
+consumer_deps += base_dep

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: MIT
+#include <string.h>
+
+#include "consumer/base/cleanup.h"
+#include "consumer/base/nearest.h"
+#include "daemon/cli/command.h"
+#include "daemon/cli/message.h"
+
+#define LIST_COMMAND(name) &command_##name,
+static const struct command *const commands[] = { COMMANDS(LIST_COMMAND) NULL };
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage: rubato COMMAND [OPTIONS]\n\n"
+	      "Trace the Linux kernel, and read the traces.\n\n"
+	      "Commands:\n",
+	      out);
+	for (const struct command *const *command = commands; *command; command++)
+		fprintf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
+	fputs("\n'rubato COMMAND --help' lists a command's options. See also rubato(1).\n", out);
+}
+
+static int run_command(const struct command *command, int argc, char **argv, struct error *error)
+{
+	CLEANUP(free) void *settings = calloc(1, command->settings_size ?: 1);
+	int ret;
+
+	if (!settings)
+		return error_no_memory(error);
+	ret = command_parse(command, settings, argc, argv, error);
+	if (ret > 0)
+		ret = command->run(settings, argc - ret, argv + ret, error);
+	command_release(command, settings);
+	if (error->usage && !*error->remedy)
+		error_describe_remedy(error, "see 'rubato %s --help'", command->name);
+	return ret;
+}
+
+static int dispatch(int argc, char **argv, struct error *error)
+{
+	struct nearest nearest = { .typed = argv[0] };
+
+	for (const struct command *const *command = commands; *command; command++) {
+		if (!strcmp(argv[0], (*command)->name))
+			return run_command(*command, argc, argv, error);
+		nearest_offer(&nearest, (*command)->name);
+	}
+	error_usage(error, "unknown %s '%s'", argv[0][0] == '-' ? "option" : "command", argv[0]);
+	return nearest_remedy(&nearest, "'rubato --help' lists the commands", error);
+}
+
+static int run(int argc, char **argv, struct error *error)
+{
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+		puts("rubato " RUBATO_VERSION);
+		return 0;
+	}
+	if (!strcmp(argv[1], "help") && argc > 2)
+		return dispatch(2, (char *[]){ argv[2], "--help", NULL }, error);
+	if (!strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) {
+		print_usage(stdout);
+		return 0;
+	}
+	return dispatch(argc - 1, argv + 1, error);
+}
+
+int main(int argc, char **argv)
+{
+	struct error error = { 0 };
+	int ret = run(argc, argv, &error);
+
+	if (ret < 0 && !error.code)
+		error_set(&error, ret, "%s", strerror(-ret));
+	/* A reader that has left, as `head` does, is no failure. */
+	if (!error.code && (fflush(stdout) || ferror(stdout)) && errno != EPIPE)
+		ret = error_errno(&error, -errno, "cannot write to standard output");
+	if (error.code)
+		message_error(&error);
+	if (ret >= 0)
+		return ret;
+	return error.usage ? EXIT_USAGE : EXIT_FAILURE;
+}

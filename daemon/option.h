@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Tables of options. One table serves the command line, --help, configuration keys and the
+ * control protocol. An option stores its value in a field of a zeroed struct, its settings.
+ */
+#ifndef RUBATO_DAEMON_OPTION_H
+#define RUBATO_DAEMON_OPTION_H
+
+#include <stddef.h>
+
+#include "consumer/base/error.h"
+
+struct option_spec;
+
+struct option_type {
+	int (*parse)(const struct option_spec *option, const char *text, void *field,
+		     struct error *error);
+	void (*release)(void *field); /* optional */
+};
+
+/* A table ends with an entry that has no name. */
+struct option_spec {
+	const char *name;
+	char letter; /* or 0 */
+	const char *value; /* as --help calls it; NULL if it takes none, and is then given "yes" */
+	const struct option_type *type;
+	size_t offset; /* of its field */
+	const char *help;
+	const char *const *choices; /* for option_choice; ends with NULL */
+};
+
+struct option_strings {
+	char **items;
+	size_t count;
+};
+
+/* The types, and their fields. The last two add up when repeated; otherwise the last one wins. */
+extern const struct option_type option_flag; /* bool */
+extern const struct option_type option_string; /* char *, never empty */
+extern const struct option_type option_number; /* u64 */
+extern const struct option_type option_size; /* u64 bytes, above zero */
+extern const struct option_type option_time; /* u64 nanoseconds, above zero */
+extern const struct option_type option_choice; /* int: the index */
+extern const struct option_type option_cpus; /* struct cpu_list */
+extern const struct option_type option_list; /* struct option_strings, each as it was given */
+
+/* Ignores letter case, and takes '_' for '-'. */
+const struct option_spec *option_find(const struct option_spec *table, const char *name);
+int option_set(const struct option_spec *option, void *settings, const char *text,
+	       struct error *error);
+void option_release(const struct option_spec *table, void *settings);
+
+#endif
