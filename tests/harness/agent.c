@@ -18,7 +18,15 @@
 #define PORT 3 /* opened by init */
 #define MAX_JOBS 128
 
-enum type { READY, RUN, SIGNAL, STARTED, STDOUT, STDERR, EXITED };
+enum type {
+	READY,
+	RUN,
+	SIGNAL,
+	STARTED,
+	STDOUT,
+	STDERR,
+	EXITED
+};
 
 struct header {
 	uint32_t type;

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from . import HarnessError
+from . import ROOT, HarnessError
 
 
 @dataclass
@@ -48,3 +48,9 @@ def run(*argv, check=True, **options):
 
 def progress(message):
     print(f"{message}...", file=sys.stderr, flush=True)
+
+
+def install_packages(*sections):
+    """Installs what is missing of these sections of tests/packages."""
+    if subprocess.run([ROOT / "tests/install-packages", *sections]).returncode:
+        raise HarnessError("the packages could not be installed")

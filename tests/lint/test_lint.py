@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: MIT
+"""Each checker, over the whole tree or, with --changed, over what differs from main."""
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, build, kernel
+from harness.machine import KERNELS
+from harness.process import run
+
+KERNEL_CODE = ("kmod/", "tests/modules/")
+
+
+def git_files(*arguments):
+    return set(run("git", *arguments, "-z", cwd=ROOT).stdout.split("\0")[:-1])
+
+
+@pytest.fixture(scope="module")
+def files(pytestconfig):
+    if not (ROOT / ".git").exists():
+        names = {str(path.relative_to(ROOT)) for path in ROOT.glob("[!b]*/**/*")}
+    elif pytestconfig.option.changed:
+        names = (git_files("diff", "--name-only", "--merge-base", "main")
+                 | git_files("ls-files", "--others", "--exclude-standard"))
+    else:
+        names = git_files("ls-files", "--cached", "--others", "--exclude-standard")
+    return sorted(name for name in names if (ROOT / name).is_file())
+
+
+def head(name):
+    with open(ROOT / name, "rb") as file:
+        return file.read(200)
+
+
+def written_in(files, suffixes, interpreter=None):
+    return [name for name in files if name.endswith(suffixes)
+            or interpreter and re.match(rb"#!.*\b" + interpreter + rb"\b", head(name))]
+
+
+def check(command, names, separately=False, remedy=""):
+    if not names:
+        pytest.skip(f"no file for {command[0]} has changed")
+    batches = [[name] for name in names] if separately else [names]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = pool.map(lambda batch: run(*command, *batch, check=False, cwd=ROOT), batches)
+    if complaints := [result.stdout + result.stderr for result in results if result.status]:
+        pytest.fail("".join(complaints)[:30000] + remedy, pytrace=False)
+
+
+def test_clang_format(files):
+    check(["clang-format", "--dry-run", "--Werror", "--ferror-limit=1"],
+          written_in(files, (".c", ".h")), remedy="\nclang-format -i FILE... mends these.")
+
+
+def test_shellcheck(files):
+    check(["shellcheck"], written_in(files, ".sh", rb"(ba)?sh"))
+
+
+def test_flake8(files):
+    check(["flake8"], written_in(files, ".py", rb"python3"))
+
+
+def test_sources_name_their_licence(files):
+    sources = written_in(files, (".c", ".h", ".py", ".sh", "meson.build", "Kbuild"), rb"\w+")
+    assert [name for name in sources if b"SPDX-License-Identifier: " not in head(name)] == []
+
+
+def test_clang_tidy(files):
+    headers = [Path(name).name for name in files if name.endswith(".h")]
+    # A changed header is checked through the files that include it.
+    names = {name for name in files if name.endswith(".c")} | {
+        str(path.relative_to(ROOT)) for folder in ("common", "consumer", "daemon", "tests/unit")
+        for path in (ROOT / folder).rglob("*.c")
+        if any(f'{header}"' in path.read_text() for header in headers)}
+    names = sorted(name for name in names if not name.startswith(KERNEL_CODE))
+    if names:
+        build.PLAIN.make({"rubato"})  # for the generated headers
+    check(["clang-tidy", "--quiet", "-p", build.PLAIN.path], names, separately=True)
+
+
+def test_sparse(files):
+    modules = [Path(name).stem for name in files if re.fullmatch(r"tests/modules/.*\.c", name)]
+    if any(name.startswith(("kmod/", "common/")) for name in files):
+        modules.append("rubato")
+    if not modules:
+        pytest.skip("no kernel code has changed")
+    # Debian 12's sparse is too old for the headers of later kernels.
+    for name in modules:
+        build.module(kernel.get(KERNELS[0]), name, sparse=True)
