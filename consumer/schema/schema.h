@@ -149,6 +149,11 @@ const struct schema_class *schema_class_by_id(const struct schema *schema, u32 i
 /* Returns the field's index, or -ENOENT. */
 int schema_field_index(const struct schema_class *class, const char *name);
 
+#define SCHEMA_TYPE_NAME_SIZE 16
+
+/* As the JSON spells it: "u32", "s8[4]", "u64[]", "char[16]", "string" or "comm". */
+void schema_field_type_name(const struct schema_field *field, char text[SCHEMA_TYPE_NAME_SIZE]);
+
 /* The caller frees *text, which also ends in a NUL that *length leaves out. */
 int schema_to_json(const struct schema *schema, char **text, size_t *length);
 

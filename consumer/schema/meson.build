@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: MIT
+schema_lib = static_library(
+  'schema',
+  'fixed.c',
+  'json_read.c',
+  'json_write.c',
+  'metadata.c',
+  'pattern.c',
+  'render.c',
+  'schema.c',
+  dependencies: json_c_dep,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+schema_dep = declare_dependency(link_with: schema_lib, dependencies: json_c_dep)
+test_deps += schema_dep
