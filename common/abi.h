@@ -288,11 +288,11 @@ struct rubato_ring_release {
 	struct rubato_cursor cursor;
 };
 
-/* Seal the open packet. A CPU is not interrupted if it has none, and has lost nothing since. */
+/* Seal the open packet. */
 #define RUBATO_CUT_CLOSE (1U << 0)
 
 /*
- * Draws a line through the ring at this moment, in any state.
+ * Draws a line through the ring at this moment, in any state, by interrupting its CPU.
  *
  * `edge` is an empty packet with the counts and an anchor at the line, and the sequence number of
  * the last packet before it. With a flag and a new checksum it opens or closes a stream.

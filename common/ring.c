@@ -1,0 +1,490 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The ring's protocol, the fast path apart. ring.h has the design; a host includes this file. */
+#include "common/ring_write.h"
+
+#define TASK_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_task_record))
+#define CONTEXT_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_context_record))
+/* The most that an event needs beside its payload. */
+#define OVERHEAD_MAX                                                              \
+	(sizeof(struct rubato_packet_header) + 2 * TASK_RECORD + CONTEXT_RECORD + \
+	 RUBATO_WIDE_HEADER)
+
+static u32 subbuf_offset(const struct rubato_ring *ring, u32 position)
+{
+	return position & (ring->state.subbuf_size - 1);
+}
+
+static u32 subbuf_start(const struct rubato_ring *ring, u32 position)
+{
+	return position - subbuf_offset(ring, position);
+}
+
+static s32 whole_subbufs(const struct rubato_ring *ring, s32 bytes)
+{
+	return bytes >> __builtin_ctz(ring->state.subbuf_size);
+}
+
+static struct rubato_packet_header *header_at(const struct rubato_ring *ring, u32 position)
+{
+	return (void *)(ring->data + (subbuf_start(ring, position) & ring->mask));
+}
+
+static u32 *nested_at(const struct rubato_ring *ring, u32 position)
+{
+	return &ring->nested[whole_subbufs(ring, (s32)(position & ring->mask))];
+}
+
+void rubato_ring_init(struct rubato_ring *ring, const struct rubato_ring_config *config)
+{
+	memset(ring, 0, sizeof(*ring));
+	ring->state.subbuf_size = config->subbuf_size;
+	ring->state.size = config->subbuf_size * config->subbuf_count;
+	ring->state.overwrites = config->overwrites;
+	ring->data = config->data;
+	ring->mask = ring->state.size - 1;
+	ring->nested = config->nested;
+	ring->has_tasks = config->channel == RUBATO_CHANNEL_EVENTS;
+
+	ring->blank.magic = RUBATO_PACKET_MAGIC;
+	memcpy(ring->blank.uuid, config->uuid, RUBATO_UUID_SIZE);
+	ring->blank.channel = config->channel;
+	ring->blank.version = RUBATO_FORMAT_VERSION;
+	ring->blank.cpu = config->cpu;
+	rubato_packet_set_size(&ring->blank, sizeof(ring->blank));
+}
+
+void rubato_ring_drop(struct rubato_ring *ring, u64 count)
+{
+	u64 lost;
+
+	do
+		lost = READ_ONCE(ring->state.lost);
+	while (cmpxchg64_local(&ring->state.lost, lost, lost + count) != lost);
+}
+
+/* Publishing: the owner only. */
+
+static void collect_nested(struct rubato_ring *ring, u32 position)
+{
+	u32 *nested = nested_at(ring, position);
+	u32 count;
+
+	do
+		count = READ_ONCE(*nested);
+	while (count && cmpxchg_local(nested, count, 0) != count);
+	ring->state.written += count;
+}
+
+/* Completes the header of the packet after the last sealed one. */
+static void fill_counts(const struct rubato_ring *ring, struct rubato_packet_header *header)
+{
+	/* An interrupted opener reads the losses later than the next packet's opener did. */
+	if (header->lost < ring->state.sealed_lost)
+		header->lost = ring->state.sealed_lost;
+	header->sequence = ring->state.sealed + 1;
+	header->written = ring->state.written;
+	header->events = ring->state.written - ring->state.sealed_written;
+	header->checksum = rubato_packet_checksum(header);
+}
+
+static void seal(struct rubato_ring *ring, u32 position)
+{
+	struct rubato_packet_header *header = header_at(ring, position);
+
+	collect_nested(ring, position);
+	fill_counts(ring, header);
+	ring->state.sealed_written = header->written;
+	ring->state.sealed_lost = header->lost;
+	WRITE_ONCE(ring->state.sealed, header->sequence);
+}
+
+/* All below head is complete: whoever interrupted the owner has returned. */
+void rubato_ring_publish(struct rubato_ring *ring)
+{
+	u32 position = subbuf_start(ring, ring->state.committed);
+	bool sealed = false;
+	u32 head;
+
+	do {
+		head = READ_ONCE(ring->state.head);
+		barrier();
+		for (; position != subbuf_start(ring, head); position += ring->state.subbuf_size) {
+			seal(ring, position);
+			sealed = true;
+		}
+		collect_nested(ring, position);
+		ring->span = 0;
+		ring->task = 0;
+		ring->salt++;
+	} while (rubato_ring_advance(ring, head));
+
+	if (sealed)
+		rubato_host_sealed(ring);
+}
+
+/* Reserving */
+
+/* Returns false if a writer came in between. `start` was read before anything that it guards. */
+static bool move_head(struct rubato_ring *ring, u32 start, u32 next)
+{
+	barrier();
+	if (cmpxchg_local(&ring->state.head, start, next) != start)
+		return false;
+	/*
+	 * A reader that sees a store of ours to a lapped sub-buffer must see head too. Pairs with
+	 * the first barrier in rubato_ring_view().
+	 */
+	smp_wmb();
+	barrier();
+	return true;
+}
+
+static u32 read_head(const struct rubato_ring *ring, bool *owner)
+{
+	u32 head = READ_ONCE(ring->state.head);
+
+	barrier();
+	*owner = head == READ_ONCE(ring->state.committed);
+	barrier();
+	return head;
+}
+
+static bool may_open(const struct rubato_ring *ring, u32 start)
+{
+	u32 tail;
+
+	if (READ_ONCE(ring->state.overwrites))
+		tail = subbuf_start(ring, READ_ONCE(ring->state.committed));
+	else /* Pairs with rubato_ring_release(): the reader is done before we store. */
+		tail = smp_load_acquire(&ring->state.released);
+	return start - tail < ring->state.size;
+}
+
+/* Does nothing if head has left `start`. */
+static void close_packet(struct rubato_ring *ring, u32 start, bool owner)
+{
+	struct rubato_packet_header *header = header_at(ring, start);
+	struct rubato_reading reading;
+
+	rubato_host_anchor(ring, &reading);
+	if (!move_head(ring, start, subbuf_start(ring, start) + ring->state.subbuf_size))
+		return;
+	rubato_packet_set_size(header, subbuf_offset(ring, start));
+	header->end = reading.anchor;
+	if (owner) {
+		ring->last = reading;
+		rubato_ring_publish(ring);
+	}
+}
+
+/* The records that one reservation holds, in this order. */
+struct plan {
+	bool opens; /* the packet's header, with the anchor */
+	bool anchors; /* else, an anchor record */
+	bool names_other;
+	bool names_task;
+	bool sets_context;
+	bool wide; /* the next record needs the whole counter */
+	u32 size;
+	u64 now;
+	u64 other_key;
+	u64 task_key;
+	struct rubato_reading reading;
+};
+
+static void plan_time(struct rubato_ring *ring, struct plan *plan, bool cached)
+{
+	if (cached && rubato_host_counter(ring, &plan->now, false) &&
+	    plan->now - ring->last.anchor.counter < ring->last.lifetime) {
+		plan->anchors = false;
+		plan->wide = plan->now - ring->base >= ring->span;
+		plan->size = 0;
+		return;
+	}
+	rubato_host_anchor(ring, &plan->reading);
+	plan->now = plan->reading.anchor.counter;
+	plan->anchors = true;
+	plan->wide = false;
+	plan->size = plan->opens ? sizeof(struct rubato_packet_header) : RUBATO_ANCHOR_RECORD;
+}
+
+static bool unnamed(struct rubato_ring *ring, const struct task_struct *task, u64 key, bool cached)
+{
+	return !cached || *rubato_ring_named(ring, task) != key + ring->salt;
+}
+
+static void plan_tasks(struct rubato_ring *ring, const struct rubato_claim *claim,
+		       struct plan *plan, bool cached)
+{
+	const struct task_struct *task = rubato_host_current();
+
+	plan->task_key = rubato_host_task_key(task);
+	plan->sets_context = ring->has_tasks && (!cached || plan->task_key != ring->task);
+	plan->names_task = plan->sets_context && unnamed(ring, task, plan->task_key, cached);
+	plan->other_key = claim->other ? rubato_host_task_key(claim->other) : 0;
+	plan->names_other = claim->other && unnamed(ring, claim->other, plan->other_key, cached);
+	plan->size += (plan->names_other + plan->names_task) * TASK_RECORD +
+		      plan->sets_context * CONTEXT_RECORD;
+}
+
+static void plan_event(const struct rubato_claim *claim, struct plan *plan)
+{
+	bool first = !plan->names_other && !plan->sets_context;
+
+	plan->size += RUBATO_SHORT_HEADER + claim->size;
+	if (claim->id >= RUBATO_ID_WIDE || (plan->wide && first))
+		plan->size += RUBATO_WIDE_HEADER - RUBATO_SHORT_HEADER;
+	if (plan->wide && !first)
+		plan->size += RUBATO_WIDE_HEADER - RUBATO_SHORT_HEADER;
+}
+
+static u8 *put_header(u8 *at, u32 id, struct plan *plan)
+{
+	if (!plan->wide && id < RUBATO_ID_WIDE)
+		return rubato_record_put_short(at, id, plan->now);
+	plan->wide = false;
+	return rubato_record_put_wide(at, id, plan->now);
+}
+
+static u8 *put_packet_header(struct rubato_ring *ring, u8 *at, struct plan *plan)
+{
+	struct rubato_packet_header *header = (void *)at;
+
+	/* A cut that interrupted us has promised that this packet starts no earlier. */
+	if (plan->now < ring->cut.counter) {
+		plan->reading.anchor = ring->cut;
+		plan->reading.lifetime = 0;
+		plan->now = ring->cut.counter;
+	}
+	memcpy(header, &ring->blank, offsetof(struct rubato_packet_header, content_bits));
+	header->lost = rubato_read_u64(&ring->state.lost);
+	header->begin = plan->reading.anchor;
+	return at + sizeof(*header);
+}
+
+static u8 *put_anchor(u8 *at, const struct rubato_anchor *anchor)
+{
+	rubato_record_put_wide(at, RUBATO_ID_ANCHOR, anchor->counter);
+	memcpy(at + sizeof(u32), anchor, sizeof(*anchor));
+	return at + RUBATO_ANCHOR_RECORD;
+}
+
+static u8 *put_task(u8 *at, const struct task_struct *task, struct plan *plan)
+{
+	at = put_header(at, RUBATO_ID_TASK, plan);
+	rubato_host_task_describe(task, (void *)at);
+	return at + sizeof(struct rubato_task_record);
+}
+
+/* Writes all that the plan has before the event's payload. */
+static u8 *put_records(struct rubato_ring *ring, u8 *at, const struct rubato_claim *claim,
+		       struct plan *plan)
+{
+	if (plan->opens)
+		at = put_packet_header(ring, at, plan);
+	else if (plan->anchors)
+		at = put_anchor(at, &plan->reading.anchor);
+	if (plan->names_other)
+		at = put_task(at, claim->other, plan);
+	if (plan->names_task)
+		at = put_task(at, rubato_host_current(), plan);
+	if (plan->sets_context) {
+		struct rubato_context_record context = {
+			.tid = rubato_host_task_id(rubato_host_current()),
+		};
+
+		at = put_header(at, RUBATO_ID_CONTEXT, plan);
+		memcpy(at, &context, sizeof(context));
+		at += sizeof(context);
+	}
+	return put_header(at, claim->id, plan);
+}
+
+static void update_caches(struct rubato_ring *ring, u32 start, const struct rubato_claim *claim,
+			  const struct plan *plan)
+{
+	u64 left;
+
+	if (plan->anchors) {
+		ring->last = plan->reading;
+		ring->anchored = ring->state.written;
+	}
+	left = ring->last.lifetime - (plan->now - ring->last.anchor.counter);
+	ring->base = plan->now;
+	ring->span = left < RUBATO_STAMP_RANGE ? left : RUBATO_STAMP_RANGE;
+	ring->end = subbuf_start(ring, start) + ring->state.subbuf_size;
+
+	if (plan->names_other)
+		*rubato_ring_named(ring, claim->other) = plan->other_key + ring->salt;
+	if (plan->names_task)
+		*rubato_ring_named(ring, rubato_host_current()) = plan->task_key + ring->salt;
+	ring->task = claim->switches ? plan->other_key : plan->task_key;
+}
+
+static void count_event(struct rubato_ring *ring, u32 start, bool owner)
+{
+	u32 *nested = nested_at(ring, start);
+	u32 count;
+
+	if (owner) {
+		ring->state.written++;
+		return;
+	}
+	do
+		count = READ_ONCE(*nested);
+	while (cmpxchg_local(nested, count, count + 1) != count);
+}
+
+bool rubato_ring_reserve_slow(struct rubato_ring *ring, const struct rubato_claim *claim,
+			      struct rubato_slot *slot)
+{
+	bool is_event = claim->id >= RUBATO_ID_FIRST_EVENT;
+	bool possible = claim->size < ring->state.subbuf_size - OVERHEAD_MAX;
+	struct plan plan;
+	bool owner;
+	u32 start;
+
+	for (;;) {
+		start = read_head(ring, &owner);
+		plan.opens = !subbuf_offset(ring, start);
+		if (!possible || (plan.opens && !may_open(ring, start))) {
+			if (possible && start != read_head(ring, &owner))
+				continue;
+			rubato_ring_drop(ring, is_event);
+			return false;
+		}
+
+		plan_time(ring, &plan, owner && !plan.opens);
+		plan_tasks(ring, claim, &plan, owner && !plan.opens);
+		plan_event(claim, &plan);
+		if (subbuf_offset(ring, start) + plan.size >= ring->state.subbuf_size)
+			close_packet(ring, start, owner);
+		else if (move_head(ring, start, start + plan.size))
+			break;
+	}
+
+	slot->payload = put_records(ring, ring->data + (start & ring->mask), claim, &plan);
+	slot->counter = plan.now;
+	slot->next = start + plan.size;
+	slot->owner = owner;
+	if (is_event)
+		count_event(ring, start, owner);
+	if (owner)
+		update_caches(ring, start, claim, &plan);
+	return true;
+}
+
+void rubato_ring_anchor(struct rubato_ring *ring)
+{
+	struct rubato_reading reading;
+	bool owner;
+	u32 start;
+
+	do {
+		start = read_head(ring, &owner);
+		if (!owner || !subbuf_offset(ring, start) || ring->anchored == ring->state.written)
+			return;
+		if (subbuf_offset(ring, start) + RUBATO_ANCHOR_RECORD >= ring->state.subbuf_size) {
+			close_packet(ring, start, owner);
+			return;
+		}
+		rubato_host_anchor(ring, &reading);
+	} while (!move_head(ring, start, start + RUBATO_ANCHOR_RECORD));
+
+	put_anchor(ring->data + (start & ring->mask), &reading.anchor);
+	ring->last = reading;
+	ring->anchored = ring->state.written;
+	ring->span = 0;
+	if (rubato_ring_advance(ring, start + RUBATO_ANCHOR_RECORD))
+		rubato_ring_publish(ring);
+}
+
+/* Reading */
+
+/* The packets that end at `position`, which both head and committed are at. */
+static void describe_cut(const struct rubato_ring *ring, u32 position,
+			 struct rubato_packet_header *edge, struct rubato_packet_header *partial)
+{
+	*edge = ring->blank;
+	edge->sequence = ring->state.sealed;
+	edge->lost = rubato_read_u64(&ring->state.lost);
+	edge->written = ring->state.written;
+	edge->begin = ring->cut;
+	edge->end = ring->cut;
+
+	memset(partial, 0, sizeof(*partial));
+	if (subbuf_offset(ring, position)) {
+		*partial = *header_at(ring, position);
+		partial->flags = RUBATO_PACKET_PARTIAL;
+		partial->end = ring->cut;
+		rubato_packet_set_size(partial, subbuf_offset(ring, position));
+		fill_counts(ring, partial);
+		edge->sequence++;
+	}
+	edge->checksum = rubato_packet_checksum(edge);
+}
+
+int rubato_ring_cut(struct rubato_ring *ring, bool close, struct rubato_packet_header *edge,
+		    struct rubato_packet_header *partial)
+{
+	struct rubato_reading reading;
+	bool owner;
+
+	for (;;) {
+		u32 start = read_head(ring, &owner);
+
+		if (!owner)
+			return -EAGAIN;
+		if (close && subbuf_offset(ring, start)) {
+			close_packet(ring, start, owner);
+			continue;
+		}
+		rubato_host_anchor(ring, &reading);
+		ring->cut = reading.anchor;
+		describe_cut(ring, start, edge, partial);
+		barrier();
+		if (READ_ONCE(ring->state.head) == start)
+			return 0;
+	}
+}
+
+void rubato_ring_view(const struct rubato_ring *ring, struct rubato_ring_view *view)
+{
+	const struct rubato_ring_state *state = &ring->state;
+	u32 committed, head, tail, kept;
+	u64 sealed;
+
+	/* The caller's copy comes before our look at head. Pairs with move_head(). */
+	smp_rmb();
+	do {
+		sealed = READ_ONCE(state->sealed);
+		smp_rmb();
+		/* Pairs with rubato_ring_advance(). */
+		committed = smp_load_acquire(&state->committed);
+		head = READ_ONCE(state->head);
+		tail = READ_ONCE(state->released);
+		smp_rmb();
+		/* Positions are only comparable if the writer has not run far meanwhile. */
+	} while (sealed != READ_ONCE(state->sealed));
+
+	/* The owner may be between sealing and publishing: committed decides. */
+	view->sealed = sealed + whole_subbufs(ring, (s32)(committed - sealed * state->subbuf_size));
+	view->open_size = subbuf_offset(ring, committed);
+
+	if (READ_ONCE(state->overwrites))
+		tail = subbuf_start(ring, head + state->subbuf_size - 1) - state->size;
+	kept = (s32)(committed - tail) > 0 ? whole_subbufs(ring, (s32)(committed - tail)) : 0;
+	view->oldest = view->sealed > kept ? view->sealed - kept + 1 : 1;
+}
+
+int rubato_ring_release(struct rubato_ring *ring, u64 sequence)
+{
+	struct rubato_ring_view view;
+
+	rubato_ring_view(ring, &view);
+	if (sequence < view.oldest - 1 || sequence > view.sealed)
+		return -ERANGE;
+	/* Pairs with may_open(). */
+	smp_store_release(&ring->state.released, (u32)sequence * ring->state.subbuf_size);
+	return 0;
+}
