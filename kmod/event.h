@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* How probes write events. */
+#ifndef RUBATO_KMOD_EVENT_H
+#define RUBATO_KMOD_EVENT_H
+
+#include "ring.h"
+
+/* One kind of event in one trace. */
+struct rubato_event {
+	struct rubato_trace_cpu __percpu *cpus; /* the trace's */
+	u32 id;
+};
+
+/* A record: a fixed part, and then perhaps a string, which gets its NUL on the way. */
+struct rubato_record {
+	u32 id;
+	u32 size;
+	const void *data;
+	const char *text;
+	u32 text_length;
+};
+
+/*
+ * Writes the first record, with the others attached, into this CPU's `ring`. Preemption must be
+ * off. For `other` and `switches` see struct rubato_claim. Returns false if it was lost.
+ */
+bool rubato_records_write(struct rubato_cpu_ring *ring, const struct rubato_record *records,
+			  unsigned int count, const struct task_struct *other, bool switches);
+
+/* These write on this CPU if the trace is running there, from any context. */
+void rubato_event_write(const struct rubato_event *event, const void *data, u32 size,
+			const struct task_struct *other, bool switches);
+void rubato_event_write_text(const struct rubato_event *event, const void *data, u32 size,
+			     const char *text, u32 text_max);
+
+/* The inline path of a probe, with preemption off. If it fails, rubato_event_write() is next. */
+static __always_inline struct rubato_ring *rubato_event_reserve(
+	struct rubato_trace_cpu __percpu *cpus, const struct rubato_claim *claim,
+	struct rubato_slot *slot)
+{
+	struct rubato_cpu_ring *ring = __this_cpu_read(cpus->direct);
+
+	if (likely(ring && rubato_ring_reserve_fast(&ring->ring, claim, slot, true)))
+		return &ring->ring;
+	return NULL;
+}
+
+/*
+ * Writes an event whose payload is a `struct type`, given by designated initializers. These are
+ * expanded once for each path, so that the fast one stores them straight into the ring.
+ */
+#define rubato_event_emit(event, other_task, does_switch, type, ...)                              \
+	do {                                                                                      \
+		const struct rubato_event *event_ = (event);                                      \
+		const struct rubato_claim claim_ = { event_->id, sizeof(struct type), other_task, \
+						     does_switch };                               \
+		struct rubato_slot slot_;                                                         \
+		struct rubato_ring *ring_;                                                        \
+                                                                                                  \
+		preempt_disable_notrace();                                                        \
+		ring_ = rubato_event_reserve(event_->cpus, &claim_, &slot_);                      \
+		if (likely(ring_)) {                                                              \
+			*(struct type *)slot_.payload = (struct type){ __VA_ARGS__ };             \
+			rubato_ring_commit(ring_, &slot_);                                        \
+		} else {                                                                          \
+			rubato_event_write(event_, &(struct type){ __VA_ARGS__ }, claim_.size,    \
+					   claim_.other, claim_.switches);                        \
+		}                                                                                 \
+		preempt_enable_notrace();                                                         \
+	} while (0)
+
+#endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RUBATO_KMOD_FREQUENCY_H
+#define RUBATO_KMOD_FREQUENCY_H
+
+#include "trace.h"
+
+/* While there is any trace. */
+int rubato_frequency_watch(void);
+void rubato_frequency_unwatch(void);
+
+/* For each trace, once it is on the list and before it leaves. */
+void rubato_frequency_join(struct rubato_trace *trace);
+void rubato_frequency_leave(struct rubato_trace *trace);
+
+/* As last reported, or 0. */
+u32 rubato_frequency_of(unsigned int cpu);
+
+/* These write into the frequency channel of one trace, or of all, from any context. */
+void rubato_frequency_report(struct rubato_trace *trace, u32 id, const void *data, u32 size);
+void rubato_frequency_report_all(u32 id, const void *data, u32 size);
+void rubato_frequency_report_pause(struct rubato_trace *trace, bool paused);
+void rubato_frequency_restate(struct rubato_trace *trace);
+
+#endif

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RUBATO_KMOD_MARK_H
+#define RUBATO_KMOD_MARK_H
+
+#include <linux/fs.h>
+
+ssize_t rubato_mark_write(struct file *file, const char __user *text, size_t size, loff_t *offset);
+
+#endif

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The three things that stop a counter: idle, hotplug and suspend. Each gets anchors around it. */
+#include <linux/cpu.h>
+#include <trace/events/power.h>
+
+#include "anchor.h"
+#include "frequency.h"
+#include "power.h"
+#include "probe.h"
+
+static DEFINE_PER_CPU(bool, online);
+static enum cpuhp_state hotplug_state;
+static bool frozen;
+
+bool rubato_power_online(unsigned int cpu)
+{
+	return READ_ONCE(per_cpu(online, cpu));
+}
+
+bool rubato_power_frozen(void)
+{
+	return READ_ONCE(frozen);
+}
+
+#define for_each_ring_on(ring, trace, cpu)                             \
+	for (int channel_ = 0; channel_ < RUBATO_CHANNELS; channel_++) \
+		for ((ring) = rubato_trace_ring(trace, cpu, channel_); (ring); (ring) = NULL)
+
+/* Idle */
+
+static void on_idle(void *data, unsigned int state, unsigned int cpu)
+{
+	struct rubato_trace *trace = data;
+	bool enters = state != PWR_EVENT_EXIT;
+	struct rubato_cpu_ring *ring;
+
+	preempt_disable_notrace();
+	for_each_ring_on(ring, trace, smp_processor_id()) {
+		if (enters && ring->ring.has_tasks)
+			rubato_ring_anchor(&ring->ring);
+		WRITE_ONCE(ring->idle, enters);
+		rubato_anchor_break(ring);
+	}
+	preempt_enable_notrace();
+}
+
+static const struct rubato_probe idle_probe = RUBATO_PROBE(cpu_idle, on_idle);
+
+int rubato_power_join(struct rubato_trace *trace)
+{
+	const struct rubato_counter_description *counter = &trace->description.counter;
+	struct rubato_cpu_ring *ring;
+	unsigned int cpu;
+	int error;
+
+	/* Jiffies stands still in idle, so it cannot tell that a narrow counter has wrapped. */
+	if (!(counter->properties & RUBATO_COUNTER_STOPS_IN_IDLE) &&
+	    !rubato_counter_is_narrow(counter))
+		return 0;
+
+	/* A CPU that is idle now will not be seen to enter. */
+	for_each_possible_cpu(cpu)
+		for_each_ring_on(ring, trace, cpu)
+			ring->idle = true;
+	error = rubato_probe_attach(&idle_probe, trace);
+	trace->watches_idle = !error;
+	return error;
+}
+
+void rubato_power_leave(struct rubato_trace *trace)
+{
+	if (trace->watches_idle)
+		rubato_probe_detach(&idle_probe, trace);
+}
+
+/* Hotplug. Both callbacks run on the CPU concerned, which has events before and after them. */
+
+static void set_online(unsigned int cpu, bool is_online)
+{
+	struct rubato_hotplug hotplug = { ktime_get_boot_fast_ns(), cpu, is_online };
+	struct rubato_cpu_ring *ring;
+	struct rubato_trace *trace;
+
+	rubato_frequency_report_all(RUBATO_ID_HOTPLUG, &hotplug, sizeof(hotplug));
+
+	local_irq_disable();
+	if (!is_online)
+		rubato_for_each_trace(trace)
+			for_each_ring_on(ring, trace, cpu)
+				rubato_anchor_settle(ring);
+	WRITE_ONCE(per_cpu(online, cpu), is_online);
+	rubato_for_each_trace(trace)
+		for_each_ring_on(ring, trace, cpu)
+			rubato_anchor_break(ring);
+	local_irq_enable();
+}
+
+static int on_online(unsigned int cpu)
+{
+	set_online(cpu, true);
+	return 0;
+}
+
+static int on_offline(unsigned int cpu)
+{
+	set_online(cpu, false);
+	return 0;
+}
+
+/* Suspend. The clocks stop and start on one CPU, with the others offline or idle. */
+
+static void break_all(void)
+{
+	struct rubato_cpu_ring *ring;
+	struct rubato_trace *trace;
+	unsigned int cpu;
+
+	rubato_for_each_trace(trace)
+		for_each_possible_cpu(cpu)
+			for_each_ring_on(ring, trace, cpu)
+				rubato_anchor_break(ring);
+}
+
+static void report_suspend(bool suspended)
+{
+	struct rubato_suspend suspend = { ktime_get_boot_fast_ns(), suspended,
+					  ktime_mono_to_any(0, TK_OFFS_BOOT) };
+
+	rubato_frequency_report_all(RUBATO_ID_SUSPEND, &suspend, sizeof(suspend));
+}
+
+static void freeze(void)
+{
+	struct rubato_cpu_ring *ring;
+	struct rubato_trace *trace;
+
+	report_suspend(true);
+	rubato_for_each_trace(trace)
+		for_each_ring_on(ring, trace, smp_processor_id())
+			trace->time.asleep = rubato_anchor_settle(ring);
+	WRITE_ONCE(frozen, true);
+	break_all();
+}
+
+static void thaw(void)
+{
+	struct rubato_trace *trace;
+
+	rubato_for_each_trace(trace) {
+		struct rubato_cpu_ring *ring = rubato_trace_ring(trace, smp_processor_id(),
+								 RUBATO_CHANNEL_FREQUENCY);
+
+		if (ring)
+			rubato_anchor_catch_up(ring);
+	}
+	WRITE_ONCE(frozen, false);
+	break_all();
+	report_suspend(false);
+}
+
+static void on_suspend_step(void *unused, const char *step, int value, bool starts)
+{
+	bool s2idle = !strcmp(step, "timekeeping_freeze");
+	bool stops = starts && (s2idle || !strcmp(step, "syscore_suspend"));
+	/* A suspend that fails half-way has no syscore_resume. */
+	bool resumes = starts ? !strcmp(step, "resume_console") || !strcmp(step, "thaw_processes") :
+				s2idle || !strcmp(step, "syscore_resume");
+
+	preempt_disable_notrace();
+	if (stops && !frozen)
+		freeze();
+	else if (resumes && frozen)
+		thaw();
+	preempt_enable_notrace();
+}
+
+static const struct rubato_probe suspend_probe = RUBATO_PROBE(suspend_resume, on_suspend_step);
+
+int rubato_power_watch(void)
+{
+	unsigned int cpu;
+	int result;
+
+	cpus_read_lock();
+	for_each_possible_cpu(cpu)
+		per_cpu(online, cpu) = cpu_online(cpu);
+	result = cpuhp_setup_state_nocalls_cpuslocked(CPUHP_AP_ONLINE_DYN, "rubato:online",
+						      on_online, on_offline);
+	cpus_read_unlock();
+	if (result < 0)
+		return result;
+	hotplug_state = result;
+
+	result = rubato_probe_attach(&suspend_probe, NULL);
+	if (result)
+		cpuhp_remove_state_nocalls(hotplug_state);
+	return result;
+}
+
+void rubato_power_unwatch(void)
+{
+	rubato_probe_detach(&suspend_probe, NULL);
+	cpuhp_remove_state_nocalls(hotplug_state);
+}

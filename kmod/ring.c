@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* One CPU's ring: its memory, its tasks' names, waking its reader and reaching it from afar. */
+#include <linux/cgroup.h>
+#include <linux/cpu.h>
+#include <linux/mm.h>
+#include <linux/poll.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "anchor.h"
+#include "measure.h"
+#include "ring.h"
+
+#include "common/ring.c"
+
+static_assert(TASK_COMM_LEN >= RUBATO_COMM_SIZE);
+
+void rubato_host_task_describe(const struct task_struct *task, struct rubato_task_record *record)
+{
+	record->tid = task->pid;
+	record->pid = task->tgid;
+	record->start_ns = task->start_boottime;
+	memcpy(record->comm, task->comm, sizeof(record->comm));
+	record->cgroup = 0;
+#ifdef CONFIG_CGROUPS
+	/* Preemption is off, which holds back the grace period that frees the set. */
+	record->cgroup = cgroup_id(rcu_dereference_raw(task->cgroups)->dfl_cgrp);
+#endif
+}
+
+bool rubato_cpu_ring_ready(struct rubato_cpu_ring *ring)
+{
+	struct rubato_ring_view view;
+
+	rubato_ring_view(&ring->ring, &view);
+	return !ring->ring.state.overwrites && view.sealed >= READ_ONCE(ring->wake_at);
+}
+
+static void wake_reader(struct irq_work *work)
+{
+	struct rubato_cpu_ring *ring = container_of(work, struct rubato_cpu_ring, wake);
+
+	/* The barrier in wq_has_sleeper() pairs with the one in ring_poll(). */
+	if (wq_has_sleeper(&ring->readers) && rubato_cpu_ring_ready(ring))
+		wake_up_interruptible_poll(&ring->readers, EPOLLIN | EPOLLRDNORM);
+}
+
+void rubato_host_sealed(struct rubato_ring *ring)
+{
+	struct rubato_cpu_ring *host = to_cpu_ring(ring);
+	unsigned int cpu = smp_processor_id();
+
+	/* A writer may hold the scheduler's locks. A dying CPU would never run the work. */
+	if (!ring->state.overwrites && cpu_online(cpu))
+		irq_work_queue(&host->wake);
+	if (ring->has_tasks && cpu == host->cpu)
+		rubato_measure(host);
+}
+
+struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsigned int cpu,
+					       enum rubato_channel channel)
+{
+	const struct rubato_geometry *geometry = &trace->description.geometry[channel];
+	struct rubato_ring_config config = {
+		.subbuf_size = geometry->subbuf_size,
+		.subbuf_count = geometry->subbuf_count,
+		.overwrites = channel == RUBATO_CHANNEL_EVENTS &&
+			      trace->description.mode == RUBATO_MODE_OVERWRITE,
+		.uuid = trace->description.uuid,
+		.channel = channel,
+		.cpu = cpu,
+	};
+	int node = cpu_to_node(cpu), error = -ENOMEM;
+	struct rubato_cpu_ring *ring;
+
+	if (node != NUMA_NO_NODE && !node_online(node))
+		node = NUMA_NO_NODE;
+	ring = kzalloc_node(sizeof(*ring), GFP_KERNEL, node);
+	config.nested = kvzalloc_node(config.subbuf_count * sizeof(u32), GFP_KERNEL, node);
+	if (ring && config.nested)
+		error = rubato_pages_alloc(&ring->pages, config.subbuf_size * config.subbuf_count,
+					   node);
+	if (error) {
+		kvfree(config.nested);
+		kfree(ring);
+		return ERR_PTR(error);
+	}
+
+	config.data = ring->pages.address;
+	rubato_ring_init(&ring->ring, &config);
+	ring->trace = trace;
+	ring->cpu = cpu;
+	ring->node = page_to_nid(ring->pages.pages[0]);
+	ring->wake_at = 1;
+	init_irq_work(&ring->wake, wake_reader);
+	init_waitqueue_head(&ring->readers);
+	mutex_init(&ring->lock);
+	rubato_anchor_init_ring(ring);
+	return ring;
+}
+
+void rubato_cpu_ring_free(struct rubato_cpu_ring *ring)
+{
+	if (!ring)
+		return;
+	irq_work_sync(&ring->wake);
+	rubato_pages_free(&ring->pages);
+	kvfree(ring->ring.nested);
+	kfree(ring);
+}
+
+struct cut_call {
+	struct rubato_cpu_ring *ring;
+	struct rubato_ring_cut *cut;
+	bool close;
+	int error;
+};
+
+static void cut_here(void *argument)
+{
+	struct cut_call *call = argument;
+
+	call->error = rubato_ring_cut(&call->ring->ring, call->close, &call->cut->edge,
+				      &call->cut->partial);
+}
+
+/* With ring->lock held. */
+int rubato_cpu_ring_cut(struct rubato_cpu_ring *ring, bool close, struct rubato_ring_cut *cut)
+{
+	struct cut_call call = { .ring = ring, .cut = cut, .close = close };
+
+	for (;;) {
+		cpus_read_lock();
+		if (cpu_online(ring->cpu)) {
+			smp_call_function_single(ring->cpu, cut_here, &call, true);
+		} else {
+			/* Nobody else writes this ring, so any CPU may. */
+			preempt_disable();
+			cut_here(&call);
+			preempt_enable();
+		}
+		cpus_read_unlock();
+
+		if (call.error != -EAGAIN)
+			return call.error;
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+}

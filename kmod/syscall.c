@@ -1,0 +1,345 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Syscall entries and exits, laid out by a table that user space fills in. */
+#include <linux/compat.h>
+#include <linux/slab.h>
+#include <trace/events/sched.h>
+#include <trace/events/syscalls.h>
+
+#include "path.h"
+#include "probe.h"
+#include "syscall.h"
+
+#define ENTRY_MAX                                               \
+	(sizeof(s32) + RUBATO_SYSCALL_ARGUMENTS * sizeof(u64) + \
+	 RUBATO_SYSCALL_PATHS * RUBATO_PATH_MAX)
+
+struct layout {
+	/* The same ids as below if the inline path can write that end, else 0. */
+	u16 direct_enter_id;
+	u16 direct_exit_id;
+	u8 size; /* of the arguments, if none is a path */
+	u8 wide; /* a bit for each argument of 64 bits */
+	u8 paths; /* a bit for each path */
+	u8 count;
+	u16 enter_id;
+	u16 exit_id;
+	u16 wide_exit_id;
+	bool numbered;
+	bool enabled;
+};
+
+struct rubato_syscalls {
+	struct rubato_trace_cpu __percpu *cpus;
+	struct rubato_trace *trace;
+	struct layout layouts[RUBATO_SYSCALL_ABIS][RUBATO_SYSCALL_NUMBERS + 1];
+	/* Only a task with preemption off uses it, so one for each CPU is enough. */
+	u8 __percpu *scratch;
+	struct rubato_late_paths late;
+	bool attached;
+};
+
+static __always_inline const struct layout *layout_of(struct rubato_syscalls *syscalls, bool compat,
+						      unsigned long number)
+{
+	/* A conditional move, unlike a branch, cannot be mispredicted past the table. */
+	number = min_t(unsigned long, number, RUBATO_SYSCALL_OTHER);
+	return &syscalls->layouts[compat][number];
+}
+
+static __always_inline bool is_owner(const struct rubato_syscalls *syscalls)
+{
+	return current->tgid == READ_ONCE(syscalls->trace->owner);
+}
+
+static __always_inline u8 *put_integer(u8 *at, u64 value, bool wide)
+{
+	if (wide) {
+		__builtin_memcpy(at, &value, sizeof(u64));
+		return at + sizeof(u64);
+	}
+	__builtin_memcpy(at, &(u32){ value }, sizeof(u32));
+	return at + sizeof(u32);
+}
+
+/* An entry with its paths, and a record for each of them that cannot be read yet. */
+static void write_entry(struct rubato_syscalls *syscalls, struct rubato_cpu_ring *ring,
+			const struct layout *layout, const unsigned long *arguments, long number)
+{
+	struct rubato_unread_path_record unread[RUBATO_SYSCALL_PATHS];
+	struct rubato_record records[1 + RUBATO_SYSCALL_PATHS];
+	u8 *payload = this_cpu_ptr(syscalls->scratch), *at = payload;
+	unsigned int count = 1;
+
+	if (layout->numbered)
+		at = put_integer(at, number, false);
+	for (unsigned int i = 0; i < layout->count; i++) {
+		unsigned long value = in_compat_syscall() ? (u32)arguments[i] : arguments[i];
+		u32 size;
+
+		if (!(layout->paths & BIT(i))) {
+			at = put_integer(at, value, layout->wide & BIT(i));
+			continue;
+		}
+		size = rubato_path_read((char *)at, value);
+		if (!size) {
+			u32 ticket = value ? rubato_path_defer(&syscalls->late, value) : 0;
+
+			unread[count - 1] = (struct rubato_unread_path_record){ i, ticket, value };
+			records[count] = (struct rubato_record){ RUBATO_ID_UNREAD_PATH,
+								 sizeof(*unread),
+								 &unread[count - 1] };
+			count++;
+			at[size++] = '\0';
+		}
+		at += size;
+	}
+	records[0] = (struct rubato_record){ layout->enter_id, at - payload, payload };
+	rubato_records_write(ring, records, count, NULL, false);
+}
+
+static noinline void enter_generally(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				     long number)
+{
+	const struct layout *layout = layout_of(syscalls, in_compat_syscall(), number);
+	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
+	struct rubato_cpu_ring *ring;
+
+	if (!layout->enter_id || is_owner(syscalls))
+		return;
+	syscall_get_arguments(current, regs, arguments);
+	preempt_disable_notrace();
+	ring = __this_cpu_read(syscalls->cpus->active);
+	if (ring)
+		write_entry(syscalls, ring, layout, arguments, number);
+	preempt_enable_notrace();
+}
+
+static __always_inline void put_arguments(u8 *at, const struct layout *layout, struct pt_regs *regs)
+{
+	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
+	unsigned int count = layout->count, wide = layout->wide;
+
+	if (!count)
+		return;
+	syscall_get_arguments(current, regs, arguments);
+#pragma GCC unroll 6
+	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++) {
+		at = put_integer(at, arguments[i], wide & BIT(i));
+		if (i + 1 == count)
+			break;
+	}
+}
+
+static __always_inline bool enter_directly(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+					   long number)
+{
+	const struct layout *layout = layout_of(syscalls, false, number);
+	struct rubato_claim claim = { layout->direct_enter_id, layout->size };
+	struct rubato_ring *ring;
+	struct rubato_slot slot;
+
+	if (unlikely(!claim.id || in_compat_syscall() || is_owner(syscalls)))
+		return false;
+	preempt_disable_notrace();
+	ring = rubato_event_reserve(syscalls->cpus, &claim, &slot);
+	if (likely(ring)) {
+		put_arguments(slot.payload, layout, regs);
+		rubato_ring_commit(ring, &slot);
+	}
+	preempt_enable_notrace();
+	return ring;
+}
+
+static void on_enter(void *syscalls, struct pt_regs *regs, long number)
+{
+	if (unlikely(!enter_directly(syscalls, regs, number)))
+		enter_generally(syscalls, regs, number);
+}
+
+static void deliver_paths(struct rubato_syscalls *syscalls, const struct linux_binprm *exec)
+{
+	if (!atomic_read(&syscalls->late.waiting))
+		return;
+	preempt_disable_notrace();
+	rubato_paths_deliver(&syscalls->late, __this_cpu_read(syscalls->cpus->active),
+			     (char *)this_cpu_ptr(syscalls->scratch), exec);
+	preempt_enable_notrace();
+}
+
+static noinline void exit_generally(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				    long result)
+{
+	long number = syscall_get_nr(current, regs);
+	const struct layout *layout = layout_of(syscalls, in_compat_syscall(), number);
+	bool wide = result != (s32)result && layout->wide_exit_id;
+	struct rubato_event event = { syscalls->cpus,
+				      wide ? layout->wide_exit_id : layout->exit_id };
+	u8 payload[sizeof(s32) + sizeof(s64)], *at = payload;
+
+	deliver_paths(syscalls, NULL);
+	if (!event.id || is_owner(syscalls))
+		return;
+	if (layout->numbered)
+		at = put_integer(at, number, false);
+	at = put_integer(at, result, wide);
+	rubato_event_write(&event, payload, at - payload, NULL, false);
+}
+
+static __always_inline bool exit_directly(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+					  long result)
+{
+	const struct layout *layout = layout_of(syscalls, false, syscall_get_nr(current, regs));
+	struct rubato_claim claim = { layout->direct_exit_id, sizeof(s32) };
+	struct rubato_ring *ring;
+	struct rubato_slot slot;
+
+	if (unlikely(!claim.id || result != (s32)result || in_compat_syscall() ||
+		     is_owner(syscalls)))
+		return false;
+	if (unlikely(layout->paths && atomic_read(&syscalls->late.waiting)))
+		return false;
+	preempt_disable_notrace();
+	ring = rubato_event_reserve(syscalls->cpus, &claim, &slot);
+	if (likely(ring)) {
+		put_integer(slot.payload, result, false);
+		rubato_ring_commit(ring, &slot);
+	}
+	preempt_enable_notrace();
+	return ring;
+}
+
+static void on_exit(void *syscalls, struct pt_regs *regs, long result)
+{
+	if (unlikely(!exit_directly(syscalls, regs, result)))
+		exit_generally(syscalls, regs, result);
+}
+
+static void on_exec(void *syscalls, struct task_struct *task, pid_t old_pid,
+		    struct linux_binprm *exec)
+{
+	deliver_paths(syscalls, exec);
+}
+
+/* Entries last, so that every path that one defers is delivered. */
+static const struct rubato_probe probes[] = { RUBATO_PROBE(sched_process_exec, on_exec),
+					      RUBATO_PROBE(sys_exit, on_exit),
+					      RUBATO_PROBE(sys_enter, on_enter),
+					      {} };
+
+u64 rubato_syscalls_features(void)
+{
+	for (const struct rubato_probe *probe = probes; probe->name; probe++)
+		if (!probe->function)
+			return 0;
+	return RUBATO_FEATURE_SYSCALLS |
+	       (IS_ENABLED(CONFIG_COMPAT) ? RUBATO_FEATURE_COMPAT_SYSCALLS : 0);
+}
+
+static bool valid_id(u32 id)
+{
+	return !id || (id >= RUBATO_ID_FIRST_FREE && id < RUBATO_ID_WIDE);
+}
+
+static int compile(const struct rubato_enable_syscall *request, struct layout *layout)
+{
+	bool needs_wide = BITS_PER_LONG == 64 && request->abi == RUBATO_SYSCALL_NATIVE;
+
+	if (!valid_id(request->enter_id) || !valid_id(request->exit_id) ||
+	    !valid_id(request->wide_exit_id) || (request->wide_exit_id && !request->exit_id) ||
+	    (needs_wide && request->exit_id && !request->wide_exit_id))
+		return -EINVAL;
+
+	*layout = (struct layout){
+		.enter_id = request->enter_id,
+		.exit_id = request->exit_id,
+		.wide_exit_id = needs_wide ? request->wide_exit_id : 0,
+		.numbered = request->request.flags & RUBATO_SYSCALL_NUMBERED,
+		.enabled = true,
+	};
+	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++) {
+		u8 kind = request->arguments[i];
+
+		if (kind == RUBATO_ARGUMENT_NONE)
+			continue;
+		if (kind > RUBATO_ARGUMENT_PATH || layout->count++ != i)
+			return -EINVAL;
+		layout->size += kind == RUBATO_ARGUMENT_64 ? sizeof(u64) : sizeof(u32);
+		layout->wide |= (kind == RUBATO_ARGUMENT_64) << i;
+		layout->paths |= (kind == RUBATO_ARGUMENT_PATH) << i;
+	}
+	if (hweight8(layout->paths) > RUBATO_SYSCALL_PATHS)
+		return -EINVAL;
+
+	if (!layout->numbered) {
+		layout->direct_enter_id = layout->paths ? 0 : layout->enter_id;
+		layout->direct_exit_id = layout->exit_id;
+	}
+	return 0;
+}
+
+static int allocate(struct rubato_trace *trace)
+{
+	struct rubato_syscalls *syscalls = kvzalloc(sizeof(*syscalls), GFP_KERNEL);
+
+	if (!syscalls)
+		return -ENOMEM;
+	syscalls->scratch = __alloc_percpu(ENTRY_MAX, sizeof(long));
+	if (!syscalls->scratch) {
+		kvfree(syscalls);
+		return -ENOMEM;
+	}
+	syscalls->cpus = trace->cpus;
+	syscalls->trace = trace;
+	trace->syscalls = syscalls;
+	return 0;
+}
+
+int rubato_syscall_enable(struct rubato_trace *trace, const struct rubato_enable_syscall *request)
+{
+	struct layout layout, *entry;
+	int error;
+
+	if (request->abi >= RUBATO_SYSCALL_ABIS || request->number > RUBATO_SYSCALL_OTHER)
+		return -EINVAL;
+	if (!rubato_syscalls_features())
+		return -EOPNOTSUPP;
+	if (trace->description.state != RUBATO_STATE_NEW)
+		return -EBUSY;
+	error = compile(request, &layout);
+	if (!error && !trace->syscalls)
+		error = allocate(trace);
+	if (error)
+		return error;
+
+	entry = &trace->syscalls->layouts[request->abi][request->number];
+	if (entry->enabled)
+		return -EEXIST;
+	*entry = layout;
+	return 0;
+}
+
+int rubato_syscalls_start(struct rubato_trace *trace)
+{
+	int error;
+
+	if (!trace->syscalls)
+		return 0;
+	error = rubato_probe_attach_all(probes, trace->syscalls);
+	trace->syscalls->attached = !error;
+	return error;
+}
+
+void rubato_syscalls_stop(struct rubato_trace *trace)
+{
+	if (!trace->syscalls || !trace->syscalls->attached)
+		return;
+	rubato_probe_detach_all(probes, trace->syscalls);
+	trace->syscalls->attached = false;
+}
+
+void rubato_syscalls_free(struct rubato_trace *trace)
+{
+	if (trace->syscalls)
+		free_percpu(trace->syscalls->scratch);
+	kvfree(trace->syscalls);
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RUBATO_KMOD_TRACE_H
+#define RUBATO_KMOD_TRACE_H
+
+#include <linux/cpumask.h>
+#include <linux/mutex.h>
+#include <linux/notifier.h>
+#include <linux/rculist.h>
+
+#include "common/abi.h"
+#include "pages.h"
+
+struct rubato_cpu_ring;
+
+/* A trace on one CPU. */
+struct rubato_trace_cpu {
+	struct rubato_cpu_ring *direct; /* `active`, if probes may write it inline */
+	struct rubato_cpu_ring *active; /* the events ring, while the trace runs */
+	struct rubato_cpu_ring *rings[RUBATO_CHANNELS];
+};
+
+/* What turning counter values into anchors needs, for all of a trace's rings. */
+struct rubato_timebase {
+	struct rubato_counter *counter;
+	u64 lifetime; /* of an anchor, in counts; for a scaling counter, at its highest rate */
+	u32 clock_step_ns; /* no less than the kernel clock's resolution */
+	u32 reading_ns; /* the least that reading an anchor takes */
+	atomic64_t offset; /* added to a shared counter, so that a reset does not turn it back */
+	struct rubato_anchor asleep; /* from just before the last suspend */
+};
+
+struct rubato_kept_blob {
+	struct rubato_pages pages;
+	u32 length;
+};
+
+struct rubato_trace {
+	struct rubato_trace_cpu __percpu *cpus;
+	pid_t owner; /* whose syscalls are left out; 0 while detached */
+	struct rubato_trace_description description;
+	struct rubato_timebase time;
+	struct notifier_block transitions; /* has its function only while registered */
+	bool watches_idle;
+
+	/* Orders requests. Protects the state, and all from here to `node`. */
+	struct mutex lock;
+	struct list_head probes;
+	struct rubato_syscalls *syscalls;
+	struct rubato_kept_blob blobs[RUBATO_BLOBS];
+
+	/* Under the lock of the list of traces. */
+	struct list_head node;
+	bool attached;
+	bool persistent;
+};
+
+/* Every trace. Walk it with preemption off: a trace is freed a grace period after it leaves. */
+extern struct list_head rubato_traces;
+#define rubato_for_each_trace(trace) \
+	list_for_each_entry_rcu(trace, &rubato_traces, node, !preemptible())
+
+static inline struct rubato_cpu_ring *rubato_trace_ring(const struct rubato_trace *trace,
+							unsigned int cpu, unsigned int channel)
+{
+	return per_cpu_ptr(trace->cpus, cpu)->rings[channel];
+}
+
+/* Both fill in the rest of `description`, and return an attached trace or an error pointer. */
+struct rubato_trace *rubato_trace_create(struct rubato_trace_description *description,
+					 const struct cpumask *cpus);
+struct rubato_trace *rubato_trace_attach(struct rubato_trace_description *description);
+/* Ends the trace, unless it is persistent. */
+void rubato_trace_detach(struct rubato_trace *trace);
+
+int rubato_trace_describe(struct rubato_trace_info *info);
+int rubato_trace_persist(struct rubato_trace *trace, bool persistent);
+
+/* With trace->lock held. */
+int rubato_trace_set_state(struct rubato_trace *trace, u32 state);
+int rubato_trace_set_blob(struct rubato_trace *trace, const struct rubato_blob *blob);
+int rubato_trace_get_blob(struct rubato_trace *trace, struct rubato_blob *blob);
+
+#endif
