@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: MIT
 timing_lib = static_library(
   'timing',
+  'date.c',
+  'duration.c',
   'segment.c',
+  'wall.c',
+  'when.c',
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )

@@ -106,21 +106,24 @@ static bool explains(const struct step *step, double one, double other)
 	       step->raw <= step->ticks * most(one, other) + slack;
 }
 
-/* Whether the counter ran from one anchor to the next, and neither clock slept. */
-static bool is_unbroken(const struct rubato_counter_description *counter,
-			const struct rubato_anchor *from, double shortest)
+/* Whether both clocks ran all the way: the raw one stands still in suspend. */
+static bool clocks_ran(const struct step *step)
 {
-	struct step step = step_from(from);
-	double room = (step.raw + step.noise) / shortest + 1;
+	return step->raw > 0 && step->boot > 0 &&
+	       fabs(step->boot - step->raw) <= SLEW_MAX * step->raw + 2 * step->noise;
+}
 
-	if ((from[1].flags & RUBATO_ANCHOR_BREAK) || !is_timed(from) || !is_timed(from + 1))
-		return false;
-	if (step.ticks <= 0 || step.raw <= 0 || step.boot <= 0)
-		return false;
-	if (fabs(step.boot - step.raw) > SLEW_MAX * step.raw + 2 * step.noise)
-		return false;
-	/* With room for one more wrap, nobody can tell whether it happened. */
-	return counter->width >= 64 || step.ticks + (double)(1ULL << counter->width) > room;
+/* Boot time per raw time. */
+static double slew(const struct step *step)
+{
+	return step->boot / step->raw;
+}
+
+/* With room for one more wrap, nobody can tell whether it happened. */
+static bool may_have_wrapped(const struct step *step, u32 width, double shortest)
+{
+	return width < 64 &&
+	       (step->ticks + (double)(1ULL << width) - 1) * shortest <= step->raw + step->noise;
 }
 
 /*
@@ -135,7 +138,7 @@ static double overshoot(const struct rubato_anchor *anchors, size_t count, size_
 		struct step step = step_from(&anchors[i]);
 		double gain = step.boot - step.raw;
 
-		if (fabs(gain) <= 2 * step.noise || fabs(gain) > SLEW_MAX * step.raw + step.noise)
+		if (!clocks_ran(&step) || fabs(gain) <= 2 * step.noise)
 			continue;
 		faster = most(faster, gain / step.raw);
 		slower = most(slower, -gain / step.raw);
@@ -173,16 +176,14 @@ static void bend(struct rubato_segment *segment, const struct step *step, double
 static void estimate_scaling(struct rubato_segment *segment, const struct step *step,
 			     double opening, double closing)
 {
-	double slew = step->boot / step->raw;
-
 	if (opening != closing && explains(step, opening, closing)) {
 		/* Forward from one anchor and backward from the other, the lines cross here. */
-		bend(segment, step, opening * slew,
+		bend(segment, step, opening * slew(step),
 		     (step->raw - step->ticks * closing) / (opening - closing));
 	} else if (opening && step->raw > 2 * ANCHOR_AGE_NS && !explains(step, opening, opening) &&
 		   step->ticks * opening > ANCHOR_AGE_NS) {
 		/* The second anchor is too far off to say much about the events. */
-		bend(segment, step, opening * slew, ANCHOR_AGE_NS / opening);
+		bend(segment, step, opening * slew(step), ANCHOR_AGE_NS / opening);
 	}
 }
 
@@ -239,6 +240,7 @@ static void start(struct rubato_segment *segment, const struct rubato_counter_de
 			.tick = tick,
 			.start = around(0, from->uncertainty_ns),
 			.end = anything,
+			.raw = anything,
 			.period = { fastest * (1 - RATE_TOLERANCE), INFINITY },
 			.firm = firm ? around(period, period * RATE_TOLERANCE) : anything,
 		},
@@ -268,9 +270,16 @@ void rubato_segment_init(struct rubato_segment *segment,
 
 	step = step_from(from);
 	segment->end_time = step.boot > 0 ? to->boot_ns : from->boot_ns;
-	if (is_timed(to))
-		limits->end = around(step.boot, to->uncertainty_ns);
-	if (!is_unbroken(counter, from, limits->period.low))
+	if (!is_timed(from) || !is_timed(to))
+		return;
+	limits->end = around(step.boot, to->uncertainty_ns);
+	if (!clocks_ran(&step))
+		return;
+	limits->raw = around(step.raw, step.noise);
+	limits->overshoot = overshoot(anchors, count, index);
+	segment->slope = to_slope(segment->slope * 0x1p-32 * slew(&step));
+	if ((to->flags & RUBATO_ANCHOR_BREAK) || step.ticks <= 0 ||
+	    may_have_wrapped(&step, counter->width, limits->period.low))
 		return;
 	if ((step.ticks - 1) * limits->period.low > step.raw + step.noise) {
 		/* It jumped, or its highest rate is wrong. Only the order of the records is left. */
@@ -279,8 +288,6 @@ void rubato_segment_init(struct rubato_segment *segment,
 	}
 
 	limits->ticks = step.ticks;
-	limits->raw = around(step.raw, step.noise);
-	limits->overshoot = overshoot(anchors, count, index);
 	segment->slope = to_slope(step.boot / step.ticks);
 	if (counter->properties & RUBATO_COUNTER_SCALES)
 		link_scaling(segment, anchors, count, index);
@@ -309,10 +316,11 @@ u64 rubato_segment_bound(const struct rubato_segment *segment, u64 counter, u64 
 				 duration(limits, limits->firm, ticks));
 	interval truth = { limits->start.low, limits->end.high };
 
-	if (ticks <= limits->ticks) {
-		interval until = duration(limits, limits->period, limits->ticks - ticks);
-		interval slewed;
+	if (limits->raw.high < INFINITY) {
+		interval until = anything, slewed;
 
+		if (ticks <= limits->ticks)
+			until = duration(limits, limits->period, limits->ticks - ticks);
 		since = overlap(since, rest(limits->raw, until));
 		until = overlap(until, rest(limits->raw, since));
 		/* The slew's whole effect came after the event, or before it, or in between. */
