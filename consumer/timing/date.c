@@ -7,11 +7,12 @@
 #include <strings.h>
 #include <time.h>
 
-#include "consumer/timing/duration.h"
+#include "consumer/base/cleanup.h"
+#include "consumer/base/value.h"
 
 #define ABSENT INT_MIN
 #define DAY 86400
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+#define SECOND ((s64)NS_PER_SECOND)
 
 static const char not_a_date[] =
 	"not a time; write seconds since boot (12.5), +2s from the start, -2s from the end, "
@@ -49,7 +50,7 @@ static const char *take_half_of_day(const char *text, struct tm *fields)
 {
 	static const char *const halves[] = { "am", "pm", "a.m.", "p.m." };
 
-	for (size_t i = 0; i < COUNT(halves); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(halves); i++) {
 		const char *end = take_word(text + strspn(text, " "), halves[i]);
 
 		if (end && fields->tm_hour >= 1 && fields->tm_hour <= 12) {
@@ -71,7 +72,7 @@ static const char *take_time(const char *text, struct date *date)
 	if (!end && strspn(text, "0123456789") == 6)
 		end = match(text, "%H%M%S", &fields);
 	if (end && (*end == '.' || *end == ',') && isdigit((u8)end[1])) {
-		for (long place = NS_PER_SECOND / 10; isdigit((u8)*++end); place /= 10)
+		for (long place = SECOND / 10; isdigit((u8)*++end); place /= 10)
 			date->fraction_ns += (*end - '0') * place;
 	}
 	end = end ?: match(text, "%H:%M", &fields);
@@ -90,7 +91,7 @@ static const char *take_day_and_month(const char *text, struct date *date)
 	static const char *const formats[][2] = { { "%d/%m/%Y", "%m/%d/%Y" },
 						  { "%d-%m-%Y", "%m-%d-%Y" } };
 
-	for (size_t i = 0; i < COUNT(formats); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		struct tm day_first = date->fields;
 		const char *one = match(text, formats[i][0], &day_first);
 		const char *other = match(text, formats[i][1], &date->fields);
@@ -265,7 +266,7 @@ static void offer_fields(struct choice *choice, const struct date *date, const s
 
 const char *date_parse(const char *text, s64 start, s64 end, s64 *wall)
 {
-	struct choice choice = { .start = start / NS_PER_SECOND, .end = end / NS_PER_SECOND };
+	struct choice choice = { .start = start / SECOND, .end = end / SECOND };
 	struct date date = {
 		.fields = { .tm_year = ABSENT, .tm_mday = ABSENT, .tm_hour = ABSENT, .tm_isdst = -1 }
 	};
@@ -296,7 +297,7 @@ const char *date_parse(const char *text, s64 start, s64 end, s64 *wall)
 		return no_such_date;
 	if (choice.rival)
 		return choice.rival;
-	if (__builtin_mul_overflow(choice.best, NS_PER_SECOND, &result) ||
+	if (__builtin_mul_overflow(choice.best, SECOND, &result) ||
 	    __builtin_add_overflow(result, date.fraction_ns, &result))
 		return "the year must be from 1678 to 2261";
 	*wall = result;

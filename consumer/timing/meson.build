@@ -2,12 +2,12 @@
 timing_lib = static_library(
   'timing',
   'date.c',
-  'duration.c',
   'segment.c',
   'wall.c',
   'when.c',
   gnu_symbol_visibility: 'hidden',
   pic: true,
+  dependencies: base_dep,
 )
-timing_dep = declare_dependency(link_with: timing_lib)
-test_deps += timing_dep
+timing_dep = declare_dependency(link_with: timing_lib, dependencies: base_dep)
+consumer_deps += timing_dep

@@ -1,27 +1,34 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/timing/when.h"
 
-#include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
 
+#include "consumer/base/value.h"
 #include "consumer/timing/date.h"
-#include "consumer/timing/duration.h"
 
 #define WHEN_MAX 256
+#define DIGITS "0123456789"
 #define PADDING " \t\r\n[]" /* the kernel's log puts times in brackets */
 #define MINUS_SIGN "\u2212"
 
 /* No machine has been up for so many seconds, so a bare number this large means something else. */
 #define UPTIME_MAX 300000000
 
-static const char *duration_problem(int error)
+static const char too_large[] =
+	"too many seconds since boot; for nanoseconds add ns, for Unix time put @ in front";
+
+/* Turns a decimal comma into a point. Returns false if it might as well mark thousands. */
+static bool settle_comma(char *text)
 {
-	if (error == -EDOM)
-		return "the comma could mark decimals or thousands; use a point, or leave it out";
-	if (error == -ERANGE)
-		return "more than 292 years; for nanoseconds since boot, add ns";
-	return "not a length of time; write it like 2s, 300ms or 1m30s";
+	size_t whole = strspn(text, DIGITS);
+
+	if (text[whole] != ',' || !whole)
+		return true;
+	if (whole <= 3 && *text != '0' && strspn(text + whole + 1, DIGITS) == 3)
+		return false;
+	text[whole] = '.';
+	return true;
 }
 
 static const char *from_wall(s64 wall, u64 start, u64 end, const struct wall_clock *clock,
@@ -51,7 +58,7 @@ const char *when_parse(const char *text, u64 start, u64 end, const struct wall_c
 {
 	char trimmed[WHEN_MAX], sign = 0;
 	size_t length;
-	int error;
+	bool is_length;
 	u64 ns;
 
 	text += strspn(text, PADDING);
@@ -68,18 +75,22 @@ const char *when_parse(const char *text, u64 start, u64 end, const struct wall_c
 		return "too long to be a time";
 	snprintf(trimmed, sizeof(trimmed), "%.*s", (int)length, text);
 
-	error = duration_parse(trimmed, &ns);
-	if (error == -EINVAL && !sign && strcasestr(trimmed, " ago"))
+	if (!settle_comma(trimmed))
+		return "the comma could mark decimals or thousands; use a point, or leave it out";
+	is_length = !value_parse_time(trimmed, &ns, NULL);
+	if (!is_length && !sign && length && !trimmed[strspn(trimmed, DIGITS)])
+		return too_large;
+	if (!is_length && !sign && strcasestr(trimmed, " ago"))
 		return "that could count from now or from the trace's end; for the end, write it like -2s";
-	if (error == -EINVAL && !sign)
+	if (!is_length && !sign)
 		return from_date(trimmed, start, end, clock, time);
-	if (error)
-		return duration_problem(error);
+	if (!is_length)
+		return "not a length of time; write it like 2s, 300ms or 1m30s";
 
 	if (sign == '@')
 		return from_wall((s64)ns, start, end, clock, time);
 	if (!sign && ns > UPTIME_MAX * NS_PER_SECOND)
-		return "too many seconds since boot; for nanoseconds add ns, for Unix time put @ in front";
+		return too_large;
 	if (sign == '-')
 		*time = (s64)(end - ns);
 	else if (__builtin_add_overflow(sign ? start : 0, ns, time))

@@ -7,10 +7,10 @@
 
 #include <cmocka.h>
 
-#include "consumer/timing/duration.h"
+#include "consumer/base/value.h"
 #include "consumer/timing/when.h"
 
-#define S NS_PER_SECOND
+#define S ((s64)NS_PER_SECOND)
 #define MARCH_14 1741941000LL /* 2025-03-14 09:30:00 in Berlin */
 #define OCTOBER_26 1761436800LL /* 2025-10-26 02:00:00 there, the first time */
 
