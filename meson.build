@@ -16,6 +16,10 @@ bsd_dep = dependency('libbsd')
 traceevent_dep = dependency('libtraceevent')
 threads_dep = dependency('threads')
 numa_dep = dependency('numa', required: get_option('numa'))
+zlib_dep = dependency('zlib', required: get_option('zlib'))
+lzo_dep = dependency('lzo2', required: get_option('lzo'))
+snappy_dep = cc.find_library('snappy', has_headers: 'snappy-c.h', required: get_option('snappy'))
+zstd_dep = dependency('libzstd', required: get_option('zstd'))
 
 config = configuration_data()
 config.set('_GNU_SOURCE', true)
@@ -24,6 +28,10 @@ config.set('_TIME_BITS', 64)
 config.set_quoted('RUBATO_VERSION', meson.project_version())
 # A HAVE_ flag is 1 or undefined, so both #if and #ifdef work.
 config.set('HAVE_NUMA', numa_dep.found() ? 1 : false)
+config.set('HAVE_ZLIB', zlib_dep.found() ? 1 : false)
+config.set('HAVE_LZO', lzo_dep.found() ? 1 : false)
+config.set('HAVE_SNAPPY', snappy_dep.found() ? 1 : false)
+config.set('HAVE_ZSTD', zstd_dep.found() ? 1 : false)
 configure_file(output: 'config.h', configuration: config)
 
 # Headers are named from the root, as "common/packet.h".
@@ -57,5 +65,9 @@ endif
 summary({
   'kernel module': kernel_dir == '' ? false : kernel_dir,
   'NUMA placement': numa_dep.found(),
+  'zlib': zlib_dep.found(),
+  'lzo': lzo_dep.found(),
+  'snappy': snappy_dep.found(),
+  'zstd': zstd_dep.found(),
   'man pages': scdoc.found(),
 }, bool_yn: true)

@@ -5,5 +5,8 @@ consumer_deps = []
 
 subdir('base')
 subdir('timing')
+subdir('pool')
+subdir('dump')
+subdir('search')
 
 test_deps += consumer_deps

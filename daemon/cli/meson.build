@@ -3,8 +3,11 @@ rubato = executable(
   'rubato',
   files(
     'command.c',
+    'dump_file.c',
     'main.c',
     'message.c',
+    'search.c',
+    'search_dump.c',
   ),
   dependencies: daemon_dep,
   install: true,

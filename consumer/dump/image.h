@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* The bytes of a dump file. A flattened one reads as what `makedumpfile -R` would make of it. */
+#ifndef RUBATO_CONSUMER_DUMP_IMAGE_H
+#define RUBATO_CONSUMER_DUMP_IMAGE_H
+
+#include <sys/types.h>
+
+#include "consumer/dump/extents.h"
+
+#define IMAGE_FLAT_SIGNATURE "makedumpfile"
+
+struct image {
+	int fd; /* borrowed */
+	u64 file_size;
+	u64 size;
+	bool flattened;
+	bool cut_short; /* the flattened stream has no end mark, so a hole is not known to be zeros */
+	struct extents records;
+};
+
+/* -ESPIPE for a pipe, -EPROTONOSUPPORT for an unknown kind of flattening. */
+int image_open(struct image *image, int fd);
+void image_close(struct image *image);
+
+/* Returns how many bytes from the offset on are there, up to `size`. Any thread may call it. */
+ssize_t image_read_some(const struct image *image, u64 offset, void *buffer, size_t size);
+
+/* -ENODATA unless they all are. */
+int image_read(const struct image *image, u64 offset, void *buffer, size_t size);
+
+#endif

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/cli/dump_file.h"
+
+#include <fcntl.h>
+
+int dump_file_open(struct dump_file *file, const char *path, struct error *error)
+{
+	CLEANUP(close) int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(0);
+	int ret = -errno;
+
+	if (fd < 0) {
+		error_errno(error, ret, "cannot open %s", path);
+		if (ret == -EACCES || ret == -EPERM)
+			return error_remedy(error,
+					    "a dump is usually root's, so try sudo; a kernel "
+					    "in lockdown refuses /proc/kcore even to root");
+		if (ret == -ENOENT && !strcmp(path, "/proc/vmcore"))
+			return error_remedy(error, "only kdump's capture kernel has that file");
+		return ret;
+	}
+	if (dump_open(fd, &file->dump, error))
+		return error_prefix(error, "%s", path);
+	file->fd = TAKE_FD(fd);
+	return 0;
+}
+
+void dump_file_close(struct dump_file *file)
+{
+	if (!file->dump)
+		return;
+	dump_close(TAKE(file->dump));
+	close(file->fd);
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/cli/search.h"
+
+#include "consumer/pool/pool.h"
+#include "daemon/cli/command.h"
+
+#define FIELD(name) offsetof(struct search_settings, name)
+
+static const char *const formats[] = { "text", "json", "csv", NULL };
+
+static const struct option_spec options[] = {
+	{ "value", 0, "N", &option_list, FIELD(values), "an integer to find; may be repeated" },
+	{ "string", 0, "TEXT", &option_list, FIELD(strings), "text to find; may be repeated" },
+	{ "width", 0, "BITS", &option_number, FIELD(width),
+	  "of the values: 8, 16, 32 or 64 (default: 32 if they fit)" },
+	{ "mask", 0, "N", &option_string, FIELD(mask), "compare only these bits of the values" },
+	{ "jobs", 'j', "THREADS", &option_number, FIELD(threads), "default: one for each CPU" },
+	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text, json or csv", formats },
+	{ "count", 0, NULL, &option_flag, FIELD(count), "print only the number of matches" },
+	{}
+};
+
+static const struct option_spec dump_options[] = {
+	{ "virtual", 0, NULL, &option_flag, FIELD(virtual),
+	  "use the kernel's virtual addresses, not physical ones" },
+	{ "range", 0, "RANGE", &option_string, FIELD(range), "only START-END or START+SIZE" },
+	{ "aligned", 0, NULL, &option_flag, FIELD(aligned),
+	  "only values at a multiple of their size" },
+	{}
+};
+
+static int parse_needles(struct search_settings *settings, struct error *error)
+{
+	struct value_form form = { settings->width, settings->mask, settings->aligned };
+	size_t count = settings->values.count + settings->strings.count;
+	struct needle *needle = settings->needles;
+	int ret = 0;
+
+	if (!count)
+		return error_usage(error, "nothing to search for: give --value or --string");
+	if (count > NEEDLES_MAX)
+		return error_usage(error,
+				   "%zu values and strings are more than the %d of one search",
+				   count, NEEDLES_MAX);
+	if (!settings->values.count && (form.width || form.mask || form.aligned))
+		return error_usage(error, "--width, --mask and --aligned need a --value");
+
+	for (size_t i = 0; i < settings->values.count && !ret; i++)
+		ret = needle_parse_value(settings->values.items[i], &form, needle++, error);
+	for (size_t i = 0; i < settings->strings.count && !ret; i++)
+		ret = needle_parse_string(settings->strings.items[i], needle++, error);
+	settings->needle_count = count;
+	return ret;
+}
+
+static int run(void *data, int argc, char **argv, struct error *error)
+{
+	struct search_settings *settings = data;
+	int ret = parse_needles(settings, error);
+
+	if (ret)
+		return ret;
+	if (settings->threads > POOL_THREADS_MAX)
+		return error_usage(error, "-j takes at most %d threads", POOL_THREADS_MAX);
+	if (!argc)
+		return error_usage(error, "name the dump to search");
+	return search_dump(settings, argv[0], error);
+}
+
+const struct command command_search = {
+	.name = "search",
+	.usage = "DUMP (--value N | --string TEXT)... [OPTIONS]",
+	.summary = "Find values and strings in a crash dump",
+	.details = "Example:\n"
+		   "  rubato search vmcore --virtual --value 0xffff888004a1c000\n",
+	.groups = { { NULL, options }, { "In a dump", dump_options } },
+	.settings_size = sizeof(struct search_settings),
+	.max_operands = 1,
+	.run = run,
+};
