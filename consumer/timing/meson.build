@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 timing_lib = static_library(
   'timing',
+  'bound.c',
   'date.c',
   'segment.c',
   'wall.c',

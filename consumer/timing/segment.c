@@ -6,24 +6,27 @@
  */
 #include "consumer/timing/segment.h"
 
-#include <math.h>
+#include "consumer/timing/interval.h"
 
 /* How far a counter's rate may be from its nominal one, by the raw clock. */
 #define RATE_TOLERANCE 1e-3
 /* How far a constant counter's rate may stray from its own average over a segment. */
 #define WANDER 10e-6
-/* The most that adjtimex() can slew: a tenth by the tick length, 500 ppm twice by the rest. */
-#define SLEW_MAX 0.102
+/* More slew than NTP needs to keep a clock in step. */
+#define SLEW_STEEP 1e-3
 /* The module anchors a scaling counter after this long, so a segment's events lie within it. */
 #define ANCHOR_AGE_NS 1e6
+/* A rate is measured only over this many times the uncertainty of its ends. */
+#define MEASURABLE 100
 /* Below this, one bound for a whole segment is as useful as one for each event. */
 #define FLAT_ERROR_NS 1000
-/* Keeps sums of times from overflowing, whatever a damaged anchor holds. */
-#define FAR 0x1p62
 
-typedef struct rubato_interval interval;
-
-static const interval anything = { 0, INFINITY };
+/* A segment's first anchor, and how many more there are on each side. */
+struct place {
+	const struct rubato_anchor *from;
+	size_t before;
+	size_t after;
+};
 
 /* What lies between two anchors. */
 struct step {
@@ -32,37 +35,6 @@ struct step {
 	double raw;
 	double noise; /* of both times */
 };
-
-/* Unlike fmin() and fmax(), these are one instruction each. */
-static double least(double a, double b)
-{
-	return a < b ? a : b;
-}
-
-static double most(double a, double b)
-{
-	return a > b ? a : b;
-}
-
-static interval around(double middle, double margin)
-{
-	return (interval){ middle - margin, middle + margin };
-}
-
-static interval overlap(interval a, interval b)
-{
-	return (interval){ most(a.low, b.low), least(a.high, b.high) };
-}
-
-static u64 whole(double value)
-{
-	return value > 0 ? (s64)least(value, FAR) : 0;
-}
-
-static u64 whole_above(double value)
-{
-	return value < FAR ? whole(value) + 1 : RUBATO_ERROR_UNKNOWN;
-}
 
 static u64 to_slope(double period)
 {
@@ -79,31 +51,28 @@ static bool is_timed(const struct rubato_anchor *anchor)
 	return anchor->uncertainty_ns != RUBATO_UNCERTAINTY_UNKNOWN;
 }
 
-static struct step step_from(const struct rubato_anchor *from)
+static struct step step_between(const struct rubato_anchor *from, const struct rubato_anchor *to)
 {
-	const struct rubato_anchor *to = from + 1;
-
 	return (struct step){
-		.ticks = (s64)(to->counter - from->counter),
-		.boot = (s64)(to->boot_ns - from->boot_ns),
-		.raw = (s64)(to->raw_ns - from->raw_ns),
+		.ticks = (double)(s64)(to->counter - from->counter),
+		.boot = (double)(s64)(to->boot_ns - from->boot_ns),
+		.raw = (double)(s64)(to->raw_ns - from->raw_ns),
 		.noise = (double)from->uncertainty_ns + to->uncertainty_ns,
 	};
 }
 
-/* Nanoseconds per tick of a scaling counter, as reported; 0 if unknown. */
-static double reported_period(const struct rubato_anchor *anchor)
+/* The step on one side (-1 or 1) of the segment, drawn out to `length` if the anchors allow. */
+static struct step neighbour(const struct place *place, int side, double length)
 {
-	return anchor->khz && !(anchor->flags & RUBATO_ANCHOR_MEASURED) ? 1e6 / anchor->khz : 0;
-}
+	const struct rubato_anchor *near = place->from + (side > 0), *far = near;
+	size_t left = side > 0 ? place->after - 1 : place->before;
+	struct step step = { 0 };
 
-/* Whether a mix of the two periods can account for the step. */
-static bool explains(const struct step *step, double one, double other)
-{
-	double slack = step->noise + RATE_TOLERANCE * step->raw + most(one, other);
-
-	return one && other && step->raw >= step->ticks * least(one, other) - slack &&
-	       step->raw <= step->ticks * most(one, other) + slack;
+	for (size_t i = 0; i < left && i < RUBATO_SEGMENT_LOOKAHEAD && step.raw < length; i++) {
+		far += side;
+		step = side > 0 ? step_between(near, far) : step_between(far, near);
+	}
+	return step;
 }
 
 /* Whether both clocks ran all the way: the raw one stands still in suspend. */
@@ -127,80 +96,109 @@ static bool may_have_wrapped(const struct step *step, u32 width, double shortest
 }
 
 /*
- * CLOCK_BOOTTIME less the raw clock moves one way only, unless a slew is turned round. Then the
- * neighbours slew in opposite directions, and the gentler one limits the excursion.
+ * Boot time gains on raw time in one direction only, unless a slew is turned round. That shows as
+ * a different slew in a neighbour, and the difference limits the excursion.
  */
-static double overshoot(const struct rubato_anchor *anchors, size_t count, size_t index)
+static double overshoot(const struct place *place, const struct step *step)
 {
-	double faster = 0, slower = 0;
+	double worst = 0;
 
-	for (size_t i = index ? index - 1 : 0; i <= index + 1 && i + 1 < count; i++) {
-		struct step step = step_from(&anchors[i]);
-		double gain = step.boot - step.raw;
+	if (fabs(step->boot - step->raw) > SLEW_STEEP * step->raw + 2 * step->noise)
+		return INFINITY;
+	for (int side = -1; side <= 1; side += 2) {
+		struct step other = neighbour(place, side, step->raw / 2);
+		double difference = clocks_ran(&other) ? fabs(slew(&other) - slew(step)) : 0;
 
-		if (!clocks_ran(&step) || fabs(gain) <= 2 * step.noise)
-			continue;
-		faster = most(faster, gain / step.raw);
-		slower = most(slower, -gain / step.raw);
+		if (difference * other.raw > 2 * other.noise &&
+		    difference * step->raw > step->noise)
+			worst = most(worst, difference * step->raw);
 	}
-	return least(faster, slower) * step_from(&anchors[index]).raw;
+	return worst;
+}
+
+/* Nanoseconds per tick of a scaling counter, as reported or as measured; 0 if unknown. */
+static double reported_period(const struct rubato_anchor *anchor)
+{
+	return anchor->khz && !(anchor->flags & RUBATO_ANCHOR_MEASURED) ? 1e6 / anchor->khz : 0;
+}
+
+static double measured_period(struct step step)
+{
+	return step.ticks > 0 && step.raw > MEASURABLE * step.noise ? step.raw / step.ticks : 0;
+}
+
+/* Whether a mix of the two periods can account for the step. */
+static bool explains(const struct step *step, double one, double other)
+{
+	double slack = step->noise + RATE_TOLERANCE * step->raw + most(one, other);
+
+	return one && other && step->raw >= step->ticks * least(one, other) - slack &&
+	       step->raw <= step->ticks * most(one, other) + slack;
+}
+
+/* Whether the counter was seen to keep to an announced frequency from this anchor to the next. */
+static bool confirms(const struct rubato_anchor *from)
+{
+	struct step step = step_between(from, from + 1);
+	double period = reported_period(from);
+
+	return (from[0].flags & from[1].flags & RUBATO_ANCHOR_FIRM) && from[0].khz == from[1].khz &&
+	       measured_period(step) && explains(&step, period, period);
 }
 
 /* An anchor can fall between a change and its report. Then a later one names the frequency. */
-static double closing_period(const struct rubato_anchor *anchors, size_t count, size_t index,
-			     const struct step *step)
+static double next_report(const struct place *place)
 {
-	double opening = reported_period(&anchors[index]);
-	double closing = reported_period(&anchors[index + 1]);
-
-	if (explains(step, opening, closing))
-		return closing;
-	for (size_t i = index + 2; i < count && i <= index + 1 + RUBATO_SEGMENT_LOOKAHEAD; i++) {
-		if (anchors[i].khz != anchors[index + 1].khz)
-			return reported_period(&anchors[i]);
+	for (size_t i = 2; i <= place->after && i <= RUBATO_SEGMENT_LOOKAHEAD + 1; i++) {
+		if (place->from[i].khz != place->from[1].khz)
+			return reported_period(&place->from[i]);
 	}
-	return closing;
+	return 0;
 }
 
 /* Runs at `period` for `ticks`, and from there straight to the second anchor. */
 static void bend(struct rubato_segment *segment, const struct step *step, double period,
 		 double ticks)
 {
+	ticks = most(least(ticks, step->ticks), 0);
+	period *= slew(step);
 	segment->slope = to_slope(period);
-	segment->knee = whole(least(ticks, step->ticks));
+	segment->knee = whole(ticks);
 	segment->knee_time = segment->time + rubato_scale(segment->knee, segment->slope);
-	segment->late_slope = to_slope((step->boot - segment->knee * period) /
-				       most(step->ticks - segment->knee, 1));
+	segment->late_slope = to_slope((step->boot - (double)segment->knee * period) /
+				       most(step->ticks - (double)segment->knee, 1));
 }
 
-static void estimate_scaling(struct rubato_segment *segment, const struct step *step,
-			     double opening, double closing)
+/* Forward from one anchor and backward from the other, the lines cross where the change was. */
+static bool cross(struct rubato_segment *segment, const struct step *step, double opening,
+		  double closing)
 {
-	if (opening != closing && explains(step, opening, closing)) {
-		/* Forward from one anchor and backward from the other, the lines cross here. */
-		bend(segment, step, opening * slew(step),
+	if (!explains(step, opening, closing))
+		return false;
+	if (fabs(opening - closing) > RATE_TOLERANCE * opening)
+		bend(segment, step, opening,
 		     (step->raw - step->ticks * closing) / (opening - closing));
-	} else if (opening && step->raw > 2 * ANCHOR_AGE_NS && !explains(step, opening, opening) &&
-		   step->ticks * opening > ANCHOR_AGE_NS) {
-		/* The second anchor is too far off to say much about the events. */
-		bend(segment, step, opening * slew(step), ANCHOR_AGE_NS / opening);
-	}
+	return true;
 }
 
-static void link_scaling(struct rubato_segment *segment, const struct rubato_anchor *anchors,
-			 size_t count, size_t index)
+/* Takes the first story that fits. If none does, the straight line between the anchors stands. */
+static void estimate_scaling(struct rubato_segment *segment, const struct place *place,
+			     const struct step *step)
 {
-	struct step step = step_from(&anchors[index]);
-	double opening = reported_period(&anchors[index]);
-	double closing = closing_period(anchors, count, index, &step);
+	double opening = reported_period(place->from);
 
-	estimate_scaling(segment, &step, opening, closing);
-	/* A promise that the anchors do not bear out is void. */
-	if (!explains(&step, opening, closing))
-		segment->limits.firm = anything;
+	if (cross(segment, step, opening, reported_period(place->from + 1)) ||
+	    cross(segment, step, opening, next_report(place)))
+		return;
+	/* The second anchor is too far off to say much about the events. */
+	if (step->ticks * opening > 2 * ANCHOR_AGE_NS)
+		bend(segment, step, opening, ANCHOR_AGE_NS / opening);
+	else
+		cross(segment, step, measured_period(neighbour(place, -1, MEASURABLE * step->noise)),
+		      measured_period(neighbour(place, 1, MEASURABLE * step->noise)));
 }
 
-static void link_constant(struct rubato_segment *segment, const struct step *step, double period)
+static void limit_constant(struct rubato_segment *segment, const struct step *step, double period)
 {
 	struct rubato_segment_limits *limits = &segment->limits;
 	double margin = step->noise + limits->tick + WANDER * step->raw;
@@ -219,14 +217,15 @@ static void link_constant(struct rubato_segment *segment, const struct step *ste
 		segment->flat_error = whole_above(flat);
 }
 
-/* What the first anchor says by itself: run forward at its rate. */
-static void start(struct rubato_segment *segment, const struct rubato_counter_description *counter,
-		  const struct rubato_anchor *from, double fastest)
+/* What is known without the second anchor: run forward at the first one's rate. */
+static void start(struct rubato_segment *segment, const struct place *place, bool scales,
+		  double fastest)
 {
-	bool scales = counter->properties & RUBATO_COUNTER_SCALES;
+	const struct rubato_anchor *from = place->from;
 	double period = scales ? reported_period(from) : fastest;
-	bool firm = period && (!scales || (from->flags & RUBATO_ANCHOR_FIRM));
 	double tick = most(period, fastest) * (1 + RATE_TOLERANCE);
+	bool firm = !scales || (place->after && confirms(from)) ||
+		    (place->before && confirms(from - 1));
 
 	*segment = (struct rubato_segment){
 		.counter = from->counter,
@@ -242,7 +241,7 @@ static void start(struct rubato_segment *segment, const struct rubato_counter_de
 			.end = anything,
 			.raw = anything,
 			.period = { fastest * (1 - RATE_TOLERANCE), INFINITY },
-			.firm = firm ? around(period, period * RATE_TOLERANCE) : anything,
+			.firm = firm && period ? around(period, period * RATE_TOLERANCE) : anything,
 		},
 	};
 	if (!is_timed(from))
@@ -253,84 +252,49 @@ void rubato_segment_init(struct rubato_segment *segment,
 			 const struct rubato_counter_description *counter,
 			 const struct rubato_anchor *anchors, size_t count, size_t index)
 {
-	const struct rubato_anchor *from = &anchors[index], *to = from + 1;
+	const struct place place = { &anchors[index], index, count - index - 1 };
+	const struct rubato_anchor *from = place.from, *to = from + 1;
 	struct rubato_segment_limits *limits = &segment->limits;
-	double fastest = counter->max_hz ? 1e9 / counter->max_hz : 0;
+	double fastest = counter->max_hz ? 1e9 / (double)counter->max_hz : 0;
+	bool scales = counter->properties & RUBATO_COUNTER_SCALES;
 	struct step step;
 
-	start(segment, counter, from, fastest);
+	start(segment, &place, scales, fastest);
 	if (counter->properties & RUBATO_COUNTER_IS_CLOCK) {
 		segment->time = from->counter;
 		segment->slope = to_slope(1);
 		segment->flat_error = segment->anchor_error;
 		return;
 	}
-	if (index + 1 >= count)
+	if (!place.after)
 		return;
 
-	step = step_from(from);
+	/* Each test that passes lets more be inferred: from order, the clocks, then the counter. */
+	step = step_between(from, to);
 	segment->end_time = step.boot > 0 ? to->boot_ns : from->boot_ns;
 	if (!is_timed(from) || !is_timed(to))
 		return;
 	limits->end = around(step.boot, to->uncertainty_ns);
+
 	if (!clocks_ran(&step))
 		return;
 	limits->raw = around(step.raw, step.noise);
-	limits->overshoot = overshoot(anchors, count, index);
-	segment->slope = to_slope(segment->slope * 0x1p-32 * slew(&step));
-	if ((to->flags & RUBATO_ANCHOR_BREAK) || step.ticks <= 0 ||
-	    may_have_wrapped(&step, counter->width, limits->period.low))
+	limits->overshoot = overshoot(&place, &step);
+	segment->slope = whole((double)segment->slope * slew(&step));
+
+	if ((to->flags & RUBATO_ANCHOR_BREAK) || step.ticks <= 0)
 		return;
-	if ((step.ticks - 1) * limits->period.low > step.raw + step.noise) {
+	if (step.ticks * limits->period.low - limits->tick > limits->raw.high) {
 		/* It jumped, or its highest rate is wrong. Only the order of the records is left. */
 		limits->period = limits->firm = anything;
 		return;
 	}
-
+	if (may_have_wrapped(&step, counter->width, limits->period.low))
+		return;
 	limits->ticks = step.ticks;
 	segment->slope = to_slope(step.boot / step.ticks);
-	if (counter->properties & RUBATO_COUNTER_SCALES)
-		link_scaling(segment, anchors, count, index);
+	if (scales)
+		estimate_scaling(segment, &place, &step);
 	else
-		link_constant(segment, &step, fastest);
-}
-
-/* The raw time that so many ticks can take. A reading may fall anywhere within its tick. */
-static interval duration(const struct rubato_segment_limits *limits, interval period, double ticks)
-{
-	return (interval){ most(ticks * period.low - limits->tick, 0),
-			   period.high < INFINITY ? ticks * period.high + limits->tick : INFINITY };
-}
-
-static interval rest(interval total, interval part)
-{
-	return (interval){ total.low - part.high, total.high - part.low };
-}
-
-u64 rubato_segment_bound(const struct rubato_segment *segment, u64 counter, u64 time)
-{
-	const struct rubato_segment_limits *limits = &segment->limits;
-	double ticks = counter - segment->counter;
-	double estimate = (s64)(time - segment->time);
-	interval since = overlap(duration(limits, limits->period, ticks),
-				 duration(limits, limits->firm, ticks));
-	interval truth = { limits->start.low, limits->end.high };
-
-	if (limits->raw.high < INFINITY) {
-		interval until = anything, slewed;
-
-		if (ticks <= limits->ticks)
-			until = duration(limits, limits->period, limits->ticks - ticks);
-		since = overlap(since, rest(limits->raw, until));
-		until = overlap(until, rest(limits->raw, since));
-		/* The slew's whole effect came after the event, or before it, or in between. */
-		slewed.low = least(limits->start.low + since.low, limits->end.low - until.high);
-		slewed.high = most(limits->start.high + since.high, limits->end.high - until.low);
-		slewed.low -= limits->overshoot;
-		slewed.high += limits->overshoot;
-		truth = overlap(truth, slewed);
-	}
-	truth = overlap(truth, (interval){ limits->start.low + since.low * (1 - SLEW_MAX),
-					   limits->start.high + since.high * (1 + SLEW_MAX) });
-	return whole_above(most(fabs(estimate - truth.low), fabs(truth.high - estimate)));
+		limit_constant(segment, &step, fastest);
 }

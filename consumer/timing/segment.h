@@ -48,8 +48,8 @@ struct rubato_segment {
 /*
  * Sets up for the records from anchors[index] to anchors[index + 1]. The array holds consecutive
  * anchors of one ring, a packet's begin and end among them, and is not kept. Neighbours are
- * optional, but give those there are: the one before, and RUBATO_SEGMENT_LOOKAHEAD after the
- * segment's end. Any values are safe, also those of a damaged trace.
+ * optional, but give those there are: up to RUBATO_SEGMENT_LOOKAHEAD count on each side of the
+ * segment. Any values are safe, also those of a damaged trace.
  */
 #define RUBATO_SEGMENT_LOOKAHEAD 4
 void rubato_segment_init(struct rubato_segment *segment,
