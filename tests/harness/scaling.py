@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: MIT
+"""Guests whose CPUs change speed, and the judging of traces of modules/true_time.c."""
+import shlex
+import struct
+from typing import NamedTuple
+
+HEADER = struct.Struct("<4x16x4x2xHI4xIQQQI4x QQQIII QQQIII")
+
+
+def _words(parameters):
+    return {name: int(value) for name, value in (parameters or {}).items()}
+
+
+def set_up(guest, governor="userspace", driver=None, counter=None):
+    """Loads the cpufreq driver, the counter "test" that follows it, and the source of events."""
+    guest.insmod("test_cpufreq", **_words({"late_us": 200, **(driver or {})}))
+    guest.insmod("test_counter", **_words(counter))
+    guest.insmod("true_time")
+    guest.run(f"""
+        grep -qw {governor} /sys/devices/system/cpu/cpu0/cpufreq/scaling_available_governors ||
+            modprobe cpufreq_{governor}
+        for cpu in /sys/devices/system/cpu/cpufreq/policy*; do
+            echo {governor} >$cpu/scaling_governor
+        done""")
+
+
+def stamp(ms, gap_us=100, burst=1, spin_us=0, cpu=0):
+    """A command that writes events with their true time."""
+    return f"taskset -c {cpu} sh -c 'echo stamp {ms} {gap_us} {burst} {spin_us} >/proc/true_time'"
+
+
+def recording(script, counters=("test",), options="-e sched_process_exec"):
+    """A command that records the script into /tmp/COUNTER, with every counter at once."""
+    recorders = (f"rubato record --counter {name} {options} -o /tmp/{name} --" for name in counters)
+    return f"{' '.join(recorders)} bash -ec {shlex.quote(script)}"
+
+
+def record(guest, script, counters=("test",), options="-e sched_process_exec", timeout=120):
+    """Leaves a trace named after each counter in guest.dir."""
+    traces = " ".join(f"/tmp/{name}" for name in counters)
+    return guest.run(f"{recording(script, counters, options)}; cp -r {traces} .; rm -r {traces}",
+                     timeout=timeout)
+
+
+class Stamp(NamedTuple):
+    time: int
+    bound: int
+    cpu: int
+    name: str
+    earliest: int  # the counter was truly read between these two
+    latest: float
+
+    @property
+    def error(self):
+        """Counts the call's own first instructions against the tracer."""
+        return abs(self.time - self.earliest)
+
+    @property
+    def is_outside(self):
+        return self.time + self.bound < self.earliest or self.time - self.bound > self.latest
+
+
+def stamps(events):
+    found, following = [], {}
+    for event in reversed(events):
+        if event["event"] == "rubato:value":
+            earliest, previous_ns = divmod(event["fields"]["value"], 1 << 16)
+            took = following.get(event["cpu"], 0xffff)
+            following[event["cpu"]] = previous_ns
+            found.append(Stamp(event["time"], event["error_ns"], event["cpu"],
+                               event["fields"]["name"], earliest,
+                               earliest + took if took < 0xffff else float("inf")))
+    return found[::-1]
+
+
+def percentile(values, percent):
+    values = sorted(values)
+    return values[min(len(values) * percent // 100, len(values) - 1)]
+
+
+class Packet(NamedTuple):
+    data: bytes
+    events: int
+    begin_counter: int
+    begin_ns: int
+    end_counter: int
+    end_ns: int
+
+
+def events_stream(trace, cpu=0):
+    """The file of a directory trace that holds this CPU's events."""
+    for path in trace.iterdir():
+        if path.is_file() and path.name != "metadata":
+            with open(path, "rb") as stream:
+                if struct.unpack("<20xI4xI", stream.read(32)) == (0, cpu):
+                    return path
+    raise FileNotFoundError(f"{trace} has no events for CPU {cpu}")
+
+
+def packets(stream):
+    data, at = stream.read_bytes(), 0
+    while at < len(data):
+        _, _, bits, _, _, _, events, *anchors = HEADER.unpack_from(data, at)
+        yield Packet(data[at:at + bits // 8], events, *anchors[0:2], *anchors[6:8])
+        at += bits // 8
