@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Every .c file in unit/ and programs/ is a program. After adding one, tests/run reconfigures
+# Every .c file in unit/, programs/ and fuzz/ is a program. After adding one, tests/run reconfigures
 # its own builds; any other needs `meson setup --reconfigure`.
 cmocka_dep = dependency('cmocka', required: get_option('tests'))
 m_dep = cc.find_library('m', required: false)
@@ -8,4 +8,7 @@ list_sources = ['sh', '-c', 'cd "$0" && find . -maxdepth 1 -name "[!.]*.c" | cut
 subdir('programs')
 if cmocka_dep.found()
   subdir('unit')
+endif
+if cc.get_id() == 'clang'
+  subdir('fuzz')
 endif

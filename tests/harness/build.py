@@ -22,7 +22,8 @@ class Tree:
 
     def configure(self):
         """Meson does not notice a new file in a listed folder, so that is checked here."""
-        sources = sorted([*TESTS.glob("unit/*.c"), *TESTS.glob("programs/*.c")])
+        sources = sorted(path for folder in ("unit", "programs", "fuzz")
+                         for path in TESTS.glob(f"{folder}/*.c"))
         wanted = repr([ROOT, self._options, sources])
         stamp = self.path / "configured-for"
         with self._locked():

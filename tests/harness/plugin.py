@@ -14,7 +14,7 @@ from .machine import KERNELS, Machine
 from .native import Host, Rubato
 from .process import progress
 
-STAGES = ("lint", "unit", "host", "guest")
+STAGES = ("lint", "unit", "host", "fuzz", "guest")
 
 
 def pytest_addoption(parser):

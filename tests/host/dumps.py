@@ -9,7 +9,7 @@ ELF_MACHINES = {"x86_64": 62, "aarch64": 183, "armv7l": 40, "ppc64le": 21}
 CODECS = {"raw": 0, "zlib": 1, "lzo": 2, "snappy": 4, "zstd": 0x20}
 
 
-def elf(memory, machine="x86_64", info="", left_out=0):
+def elf_headers(sizes, machine="x86_64", info="", left_out=0):
     """Segments are unaligned, like QEMU's. Each is followed by `left_out` bytes not stored."""
     wide = machine != "armv7l"
     notes = struct.pack("<III8s6s2x", 5, 6, 1, b"CORE", b"status")
@@ -21,7 +21,7 @@ def elf(memory, machine="x86_64", info="", left_out=0):
             return struct.pack("<IIQQQQQQ", kind, 7, offset, 0, address, size, size + extra, 0)
         return struct.pack("<8I", kind, offset, 0, address, size, size + extra, 7, 0)
 
-    count, entry = len(memory) + 1, 56 if wide else 32
+    count, entry = len(sizes) + 1, 56 if wide else 32
     section = struct.pack("<44xI16x" if wide else "<28xI32x", count)
     header = struct.pack("<4sBBB9xHHI" + ("QQQ" if wide else "III") + "I6H", b"\x7fELF", 1 + wide,
                          1, 1, 4, ELF_MACHINES[machine], 1, 0, 128, 64, 0, 8, entry,
@@ -29,10 +29,15 @@ def elf(memory, machine="x86_64", info="", left_out=0):
     offset = 128 + count * entry
     table = [segment(4, offset, 0, len(notes), 0)]
     offset += len(notes)
-    for address, data in memory.items():
-        table.append(segment(1, offset, address, len(data), left_out))
-        offset += len(data)
-    return b"".join([header, section, *table, notes, *memory.values()])
+    for address, size in sizes.items():
+        table.append(segment(1, offset, address, size, left_out))
+        offset += size
+    return b"".join([header, section, *table, notes])
+
+
+def elf(memory, *arguments, **options):
+    sizes = {address: len(data) for address, data in memory.items()}
+    return b"".join([elf_headers(sizes, *arguments, **options), *memory.values()])
 
 
 def compress(codec, page):
@@ -50,6 +55,18 @@ def compress(codec, page):
     return out[:room.value]
 
 
+def kdump_headers(count, bitmap_size, codec, machine="x86_64", info="", page=PAGE, base=0):
+    wide = machine != "armv7l"
+    header = struct.pack("<8sI260x65s65x" + ("22x" if wide else "10x") + "5I", b"KDUMP   ", 6,
+                         machine.encode(), CODECS[codec], page, 1, 2 * bitmap_size // page, count)
+    if wide:
+        details = struct.pack("<QII16xQQ48xQ", 0, 31, 0, page + 128, len(info), count)
+    else:
+        details = struct.pack("<III12xQI", base, 31, 0, page + 128, len(info))
+    details = details.ljust(128, b"\0") + info.encode()
+    return header.ljust(page, b"\0") + details.ljust(page, b"\0")
+
+
 def kdump(memory, codec="zlib", machine="x86_64", info="", page=PAGE, base=0):
     """As makedumpfile writes it: pages of zeros share their data, and ARM counts from `base`."""
     pages = {(address - base + at) // page: data[at:at + page]
@@ -58,16 +75,7 @@ def kdump(memory, codec="zlib", machine="x86_64", info="", page=PAGE, base=0):
     bitmap = bytearray(-(-count // (8 * page)) * page)
     for number in pages:
         bitmap[number // 8] |= 1 << number % 8
-
-    wide = machine != "armv7l"
-    header = struct.pack("<8sI260x65s65x" + ("22x" if wide else "10x") + "5I", b"KDUMP   ", 6,
-                         machine.encode(), CODECS[codec], page, 1, 2 * len(bitmap) // page, count)
-    if wide:
-        details = struct.pack("<QII16xQQ48xQ", 0, 31, 0, page + 128, len(info), count)
-    else:
-        details = struct.pack("<III12xQI", base, 31, 0, page + 128, len(info))
-    details = details.ljust(128, b"\0") + info.encode()
-    head = header.ljust(page, b"\0") + details.ljust(page, b"\0") + bytes(bitmap) * 2
+    head = kdump_headers(count, len(bitmap), codec, machine, info, page, base) + bytes(bitmap) * 2
 
     zeros_at = len(head) + 24 * len(pages)
     descriptors, stored, offset = [], [bytes(page)], zeros_at + page
