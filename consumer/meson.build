@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
-subdir('schema')
 # Each folder builds a static library, and adds its dependency object here.
 consumer_deps = []
 
 subdir('base')
+subdir('schema')
 subdir('timing')
 subdir('pool')
 subdir('dump')

@@ -144,7 +144,7 @@ const struct schema_class schema_fixed_classes[] = {
 	{ EVENTS(VALUE, "value"), LAYOUT_FIELDS(rubato_value, value) },
 };
 
-const size_t schema_fixed_count = LAYOUT_COUNT(schema_fixed_classes);
+const size_t schema_fixed_count = ARRAY_SIZE(schema_fixed_classes);
 
 /* A later version may add fields at the end. */
 static bool starts_like(const struct schema_class *class, const struct schema_class *fixed)

@@ -8,9 +8,9 @@ schema_lib = static_library(
   'pattern.c',
   'render.c',
   'schema.c',
-  dependencies: json_c_dep,
+  dependencies: [base_dep, json_c_dep],
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
-schema_dep = declare_dependency(link_with: schema_lib, dependencies: json_c_dep)
-test_deps += schema_dep
+schema_dep = declare_dependency(link_with: schema_lib, dependencies: [base_dep, json_c_dep])
+consumer_deps += schema_dep

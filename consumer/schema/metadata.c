@@ -30,7 +30,7 @@ static void print_integer_types(FILE *out)
 		int base;
 	} bases[] = { { "", 10 }, { "x", 16 }, { "o", 8 } };
 
-	for (size_t i = 0; i < sizeof(bases) / sizeof(bases[0]); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(bases); i++)
 		for (int is_signed = 0; is_signed < 2; is_signed++)
 			for (int bits = 8; bits <= 64; bits *= 2)
 				fprintf(out,

@@ -1,17 +1,31 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/schema/pattern.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
+
+#include "consumer/base/cleanup.h"
 
 #define SEPARATORS ", \t\r\n"
 
-int pattern_list_add(struct pattern_list *list, const char *text)
+static const struct {
+	const char *unistd, *kernel;
+} spellings[] = {
+	{ "fstat", "newfstat" }, { "lstat", "newlstat" }, { "sendfile", "sendfile64" },
+	{ "stat", "newstat" },	 { "umount2", "umount" }, { "uname", "newuname" },
+};
+
+const char *pattern_syscall_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+		if (!strcmp(name, spellings[i].unistd))
+			return spellings[i].kernel;
+	return name;
+}
+
+int pattern_list_add(struct pattern_list *list, const char *text, struct error *error)
 {
 	size_t before = list->count;
 
@@ -20,18 +34,23 @@ int pattern_list_add(struct pattern_list *list, const char *text)
 		char **patterns;
 
 		if (length > PATTERN_MAX)
-			return -ENAMETOOLONG;
+			return error_usage(error,
+					   "the event name '%.20s...' is longer than %d bytes",
+					   text, PATTERN_MAX);
 		patterns = reallocarray(list->patterns, list->count + 1, sizeof(*patterns));
 		if (!patterns)
-			return -ENOMEM;
+			return error_no_memory(error);
 		list->patterns = patterns;
 		patterns[list->count] = strndup(text, length);
 		if (!patterns[list->count])
-			return -ENOMEM;
+			return error_no_memory(error);
 		list->count++;
 		text += length;
 	}
-	return list->count > before ? 0 : -EINVAL;
+	if (list->count > before)
+		return 0;
+	error_usage(error, "the list of events is empty");
+	return error_remedy(error, "give names or globs, such as 'sched:*,sys_enter_openat'");
 }
 
 void pattern_list_clear(struct pattern_list *list)
@@ -70,6 +89,31 @@ static bool glob_matches(const char *glob, const char *text)
 	return !fnmatch(glob, text, FNM_CASEFOLD);
 }
 
+/* The "openat" of "sys_enter_openat", or NULL. */
+static const char *syscall_of(const char *name)
+{
+	if (!strncmp(name, "sys_enter_", strlen("sys_enter_")))
+		return name + strlen("sys_enter_");
+	return strncmp(name, "sys_exit_", strlen("sys_exit_")) ? NULL : name + strlen("sys_exit_");
+}
+
+static bool name_matches(const char *glob, const char *name)
+{
+	const char *call = syscall_of(name);
+	char other[PATTERN_MAX + 1];
+
+	if (glob_matches(glob, name))
+		return true;
+	for (size_t i = 0; call && i < ARRAY_SIZE(spellings); i++) {
+		if (strcmp(call, spellings[i].kernel))
+			continue;
+		snprintf(other, sizeof(other), "%.*s%s", (int)(call - name), name,
+			 spellings[i].unistd);
+		return glob_matches(glob, other);
+	}
+	return false;
+}
+
 bool pattern_matches(const char *pattern, const char *event)
 {
 	struct parts wanted, found;
@@ -77,117 +121,47 @@ bool pattern_matches(const char *pattern, const char *event)
 	split(pattern, &wanted);
 	split(event, &found);
 	if (!wanted.group)
-		return glob_matches(wanted.name, found.name) ||
+		return name_matches(wanted.name, found.name) ||
 		       (found.group && !strcasecmp(wanted.name, found.group));
 	/* An empty half stands for anything, but not both. */
 	if (!found.group || (!*wanted.group && !*wanted.name))
 		return false;
 	return (!*wanted.group || glob_matches(wanted.group, found.group)) &&
-	       (!*wanted.name || glob_matches(wanted.name, found.name));
+	       (!*wanted.name || name_matches(wanted.name, found.name));
 }
 
-/* Edits from the glob to the text, where swapping neighbours is one and a star costs nothing. */
-static unsigned int edit_distance(const char *glob, const char *text)
+static void offer(struct nearest *nearest, const char *typed, const char *key, const char *name)
 {
-	unsigned int rows[3][PATTERN_MAX + 1];
-	size_t length = strlen(text), i;
+	const char *pattern = nearest->typed;
 
-	for (size_t j = 0; j <= length; j++)
-		rows[0][j] = j;
-	for (i = 1; glob[i - 1]; i++) {
-		unsigned int *row = rows[i % 3], *above = rows[(i + 2) % 3];
-		int c = tolower((unsigned char)glob[i - 1]);
-
-		row[0] = above[0] + (c != '*');
-		for (size_t j = 1; j <= length; j++) {
-			bool same = c == '?' || c == tolower((unsigned char)text[j - 1]);
-
-			row[j] = MIN(above[j], row[j - 1]);
-			if (c == '*')
-				continue;
-			row[j] = MIN(row[j] + 1, above[j - 1] + !same);
-			if (i > 1 && j > 1 && c == text[j - 2] &&
-			    tolower((unsigned char)glob[i - 2]) == text[j - 1])
-				row[j] = MIN(row[j], rows[(i + 1) % 3][j - 2] + 1);
-		}
-	}
-	return rows[(i - 1) % 3][length];
+	nearest->typed = typed;
+	nearest_offer_as(nearest, key, name);
+	nearest->typed = pattern;
 }
 
-#define FAR (~0U)
-#define EDIT 4 /* leaves room for ranks between whole edits */
-
-/* People also leave out the start of a name: "switch", "openat". */
-static unsigned int name_distance(const char *glob, const char *name)
+void pattern_offer(struct nearest *nearest, const char *event)
 {
-	unsigned int allowed = (strlen(glob) + 1) / 3, best = FAR;
-	const char *part = strlen(glob) >= 3 ? strcasestr(name, glob) : NULL;
-
-	for (const char *word = name; word; word = strchr(word + 1, '_')) {
-		unsigned int edits = edit_distance(glob, word + (word != name));
-
-		if (edits <= allowed)
-			best = MIN(best, edits * EDIT + (word != name));
-		if (!*word)
-			break;
-	}
-	return part ? MIN(best, EDIT + 2) : best;
-}
-
-static unsigned int event_distance(const char *pattern, const char *event)
-{
-	unsigned int distance, group;
+	char stem[PATTERN_MAX + 1], key[PATTERN_MAX + 1], group[PATTERN_MAX + 3];
 	struct parts wanted, found;
+	const char *start;
+	size_t length;
 
-	split(pattern, &wanted);
+	split(nearest->typed, &wanted);
 	split(event, &found);
-	distance = name_distance(wanted.name, found.name);
-	if (distance == FAR || !wanted.group)
-		return distance;
-	group = found.group ? name_distance(wanted.group, found.group) : FAR;
-	/* The right name in the wrong group is worth offering, unless any name would do. */
-	if (group == FAR)
-		return wanted.name[strspn(wanted.name, "*")] ? distance + 2 * EDIT : FAR;
-	return distance + group;
-}
+	start = wanted.name + strspn(wanted.name, "*");
+	length = strcspn(start, "*");
+	snprintf(stem, sizeof(stem), "%.*s", (int)length, start);
 
-void nearest_offer(struct nearest *nearest, const char *event)
-{
-	unsigned int distance = event_distance(nearest->pattern, event);
-	size_t at;
-
-	if (distance == FAR)
-		return;
-	for (at = 0; at < nearest->count; at++)
-		if (!strcmp(nearest->names[at], event))
-			return;
-	if (nearest->count < NEAREST_NAMES)
-		nearest->count++;
-	else if (distance >= nearest->distances[NEAREST_NAMES - 1])
-		return;
-	for (at = nearest->count - 1; at && nearest->distances[at - 1] > distance; at--) {
-		nearest->names[at] = nearest->names[at - 1];
-		nearest->distances[at] = nearest->distances[at - 1];
+	if (found.group && (!wanted.group || !length)) {
+		snprintf(group, sizeof(group), "%s:*", found.group);
+		offer(nearest, wanted.group ?: stem, found.group, group);
 	}
-	nearest->names[at] = event;
-	nearest->distances[at] = distance;
-}
-
-bool nearest_phrase(const struct nearest *nearest, char *text, size_t size)
-{
-	const char *const *names = nearest->names;
-	size_t count = nearest->count;
-
-	/* Names much further than the best one only distract. */
-	while (count && nearest->distances[count - 1] > nearest->distances[0] + EDIT)
-		count--;
-	if (count == 3)
-		snprintf(text, size, "did you mean %s, %s or %s?", names[0], names[1], names[2]);
-	else if (count == 2)
-		snprintf(text, size, "did you mean %s or %s?", names[0], names[1]);
-	else if (count == 1)
-		snprintf(text, size, "did you mean %s?", names[0]);
-	else if (size)
-		*text = '\0';
-	return count;
+	if (!length)
+		return;
+	if (syscall_of(found.name))
+		offer(nearest, stem, syscall_of(found.name), event);
+	/* "shed_*" is compared with the start of each name. */
+	snprintf(key, sizeof(key), "%.*s", start[length] ? (int)length + 1 : PATTERN_MAX,
+		 found.name);
+	offer(nearest, stem, key, event);
 }

@@ -7,6 +7,7 @@
 #define RUBATO_CONSUMER_SCHEMA_SCHEMA_H
 
 #include "common/abi.h"
+#include "consumer/base/cleanup.h"
 
 /* Where the two stored forms are, in a trace's folder. */
 #define SCHEMA_JSON_PATH "rubato/schema.json"
@@ -120,11 +121,7 @@ struct schema;
 /* With the classes of all the fixed ids of packet.h. NULL if memory is short. */
 struct schema *schema_new(void);
 void schema_free(struct schema *schema);
-
-static inline void schema_freep(struct schema **schema)
-{
-	schema_free(*schema);
-}
+DEFINE_CLEANUP(struct schema *, schema_free)
 
 /* Replaces the description with a copy of this one. format_version is not taken from it. */
 int schema_describe(struct schema *schema, const struct schema_description *description);
