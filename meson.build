@@ -54,9 +54,9 @@ add_project_arguments(
 # The folders below add the libraries that unit tests and test programs may link.
 test_deps = []
 
+subdir('kmod')
 subdir('consumer')
 subdir('daemon')
-subdir('kmod')
 subdir('docs/man')
 if get_option('tests').allowed()
   subdir('tests')

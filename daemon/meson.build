@@ -6,6 +6,8 @@ daemon_sources = files(
 )
 daemon_deps = [consumer_deps, json_c_dep, threads_dep, traceevent_dep]
 
+subdir('events')
+
 daemon_lib = static_library('daemon', daemon_sources, dependencies: daemon_deps)
 daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)
 test_deps += daemon_dep

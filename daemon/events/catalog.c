@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/events/catalog.h"
+
+#include <bsd/string.h>
+#include <stdarg.h>
+
+#include "consumer/schema/fixed.h"
+#include "daemon/module.h"
+
+#define GROWTH 512
+
+static int offer_fixed(struct catalog *catalog, struct error *error)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < schema_fixed_count; i++)
+		if (schema_fixed_classes[i].id >= RUBATO_ID_FIRST_EVENT)
+			ret = catalog_add_event(catalog, "", schema_fixed_classes[i].name, NULL,
+						false, error);
+	return ret;
+}
+
+/* Marks and the frequency channel are in every trace. Selecting them alone records nothing else. */
+static const struct catalog_source fixed = { .kind = "always", .offer = offer_fixed };
+
+static const struct catalog_source *const sources[] = { &fixed, &catalog_probes,
+							&catalog_syscalls };
+
+int catalog_fill(struct catalog *catalog, int module, struct error *error)
+{
+	struct rubato_module_info info = { .features = RUBATO_FEATURE_SYSCALLS };
+	int ret = 0;
+
+	if (module >= 0)
+		ret = module_call(module, RUBATO_IOC_MODULE_INFO, &info);
+	else if (sizeof(long) == sizeof(u64))
+		info.features |= RUBATO_FEATURE_COMPAT_SYSCALLS;
+	*catalog = (struct catalog){ .module = module, .features = info.features };
+	if (ret < 0)
+		return error_errno(error, ret, "cannot ask the module what it can record");
+
+	for (size_t i = 0; !ret && i < ARRAY_SIZE(sources); i++) {
+		size_t first = catalog->count;
+
+		ret = sources[i]->offer(catalog, error);
+		while (first < catalog->count)
+			catalog->events[first++].source = sources[i];
+	}
+	catalog->module = -1;
+	return ret;
+}
+
+int catalog_prepare(struct catalog *catalog, struct schema *schema, struct error *error)
+{
+	int ret = 0;
+
+	for (size_t first = 0, end; !ret && first < catalog->count; first = end) {
+		const struct catalog_source *source = catalog->events[first].source;
+		bool wanted = false;
+
+		for (end = first; end < catalog->count && catalog->events[end].source == source;
+		     end++)
+			wanted |= catalog->events[end].selected;
+		if (wanted && source->prepare)
+			ret = source->prepare(catalog, catalog->events + first, end - first, schema,
+					      error);
+	}
+	return ret;
+}
+
+void catalog_clear(struct catalog *catalog)
+{
+	while (catalog->request_count)
+		free(catalog->requests[--catalog->request_count].argument);
+	free(TAKE(catalog->requests));
+	while (catalog->count)
+		free(catalog->events[--catalog->count].name);
+	free(TAKE(catalog->events));
+}
+
+/* Returns the array, with room for one more. */
+static void *grow(void *array, size_t count, size_t size)
+{
+	return count % GROWTH ? array : reallocarray(array, count + GROWTH, size);
+}
+
+int catalog_add_event(struct catalog *catalog, const char *prefix, const char *name,
+		      const void *data, bool missing, struct error *error)
+{
+	struct catalog_event *events = grow(catalog->events, catalog->count, sizeof(*events));
+	char *joined;
+
+	if (!events)
+		return error_no_memory(error);
+	catalog->events = events;
+	joined = malloc(strlen(prefix) + strlen(name) + 1);
+	if (!joined)
+		return error_no_memory(error);
+	stpcpy(stpcpy(joined, prefix), name);
+	events[catalog->count++] =
+		(struct catalog_event){ .name = joined, .data = data, .missing = missing };
+	return 0;
+}
+
+int catalog_add_class(struct schema *schema, const struct schema_class *class, struct error *error)
+{
+	struct schema_class numbered = *class;
+	int ret;
+
+	numbered.id = schema_next_id(schema);
+	ret = schema_add_class(schema, &numbered);
+	if (ret)
+		return error_errno(error, ret, "cannot describe the event %s", class->name);
+	return numbered.id;
+}
+
+int catalog_add_request(struct catalog *catalog, const struct catalog_event *event,
+			unsigned long number, const struct rubato_request *argument,
+			struct error *error)
+{
+	struct catalog_request *requests = grow(catalog->requests, catalog->request_count,
+						sizeof(*requests));
+	void *copy;
+
+	if (!requests)
+		return error_no_memory(error);
+	catalog->requests = requests;
+	copy = malloc(argument->size);
+	if (!copy)
+		return error_no_memory(error);
+	memcpy(copy, argument, argument->size);
+	requests[catalog->request_count++] = (struct catalog_request){ number, event->name, copy };
+	return 0;
+}
+
+void catalog_warn(struct catalog *catalog, const char *format, ...)
+{
+	va_list arguments;
+	size_t length;
+
+	if (*catalog->warning)
+		strlcat(catalog->warning, "; ", sizeof(catalog->warning));
+	length = strlen(catalog->warning);
+	va_start(arguments, format);
+	vsnprintf(catalog->warning + length, sizeof(catalog->warning) - length, format, arguments);
+	va_end(arguments);
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The catalog lists every event that can be selected. Each comes from a source, which knows one way
+ * of recording. Names are cheap and are all offered; fields are looked up only for what is selected.
+ */
+#ifndef RUBATO_DAEMON_EVENTS_CATALOG_H
+#define RUBATO_DAEMON_EVENTS_CATALOG_H
+
+#include "consumer/base/error.h"
+#include "consumer/schema/schema.h"
+
+struct catalog_event {
+	char *name; /* "group:name" */
+	const struct catalog_source *source;
+	const void *data; /* the source's own */
+	bool missing; /* the loaded module cannot record it */
+	bool selected;
+};
+
+/* An ioctl that enables an event. */
+struct catalog_request {
+	unsigned long number;
+	const char *event;
+	struct rubato_request *argument;
+};
+
+struct catalog {
+	int module; /* or -1; only valid while events are offered */
+	u64 features; /* RUBATO_FEATURE_* */
+	struct catalog_event *events;
+	size_t count;
+	struct catalog_request *requests;
+	size_t request_count;
+	char warning[512];
+};
+
+struct catalog_source {
+	const char *kind;
+	/* Adds its events. */
+	int (*offer)(struct catalog *catalog, struct error *error);
+	/* Adds the classes and the requests for those of its events that are selected. Optional. */
+	int (*prepare)(struct catalog *catalog, struct catalog_event *events, size_t count,
+		       struct schema *schema, struct error *error);
+};
+
+extern const struct catalog_source catalog_probes, catalog_syscalls;
+
+/* The caller clears the catalog, even after a failure. */
+int catalog_fill(struct catalog *catalog, int module, struct error *error);
+int catalog_prepare(struct catalog *catalog, struct schema *schema, struct error *error);
+void catalog_clear(struct catalog *catalog);
+
+/* For sources. The name is the two parts joined. */
+int catalog_add_event(struct catalog *catalog, const char *prefix, const char *name,
+		      const void *data, bool missing, struct error *error);
+/* Returns the id that it gave the class. */
+int catalog_add_class(struct schema *schema, const struct schema_class *class, struct error *error);
+/* Copies the request, whose size must be set. */
+int catalog_add_request(struct catalog *catalog, const struct catalog_event *event,
+			unsigned long number, const struct rubato_request *argument,
+			struct error *error);
+void catalog_warn(struct catalog *catalog, const char *format, ...) PRINTF_LIKE(2);
+
+#endif

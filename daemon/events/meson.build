@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+daemon_sources += files(
+  'catalog.c',
+  'probes.c',
+  'selection.c',
+  'sets.c',
+  'syscall_layout.c',
+  'syscall_symbols.c',
+  'syscalls.c',
+  'tracefs.c',
+)
+daemon_sources += custom_target(
+  output: 'syscall_numbers.h',
+  command: [
+    find_program('syscall-numbers'),
+    host_machine.cpu_family(),
+    (cc.sizeof('long') * 8).to_string(),
+    kernel_dir,
+    cc.cmd_array(),
+    get_option('c_args'),
+  ],
+  capture: true,
+)

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Each syscall is a pair of events, its entry and then its exit, which serves both ABIs. The last
+ * pair is raw_syscalls: it stands for all the calls that are not recorded by name.
+ */
+#include "consumer/schema/pattern.h"
+#include "daemon/events/catalog.h"
+#include "daemon/events/syscall_layout.h"
+#include "daemon/events/tracefs.h"
+
+#define NO_NUMBER (-1)
+
+enum end {
+	ENTER,
+	EXIT,
+	ENDS
+};
+
+struct call {
+	const char *name; /* in unistd.h */
+	int number_64, number_32;
+};
+
+static const struct call calls[] = {
+#include "daemon/events/syscall_numbers.h"
+};
+
+struct plan {
+	struct catalog *catalog;
+	struct schema *schema;
+	struct error *error;
+	int formats; /* tracefs's events, or a negative errno */
+	struct tep_handle *tep;
+	size_t abis;
+	bool taken[RUBATO_SYSCALL_ABIS][RUBATO_SYSCALL_OTHER + 1];
+};
+
+static bool has_compat(const struct catalog *catalog)
+{
+	return catalog->features & RUBATO_FEATURE_COMPAT_SYSCALLS;
+}
+
+/* This program may itself be a 32-bit one on a 64-bit kernel. */
+static size_t word_of(const struct catalog *catalog, enum rubato_syscall_abi abi)
+{
+	if (abi == RUBATO_SYSCALL_COMPAT)
+		return sizeof(u32);
+	return has_compat(catalog) ? sizeof(u64) : sizeof(long);
+}
+
+static int number_of(const struct catalog *catalog, const struct call *call,
+		     enum rubato_syscall_abi abi)
+{
+	int number = word_of(catalog, abi) == sizeof(u64) ? call->number_64 : call->number_32;
+
+	if (abi == RUBATO_SYSCALL_COMPAT && !has_compat(catalog))
+		return NO_NUMBER;
+	return number < RUBATO_SYSCALL_NUMBERS ? number : NO_NUMBER;
+}
+
+static int offer_pair(struct catalog *catalog, const char *const *prefixes, const char *name,
+		      const struct call *call, struct error *error)
+{
+	bool missing = !(catalog->features & RUBATO_FEATURE_SYSCALLS);
+
+	return catalog_add_event(catalog, prefixes[ENTER], name, call, missing, error) ?:
+		       catalog_add_event(catalog, prefixes[EXIT], name, call, missing, error);
+}
+
+static int offer(struct catalog *catalog, struct error *error)
+{
+	static const char *const named[] = { "syscalls:sys_enter_", "syscalls:sys_exit_" };
+	static const char *const raw[] = { "raw_syscalls:sys_enter", "raw_syscalls:sys_exit" };
+
+	for (const struct call *call = calls; call < calls + ARRAY_SIZE(calls); call++) {
+		int ret;
+
+		if (number_of(catalog, call, RUBATO_SYSCALL_NATIVE) == NO_NUMBER &&
+		    number_of(catalog, call, RUBATO_SYSCALL_COMPAT) == NO_NUMBER)
+			continue;
+		ret = offer_pair(catalog, named, pattern_syscall_name(call->name), call, error);
+		if (ret)
+			return ret;
+	}
+	return offer_pair(catalog, raw, "", NULL, error);
+}
+
+static int add_class(struct plan *plan, const struct catalog_event *event,
+		     const struct schema_field *fields, u32 count, u32 *id)
+{
+	const struct schema_class class = { .name = event->name,
+					    .fields = fields,
+					    .field_count = count };
+	int ret = catalog_add_class(plan->schema, &class, plan->error);
+
+	if (ret < 0)
+		return ret;
+	*id = ret;
+	return 0;
+}
+
+static const struct schema_field number_field = { .name = "id", .size = 4, .is_signed = true };
+
+/* Adds those that `enable` needs and does not have yet. */
+static int add_exit_classes(struct plan *plan, const struct catalog_event *event,
+			    struct rubato_enable_syscall *enable)
+{
+	struct schema_field fields[] = {
+		number_field,
+		{ .name = "ret", .size = sizeof(s32), .is_signed = true, .display = SCHEMA_ERRNO },
+	};
+	u32 first = !(enable->request.flags & RUBATO_SYSCALL_NUMBERED);
+	u32 count = ARRAY_SIZE(fields) - first;
+	int ret = 0;
+
+	if (!enable->exit_id)
+		ret = add_class(plan, event, fields + first, count, &enable->exit_id);
+	fields[1].size = sizeof(s64);
+	if (!ret && !enable->wide_exit_id && enable->abi == RUBATO_SYSCALL_NATIVE)
+		ret = add_class(plan, event, fields + first, count, &enable->wide_exit_id);
+	return ret;
+}
+
+static int add_request(struct plan *plan, const struct catalog_event *event,
+		       const struct rubato_enable_syscall *enable)
+{
+	/* A header may give one number two names. */
+	if (plan->taken[enable->abi][enable->number])
+		return 0;
+	plan->taken[enable->abi][enable->number] = true;
+	return catalog_add_request(plan->catalog, event, RUBATO_IOC_ENABLE_SYSCALL,
+				   &enable->request, plan->error);
+}
+
+/* NULL for a call that only 32-bit programs have, or that this kernel does not implement. */
+static const struct tep_event *read_format(struct plan *plan, const struct catalog_event *event)
+{
+	const struct call *call = event->data;
+	struct tep_event *format;
+
+	if (plan->formats < 0 || number_of(plan->catalog, call, RUBATO_SYSCALL_NATIVE) == NO_NUMBER)
+		return NULL;
+	if (tracefs_read_fields(plan->formats, "syscalls", strchr(event->name, ':') + 1, plan->tep,
+				&format))
+		return NULL;
+	return format;
+}
+
+static int prepare_named(struct plan *plan, const struct catalog_event *pair)
+{
+	const struct tep_event *format = pair[ENTER].selected ? read_format(plan, pair) : NULL;
+	struct rubato_enable_syscall enable = { .request.size = sizeof(enable) };
+	const struct call *call = pair->data;
+	struct syscall_layout layout, stored = { 0 };
+	int ret = 0;
+
+	for (; !ret && enable.abi < plan->abis; enable.abi++) {
+		int number = number_of(plan->catalog, call, enable.abi);
+
+		if (number == NO_NUMBER)
+			continue;
+		enable.number = number;
+		if (pair[ENTER].selected) {
+			syscall_layout_init(&layout, call->name, format,
+					    word_of(plan->catalog, enable.abi));
+			if (!enable.enter_id || !syscall_layout_holds(&stored, &layout)) {
+				stored = layout;
+				ret = add_class(plan, &pair[ENTER], stored.fields, stored.count,
+						&enable.enter_id);
+			}
+			syscall_layout_arguments(&stored, enable.arguments);
+		}
+		if (!ret && pair[EXIT].selected)
+			ret = add_exit_classes(plan, &pair[EXIT], &enable);
+		if (!ret)
+			ret = add_request(plan, pair, &enable);
+	}
+	return ret;
+}
+
+static int prepare_raw(struct plan *plan, const struct catalog_event *pair)
+{
+	struct rubato_enable_syscall enable = { .request = { sizeof(enable),
+							     RUBATO_SYSCALL_NUMBERED } };
+	const struct schema_field fields[] = {
+		number_field,
+		{ .name = "args",
+		  .type = SCHEMA_ARRAY,
+		  .size = sizeof(u64),
+		  .length = RUBATO_SYSCALL_ARGUMENTS,
+		  .display = SCHEMA_HEX },
+	};
+	int ret = 0;
+
+	if (pair[ENTER].selected) {
+		memset(enable.arguments, RUBATO_ARGUMENT_64, sizeof(enable.arguments));
+		ret = add_class(plan, &pair[ENTER], fields, ARRAY_SIZE(fields), &enable.enter_id);
+	}
+	if (!ret && pair[EXIT].selected)
+		ret = add_exit_classes(plan, &pair[EXIT], &enable);
+	for (; !ret && enable.abi < plan->abis; enable.abi++)
+		for (enable.number = 0; !ret && enable.number <= RUBATO_SYSCALL_OTHER;
+		     enable.number++)
+			ret = add_request(plan, pair, &enable);
+	return ret;
+}
+
+static bool any_selected(const struct catalog_event *pair)
+{
+	return pair[ENTER].selected || pair[EXIT].selected;
+}
+
+/* Returns whether any call's arguments are wanted by name. */
+static bool complete_selection(struct catalog_event *events, struct catalog_event *raw)
+{
+	bool arguments = false;
+
+	/* Whoever asks for all calls also wants those that are newer than our table. */
+	for (enum end end = ENTER; end < ENDS; end++) {
+		bool all = true;
+
+		for (const struct catalog_event *pair = events; pair < raw; pair += ENDS)
+			all &= pair[end].selected;
+		raw[end].selected |= all;
+	}
+	/* A call is recorded by name or by number, never half and half. */
+	for (struct catalog_event *pair = events; pair < raw; pair += ENDS) {
+		if (!any_selected(pair))
+			continue;
+		pair[ENTER].selected |= raw[ENTER].selected;
+		pair[EXIT].selected |= raw[EXIT].selected;
+		arguments |= pair[ENTER].selected;
+	}
+	return arguments;
+}
+
+static int open_formats(struct catalog *catalog)
+{
+	CLEANUP(close) int events = tracefs_open_events();
+
+	if (events < 0)
+		catalog_warn(catalog,
+			     "syscall arguments have no names, as tracefs cannot be read: %s",
+			     strerror(-events));
+	else if (faccessat(events, "syscalls", F_OK, 0))
+		catalog_warn(
+			catalog,
+			"syscall arguments have no names, as the kernel lacks CONFIG_FTRACE_SYSCALLS");
+	return TAKE_FD(events);
+}
+
+static int prepare(struct catalog *catalog, struct catalog_event *events, size_t count,
+		   struct schema *schema, struct error *error)
+{
+	struct catalog_event *raw = events + count - ENDS;
+	CLEANUP(close) int formats = complete_selection(events, raw) ? open_formats(catalog) : -1;
+	CLEANUP(tep_free) struct tep_handle *tep = tep_alloc();
+	struct plan plan = { catalog, schema, error, formats, tep };
+	int ret = tep ? 0 : error_no_memory(error);
+
+	plan.abis = has_compat(catalog) ? RUBATO_SYSCALL_ABIS : 1;
+	for (const struct catalog_event *pair = events; !ret && pair < raw; pair += ENDS)
+		if (any_selected(pair))
+			ret = prepare_named(&plan, pair);
+	return !ret && any_selected(raw) ? prepare_raw(&plan, raw) : ret;
+}
+
+const struct catalog_source catalog_syscalls = { .kind = "fast",
+						 .offer = offer,
+						 .prepare = prepare };
