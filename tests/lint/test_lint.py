@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, build, kernel
+from harness import ROOT, HarnessError, build, kernel
 from harness.machine import KERNELS
 from harness.process import run
 
@@ -87,6 +87,11 @@ def test_sparse(files):
         modules.append("rubato")
     if not modules:
         pytest.skip("no kernel code has changed")
-    # Debian 12's sparse is too old for the headers of later kernels.
+    complaints = []
     for name in modules:
-        build.module(kernel.get(KERNELS[0]), name, sparse=True)
+        try:
+            build.module(kernel.get(KERNELS[0]), name, sparse=True)
+        except HarnessError as error:
+            complaints.append(str(error))
+    if complaints:
+        pytest.fail("".join(complaints), pytrace=False)
