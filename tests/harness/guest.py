@@ -140,7 +140,7 @@ class Guest:
     def reset(self):
         """Undoes what a test did. If that fails the guest is spoiled, and the cause is returned."""
         self.dir = self.share
-        self.spoiled |= self._qemu.channel.closed
+        self.spoiled |= self._qemu.channel.closed or self.machine.systemd
         if self.spoiled:
             return ""
         try:

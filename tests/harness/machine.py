@@ -32,6 +32,7 @@ class Machine:
     icount: bool = False  # the clock advances 1 ns per instruction
     old_cpu: bool = False  # the kernel does not trust the TSC
     cold: bool = False  # a whole boot from the stock image, with KASLR
+    systemd: bool = False  # process 1 is systemd; the guest serves one test only
     append: str = ""  # kernel arguments
     qemu: tuple = ()  # QEMU arguments; {share} stands for the shared folder
 

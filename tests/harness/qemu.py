@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from . import HarnessError
+from . import HARNESS, HarnessError
 from .channel import Channel, GuestLost
 
 BOOT_SECONDS = 180
@@ -48,7 +48,7 @@ class Qemu:
                 self._resume(command, shares, saved)
             else:
                 self._boot(command, shares, saved)
-            self._mount(shares)
+            self._mount(shares, machine.systemd)
         except (OSError, GuestLost) as error:
             self.stop()
             if saved:
@@ -144,7 +144,7 @@ class Qemu:
             time.sleep(0.01)
         self.qmp("cont")
 
-    def _mount(self, shares):
+    def _mount(self, shares, systemd):
         orders = [f"date -s @{time.time():.0f} >dev/null"]
         # A folder is mounted before those inside it.
         for share in sorted(shares, key=lambda share: share.guest or share.host):
@@ -154,6 +154,8 @@ class Qemu:
                 options = "rw" if share.writable else "ro,cache=loose"
                 path = str(share.guest or share.host)
                 orders.append(shlex.join(["share", share.tag, options, path]))
+        if systemd:
+            orders.append(f"exec switch_root /new {shlex.quote(str(HARNESS / 'start-systemd'))}")
         self._port.sendall(f"{'; '.join(orders)}\n".encode())
         self.channel = Channel(self._port)
         if not self.channel.wait_for(lambda: self.channel.ready, BOOT_SECONDS):
