@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: MIT
 # What rubato and rubatod share. A folder below adds its files to this list.
 daemon_sources = files(
+  'kernelfs.c',
   'module.c',
   'option.c',
 )
 daemon_deps = [consumer_deps, json_c_dep, threads_dep, traceevent_dep]
 
+subdir('doctor')
 subdir('events')
 
 daemon_lib = static_library('daemon', daemon_sources, dependencies: daemon_deps)

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "consumer/base/cleanup.h"
+#include "daemon/doctor/diagnosis.h"
 
 static bool is_loaded(void)
 {
@@ -58,19 +59,16 @@ static int load(struct error *error)
 	struct utsname system;
 	char said[512];
 
-	if (geteuid()) {
-		error_set(error, -EPERM,
-			  "the rubato module is not loaded, and only root can load it");
-		return error_remedy(error, "run this with sudo");
-	}
+	if (geteuid())
+		return error_set(error, -EPERM, "only root can load the rubato module");
 	run_modprobe(said, sizeof(said));
 	if (is_loaded())
 		return 0;
 	uname(&system);
 	error_set(error, -ENODEV, "the rubato module is not loaded%s%s", *said ? ": " : "", said);
 	return error_remedy(error,
-			    "install it for Linux %s, or insmod rubato.ko from the build tree; "
-			    "'rubato doctor' says what is missing",
+			    "dmesg has the kernel's reason; if it names a version or a symbol, "
+			    "build the module again for Linux %s",
 			    system.release);
 }
 
@@ -80,15 +78,10 @@ static int explain_open(int code, struct error *error)
 	if (code == -ENOENT)
 		return error_remedy(error, "the module is loaded: mount devtmpfs on /dev, or pass "
 					   "the device into this container");
-	if ((code == -EACCES || code == -EPERM) && geteuid())
-		return error_remedy(error, "tracing needs root: run this with sudo");
-	if (code == -EPERM)
-		return error_remedy(error, "tracing needs CAP_PERFMON, and a kernel that is not in "
-					   "confidentiality lockdown; 'rubato doctor' says which");
-	return error_remedy(error, "'rubato doctor' says what stops tracing here");
+	return error_remedy(error, "see whether a security module or a device cgroup denies it");
 }
 
-int module_open(struct rubato_module_info *info, struct error *error)
+int module_try_open(struct rubato_module_info *info, struct error *error)
 {
 	CLEANUP(close) int fd = open(RUBATO_DEVICE, O_RDWR | O_CLOEXEC);
 	struct rubato_module_info found = { 0 };
@@ -119,4 +112,13 @@ int module_open(struct rubato_module_info *info, struct error *error)
 	if (info)
 		*info = found;
 	return TAKE_FD(fd);
+}
+
+int module_open(struct rubato_module_info *info, struct error *error)
+{
+	int fd = module_try_open(info, error);
+
+	if (fd < 0 && error)
+		diagnosis_explain(error);
+	return fd;
 }

@@ -12,6 +12,8 @@
  * that it speaks our ABI. `info` may be NULL.
  */
 int module_open(struct rubato_module_info *info, struct error *error);
+/* The same, but a failure says only what went wrong, without looking for the cause behind it. */
+int module_try_open(struct rubato_module_info *info, struct error *error);
 
 /* Sends any request of common/abi.h, and fills in its size. Returns a negative errno on failure. */
 #define module_call(fd, number, argument)                       \

@@ -8,6 +8,8 @@
 /* In the order of --help. */
 /* clang-format off */
 #define COMMANDS(X) \
+	X(list) \
+	X(doctor) \
 	X(search) \
 	/* end */
 /* clang-format on */

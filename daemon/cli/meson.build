@@ -3,7 +3,9 @@ rubato = executable(
   'rubato',
   files(
     'command.c',
+    'doctor.c',
     'dump_file.c',
+    'list.c',
     'main.c',
     'message.c',
     'search.c',

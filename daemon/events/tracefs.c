@@ -3,34 +3,17 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/mount.h>
 #include <string.h>
-#include <sys/syscall.h>
+
+#include "daemon/kernelfs.h"
 
 #define FORMAT_MAX 16384
 #define PRINT_START "\nprint fmt: "
 #define PRINT_NOTHING PRINT_START "\"\"\n"
 
-static int open_folder(int at, const char *path)
-{
-	int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
-}
-
 int tracefs_open_events(void)
 {
-	CLEANUP(close) int context = -1;
-	CLEANUP(close) int root = -1;
-	int events = open_folder(AT_FDCWD, TRACEFS_PATH "/events");
-
-	if (events != -ENOENT)
-		return events;
-	context = syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
-	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-		return -errno;
-	root = syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
-	return root < 0 ? -errno : open_folder(root, "events");
+	return kernelfs_open("tracefs", "/sys/kernel/tracing", "events");
 }
 
 int tracefs_read_fields(int events, const char *group, const char *name, struct tep_handle *tep,

@@ -7,12 +7,7 @@
 
 #include "consumer/base/cleanup.h"
 
-#define TRACEFS_PATH "/sys/kernel/tracing"
-
-/*
- * Returns a descriptor of tracefs's folder "events", or a negative errno. If tracefs is not mounted,
- * the descriptor holds a mount that nobody else sees.
- */
+/* Returns a descriptor of the folder "events", mounted or not, or a negative errno. */
 int tracefs_open_events(void);
 
 /* Parses an event's fields, but not how it is printed. `tep` owns the result. */

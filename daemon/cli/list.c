@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+/* Shows the schema that a trace of these events would have, so the two cannot disagree. */
+#include <fcntl.h>
+#include <json.h>
+
+#include "daemon/cli/command.h"
+#include "daemon/cli/message.h"
+#include "daemon/events/selection.h"
+
+struct settings {
+	int json;
+};
+
+struct entry {
+	const struct schema_class *class;
+	const char *kind;
+};
+
+static const char *const formats[] = { "text", "json", NULL };
+
+static const struct option_spec options[] = { { "format", 0, "FORMAT", &option_choice,
+						offsetof(struct settings, json), "text or json",
+						formats },
+					      {} };
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct schema_class *a = ((const struct entry *)left)->class;
+	const struct schema_class *b = ((const struct entry *)right)->class;
+
+	return strcmp(a->name, b->name) ?: (int)a->id - (int)b->id;
+}
+
+/* An event with several layouts is shown with its first. */
+static size_t collect(const struct selection *selection, const struct schema *schema,
+		      struct entry *entries)
+{
+	size_t total = schema_class_count(schema), count = 0;
+	const char *previous = "";
+
+	for (size_t i = 0; i < total; i++)
+		entries[i].class = schema_class_at(schema, i);
+	qsort(entries, total, sizeof(*entries), compare_entries);
+	for (size_t i = 0; i < total; i++) {
+		const struct schema_class *class = entries[i].class;
+		const char *kind = strcmp(class->name, previous) ?
+					   selection_kind(selection, class->name) :
+					   NULL;
+
+		previous = class->name;
+		if (kind)
+			entries[count++] = (struct entry){ class, kind };
+	}
+	return count;
+}
+
+/* Users see a value and not its storage: any text is a string, and a result may be a wide one. */
+static void name_type(const struct schema_field *field, char type[SCHEMA_TYPE_NAME_SIZE])
+{
+	struct schema_field shown = *field;
+
+	if (field->type == SCHEMA_COMM || field->type == SCHEMA_CHARS)
+		shown.type = SCHEMA_STRING;
+	if (field->display == SCHEMA_ERRNO && !strcmp(field->name, "ret"))
+		shown.size = sizeof(s64);
+	schema_field_type_name(&shown, type);
+}
+
+static void print_text(const struct entry *entries, size_t count)
+{
+	char type[SCHEMA_TYPE_NAME_SIZE];
+	int width = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (strlen(entries[i].class->name) > width)
+			width = strlen(entries[i].class->name);
+	for (size_t i = 0; i < count; i++) {
+		const struct schema_class *class = entries[i].class;
+
+		printf("%-*s  %-*s", width, class->name, class->field_count ? 7 : 0,
+		       entries[i].kind);
+		for (u32 j = 0; j < class->field_count; j++) {
+			name_type(&class->fields[j], type);
+			printf(" %s:%s", class->fields[j].name, type);
+		}
+		putchar('\n');
+	}
+}
+
+static struct json_object *pair_to_json(const char *name, const char *key, const char *text)
+{
+	struct json_object *object = json_object_new_object();
+
+	json_object_object_add(object, "name", json_object_new_string(name));
+	json_object_object_add(object, key, json_object_new_string(text));
+	return object;
+}
+
+static void print_json(const struct entry *entries, size_t count)
+{
+	struct json_object *root = json_object_new_object();
+	struct json_object *events = json_object_new_array(), *sets = json_object_new_array();
+	char type[SCHEMA_TYPE_NAME_SIZE];
+
+	for (size_t i = 0; i < count; i++) {
+		const struct schema_class *class = entries[i].class;
+		struct json_object *event = pair_to_json(class->name, "kind", entries[i].kind);
+		struct json_object *fields = json_object_new_array();
+
+		for (u32 j = 0; j < class->field_count; j++) {
+			name_type(&class->fields[j], type);
+			json_object_array_add(fields,
+					      pair_to_json(class->fields[j].name, "type", type));
+		}
+		json_object_object_add(event, "fields", fields);
+		json_object_array_add(events, event);
+	}
+	for (const struct event_set *set = event_sets; set->name; set++)
+		json_object_array_add(sets, pair_to_json(set->name, "patterns", set->patterns));
+	json_object_object_add(root, "events", events);
+	json_object_object_add(root, "sets", sets);
+	puts(json_object_to_json_string_ext(root, JSON_C_TO_STRING_NOSLASHESCAPE));
+	json_object_put(root);
+}
+
+static int run(void *data, int argc, char **argv, struct error *error)
+{
+	static const char *const everything[] = { "*" };
+	const struct settings *settings = data;
+	/* Looking at a list is no reason to load the module. */
+	CLEANUP(close) int module = open(RUBATO_DEVICE, O_RDWR | O_CLOEXEC);
+	const char *unasked = errno == ENOENT ? "is not loaded" : "may not be opened by this user";
+	CLEANUP(selection_free) struct selection *selection = NULL;
+	CLEANUP(schema_free) struct schema *schema = schema_new();
+	CLEANUP(free) struct entry *entries = NULL;
+	size_t count;
+	int ret;
+
+	if (!schema)
+		return error_no_memory(error);
+	ret = selection_resolve(module, argc ? (const char *const *)argv : everything, argc ?: 1,
+				&selection, error);
+	if (!ret)
+		ret = selection_add_to_schema(selection, schema, error);
+	if (ret)
+		return ret;
+	entries = calloc(schema_class_count(schema), sizeof(*entries));
+	if (!entries)
+		return error_no_memory(error);
+	count = collect(selection, schema, entries);
+	if (settings->json)
+		print_json(entries, count);
+	else
+		print_text(entries, count);
+
+	fflush(stdout);
+	if (module < 0)
+		message("the module %s, so this kernel may lack some of these events", unasked);
+	if (selection_warning(selection))
+		message("%s", selection_warning(selection));
+	return 0;
+}
+
+const struct command command_list = {
+	.name = "list",
+	.usage = "[GLOB...] [OPTIONS]",
+	.summary = "List the events that can be recorded, with their fields",
+	.details =
+		"GLOB is what -e takes: a name, a glob, a group, or the set 'default' or 'syscalls'.\n\n"
+		"Example:\n"
+		"  rubato list 'sys_enter_open*'\n",
+	.groups = { { NULL, options } },
+	.settings_size = sizeof(struct settings),
+	.max_operands = -1,
+	.run = run,
+};

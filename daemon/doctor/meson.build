@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: MIT
+daemon_sources += files(
+  'diagnosis.c',
+  'system.c',
+)
