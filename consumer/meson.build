@@ -5,6 +5,8 @@ consumer_deps = []
 subdir('base')
 subdir('schema')
 subdir('timing')
+subdir('sink')
+subdir('drain')
 subdir('pool')
 subdir('dump')
 subdir('search')

@@ -9,6 +9,7 @@ daemon_deps = [consumer_deps, json_c_dep, threads_dep, traceevent_dep]
 
 subdir('doctor')
 subdir('events')
+subdir('trace')
 
 daemon_lib = static_library('daemon', daemon_sources, dependencies: daemon_deps)
 daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)

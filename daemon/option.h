@@ -7,6 +7,7 @@
 #define RUBATO_DAEMON_OPTION_H
 
 #include <stddef.h>
+#include <stdio.h>
 
 #include "consumer/base/error.h"
 
@@ -16,6 +17,9 @@ struct option_type {
 	int (*parse)(const struct option_spec *option, const char *text, void *field,
 		     struct error *error);
 	void (*release)(void *field); /* optional */
+	/* Writes the field's value number `index` as parse() takes it. False if there is none. */
+	bool (*format)(const struct option_spec *option, const void *field, size_t index,
+		       FILE *out);
 };
 
 /* A table ends with an entry that has no name. */
@@ -49,5 +53,14 @@ const struct option_spec *option_find(const struct option_spec *table, const cha
 int option_set(const struct option_spec *option, void *settings, const char *text,
 	       struct error *error);
 void option_release(const struct option_spec *table, void *settings);
+
+/*
+ * The options that are set, in the table's order, each as "name=value" and a NUL. Settings that
+ * mean the same give the same bytes. The caller frees *packed.
+ */
+int option_pack(const struct option_spec *table, const void *settings, char **packed, size_t *size,
+		struct error *error);
+int option_unpack(const struct option_spec *table, void *settings, const char *packed, size_t size,
+		  struct error *error);
 
 #endif

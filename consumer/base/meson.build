@@ -4,6 +4,7 @@ base_lib = static_library(
   files(
     'cpu_list.c',
     'error.c',
+    'host.c',
     'nearest.c',
     'value.c',
   ),

@@ -8,6 +8,7 @@
 /* In the order of --help. */
 /* clang-format off */
 #define COMMANDS(X) \
+	X(record) \
 	X(list) \
 	X(doctor) \
 	X(search) \

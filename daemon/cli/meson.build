@@ -2,12 +2,14 @@
 rubato = executable(
   'rubato',
   files(
+    'child.c',
     'command.c',
     'doctor.c',
     'dump_file.c',
     'list.c',
     'main.c',
     'message.c',
+    'record.c',
     'search.c',
     'search_dump.c',
   ),

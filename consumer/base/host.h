@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* What Rubato asks of the system that it runs on. */
+#ifndef RUBATO_BASE_HOST_H
+#define RUBATO_BASE_HOST_H
+
+#include <pthread.h>
+
+#include "consumer/base/error.h"
+
+#define HOST_BOOT_ID_SIZE 37
+
+/* Empty if /proc does not say. */
+void host_boot_id(char id[HOST_BOOT_ID_SIZE]);
+
+/* Whether execvp() would find something to run: -ENOENT or -EACCES if not. */
+int host_check_program(const char *name, struct error *error);
+
+/* With a small stack, and every signal blocked. */
+int host_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error);
+
+#endif

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* A trace's rings, mapped. Any thread may look at one, cut it and copy from it. */
+#ifndef RUBATO_DRAIN_RING_H
+#define RUBATO_DRAIN_RING_H
+
+#include "consumer/base/request.h"
+
+struct ring {
+	int fd;
+	enum rubato_channel channel;
+	u32 cpu;
+	int node;
+	struct rubato_geometry geometry;
+	bool overwrites;
+	const u8 *data;
+};
+
+/* The frequency channel's come first; within a channel, by CPU. */
+struct ring_set {
+	int module; /* borrowed */
+	bool flight_recorder;
+	size_t count;
+	struct ring *rings;
+};
+
+/* `cpus` is rubato_module_info's. Close the set even if this fails. */
+int ring_set_open(struct ring_set *set, int module, const struct rubato_trace_description *trace,
+		  u32 cpus, struct error *error);
+void ring_set_close(struct ring_set *set);
+
+static inline size_t ring_size(const struct ring *ring)
+{
+	return (size_t)ring->geometry.subbuf_size * ring->geometry.subbuf_count;
+}
+
+static inline const struct rubato_packet_header *ring_packet(const struct ring *ring, u64 sequence)
+{
+	size_t index = (sequence - 1) & (ring->geometry.subbuf_count - 1);
+
+	return (const void *)(ring->data + index * ring->geometry.subbuf_size);
+}
+
+int ring_status(const struct ring *ring, struct rubato_ring_status *status, struct error *error);
+int ring_cut(const struct ring *ring, bool close, struct rubato_ring_cut *cut, struct error *error);
+int ring_release(const struct ring *ring, u64 sequence, u64 wake_at, struct rubato_cursor cursor,
+		 struct error *error);
+
+/*
+ * Copies a packet into room for a sub-buffer and returns its size, or -ESTALE if writers have
+ * taken its place. It is a sealed one, perhaps released, or else `partial` is its header from a cut.
+ */
+int ring_copy(const struct ring *ring, u64 sequence, const struct rubato_packet_header *partial,
+	      void *copy);
+
+/* The empty packet that would stand just before this one. It has no flags or checksum yet. */
+struct rubato_packet_header ring_edge_before(const struct rubato_packet_header *packet);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef RUBATO_DRAIN_SNAPSHOT_H
+#define RUBATO_DRAIN_SNAPSHOT_H
+
+#include "consumer/drain/ring.h"
+#include "consumer/sink/sink.h"
+
+/* Of the events channel. */
+struct snapshot_counts {
+	u64 events;
+	u64 unstored; /* that the sink failed to take */
+};
+
+/*
+ * Stores the streams of a flight recorder, which it neither stops nor empties. It takes no lock,
+ * so any thread may call it at any time. `stopped` promises that nothing writes to the rings or
+ * releases from them, which saves the copy.
+ */
+int snapshot_store(const struct ring_set *set, bool stopped, struct sink *sink,
+		   struct snapshot_counts *counts, struct error *error);
+
+#endif

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What -o names. It hands out sinks: one, or one for each chunk or snapshot of a series, where it
+ * also applies retention. One thread uses it at a time, and any call may block.
+ */
+#ifndef RUBATO_SINK_OUTPUT_H
+#define RUBATO_SINK_OUTPUT_H
+
+#include "consumer/base/cleanup.h"
+#include "consumer/sink/hook.h"
+#include "consumer/sink/retention.h"
+
+struct output_config {
+	const char *path;
+	struct folder_owner owner;
+	bool series;
+	bool force; /* remove an earlier trace */
+	bool continues; /* add to an earlier series, and create the folders above it */
+	struct retention keep;
+	u64 chunk_size; /* that retention leaves room for */
+	struct hook *hook; /* optional; it must outlive the output */
+};
+
+struct output;
+
+/* Touches no file yet. */
+int output_new(const struct output_config *config, struct output **output, struct error *error);
+void output_free(struct output *output);
+DEFINE_CLEANUP(struct output *, output_free)
+
+/* Makes the place ready and keeps other recorders out of it. EEXIST: something is in the way. */
+int output_claim(struct output *output, struct error *error);
+
+/* `files` are its side files, as for sink_put_all(). */
+int output_begin(struct output *output, enum series_kind kind, const struct sink_file *files,
+		 struct sink **sink, struct error *error);
+
+/* After a restart, in place of output_claim(): a chunk that was open. ESTALE if it is gone. */
+int output_resume(struct output *output, u64 chunk, struct sink **sink, struct error *error);
+
+/* Then this finishes whatever else a crash left open, and runs the hooks that are due. */
+int output_recover(struct output *output, struct error *error);
+
+/* The lowest-numbered sink that is not finished, or NULL. */
+struct sink *output_oldest(const struct output *output);
+
+/* Puts the sink's data on the disk and queues the hook. Frees the sink, even if it fails. */
+int output_finish(struct output *output, struct sink *sink, struct error *error);
+
+/* Applies retention. `wait_ns` gets the time until it is next needed, or CLOCK_NEVER. */
+int output_tidy(struct output *output, u64 *wait_ns, struct error *error);
+
+/* From any thread: the size of the finished chunks, as last seen. */
+u64 output_bytes(const struct output *output);
+
+#endif

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* Decides which chunks go. It touches no file. */
+#ifndef RUBATO_SINK_RETENTION_H
+#define RUBATO_SINK_RETENTION_H
+
+#include "consumer/sink/series.h"
+
+/* Zero sets no limit. */
+struct retention {
+	u64 size;
+	u64 age_ns;
+	u64 free;
+};
+
+struct retention_facts {
+	struct series_time now;
+	u64 free; /* on the file system */
+	u64 coming; /* what the open chunk may grow to, from nothing */
+};
+
+/*
+ * Returns how many of the oldest entries to remove; the newest goes only for its age. `wait_ns`
+ * gets the time until the next is too old, or CLOCK_NEVER.
+ */
+size_t retention_judge(const struct retention *keep, const struct series_list *list,
+		       const struct retention_facts *facts, u64 *wait_ns);
+
+#endif

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/sink/series.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "consumer/base/cleanup.h"
+#include "consumer/base/clock.h"
+
+#define FINISHED FOLDER_SIDE "/finished"
+#define FINISHED_FORMAT(id) "bytes=%llu\nwall_ns=%llu\nboot_ns=%llu\nboot_id=" id "\n"
+#define DIGITS "+([0-9])"
+
+void series_now(struct series_time *now)
+{
+	host_boot_id(now->boot_id);
+	now->boot_ns = clock_ns(CLOCK_BOOTTIME);
+	now->wall_ns = clock_ns(CLOCK_REALTIME);
+}
+
+void series_name(enum series_kind kind, u64 number, char name[FOLDER_NAME_SIZE])
+{
+	int length = snprintf(name, FOLDER_NAME_SIZE, "%s-%08llu-",
+			      kind == SERIES_CHUNK ? "chunk" : "snapshot", number);
+	time_t now = time(NULL);
+	struct tm date;
+
+	strftime(name + length, FOLDER_NAME_SIZE - length, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &date));
+}
+
+static bool read_finished(int chunk, struct series_entry *entry)
+{
+	CLEANUP(close) int fd = openat(chunk, FINISHED, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char text[256] = "";
+
+	return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 &&
+	       sscanf(text, FINISHED_FORMAT("%36s"), &entry->bytes, &entry->time.wall_ns,
+		      &entry->time.boot_ns, entry->time.boot_id) >= 3;
+}
+
+static bool describe(int series, const char *name, struct series_entry *entry)
+{
+	CLEANUP(close) int chunk = -1;
+	struct folder_survey survey;
+	struct stat status;
+
+	if (strlen(name) >= sizeof(entry->name) ||
+	    fnmatch("@(chunk|snapshot)-" DIGITS "-" DIGITS "T" DIGITS "Z", name, FNM_EXTMATCH))
+		return false;
+	chunk = folder_open(series, name);
+	if (chunk < 0)
+		return false;
+	memcpy(entry->name, name, strlen(name));
+	entry->number = strtoull(strchr(name, '-') + 1, NULL, 10);
+	entry->finished = read_finished(chunk, entry);
+	if (entry->finished)
+		return true;
+	if (folder_survey(chunk, &survey) || !survey.is_trace || fstat(chunk, &status))
+		return false;
+	entry->bytes = survey.bytes;
+	entry->time = (struct series_time){ .wall_ns = status.st_mtime * NS_PER_SECOND };
+	return true;
+}
+
+static int add_entry(int series, const char *name, void *context)
+{
+	struct series_list *list = context;
+	struct series_entry entry = { 0 };
+
+	if (!describe(series, name, &entry))
+		return 0;
+	if (!(list->count & (list->count - 1))) {
+		void *entries = reallocarray(list->entries, 2 * list->count ?: 1, sizeof(entry));
+
+		if (!entries)
+			return -ENOMEM;
+		list->entries = entries;
+	}
+	list->entries[list->count++] = entry;
+	return 0;
+}
+
+static int by_number(const void *left, const void *right)
+{
+	const struct series_entry *a = left, *b = right;
+
+	return (a->number > b->number) - (a->number < b->number);
+}
+
+int series_list(int series, struct series_list *list)
+{
+	int ret = folder_each(series, add_entry, list);
+
+	if (list->count)
+		qsort(list->entries, list->count, sizeof(*list->entries), by_number);
+	return ret;
+}
+
+int series_mark_finished(int chunk, const struct series_time *time,
+			 const struct folder_owner *owner, u64 *bytes)
+{
+	char text[256];
+	struct sink_file file = { FINISHED, text };
+	struct folder_survey survey;
+	int ret = folder_survey(chunk, &survey);
+
+	*bytes = survey.bytes;
+	file.size = snprintf(text, sizeof(text), FINISHED_FORMAT("%s"), survey.bytes, time->wall_ns,
+			     time->boot_ns, time->boot_id);
+	return ret ?: folder_put(chunk, &file, owner, true);
+}
+
+int series_remove(int series, const char *name)
+{
+	CLEANUP(close) int chunk = folder_open(series, name);
+	struct folder_survey survey;
+	int ret;
+
+	if (chunk < 0)
+		return chunk == -ENOENT ? 0 : chunk;
+	/* Readers see all of a chunk or none. */
+	if (!folder_survey(chunk, &survey) && !*survey.foreign &&
+	    !renameat(series, name, series, SERIES_HIDDEN))
+		name = SERIES_HIDDEN;
+	ret = folder_clear(chunk);
+	if (!ret)
+		unlinkat(series, name, AT_REMOVEDIR);
+	return ret;
+}

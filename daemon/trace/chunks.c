@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/trace/chunks.h"
+
+#include <bsd/string.h>
+
+#include "daemon/trace/memo.h"
+
+/* A stream whose chunk is gone stays without one, and the next flush says so. */
+static int resume_ring(struct trace *trace, size_t ring, u64 *newest, struct error *error)
+{
+	struct rubato_ring_status status;
+	struct sink *sink;
+	int ret = ring_status(&trace->rings.rings[ring], &status, error);
+
+	if (ret)
+		return ret;
+	if (status.cursor.chunk > *newest) {
+		*newest = status.cursor.chunk;
+		trace->current = NULL;
+	}
+	ret = output_resume(trace->output, status.cursor.chunk, &sink, error);
+	if (!ret && sink->chunk == *newest)
+		trace->current = sink;
+	if (!ret)
+		ret = drain_resume(trace->drain, ring, sink, status.cursor.offset, error);
+	return ret == -ESTALE ? 0 : ret;
+}
+
+/* If the last owner died while rotating, the streams that it left behind follow the others. */
+static int resume(struct trace *trace, struct error *error)
+{
+	u64 newest = 0;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && !trace->rings.flight_recorder && i < trace->rings.count; i++)
+		ret = resume_ring(trace, i, &newest, error);
+	ret = ret ?: output_recover(trace->output, error);
+	if (!ret && trace->current)
+		ret = drain_move(trace->drain, trace->current, error);
+	trace->resumed = !ret;
+	return ret;
+}
+
+static int finish_others(struct trace *trace, struct error *error)
+{
+	struct sink *sink;
+	int first = 0;
+
+	while ((sink = output_oldest(trace->output)) && sink != trace->current) {
+		int ret = output_finish(trace->output, sink, first ? NULL : error);
+
+		trace->chunks += !ret;
+		first = first ?: ret;
+	}
+	return first;
+}
+
+int chunks_settle(struct trace *trace, struct error *error)
+{
+	int ret = trace->resumed ? 0 : resume(trace, error);
+
+	if (ret || trace->rings.flight_recorder)
+		return ret;
+	ret = drain_flush(trace->drain, error);
+	if (!ret && !trace->current)
+		return error_set(error, -ESTALE, "the newest chunk was removed from %s",
+				 trace->path);
+	if (ret || output_oldest(trace->output) == trace->current)
+		return ret;
+	ret = finish_others(trace, error);
+	/* A stale memo matters only if a chunk is then removed as well. */
+	memo_save(trace, NULL);
+	return ret;
+}
+
+int chunks_advance(struct trace *trace, bool restart, struct error *error)
+{
+	int ret = output_begin(trace->output, SERIES_CHUNK, trace->files, &trace->current, error);
+
+	if (ret)
+		return ret;
+	if (restart)
+		return drain_restart(trace->drain, trace->current, error);
+	return drain_move(trace->drain, trace->current, error);
+}
+
+int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct error *error)
+{
+	struct snapshot_counts counts;
+	struct sink *sink;
+	int ret = output_begin(trace->output, SERIES_SNAPSHOT, trace->files, &sink, error),
+	    finished;
+
+	if (ret && last) {
+		struct trace_status status;
+
+		trace_status(trace, &status);
+		trace->snapshot_unstored = status.total.events;
+	}
+	if (ret)
+		return ret;
+	if (path)
+		strlcpy(path, sink->path, PATH_MAX);
+	ret = snapshot_store(&trace->rings, last, sink, &counts, error);
+	if (last)
+		trace->snapshot_unstored = counts.unstored;
+	finished = finish_others(trace, ret ? NULL : error);
+	return ret ?: finished;
+}
+
+int chunks_end(struct trace *trace, struct error *error)
+{
+	int ret = drain_end(trace->drain, error), finished;
+
+	if (trace->rings.flight_recorder)
+		return chunks_snapshot(trace, true, NULL, error);
+	/* From here a crash must not bring the trace back: its cursors lie in a closed chunk. */
+	module_call_bare(trace->module, RUBATO_IOC_PERSIST, 0);
+	trace->current = NULL;
+	finished = finish_others(trace, ret ? NULL : error);
+	return ret ?: finished;
+}

@@ -1,0 +1,393 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/trace/keeper.h"
+
+#include <bsd/string.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <sys/param.h>
+#include <sys/timerfd.h>
+#include <urcu/wfcqueue.h>
+
+#include "daemon/trace/chunks.h"
+
+#define RETRY_NS NS_PER_SECOND
+#define REQUESTS_MAX 256
+
+/* Whichever of caller and keeper is done with it last frees it. */
+struct request {
+	struct cds_wfcq_node node;
+	enum keeper_task task;
+	atomic_int users;
+	sem_t done;
+	struct error error;
+	char path[PATH_MAX];
+};
+
+/* Times are CLOCK_BOOTTIME, and CLOCK_NEVER where nothing is planned. */
+struct keeper {
+	struct trace *trace;
+	pthread_t thread;
+	bool started;
+	atomic_bool leaving;
+	int wake;
+	int timer;
+	int removals; /* inotify, or -1: the next write then finds out */
+	int watch;
+	u64 watched_chunk;
+	struct __cds_wfcq_head head;
+	struct cds_wfcq_tail tail;
+	atomic_int waiting;
+
+	u64 end_at;
+	u64 rotate_at;
+	u64 tidy_at;
+	u64 retry_at;
+	u64 tidied_chunks;
+	int failure; /* of the last attempt */
+	bool restarted; /* and nothing has worked since */
+	bool ended;
+	struct error result;
+};
+
+static u64 now_ns(void)
+{
+	return clock_ns(CLOCK_BOOTTIME);
+}
+
+static u64 after(u64 start, u64 length)
+{
+	return length && length != CLOCK_NEVER ? start + length : CLOCK_NEVER;
+}
+
+int keeper_new(struct trace *trace, struct keeper **out, struct error *error)
+{
+	struct keeper *keeper = calloc(1, sizeof(*keeper));
+
+	if (!keeper)
+		return error_no_memory(error);
+	*out = keeper;
+	keeper->trace = trace;
+	__cds_wfcq_init(&keeper->head, &keeper->tail);
+	keeper->removals = trace_is_series(trace) ? inotify_init1(IN_CLOEXEC | IN_NONBLOCK) : -1;
+	keeper->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	keeper->timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
+	if (keeper->wake < 0 || keeper->timer < 0)
+		return error_errno(error, -errno, "cannot set up the trace's timers");
+	return 0;
+}
+
+void keeper_alert(void *keeper)
+{
+	eventfd_write(((struct keeper *)keeper)->wake, 1);
+}
+
+static void watch_chunk(struct keeper *keeper)
+{
+	const struct sink *sink = keeper->trace->current;
+
+	if (keeper->removals < 0 || !sink || sink->chunk == keeper->watched_chunk)
+		return;
+	inotify_rm_watch(keeper->removals, keeper->watch);
+	keeper->watch = inotify_add_watch(keeper->removals, sink->path, IN_DELETE);
+	keeper->watched_chunk = sink->chunk;
+}
+
+static int tidy(struct keeper *keeper, struct error *error)
+{
+	u64 wait_ns;
+	int ret = output_tidy(keeper->trace->output, &wait_ns, error);
+
+	keeper->tidied_chunks = keeper->trace->chunks;
+	keeper->tidy_at = after(now_ns(), wait_ns);
+	return ret;
+}
+
+static bool is_rotation_due(const struct keeper *keeper)
+{
+	const struct trace *trace = keeper->trace;
+	u64 size = trace_options_chunk_size(&trace->options);
+
+	return now_ns() >= keeper->rotate_at || (size && trace->current->bytes >= size);
+}
+
+static int rotate(struct keeper *keeper, struct error *error)
+{
+	u64 every = trace_options_chunk_ns(&keeper->trace->options), now = now_ns();
+	int ret = chunks_advance(keeper->trace, false, error);
+
+	if (ret)
+		return ret;
+	/* Keeps the beat, unless this rotation was early or a whole period late. */
+	keeper->rotate_at = after(now - keeper->rotate_at < every ? keeper->rotate_at : now, every);
+	return chunks_settle(keeper->trace, error);
+}
+
+/*
+ * Space may come back, so a full disk is waited out. After any other failure a new chunk is worth
+ * one try, and after a removal it is the only way.
+ */
+static bool should_restart(const struct keeper *keeper, int code)
+{
+	const struct trace *trace = keeper->trace;
+
+	if (!trace_is_series(trace) || !trace->resumed || trace->rings.flight_recorder)
+		return false;
+	return code == -ESTALE || (code != -ENOSPC && code != -EDQUOT && !keeper->restarted);
+}
+
+/* With `mend` it may give up a chunk. That waits for a retry, so as not to race with `rm -r`. */
+static int settle(struct keeper *keeper, bool mend, struct error *error)
+{
+	int ret = chunks_settle(keeper->trace, error);
+
+	if (ret && mend && should_restart(keeper, ret)) {
+		ret = chunks_advance(keeper->trace, true, error);
+		keeper->restarted |= !ret;
+		ret = ret ?: chunks_settle(keeper->trace, error);
+	}
+	keeper->restarted &= !!ret;
+	return ret;
+}
+
+static void report(struct keeper *keeper, int ret, const struct error *error)
+{
+	keeper->failure = ret;
+	keeper->retry_at = ret ? now_ns() + RETRY_NS : CLOCK_NEVER;
+	trace_set_health(keeper->trace, ret ? error : NULL);
+}
+
+static void look_after(struct keeper *keeper)
+{
+	struct trace *trace = keeper->trace;
+	struct error error, untidy;
+	int ret;
+
+	if (keeper->failure && now_ns() < keeper->retry_at)
+		return;
+	if (keeper->failure && trace->resumed)
+		tidy(keeper, NULL);
+	ret = settle(keeper, keeper->failure, &error);
+	if (!ret && trace->current && is_rotation_due(keeper))
+		ret = rotate(keeper, &error);
+	/* A chunk that cannot be removed is no reason to hold up the next. */
+	if (trace->resumed &&
+	    (trace->chunks != keeper->tidied_chunks || now_ns() >= keeper->tidy_at) &&
+	    tidy(keeper, &untidy))
+		trace->listener.notice(trace->description.name, untidy.cause);
+	watch_chunk(keeper);
+	report(keeper, ret, &error);
+}
+
+static void end(struct keeper *keeper)
+{
+	struct trace *trace = keeper->trace;
+
+	trace_set_state(trace, RUBATO_STATE_STOPPED, NULL);
+	if (keeper->failure && trace->resumed)
+		tidy(keeper, NULL);
+	settle(keeper, true, NULL);
+	if (!chunks_end(trace, &keeper->result))
+		keeper->result = (struct error){ 0 };
+	module_call_bare(trace->module, RUBATO_IOC_PERSIST, 0);
+	tidy(keeper, NULL);
+	keeper->ended = true;
+
+	pthread_mutex_lock(&trace->health_lock);
+	trace->ended = true;
+	trace->problem = keeper->result;
+	pthread_mutex_unlock(&trace->health_lock);
+	if (trace->listener.ended)
+		trace->listener.ended(trace->listener.context);
+}
+
+static int rotate_on_request(struct keeper *keeper, struct request *request)
+{
+	int ret = settle(keeper, true, &request->error);
+
+	if (!ret) {
+		strlcpy(request->path, keeper->trace->current->path, sizeof(request->path));
+		ret = rotate(keeper, &request->error);
+	}
+	report(keeper, ret, &request->error);
+	return ret;
+}
+
+static int perform(struct keeper *keeper, struct request *request)
+{
+	int ret;
+
+	if (request->task == KEEPER_END) {
+		if (!keeper->ended)
+			end(keeper);
+		request->error = keeper->result;
+		return keeper->result.code;
+	}
+	if (keeper->ended)
+		return error_set(&request->error, -EBUSY, "the trace has stopped");
+	if (request->task == KEEPER_ROTATE)
+		ret = rotate_on_request(keeper, request);
+	else
+		ret = settle(keeper, false, &request->error) ?:
+			      chunks_snapshot(keeper->trace, false, request->path, &request->error);
+	tidy(keeper, NULL);
+	return ret;
+}
+
+static void put_request(struct request *request)
+{
+	if (atomic_fetch_sub(&request->users, 1) == 1)
+		free(request);
+}
+
+static bool serve_request(struct keeper *keeper)
+{
+	struct request *request = (void *)__cds_wfcq_dequeue_blocking(&keeper->head, &keeper->tail);
+
+	if (!request)
+		return false;
+	request->error.code = perform(keeper, request);
+	keeper->waiting--;
+	sem_post(&request->done);
+	put_request(request);
+	return true;
+}
+
+static void sleep_until_needed(struct keeper *keeper)
+{
+	u64 next = keeper->failure ? keeper->retry_at : MIN(keeper->rotate_at, keeper->tidy_at);
+	struct pollfd sources[] = {
+		{ keeper->wake, POLLIN },
+		{ keeper->removals, POLLIN },
+		{ keeper->timer, POLLIN },
+	};
+	struct itimerspec timer = { 0 };
+	char ignored[4096];
+
+	next = MIN(next, keeper->end_at);
+	if (!keeper->ended && next != CLOCK_NEVER)
+		timer.it_value = clock_timespec(next ?: 1);
+	timerfd_settime(keeper->timer, TFD_TIMER_ABSTIME, &timer, NULL);
+	poll(sources, ARRAY_SIZE(sources), -1);
+	for (int i = 0; i < 2; i++)
+		while (sources[i].revents && read(sources[i].fd, ignored, sizeof(ignored)) > 0)
+			continue;
+}
+
+static void *keep(void *argument)
+{
+	struct keeper *keeper = argument;
+	struct trace *trace = keeper->trace;
+
+	pthread_setname_np(pthread_self(), "rubato-keeper");
+	while (!keeper->leaving) {
+		bool served;
+
+		trace->busy_since = clock_ns(CLOCK_MONOTONIC_COARSE);
+		served = serve_request(keeper);
+		if (!keeper->ended &&
+		    (trace->state == RUBATO_STATE_STOPPED || now_ns() >= keeper->end_at))
+			end(keeper);
+		if (!keeper->ended)
+			look_after(keeper);
+		trace->busy_since = 0;
+		if (!served)
+			sleep_until_needed(keeper);
+	}
+	return NULL;
+}
+
+/* Counted from the trace's start, so that restarts cannot put rotation off for ever. */
+static u64 first_rotation(const struct trace *trace)
+{
+	u64 every = trace_options_chunk_ns(&trace->options), now = now_ns();
+
+	return every ? now + every - (now - trace->started_ns) % every : CLOCK_NEVER;
+}
+
+int keeper_start(struct keeper *keeper, struct error *error)
+{
+	int ret;
+
+	keeper->end_at = after(keeper->trace->started_ns, keeper->trace->options.duration_ns);
+	keeper->rotate_at = first_rotation(keeper->trace);
+	ret = host_start_thread(&keeper->thread, keep, keeper, error);
+	keeper->started = !ret;
+	return ret;
+}
+
+static int wait_for(struct request *request, u64 timeout_ns)
+{
+	struct timespec limit = clock_timespec(clock_ns(CLOCK_MONOTONIC) + timeout_ns);
+	int ret;
+
+	do
+		ret = timeout_ns == CLOCK_NEVER ?
+			      sem_wait(&request->done) :
+			      sem_clockwait(&request->done, CLOCK_MONOTONIC, &limit);
+	while (ret && errno == EINTR);
+	return ret;
+}
+
+static int blocked(const struct keeper *keeper, struct error *error)
+{
+	error_set(error, -ETIMEDOUT, "the output %s is blocked", keeper->trace->path);
+	return error_remedy(error, "check its disk or server; the work goes on once it answers");
+}
+
+int keeper_call(struct keeper *keeper, enum keeper_task task, u64 timeout_ns, char *path,
+		struct error *error)
+{
+	struct request *request;
+	int ret;
+
+	if (keeper->waiting >= REQUESTS_MAX)
+		return blocked(keeper, error);
+	request = calloc(1, sizeof(*request));
+	if (!request)
+		return error_no_memory(error);
+	request->task = task;
+	request->users = 2;
+	sem_init(&request->done, 0, 0);
+	cds_wfcq_node_init(&request->node);
+	keeper->waiting++;
+	cds_wfcq_enqueue(&keeper->head, &keeper->tail, &request->node);
+	keeper_alert(keeper);
+
+	if (wait_for(request, timeout_ns)) {
+		ret = blocked(keeper, error);
+	} else {
+		ret = request->error.code;
+		if (ret && error)
+			*error = request->error;
+		if (!ret && path)
+			strlcpy(path, request->path, PATH_MAX);
+	}
+	put_request(request);
+	return ret;
+}
+
+void keeper_stop(struct keeper *keeper)
+{
+	if (!keeper || !keeper->started)
+		return;
+	keeper->leaving = true;
+	keeper_alert(keeper);
+	pthread_join(keeper->thread, NULL);
+}
+
+void keeper_free(struct keeper *keeper)
+{
+	struct cds_wfcq_node *node;
+
+	if (!keeper)
+		return;
+	while ((node = __cds_wfcq_dequeue_blocking(&keeper->head, &keeper->tail)))
+		put_request((struct request *)node);
+	cleanup_close(&keeper->removals);
+	cleanup_close(&keeper->timer);
+	cleanup_close(&keeper->wake);
+	free(keeper);
+}

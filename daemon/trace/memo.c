@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/trace/memo.h"
+
+#include <stdint.h>
+
+#define MEMO_VERSION 1
+
+/*
+ * A newer rubatod reads this after an upgrade. There follow a drain_memo for each ring, the
+ * output's path and the note with their NULs, and the packed options.
+ */
+struct memo {
+	u32 version;
+	u32 rings;
+	u64 started_ns;
+	u64 chunks;
+	u32 uid;
+	u32 gid;
+	u32 has_owner;
+	u32 continues;
+};
+
+static_assert(sizeof(struct memo) == 40 && sizeof(struct drain_memo) == 160, "kept by the module");
+
+static int set_blob(const struct trace *trace, enum rubato_blob_kind kind, const void *data,
+		    size_t size, struct error *error)
+{
+	struct rubato_blob blob = { .kind = kind, .length = size, .address = (uintptr_t)data };
+	int ret = module_call(trace->module, RUBATO_IOC_SET_BLOB, &blob);
+
+	return ret < 0 ? error_errno(error, ret, "the module cannot keep the trace's description") :
+			 0;
+}
+
+/* Adds a NUL. */
+static int get_blob(const struct trace *trace, enum rubato_blob_kind kind, char **data,
+		    size_t *size, struct error *error)
+{
+	struct rubato_blob blob = { .kind = kind };
+	int ret = module_call(trace->module, RUBATO_IOC_GET_BLOB, &blob);
+
+	if (ret >= 0) {
+		*data = calloc(1, blob.length + 1);
+		if (!*data)
+			return error_no_memory(error);
+		blob.address = (uintptr_t)*data;
+		ret = module_call(trace->module, RUBATO_IOC_GET_BLOB, &blob);
+	}
+	*size = blob.length;
+	return ret < 0 ? error_errno(error, ret, "cannot read the trace's description") : 0;
+}
+
+int memo_save_schema(const struct trace *trace, struct error *error)
+{
+	return set_blob(trace, RUBATO_BLOB_SCHEMA, trace->files[0].data, trace->files[0].size,
+			error);
+}
+
+int memo_save(const struct trace *trace, struct error *error)
+{
+	size_t size = sizeof(struct memo) + trace->rings.count * sizeof(struct drain_memo), length;
+	CLEANUP(free) struct memo *memo = NULL;
+	CLEANUP(free) char *options = NULL;
+	char *end;
+	int ret;
+
+	if (!trace_is_named(trace))
+		return 0;
+	ret = option_pack(trace_option_table, &trace->options, &options, &length, error);
+	if (ret)
+		return ret;
+	memo = malloc(size + strlen(trace->path) + 1 + strlen(trace->note) + 1 + length);
+	if (!memo)
+		return error_no_memory(error);
+	*memo = (struct memo){
+		.version = MEMO_VERSION,
+		.rings = trace->rings.count,
+		.started_ns = trace->started_ns,
+		.chunks = trace->chunks,
+		.uid = trace->owner.uid,
+		.gid = trace->owner.gid,
+		.has_owner = trace->owner.set,
+		.continues = trace->continues,
+	};
+	drain_save(trace->drain, (struct drain_memo *)(memo + 1));
+	end = stpcpy((char *)memo + size, trace->path) + 1;
+	end = stpcpy(end, trace->note) + 1;
+	end = mempcpy(end, options, length);
+	return set_blob(trace, RUBATO_BLOB_OWNER, memo, end - (char *)memo, error);
+}
+
+static int load_schema(struct trace *trace, struct error *error)
+{
+	CLEANUP(free) char *json = NULL;
+	char cause[SCHEMA_ERROR_SIZE];
+	size_t size;
+	int ret = get_blob(trace, RUBATO_BLOB_SCHEMA, &json, &size, error);
+
+	if (ret)
+		return ret;
+	ret = schema_from_json(json, size, &trace->schema, cause);
+	return ret ? error_set(error, ret, "%s", cause) : 0;
+}
+
+static int not_ours(struct error *error)
+{
+	error_set(error, -EPROTO,
+		  "it was started by a program that this one cannot take over from");
+	return error_remedy(error, "stop it with the program that started it");
+}
+
+int memo_load(struct trace *trace, struct drain_memo **rings, struct error *error)
+{
+	size_t rings_size = trace->rings.count * sizeof(**rings), size;
+	const char *path, *note, *options;
+	CLEANUP(free) char *blob = NULL;
+	struct memo memo;
+	int ret = get_blob(trace, RUBATO_BLOB_OWNER, &blob, &size, error);
+
+	if (ret)
+		return ret;
+	if (size < sizeof(memo) + rings_size)
+		return not_ours(error);
+	memcpy(&memo, blob, sizeof(memo));
+	path = blob + sizeof(memo) + rings_size;
+	note = path + strlen(path) + 1;
+	if (memo.version != MEMO_VERSION || memo.rings != trace->rings.count || note >= blob + size)
+		return not_ours(error);
+	options = note + strlen(note) + 1;
+	if (options > blob + size)
+		return not_ours(error);
+
+	trace->started_ns = memo.started_ns;
+	trace->chunks = memo.chunks;
+	trace->owner = (struct folder_owner){ memo.has_owner, memo.uid, memo.gid };
+	trace->continues = memo.continues;
+	trace->path = strdup(path);
+	trace->note = strdup(note);
+	*rings = malloc(rings_size ?: 1);
+	if (!trace->path || !trace->note || !*rings)
+		return error_no_memory(error);
+	memcpy(*rings, blob + sizeof(memo), rings_size);
+	ret = option_unpack(trace_option_table, &trace->options, options, blob + size - options,
+			    error);
+	return ret ?: load_schema(trace, error);
+}

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+daemon_sources += files(
+  'buffers.c',
+  'chunks.c',
+  'describe.c',
+  'keeper.c',
+  'memo.c',
+  'options.c',
+  'status.c',
+  'trace.c',
+)

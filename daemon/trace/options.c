@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/trace/options.h"
+
+#include <sys/param.h>
+
+#include "consumer/base/cleanup.h"
+#include "consumer/base/value.h"
+#include "consumer/sink/hook.h"
+
+#define KIB (1ULL << 10)
+#define MIB (1ULL << 20)
+
+#define DEFAULT_BUFFER (4 * MIB)
+#define DEFAULT_SUBBUF (256 * KIB)
+#define ROOMY_SUBBUF (16 * KIB) /* holds any event, even one with three whole paths */
+#define FREQUENCY_SUBBUFS_MIN 4
+#define CHUNKS_KEPT 8 /* about, where retention has to choose their size */
+#define CHUNK_FOR_KEEP_FREE (64 * MIB)
+#define CHUNK_SIZE_MIN (4 * KIB)
+#define CHUNK_NS_MIN (10 * NS_PER_SECOND / 1000)
+
+static const char *const modes[] = { "discard", "overwrite", NULL };
+
+#define FIELD(name) offsetof(struct trace_options, name)
+
+const struct option_spec trace_option_table[] = {
+	{ "events", 'e', "GLOB,...", &option_list, FIELD(events),
+	  "events to record (default: scheduler, IRQ and idle)" },
+	{ "output", 'o', "DIR", &option_string, FIELD(output), "where the trace goes" },
+	{ "force", 0, NULL, &option_flag, FIELD(force), "replace a trace that is already there" },
+	{ "mode", 0, "MODE", &option_choice, FIELD(mode),
+	  "discard (default), or overwrite for a flight recorder", modes },
+	{ "buffer", 0, "SIZE", &option_size, FIELD(buffer), "memory for each CPU (default: 4M)" },
+	{ "subbuf-size", 0, "SIZE", &option_size, FIELD(subbuf_size),
+	  "the unit in which it is written out (default: up to 256K)" },
+	{ "frequency-buffer", 0, "SIZE", &option_size, FIELD(frequency_buffer),
+	  "memory for each CPU's frequency history" },
+	{ "counter", 0, "NAME", &option_string, FIELD(counter), "the counter that stamps events" },
+	{ "cpu", 0, "LIST", &option_cpus, FIELD(cpus), "record only these CPUs, such as 0,2-3" },
+	{ "duration", 0, "TIME", &option_time, FIELD(duration_ns), "stop after this long" },
+	{ "rotate-size", 0, "SIZE", &option_size, FIELD(rotate_size),
+	  "begin a new chunk at this size" },
+	{ "rotate-every", 0, "TIME", &option_time, FIELD(rotate_ns),
+	  "begin a new chunk this often" },
+	{ "keep-size", 0, "SIZE", &option_size, FIELD(keep.size),
+	  "remove the oldest chunks beyond this total" },
+	{ "keep-for", 0, "TIME", &option_time, FIELD(keep.age_ns),
+	  "remove chunks older than this" },
+	{ "keep-free", 0, "SIZE", &option_size, FIELD(keep.free),
+	  "remove the oldest chunks to leave this much free" },
+	{ "hook", 0, "COMMAND", &option_string, FIELD(hook),
+	  "run this on each finished chunk or snapshot" },
+	{ 0 },
+};
+
+bool trace_options_rotate(const struct trace_options *options)
+{
+	return options->rotate_size || options->rotate_ns || options->keep.size ||
+	       options->keep.age_ns || options->keep.free;
+}
+
+u64 trace_options_chunk_size(const struct trace_options *options)
+{
+	if (options->mode == RUBATO_MODE_OVERWRITE || options->rotate_size)
+		return options->rotate_size;
+	if (options->keep.size)
+		return MAX(options->keep.size / CHUNKS_KEPT, CHUNK_SIZE_MIN);
+	return options->keep.free && !options->rotate_ns ? CHUNK_FOR_KEEP_FREE : 0;
+}
+
+u64 trace_options_chunk_ns(const struct trace_options *options)
+{
+	if (options->mode == RUBATO_MODE_OVERWRITE || options->rotate_ns || !options->keep.age_ns)
+		return options->rotate_ns;
+	return MAX(options->keep.age_ns / CHUNKS_KEPT, NS_PER_SECOND);
+}
+
+static u64 round_up_to_power(u64 size)
+{
+	return size > 1 ? 1ULL << (64 - __builtin_clzll(size - 1)) : 1;
+}
+
+static int check_sizes(const struct trace_options *options, struct error *error)
+{
+	if (MAX(options->buffer, options->frequency_buffer) > RUBATO_RING_MAX) {
+		error_set(error, -ENOMEM, "a buffer of %s is more memory than one CPU's may have",
+			  value_size(MAX(options->buffer, options->frequency_buffer)).text);
+		return error_remedy(error, "choose a smaller --%sbuffer: the most is %s",
+				    options->buffer > RUBATO_RING_MAX ? "" : "frequency-",
+				    value_size(RUBATO_RING_MAX).text);
+	}
+	if (options->subbuf_size > RUBATO_SUBBUF_MAX)
+		return error_usage(error, "--subbuf-size is at most %s",
+				   value_size(RUBATO_SUBBUF_MAX).text);
+	if (options->buffer && options->subbuf_size &&
+	    round_up_to_power(options->subbuf_size) >= round_up_to_power(options->buffer)) {
+		error_usage(error, "a buffer of %s cannot hold two sub-buffers of %s",
+			    value_size(options->buffer).text,
+			    value_size(round_up_to_power(options->subbuf_size)).text);
+		return error_remedy(error, "raise --buffer, or lower --subbuf-size");
+	}
+	return 0;
+}
+
+int trace_options_geometry(const struct trace_options *options, u32 cpus, u32 page_size,
+			   struct rubato_geometry geometry[RUBATO_CHANNELS], struct error *error)
+{
+	u64 buffer, subbuf;
+	int ret = check_sizes(options, error);
+
+	if (ret)
+		return ret;
+	buffer = round_up_to_power(options->buffer ?:
+						     MAX(DEFAULT_BUFFER, 4 * options->subbuf_size));
+	subbuf = MIN(MAX(buffer / 16, MIN(ROOMY_SUBBUF, buffer / 4)), DEFAULT_SUBBUF);
+	subbuf = MAX(round_up_to_power(options->subbuf_size ?: subbuf), page_size);
+	subbuf = MAX(subbuf, buffer / RUBATO_SUBBUFS_MAX);
+	geometry[RUBATO_CHANNEL_EVENTS] = (struct rubato_geometry){ subbuf,
+								    MAX(buffer / subbuf, 2) };
+
+	subbuf = round_up_to_power((u64)cpus * RUBATO_FREQUENCY_BYTES_PER_CPU);
+	subbuf = MAX(subbuf, MAX(ROOMY_SUBBUF, page_size));
+	buffer = round_up_to_power(options->frequency_buffer ?: MAX(buffer / 16, 128 * KIB));
+	geometry[RUBATO_CHANNEL_FREQUENCY] =
+		(struct rubato_geometry){ subbuf, MAX(buffer / subbuf, FREQUENCY_SUBBUFS_MIN) };
+	return 0;
+}
+
+static int check_rotation(const struct trace_options *options, struct error *error)
+{
+	if (options->mode == RUBATO_MODE_OVERWRITE &&
+	    (options->rotate_size || options->rotate_ns)) {
+		error_usage(error,
+			    "a flight recorder writes snapshots, and has no chunks to rotate");
+		return error_remedy(error, "leave out --mode overwrite, or the --rotate options");
+	}
+	if (options->rotate_size && options->rotate_size < CHUNK_SIZE_MIN)
+		return error_usage(error, "--rotate-size is at least %s",
+				   value_size(CHUNK_SIZE_MIN).text);
+	if (options->rotate_ns && options->rotate_ns < CHUNK_NS_MIN)
+		return error_usage(error, "--rotate-every is at least %s",
+				   value_time(CHUNK_NS_MIN).text);
+	if (options->keep.size && options->keep.size < options->rotate_size) {
+		error_usage(error, "--keep-size %s has no room for one chunk of %s",
+			    value_size(options->keep.size).text,
+			    value_size(options->rotate_size).text);
+		return error_remedy(error, "raise --keep-size, or lower --rotate-size");
+	}
+	return 0;
+}
+
+int trace_options_check(const struct trace_options *options, struct error *error)
+{
+	int ret = check_sizes(options, error) ?: check_rotation(options, error);
+
+	return ret || !options->hook ? ret : hook_check(options->hook, error);
+}

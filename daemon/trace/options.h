@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* What a user may ask of a trace: on the command line, in configuration, or over the socket. */
+#ifndef RUBATO_TRACE_OPTIONS_H
+#define RUBATO_TRACE_OPTIONS_H
+
+#include "common/abi.h"
+#include "consumer/base/cpu_list.h"
+#include "consumer/sink/retention.h"
+#include "daemon/option.h"
+
+/* Zero is "not given". */
+struct trace_options {
+	struct option_strings events;
+	char *output;
+	bool force;
+	int mode; /* enum rubato_mode */
+	u64 buffer;
+	u64 subbuf_size;
+	u64 frequency_buffer;
+	char *counter;
+	struct cpu_list cpus;
+	u64 duration_ns;
+	u64 rotate_size;
+	u64 rotate_ns;
+	struct retention keep;
+	char *hook;
+};
+
+extern const struct option_spec trace_option_table[];
+
+/* Finds options that cannot work, the events apart. It needs no module. */
+int trace_options_check(const struct trace_options *options, struct error *error);
+
+/* Whether they ask for a series of chunks. */
+bool trace_options_rotate(const struct trace_options *options);
+
+/* When to rotate, or 0. Retention removes whole chunks, so it implies rotation. */
+u64 trace_options_chunk_size(const struct trace_options *options);
+u64 trace_options_chunk_ns(const struct trace_options *options);
+
+/* Rounds sizes up to what the module takes. `cpus` is rubato_module_info's. */
+int trace_options_geometry(const struct trace_options *options, u32 cpus, u32 page_size,
+			   struct rubato_geometry geometry[RUBATO_CHANNELS], struct error *error);
+
+#endif

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* The inside of a trace, for the files of this folder. */
+#ifndef RUBATO_TRACE_STATE_H
+#define RUBATO_TRACE_STATE_H
+
+#include "consumer/drain/drain.h"
+#include "consumer/sink/output.h"
+#include "daemon/events/selection.h"
+#include "daemon/trace/trace.h"
+
+struct trace {
+	/* Fixed once the keeper runs. */
+	int module;
+	u32 cpus;
+	struct rubato_trace_description description;
+	struct trace_options options;
+	char *path;
+	char *note;
+	struct folder_owner owner;
+	bool continues;
+	u64 started_ns; /* CLOCK_BOOTTIME */
+	struct trace_listener listener;
+	struct selection *selection;
+	struct schema *schema;
+	struct sink_file files[3];
+	struct ring_set rings;
+	struct drain *drain;
+	struct hook *hook;
+	struct keeper *keeper;
+
+	/* The keeper's. */
+	struct output *output;
+	struct sink *current;
+	bool resumed; /* false from attaching until the chunks are found again */
+
+	_Atomic u64 chunks;
+	_Atomic u64 snapshot_unstored;
+	_Atomic u64 busy_since; /* the keeper, by CLOCK_MONOTONIC_COARSE; or 0 */
+
+	pthread_mutex_t state_lock; /* makes changes of state take turns */
+	_Atomic enum rubato_state state;
+	_Atomic u64 stopped_ns;
+
+	pthread_mutex_t health_lock; /* never held across a call that may block */
+	struct error problem;
+	struct error last_problem;
+	bool ended;
+};
+
+static inline bool trace_is_named(const struct trace *trace)
+{
+	return *trace->description.name;
+}
+
+static inline bool trace_is_series(const struct trace *trace)
+{
+	return trace_is_named(trace) || trace_options_rotate(&trace->options);
+}
+
+int trace_set_state(struct trace *trace, enum rubato_state state, struct error *error);
+
+/* Records a problem, or with NULL its end, and tells the listener of a change. */
+void trace_set_health(struct trace *trace, const struct error *problem);
+
+#endif

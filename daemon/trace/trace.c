@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: MIT
+/* A trace's life: setting it up or taking it over, its state, and its teardown. */
+#include <bsd/string.h>
+#include <sys/resource.h>
+
+#include "daemon/module.h"
+#include "daemon/trace/buffers.h"
+#include "daemon/trace/describe.h"
+#include "daemon/trace/keeper.h"
+#include "daemon/trace/memo.h"
+
+/* Each CPU takes two descriptors for its rings, and up to four for streams. */
+static void allow_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int new_trace(const struct trace_listener *listener, struct trace **out, struct error *error)
+{
+	struct trace *trace = calloc(1, sizeof(*trace));
+	struct rubato_module_info info;
+
+	*out = trace;
+	if (!trace)
+		return error_no_memory(error);
+	trace->listener = *listener;
+	pthread_mutex_init(&trace->state_lock, NULL);
+	pthread_mutex_init(&trace->health_lock, NULL);
+	allow_descriptors();
+	trace->module = module_open(&info, error);
+	if (trace->module < 0)
+		return trace->module;
+	trace->cpus = info.cpus;
+	return 0;
+}
+
+static int take_setup(struct trace *trace, const struct trace_setup *setup, struct error *error)
+{
+	CLEANUP(free) char *packed = NULL;
+	size_t size;
+
+	trace->path = strdup(setup->options->output ?: setup->output);
+	trace->note = strdup(setup->note ?: "");
+	trace->owner = setup->owner;
+	trace->continues = setup->continues;
+	trace->resumed = true;
+	if (!trace->path || !trace->note)
+		return error_no_memory(error);
+	return option_pack(trace_option_table, setup->options, &packed, &size, error) ?:
+		       option_unpack(trace_option_table, &trace->options, packed, size, error);
+}
+
+static int resolve_events(struct trace *trace, struct error *error)
+{
+	const struct option_strings *events = &trace->options.events;
+
+	return selection_resolve(trace->module, (const char *const *)events->items, events->count,
+				 &trace->selection, error);
+}
+
+static int enable_events(struct trace *trace, struct error *error)
+{
+	int ret;
+
+	trace->schema = schema_new();
+	if (!trace->schema)
+		return error_no_memory(error);
+	ret = selection_add_to_schema(trace->selection, trace->schema, error);
+	ret = ret ?: selection_enable(trace->selection, trace->module, error);
+	if (!ret && selection_warning(trace->selection))
+		trace->listener.notice(trace->description.name,
+				       selection_warning(trace->selection));
+	return ret;
+}
+
+static int open_rings(struct trace *trace, struct error *error)
+{
+	return ring_set_open(&trace->rings, trace->module, &trace->description, trace->cpus, error);
+}
+
+/* Everything between the rings and the disk. No file is touched yet. */
+static int build_path(struct trace *trace, struct error *error)
+{
+	struct output_config output = {
+		.path = trace->path,
+		.owner = trace->owner,
+		.series = trace_is_series(trace),
+		.force = trace->options.force,
+		.continues = trace->continues,
+		.keep = trace->options.keep,
+		.chunk_size = trace_options_chunk_size(&trace->options),
+	};
+	struct drain_config drain = { &trace->rings, output.chunk_size, keeper_alert };
+	int ret = describe_files(trace, error) ?: keeper_new(trace, &trace->keeper, error);
+
+	if (!ret && trace->options.hook)
+		ret = hook_new(trace->options.hook, trace->description.name, trace->listener.notice,
+			       &trace->hook, error);
+	output.hook = trace->hook;
+	drain.context = trace->keeper;
+	if (!ret)
+		ret = output_new(&output, &trace->output, error);
+	return ret ?: drain_new(&drain, &trace->drain, error);
+}
+
+/* The streams are opened before anything is recorded, so that they open with counts of zero. */
+static int open_output(struct trace *trace, struct error *error)
+{
+	int ret = output_claim(trace->output, error);
+
+	if (ret || trace->rings.flight_recorder)
+		return ret;
+	/* Retention may have to make the room for this chunk. */
+	output_tidy(trace->output, &(u64){ 0 }, NULL);
+	ret = output_begin(trace->output, SERIES_CHUNK, trace->files, &trace->current, error);
+	if (!ret)
+		ret = drain_move(trace->drain, trace->current, error);
+	return ret ?: drain_flush(trace->drain, error);
+}
+
+static int run(struct trace *trace, struct error *error)
+{
+	int ret;
+
+	trace->started_ns = clock_ns(CLOCK_BOOTTIME);
+	ret = memo_save(trace, error) ?: trace_set_state(trace, RUBATO_STATE_RUNNING, error);
+	if (ret)
+		return ret;
+	if (trace_is_named(trace))
+		module_call_bare(trace->module, RUBATO_IOC_PERSIST, RUBATO_PERSIST_ON);
+	ret = keeper_start(trace->keeper, error);
+	if (ret)
+		module_call_bare(trace->module, RUBATO_IOC_PERSIST, 0);
+	return ret;
+}
+
+static int conclude(struct trace *trace, int ret, struct trace **out)
+{
+	if (ret)
+		trace_free(trace, false);
+	else
+		*out = trace;
+	return ret;
+}
+
+/* The output comes last: --force removes nothing for a trace that cannot start. */
+int trace_start(const struct trace_setup *setup, struct trace **out, struct error *error)
+{
+	struct trace *trace = NULL;
+	int ret = trace_options_check(setup->options, error);
+
+	ret = ret ?: new_trace(&setup->listener, &trace, error);
+	ret = ret ?: take_setup(trace, setup, error);
+	ret = ret ?: resolve_events(trace, error);
+	ret = ret ?: buffers_create(trace, setup->name ?: "", error);
+	ret = ret ?: open_rings(trace, error);
+	ret = ret ?: enable_events(trace, error);
+	ret = ret ?: describe_trace(trace, error);
+	ret = ret ?: build_path(trace, error);
+	ret = ret ?: memo_save_schema(trace, error);
+	ret = ret ?: open_output(trace, error);
+	ret = ret ?: run(trace, error);
+	return conclude(trace, ret, out);
+}
+
+static int attach(struct trace *trace, const char *name, struct error *error)
+{
+	struct rubato_attach request = { 0 };
+	int ret;
+
+	strlcpy(request.trace.name, name, sizeof(request.trace.name));
+	ret = module_call(trace->module, RUBATO_IOC_ATTACH, &request);
+	if (ret == -EBUSY)
+		return error_set(error, ret, "another process still has it");
+	if (ret < 0)
+		return error_set(error, ret, "%s", strerror(-ret));
+	trace->description = request.trace;
+	trace->state = request.trace.state;
+	return 0;
+}
+
+int trace_attach(const char *name, const struct trace_listener *listener, struct trace **out,
+		 struct error *error)
+{
+	CLEANUP(free) struct drain_memo *memos = NULL;
+	struct trace *trace = NULL;
+	int ret = new_trace(listener, &trace, error);
+
+	ret = ret ?: attach(trace, name, error);
+	ret = ret ?: open_rings(trace, error);
+	ret = ret ?: memo_load(trace, &memos, error);
+	ret = ret ?: build_path(trace, error);
+	if (!ret) {
+		drain_restore(trace->drain, memos);
+		ret = keeper_start(trace->keeper, error);
+	}
+	if (ret)
+		error_describe_place(error, "cannot take over the trace '%s'", name);
+	return conclude(trace, ret, out);
+}
+
+void trace_free(struct trace *trace, bool wait_for_hooks)
+{
+	if (!trace)
+		return;
+	/* The keeper uses the drain, whose threads alert the keeper and use the output's sinks. */
+	keeper_stop(trace->keeper);
+	drain_free(trace->drain);
+	keeper_free(trace->keeper);
+	output_free(trace->output);
+	ring_set_close(&trace->rings);
+	cleanup_close(&trace->module);
+	selection_free(trace->selection);
+	schema_free(trace->schema);
+	hook_free(trace->hook, wait_for_hooks);
+	for (size_t i = 0; i < ARRAY_SIZE(trace->files); i++)
+		free(trace->files[i].data);
+	option_release(trace_option_table, &trace->options);
+	free(trace->note);
+	free(trace->path);
+	free(trace);
+}
+
+int trace_set_state(struct trace *trace, enum rubato_state state, struct error *error)
+{
+	struct rubato_set_state request = { .state = state };
+	int ret = 0;
+
+	pthread_mutex_lock(&trace->state_lock);
+	if (trace->state != state)
+		ret = module_call(trace->module, RUBATO_IOC_SET_STATE, &request);
+	if (!ret && state == RUBATO_STATE_STOPPED && !trace->stopped_ns)
+		trace->stopped_ns = clock_ns(CLOCK_BOOTTIME);
+	if (!ret)
+		trace->state = state;
+	pthread_mutex_unlock(&trace->state_lock);
+	if (ret == -EBUSY)
+		return error_set(error, ret, "the trace has stopped");
+	return ret ? error_errno(error, ret, "the module cannot change the trace's state") : 0;
+}
+
+int trace_pause(struct trace *trace, struct error *error)
+{
+	return trace_set_state(trace, RUBATO_STATE_PAUSED, error);
+}
+
+int trace_resume(struct trace *trace, struct error *error)
+{
+	return trace_set_state(trace, RUBATO_STATE_RUNNING, error);
+}
+
+int trace_rotate(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error)
+{
+	if (trace->rings.flight_recorder) {
+		error_set(error, -ENOTSUP, "a flight recorder has no chunks to rotate");
+		return error_remedy(error, "take a snapshot of it");
+	}
+	if (!trace_is_series(trace))
+		return error_set(error, -ENOTSUP, "the trace is not written in chunks");
+	return keeper_call(trace->keeper, KEEPER_ROTATE, timeout_ns, path, error);
+}
+
+static int check_snapshot(const struct trace *trace, struct error *error)
+{
+	if (trace->rings.flight_recorder)
+		return 0;
+	error_set(error, -ENOTSUP, "only a flight recorder (--mode overwrite) has snapshots");
+	return error_remedy(error,
+			    "this trace is written out as it runs: rotate it to finish a chunk");
+}
+
+int trace_snapshot(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error)
+{
+	if (!trace_is_series(trace))
+		return error_set(error, -ENOTSUP,
+				 "the trace's output takes only its last snapshot");
+	return check_snapshot(trace, error) ?:
+		       keeper_call(trace->keeper, KEEPER_SNAPSHOT, timeout_ns, path, error);
+}
+
+int trace_snapshot_to(struct trace *trace, struct sink *sink, struct snapshot_counts *counts,
+		      struct error *error)
+{
+	int ret = check_snapshot(trace, error) ?: sink_put_all(sink, trace->files, error);
+
+	return ret ?: snapshot_store(&trace->rings, false, sink, counts, error);
+}
+
+int trace_stop(struct trace *trace, u64 timeout_ns, struct error *error)
+{
+	return trace_set_state(trace, RUBATO_STATE_STOPPED, error) ?:
+		       keeper_call(trace->keeper, KEEPER_END, timeout_ns, NULL, error);
+}
+
+const struct trace_options *trace_options(const struct trace *trace)
+{
+	return &trace->options;
+}
+
+const char *trace_output(const struct trace *trace)
+{
+	return trace->path;
+}
+
+const char *trace_note(const struct trace *trace)
+{
+	return trace->note;
+}
+
+const struct ring_set *trace_rings(const struct trace *trace)
+{
+	return &trace->rings;
+}
+
+const struct sink_file *trace_files(const struct trace *trace)
+{
+	return trace->files;
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One running trace, in `rubato record` and in rubatod alike.
+ *
+ * Its drain threads write packets. A further thread, the keeper, does everything else that touches
+ * the output: it rotates, applies retention, retries after a failure and ends the trace. Between
+ * creation and trace_free(), any thread may make any call at any time. Those with a timeout wait
+ * for the keeper; after ETIMEDOUT the work still gets done once the output answers. The others
+ * never wait for the trace's output.
+ */
+#ifndef RUBATO_TRACE_TRACE_H
+#define RUBATO_TRACE_TRACE_H
+
+#include <limits.h>
+
+#include "consumer/base/clock.h"
+#include "consumer/drain/snapshot.h"
+#include "consumer/sink/hook.h"
+#include "daemon/trace/options.h"
+
+struct trace;
+
+/* Both come from the trace's own threads, and must not wait for the trace. */
+struct trace_listener {
+	notice_fn *notice; /* a line for the log */
+	void (*ended)(void *context); /* optional: the trace has ended, for whatever reason */
+	void *context;
+};
+
+struct trace_setup {
+	const struct trace_options *options; /* copied */
+	const char *output; /* if the options name none */
+	/*
+	 * With a name the trace outlives this process and always writes a series, so give it an
+	 * absolute path.
+	 */
+	const char *name;
+	const char *note; /* optional; kept for trace_note() */
+	struct folder_owner owner;
+	bool continues; /* add to the series that is there, and create the folders above it */
+	struct trace_listener listener;
+};
+
+/* Returns once events are being recorded. It opens the output itself, and may block there. */
+int trace_start(const struct trace_setup *setup, struct trace **trace, struct error *error);
+
+/*
+ * Takes over a named trace that an earlier process left. EBUSY while that still has it. One that
+ * was caught stopping goes on to end.
+ */
+int trace_attach(const char *name, const struct trace_listener *listener, struct trace **trace,
+		 struct error *error);
+
+/*
+ * Waits for the trace's threads, which is prompt once it has ended. A named trace that has not
+ * stays in the module; so it does if the process simply exits, which is safe at any moment.
+ */
+void trace_free(struct trace *trace, bool wait_for_hooks);
+
+const struct trace_options *trace_options(const struct trace *trace);
+const char *trace_output(const struct trace *trace);
+const char *trace_note(const struct trace *trace);
+
+/* Doing either twice is harmless. */
+int trace_pause(struct trace *trace, struct error *error);
+int trace_resume(struct trace *trace, struct error *error);
+
+/* `path` gets the finished chunk's, or the snapshot's. CLOCK_NEVER sets no timeout. */
+int trace_rotate(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error);
+int trace_snapshot(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error);
+
+/* In the caller's thread. The caller finishes and frees the sink. */
+int trace_snapshot_to(struct trace *trace, struct sink *sink, struct snapshot_counts *counts,
+		      struct error *error);
+
+/*
+ * Stops recording at once, and waits until all is stored. With any result but ETIMEDOUT the trace
+ * has ended; on one that has, this gives the same result again.
+ */
+int trace_stop(struct trace *trace, u64 timeout_ns, struct error *error);
+
+/* For live readers, with ring_cut() and ring_copy(). The files are as for sink_put_all(). */
+const struct ring_set *trace_rings(const struct trace *trace);
+const struct sink_file *trace_files(const struct trace *trace);
+
+/* events + lost + overwritten is all that happened while the trace was running. */
+struct trace_counts {
+	u64 events; /* stored, or still in the buffer */
+	u64 lost;
+	u64 unstored; /* the part of `lost` that the output failed to take or keep */
+	u64 overwritten;
+	u64 buffered; /* bytes */
+	u64 buffer; /* its size */
+};
+
+struct trace_status {
+	enum rubato_state state;
+	bool ended;
+	u64 elapsed_ns;
+	struct trace_counts total;
+	unsigned int fill_percent; /* of the fullest CPU */
+	u64 history_ns; /* in a flight recorder, on the CPU that has least */
+	u64 frequency_lost;
+	u64 disk_bytes;
+	u64 chunks; /* or snapshots, finished by this trace */
+	unsigned int threads;
+	struct error problem; /* why it is unhealthy; its code is 0 if it is not */
+	struct error last_problem; /* even if that is over */
+};
+
+void trace_status(struct trace *trace, struct trace_status *status);
+/* For the ring with this index in trace_rings(). */
+void trace_ring_counts(struct trace *trace, size_t ring, struct trace_counts *counts);
+
+#endif
