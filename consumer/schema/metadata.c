@@ -121,7 +121,8 @@ static void print_streams(FILE *out, const struct counter_names *names)
 {
 	fprintf(out,
 		"typealias integer { size = %d; align = 1;%s } := counter20;\n"
-		"typealias integer { size = 64; align = 8;%s } := counter64;\n\n",
+		/* A struct takes its widest alignment, and the wide header starts within a byte. */
+		"typealias integer { size = 64; align = 1;%s } := counter64;\n\n",
 		RUBATO_STAMP_BITS, names->mapping, names->mapping);
 	fputs("struct packet_context {\n"
 	      "\tu16 version;\n"
