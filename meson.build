@@ -2,7 +2,7 @@
 project(
   'rubato',
   'c',
-  version: run_command('sed', '-n', 's/.*RUBATO_VERSION "\(.*\)"/\1/p', 'common/version.h', check: true).stdout().strip(),
+  version: run_command('sed', '-n', 's/.*RUBATO_VERSION "\\(.*\\)"/\\1/p', 'common/version.h', check: true).stdout().strip(),
   license: ['GPL-2.0-only', 'MIT'],
   meson_version: '>= 1.0',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
