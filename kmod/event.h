@@ -34,15 +34,15 @@ void rubato_event_write_text(const struct rubato_event *event, const void *data,
 			     const char *text, u32 text_max);
 
 /* The inline path of a probe, with preemption off. If it fails, rubato_event_write() is next. */
-static __always_inline struct rubato_ring *rubato_event_reserve(
-	struct rubato_trace_cpu __percpu *cpus, const struct rubato_claim *claim,
-	struct rubato_slot *slot)
+static __always_inline bool rubato_event_reserve(struct rubato_trace_cpu __percpu *cpus,
+						 const struct rubato_claim *claim,
+						 struct rubato_ring **ring,
+						 struct rubato_slot *slot)
 {
-	struct rubato_cpu_ring *ring = __this_cpu_read(cpus->direct);
+	struct rubato_cpu_ring *direct = __this_cpu_read(cpus->direct);
 
-	if (likely(ring && rubato_ring_reserve_fast(&ring->ring, claim, slot, true)))
-		return &ring->ring;
-	return NULL;
+	*ring = &direct->ring;
+	return likely(direct && rubato_ring_reserve_fast(*ring, claim, slot, true));
 }
 
 /*
@@ -58,8 +58,7 @@ static __always_inline struct rubato_ring *rubato_event_reserve(
 		struct rubato_ring *ring_;                                                        \
                                                                                                   \
 		preempt_disable_notrace();                                                        \
-		ring_ = rubato_event_reserve(event_->cpus, &claim_, &slot_);                      \
-		if (likely(ring_)) {                                                              \
+		if (rubato_event_reserve(event_->cpus, &claim_, &ring_, &slot_)) {                \
 			*(struct type *)slot_.payload = (struct type){ __VA_ARGS__ };             \
 			rubato_ring_commit(ring_, &slot_);                                        \
 		} else {                                                                          \

@@ -95,13 +95,13 @@ static __always_inline s32 rubato_host_task_id(const struct task_struct *task)
 static __always_inline u64 rubato_host_task_key(const struct task_struct *task)
 {
 	const u64 multiplier = 0x61c88647;
-	u64 comm[RUBATO_COMM_SIZE / sizeof(u64)];
-	u64 key;
+	const struct {
+		u64 low, high;
+	} __packed *comm = (const void *)task->comm;
+	u64 key = (comm->low * multiplier + comm->high) * multiplier + task->start_time;
 
-	__builtin_memcpy(comm, task->comm, sizeof(comm));
-	key = (comm[0] * multiplier + comm[1]) * multiplier + task->start_time;
 #ifdef CONFIG_CGROUPS
-	key += (unsigned long)rcu_access_pointer(task->cgroups);
+	key += (__force unsigned long)data_race(task->cgroups);
 #endif
 	return key * multiplier + (u32)task->pid;
 }

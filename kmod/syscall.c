@@ -38,6 +38,13 @@ struct rubato_syscalls {
 	bool attached;
 };
 
+#ifdef CONFIG_X86_64
+/* Not x32: it has 64-bit arguments, and numbers beyond the table. */
+#define is_32bit_call() in_ia32_syscall()
+#else
+#define is_32bit_call() in_compat_syscall()
+#endif
+
 static __always_inline const struct layout *layout_of(struct rubato_syscalls *syscalls, bool compat,
 						      unsigned long number)
 {
@@ -73,7 +80,7 @@ static void write_entry(struct rubato_syscalls *syscalls, struct rubato_cpu_ring
 	if (layout->numbered)
 		at = put_integer(at, number, false);
 	for (unsigned int i = 0; i < layout->count; i++) {
-		unsigned long value = in_compat_syscall() ? (u32)arguments[i] : arguments[i];
+		unsigned long value = is_32bit_call() ? (u32)arguments[i] : arguments[i];
 		u32 size;
 
 		if (!(layout->paths & BIT(i))) {
@@ -100,7 +107,7 @@ static void write_entry(struct rubato_syscalls *syscalls, struct rubato_cpu_ring
 static noinline void enter_generally(struct rubato_syscalls *syscalls, struct pt_regs *regs,
 				     long number)
 {
-	const struct layout *layout = layout_of(syscalls, in_compat_syscall(), number);
+	const struct layout *layout = layout_of(syscalls, is_32bit_call(), number);
 	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
 	struct rubato_cpu_ring *ring;
 
@@ -116,17 +123,19 @@ static noinline void enter_generally(struct rubato_syscalls *syscalls, struct pt
 
 static __always_inline void put_arguments(u8 *at, const struct layout *layout, struct pt_regs *regs)
 {
-	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
-	unsigned int count = layout->count, wide = layout->wide;
+	unsigned int count = layout->count;
 
-	if (!count)
-		return;
-	syscall_get_arguments(current, regs, arguments);
 #pragma GCC unroll 6
 	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++) {
-		at = put_integer(at, arguments[i], wide & BIT(i));
-		if (i + 1 == count)
+		unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
+
+		if (i == count)
 			break;
+		/* Written so, the compiler loads just the one register. */
+		if (is_32bit_call())
+			__builtin_unreachable();
+		syscall_get_arguments(current, regs, arguments);
+		at = put_integer(at, arguments[i], layout->wide & BIT(i));
 	}
 }
 
@@ -137,17 +146,18 @@ static __always_inline bool enter_directly(struct rubato_syscalls *syscalls, str
 	struct rubato_claim claim = { layout->direct_enter_id, layout->size };
 	struct rubato_ring *ring;
 	struct rubato_slot slot;
+	bool reserved;
 
-	if (unlikely(!claim.id || in_compat_syscall() || is_owner(syscalls)))
+	if (unlikely(!claim.id || is_32bit_call() || is_owner(syscalls)))
 		return false;
 	preempt_disable_notrace();
-	ring = rubato_event_reserve(syscalls->cpus, &claim, &slot);
-	if (likely(ring)) {
+	reserved = rubato_event_reserve(syscalls->cpus, &claim, &ring, &slot);
+	if (reserved) {
 		put_arguments(slot.payload, layout, regs);
 		rubato_ring_commit(ring, &slot);
 	}
 	preempt_enable_notrace();
-	return ring;
+	return reserved;
 }
 
 static void on_enter(void *syscalls, struct pt_regs *regs, long number)
@@ -170,7 +180,7 @@ static noinline void exit_generally(struct rubato_syscalls *syscalls, struct pt_
 				    long result)
 {
 	long number = syscall_get_nr(current, regs);
-	const struct layout *layout = layout_of(syscalls, in_compat_syscall(), number);
+	const struct layout *layout = layout_of(syscalls, is_32bit_call(), number);
 	bool wide = result != (s32)result && layout->wide_exit_id;
 	struct rubato_event event = { syscalls->cpus,
 				      wide ? layout->wide_exit_id : layout->exit_id };
@@ -192,20 +202,20 @@ static __always_inline bool exit_directly(struct rubato_syscalls *syscalls, stru
 	struct rubato_claim claim = { layout->direct_exit_id, sizeof(s32) };
 	struct rubato_ring *ring;
 	struct rubato_slot slot;
+	bool reserved;
 
-	if (unlikely(!claim.id || result != (s32)result || in_compat_syscall() ||
-		     is_owner(syscalls)))
+	if (unlikely(!claim.id || result != (s32)result || is_32bit_call() || is_owner(syscalls)))
 		return false;
 	if (unlikely(layout->paths && atomic_read(&syscalls->late.waiting)))
 		return false;
 	preempt_disable_notrace();
-	ring = rubato_event_reserve(syscalls->cpus, &claim, &slot);
-	if (likely(ring)) {
+	reserved = rubato_event_reserve(syscalls->cpus, &claim, &ring, &slot);
+	if (reserved) {
 		put_integer(slot.payload, result, false);
 		rubato_ring_commit(ring, &slot);
 	}
 	preempt_enable_notrace();
-	return ring;
+	return reserved;
 }
 
 static void on_exit(void *syscalls, struct pt_regs *regs, long result)
