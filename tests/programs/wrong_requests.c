@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: MIT
+/* Makes every request of the module wrongly. Prints each wrong answer, then how many were right. */
+#include <poll.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "tests/ring/device.h"
+
+#define SUBBUF 4096UL
+#define ID RUBATO_ID_FIRST_FREE
+
+static unsigned int right, wrong;
+
+static void expect(int line, const char *what, long result, long expected)
+{
+	if (result == expected) {
+		right++;
+		return;
+	}
+	wrong++;
+	printf("line %d: %s gave %ld, not %ld\n", line, what, result, expected);
+}
+
+#define EXPECT(expression, expected) expect(__LINE__, #expression, (long)(expression), expected)
+#define TRY(fd, name, type, expected, ...) \
+	EXPECT(CALL(fd, name, (&(struct type){ __VA_ARGS__ })), expected)
+#define OR_ERRNO(call) ((long)(call) == -1 ? -errno : 0)
+#define SMALL .trace.geometry = { { SUBBUF, 2 }, { SUBBUF, 2 } }
+
+static int open_device(void)
+{
+	return open(RUBATO_DEVICE, O_RDWR);
+}
+
+static void malformed(int fd, unsigned long command, u32 size)
+{
+	static union {
+		struct rubato_request head;
+		u8 bytes[2 * SUBBUF];
+	} request;
+
+	memset(&request, 0, sizeof(request));
+	EXPECT(OR_ERRNO(ioctl(fd, command, NULL)), -EFAULT);
+	EXPECT(OR_ERRNO(ioctl(fd, command, &request)), -EINVAL);
+	request.head.size = size - 1;
+	EXPECT(OR_ERRNO(ioctl(fd, command, &request)), -EINVAL);
+	request.head.size = ~0U;
+	EXPECT(OR_ERRNO(ioctl(fd, command, &request)), -E2BIG);
+	request.head = (struct rubato_request){ size, 1U << 31 };
+	EXPECT(OR_ERRNO(ioctl(fd, command, &request)), -EINVAL);
+	request.head = (struct rubato_request){ size + 8, 0 };
+	request.bytes[size] = 1;
+	EXPECT(OR_ERRNO(ioctl(fd, command, &request)), -E2BIG);
+}
+
+#define ON_MODULE(X)                         \
+	X(MODULE_INFO, rubato_module_info)   \
+	X(COUNTER_INFO, rubato_counter_info) \
+	X(PROBE_INFO, rubato_probe_info)     \
+	X(TRACE_INFO, rubato_trace_info)     \
+	X(CREATE, rubato_create)             \
+	X(ATTACH, rubato_attach)
+#define ON_TRACE(X)                              \
+	X(PERSIST, rubato_request)               \
+	X(ENABLE_PROBE, rubato_enable_probe)     \
+	X(ENABLE_SYSCALL, rubato_enable_syscall) \
+	X(SET_STATE, rubato_set_state)           \
+	X(SET_BLOB, rubato_blob)                 \
+	X(GET_BLOB, rubato_blob)                 \
+	X(RESTATE, rubato_request)               \
+	X(OPEN_RING, rubato_open_ring)
+#define ON_RING(X)                           \
+	X(RING_STATUS, rubato_ring_status)   \
+	X(RING_RELEASE, rubato_ring_release) \
+	X(RING_CUT, rubato_ring_cut)
+#define MALFORMED(name, type) malformed(fd, RUBATO_IOC_##name, sizeof(struct type));
+#define UNBOUND(name, type) TRY(fd, name, type, -EBADFD);
+#define UNKNOWN(name, type) TRY(fd, name, type, -ENOTTY);
+#define FORBIDDEN(name, type) TRY(fd, name, type, -EPERM);
+
+static void without_a_trace(void)
+{
+	struct {
+		struct rubato_module_info info;
+		u64 from_the_future;
+	} newer = {};
+	int fd = open_device();
+
+	ON_MODULE(MALFORMED)
+	ON_TRACE(UNBOUND)
+	ON_RING(UNKNOWN)
+	EXPECT(CALL(fd, MODULE_INFO, &newer), 0);
+	EXPECT(newer.info.abi_version, RUBATO_ABI_VERSION);
+	TRY(fd, COUNTER_INFO, rubato_counter_info, -ENOENT, .index = ~0U);
+	TRY(fd, PROBE_INFO, rubato_probe_info, -ENOENT, .index = ~0U);
+	TRY(fd, TRACE_INFO, rubato_trace_info, -ENOENT, .index = 0);
+	TRY(fd, ATTACH, rubato_attach, -ENOENT, .trace.name = "none");
+	close(fd);
+
+	fd = open(RUBATO_DEVICE, O_WRONLY);
+	ON_MODULE(FORBIDDEN)
+	EXPECT(write(fd, "mark\n", 5), 5);
+	EXPECT(OR_ERRNO(write(fd, "a\0b", 3)), -EINVAL);
+	EXPECT(OR_ERRNO(write(fd, (char[RUBATO_MARK_MAX + 1]){}, RUBATO_MARK_MAX + 1)), -EMSGSIZE);
+	close(fd);
+}
+
+static void creating(void)
+{
+	static const struct rubato_geometry bad[] = {
+		{ 0, 2 },	  { SUBBUF / 2, 2 }, { SUBBUF + 1, 2 },	     { SUBBUF, 0 },
+		{ SUBBUF, 1 },	  { SUBBUF, 3 },     { SUBBUF, 1U << 17 },   { 1U << 27, 2 },
+		{ 1U << 26, 32 }, { 1U << 26, 64 },  { 1U << 31, 1U << 31 },
+	};
+	struct rubato_create create = { SMALL };
+	u64 none = 0, absent = 1ULL << 63;
+	int fd = open_device(), many[RUBATO_TRACES_MAX];
+
+	for (size_t i = 0; i < sizeof(bad) / sizeof(*bad); i++) {
+		TRY(fd, CREATE, rubato_create, -EINVAL,
+		    .trace.geometry = { bad[i], { SUBBUF, 2 } });
+		TRY(fd, CREATE, rubato_create, -EINVAL,
+		    .trace.geometry = { { SUBBUF, 2 }, bad[i] });
+	}
+	TRY(fd, CREATE, rubato_create, -ENOMEM,
+	    .trace.geometry = { { 1 << 26, 16 }, { SUBBUF, 2 } });
+	TRY(fd, CREATE, rubato_create, -EINVAL, SMALL, .trace.mode = 2);
+	TRY(fd, CREATE, rubato_create, -ENODEV, SMALL, .trace.counter.name = "sundial");
+	TRY(fd, CREATE, rubato_create, -EFAULT, SMALL, .cpu_mask_size = 8);
+	TRY(fd, CREATE, rubato_create, -EINVAL, SMALL, .cpu_mask_size = ~0U);
+	TRY(fd, CREATE, rubato_create, -ENXIO, SMALL, .cpu_mask = (size_t)&none,
+	    .cpu_mask_size = 8);
+	TRY(fd, CREATE, rubato_create, -ENXIO, SMALL, .cpu_mask = (size_t)&absent,
+	    .cpu_mask_size = 8);
+	memset(create.trace.name, 'x', sizeof(create.trace.name));
+	EXPECT(CALL(fd, CREATE, &create), -EINVAL);
+
+	for (int i = 0; i < RUBATO_TRACES_MAX; i++) {
+		many[i] = open_device();
+		TRY(many[i], CREATE, rubato_create, 0, SMALL);
+	}
+	TRY(many[0], CREATE, rubato_create, -EBUSY, SMALL);
+	TRY(many[0], PERSIST, rubato_request, -EINVAL, .flags = RUBATO_PERSIST_ON);
+	TRY(fd, CREATE, rubato_create, -EMFILE, SMALL);
+	for (int i = 0; i < RUBATO_TRACES_MAX; i++)
+		close(many[i]);
+	close(fd);
+}
+
+static void enabling(int fd)
+{
+	enum {
+		NONE = RUBATO_ARGUMENT_NONE,
+		PATH = RUBATO_ARGUMENT_PATH
+	};
+
+	TRY(fd, ENABLE_PROBE, rubato_enable_probe, -ENOENT, .id = ID, .name = "none");
+	TRY(fd, ENABLE_PROBE, rubato_enable_probe, -EINVAL, .id = ID - 1, .name = "cpu_frequency");
+	TRY(fd, ENABLE_PROBE, rubato_enable_probe, -EINVAL, .id = RUBATO_ID_WIDE,
+	    .name = "cpu_idle");
+	TRY(fd, ENABLE_PROBE, rubato_enable_probe, 0, .id = ID, .name = "cpu_frequency");
+	TRY(fd, ENABLE_PROBE, rubato_enable_probe, -EEXIST, .id = ID, .name = "cpu_frequency");
+
+	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, -EINVAL, .abi = RUBATO_SYSCALL_ABIS);
+	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, -EINVAL, .number = RUBATO_SYSCALL_OTHER + 1);
+	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, -EINVAL, .enter_id = RUBATO_ID_TASK);
+	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, -EINVAL, .wide_exit_id = ID);
+	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, -EINVAL, .arguments = { PATH + 1 });
+	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, -EINVAL, .arguments = { NONE, PATH });
+	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, -EINVAL,
+	    .arguments = { PATH, PATH, PATH, PATH });
+	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, 0, .number = 1000, .enter_id = ID);
+	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, -EEXIST, .number = 1000, .enter_id = ID);
+}
+
+static void on_a_ring(int device)
+{
+	int fd = device_open_ring(device, RUBATO_CHANNEL_FREQUENCY, sched_getcpu());
+	struct pollfd ready = { fd, POLLIN };
+	struct rubato_ring_status status = {};
+	void *map = mmap(NULL, 2 * SUBBUF, PROT_READ, MAP_SHARED, fd, 0);
+
+	ON_RING(MALFORMED)
+	ON_MODULE(UNKNOWN)
+	EXPECT(OR_ERRNO(map), 0);
+	EXPECT(OR_ERRNO(mprotect(map, SUBBUF, PROT_WRITE)), -EACCES);
+	EXPECT(OR_ERRNO(mmap(NULL, 2 * SUBBUF, PROT_WRITE, MAP_SHARED, fd, 0)), -EACCES);
+	EXPECT(OR_ERRNO(mmap(NULL, 2 * SUBBUF, PROT_WRITE, MAP_PRIVATE, fd, 0)), -EINVAL);
+	EXPECT(OR_ERRNO(mmap(NULL, 3 * SUBBUF, PROT_READ, MAP_SHARED, fd, 0)), -EINVAL);
+	EXPECT(OR_ERRNO(mmap(NULL, SUBBUF, PROT_READ, MAP_SHARED, fd, SUBBUF)), -EINVAL);
+	munmap(map, 2 * SUBBUF);
+
+	TRY(fd, RING_RELEASE, rubato_ring_release, -ERANGE, .sequence = 1);
+	EXPECT(poll(&ready, 1, 0), 0);
+	TRY(fd, RING_CUT, rubato_ring_cut, 0, .request.flags = RUBATO_CUT_CLOSE);
+	EXPECT(poll(&ready, 1, 0), 1);
+	TRY(fd, RING_RELEASE, rubato_ring_release, -ERANGE, .sequence = 2);
+	TRY(fd, RING_RELEASE, rubato_ring_release, 0, .sequence = 1, .cursor = { 7, 9 });
+	TRY(fd, RING_RELEASE, rubato_ring_release, -ERANGE, .sequence = 0);
+	EXPECT(poll(&ready, 1, 0), 0);
+	EXPECT(CALL(fd, RING_STATUS, &status), 0);
+	EXPECT(status.oldest == 2 && status.cursor.chunk == 7 && status.cursor.offset == 9, true);
+	close(fd);
+}
+
+static void on_a_trace(void)
+{
+	int fd = open_device(), other = open_device(), ring;
+	char blob[8] = "schema";
+
+	TRY(fd, CREATE, rubato_create, 0, SMALL, .trace.name = "a",
+	    .trace.mode = RUBATO_MODE_OVERWRITE);
+	TRY(other, CREATE, rubato_create, -EEXIST, SMALL, .trace.name = "a");
+	TRY(other, ATTACH, rubato_attach, -EBUSY, .trace.name = "a");
+	ON_TRACE(MALFORMED)
+	enabling(fd);
+
+	TRY(fd, SET_BLOB, rubato_blob, -EINVAL, .kind = RUBATO_BLOBS);
+	TRY(fd, GET_BLOB, rubato_blob, -EINVAL, .kind = RUBATO_BLOBS);
+	TRY(fd, SET_BLOB, rubato_blob, -EFBIG, .length = RUBATO_BLOB_MAX + 1);
+	TRY(fd, SET_BLOB, rubato_blob, 0, .length = sizeof(blob), .address = (size_t)blob);
+	TRY(fd, SET_BLOB, rubato_blob, -EFAULT, .length = 1);
+	TRY(fd, GET_BLOB, rubato_blob, -EFAULT, .length = 1);
+	EXPECT(device_open_ring(fd, RUBATO_CHANNELS, 0), -EINVAL);
+	EXPECT(device_open_ring(fd, 0, get_nprocs_conf()), -ENOENT);
+	EXPECT(device_open_ring(fd, 0, ~0U), -ENOENT);
+
+	TRY(fd, RESTATE, rubato_request, -EBUSY);
+	EXPECT(device_set_state(fd, RUBATO_STATE_NEW), -EINVAL);
+	EXPECT(device_set_state(fd, RUBATO_STATE_STOPPED + 1), -EINVAL);
+	EXPECT(device_set_state(fd, RUBATO_STATE_RUNNING), 0);
+	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, -EBUSY, .enter_id = ID);
+	on_a_ring(fd);
+
+	/* A persistent trace outlives its descriptors, and is free once the last has gone. */
+	ring = device_open_ring(fd, RUBATO_CHANNEL_EVENTS, 0);
+	TRY(ring, RING_RELEASE, rubato_ring_release, -EOPNOTSUPP);
+	TRY(fd, PERSIST, rubato_request, 0, .flags = RUBATO_PERSIST_ON);
+	close(fd);
+	TRY(other, ATTACH, rubato_attach, -EBUSY, .trace.name = "a");
+	close(ring);
+	TRY(other, ATTACH, rubato_attach, 0, .trace.name = "a");
+	memset(blob, 0, sizeof(blob));
+	TRY(other, GET_BLOB, rubato_blob, 0, .length = 3, .address = (size_t)blob);
+	EXPECT(strcmp(blob, "sch"), 0);
+
+	EXPECT(device_set_state(other, RUBATO_STATE_STOPPED), 0);
+	EXPECT(device_set_state(other, RUBATO_STATE_RUNNING), -EBUSY);
+	TRY(other, ENABLE_PROBE, rubato_enable_probe, -EBUSY, .id = ID, .name = "cpu_idle");
+	TRY(other, PERSIST, rubato_request, 0);
+	close(other);
+	fd = open_device();
+	TRY(fd, ATTACH, rubato_attach, -ENOENT, .trace.name = "a");
+	close(fd);
+}
+
+int main(void)
+{
+	without_a_trace();
+	creating();
+	on_a_trace();
+	printf("%u right\n", right);
+	return wrong != 0;
+}

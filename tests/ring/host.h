@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/* The ring in user space. The file that includes this defines host_read_counter(). */
+#ifndef RUBATO_TESTS_RING_HOST_H
+#define RUBATO_TESTS_RING_HOST_H
+
+#include <stdlib.h>
+
+#include "common/ring.c" /* NOLINT(bugprone-suspicious-include) */
+
+#define HOST_LIFETIME (4 * RUBATO_STAMP_RANGE)
+
+/* The members that the module's key is made of. */
+struct task_struct {
+	s32 tid;
+	u64 start;
+	u64 cgroup;
+	union {
+		char comm[RUBATO_COMM_SIZE];
+		u64 words[2];
+	};
+};
+
+static __thread const struct task_struct *host_task;
+static u32 host_generation;
+
+static __always_inline u64 host_read_counter(void);
+
+static __always_inline bool rubato_host_counter(struct rubato_ring *ring, u64 *now, bool steady)
+{
+	*now = host_read_counter() + ring->last.offset;
+	return READ_ONCE(host_generation) == ring->last.generation;
+}
+
+static __always_inline const struct task_struct *rubato_host_current(void)
+{
+	return host_task;
+}
+
+static __always_inline s32 rubato_host_task_id(const struct task_struct *task)
+{
+	return task->tid;
+}
+
+static __always_inline u64 rubato_host_task_key(const struct task_struct *task)
+{
+	const u64 k = 0x61c88647;
+
+	return ((task->words[0] * k + task->words[1]) * k + task->start + task->cgroup) * k +
+	       (u32)task->tid;
+}
+
+void rubato_host_task_describe(const struct task_struct *task, struct rubato_task_record *record)
+{
+	*record = (struct rubato_task_record){ task->tid, task->tid, task->start, task->cgroup };
+	memcpy(record->comm, task->comm, sizeof(record->comm));
+}
+
+void rubato_host_anchor(struct rubato_ring *ring, struct rubato_reading *reading)
+{
+	*reading = (struct rubato_reading){ .generation = READ_ONCE(host_generation),
+					    .lifetime = HOST_LIFETIME };
+	reading->anchor.counter = host_read_counter();
+	reading->anchor.boot_ns = reading->anchor.counter;
+}
+
+void rubato_host_sealed(struct rubato_ring *ring)
+{
+}
+
+static struct rubato_ring *host_ring_create(u32 subbuf_size, u32 subbuf_count, bool overwrites)
+{
+	static const u8 uuid[RUBATO_UUID_SIZE] = { 1 };
+	struct rubato_ring *ring = malloc(sizeof(*ring));
+	struct rubato_ring_config config = {
+		.data = calloc(subbuf_count, subbuf_size),
+		.nested = calloc(subbuf_count, sizeof(u32)),
+		.subbuf_size = subbuf_size,
+		.subbuf_count = subbuf_count,
+		.overwrites = overwrites,
+		.uuid = uuid,
+	};
+
+	if (!ring || !config.data || !config.nested)
+		abort();
+	rubato_ring_init(ring, &config);
+	return ring;
+}
+
+static void host_ring_free(struct rubato_ring *ring)
+{
+	free(ring->data);
+	free(ring->nested);
+	free(ring);
+}
+
+#endif
