@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The schema as CTF 1.8 metadata, for other tools. Rubato itself never reads it. */
 #include "consumer/schema/internal.h"
+#include "consumer/schema/tsdl.h"
 
 #define NS_PER_S 1000000000LL
 
@@ -23,7 +24,7 @@ bool schema_has_clock(const struct schema *schema)
 }
 
 /* u32 and s32; then xu32 and xs32 for hex, ou32 and os32 for octal. */
-static void print_integer_types(FILE *out)
+void tsdl_print_integer_types(FILE *out)
 {
 	static const struct {
 		const char *prefix;
@@ -51,6 +52,24 @@ static void print_setting(FILE *out, const char *key, const char *text)
 	fputs("\";\n", out);
 }
 
+void tsdl_print_environment(FILE *out, const struct schema_description *trace)
+{
+	fprintf(out,
+		"env {\n"
+		"\tdomain = \"kernel\";\n"
+		"\ttracer_name = \"rubato\";\n"
+		"\tformat_version = %u;\n",
+		trace->format_version);
+	print_setting(out, "tracer_version", trace->version);
+	print_setting(out, "trace_name", trace->name);
+	print_setting(out, "hostname", trace->host);
+	print_setting(out, "boot_id", trace->boot_id);
+	print_setting(out, "kernel_release", trace->kernel);
+	print_setting(out, "machine", trace->machine);
+	print_setting(out, "counter", trace->counter.name);
+	fputs("};\n\n", out);
+}
+
 static void print_trace(FILE *out, const struct schema_description *trace)
 {
 	char uuid[SCHEMA_UUID_TEXT_SIZE];
@@ -63,20 +82,9 @@ static void print_trace(FILE *out, const struct schema_description *trace)
 		"\tuuid = \"%s\";\n"
 		"\tbyte_order = le;\n"
 		"\tpacket.header := struct { xu32 magic; u8 uuid[16]; u32 stream_id; };\n"
-		"};\n\n"
-		"env {\n"
-		"\tdomain = \"kernel\";\n"
-		"\ttracer_name = \"rubato\";\n"
-		"\tformat_version = %u;\n",
-		uuid, trace->format_version);
-	print_setting(out, "tracer_version", trace->version);
-	print_setting(out, "trace_name", trace->name);
-	print_setting(out, "hostname", trace->host);
-	print_setting(out, "boot_id", trace->boot_id);
-	print_setting(out, "kernel_release", trace->kernel);
-	print_setting(out, "machine", trace->machine);
-	print_setting(out, "counter", trace->counter.name);
-	fputs("};\n\n", out);
+		"};\n\n",
+		uuid);
+	tsdl_print_environment(out, trace);
 }
 
 /* CTF wants the wall time at which the counter was zero, as seconds and cycles. */
@@ -160,7 +168,7 @@ static void print_streams(FILE *out, const struct counter_names *names)
 }
 
 /* Readers strip the underscore, which keeps a name such as `align` from being a keyword. */
-static void print_field(FILE *out, const struct schema_field *field)
+void tsdl_print_field(FILE *out, const struct schema_field *field)
 {
 	static const char *const bases[SCHEMA_DISPLAYS] = {
 		[SCHEMA_HEX] = "x", [SCHEMA_OCTAL] = "o", [SCHEMA_FLAGS] = "x"
@@ -188,14 +196,14 @@ static void print_class(FILE *out, const struct schema_class *class, int channel
 	fprintf(out, "event { name = \"%s\"; id = %u; stream_id = %d; fields := struct {",
 		class->name, class->id, channel);
 	for (u32 i = 0; i < class->field_count; i++)
-		print_field(out, &class->fields[i]);
+		tsdl_print_field(out, &class->fields[i]);
 	fputs(" }; };\n", out);
 }
 
 static int print_metadata(FILE *out, const struct schema *schema)
 {
 	fputs("/* CTF 1.8 */\n\n", out);
-	print_integer_types(out);
+	tsdl_print_integer_types(out);
 	print_trace(out, schema_description(schema));
 	if (schema_has_clock(schema))
 		print_clock(out, schema_description(schema));

@@ -298,3 +298,30 @@ void rubato_segment_init(struct rubato_segment *segment,
 	else
 		limit_constant(segment, &step, fastest);
 }
+
+void rubato_segment_look_past_events(struct rubato_segment *segment)
+{
+	segment->limits.firm = anything;
+	if (segment->limits.ticks < 0)
+		segment->limits.period = anything;
+}
+
+bool rubato_anchors_await_report(const struct rubato_counter_description *counter,
+				 const struct rubato_anchor *anchors, size_t count)
+{
+	const struct rubato_anchor *last = &anchors[count - 1];
+	double period = reported_period(last);
+
+	if (!(counter->properties & RUBATO_COUNTER_SCALES))
+		return false;
+	for (size_t back = 1; back < count && back <= RUBATO_SEGMENT_LOOKAHEAD; back++) {
+		const struct rubato_anchor *from = last - back;
+		struct step step = step_between(from, from + 1);
+
+		if (from->khz != last->khz || (from[1].flags & RUBATO_ANCHOR_BREAK))
+			break;
+		if (period && !explains(&step, period, period))
+			return true;
+	}
+	return false;
+}

@@ -56,6 +56,13 @@ void rubato_segment_init(struct rubato_segment *segment,
 			 const struct rubato_counter_description *counter,
 			 const struct rubato_anchor *anchors, size_t count, size_t index);
 
+/* Some limits hold only as far as the segment's last event. This drops them. */
+void rubato_segment_look_past_events(struct rubato_segment *segment);
+
+/* Whether the last of these anchors may lie between a change and its report, so more would help. */
+bool rubato_anchors_await_report(const struct rubato_counter_description *counter,
+				 const struct rubato_anchor *anchors, size_t count);
+
 /* The slow halves of the functions below. */
 u64 rubato_scale_far(u64 ticks, u64 slope);
 u64 rubato_segment_bound(const struct rubato_segment *segment, u64 counter, u64 time);
