@@ -8,6 +8,7 @@
 #include "consumer/dump/format.h"
 
 #define INFO_MAX 65536 /* a page, on any machine */
+#define VIEW_MIN (256U << 10)
 
 static bool starts_with(const char *bytes, const char *signature)
 {
@@ -166,8 +167,10 @@ int dump_reader_new(const struct dump *dump, struct dump_reader **created)
 
 void dump_reader_free(struct dump_reader *reader)
 {
-	if (reader)
-		kdump_reader_free(reader->kdump);
+	if (!reader)
+		return;
+	image_unmap(&reader->window);
+	kdump_reader_free(reader->kdump);
 	free(reader);
 }
 
@@ -194,6 +197,24 @@ ssize_t dump_read_some(struct dump_reader *reader, enum dump_space space, u64 ad
 	if (reader->kdump)
 		return kdump_read_some(reader->kdump, address, buffer, size);
 	return image_read_some(&dump->image, address, buffer, size) ?: -ENODATA;
+}
+
+bool dump_has_views(const struct dump *dump)
+{
+	return dump->image.mappable && !dump->page_size;
+}
+
+size_t dump_view(struct dump_reader *reader, enum dump_space space, u64 address, size_t size,
+		 const u8 **data)
+{
+	const struct dump *dump = reader->dump;
+
+	if (!dump_has_views(dump) ||
+	    (space == DUMP_VIRTUAL && !translate(&dump->spaces[DUMP_VIRTUAL], &address, &size)) ||
+	    !translate(&dump->spaces[DUMP_PHYSICAL], &address, &size) || size < VIEW_MIN)
+		return 0;
+	*data = image_map(&dump->image, address, size, &reader->window);
+	return *data ? size : 0;
 }
 
 static size_t until_next(const struct extents *extents, u64 address, size_t size)

@@ -47,6 +47,7 @@ DEFINE_CLEANUP(struct dump_reader *, dump_reader_free)
 
 /* After a failed read, the next address worth trying is the next multiple of this. */
 #define DUMP_PAGE_MIN 4096U
+#define DUMP_PAGE_MAX 65536U
 
 /*
  * Reads at least one byte, up to the end of an extent or to a page that cannot be read.
@@ -54,6 +55,17 @@ DEFINE_CLEANUP(struct dump_reader *, dump_reader_free)
  */
 ssize_t dump_read_some(struct dump_reader *reader, enum dump_space space, u64 address, void *buffer,
 		       size_t size);
+
+/*
+ * Like dump_read_some() but with no copy, until the reader's next view. Returns 0 unless the bytes
+ * are stored as they are, and are enough to be worth mapping. As with any mapped file, a page
+ * that the system then fails to read raises SIGBUS.
+ */
+size_t dump_view(struct dump_reader *reader, enum dump_space space, u64 address, size_t size,
+		 const u8 **data);
+
+/* Whether views are to be had at all. */
+bool dump_has_views(const struct dump *dump);
 
 /* Reads physical memory whole. What the dump left out on purpose reads as zeros. */
 int dump_read(struct dump_reader *reader, u64 address, void *buffer, size_t size);

@@ -35,6 +35,7 @@ struct dump {
 struct dump_reader {
 	const struct dump *dump;
 	struct kdump_reader *kdump;
+	struct image_window window;
 };
 
 #define dump_refuse(error, code, cause, ...) \

@@ -7,8 +7,11 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <linux/magic.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define FLAT_HEADER_SIZE 4096
@@ -84,6 +87,7 @@ static int index_records(struct image *image)
 int image_open(struct image *image, int fd)
 {
 	struct flat_header header = {};
+	struct statfs filesystem;
 	off_t size;
 	int ret;
 
@@ -96,8 +100,11 @@ int image_open(struct image *image, int fd)
 	if (size < 0)
 		return -errno;
 	image->size = image->file_size = size;
-	if (memcmp(header.signature, IMAGE_FLAT_SIGNATURE, sizeof(IMAGE_FLAT_SIGNATURE)))
+	if (memcmp(header.signature, IMAGE_FLAT_SIGNATURE, sizeof(IMAGE_FLAT_SIGNATURE))) {
+		image->mappable = !fstatfs(fd, &filesystem) &&
+				  filesystem.f_type != PROC_SUPER_MAGIC;
 		return 0;
+	}
 	if (ret == sizeof(header) && (be64toh(header.type) != 1 || be64toh(header.version) != 1))
 		return -EPROTONOSUPPORT;
 
@@ -163,4 +170,24 @@ int image_read(const struct image *image, u64 offset, void *buffer, size_t size)
 	if (got < 0)
 		return got;
 	return got == size ? 0 : -ENODATA;
+}
+
+const u8 *image_map(const struct image *image, u64 offset, size_t size, struct image_window *window)
+{
+	size_t skip = offset % getpagesize();
+	u8 *address;
+
+	image_unmap(window);
+	address = mmap(NULL, skip + size, PROT_READ, MAP_SHARED, image->fd, offset - skip);
+	if (address == MAP_FAILED)
+		return NULL;
+	*window = (struct image_window){ address, skip + size };
+	return address + skip;
+}
+
+void image_unmap(struct image_window *window)
+{
+	if (window->size)
+		munmap(window->address, window->size);
+	window->size = 0;
 }

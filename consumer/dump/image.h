@@ -13,6 +13,7 @@ struct image {
 	int fd; /* borrowed */
 	u64 file_size;
 	u64 size;
+	bool mappable;
 	bool flattened;
 	bool cut_short; /* the flattened stream has no end mark, so a hole is not known to be zeros */
 	struct extents records;
@@ -27,5 +28,16 @@ ssize_t image_read_some(const struct image *image, u64 offset, void *buffer, siz
 
 /* -ENODATA unless they all are. */
 int image_read(const struct image *image, u64 offset, void *buffer, size_t size);
+
+/* Starts zeroed. */
+struct image_window {
+	void *address;
+	size_t size;
+};
+
+/* Moves the window to these bytes of a mappable image, and returns them, or NULL. */
+const u8 *image_map(const struct image *image, u64 offset, size_t size,
+		    struct image_window *window);
+void image_unmap(struct image_window *window);
 
 #endif

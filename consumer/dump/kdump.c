@@ -12,10 +12,9 @@
 #include "consumer/dump/codec.h"
 #include "consumer/dump/format.h"
 
-#define PAGE_MAX 65536
 #define STATUS_INCOMPLETE 0x8
 #define DESCRIPTOR_BATCH 64
-#define WINDOW_SIZE (2 * PAGE_MAX)
+#define WINDOW_SIZE (2 * DUMP_PAGE_MAX)
 
 struct header {
 	char signature[8];
@@ -72,7 +71,7 @@ static bool find_layout(const struct header *header, struct layout *layout, bool
 	for (int i = 0; i < 2; i++) {
 		*wide = !i;
 		memcpy(layout, &header->rest[*wide ? 5 : 2], sizeof(*layout));
-		if (layout->page_size >= DUMP_PAGE_MIN && layout->page_size <= PAGE_MAX &&
+		if (layout->page_size >= DUMP_PAGE_MIN && layout->page_size <= DUMP_PAGE_MAX &&
 		    powerof2(layout->page_size))
 			return true;
 	}
@@ -261,7 +260,7 @@ static int find_descriptor(struct kdump_reader *reader, u64 index, const struct 
 	/* The writer stopped before it came to this one. */
 	if (!(*found)->size)
 		return -ENODATA;
-	return (*found)->size <= PAGE_MAX ? 0 : -EBADMSG;
+	return (*found)->size <= DUMP_PAGE_MAX ? 0 : -EBADMSG;
 }
 
 /* Reads the page's data together with that of the `ahead` pages after it, if that is adjacent. */

@@ -9,6 +9,8 @@
 #include <sys/param.h>
 
 #define UNIT_SIZE (2U << 20)
+/* A unit that is mapped is larger, to spread the cost of that. The threads share this much. */
+#define MAPPED_MAX (64U << 20)
 /* Large enough to hide the system call, and small enough to be scanned from the cache. */
 #define CHUNK_SIZE (128U << 10)
 
@@ -16,6 +18,7 @@ struct plan {
 	struct dump_search *search;
 	const struct extents *extents;
 	const struct scanner *scanner;
+	u64 unit_size;
 	u64 *bounds; /* unit N runs from bounds[N] to bounds[N + 1] */
 };
 
@@ -42,6 +45,11 @@ static int found(void *context, size_t offset, size_t needle)
 
 	worker->matches++;
 	return search->found ? search->found(search->context, &match, worker->output) : 0;
+}
+
+static struct haystack nothing_at(const struct worker *worker, u64 address)
+{
+	return (struct haystack){ .data = worker->buffer + NEEDLE_SIZE_MAX, .address = address };
 }
 
 /* Leaves pending the last `keep` bytes, where a match may start that needs the next chunk. */
@@ -88,6 +96,33 @@ static int read_chunk(struct worker *worker, u64 at, u64 until)
 	return got < room ? 0 : scan_pending(worker, scanner_reach(worker->plan->scanner) - 1);
 }
 
+/* Scans all of a view but its end, where a match may run on into the next extent. */
+static int scan_in_place(struct worker *worker, const u8 *data, size_t size)
+{
+	struct haystack *pending = &worker->pending;
+	size_t starts = size - (scanner_reach(worker->plan->scanner) - 1);
+	int ret;
+
+	*pending = (struct haystack){ data, size, starts, pending->address };
+	ret = scanner_scan(worker->plan->scanner, pending, found, worker);
+	*pending = nothing_at(worker, pending->address + starts);
+	return ret;
+}
+
+static int advance(struct worker *worker, u64 at, u64 until)
+{
+	const u8 *data;
+	size_t size;
+
+	if (!worker->pending.size) {
+		size = dump_view(worker->reader, worker->plan->search->space, at, until - at,
+				 &data);
+		if (size)
+			return scan_in_place(worker, data, size);
+	}
+	return read_chunk(worker, at, until);
+}
+
 static int search_unit(void *state, u64 unit, struct pool_output *output)
 {
 	struct worker *worker = state;
@@ -98,10 +133,7 @@ static int search_unit(void *state, u64 unit, struct pool_output *output)
 
 	worker->output = output;
 	worker->end = end;
-	worker->pending = (struct haystack){
-		.data = worker->buffer + NEEDLE_SIZE_MAX,
-		.address = plan->bounds[unit],
-	};
+	worker->pending = nothing_at(worker, plan->bounds[unit]);
 	while (!ret) {
 		u64 at = worker->pending.address + worker->pending.size;
 		const struct extent *extent = extents_from(plan->extents, at);
@@ -111,7 +143,7 @@ static int search_unit(void *state, u64 unit, struct pool_output *output)
 		if (at < extent->start)
 			ret = skip_to(worker, extent->start);
 		else
-			ret = read_chunk(worker, at, MIN(extent->end, limit));
+			ret = advance(worker, at, MIN(extent->end, limit));
 	}
 	return ret;
 }
@@ -162,8 +194,8 @@ static u64 cut_units(struct plan *plan)
 		u64 start = MAX(extent->start, range->start);
 		u64 size = MIN(extent->end, range->end) - start;
 
-		for (; units * UNIT_SIZE < total + size; units++)
-			plan->bounds[units] = start + (units * UNIT_SIZE - total);
+		for (; units * plan->unit_size < total + size; units++)
+			plan->bounds[units] = start + (units * plan->unit_size - total);
 		total += size;
 	}
 	plan->bounds[units] = range->end;
@@ -184,11 +216,15 @@ int dump_search_run(struct dump_search *search)
 		.work = search_unit,
 		.emit = emit,
 	};
-	u64 most = extents_size(plan.extents) / UNIT_SIZE + 2;
 	int ret = scanner_new(search->needles, search->needle_count, SCANNER_BEST, &scanner);
+	u64 most;
 
 	if (ret)
 		return ret;
+	plan.unit_size = dump_has_views(search->dump) ?
+				 MAPPED_MAX / MAX(pool_threads(job.threads), 2) :
+				 UNIT_SIZE;
+	most = extents_size(plan.extents) / plan.unit_size + 2;
 	bounds = most == (size_t)most ? calloc(most, sizeof(*bounds)) : NULL;
 	if (!bounds)
 		return -ENOMEM;

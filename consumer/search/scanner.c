@@ -2,11 +2,13 @@
 /*
  * A needle's SIEVE is three of its bytes, those least likely to occur by chance. For a stripe that
  * fits the first-level cache, each sieve makes a bitmap of the places where all three agree. Only
- * those are compared in full.
+ * those are compared in full. Loads that straddle cache lines set the pace, so the third byte is
+ * looked at only after the other two, and the first sieve's first load is aligned.
  */
 #include "consumer/search/scanner.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #ifdef __x86_64__
@@ -47,9 +49,10 @@ struct scanner {
                                                                                                 \
 			_Pragma("GCC unroll 4") for (int at = 0; at < BLOCK; at += width)       \
 			{                                                                       \
-				vector wrong = DIFFERENCE(0) | DIFFERENCE(1) | DIFFERENCE(2);   \
+				vector wrong = DIFFERENCE(0) | DIFFERENCE(1);                   \
                                                                                                 \
-				bits |= (u64)gather(wrong) << at;                               \
+				if (unlikely(gather(wrong)))                                    \
+					bits |= (u64)gather(wrong | DIFFERENCE(2)) << at;       \
 			}                                                                       \
 			if (unlikely(bits)) {                                                   \
 				bitmap[block] = bits;                                           \
@@ -106,14 +109,17 @@ static u8 byte_at(const struct needle *needle, u32 offset)
 	return needle->text ? needle->text[offset] : (needle->value & needle->mask) >> 8 * offset;
 }
 
-/* How much a byte would add to the first `chosen` of a sieve. Memory is full of 0x00 and 0xff. */
+/*
+ * How much a byte would add to the first `chosen` of a sieve. Memory is full of 0x00 and 0xff,
+ * and pointers differ in their low half.
+ */
 static int merit(const struct needle *needle, u32 offset, const struct sieve *sieve, int chosen)
 {
 	u8 byte = byte_at(needle, offset), mask = mask_at(needle, offset);
 	int score = 2 * __builtin_popcount(mask);
 
 	if (byte && byte != mask)
-		score += strchr(" aeinorst", byte) ? 16 : 20;
+		score += 16 + (needle->text ? !strchr(" _aeinorst", byte) : offset < 4) * 4;
 	for (int i = 0; i < chosen; i++) {
 		if (sieve->offsets[i] == offset)
 			return -1;
@@ -235,26 +241,34 @@ static int scan_stripe(const struct scanner *scanner, const struct haystack *hay
 	return 0;
 }
 
-int scanner_scan(const struct scanner *scanner, const struct haystack *haystack,
-		 scanner_found *found, void *context)
+static int scan_bytes(const struct scanner *scanner, const struct haystack *haystack, size_t at,
+		      size_t end, scanner_found *found, void *context)
 {
-	/* Up to here, no sieve reads past the data. */
-	size_t safe = haystack->size - MIN(haystack->size, scanner->reach - 1);
-	size_t blocks = MIN(safe, haystack->starts) / BLOCK, at = 0;
 	int result = 0;
 
-	while (blocks && !result) {
-		size_t now = MIN(blocks, STRIPE_BLOCKS);
-
-		result = scan_stripe(scanner, haystack, at, now, found, context);
-		at += now * BLOCK;
-		blocks -= now;
-	}
-	for (; at < haystack->starts && !result; at++) {
+	for (; at < end && !result; at++) {
 		for (size_t i = 0; i < scanner->count && !result; i++) {
 			if (matches(&scanner->needles[i], haystack, at))
 				result = found(context, at, i);
 		}
 	}
 	return result;
+}
+
+int scanner_scan(const struct scanner *scanner, const struct haystack *haystack,
+		 scanner_found *found, void *context)
+{
+	/* Up to here, no sieve reads past the data. */
+	size_t safe = MIN(haystack->starts,
+			  haystack->size - MIN(haystack->size, scanner->reach - 1));
+	size_t at = MIN(safe, -((uintptr_t)haystack->data + scanner->sieves->offsets[0]) % BLOCK);
+	int result = scan_bytes(scanner, haystack, 0, at, found, context);
+
+	while (safe - at >= BLOCK && !result) {
+		size_t blocks = MIN((safe - at) / BLOCK, STRIPE_BLOCKS);
+
+		result = scan_stripe(scanner, haystack, at, blocks, found, context);
+		at += blocks * BLOCK;
+	}
+	return result ?: scan_bytes(scanner, haystack, at, haystack->starts, found, context);
 }

@@ -2,6 +2,16 @@
 #include "daemon/cli/dump_file.h"
 
 #include <fcntl.h>
+#include <signal.h>
+
+static void on_bus_error(int number)
+{
+	static const char text[] = "rubato: the dump has shrunk, or its disk has failed, while it "
+				   "was being read\nrubato: copy it, and use the copy\n";
+
+	(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
+	_exit(EXIT_FAILURE);
+}
 
 int dump_file_open(struct dump_file *file, const char *path, struct error *error)
 {
@@ -20,6 +30,7 @@ int dump_file_open(struct dump_file *file, const char *path, struct error *error
 	}
 	if (dump_open(fd, &file->dump, error))
 		return error_prefix(error, "%s", path);
+	signal(SIGBUS, on_bus_error);
 	file->fd = TAKE_FD(fd);
 	return 0;
 }

@@ -65,7 +65,7 @@ def test_agrees_with_a_naive_scan_on_any_number_of_threads(search, form, flat):
     image = image_of(memory, form)
     if flat:
         image = dumps.flatten(image, Random(1))
-    outputs = [search(image, *BOTH, "-j", threads) for threads in ("1", "2", "7")]
+    outputs = [search(image, *BOTH, "-j", threads) for threads in ("1", "2", "7", "64")]
     assert addresses(outputs[0]) == expected(memory)
     assert len(expected(memory)) > 400
     assert len({output.stdout for output in outputs}) == 1
@@ -98,7 +98,7 @@ def test_every_place_matches_in_order(search):
 def test_longest_string_across_a_unit_boundary(search):
     text = "".join(Random(0).choices("abcdefgh", k=4096))
     ram = bytes((2 << 20) - 1) + text.encode() + bytes(1)
-    assert addresses(search(dumps.elf({0: ram}), "--string", text)) == [(2 << 20) - 1]
+    assert addresses(search(dumps.elf({0: ram}), "--string", text, "-j", "32")) == [(2 << 20) - 1]
 
 
 SMALL = dumps.elf({0x1000: struct.pack("<QQhbx", 0x1122334455667788, 0x55667788, -2, 7) + b'a"\n'})
@@ -259,6 +259,13 @@ def test_refusal_names_the_cause(search, name):
 
 def test_virtual_needs_vmcoreinfo(search):
     assert "VMCOREINFO" in search(SMALL, *BOTH, "--virtual", check=False).stderr
+
+
+def test_dump_that_shrinks_meanwhile(search, host):
+    search(dumps.elf({0: bytes(8 << 20)}), *BOTH)
+    result = host.run("rubato search vmcore --value 0 -j 1 | { read -r; : >vmcore; wc -l; }",
+                      check=False)
+    assert result.status == 1 and "has shrunk" in result.stderr
 
 
 def test_closed_pipe_ends_quietly_and_full_disk_does_not(search, host):
