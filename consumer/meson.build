@@ -5,6 +5,8 @@ consumer_deps = []
 subdir('base')
 subdir('schema')
 subdir('timing')
+subdir('reader')
+subdir('format')
 subdir('sink')
 subdir('drain')
 subdir('pool')

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: MIT
+format_lib = static_library(
+  'format',
+  'escape.c',
+  'fields.c',
+  'hint.c',
+  'output.c',
+  'printer.c',
+  dependencies: reader_dep,
+)
+format_dep = declare_dependency(link_with: format_lib, dependencies: reader_dep)
+consumer_deps += format_dep

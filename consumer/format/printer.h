@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Items as lines of text, JSON or CSV. */
+#ifndef RUBATO_FORMAT_PRINTER_H
+#define RUBATO_FORMAT_PRINTER_H
+
+#include "consumer/format/output.h"
+#include "consumer/reader/item.h"
+
+enum printer_format {
+	PRINTER_TEXT,
+	PRINTER_JSON,
+	PRINTER_CSV
+};
+
+/* In that order, and then NULL. */
+extern const char *const printer_format_names[];
+
+struct printer;
+
+/* For the items of one trace. NULL if memory is short. */
+struct printer *printer_new(enum printer_format format, struct output *output);
+void printer_free(struct printer *printer);
+DEFINE_CLEANUP(struct printer *, printer_free)
+
+/* What comes before the first item: in CSV, the names of the columns. */
+int printer_begin(struct printer *printer);
+/* An event or a loss. Damage is for the caller to tell. */
+int printer_put(struct printer *printer, const struct rubato_item *item);
+
+#endif

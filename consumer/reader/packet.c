@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/reader/packet.h"
+
+#include <sys/param.h>
+
+#include "consumer/reader/late_path.h"
+
+#define HEADER_SIZE sizeof(struct rubato_packet_header)
+
+/* Returns -1 if the payload passes `end`. */
+static long measure(const struct schema_class *class, const u8 *payload, const u8 *end)
+{
+	const u8 *at = payload;
+
+	for (u32 i = 0; i < class->field_count; i++) {
+		const struct schema_field *field = &class->fields[i];
+		size_t size = 0, room = end - at;
+		u16 count;
+
+		switch (field->type) {
+		case SCHEMA_INTEGER:
+			size = field->size;
+			break;
+		case SCHEMA_STRING:
+			size = strnlen((const char *)at, room) + 1;
+			break;
+		case SCHEMA_CHARS:
+			size = field->length;
+			break;
+		case SCHEMA_ARRAY:
+			size = (size_t)field->length * field->size;
+			break;
+		case SCHEMA_SEQUENCE:
+			if (room < sizeof(count))
+				return -1;
+			memcpy(&count, at, sizeof(count));
+			size = sizeof(count) + (size_t)count * field->size;
+			break;
+		case SCHEMA_COMM:
+			break;
+		}
+		if (size > room)
+			return -1;
+		at += size;
+	}
+	return at - payload;
+}
+
+/* Returns the size of the header, or 0 if it passes `end`. */
+static u32 parse_header(const u8 *at, const u8 *end, u32 *id, u64 *counter)
+{
+	u32 word;
+
+	if (end - at < RUBATO_SHORT_HEADER)
+		return 0;
+	word = record_word(at);
+	*id = word & RUBATO_ID_WIDE;
+	if (*id != RUBATO_ID_WIDE) {
+		*counter = record_counter(*counter, word);
+		return RUBATO_SHORT_HEADER;
+	}
+	if (end - at < RUBATO_WIDE_HEADER)
+		return 0;
+	*id = word >> RUBATO_ID_BITS;
+	memcpy(counter, at + sizeof(word), sizeof(*counter));
+	return RUBATO_WIDE_HEADER;
+}
+
+long record_parse(const struct recording *recording, const u8 *at, const u8 *end, u64 *counter,
+		  struct record *record)
+{
+	u32 id, header = parse_header(at, end, &id, counter);
+	const struct record_type *type;
+	long size;
+
+	if (!header)
+		return 0;
+	if (id >= recording->id_limit || !recording->types[id].class)
+		return -EBADMSG;
+	type = &recording->types[id];
+	at += header;
+	size = type->varies ? measure(type->class, at, end) : (long)type->size;
+	if (size < 0 || size > end - at)
+		return 0;
+	*record = (struct record){ type, at, id, size };
+	return header + size;
+}
+
+static int refuse(struct packet_cursor *cursor, const char *fault)
+{
+	cursor->fault = fault;
+	return -EBADMSG;
+}
+
+/* Makes the window start at this offset in the packet, and hold `size` bytes if there are so many. */
+static int fill(struct packet_cursor *cursor, u32 offset, size_t size)
+{
+	const struct packet_entry *entry = cursor->entry;
+	struct source *source = cursor->trace->sources[entry->source];
+	ssize_t got;
+
+	size = MIN(size, entry->size - offset);
+	if (size > cursor->window_size) {
+		u8 *window = malloc(size);
+
+		if (!window)
+			return -ENOMEM;
+		free(cursor->window);
+		cursor->window = window;
+		cursor->window_size = size;
+	}
+	cursor->at = cursor->end = cursor->window;
+	cursor->window_offset = offset;
+	got = source->ops->read(source, &source->streams[entry->source_stream],
+				entry->offset + offset, cursor->window, size);
+	if (got != (ssize_t)size)
+		return refuse(cursor, got < 0 ? strerror(-got) : "a packet is cut short");
+	cursor->end += size;
+	return 0;
+}
+
+/* Like record_parse(), with the attached records. `last`: the window reaches the packet's end. */
+static long parse_with_attached(struct packet_cursor *cursor, bool last, struct record *record)
+{
+	const struct recording *recording = cursor->stream->recording;
+	u64 counter = cursor->counter, ignored = 0;
+	long size = record_parse(recording, cursor->at, cursor->end, &counter, record);
+
+	if (size <= 0)
+		return size;
+	if (!(record->type->channels >> cursor->stream->channel & 1))
+		return -EBADMSG;
+	for (;;) {
+		struct record attached;
+		long more;
+		u32 id;
+
+		if (!parse_header(cursor->at + size, cursor->end, &id, &ignored)) {
+			if (!last)
+				return 0;
+			break;
+		}
+		if (!record_is_attached(id))
+			break;
+		more = record_parse(recording, cursor->at + size, cursor->end, &ignored, &attached);
+		if (more <= 0)
+			return more;
+		record->attached_size += more;
+		size += more;
+	}
+	cursor->counter = counter;
+	return size;
+}
+
+int packet_next_slow(struct packet_cursor *cursor, struct record *record)
+{
+	for (;;) {
+		size_t held = cursor->end - cursor->at;
+		u32 offset = cursor->window_offset + (cursor->at - cursor->window);
+		bool last = offset + held == cursor->entry->size;
+		long size;
+		int ret;
+
+		if (last && !held)
+			return 0;
+		size = parse_with_attached(cursor, last, record);
+		if (size > 0) {
+			cursor->at += size;
+			return 1;
+		}
+		if (size < 0)
+			return refuse(cursor, "a record has an unknown id");
+		if (last)
+			return refuse(cursor, "a record passes the end of its packet");
+		ret = fill(cursor, offset, MAX(cursor->window_limit, 2 * held));
+		if (ret)
+			return ret;
+	}
+}
+
+static int add_anchor(struct packet_cursor *cursor, const struct rubato_anchor *anchor)
+{
+	if (cursor->anchor_count == cursor->anchor_capacity) {
+		size_t capacity = cursor->anchor_capacity * 2 ?: 16;
+		void *anchors = reallocarray(cursor->anchors, capacity, sizeof(*anchor));
+
+		if (!anchors)
+			return -ENOMEM;
+		cursor->anchors = anchors;
+		cursor->anchor_capacity = capacity;
+	}
+	cursor->anchors[cursor->anchor_count++] = *anchor;
+	return 0;
+}
+
+static int note_bookkeeping(struct packet_cursor *cursor, const struct record *record,
+			    struct late_paths *late)
+{
+	struct rubato_anchor anchor = { .counter = cursor->counter };
+
+	if (record->id == RUBATO_ID_LATE_PATH && late)
+		late_paths_add(late, cursor->stream->recording, record->payload);
+	if (record->id != RUBATO_ID_ANCHOR)
+		return 0;
+	memcpy((u8 *)&anchor + sizeof(anchor.counter), record->payload,
+	       sizeof(anchor) - sizeof(anchor.counter));
+	return add_anchor(cursor, &anchor);
+}
+
+static int check_records(struct packet_cursor *cursor, struct late_paths *late)
+{
+	u64 previous = cursor->counter;
+	struct record record;
+	u32 events = 0;
+	int ret;
+
+	while ((ret = packet_next(cursor, &record)) > 0) {
+		if (unlikely(cursor->counter < previous))
+			return refuse(cursor, "a packet's counter runs backward");
+		previous = cursor->counter;
+		if (likely(record.id >= RUBATO_ID_FIRST_EVENT))
+			events++;
+		else if ((ret = note_bookkeeping(cursor, &record, late)))
+			return ret;
+	}
+	if (ret)
+		return ret;
+	if (events != cursor->header.events)
+		return refuse(cursor, "a packet does not hold the events that it counts");
+	if (previous > cursor->header.end.counter)
+		return refuse(cursor, "a packet's records pass its end anchor");
+	return 0;
+}
+
+int packet_load(struct packet_cursor *cursor, const struct packet_entry *entry,
+		struct late_paths *late)
+{
+	int ret;
+
+	cursor->entry = entry;
+	cursor->anchor_count = 0;
+	ret = fill(cursor, 0, MAX(cursor->window_limit, HEADER_SIZE));
+	if (ret)
+		return ret;
+	memcpy(&cursor->header, cursor->window, HEADER_SIZE);
+	if (packet_header_fault(&cursor->header, cursor->stream) ||
+	    cursor->header.sequence != entry->sequence)
+		return refuse(cursor, "a packet has changed since the trace was opened");
+	cursor->at += HEADER_SIZE;
+	cursor->counter = cursor->header.begin.counter;
+	ret = add_anchor(cursor, &cursor->header.begin);
+	ret = ret ?: check_records(cursor, late);
+	ret = ret ?: add_anchor(cursor, &cursor->header.end);
+	if (ret)
+		return ret;
+	cursor->counter = cursor->header.begin.counter;
+	if (cursor->window_offset)
+		return fill(cursor, HEADER_SIZE, cursor->window_limit);
+	cursor->at = cursor->window + HEADER_SIZE;
+	return 0;
+}
+
+void packet_release(struct packet_cursor *cursor)
+{
+	free(cursor->window);
+	free(cursor->anchors);
+	*cursor = (struct packet_cursor){ cursor->trace, cursor->stream, cursor->window_limit };
+}

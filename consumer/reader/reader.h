@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* All that Rubato's own tools need in order to read a trace. */
+#ifndef RUBATO_READER_READER_H
+#define RUBATO_READER_READER_H
+
+#include "consumer/reader/lane.h"
+#include "consumer/reader/selection.h"
+
+DEFINE_CLEANUP(struct rubato_reader *, rubato_reader_free)
+
+/* Adds an input to the merge, before the first item is read. It takes the lane, also on failure. */
+int reader_add_lane(struct rubato_reader *reader, struct lane *lane);
+
+#endif

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/reader/selection.h"
+
+#include <fnmatch.h>
+#include <strings.h>
+
+struct rubato_selection *rubato_selection_new(void)
+{
+	return calloc(1, sizeof(struct rubato_selection));
+}
+
+void rubato_selection_free(struct rubato_selection *selection)
+{
+	if (!selection)
+		return;
+	pattern_list_clear(&selection->events);
+	for (size_t i = 0; i < selection->comm_count; i++)
+		free(selection->comms[i]);
+	free(selection->comms);
+	free(selection->pids);
+	free(selection);
+}
+
+int rubato_selection_add_events(struct rubato_selection *selection, const char *globs)
+{
+	return pattern_list_add(&selection->events, globs, NULL);
+}
+
+int rubato_selection_add_cpu(struct rubato_selection *selection, unsigned int cpu)
+{
+	if (cpu >= CPU_LIST_MAX)
+		return -ERANGE;
+	cpu_list_add(&selection->cpus, cpu);
+	return 0;
+}
+
+int rubato_selection_add_pid(struct rubato_selection *selection, int pid)
+{
+	int *pids;
+
+	if (pid < 0)
+		return -EINVAL;
+	pids = reallocarray(selection->pids, selection->pid_count + 1, sizeof(pid));
+	if (!pids)
+		return -ENOMEM;
+	pids[selection->pid_count++] = pid;
+	selection->pids = pids;
+	return 0;
+}
+
+int rubato_selection_add_comm(struct rubato_selection *selection, const char *glob)
+{
+	char **comms = reallocarray(selection->comms, selection->comm_count + 1, sizeof(*comms));
+
+	if (!comms)
+		return -ENOMEM;
+	selection->comms = comms;
+	/* The kernel keeps only the start of a long name. */
+	comms[selection->comm_count] = strpbrk(glob, "*?[\\") ? strdup(glob) :
+								strndup(glob, RUBATO_COMM_SIZE - 1);
+	if (!comms[selection->comm_count])
+		return -ENOMEM;
+	selection->comm_count++;
+	return 0;
+}
+
+static bool glob_takes(const char *glob, const struct schema_class *class)
+{
+	static const char group[] = "frequency";
+
+	if (class->id < RUBATO_ID_FIRST_EVENT && class->id != RUBATO_ID_LATE_PATH)
+		return false;
+	if (class->channel == RUBATO_CHANNEL_FREQUENCY && strncasecmp(glob, group, strlen(group)))
+		return false;
+	return pattern_matches(glob, class->name);
+}
+
+static int check_glob(const char *glob, const struct rubato_trace *trace, struct error *error)
+{
+	struct nearest nearest = { .typed = glob };
+
+	for (size_t r = 0; r < trace->recording_count; r++) {
+		const struct schema *schema = trace->recordings[r]->schema;
+
+		for (size_t i = 0; i < schema_class_count(schema); i++) {
+			const struct schema_class *class = schema_class_at(schema, i);
+
+			if (glob_takes(glob, class))
+				return 0;
+			if (class->id >= RUBATO_ID_FIRST_EVENT)
+				pattern_offer(&nearest, class->name);
+		}
+	}
+	error_usage(error, "no event that this trace recorded matches '%s'", glob);
+	return nearest_remedy(&nearest, "'rubato info --events' lists those that it holds", error);
+}
+
+int selection_check(const struct rubato_selection *selection, const struct rubato_trace *trace,
+		    struct error *error)
+{
+	for (size_t i = 0; i < selection->events.count; i++) {
+		int ret = check_glob(selection->events.patterns[i], trace, error);
+
+		if (ret)
+			return ret;
+	}
+	if (!selection->cpus.count)
+		return 0;
+	for (size_t i = 0; i < trace->stream_count; i++)
+		if (cpu_list_has(&selection->cpus, trace->streams[i]->cpu))
+			return 0;
+	error_usage(error, "this trace has none of those CPUs");
+	return error_remedy(error, "'rubato info' lists its CPUs");
+}
+
+static bool takes_class(const struct rubato_selection *selection, const struct schema_class *class)
+{
+	for (size_t i = 0; i < selection->events.count; i++)
+		if (glob_takes(selection->events.patterns[i], class))
+			return true;
+	return !selection->events.count && class->channel == RUBATO_CHANNEL_EVENTS;
+}
+
+static void select_types(struct selector *selector, const struct recording *recording)
+{
+	for (size_t i = 0; i < schema_class_count(recording->schema); i++) {
+		const struct schema_class *class = schema_class_at(recording->schema, i);
+
+		if (!takes_class(selector->selection, class))
+			continue;
+		selector->types[recording->types[class->id].index] = true;
+		selector->channels[class->channel] = true;
+		/* A late path that stands by itself may be this event's. */
+		for (u32 f = 0; f < class->field_count; f++)
+			if (class->fields[f].is_path)
+				selector->types[recording->types[RUBATO_ID_LATE_PATH].index] = true;
+	}
+}
+
+static bool takes_comm(const struct rubato_selection *selection, const char *comm)
+{
+	for (size_t i = 0; i < selection->comm_count; i++)
+		if (!strcmp(selection->comms[i], comm) || !fnmatch(selection->comms[i], comm, 0))
+			return true;
+	return false;
+}
+
+int selector_init(struct selector *selector, const struct rubato_selection *selection,
+		  const struct rubato_trace *trace)
+{
+	static const struct rubato_selection everything;
+
+	selection = selection ?: &everything;
+	*selector = (struct selector){
+		.selection = selection,
+		.types = calloc(trace->type_count + 1, sizeof(bool)),
+		.all_types = !selection->events.count,
+		.by_task = selection->pid_count || selection->comm_count,
+		.comm_matched = takes_comm(selection, ""),
+	};
+	if (!selector->types)
+		return -ENOMEM;
+	for (size_t i = 0; i < trace->recording_count; i++)
+		select_types(selector, trace->recordings[i]);
+	return 0;
+}
+
+void selector_release(struct selector *selector)
+{
+	free(selector->types);
+}
+
+bool selector_takes_task(struct selector *selector, const struct task *task)
+{
+	const struct rubato_selection *selection = selector->selection;
+	bool found = !selection->pid_count;
+
+	for (size_t i = 0; i < selection->pid_count && !found; i++)
+		found = selection->pids[i] == task->pid || selection->pids[i] == task->tid;
+	if (!found || !selection->comm_count)
+		return found;
+	if (memcmp(selector->comm, task->comm, RUBATO_COMM_SIZE)) {
+		memcpy(selector->comm, task->comm, RUBATO_COMM_SIZE);
+		selector->comm_matched = takes_comm(selection, selector->comm);
+	}
+	return selector->comm_matched;
+}

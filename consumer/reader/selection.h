@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef RUBATO_READER_SELECTION_H
+#define RUBATO_READER_SELECTION_H
+
+#include "consumer/base/cpu_list.h"
+#include "consumer/reader/item.h"
+#include "consumer/schema/pattern.h"
+
+/* Zeroed, it selects every event. */
+struct rubato_selection {
+	struct pattern_list events;
+	char **comms;
+	size_t comm_count;
+	int *pids;
+	size_t pid_count;
+	struct cpu_list cpus;
+	u64 since;
+	u64 until; /* inclusive, if has_until */
+	bool has_until;
+	/* A further test, of events that pass all the others. */
+	bool (*accepts)(void *context, const struct rubato_item *event);
+	void *context;
+};
+
+DEFINE_CLEANUP(struct rubato_selection *, rubato_selection_free)
+
+/* Refuses a glob or CPU that the trace cannot have, and names the nearest events. */
+int selection_check(const struct rubato_selection *selection, const struct rubato_trace *trace,
+		    struct error *error);
+
+/* A selection, prepared for one trace. */
+struct selector {
+	const struct rubato_selection *selection;
+	bool *types; /* by record_type.index */
+	bool channels[RUBATO_CHANNELS];
+	bool all_types; /* of the events channel, and no others */
+	bool by_task;
+	bool comm_matched; /* the verdict on the last name, which seldom changes */
+	char comm[RUBATO_COMM_SIZE + 1];
+};
+
+int selector_init(struct selector *selector, const struct rubato_selection *selection,
+		  const struct rubato_trace *trace);
+void selector_release(struct selector *selector);
+bool selector_takes_task(struct selector *selector, const struct task *task);
+
+static inline bool selector_takes_cpu(const struct selector *selector, int cpu)
+{
+	return !selector->selection->cpus.count || cpu_list_has(&selector->selection->cpus, cpu);
+}
+
+static inline bool selector_takes(struct selector *selector, const struct rubato_item *event)
+{
+	const struct rubato_selection *selection = selector->selection;
+
+	return selector->types[event->type->index] && selector_takes_cpu(selector, event->cpu) &&
+	       (!selector->by_task || selector_takes_task(selector, event->task)) &&
+	       (!selection->accepts || selection->accepts(selection->context, event));
+}
+
+#endif
