@@ -9,6 +9,8 @@
 /* clang-format off */
 #define COMMANDS(X) \
 	X(record) \
+	X(print) \
+	X(info) \
 	X(list) \
 	X(doctor) \
 	X(search) \

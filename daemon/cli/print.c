@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/format/printer.h"
+#include "daemon/cli/command.h"
+#include "daemon/cli/reading.h"
+
+struct print_settings {
+	struct reading_options reading;
+	int format;
+	bool count;
+};
+
+#define FIELD(name) offsetof(struct print_settings, name)
+
+static const struct option_spec print_options[] = {
+	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text (the default), json or csv",
+	  printer_format_names },
+	{ "count", 0, NULL, &option_flag, FIELD(count), "print only the number of events" },
+	{ 0 }
+};
+
+static int print_count(struct reading *reading)
+{
+	const struct rubato_item *damage;
+	uint64_t count = 0;
+	int ret;
+
+	while ((ret = rubato_reader_count(reading->reader, &count, &damage)) > 0)
+		reading_warn(reading, damage->message);
+	if (!ret)
+		printf("%llu\n", (u64)count);
+	return ret;
+}
+
+static int print_items(struct reading *reading, struct printer *printer, struct output *output)
+{
+	const struct rubato_item *item;
+	int ret = printer_begin(printer);
+
+	while (!ret && (ret = rubato_reader_next(reading->reader, &item)) > 0) {
+		if (likely(item->kind != RUBATO_ITEM_DAMAGE)) {
+			ret = printer_put(printer, item);
+			continue;
+		}
+		ret = output_flush(output);
+		reading_warn(reading, item->message);
+	}
+	return output_flush(output) ?: ret;
+}
+
+static int print_lines(struct reading *reading, int format, struct error *error)
+{
+	struct output output = { .fd = STDOUT_FILENO };
+	CLEANUP(printer_free) struct printer *printer = printer_new(format, &output);
+	int ret = printer ? print_items(reading, printer, &output) : -ENOMEM;
+
+	/* A reader that has left, as `head` does, is no failure. */
+	if (output.failure == -EPIPE)
+		ret = 0;
+	else if (output.failure)
+		error_errno(error, ret, "cannot write to standard output");
+	output_release(&output);
+	return ret;
+}
+
+static int run_print(void *data, int argc, char **argv, struct error *error)
+{
+	CLEANUP(reading_close) struct reading reading = { 0 };
+	const struct print_settings *settings = data;
+	int ret = reading_open(&reading, &settings->reading, argc, argv, error);
+
+	if (ret)
+		return ret;
+	ret = settings->count ? print_count(&reading) :
+				print_lines(&reading, settings->format, error);
+	return ret ?: reading.damaged;
+}
+
+const struct command command_print = {
+	.name = "print",
+	.usage = "[TRACE...] [OPTIONS]",
+	.summary = "Print a trace's events in time order",
+	.details =
+		"TRACE is a trace, or a folder of chunks or snapshots. With none, it is the newest\n"
+		"trace in the current folder.\n\n"
+		"  rubato print -e 'sys_*_openat' --comm make\n"
+		"  rubato print build.trace --cpu 0 --format json\n",
+	.groups = { { NULL, print_options },
+		    { "Selection", reading_option_table, FIELD(reading) } },
+	.settings_size = sizeof(struct print_settings),
+	.max_operands = -1,
+	.run = run_print,
+};

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* What the commands that read traces share: their operands, and the options that select events. */
+#ifndef RUBATO_CLI_READING_H
+#define RUBATO_CLI_READING_H
+
+#include "consumer/reader/reader.h"
+#include "daemon/option.h"
+
+struct reading_options {
+	struct option_strings events;
+	struct cpu_list cpus;
+	struct option_strings pids;
+	struct option_strings comms;
+};
+
+extern const struct option_spec reading_option_table[];
+
+/* Starts zeroed, under CLEANUP(reading_close). */
+struct reading {
+	struct rubato_trace *trace;
+	struct rubato_selection *selection;
+	struct rubato_reader *reader;
+	bool damaged; /* the command is to exit with 1 */
+};
+
+int reading_open(struct reading *reading, const struct reading_options *options, int argc,
+		 char **argv, struct error *error);
+void cleanup_reading_close(struct reading *reading);
+
+void reading_warn(struct reading *reading, const char *damage);
+
+#endif
