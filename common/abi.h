@@ -49,6 +49,8 @@ struct rubato_request {
 
 #define RUBATO_FEATURE_SYSCALLS (1ULL << 0)
 #define RUBATO_FEATURE_COMPAT_SYSCALLS (1ULL << 1)
+#define RUBATO_FEATURE_RULES (1ULL << 2) /* rules.h */
+#define RUBATO_FEATURE_BRIDGE (1ULL << 3) /* bridge.h */
 
 #define RUBATO_IOC_MODULE_INFO RUBATO_IOC(0x01)
 struct rubato_module_info {

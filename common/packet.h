@@ -141,6 +141,8 @@ enum rubato_id {
 	/* Bookkeeping attached to the event before it: the same reservation, the same counter. */
 	RUBATO_ID_FIRST_ATTACHED = 16,
 	RUBATO_ID_UNREAD_PATH = RUBATO_ID_FIRST_ATTACHED,
+	RUBATO_ID_KERNEL_STACK,
+	RUBATO_ID_USER_STACK,
 
 	/* Events of the frequency channel. */
 	RUBATO_ID_FIRST_EVENT = 32,
@@ -152,10 +154,14 @@ enum rubato_id {
 	RUBATO_ID_SUSPEND,
 	RUBATO_ID_WALL_CLOCK,
 	RUBATO_ID_PAUSE,
+	RUBATO_ID_CGROUP,
 
 	/* Events that go into every running trace. */
 	RUBATO_ID_MARK = 48,
 	RUBATO_ID_VALUE,
+
+	/* Follows the event that fired a trigger. */
+	RUBATO_ID_TRIGGER = 56,
 
 	RUBATO_ID_FIRST_FREE = 64
 };
@@ -186,7 +192,10 @@ struct rubato_unread_path_record {
 	u64 address;
 } __packed;
 
-/* That path, read when the call ended: in the same task, perhaps on another CPU. */
+/* A stack is a u16 count and that many u64 addresses, the innermost first. */
+#define RUBATO_STACK_DEPTH 127
+
+/* An unread path, read when the call ended: in the same task, perhaps on another CPU. */
 struct rubato_late_path_record {
 	u32 ticket;
 	char path[];

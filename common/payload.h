@@ -105,6 +105,12 @@ struct rubato_value {
 	char name[];
 } __packed;
 
+struct rubato_trigger {
+	u8 trigger; /* its number, or 255 for an oops or warning */
+	u32 id; /* of the event that fired it */
+	u64 duration_ns; /* of the span that this event ended, or 0 */
+} __packed;
+
 /*
  * The frequency channel. Its events have no task, and each starts with its own CLOCK_BOOTTIME.
  * They are on the reporting CPU's ring, which need not be that of `cpu`. Zero kHz means unknown.
@@ -165,6 +171,13 @@ struct rubato_wall_clock {
 struct rubato_pause {
 	u64 time;
 	u8 paused;
+} __packed;
+
+/* A cgroup has been made or removed. */
+struct rubato_cgroup {
+	u64 time;
+	u64 id;
+	char path[];
 } __packed;
 
 #endif

@@ -153,7 +153,8 @@ static bool may_open(const struct rubato_ring *ring, u32 start)
 {
 	u32 tail;
 
-	if (READ_ONCE(ring->state.overwrites))
+	/* Pairs with rubato_ring_pin(). */
+	if (ring->state.overwrites && !smp_load_acquire(&ring->pinned))
 		tail = subbuf_start(ring, READ_ONCE(ring->state.committed));
 	else /* Pairs with rubato_ring_release(): the reader is done before we store. */
 		tail = smp_load_acquire(&ring->state.released);
@@ -471,7 +472,7 @@ void rubato_ring_view(const struct rubato_ring *ring, struct rubato_ring_view *v
 	view->sealed = sealed + whole_subbufs(ring, (s32)(committed - sealed * state->subbuf_size));
 	view->open_size = subbuf_offset(ring, committed);
 
-	if (READ_ONCE(state->overwrites))
+	if (state->overwrites)
 		tail = subbuf_start(ring, head + state->subbuf_size - 1) - state->size;
 	kept = (s32)(committed - tail) > 0 ? whole_subbufs(ring, (s32)(committed - tail)) : 0;
 	view->oldest = view->sealed > kept ? view->sealed - kept + 1 : 1;
@@ -487,4 +488,18 @@ int rubato_ring_release(struct rubato_ring *ring, u64 sequence)
 	/* Pairs with may_open(). */
 	smp_store_release(&ring->state.released, (u32)sequence * ring->state.subbuf_size);
 	return 0;
+}
+
+void rubato_ring_pin(struct rubato_ring *ring, u32 keep)
+{
+	u32 open = subbuf_start(ring, READ_ONCE(ring->state.committed));
+
+	WRITE_ONCE(ring->state.released, open - keep * ring->state.subbuf_size);
+	/* Pairs with may_open(). */
+	smp_store_release(&ring->pinned, true);
+}
+
+void rubato_ring_unpin(struct rubato_ring *ring)
+{
+	WRITE_ONCE(ring->pinned, false);
 }

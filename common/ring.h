@@ -10,7 +10,7 @@
  *
  * Writers have reserved up to head. Everything below committed is complete, and every reader,
  * a crash dump's too, stops there. Below released the sub-buffers are free again; a ring that
- * overwrites ignores it. A record never reaches the end of its sub-buffer, so a position on a
+ * overwrites heeds it only while pinned. A record never reaches the end of its sub-buffer, so a position on a
  * boundary means that no packet is open. Packet N starts at (N - 1) * subbuf_size.
  *
  * Writers
@@ -99,6 +99,7 @@ struct rubato_ring {
 
 	u64 anchored; /* state.written when it did */
 	bool has_tasks;
+	bool pinned; /* an overwriting ring stops at `released` for now */
 	u32 *nested;
 	struct rubato_anchor cut; /* the latest that rubato_ring_cut() handed out */
 	struct rubato_packet_header blank;
@@ -130,6 +131,13 @@ void rubato_ring_view(const struct rubato_ring *ring, struct rubato_ring_view *v
 
 /* From any CPU, one caller at a time. Frees the packets up to `sequence`, or gives -ERANGE. */
 int rubato_ring_release(struct rubato_ring *ring, u64 sequence);
+
+/*
+ * From any CPU. Makes an overwriting ring drop events rather than overwrite the last `keep` sealed
+ * packets. A writer that has just been let into the next sub-buffer goes on, so leave two spare.
+ */
+void rubato_ring_pin(struct rubato_ring *ring, u32 keep);
+void rubato_ring_unpin(struct rubato_ring *ring);
 
 /*
  * On the ring's CPU, one caller at a time. See RUBATO_IOC_RING_CUT. Gives -EAGAIN if it has

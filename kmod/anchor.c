@@ -210,7 +210,7 @@ void rubato_anchor_init_ring(struct rubato_cpu_ring *ring)
 	struct rubato_timebase *time = &ring->trace->time;
 	struct rubato_reading reading = {};
 
-	ring->steady = shared && time->counter == &rubato_native_counter;
+	ring->steady = rubato_timebase_is_steady(ring->trace);
 	ring->offset = shared ? &time->offset : &ring->own_offset;
 
 	preempt_disable();

@@ -7,13 +7,16 @@
 #include <linux/uaccess.h>
 
 #include "common/version.h"
+#include "bridge.h"
 #include "device.h"
+#include "follow.h"
 #include "frequency.h"
 #include "mark.h"
 #include "probe.h"
 #include "request.h"
 #include "ring_file.h"
 #include "syscall.h"
+#include "trigger.h"
 
 #define CPU_MASK_MAX 65536
 
@@ -32,7 +35,8 @@ static int module_info(void *client, void *request)
 
 	info->abi_version = RUBATO_ABI_VERSION;
 	info->format_version = RUBATO_FORMAT_VERSION;
-	info->features = rubato_syscalls_features();
+	info->features = rubato_syscalls_features() | RUBATO_FEATURE_RULES |
+			 (IS_ENABLED(CONFIG_PERF_EVENTS) ? RUBATO_FEATURE_BRIDGE : 0);
 	info->cpus = nr_cpu_ids;
 	strscpy_pad(info->version, RUBATO_VERSION, sizeof(info->version));
 	return 0;
@@ -215,6 +219,55 @@ static int open_ring(void *context, void *request)
 	return rubato_ring_file_open(client->file, ring);
 }
 
+static int add_rule(void *client, void *request)
+{
+	return rubato_rule_add(trace_of(client), request);
+}
+
+static int follow(void *client, void *request)
+{
+	const struct rubato_follow *follow = request;
+
+	return follow->reserved ? -E2BIG : rubato_follow(trace_of(client), follow->pid);
+}
+
+static int watch_cgroups(void *client, void *request)
+{
+	return rubato_follow_cgroups(trace_of(client));
+}
+
+static int arm(void *client, void *request)
+{
+	const struct rubato_arm *arm = request;
+
+	return arm->reserved ? -E2BIG : rubato_trigger_arm(trace_of(client), arm);
+}
+
+static int trigger_status(void *client, void *request)
+{
+	rubato_trigger_status(trace_of(client), request);
+	return 0;
+}
+
+static int enable_bridge(void *client, void *request)
+{
+	const struct rubato_enable_bridge *enable = request;
+
+	return enable->reserved ? -E2BIG : rubato_bridge_enable(trace_of(client), enable);
+}
+
+static int enable_profile(void *client, void *request)
+{
+	return rubato_bridge_profile(trace_of(client), request);
+}
+
+static int next_doubt(void *client, void *request)
+{
+	return rubato_bridge_next_doubt(trace_of(client), request);
+}
+
+#define RULE_FLAGS (RUBATO_RULE_SELECTED_ONLY | RUBATO_RULE_STACKS | RUBATO_RULE_KEEP_EARLIER)
+
 static const struct rubato_request_type trace_requests[] = {
 	{ RUBATO_IOC_PERSIST, sizeof(struct rubato_request), RUBATO_PERSIST_ON, false, persist },
 	{ RUBATO_IOC_ENABLE_PROBE, sizeof(struct rubato_enable_probe), 0, false, enable_probe },
@@ -225,6 +278,17 @@ static const struct rubato_request_type trace_requests[] = {
 	{ RUBATO_IOC_GET_BLOB, sizeof(struct rubato_blob), 0, true, get_blob },
 	{ RUBATO_IOC_RESTATE, sizeof(struct rubato_request), 0, false, restate },
 	{ RUBATO_IOC_OPEN_RING, sizeof(struct rubato_open_ring), 0, true, open_ring },
+	{ RUBATO_IOC_ADD_RULE, sizeof(struct rubato_add_rule), RULE_FLAGS, false, add_rule },
+	{ RUBATO_IOC_FOLLOW, sizeof(struct rubato_follow), 0, false, follow },
+	{ RUBATO_IOC_WATCH_CGROUPS, sizeof(struct rubato_request), 0, false, watch_cgroups },
+	{ RUBATO_IOC_ARM, sizeof(struct rubato_arm), RUBATO_ARM_OOPS, false, arm },
+	{ RUBATO_IOC_TRIGGER_STATUS, sizeof(struct rubato_trigger_status), 0, true,
+	  trigger_status },
+	{ RUBATO_IOC_ENABLE_BRIDGE, sizeof(struct rubato_enable_bridge), RUBATO_BRIDGE_KEEP_OWNER,
+	  false, enable_bridge },
+	{ RUBATO_IOC_ENABLE_PROFILE, sizeof(struct rubato_enable_profile), 0, false,
+	  enable_profile },
+	{ RUBATO_IOC_NEXT_DOUBT, sizeof(struct rubato_doubt), 0, true, next_doubt },
 	{}
 };
 
@@ -249,6 +313,15 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	result = rubato_request_serve(type, client, address);
 	mutex_unlock(&trace->lock);
 	return result;
+}
+
+static __poll_t device_poll(struct file *file, poll_table *wait)
+{
+	struct client *client = file->private_data;
+	/* Pairs with bind(). */
+	struct rubato_trace *trace = smp_load_acquire(&client->trace);
+
+	return EPOLLOUT | EPOLLWRNORM | (trace ? rubato_trigger_poll(trace, file, wait) : 0);
 }
 
 static int device_open(struct inode *inode, struct file *file)
@@ -288,6 +361,7 @@ static const struct file_operations device_operations = {
 	.open = device_open,
 	.release = device_release,
 	.write = rubato_mark_write,
+	.poll = device_poll,
 	.unlocked_ioctl = device_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 };

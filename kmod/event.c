@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The general way into a ring: any record, any counter, any context. */
+/* The general way into a ring: any record, any rules, any counter, any context. */
 #include "event.h"
+#include "stack.h"
+#include "trigger.h"
 
-static u32 payload_size(const struct rubato_record *record)
+static __always_inline u32 payload_size(const struct rubato_record *record)
 {
 	return record->size + (record->text ? record->text_length + 1 : 0);
 }
 
-static u8 *put_payload(u8 *at, const struct rubato_record *record)
+static __always_inline u8 *put_payload(u8 *at, const struct rubato_record *record)
 {
 	memcpy(at, record->data, record->size);
 	at += record->size;
@@ -19,8 +21,9 @@ static u8 *put_payload(u8 *at, const struct rubato_record *record)
 	return at;
 }
 
-bool rubato_records_write(struct rubato_cpu_ring *ring, const struct rubato_record *records,
-			  unsigned int count, const struct task_struct *other, bool switches)
+static __always_inline bool write_records(struct rubato_cpu_ring *ring,
+					  const struct rubato_record *records, unsigned int count,
+					  const struct task_struct *other, bool switches)
 {
 	struct rubato_claim claim = { records->id, payload_size(records), other, switches };
 	struct rubato_slot slot;
@@ -40,16 +43,79 @@ bool rubato_records_write(struct rubato_cpu_ring *ring, const struct rubato_reco
 	return true;
 }
 
-static void write_if_running(const struct rubato_event *event, const struct rubato_record *record,
-			     const struct task_struct *other, bool switches)
+bool rubato_records_write(struct rubato_cpu_ring *ring, const struct rubato_record *records,
+			  unsigned int count, const struct task_struct *other, bool switches)
 {
-	struct rubato_cpu_ring *ring;
+	return write_records(ring, records, count, other, switches);
+}
 
-	preempt_disable_notrace();
-	ring = __this_cpu_read(event->cpus->active);
-	if (ring)
-		rubato_records_write(ring, record, 1, other, switches);
-	preempt_enable_notrace();
+static noinline bool write_with_stacks(const struct rubato_event *event,
+				       struct rubato_cpu_ring *ring,
+				       const struct rubato_record *records, unsigned int count,
+				       const struct task_struct *other, bool switches,
+				       struct pt_regs *regs)
+{
+	struct rubato_record all[1 + RUBATO_SYSCALL_PATHS + RUBATO_STACK_RECORDS];
+	bool written;
+
+	memcpy(all, records, count * sizeof(*records));
+	count += rubato_stacks_take(event->trace, event->filter->flags, regs, all + count);
+	written = rubato_records_write(ring, all, count, other, switches);
+	rubato_stacks_done(event->trace);
+	return written;
+}
+
+void rubato_event_init(struct rubato_event *event, struct rubato_trace *trace, u32 id)
+{
+	const struct rubato_rules *rules = trace->rules ? &trace->rules[id] : NULL;
+
+	event->id = id;
+	event->trace = trace;
+	event->filter = rules ? rules->filter : NULL;
+	event->watch = rules ? rules->watch : NULL;
+	event->direct = event->filter ? &trace->cpus->never : &trace->cpus->direct;
+}
+
+static __always_inline bool passes(const struct rubato_rule *filter,
+				   const struct rubato_subject *subject, bool has_unread_path)
+{
+	if ((filter->flags & RUBATO_RULE_SELECTED_ONLY) &&
+	    !rubato_task_selected(subject->trace, current))
+		return false;
+	return (has_unread_path && filter->reads_strings) || rubato_match(filter, subject, NULL);
+}
+
+static __always_inline bool submit(const struct rubato_event *event,
+				   const struct rubato_record *records, unsigned int count,
+				   const struct task_struct *other, bool switches,
+				   struct pt_regs *regs)
+{
+	struct rubato_trace *trace = event->trace;
+	const struct rubato_subject subject = { records->data, records->size, event->id,
+						records->text, other,	      trace };
+	struct rubato_cpu_ring *ring = __this_cpu_read(trace->cpus->active);
+	const struct rubato_rule *filter = event->filter;
+	bool written = false;
+
+	if (ring && (!filter || passes(filter, &subject, count > 1))) {
+		struct rubato_record copy = *records;
+
+		if (filter && (filter->flags & RUBATO_RULE_STACKS))
+			written = write_with_stacks(event, ring, count > 1 ? records : &copy, count,
+						    other, switches, regs);
+		else
+			written = write_records(ring, records, count, other, switches);
+	}
+	/* A span may end on a CPU that is not recorded. */
+	if (event->watch && rubato_trace_is_running(trace))
+		rubato_triggers_watch(event->watch, &subject);
+	return written;
+}
+
+bool rubato_event_submit(const struct rubato_event *event, const struct rubato_record *records,
+			 unsigned int count, struct pt_regs *regs)
+{
+	return submit(event, records, count, NULL, false, regs);
 }
 
 void rubato_event_write(const struct rubato_event *event, const void *data, u32 size,
@@ -57,7 +123,9 @@ void rubato_event_write(const struct rubato_event *event, const void *data, u32 
 {
 	const struct rubato_record record = { event->id, size, data };
 
-	write_if_running(event, &record, other, switches);
+	preempt_disable_notrace();
+	submit(event, &record, 1, other, switches, NULL);
+	preempt_enable_notrace();
 }
 
 void rubato_event_write_text(const struct rubato_event *event, const void *data, u32 size,
@@ -66,5 +134,7 @@ void rubato_event_write_text(const struct rubato_event *event, const void *data,
 	const struct rubato_record record = { event->id, size, data, text,
 					      strnlen(text, text_max) };
 
-	write_if_running(event, &record, NULL, false);
+	preempt_disable_notrace();
+	rubato_event_submit(event, &record, 1, NULL);
+	preempt_enable_notrace();
 }

@@ -3,13 +3,7 @@
 #ifndef RUBATO_KMOD_EVENT_H
 #define RUBATO_KMOD_EVENT_H
 
-#include "ring.h"
-
-/* One kind of event in one trace. */
-struct rubato_event {
-	struct rubato_trace_cpu __percpu *cpus; /* the trace's */
-	u32 id;
-};
+#include "match.h"
 
 /* A record: a fixed part, and then perhaps a string, which gets its NUL on the way. */
 struct rubato_record {
@@ -27,22 +21,52 @@ struct rubato_record {
 bool rubato_records_write(struct rubato_cpu_ring *ring, const struct rubato_record *records,
 			  unsigned int count, const struct task_struct *other, bool switches);
 
-/* These write on this CPU if the trace is running there, from any context. */
+/* Once the id has all its rules. */
+void rubato_event_init(struct rubato_event *event, struct rubato_trace *trace, u32 id);
+
+/*
+ * These apply the event's rules, and write it on this CPU if the trace is running there. They run
+ * in any context, the last with preemption off. It takes attached records, and `regs` for a stack
+ * to start from, and returns whether the event was written.
+ */
 void rubato_event_write(const struct rubato_event *event, const void *data, u32 size,
 			const struct task_struct *other, bool switches);
 void rubato_event_write_text(const struct rubato_event *event, const void *data, u32 size,
 			     const char *text, u32 text_max);
+bool rubato_event_submit(const struct rubato_event *event, const struct rubato_record *records,
+			 unsigned int count, struct pt_regs *regs);
+
+/*
+ * For an event that the inline path has written, and that has `watch` rules. It reads the
+ * payload in the ring, which only a whole lap of interrupts could change meanwhile.
+ */
+void rubato_event_watch(const struct rubato_event *event, const void *data, u32 size,
+			const struct task_struct *other);
+
+/* True if there is no point in building the payload. */
+static __always_inline bool rubato_event_ignores_task(const struct rubato_event *event)
+{
+	return event->filter && (event->filter->flags & RUBATO_RULE_SELECTED_ONLY) &&
+	       !event->watch && !rubato_task_selected(event->trace, current);
+}
+
+/* True if the filter does more than select tasks, or has not been asked yet. */
+static __always_inline bool rubato_event_needs_payload(const struct rubato_event *event)
+{
+	return event->filter && (event->filter->step_count || event->watch ||
+				 (event->filter->flags & RUBATO_RULE_STACKS));
+}
 
 /* The inline path of a probe, with preemption off. If it fails, rubato_event_write() is next. */
-static __always_inline bool rubato_event_reserve(struct rubato_trace_cpu __percpu *cpus,
+static __always_inline bool rubato_event_reserve(struct rubato_cpu_ring *__percpu *direct,
 						 const struct rubato_claim *claim,
 						 struct rubato_ring **ring,
 						 struct rubato_slot *slot)
 {
-	struct rubato_cpu_ring *direct = __this_cpu_read(cpus->direct);
+	struct rubato_cpu_ring *here = __this_cpu_read(*direct);
 
-	*ring = &direct->ring;
-	return likely(direct && rubato_ring_reserve_fast(*ring, claim, slot, true));
+	*ring = &here->ring;
+	return likely(here && rubato_ring_reserve_fast(*ring, claim, slot, true));
 }
 
 /*
@@ -58,9 +82,12 @@ static __always_inline bool rubato_event_reserve(struct rubato_trace_cpu __percp
 		struct rubato_ring *ring_;                                                        \
                                                                                                   \
 		preempt_disable_notrace();                                                        \
-		if (rubato_event_reserve(event_->cpus, &claim_, &ring_, &slot_)) {                \
+		if (rubato_event_reserve(event_->direct, &claim_, &ring_, &slot_)) {              \
 			*(struct type *)slot_.payload = (struct type){ __VA_ARGS__ };             \
 			rubato_ring_commit(ring_, &slot_);                                        \
+			if (unlikely(event_->watch))                                              \
+				rubato_event_watch(event_, slot_.payload, claim_.size,            \
+						   claim_.other);                                 \
 		} else {                                                                          \
 			rubato_event_write(event_, &(struct type){ __VA_ARGS__ }, claim_.size,    \
 					   claim_.other, claim_.switches);                        \

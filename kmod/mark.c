@@ -13,11 +13,10 @@ static void write_everywhere(u32 id, const void *data, u32 size, const char *tex
 	struct rubato_trace *trace;
 
 	preempt_disable_notrace();
-	rubato_for_each_trace(trace) {
-		const struct rubato_event event = { trace->cpus, id };
-
-		rubato_event_write_text(&event, data, size, text, RUBATO_MARK_MAX);
-	}
+	rubato_for_each_trace(trace)
+		if (rubato_trace_is_running(trace))
+			rubato_event_write_text(&trace->marks[id - RUBATO_ID_MARK], data, size,
+						text, RUBATO_MARK_MAX);
 	preempt_enable_notrace();
 }
 

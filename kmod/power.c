@@ -4,6 +4,7 @@
 #include <trace/events/power.h>
 
 #include "anchor.h"
+#include "bridge.h"
 #include "frequency.h"
 #include "power.h"
 #include "probe.h"
@@ -97,7 +98,13 @@ static void set_online(unsigned int cpu, bool is_online)
 
 static int on_online(unsigned int cpu)
 {
+	struct rubato_trace *trace;
+
 	set_online(cpu, true);
+	preempt_disable();
+	rubato_for_each_trace(trace)
+		rubato_bridge_cpu_returned(trace, cpu);
+	preempt_enable();
 	return 0;
 }
 

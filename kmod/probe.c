@@ -119,8 +119,7 @@ int rubato_probe_enable(struct rubato_trace *trace, const struct rubato_enable_p
 	enabled = kzalloc(sizeof(*enabled), GFP_KERNEL);
 	if (!enabled)
 		return -ENOMEM;
-	enabled->event.cpus = trace->cpus;
-	enabled->event.id = request->id;
+	rubato_event_init(&enabled->event, trace, request->id);
 	enabled->probe = probe;
 	error = rubato_probe_attach(probe, &enabled->event);
 	if (error)
@@ -128,6 +127,16 @@ int rubato_probe_enable(struct rubato_trace *trace, const struct rubato_enable_p
 	else
 		list_add(&enabled->node, &trace->probes);
 	return error;
+}
+
+bool rubato_probes_have(const struct rubato_trace *trace, u32 id)
+{
+	const struct enabled_probe *enabled;
+
+	list_for_each_entry(enabled, &trace->probes, node)
+		if (enabled->event.id == id)
+			return true;
+	return false;
 }
 
 void rubato_probes_stop(struct rubato_trace *trace)

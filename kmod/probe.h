@@ -49,6 +49,7 @@ int rubato_probe_describe(struct rubato_probe_info *info);
 
 /* With trace->lock held, or by the trace's last user. Wait between stopping and freeing. */
 int rubato_probe_enable(struct rubato_trace *trace, const struct rubato_enable_probe *request);
+bool rubato_probes_have(const struct rubato_trace *trace, u32 id);
 void rubato_probes_stop(struct rubato_trace *trace);
 void rubato_probes_free(struct rubato_trace *trace);
 

@@ -125,26 +125,53 @@ static void cut_here(void *argument)
 }
 
 /* With ring->lock held. */
+static void call_as_writer(struct rubato_cpu_ring *ring, smp_call_func_t function, void *argument)
+{
+	cpus_read_lock();
+	if (cpu_online(ring->cpu)) {
+		smp_call_function_single(ring->cpu, function, argument, true);
+	} else {
+		/* Nobody else writes this ring, so any CPU may. */
+		preempt_disable();
+		function(argument);
+		preempt_enable();
+	}
+	cpus_read_unlock();
+}
+
 int rubato_cpu_ring_cut(struct rubato_cpu_ring *ring, bool close, struct rubato_ring_cut *cut)
 {
 	struct cut_call call = { .ring = ring, .cut = cut, .close = close };
 
 	for (;;) {
-		cpus_read_lock();
-		if (cpu_online(ring->cpu)) {
-			smp_call_function_single(ring->cpu, cut_here, &call, true);
-		} else {
-			/* Nobody else writes this ring, so any CPU may. */
-			preempt_disable();
-			cut_here(&call);
-			preempt_enable();
-		}
-		cpus_read_unlock();
-
+		call_as_writer(ring, cut_here, &call);
 		if (call.error != -EAGAIN)
 			return call.error;
 		if (fatal_signal_pending(current))
 			return -EINTR;
 		cond_resched();
 	}
+}
+
+struct drop_call {
+	struct rubato_ring *ring;
+	u64 count;
+};
+
+static void drop_here(void *argument)
+{
+	const struct drop_call *call = argument;
+
+	rubato_ring_drop(call->ring, call->count);
+}
+
+int rubato_cpu_ring_count_lost(struct rubato_cpu_ring *ring, u64 count)
+{
+	struct drop_call call = { &ring->ring, count };
+
+	/* The count must never wrap. */
+	if (count > U32_MAX)
+		return -ERANGE;
+	call_as_writer(ring, drop_here, &call);
+	return 0;
 }

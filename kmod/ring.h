@@ -53,10 +53,17 @@ struct rubato_cpu_ring {
 	struct rubato_cursor cursor;
 };
 
+static inline bool rubato_timebase_is_steady(const struct rubato_trace *trace)
+{
+	return trace->time.counter == &rubato_native_counter &&
+	       (trace->description.counter.properties & RUBATO_COUNTER_SHARED);
+}
+
 struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsigned int cpu,
 					       enum rubato_channel channel);
 void rubato_cpu_ring_free(struct rubato_cpu_ring *ring);
 bool rubato_cpu_ring_ready(struct rubato_cpu_ring *ring);
+int rubato_cpu_ring_count_lost(struct rubato_cpu_ring *ring, u64 count);
 int rubato_cpu_ring_cut(struct rubato_cpu_ring *ring, bool close, struct rubato_ring_cut *cut);
 
 static __always_inline struct rubato_cpu_ring *to_cpu_ring(struct rubato_ring *ring)

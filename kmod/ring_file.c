@@ -7,6 +7,7 @@
 #include <linux/poll.h>
 #include <linux/slab.h>
 
+#include "common/bridge.h"
 #include "request.h"
 #include "ring.h"
 #include "ring_file.h"
@@ -67,10 +68,16 @@ static int cut(void *ring, void *request)
 	return error;
 }
 
+static int count_lost(void *ring, void *request)
+{
+	return rubato_cpu_ring_count_lost(ring, ((struct rubato_count_lost *)request)->count);
+}
+
 static const struct rubato_request_type requests[] = {
 	{ RUBATO_IOC_RING_STATUS, sizeof(struct rubato_ring_status), 0, true, status },
 	{ RUBATO_IOC_RING_RELEASE, sizeof(struct rubato_ring_release), 0, false, release },
 	{ RUBATO_IOC_RING_CUT, sizeof(struct rubato_ring_cut), RUBATO_CUT_CLOSE, true, cut },
+	{ RUBATO_IOC_RING_COUNT_LOST, sizeof(struct rubato_count_lost), 0, false, count_lost },
 	{}
 };
 

@@ -31,11 +31,13 @@ struct layout {
 struct rubato_syscalls {
 	struct rubato_trace_cpu __percpu *cpus;
 	struct rubato_trace *trace;
+	struct rubato_event *events; /* by id, from the start of the trace */
 	struct layout layouts[RUBATO_SYSCALL_ABIS][RUBATO_SYSCALL_NUMBERS + 1];
 	/* Only a task with preemption off uses it, so one for each CPU is enough. */
 	u8 __percpu *scratch;
 	struct rubato_late_paths late;
-	bool attached;
+	DECLARE_BITMAP(ids, RUBATO_ID_WIDE);
+	const struct rubato_probe *attached;
 };
 
 #ifdef CONFIG_X86_64
@@ -69,8 +71,8 @@ static __always_inline u8 *put_integer(u8 *at, u64 value, bool wide)
 }
 
 /* An entry with its paths, and a record for each of them that cannot be read yet. */
-static void write_entry(struct rubato_syscalls *syscalls, struct rubato_cpu_ring *ring,
-			const struct layout *layout, const unsigned long *arguments, long number)
+static void write_entry(struct rubato_syscalls *syscalls, const struct layout *layout,
+			const unsigned long *arguments, long number)
 {
 	struct rubato_unread_path_record unread[RUBATO_SYSCALL_PATHS];
 	struct rubato_record records[1 + RUBATO_SYSCALL_PATHS];
@@ -101,7 +103,9 @@ static void write_entry(struct rubato_syscalls *syscalls, struct rubato_cpu_ring
 		at += size;
 	}
 	records[0] = (struct rubato_record){ layout->enter_id, at - payload, payload };
-	rubato_records_write(ring, records, count, NULL, false);
+	if (!rubato_event_submit(&syscalls->events[layout->enter_id], records, count, NULL) &&
+	    count > 1)
+		rubato_paths_deliver(&syscalls->late, NULL, NULL, NULL);
 }
 
 static noinline void enter_generally(struct rubato_syscalls *syscalls, struct pt_regs *regs,
@@ -109,15 +113,14 @@ static noinline void enter_generally(struct rubato_syscalls *syscalls, struct pt
 {
 	const struct layout *layout = layout_of(syscalls, is_32bit_call(), number);
 	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
-	struct rubato_cpu_ring *ring;
 
 	if (!layout->enter_id || is_owner(syscalls))
 		return;
 	syscall_get_arguments(current, regs, arguments);
 	preempt_disable_notrace();
-	ring = __this_cpu_read(syscalls->cpus->active);
-	if (ring)
-		write_entry(syscalls, ring, layout, arguments, number);
+	if (rubato_trace_is_running(syscalls->trace) &&
+	    !rubato_event_ignores_task(&syscalls->events[layout->enter_id]))
+		write_entry(syscalls, layout, arguments, number);
 	preempt_enable_notrace();
 }
 
@@ -139,31 +142,60 @@ static __always_inline void put_arguments(u8 *at, const struct layout *layout, s
 	}
 }
 
-static __always_inline bool enter_directly(struct rubato_syscalls *syscalls, struct pt_regs *regs,
-					   long number)
+/*
+ * The probes come in two sets, so that a trace with no rules pays nothing for them. `ruled` is a
+ * constant. Returns false if it is left to the general path.
+ */
+static __always_inline bool write_directly(struct rubato_syscalls *syscalls,
+					   const struct rubato_claim *claim,
+					   const struct layout *entry, struct pt_regs *regs,
+					   long result, bool ruled)
 {
-	const struct layout *layout = layout_of(syscalls, false, number);
-	struct rubato_claim claim = { layout->direct_enter_id, layout->size };
+	const struct rubato_event *event = ruled ? &syscalls->events[claim->id] : NULL;
+	u8 payload[RUBATO_SYSCALL_ARGUMENTS * sizeof(u64)];
 	struct rubato_ring *ring;
 	struct rubato_slot slot;
-	bool reserved;
+	bool done = true;
 
-	if (unlikely(!claim.id || is_32bit_call() || is_owner(syscalls)))
-		return false;
 	preempt_disable_notrace();
-	reserved = rubato_event_reserve(syscalls->cpus, &claim, &ring, &slot);
-	if (reserved) {
-		put_arguments(slot.payload, layout, regs);
+	if (ruled && (!rubato_trace_is_running(event->trace) || rubato_event_ignores_task(event))) {
+		/* Nothing to write. */
+	} else if (ruled && rubato_event_needs_payload(event)) {
+		entry ? put_arguments(payload, entry, regs) :
+			(void)put_integer(payload, result, false);
+		rubato_event_write(event, payload, claim->size, NULL, false);
+	} else if (rubato_event_reserve(&syscalls->cpus->direct, claim, &ring, &slot)) {
+		entry ? put_arguments(slot.payload, entry, regs) :
+			(void)put_integer(slot.payload, result, false);
 		rubato_ring_commit(ring, &slot);
+		if (ruled && event->watch)
+			rubato_event_watch(event, slot.payload, claim->size, NULL);
+	} else {
+		done = false;
 	}
 	preempt_enable_notrace();
-	return reserved;
+	return done;
+}
+
+static __always_inline void enter(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				  long number, bool ruled)
+{
+	const struct layout *layout = layout_of(syscalls, false, number);
+	const struct rubato_claim claim = { layout->direct_enter_id, layout->size };
+
+	if (unlikely(!claim.id || is_32bit_call() || is_owner(syscalls)) ||
+	    unlikely(!write_directly(syscalls, &claim, layout, regs, 0, ruled)))
+		enter_generally(syscalls, regs, number);
 }
 
 static void on_enter(void *syscalls, struct pt_regs *regs, long number)
 {
-	if (unlikely(!enter_directly(syscalls, regs, number)))
-		enter_generally(syscalls, regs, number);
+	enter(syscalls, regs, number, false);
+}
+
+static void on_ruled_enter(void *syscalls, struct pt_regs *regs, long number)
+{
+	enter(syscalls, regs, number, true);
 }
 
 static void deliver_paths(struct rubato_syscalls *syscalls, const struct linux_binprm *exec)
@@ -182,46 +214,38 @@ static noinline void exit_generally(struct rubato_syscalls *syscalls, struct pt_
 	long number = syscall_get_nr(current, regs);
 	const struct layout *layout = layout_of(syscalls, is_32bit_call(), number);
 	bool wide = result != (s32)result && layout->wide_exit_id;
-	struct rubato_event event = { syscalls->cpus,
-				      wide ? layout->wide_exit_id : layout->exit_id };
+	u32 id = wide ? layout->wide_exit_id : layout->exit_id;
 	u8 payload[sizeof(s32) + sizeof(s64)], *at = payload;
 
 	deliver_paths(syscalls, NULL);
-	if (!event.id || is_owner(syscalls))
+	if (!id || is_owner(syscalls))
 		return;
 	if (layout->numbered)
 		at = put_integer(at, number, false);
 	at = put_integer(at, result, wide);
-	rubato_event_write(&event, payload, at - payload, NULL, false);
+	rubato_event_write(&syscalls->events[id], payload, at - payload, NULL, false);
 }
 
-static __always_inline bool exit_directly(struct rubato_syscalls *syscalls, struct pt_regs *regs,
-					  long result)
+static __always_inline void leave(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				  long result, bool ruled)
 {
 	const struct layout *layout = layout_of(syscalls, false, syscall_get_nr(current, regs));
-	struct rubato_claim claim = { layout->direct_exit_id, sizeof(s32) };
-	struct rubato_ring *ring;
-	struct rubato_slot slot;
-	bool reserved;
+	const struct rubato_claim claim = { layout->direct_exit_id, sizeof(s32) };
 
-	if (unlikely(!claim.id || result != (s32)result || is_32bit_call() || is_owner(syscalls)))
-		return false;
-	if (unlikely(layout->paths && atomic_read(&syscalls->late.waiting)))
-		return false;
-	preempt_disable_notrace();
-	reserved = rubato_event_reserve(syscalls->cpus, &claim, &ring, &slot);
-	if (reserved) {
-		put_integer(slot.payload, result, false);
-		rubato_ring_commit(ring, &slot);
-	}
-	preempt_enable_notrace();
-	return reserved;
+	if (unlikely(!claim.id || result != (s32)result || is_32bit_call() || is_owner(syscalls)) ||
+	    unlikely(layout->paths && atomic_read(&syscalls->late.waiting)) ||
+	    unlikely(!write_directly(syscalls, &claim, NULL, regs, result, ruled)))
+		exit_generally(syscalls, regs, result);
 }
 
 static void on_exit(void *syscalls, struct pt_regs *regs, long result)
 {
-	if (unlikely(!exit_directly(syscalls, regs, result)))
-		exit_generally(syscalls, regs, result);
+	leave(syscalls, regs, result, false);
+}
+
+static void on_ruled_exit(void *syscalls, struct pt_regs *regs, long result)
+{
+	leave(syscalls, regs, result, true);
 }
 
 static void on_exec(void *syscalls, struct task_struct *task, pid_t old_pid,
@@ -235,6 +259,13 @@ static const struct rubato_probe probes[] = { RUBATO_PROBE(sched_process_exec, o
 					      RUBATO_PROBE(sys_exit, on_exit),
 					      RUBATO_PROBE(sys_enter, on_enter),
 					      {} };
+
+static const struct rubato_probe ruled_probes[] = {
+	RUBATO_PROBE(sched_process_exec, on_exec),
+	RUBATO_PROBE(sys_exit, on_ruled_exit),
+	RUBATO_PROBE(sys_enter, on_ruled_enter),
+	{},
+};
 
 u64 rubato_syscalls_features(void)
 {
@@ -325,17 +356,38 @@ int rubato_syscall_enable(struct rubato_trace *trace, const struct rubato_enable
 	if (entry->enabled)
 		return -EEXIST;
 	*entry = layout;
+	__set_bit(layout.enter_id, trace->syscalls->ids);
+	__set_bit(layout.exit_id, trace->syscalls->ids);
+	__set_bit(layout.wide_exit_id, trace->syscalls->ids);
 	return 0;
+}
+
+bool rubato_syscalls_have(const struct rubato_trace *trace, u32 id)
+{
+	return trace->syscalls && id < RUBATO_ID_WIDE && test_bit(id, trace->syscalls->ids);
 }
 
 int rubato_syscalls_start(struct rubato_trace *trace)
 {
+	struct rubato_syscalls *syscalls = trace->syscalls;
+	const struct rubato_probe *table = probes;
+	unsigned int id;
 	int error;
 
-	if (!trace->syscalls)
+	if (!syscalls)
 		return 0;
-	error = rubato_probe_attach_all(probes, trace->syscalls);
-	trace->syscalls->attached = !error;
+	kvfree(syscalls->events);
+	syscalls->events = kvcalloc(find_last_bit(syscalls->ids, RUBATO_ID_WIDE) + 1,
+				    sizeof(*syscalls->events), GFP_KERNEL);
+	if (!syscalls->events)
+		return -ENOMEM;
+	for_each_set_bit(id, syscalls->ids, RUBATO_ID_WIDE) {
+		rubato_event_init(&syscalls->events[id], trace, id);
+		if (syscalls->events[id].filter || syscalls->events[id].watch)
+			table = ruled_probes;
+	}
+	error = rubato_probe_attach_all(table, syscalls);
+	syscalls->attached = error ? NULL : table;
 	return error;
 }
 
@@ -343,13 +395,15 @@ void rubato_syscalls_stop(struct rubato_trace *trace)
 {
 	if (!trace->syscalls || !trace->syscalls->attached)
 		return;
-	rubato_probe_detach_all(probes, trace->syscalls);
-	trace->syscalls->attached = false;
+	rubato_probe_detach_all(trace->syscalls->attached, trace->syscalls);
+	trace->syscalls->attached = NULL;
 }
 
 void rubato_syscalls_free(struct rubato_trace *trace)
 {
-	if (trace->syscalls)
-		free_percpu(trace->syscalls->scratch);
+	if (!trace->syscalls)
+		return;
+	kvfree(trace->syscalls->events);
+	free_percpu(trace->syscalls->scratch);
 	kvfree(trace->syscalls);
 }

@@ -8,11 +8,14 @@
 #include <linux/uuid.h>
 
 #include "anchor.h"
+#include "bridge.h"
+#include "follow.h"
 #include "frequency.h"
 #include "power.h"
 #include "probe.h"
 #include "ring.h"
 #include "syscall.h"
+#include "trigger.h"
 
 LIST_HEAD(rubato_traces);
 static DEFINE_MUTEX(traces_lock);
@@ -73,6 +76,11 @@ static void free_trace(struct rubato_trace *trace)
 		rubato_pages_free(&trace->blobs[i].pages);
 	rubato_syscalls_free(trace);
 	rubato_probes_free(trace);
+	rubato_bridge_free(trace);
+	rubato_triggers_free(trace);
+	rubato_follow_free(trace);
+	rubato_rules_free(trace);
+	rubato_scratch_free(&trace->stack_scratch);
 	if (trace->cpus)
 		for_each_possible_cpu(cpu)
 			for (i = 0; i < RUBATO_CHANNELS; i++)
@@ -154,6 +162,7 @@ struct rubato_trace *rubato_trace_create(struct rubato_trace_description *descri
 		return ERR_PTR(-ENOMEM);
 	mutex_init(&trace->lock);
 	INIT_LIST_HEAD(&trace->probes);
+	init_waitqueue_head(&trace->fired);
 	trace->attached = true;
 	trace->owner = current->tgid;
 	trace->description = *description;
@@ -201,6 +210,15 @@ struct rubato_trace *rubato_trace_attach(struct rubato_trace_description *descri
 	return trace;
 }
 
+static void stop_sources(struct rubato_trace *trace)
+{
+	rubato_bridge_stop(trace);
+	rubato_syscalls_stop(trace);
+	rubato_probes_stop(trace);
+	rubato_triggers_stop(trace);
+	rubato_follow_stop(trace);
+}
+
 void rubato_trace_detach(struct rubato_trace *trace)
 {
 	bool persistent;
@@ -215,8 +233,7 @@ void rubato_trace_detach(struct rubato_trace *trace)
 	if (persistent)
 		return;
 
-	rubato_syscalls_stop(trace);
-	rubato_probes_stop(trace);
+	stop_sources(trace);
 	rubato_probes_wait();
 	free_trace(trace);
 }
@@ -266,8 +283,9 @@ static void expose_rings(struct rubato_trace *trace, bool running)
 		struct rubato_trace_cpu *here = per_cpu_ptr(trace->cpus, cpu);
 		struct rubato_cpu_ring *ring = running ? here->rings[RUBATO_CHANNEL_EVENTS] : NULL;
 
-		WRITE_ONCE(here->active, ring);
-		WRITE_ONCE(here->direct, ring && ring->steady ? ring : NULL);
+		/* A probe that finds the ring finds the trace set up. */
+		smp_store_release(&here->active, ring);
+		smp_store_release(&here->direct, ring && ring->steady ? ring : NULL);
 	}
 }
 
@@ -287,18 +305,22 @@ int rubato_trace_set_state(struct rubato_trace *trace, u32 state)
 		error = rubato_syscalls_start(trace);
 		if (error)
 			return error;
-		WRITE_ONCE(trace->description.state, state);
-		rubato_frequency_restate(trace);
+		for (int i = 0; i < ARRAY_SIZE(trace->marks); i++)
+			rubato_event_init(&trace->marks[i], trace, RUBATO_ID_MARK + i);
 	} else if (old != RUBATO_STATE_NEW) {
 		rubato_frequency_report_pause(trace, state != RUBATO_STATE_RUNNING);
 	}
-	WRITE_ONCE(trace->description.state, state);
+	if (old == RUBATO_STATE_PAUSED)
+		rubato_triggers_forget(trace);
+
+	/* Pairs with rubato_trace_is_running(). */
+	smp_store_release(&trace->description.state, state);
+	if (old == RUBATO_STATE_NEW)
+		rubato_frequency_restate(trace);
 	expose_rings(trace, state == RUBATO_STATE_RUNNING);
 
-	if (state == RUBATO_STATE_STOPPED) {
-		rubato_syscalls_stop(trace);
-		rubato_probes_stop(trace);
-	}
+	if (state == RUBATO_STATE_STOPPED)
+		stop_sources(trace);
 	if (state != RUBATO_STATE_RUNNING && old != RUBATO_STATE_NEW)
 		rubato_probes_wait();
 	return 0;

@@ -6,17 +6,31 @@
 #include <linux/mutex.h>
 #include <linux/notifier.h>
 #include <linux/rculist.h>
+#include <linux/wait.h>
 
 #include "common/abi.h"
 #include "pages.h"
+#include "scratch.h"
 
 struct rubato_cpu_ring;
+
+/* One kind of event in one trace. */
+struct rubato_event {
+	/* The trace's `direct`, or its `never` if the event has a filter. */
+	struct rubato_cpu_ring *__percpu *direct;
+	u32 id;
+	const struct rubato_rule *filter;
+	const struct rubato_rule *watch;
+	struct rubato_trace *trace;
+};
 
 /* A trace on one CPU. */
 struct rubato_trace_cpu {
 	struct rubato_cpu_ring *direct; /* `active`, if probes may write it inline */
 	struct rubato_cpu_ring *active; /* the events ring, while the trace runs */
+	struct rubato_cpu_ring *never; /* NULL */
 	struct rubato_cpu_ring *rings[RUBATO_CHANNELS];
+	u64 verdict; /* see rubato_task_selected() */
 };
 
 /* What turning counter values into anchors needs, for all of a trace's rings. */
@@ -41,11 +55,24 @@ struct rubato_trace {
 	struct rubato_timebase time;
 	struct notifier_block transitions; /* has its function only while registered */
 	bool watches_idle;
+	wait_queue_head_t fired;
 
 	/* Orders requests. Protects the state, and all from here to `node`. */
 	struct mutex lock;
 	struct list_head probes;
 	struct rubato_syscalls *syscalls;
+	struct rubato_bridge *bridge;
+	struct rubato_event marks[RUBATO_ID_TRIGGER - RUBATO_ID_MARK]; /* set when it starts */
+
+	struct rubato_rules *rules; /* by id */
+	struct rubato_rule *selection;
+	size_t rule_bytes;
+	struct rubato_triggers *triggers;
+	struct rubato_scratch stack_scratch;
+	unsigned long *followed; /* by pid */
+	bool watches_forks;
+	bool watches_cgroups;
+
 	struct rubato_kept_blob blobs[RUBATO_BLOBS];
 
 	/* Under the lock of the list of traces. */
@@ -63,6 +90,12 @@ static inline struct rubato_cpu_ring *rubato_trace_ring(const struct rubato_trac
 							unsigned int cpu, unsigned int channel)
 {
 	return per_cpu_ptr(trace->cpus, cpu)->rings[channel];
+}
+
+/* If so, all that starting it set up can be seen. Pairs with rubato_trace_set_state(). */
+static inline bool rubato_trace_is_running(const struct rubato_trace *trace)
+{
+	return smp_load_acquire(&trace->description.state) == RUBATO_STATE_RUNNING;
 }
 
 /* Both fill in the rest of `description`, and return an attached trace or an error pointer. */

@@ -200,6 +200,25 @@ static void an_overwriting_ring_keeps_the_newest(void **state)
 	assert_true(t.checker.recorded > (SUBBUFS - 1) * SUBBUF / 100);
 }
 
+static void a_pinned_ring_keeps_its_window(void **state)
+{
+	struct rubato_ring_view before, after;
+
+	start(true);
+	for (int i = 0; i < 1000; i++)
+		write_value(0);
+	rubato_ring_view(t.ring, &before);
+	rubato_ring_pin(t.ring, 1);
+	for (int i = 0; i < 1000; i++)
+		write_value(0);
+	rubato_ring_view(t.ring, &after);
+	assert_int_equal(after.oldest, before.sealed);
+	assert_false(write_value(0));
+	rubato_ring_unpin(t.ring);
+	assert_true(write_value(0));
+	finish();
+}
+
 static void nested_writers_never_lap_an_uncommitted_record(void **state)
 {
 	struct rubato_claim claim = { CHECK_ID_SWITCH, sizeof(s32), t.tasks, true };
@@ -386,6 +405,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_full_ring_drops_and_counts),
 		cmocka_unit_test(an_overwriting_ring_keeps_the_newest),
+		cmocka_unit_test(a_pinned_ring_keeps_its_window),
 		cmocka_unit_test(nested_writers_never_lap_an_uncommitted_record),
 		cmocka_unit_test(an_event_larger_than_a_packet_is_lost),
 		cmocka_unit_test(a_cut_without_closing_changes_nothing),

@@ -1,0 +1,367 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Records any event of tracefs with no knowledge of its prototype, through a perf counter on each
+ * CPU that overflows at every hit. The profiler is the same with a counter of CPU time.
+ */
+#include <linux/cpu.h>
+#include <linux/perf_event.h>
+#include <linux/slab.h>
+#include <linux/trace_events.h>
+#include <linux/xarray.h>
+
+#include "bridge.h"
+#include "event.h"
+#include "repack.h"
+#include "rule.h"
+
+struct rubato_bridge {
+	struct rubato_trace *trace;
+	struct rubato_scratch scratch;
+	struct work_struct revive;
+	cpumask_var_t returned; /* CPUs that have lost their counters by going offline */
+
+	struct mutex lock; /* against `revive`, which cannot take the trace's */
+	struct xarray events; /* by id */
+	bool stopped;
+};
+
+struct bridged {
+	struct rubato_event event;
+	struct rubato_bridge *bridge;
+	struct perf_event **counters; /* by CPU */
+	perf_overflow_handler_t handler;
+	u32 type;
+	u64 config;
+	u64 period;
+	u32 doubts;
+	bool keeps_owner;
+	unsigned int copy_count;
+	struct rubato_copy copies[];
+};
+
+static void on_record(struct perf_event *counter, struct perf_sample_data *sample,
+		      struct pt_regs *regs)
+{
+	const struct bridged *bridged = counter->overflow_handler_context;
+	const struct perf_raw_frag *raw = &sample->raw->frag;
+	const struct rubato_copy *first = bridged->copies;
+	struct rubato_trace *trace = bridged->event.trace;
+	struct rubato_record record = { bridged->event.id };
+	u8 *payload;
+	int size;
+
+	/* The drain's own writes would otherwise feed it for ever. */
+	if (current->tgid == READ_ONCE(trace->owner) && in_task() && !bridged->keeps_owner)
+		return;
+
+	/* With no strings and no holes, the kernel's record is the payload. */
+	if (bridged->copy_count == 1 && first->kind == RUBATO_COPY_BYTES &&
+	    first->offset + first->size <= raw->size) {
+		record.data = raw->data + first->offset;
+		record.size = first->size;
+		rubato_event_submit(&bridged->event, &record, 1, regs);
+		return;
+	}
+
+	payload = rubato_scratch_get(&bridged->bridge->scratch);
+	size = payload ? rubato_repack(payload, raw->data, raw->size, first, bridged->copy_count) :
+			 -1;
+	if (likely(size >= 0)) {
+		record.data = payload;
+		record.size = size;
+		rubato_event_submit(&bridged->event, &record, 1, regs);
+	} else {
+		struct rubato_cpu_ring *ring = __this_cpu_read(trace->cpus->active);
+
+		if (ring)
+			rubato_ring_drop(&ring->ring, 1);
+	}
+	rubato_scratch_put(&bridged->bridge->scratch);
+}
+
+static void on_sample(struct perf_event *counter, struct perf_sample_data *sample,
+		      struct pt_regs *regs)
+{
+	const struct bridged *bridged = counter->overflow_handler_context;
+	u64 address = instruction_pointer(regs);
+	const struct rubato_record record = { bridged->event.id, sizeof(address), &address };
+
+	rubato_event_submit(&bridged->event, &record, 1, regs);
+}
+
+/* Counters */
+
+static void note_bpf(struct bridged *bridged)
+{
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct perf_event *counter = bridged->counters[cpu];
+
+		if (counter && counter->tp_event &&
+		    rcu_access_pointer(counter->tp_event->prog_array))
+			bridged->doubts |= RUBATO_DOUBT_BPF;
+	}
+}
+
+/* Replaces the CPU's counter. The old one goes last, so that the tracepoint stays registered. */
+static int open_counter(struct bridged *bridged, unsigned int cpu)
+{
+	struct perf_event_attr attributes = {
+		.type = bridged->type,
+		.size = sizeof(attributes),
+		.config = bridged->config,
+		.sample_period = bridged->period,
+		/* With PERIOD, a hit that carries a count is still one overflow, and is never throttled. */
+		.sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD,
+		.exclude_idle = bridged->type == PERF_TYPE_SOFTWARE,
+		.pinned = true,
+		.disabled = true,
+	};
+	struct perf_event *counter, *old = bridged->counters[cpu];
+
+	if (!cpu_online(cpu))
+		return 0;
+	counter = perf_event_create_kernel_counter(&attributes, cpu, NULL, bridged->handler,
+						   bridged);
+	/* A CPU that has just left gets its counter when it returns. */
+	if (IS_ERR(counter))
+		return PTR_ERR(counter) == -ENODEV && !cpu_online(cpu) ? 0 : PTR_ERR(counter);
+	bridged->counters[cpu] = counter;
+	if (old)
+		perf_event_release_kernel(old);
+	perf_event_enable(counter);
+	return 0;
+}
+
+static void close_counters(struct bridged *bridged)
+{
+	unsigned int cpu;
+
+	note_bpf(bridged);
+	for_each_possible_cpu(cpu) {
+		if (bridged->counters[cpu])
+			perf_event_release_kernel(bridged->counters[cpu]);
+		bridged->counters[cpu] = NULL;
+	}
+}
+
+/* Counters cannot be made from the hotplug callback itself: that needs the hotplug lock. */
+static void revive(struct work_struct *work)
+{
+	struct rubato_bridge *bridge = container_of(work, struct rubato_bridge, revive);
+	struct bridged *bridged;
+	unsigned long id;
+	unsigned int cpu;
+
+	mutex_lock(&bridge->lock);
+	for_each_possible_cpu(cpu) {
+		if (!cpumask_test_and_clear_cpu(cpu, bridge->returned) || bridge->stopped)
+			continue;
+		xa_for_each(&bridge->events, id, bridged)
+			if (open_counter(bridged, cpu))
+				bridged->doubts |= RUBATO_DOUBT_HOTPLUG;
+	}
+	mutex_unlock(&bridge->lock);
+}
+
+void rubato_bridge_cpu_returned(struct rubato_trace *trace, unsigned int cpu)
+{
+	/* Pairs with allocate(). */
+	struct rubato_bridge *bridge = smp_load_acquire(&trace->bridge);
+
+	if (bridge && rubato_trace_ring(trace, cpu, RUBATO_CHANNEL_EVENTS)) {
+		cpumask_set_cpu(cpu, bridge->returned);
+		queue_work(system_unbound_wq, &bridge->revive);
+	}
+}
+
+/* Requests */
+
+static int allocate(struct rubato_trace *trace)
+{
+	struct rubato_bridge *bridge = kzalloc(sizeof(*bridge), GFP_KERNEL);
+
+	if (!bridge || !zalloc_cpumask_var(&bridge->returned, GFP_KERNEL)) {
+		kfree(bridge);
+		return -ENOMEM;
+	}
+	bridge->trace = trace;
+	mutex_init(&bridge->lock);
+	xa_init(&bridge->events);
+	INIT_WORK(&bridge->revive, revive);
+	smp_store_release(&trace->bridge, bridge);
+	return 0;
+}
+
+static void free_bridged(struct bridged *bridged)
+{
+	kfree(bridged->counters);
+	kfree(bridged);
+}
+
+static int open_counters(struct rubato_trace *trace, struct bridged *bridged)
+{
+	unsigned int cpu;
+	int error = 0;
+
+	for_each_possible_cpu(cpu)
+		if (!error && rubato_trace_ring(trace, cpu, RUBATO_CHANNEL_EVENTS))
+			error = open_counter(bridged, cpu);
+	if (error) {
+		close_counters(bridged);
+		/* Another counter may keep the tracepoint, and then perf does not wait. */
+		synchronize_rcu();
+	}
+	note_bpf(bridged);
+	return error;
+}
+
+/* Takes over `bridged`, also if it fails. */
+static int add(struct rubato_trace *trace, struct bridged *bridged, u32 id)
+{
+	int error = 0;
+
+	if (id < RUBATO_ID_FIRST_FREE || id >= RUBATO_RULE_IDS)
+		error = -EINVAL;
+	else if (trace->description.state == RUBATO_STATE_STOPPED)
+		error = -EBUSY;
+	else if (!trace->bridge)
+		error = allocate(trace);
+	if (!error && bridged->handler == on_record)
+		error = rubato_scratch_alloc(&trace->bridge->scratch, RUBATO_BRIDGE_PAYLOAD_MAX);
+	bridged->counters = kcalloc(nr_cpu_ids, sizeof(*bridged->counters), GFP_KERNEL);
+	if (error || !bridged->counters) {
+		free_bridged(bridged);
+		return error ?: -ENOMEM;
+	}
+	bridged->bridge = trace->bridge;
+	rubato_event_init(&bridged->event, trace, id);
+
+	mutex_lock(&trace->bridge->lock);
+	error = xa_insert(&trace->bridge->events, id, bridged, GFP_KERNEL);
+	if (error) {
+		error = error == -EBUSY ? -EEXIST : error;
+	} else {
+		error = open_counters(trace, bridged);
+		if (error)
+			xa_erase(&trace->bridge->events, id);
+	}
+	mutex_unlock(&trace->bridge->lock);
+	if (error)
+		free_bridged(bridged);
+	return error;
+}
+
+int rubato_bridge_enable(struct rubato_trace *trace, const struct rubato_enable_bridge *request)
+{
+	struct bridged *bridged;
+	int count = -EFAULT;
+
+	if (request->copy_count > RUBATO_COPIES_MAX)
+		return -EINVAL;
+	bridged = kzalloc(struct_size(bridged, copies, request->copy_count), GFP_KERNEL);
+	if (!bridged)
+		return -ENOMEM;
+	if (!copy_from_user(bridged->copies, u64_to_user_ptr(request->copies),
+			    request->copy_count * sizeof(*bridged->copies)))
+		count = rubato_repack_prepare(bridged->copies, request->copy_count);
+	if (count < 0) {
+		free_bridged(bridged);
+		return count;
+	}
+	bridged->copy_count = count;
+	bridged->keeps_owner = request->request.flags & RUBATO_BRIDGE_KEEP_OWNER;
+	bridged->handler = on_record;
+	bridged->type = PERF_TYPE_TRACEPOINT;
+	bridged->config = request->tracefs_id;
+	bridged->period = 1;
+	return add(trace, bridged, request->id);
+}
+
+int rubato_bridge_profile(struct rubato_trace *trace, const struct rubato_enable_profile *request)
+{
+	struct bridged *bridged;
+
+	if (!request->hz || request->hz > RUBATO_PROFILE_HZ_MAX)
+		return -EINVAL;
+	bridged = kzalloc(sizeof(*bridged), GFP_KERNEL);
+	if (!bridged)
+		return -ENOMEM;
+	bridged->handler = on_sample;
+	bridged->type = PERF_TYPE_SOFTWARE;
+	bridged->config = PERF_COUNT_SW_CPU_CLOCK;
+	bridged->period = (u32)NSEC_PER_SEC / request->hz;
+	return add(trace, bridged, request->id);
+}
+
+bool rubato_bridge_has(const struct rubato_trace *trace, u32 id)
+{
+	return trace->bridge && xa_load(&trace->bridge->events, id);
+}
+
+int rubato_bridge_next_doubt(struct rubato_trace *trace, struct rubato_doubt *doubt)
+{
+	struct bridged *bridged;
+	int error = -ENOENT;
+	unsigned long id;
+
+	if (!trace->bridge)
+		return -ENOENT;
+	mutex_lock(&trace->bridge->lock);
+	xa_for_each_start(&trace->bridge->events, id, bridged, doubt->id)
+	{
+		note_bpf(bridged);
+		if (bridged->doubts) {
+			doubt->id = id;
+			doubt->doubts = bridged->doubts;
+			error = 0;
+			break;
+		}
+	}
+	mutex_unlock(&trace->bridge->lock);
+	return error;
+}
+
+/* Exported, but declared in a header that modules do not get. */
+#ifdef CONFIG_TINY_RCU
+#define rcu_expedite_gp() ((void)0)
+#define rcu_unexpedite_gp() ((void)0)
+#else
+void rcu_expedite_gp(void);
+void rcu_unexpedite_gp(void);
+#endif
+
+void rubato_bridge_stop(struct rubato_trace *trace)
+{
+	struct bridged *bridged;
+	unsigned long id;
+
+	if (!trace->bridge)
+		return;
+	mutex_lock(&trace->bridge->lock);
+	trace->bridge->stopped = true;
+	/* Perf waits for grace periods after each tracepoint: for all of them, that is a minute. */
+	rcu_expedite_gp();
+	xa_for_each(&trace->bridge->events, id, bridged)
+		close_counters(bridged);
+	rcu_unexpedite_gp();
+	mutex_unlock(&trace->bridge->lock);
+}
+
+void rubato_bridge_free(struct rubato_trace *trace)
+{
+	struct rubato_bridge *bridge = trace->bridge;
+	struct bridged *bridged;
+	unsigned long id;
+
+	if (!bridge)
+		return;
+	cancel_work_sync(&bridge->revive);
+	xa_for_each(&bridge->events, id, bridged)
+		free_bridged(bridged);
+	xa_destroy(&bridge->events);
+	rubato_scratch_free(&bridge->scratch);
+	free_cpumask_var(bridge->returned);
+	kfree(bridge);
+}

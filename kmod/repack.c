@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Copies the fields of a tracefs record, and nothing else: its holes hold stale bytes. */
+#include <linux/errno.h>
+
+#include "repack.h"
+
+int rubato_repack_prepare(struct rubato_copy *copies, unsigned int count)
+{
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct rubato_copy copy = copies[i], *last = kept ? &copies[kept - 1] : NULL;
+
+		if (copy.kind > RUBATO_COPY_ARRAY || copy.relative > 1 || copy.reserved ||
+		    copy.size > RUBATO_BRIDGE_PAYLOAD_MAX ||
+		    (copy.kind == RUBATO_COPY_ARRAY && !copy.size))
+			return -EINVAL;
+		if (last && last->kind == RUBATO_COPY_BYTES && copy.kind == RUBATO_COPY_BYTES &&
+		    last->offset + last->size == copy.offset &&
+		    last->size + copy.size <= RUBATO_BRIDGE_PAYLOAD_MAX)
+			last->size += copy.size;
+		else
+			copies[kept++] = copy;
+	}
+	return kept;
+}
+
+/* Finds the bytes that a copy takes. Data that lies outside the record counts as empty. */
+static bool locate(const struct rubato_copy *copy, const u8 *record, u32 size, u32 *offset,
+		   u32 *length)
+{
+	u32 location;
+
+	*offset = copy->offset;
+	*length = copy->size;
+	if (copy->kind == RUBATO_COPY_CHARS && !copy->size && *offset <= size)
+		*length = size - *offset;
+	if (copy->kind <= RUBATO_COPY_CHARS)
+		return *offset + *length <= size;
+
+	if (*offset + sizeof(location) > size)
+		return false;
+	__builtin_memcpy(&location, record + *offset, sizeof(location));
+	*offset = (location & 0xffff) + (copy->relative ? *offset + sizeof(location) : 0);
+	*length = location >> 16;
+	if (*offset + *length > size)
+		*offset = *length = 0;
+	return true;
+}
+
+int rubato_repack(u8 *payload, const u8 *record, u32 size, const struct rubato_copy *copy,
+		  unsigned int count)
+{
+	u32 at = 0;
+
+	for (; count; count--, copy++) {
+		u32 offset, length;
+
+		if (!locate(copy, record, size, &offset, &length) ||
+		    at + length + sizeof(u16) > RUBATO_BRIDGE_PAYLOAD_MAX)
+			return -EMSGSIZE;
+
+		if (copy->kind == RUBATO_COPY_CHARS || copy->kind == RUBATO_COPY_STRING) {
+			const u8 *text = record + offset, *end = text + length;
+
+			while (text < end && *text)
+				payload[at++] = *text++;
+			payload[at++] = '\0';
+			continue;
+		}
+		if (copy->kind == RUBATO_COPY_ARRAY) {
+			u16 elements = length / copy->size;
+
+			__builtin_memcpy(payload + at, &elements, sizeof(elements));
+			at += sizeof(elements);
+			length = elements * copy->size;
+		}
+		memcpy(payload + at, record + offset, length);
+		at += length;
+	}
+	return at;
+}

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Kernel stacks, and user stacks by their frame pointers. */
+#include <linux/compat.h>
+#include <linux/module.h>
+#include <linux/sched/task_stack.h>
+#include <linux/stacktrace.h>
+#include <linux/uaccess.h>
+
+#include "common/rules.h"
+#include "stack.h"
+
+/* Room for the frames between the event and this file, which are left out. */
+#define OWN_FRAMES 24
+
+struct stack {
+	u16 count;
+	u64 frames[RUBATO_STACK_DEPTH];
+} __packed;
+
+struct stacks {
+	unsigned long walked[OWN_FRAMES + RUBATO_STACK_DEPTH];
+	struct stack kernel;
+	struct stack user;
+};
+
+int rubato_stacks_prepare(struct rubato_trace *trace)
+{
+	return rubato_scratch_alloc(&trace->stack_scratch, sizeof(struct stacks));
+}
+
+static void walk_kernel(struct stacks *stacks, struct pt_regs *regs)
+{
+	const unsigned long *walked = stacks->walked;
+	unsigned int count, first = 0;
+
+	stacks->kernel.count = 0;
+	if (regs && user_mode(regs))
+		return;
+	count = stack_trace_save(stacks->walked, ARRAY_SIZE(stacks->walked), 0);
+
+	/* An interrupt or a breakpoint is crossed exactly at the address in its registers. */
+	for (unsigned int i = 0; regs && i < count && !first; i++)
+		if (walked[i] == instruction_pointer(regs))
+			first = i;
+	while (first < count && within_module(walked[first], THIS_MODULE))
+		first++;
+	for (; first < count && stacks->kernel.count < RUBATO_STACK_DEPTH; first++)
+		stacks->kernel.frames[stacks->kernel.count++] = walked[first];
+}
+
+/* A frame starts with the caller's frame pointer and the return address, each of this size. */
+#if defined(CONFIG_X86)
+static unsigned int first_frame(struct pt_regs *regs, unsigned long *frame)
+{
+	*frame = regs->bp;
+	return user_64bit_mode(regs) ? sizeof(u64) : sizeof(u32);
+}
+#elif defined(CONFIG_ARM64)
+static unsigned int first_frame(struct pt_regs *regs, unsigned long *frame)
+{
+	*frame = compat_user_mode(regs) ? 0 : regs->regs[29];
+	return sizeof(u64);
+}
+#else
+/* 32-bit ARM has no one frame layout, so the stack is its first address alone. */
+static unsigned int first_frame(struct pt_regs *regs, unsigned long *frame)
+{
+	*frame = 0;
+	return sizeof(long);
+}
+#endif
+
+static void walk_user(struct stack *stack)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+	unsigned long frame;
+	unsigned int word;
+
+	stack->count = 0;
+	if (!current->mm || (current->flags & (PF_KTHREAD | PF_IO_WORKER)) || !user_mode(regs))
+		return;
+	stack->frames[stack->count++] = instruction_pointer(regs);
+
+	word = first_frame(regs, &frame);
+	while (frame && IS_ALIGNED(frame, word) && stack->count < RUBATO_STACK_DEPTH) {
+		union {
+			u32 narrow[2];
+			u64 wide[2];
+		} link;
+		u64 caller, address;
+
+		if (copy_from_user_nofault(&link, (const void __user *)frame, 2 * word))
+			break;
+		caller = word == sizeof(u64) ? link.wide[0] : link.narrow[0];
+		address = word == sizeof(u64) ? link.wide[1] : link.narrow[1];
+		if (!address)
+			break;
+		stack->frames[stack->count++] = address;
+		/* Stacks grow down: anything else is not a frame pointer. */
+		frame = caller > frame ? caller : 0;
+	}
+}
+
+static unsigned int add(struct rubato_record *record, u32 id, const struct stack *stack)
+{
+	*record = (struct rubato_record){ id, sizeof(u16) + stack->count * sizeof(u64), stack };
+	return stack->count != 0;
+}
+
+unsigned int rubato_stacks_take(struct rubato_trace *trace, u32 flags, struct pt_regs *regs,
+				struct rubato_record *records)
+{
+	struct stacks *stacks = rubato_scratch_get(&trace->stack_scratch);
+	unsigned int count = 0;
+
+	if (stacks && (flags & RUBATO_RULE_KERNEL_STACK)) {
+		walk_kernel(stacks, regs);
+		count += add(&records[count], RUBATO_ID_KERNEL_STACK, &stacks->kernel);
+	}
+	if (stacks && (flags & RUBATO_RULE_USER_STACK)) {
+		walk_user(&stacks->user);
+		count += add(&records[count], RUBATO_ID_USER_STACK, &stacks->user);
+	}
+	return count;
+}
+
+void rubato_stacks_done(struct rubato_trace *trace)
+{
+	rubato_scratch_put(&trace->stack_scratch);
+}
