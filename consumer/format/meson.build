@@ -6,6 +6,7 @@ format_lib = static_library(
   'hint.c',
   'output.c',
   'printer.c',
+  'time_style.c',
   dependencies: reader_dep,
 )
 format_dep = declare_dependency(link_with: format_lib, dependencies: reader_dep)

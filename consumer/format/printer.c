@@ -27,6 +27,7 @@ struct context {
 struct printer {
 	enum printer_format format;
 	struct output *output;
+	struct time_style time;
 	struct class_form **forms; /* by record_type.index */
 	size_t form_count;
 	struct context contexts[CONTEXTS];
@@ -51,6 +52,11 @@ void printer_free(struct printer *printer)
 		free(printer->forms[i]);
 	free(printer->forms);
 	free(printer);
+}
+
+void printer_set_time_style(struct printer *printer, const struct time_style *style)
+{
+	printer->time = *style;
 }
 
 static struct class_form *make_form(struct printer *printer, const struct record_type *type)
@@ -174,17 +180,25 @@ static inline char *put_text_time(char *to, const struct rubato_item *item)
 static inline char *put_head(char *to, struct printer *printer, const struct rubato_item *item)
 {
 	bool known = item->stamp.error != RUBATO_ERROR_UNKNOWN;
+	bool styled = unlikely(printer->time.kind != TIME_BOOT);
 
 	switch (printer->format) {
 	case PRINTER_TEXT:
-		to = put_text_time(to, item);
+		to = styled ? put_styled_time(to, &printer->time, item, true) :
+			      put_text_time(to, item);
 		break;
 	case PRINTER_JSON:
 		to = put_unsigned(put_literal(to, "{\"time\":"), item->stamp.time);
 		to = put_literal(to, ",\"error_ns\":");
 		to = known ? put_unsigned(to, item->stamp.error) : put_literal(to, "null");
+		if (styled) {
+			to = stpcpy(put_literal(to, ",\""), time_style_names[printer->time.kind]);
+			to = put_styled_time(put_literal(to, "\":"), &printer->time, item, false);
+		}
 		break;
 	case PRINTER_CSV:
+		if (styled)
+			to = put_literal(put_styled_time(to, &printer->time, item, false), ",");
 		to = put_literal(put_unsigned(to, item->stamp.time), ",");
 		to = known ? put_unsigned(to, item->stamp.error) : to;
 		break;
@@ -326,6 +340,8 @@ int printer_begin(struct printer *printer)
 {
 	char *to = output_reserve(printer->output, FRAME_SIZE);
 
+	if (to && printer->time.kind != TIME_BOOT)
+		to = put_literal(stpcpy(to, time_style_names[printer->time.kind]), ",");
 	if (to && printer->format == PRINTER_CSV)
 		output_commit(printer->output,
 			      put_literal(to, "time,error_ns,cpu,pid,tid,comm,event,fields\n"));

@@ -4,6 +4,7 @@
 #define RUBATO_FORMAT_PRINTER_H
 
 #include "consumer/format/output.h"
+#include "consumer/format/time_style.h"
 #include "consumer/reader/item.h"
 
 enum printer_format {
@@ -21,6 +22,9 @@ struct printer;
 struct printer *printer_new(enum printer_format format, struct output *output);
 void printer_free(struct printer *printer);
 DEFINE_CLEANUP(struct printer *, printer_free)
+
+/* In text it takes the place of the time since boot. JSON gets another key, and CSV a column. */
+void printer_set_time_style(struct printer *printer, const struct time_style *style);
 
 /* What comes before the first item: in CSV, the names of the columns. */
 int printer_begin(struct printer *printer);

@@ -2,7 +2,9 @@
 reader_needs = [base_dep, schema_dep, timing_dep]
 reader_lib = static_library(
   'reader',
+  'convert.c',
   'directory.c',
+  'history.c',
   'index.c',
   'item.c',
   'lane.c',

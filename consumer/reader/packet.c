@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "consumer/reader/late_path.h"
+#include "consumer/timing/segment.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)
 
@@ -232,13 +233,13 @@ static int check_records(struct packet_cursor *cursor, struct late_paths *late)
 	return 0;
 }
 
-int packet_load(struct packet_cursor *cursor, const struct packet_entry *entry,
-		struct late_paths *late)
+/* Reads the header, and stands before the first record. */
+static int open_packet(struct packet_cursor *cursor, const struct packet_entry *entry)
 {
 	int ret;
 
 	cursor->entry = entry;
-	cursor->anchor_count = 0;
+	cursor->anchor_count = cursor->borrowed = 0;
 	ret = fill(cursor, 0, MAX(cursor->window_limit, HEADER_SIZE));
 	if (ret)
 		return ret;
@@ -248,9 +249,45 @@ int packet_load(struct packet_cursor *cursor, const struct packet_entry *entry,
 		return refuse(cursor, "a packet has changed since the trace was opened");
 	cursor->at += HEADER_SIZE;
 	cursor->counter = cursor->header.begin.counter;
-	ret = add_anchor(cursor, &cursor->header.begin);
+	return add_anchor(cursor, &cursor->header.begin);
+}
+
+/* If the packet ends between a change of frequency and its report, the next one has the report. */
+static int borrow_anchors(struct packet_cursor *cursor)
+{
+	const struct trace_stream *stream = cursor->stream;
+	const struct packet_entry *entry = cursor->entry + 1,
+				  *end = stream->packets + stream->count;
+	struct packet_cursor next = { cursor->trace, stream, cursor->window_limit };
+	struct record record;
+	int ret;
+
+	if (!rubato_anchors_await_report(&schema_description(stream->recording->schema)->counter,
+					 cursor->anchors, cursor->anchor_count))
+		return 0;
+	while (entry < end && packet_is_empty(entry))
+		entry++;
+	if (entry == end || entry->sequence != cursor->entry->sequence + 1)
+		return 0;
+	ret = open_packet(&next, entry);
+	while (!ret && next.anchor_count < RUBATO_SEGMENT_LOOKAHEAD &&
+	       packet_next(&next, &record) > 0)
+		ret = note_bookkeeping(&next, &record, NULL);
+	for (; !ret && cursor->borrowed < next.anchor_count; cursor->borrowed++)
+		ret = add_anchor(cursor, &next.anchors[cursor->borrowed]);
+	packet_release(&next);
+	/* Damage is reported when that packet's turn comes. */
+	return ret == -EBADMSG ? 0 : ret;
+}
+
+int packet_load(struct packet_cursor *cursor, const struct packet_entry *entry,
+		struct late_paths *late)
+{
+	int ret = open_packet(cursor, entry);
+
 	ret = ret ?: check_records(cursor, late);
 	ret = ret ?: add_anchor(cursor, &cursor->header.end);
+	ret = ret ?: borrow_anchors(cursor);
 	if (ret)
 		return ret;
 	cursor->counter = cursor->header.begin.counter;

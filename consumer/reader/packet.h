@@ -28,6 +28,7 @@ struct packet_cursor {
 	struct rubato_packet_header header;
 	struct rubato_anchor *anchors; /* all of the packet's, begin and end included */
 	size_t anchor_count;
+	size_t borrowed; /* the last so many are the next packet's */
 	size_t anchor_capacity;
 	const char *fault; /* why the packet is unsound */
 

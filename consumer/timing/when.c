@@ -15,6 +15,8 @@
 /* No machine has been up for so many seconds, so a bare number this large means something else. */
 #define UPTIME_MAX 300000000
 
+const char when_needs_clock[] = "the wall clock is unknown";
+
 static const char too_large[] =
 	"too many seconds since boot; for nanoseconds add ns, for Unix time put @ in front";
 
@@ -83,12 +85,12 @@ const char *when_parse(const char *text, u64 start, u64 end, const struct wall_c
 	if (!is_length && !sign && strcasestr(trimmed, " ago"))
 		return "that could count from now or from the trace's end; for the end, write it like -2s";
 	if (!is_length && !sign)
-		return from_date(trimmed, start, end, clock, time);
+		return clock ? from_date(trimmed, start, end, clock, time) : when_needs_clock;
 	if (!is_length)
 		return "not a length of time; write it like 2s, 300ms or 1m30s";
 
 	if (sign == '@')
-		return from_wall((s64)ns, start, end, clock, time);
+		return clock ? from_wall((s64)ns, start, end, clock, time) : when_needs_clock;
 	if (!sign && ns > UPTIME_MAX * NS_PER_SECOND)
 		return too_large;
 	if (sign == '-')

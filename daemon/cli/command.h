@@ -11,6 +11,7 @@
 	X(record) \
 	X(print) \
 	X(info) \
+	X(export) \
 	X(list) \
 	X(doctor) \
 	X(search) \

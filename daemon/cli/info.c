@@ -4,6 +4,7 @@
 #include "consumer/base/value.h"
 #include "consumer/format/escape.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/info_time.h"
 #include "daemon/cli/reading.h"
 
 struct info_settings {
@@ -33,6 +34,7 @@ struct info {
 	const struct schema_description *about; /* the first recording */
 	struct tally *tallies; /* the most frequent first; NULL unless asked for */
 	size_t tally_count;
+	struct info_time time;
 };
 
 static int by_name(const void *left, const void *right)
@@ -139,6 +141,7 @@ static int print_json(const struct info *info)
 		putchar('}');
 	}
 	putchar(']');
+	info_time_print_json(&info->time);
 	if (info->tallies) {
 		fputs(", \"by_name\": {", stdout);
 		for (size_t i = 0; i < info->tally_count && !ret; i++) {
@@ -168,7 +171,7 @@ static int put_row(const char *label, const char *text)
 static void put_span(const struct info *info)
 {
 	const struct rubato_trace *trace = info->reading.trace;
-	time_t wall = (s64)(trace->start + info->about->wall_offset_ns) / (s64)NS_PER_SECOND;
+	time_t wall = wall_from_boot(&info->time.history.wall, trace->start) / (s64)NS_PER_SECOND;
 	struct tm local;
 	char date[64];
 
@@ -215,6 +218,7 @@ static int print_text(const struct info *info)
 		printf("%5d %15s %15s %15s\n", cpu, value_count(counts.events).text,
 		       value_count(counts.lost).text, value_count(counts.overwritten).text);
 	}
+	info_time_print_text(&info->time);
 	for (size_t i = 0; i < info->tally_count && !ret; i++) {
 		printf("%s%21s  ", i ? "" : "\n", value_count(info->tallies[i].count).text);
 		ret = put_escaped(info->tallies[i].name, strlen(info->tallies[i].name),
@@ -227,6 +231,7 @@ static int print_text(const struct info *info)
 static void cleanup_info(struct info *info)
 {
 	free(info->tallies);
+	history_release(&info->time.history);
 	cleanup_reading_close(&info->reading);
 }
 
@@ -244,6 +249,7 @@ static int run_info(void *data, int argc, char **argv, struct error *error)
 	else
 		for (size_t i = 0; i < info.reading.trace->damage_count; i++)
 			reading_warn(&info.reading, info.reading.trace->damage[i]);
+	ret = ret ?: info_time_read(&info.time, info.reading.trace, settings->events);
 	ret = ret ?: (settings->format ? print_json : print_text)(&info);
 	return ret ?: info.reading.damaged;
 }

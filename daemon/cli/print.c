@@ -6,6 +6,7 @@
 struct print_settings {
 	struct reading_options reading;
 	int format;
+	int time;
 	bool count;
 };
 
@@ -14,6 +15,8 @@ struct print_settings {
 static const struct option_spec print_options[] = {
 	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text (the default), json or csv",
 	  printer_format_names },
+	{ "time", 0, "STYLE", &option_choice, FIELD(time),
+	  "boot (the default), start, delta, local, utc or cycles", time_style_names },
 	{ "count", 0, NULL, &option_flag, FIELD(count), "print only the number of events" },
 	{ 0 }
 };
@@ -47,12 +50,25 @@ static int print_items(struct reading *reading, struct printer *printer, struct 
 	return output_flush(output) ?: ret;
 }
 
-static int print_lines(struct reading *reading, int format, struct error *error)
+static int set_time_style(struct reading *reading, struct printer *printer, int kind,
+			  struct error *error)
+{
+	struct time_style style = { kind, reading->trace->start };
+
+	if (time_style_is_wall(kind) && reading_wall_clock(reading, &style.wall, error))
+		return error_code(error);
+	printer_set_time_style(printer, &style);
+	return 0;
+}
+
+static int print_lines(struct reading *reading, const struct print_settings *settings,
+		       struct error *error)
 {
 	struct output output = { .fd = STDOUT_FILENO };
-	CLEANUP(printer_free) struct printer *printer = printer_new(format, &output);
-	int ret = printer ? print_items(reading, printer, &output) : -ENOMEM;
+	CLEANUP(printer_free) struct printer *printer = printer_new(settings->format, &output);
+	int ret = printer ? set_time_style(reading, printer, settings->time, error) : -ENOMEM;
 
+	ret = ret ?: print_items(reading, printer, &output);
 	/* A reader that has left, as `head` does, is no failure. */
 	if (output.failure == -EPIPE)
 		ret = 0;
@@ -70,8 +86,7 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 
 	if (ret)
 		return ret;
-	ret = settings->count ? print_count(&reading) :
-				print_lines(&reading, settings->format, error);
+	ret = settings->count ? print_count(&reading) : print_lines(&reading, settings, error);
 	return ret ?: reading.damaged;
 }
 

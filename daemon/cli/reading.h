@@ -3,6 +3,7 @@
 #ifndef RUBATO_CLI_READING_H
 #define RUBATO_CLI_READING_H
 
+#include "consumer/reader/history.h"
 #include "consumer/reader/reader.h"
 #include "daemon/option.h"
 
@@ -11,6 +12,8 @@ struct reading_options {
 	struct cpu_list cpus;
 	struct option_strings pids;
 	struct option_strings comms;
+	char *since;
+	char *until;
 };
 
 extern const struct option_spec reading_option_table[];
@@ -20,12 +23,16 @@ struct reading {
 	struct rubato_trace *trace;
 	struct rubato_selection *selection;
 	struct rubato_reader *reader;
+	struct history history; /* once reading_wall_clock() has been called */
 	bool damaged; /* the command is to exit with 1 */
 };
 
 int reading_open(struct reading *reading, const struct reading_options *options, int argc,
 		 char **argv, struct error *error);
 void cleanup_reading_close(struct reading *reading);
+
+int reading_wall_clock(struct reading *reading, const struct wall_clock **clock,
+		       struct error *error);
 
 void reading_warn(struct reading *reading, const char *damage);
 

@@ -42,6 +42,17 @@ uint64_t rubato_trace_start(const struct rubato_trace *trace);
 uint64_t rubato_trace_end(const struct rubato_trace *trace);
 
 /*
+ * Convert between a CPU's counter, as rubato_item_counter() gives it, and time, in O(log packets).
+ * `error_ns` may be NULL. The second gives the first counter value at or after the time.
+ * -ENOENT: that CPU was not traced. -ERANGE: it is outside the trace. -ENOTUNIQ: the trace joins
+ * several recordings, each with its own counter. -EBADMSG: the packet there is damaged.
+ */
+int rubato_trace_cycles_to_time(const struct rubato_trace *trace, unsigned int cpu, uint64_t cycles,
+				uint64_t *time, uint64_t *error_ns);
+int rubato_trace_time_to_cycles(const struct rubato_trace *trace, unsigned int cpu, uint64_t time,
+				uint64_t *cycles);
+
+/*
  * An event is selected if it meets every kind of condition given, and any one of each kind.
  * Events of the frequency channel are selected only by a glob that starts with "frequency".
  */

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+export_needs = [reader_dep, sink_dep]
+export_lib = static_library(
+  'export',
+  'ctf.c',
+  'ctf_writer.c',
+  'export.c',
+  dependencies: export_needs,
+)
+export_dep = declare_dependency(link_with: export_lib, dependencies: export_needs)
+consumer_deps += export_dep
