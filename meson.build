@@ -16,6 +16,7 @@ bsd_dep = dependency('libbsd')
 traceevent_dep = dependency('libtraceevent')
 threads_dep = dependency('threads')
 numa_dep = dependency('numa', required: get_option('numa'))
+systemd_dep = dependency('libsystemd', required: get_option('systemd'))
 zlib_dep = dependency('zlib', required: get_option('zlib'))
 lzo_dep = dependency('lzo2', required: get_option('lzo'))
 snappy_dep = cc.find_library('snappy', has_headers: 'snappy-c.h', required: get_option('snappy'))
@@ -28,6 +29,7 @@ config.set('_TIME_BITS', 64)
 config.set_quoted('RUBATO_VERSION', meson.project_version())
 # A HAVE_ flag is 1 or undefined, so both #if and #ifdef work.
 config.set('HAVE_NUMA', numa_dep.found() ? 1 : false)
+config.set('HAVE_SYSTEMD', systemd_dep.found() ? 1 : false)
 config.set('HAVE_ZLIB', zlib_dep.found() ? 1 : false)
 config.set('HAVE_LZO', lzo_dep.found() ? 1 : false)
 config.set('HAVE_SNAPPY', snappy_dep.found() ? 1 : false)
@@ -57,6 +59,7 @@ test_deps = []
 subdir('kmod')
 subdir('consumer')
 subdir('daemon')
+subdir('contrib')
 subdir('docs/man')
 if get_option('tests').allowed()
   subdir('tests')
@@ -65,6 +68,7 @@ endif
 summary({
   'kernel module': kernel_dir == '' ? false : kernel_dir,
   'NUMA placement': numa_dep.found(),
+  'systemd': systemd_dep.found(),
   'zlib': zlib_dep.found(),
   'lzo': lzo_dep.found(),
   'snappy': snappy_dep.found(),

@@ -2,11 +2,13 @@
 # What rubato and rubatod share. A folder below adds its files to this list.
 daemon_sources = files(
   'kernelfs.c',
+  'mark.c',
   'module.c',
   'option.c',
 )
 daemon_deps = [consumer_deps, json_c_dep, threads_dep, traceevent_dep]
 
+subdir('control')
 subdir('doctor')
 subdir('events')
 subdir('trace')
@@ -16,3 +18,4 @@ daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps
 test_deps += daemon_dep
 
 subdir('cli')
+subdir('rubatod')

@@ -191,6 +191,11 @@ const struct option_type option_choice = { parse_choice, NULL, format_choice };
 const struct option_type option_cpus = { parse_cpus, NULL, format_cpus };
 const struct option_type option_list = { parse_list, release_list, format_list };
 
+bool option_root_always(const char *value)
+{
+	return true;
+}
+
 static bool is_spelling_of(const char *typed, const char *name)
 {
 	for (; *typed; typed++, name++)

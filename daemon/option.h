@@ -31,7 +31,11 @@ struct option_spec {
 	size_t offset; /* of its field */
 	const char *help;
 	const char *const *choices; /* for option_choice; ends with NULL */
+	/* Whether the daemon takes this value from root alone: it would open, run or probe it. */
+	bool (*needs_root)(const char *value);
 };
+
+bool option_root_always(const char *value);
 
 struct option_strings {
 	char **items;

@@ -68,7 +68,8 @@ static void print_option(const struct option_spec *spec)
 
 static void print_help(const struct command *command)
 {
-	printf("Usage: rubato %s %s\n\n%s.\n", command->name, command->usage, command->summary);
+	printf("Usage: %s%s%s%s\n\n%s.\n", command->name ? "rubato " : "rubatod",
+	       command->name ?: "", *command->usage ? " " : "", command->usage, command->summary);
 	for (int i = 0; i < COMMAND_GROUPS && command->groups[i].table; i++) {
 		printf("\n%s:\n", command->groups[i].title ?: "Options");
 		for (const struct option_spec *spec = command->groups[i].table; spec->name; spec++)

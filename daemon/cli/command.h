@@ -9,6 +9,15 @@
 /* clang-format off */
 #define COMMANDS(X) \
 	X(record) \
+	X(start) \
+	X(pause) \
+	X(resume) \
+	X(rotate) \
+	X(snapshot) \
+	X(stop) \
+	X(status) \
+	X(mark) \
+	X(reload) \
 	X(print) \
 	X(info) \
 	X(export) \
@@ -29,7 +38,7 @@ struct option_group {
 };
 
 struct command {
-	const char *name;
+	const char *name; /* NULL for rubatod, which is a program of its own */
 	const char *usage; /* what follows the name: "TRACE... [OPTIONS]" */
 	const char *summary; /* one line, with a capital and no full stop */
 	const char *details; /* optional end of --help, such as examples; ends in a newline */

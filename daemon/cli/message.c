@@ -5,20 +5,26 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+void message_line(FILE *out, const char *prefix, const char *text)
+{
+	char shown[4 * MESSAGE_MAX + 1] = "", *to = shown;
+
+	/* Not vis(3), which in the C locale would also mangle names in UTF-8. */
+	for (size_t i = 0; i < MESSAGE_MAX && text[i]; i++)
+		to += sprintf(to, iscntrl((unsigned char)text[i]) ? "\\x%02x" : "%c", text[i]);
+	fprintf(out, "%s%s\n", prefix, shown);
+}
+
 void message(const char *format, ...)
 {
-	char text[2048], shown[4 * sizeof(text)], *to = shown;
+	char text[MESSAGE_MAX];
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	/* Not vis(3), which in the C locale would also mangle names in UTF-8. */
-	for (const unsigned char *from = (unsigned char *)text; *from; from++)
-		to += sprintf(to, iscntrl(*from) ? "\\x%02x" : "%c", *from);
-	*to = '\0';
 	fflush(stdout);
-	fprintf(stderr, "rubato: %s\n", shown);
+	message_line(stderr, "rubato: ", text);
 }
 
 void message_error(const struct error *error)

@@ -3,8 +3,14 @@
 #ifndef RUBATO_CLI_MESSAGE_H
 #define RUBATO_CLI_MESSAGE_H
 
+#include <stdio.h>
+
 #include "consumer/base/error.h"
 
+#define MESSAGE_MAX 2048
+
+/* With another prefix, or to another stream. */
+void message_line(FILE *out, const char *prefix, const char *text);
 void message(const char *format, ...) PRINTF_LIKE(1);
 /* The cause, and on a second line the remedy. */
 void message_error(const struct error *error);

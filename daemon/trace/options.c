@@ -26,7 +26,8 @@ static const char *const modes[] = { "discard", "overwrite", NULL };
 const struct option_spec trace_option_table[] = {
 	{ "events", 'e', "GLOB,...", &option_list, FIELD(events),
 	  "events to record (default: scheduler, IRQ and idle)" },
-	{ "output", 'o', "DIR", &option_string, FIELD(output), "where the trace goes" },
+	{ "output", 'o', "DIR", &option_string, FIELD(output), "where the trace goes",
+	  .needs_root = option_root_always },
 	{ "force", 0, NULL, &option_flag, FIELD(force), "replace a trace that is already there" },
 	{ "mode", 0, "MODE", &option_choice, FIELD(mode),
 	  "discard (default), or overwrite for a flight recorder", modes },
@@ -49,7 +50,7 @@ const struct option_spec trace_option_table[] = {
 	{ "keep-free", 0, "SIZE", &option_size, FIELD(keep.free),
 	  "remove the oldest chunks to leave this much free" },
 	{ "hook", 0, "COMMAND", &option_string, FIELD(hook),
-	  "run this on each finished chunk or snapshot" },
+	  "run this on each finished chunk or snapshot", .needs_root = option_root_always },
 	{ 0 },
 };
 

@@ -265,7 +265,7 @@ int trace_rotate(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struc
 	return keeper_call(trace->keeper, KEEPER_ROTATE, timeout_ns, path, error);
 }
 
-static int check_snapshot(const struct trace *trace, struct error *error)
+int trace_check_snapshot(const struct trace *trace, struct error *error)
 {
 	if (trace->rings.flight_recorder)
 		return 0;
@@ -279,14 +279,14 @@ int trace_snapshot(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], str
 	if (!trace_is_series(trace))
 		return error_set(error, -ENOTSUP,
 				 "the trace's output takes only its last snapshot");
-	return check_snapshot(trace, error) ?:
+	return trace_check_snapshot(trace, error) ?:
 		       keeper_call(trace->keeper, KEEPER_SNAPSHOT, timeout_ns, path, error);
 }
 
 int trace_snapshot_to(struct trace *trace, struct sink *sink, struct snapshot_counts *counts,
 		      struct error *error)
 {
-	int ret = check_snapshot(trace, error) ?: sink_put_all(sink, trace->files, error);
+	int ret = trace_check_snapshot(trace, error) ?: sink_put_all(sink, trace->files, error);
 
 	return ret ?: snapshot_store(&trace->rings, false, sink, counts, error);
 }

@@ -69,6 +69,8 @@ int trace_resume(struct trace *trace, struct error *error);
 int trace_rotate(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error);
 int trace_snapshot(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error);
 
+/* Fails unless it is a flight recorder. */
+int trace_check_snapshot(const struct trace *trace, struct error *error);
 /* In the caller's thread. The caller finishes and frees the sink. */
 int trace_snapshot_to(struct trace *trace, struct sink *sink, struct snapshot_counts *counts,
 		      struct error *error);

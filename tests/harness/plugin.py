@@ -9,6 +9,7 @@ import pytest
 
 from . import HarnessError, build, cmocka, kernel
 from .channel import GuestLost
+from .daemon import Daemon
 from .guest import Guest, shared_folder
 from .machine import KERNELS, Machine
 from .native import Host, Rubato
@@ -82,7 +83,7 @@ def build_for(items):
             sanitized.add(item.parent.program)
         elif machine := machine_of(item):
             names = words_near(item.path) | ({"rubato"} if "tracer" in item.fixturenames else set())
-            plain |= names
+            plain |= names | ({"rubatod"} if "daemon" in item.fixturenames else set())
             by_kernel.setdefault((machine.kernel, machine.arch), set()).update(names)
         elif "host" in item.fixturenames:
             sanitized |= words_near(item.path)
@@ -159,6 +160,13 @@ def tracer(guest):
     """The guest, with rubato.ko loaded."""
     guest.insmod("rubato")
     return guest
+
+
+@pytest.fixture
+def daemon(tracer):
+    """rubatod, running. Afterwards its traces are stopped, since they would pin the module."""
+    with Daemon(tracer) as daemon:
+        yield daemon
 
 
 @pytest.fixture

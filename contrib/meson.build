@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: MIT
+install_data('flight.conf', install_dir: get_option('datadir') / 'rubato')
+if get_option('prefix') in ['/usr', '/usr/local']
+  meson.add_install_script('install-config', files('flight.conf'))
+endif
+
+if systemd_dep.found()
+  configure_file(
+    input: 'systemd/rubatod.service.in',
+    output: 'rubatod.service',
+    configuration: {
+      'bindir': get_option('prefix') / get_option('bindir'),
+      'sbindir': get_option('prefix') / get_option('sbindir'),
+    },
+    install_dir: 'lib/systemd/system',
+  )
+  install_data('systemd/rubatod.socket', install_dir: 'lib/systemd/system')
+  install_data('systemd/rubato.sysusers', rename: 'rubato.conf', install_dir: 'lib/sysusers.d')
+endif

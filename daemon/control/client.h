@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* Calls to rubatod, at the socket that RUBATO_SOCKET names or the usual one. */
+#ifndef RUBATO_CONTROL_CLIENT_H
+#define RUBATO_CONTROL_CLIENT_H
+
+#include "daemon/control/varlink.h"
+
+struct client_reply {
+	json_object *parameters;
+	int descriptor; /* or -1 */
+};
+
+#define CLIENT_REPLY(name) CLEANUP(client_reply) struct client_reply name = { NULL, -1 }
+
+static inline void cleanup_client_reply(struct client_reply *reply)
+{
+	json_object_put(TAKE(reply->parameters));
+	cleanup_close(&reply->descriptor);
+}
+
+/*
+ * Takes over `parameters`. That and `reply` may be NULL. The first call connects, and later ones
+ * use the same connection. ENOTCONN: there is no daemon, or it went away.
+ */
+int client_call(const char *method, json_object *parameters, struct client_reply *reply,
+		struct error *error);
+
+#endif

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+daemon_sources += files(
+  'client.c',
+  'spec.c',
+  'spool.c',
+  'varlink.c',
+)
+
+description = configuration_data()
+description.set_quoted('CONTROL_DESCRIPTION', fs.read('io.rubato.Control.varlink').replace('\n', '\\n'))
+configure_file(output: 'description.h', configuration: description)

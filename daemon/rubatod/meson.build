@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: MIT
+rubatod = executable(
+  'rubatod',
+  files(
+    '../cli/command.c',
+    '../cli/message.c',
+    'access.c',
+    'call.c',
+    'config.c',
+    'ini_file.c',
+    'live.c',
+    'log.c',
+    'loop.c',
+    'main.c',
+    'manager.c',
+    'methods.c',
+    'roster.c',
+    'server.c',
+    'state.c',
+    'summary.c',
+    'worker.c',
+  ),
+  dependencies: [daemon_dep, dependency('inih'), dependency('liburcu-memb'), systemd_dep],
+  install: true,
+  install_dir: get_option('sbindir'),
+)

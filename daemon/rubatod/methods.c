@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: MIT
+/* The methods of io.rubato.Control, and who may call each. */
+#include <fcntl.h>
+
+#include "consumer/sink/output.h"
+#include "daemon/control/spool.h"
+#include "daemon/mark.h"
+#include "daemon/module.h"
+#include "daemon/rubatod/access.h"
+#include "daemon/rubatod/call.h"
+#include "daemon/rubatod/log.h"
+#include "daemon/rubatod/roster.h"
+#include "daemon/rubatod/state.h"
+#include "daemon/rubatod/summary.h"
+
+#define OUTPUT_NS (30 * NS_PER_SECOND) /* that a caller waits for a blocked output */
+
+static bool may_change(const struct call *call, const struct live *live)
+{
+	return access_is_root(call->peer.uid) || call->peer.uid == live->uid;
+}
+
+static struct folder_owner caller(const struct call *call)
+{
+	return (struct folder_owner){ true, call->peer.uid, call->peer.gid };
+}
+
+static int find(const struct call *call, struct live **live, struct error *error)
+{
+	return live_get(varlink_string(call->in, "name"), live, error);
+}
+
+static int check_running(const struct live *live, struct error *error)
+{
+	if (live->trace)
+		return 0;
+	if (!live->failed)
+		return error_set(error, -EBUSY, "'%s' is still opening its output", live->name);
+	error_set(error, -EIO, "'%s' failed to start: %s", live->name, live->failure.cause);
+	return error_remedy(error, "put that right, and run 'rubato reload'");
+}
+
+static int check_owner(const struct call *call, const struct live *live, struct error *error)
+{
+	if (may_change(call, live))
+		return 0;
+	error_set(error, -EPERM, "'%s' is user %u's trace, and only they and root may change it",
+		  live->name, live->uid);
+	return error_remedy(error, "use sudo; you may snapshot or follow it as you are");
+}
+
+static int find_own(const struct call *call, struct live **live, struct error *error)
+{
+	return find(call, live, error)		       ?:
+		       check_owner(call, *live, error) ?:
+							 check_running(*live, error);
+}
+
+static int choose_owner(const struct call *call, struct folder_owner *owner, struct error *error)
+{
+	bool has_uid = json_object_object_get(call->in, "uid");
+	bool has_gid = json_object_object_get(call->in, "gid");
+
+	if (access_is_root(call->peer.uid))
+		*owner = (struct folder_owner){ has_uid || has_gid, varlink_number(call->in, "uid"),
+						varlink_number(call->in, "gid") };
+	else if (has_uid || has_gid)
+		return error_set(error, -EPERM,
+				 "only root may give a trace's files to another user");
+	else
+		*owner = caller(call);
+	return 0;
+}
+
+static int start(struct call *call, struct error *error)
+{
+	CLEANUP(trace_options) struct trace_options options = { 0 };
+	CLEANUP(live_put) struct live *live = NULL;
+	struct live_request request = { varlink_string(call->in, "name"), &options,
+					call->peer.uid };
+	int ret = choose_owner(call, &request.owner, error);
+
+	varlink_put(call->out, "warnings", json_object_new_array());
+	request.warnings = varlink_get(call->out, "warnings", json_type_array);
+	ret = ret   ?:
+		      spec_to_options(json_object_object_get(call->in, "options"),
+				      access_is_root(call->peer.uid), &options, error);
+	ret = ret ?: live_start(&request, &live, error);
+	if (!ret)
+		varlink_put_string(call->out, "output", trace_output(live->trace));
+	return ret;
+}
+
+static int change_state(struct call *call, int (*change)(struct trace *, struct error *),
+			const char *done, struct error *error)
+{
+	CLEANUP(live_put) struct live *live = NULL;
+	int ret = find_own(call, &live, error) ?: change(live->trace, error);
+
+	if (!ret)
+		log_line(LOG_INFO, "%s: %s for user %u", live->name, done, call->peer.uid);
+	return ret;
+}
+
+static int pause_trace(struct call *call, struct error *error)
+{
+	return change_state(call, trace_pause, "paused", error);
+}
+
+static int resume_trace(struct call *call, struct error *error)
+{
+	return change_state(call, trace_resume, "resumed", error);
+}
+
+static int rotate(struct call *call, struct error *error)
+{
+	CLEANUP(live_put) struct live *live = NULL;
+	char path[PATH_MAX];
+	int ret = find_own(call, &live, error) ?: trace_rotate(live->trace, OUTPUT_NS, path, error);
+
+	if (!ret)
+		varlink_put_string(call->out, "path", path);
+	return ret;
+}
+
+/* In the trace's own output it would run the owner's hook, and push out the owner's snapshots. */
+static int snapshot_for_guest(const struct call *call, struct live *live, char path[PATH_MAX],
+			      struct error *error)
+{
+	struct output_config config = { path, caller(call), .series = true, .continues = true };
+	CLEANUP(output_free) struct output *output = NULL;
+	struct snapshot_counts counts;
+	struct sink *sink;
+	int ret = trace_check_snapshot(live->trace, error);
+
+	ret = ret ?: state_place(live->name, call->peer.uid, path, error);
+	ret = ret ?: output_new(&config, &output, error);
+	ret = ret ?: output_claim(output, error);
+	ret = ret ?: output_begin(output, SERIES_SNAPSHOT, trace_files(live->trace), &sink, error);
+	if (ret)
+		return ret;
+	snprintf(path, PATH_MAX, "%s", sink->path);
+	return trace_snapshot_to(live->trace, sink, &counts, error) ?:
+		       output_finish(output, sink, error);
+}
+
+static int snapshot(struct call *call, struct error *error)
+{
+	CLEANUP(live_put) struct live *live = NULL;
+	int ret = find(call, &live, error) ?: check_running(live, error);
+	char path[PATH_MAX];
+
+	if (ret)
+		return ret;
+	ret = may_change(call, live) ? trace_snapshot(live->trace, OUTPUT_NS, path, error) :
+				       snapshot_for_guest(call, live, path, error);
+	if (ret)
+		return ret;
+	log_line(LOG_INFO, "%s: snapshot for user %u in %s", live->name, call->peer.uid, path);
+	varlink_put_string(call->out, "path", path);
+	return 0;
+}
+
+static int fetch(struct call *call, struct error *error)
+{
+	CLEANUP(spool) struct spool spool = { .packets = -1 };
+	CLEANUP(live_put) struct live *live = NULL;
+	int ret = find(call, &live, error)	     ?:
+			  check_running(live, error) ?:
+						       spool_init(&spool, error);
+	struct snapshot_counts counts;
+
+	if (ret)
+		return ret;
+	pthread_mutex_lock(&live->fetch_lock);
+	ret = trace_snapshot_to(live->trace, &spool.sink, &counts, error);
+	pthread_mutex_unlock(&live->fetch_lock);
+	if (ret)
+		return ret;
+	log_line(LOG_INFO, "%s: snapshot handed to user %u", live->name, call->peer.uid);
+	varlink_put(call->out, "files", TAKE(spool.files));
+	call->descriptor = TAKE_FD(spool.packets);
+	return 0;
+}
+
+/* A slow disk is waited for as long as the caller likes; a blocked one is reported. */
+static int stop_patiently(struct live *live, struct error *error)
+{
+	struct trace_status before = { 0 }, after;
+	int ret;
+
+	while ((ret = live_stop(live, OUTPUT_NS, error)) == -ETIMEDOUT) {
+		trace_status(live->trace, &after);
+		if (!before.elapsed_ns ? after.problem.code : after.disk_bytes == before.disk_bytes)
+			break;
+		before = after;
+	}
+	return ret;
+}
+
+static int stop(struct call *call, struct error *error)
+{
+	struct live *live;
+	int ret = find(call, &live, error);
+
+	if (ret)
+		return ret;
+	ret = check_owner(call, live, error) ?: stop_patiently(live, error);
+	varlink_put(call->out, "trace", summary_trace(live));
+	live_put(live);
+	live_await(varlink_string(call->in, "name"));
+	return ret;
+}
+
+static void add_summary(struct live *live, void *traces)
+{
+	json_object_array_add(traces, summary_trace(live));
+}
+
+static int status(struct call *call, struct error *error)
+{
+	CLEANUP(json_object_put) json_object *traces = json_object_new_array();
+	CLEANUP(live_put) struct live *live = NULL;
+	struct error fault;
+
+	if (!traces)
+		return error_no_memory(error);
+	if (!varlink_string(call->in, "name"))
+		live_each(add_summary, traces);
+	else if (find(call, &live, error))
+		return error_code(error);
+	else
+		add_summary(live, traces);
+	roster_config_fault(&fault);
+	varlink_put(call->out, "traces", TAKE(traces));
+	varlink_put(call->out, "config_problem", summary_problem(&fault));
+	return 0;
+}
+
+static int open_for_marks(struct error *error)
+{
+	CLEANUP(close) int module = module_open(NULL, error);
+	int fd;
+
+	if (module < 0)
+		return module;
+	fd = open(RUBATO_DEVICE, O_WRONLY | O_CLOEXEC);
+	return fd < 0 ? error_errno(error, -errno, "cannot open " RUBATO_DEVICE) : fd;
+}
+
+static int open_marks(struct call *call, struct error *error)
+{
+	call->descriptor = open_for_marks(error);
+	return call->descriptor;
+}
+
+static int mark(struct call *call, struct error *error)
+{
+	static const char *const kinds[] = { "point", "begin", "end", NULL };
+	CLEANUP(close) int fd = -1;
+	struct mark mark;
+	int kind, ret;
+
+	ret = value_parse_choice(varlink_string(call->in, "kind") ?: *kinds, kinds, &kind, error);
+	ret = ret   ?:
+		      mark_compose(kind, (const char *[]){ varlink_string(call->in, "text"), NULL },
+				   &mark, error);
+	if (ret)
+		return ret;
+	fd = open_for_marks(error);
+	return fd < 0 ? fd : mark_write(fd, &mark, error);
+}
+
+static int reload(struct call *call, struct error *error)
+{
+	int ret;
+
+	if (!access_is_root(call->peer.uid)) {
+		error_set(error, -EPERM, "only root may reload the configuration");
+		return error_remedy(error, "use sudo");
+	}
+	ret = roster_load(error);
+	log_line(LOG_INFO, "%s", ret ? "the reload failed" : "reloaded");
+	return ret;
+}
+
+/* clang-format off */
+#define NAME { "name", json_type_string }
+
+const struct method control_methods[] = {
+	{ "Start", start, { NAME, { "options", json_type_object, true },
+			    { "uid", json_type_int, true }, { "gid", json_type_int, true } } },
+	{ "Pause", pause_trace, { NAME } },
+	{ "Resume", resume_trace, { NAME } },
+	{ "Rotate", rotate, { NAME } },
+	{ "Snapshot", snapshot, { NAME } },
+	{ "Fetch", fetch, { NAME } },
+	{ "Stop", stop, { NAME } },
+	{ "Status", status, { { "name", json_type_string, true } } },
+	{ "Mark", mark, { { "text", json_type_string }, { "kind", json_type_string, true } } },
+	{ "OpenMarks", open_marks },
+	{ "Reload", reload },
+	{},
+};
+/* clang-format on */
