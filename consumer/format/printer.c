@@ -180,7 +180,7 @@ static inline char *put_text_time(char *to, const struct rubato_item *item)
 static inline char *put_head(char *to, struct printer *printer, const struct rubato_item *item)
 {
 	bool known = item->stamp.error != RUBATO_ERROR_UNKNOWN;
-	bool styled = unlikely(printer->time.kind != TIME_BOOT);
+	bool styled = unlikely(printer->time.kind != SHOW_BOOT);
 
 	switch (printer->format) {
 	case PRINTER_TEXT:
@@ -340,7 +340,7 @@ int printer_begin(struct printer *printer)
 {
 	char *to = output_reserve(printer->output, FRAME_SIZE);
 
-	if (to && printer->time.kind != TIME_BOOT)
+	if (to && printer->time.kind != SHOW_BOOT)
 		to = put_literal(stpcpy(to, time_style_names[printer->time.kind]), ",");
 	if (to && printer->format == PRINTER_CSV)
 		output_commit(printer->output,

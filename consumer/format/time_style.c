@@ -44,10 +44,10 @@ static void spell_second(struct time_style *style, time_t second)
 	struct tm fields = { 0 };
 	long east;
 
-	(style->kind == TIME_UTC ? gmtime_r : localtime_r)(&second, &fields);
+	(style->kind == SHOW_UTC ? gmtime_r : localtime_r)(&second, &fields);
 	strftime(style->date, sizeof(style->date), "%FT%T", &fields);
 	east = fields.tm_gmtoff / 60;
-	if (style->kind == TIME_UTC)
+	if (style->kind == SHOW_UTC)
 		snprintf(style->zone, sizeof(style->zone), "Z");
 	else
 		snprintf(style->zone, sizeof(style->zone), "%c%02ld:%02ld", east < 0 ? '-' : '+',
@@ -73,11 +73,11 @@ char *put_styled_time(char *to, struct time_style *style, const struct rubato_it
 	u64 time = item->stamp.time, previous = style->previous ?: time;
 
 	style->previous = time;
-	if (style->kind == TIME_CYCLES)
+	if (style->kind == SHOW_CYCLES)
 		return as_text ? align_right(to, put_unsigned(to, item->counter)) :
 				 put_unsigned(to, item->counter);
 	if (!time_style_is_wall(style->kind))
-		return put_length(to, style->kind == TIME_DELTA ? previous : style->start, time,
+		return put_length(to, style->kind == SHOW_DELTA ? previous : style->start, time,
 				  as_text);
 	if (as_text)
 		return put_wall(to, style, time);

@@ -7,12 +7,12 @@
 #include "consumer/timing/wall.h"
 
 enum time_style_kind {
-	TIME_BOOT,
-	TIME_START,
-	TIME_DELTA,
-	TIME_LOCAL,
-	TIME_UTC,
-	TIME_CYCLES
+	SHOW_BOOT,
+	SHOW_START,
+	SHOW_DELTA,
+	SHOW_LOCAL,
+	SHOW_UTC,
+	SHOW_CYCLES
 };
 
 /* In that order, and then NULL. */
@@ -24,7 +24,7 @@ extern const char *const time_style_names[];
 struct time_style {
 	enum time_style_kind kind;
 	u64 start; /* of the trace */
-	const struct wall_clock *wall; /* for TIME_LOCAL and TIME_UTC */
+	const struct wall_clock *wall; /* for SHOW_LOCAL and SHOW_UTC */
 
 	u64 previous; /* the last item's time */
 	/* The last second that was spelled out. */
@@ -35,7 +35,7 @@ struct time_style {
 
 static inline bool time_style_is_wall(enum time_style_kind kind)
 {
-	return kind == TIME_LOCAL || kind == TIME_UTC;
+	return kind == SHOW_LOCAL || kind == SHOW_UTC;
 }
 
 /* As a column of text, or else as a value of JSON and CSV, with lengths in nanoseconds. */
