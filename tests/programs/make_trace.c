@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: MIT
+/*
+ * make_trace FOLDER EVENTS [CPUS [PACKET_SIZE [SEED]]] writes a seeded trace of syscalls and
+ * scheduling, in the stored format. Its counter is shared and ticks 2.5 times a nanosecond.
+ * tests/host/traces.py builds on its schema.
+ */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/payload.h"
+#include "consumer/schema/layout.h"
+
+#define TASKS 40
+#define FIRST_TID 1000
+#define START_COUNTER 250000000000ULL
+#define ANCHOR_TICKS 25000000
+#define STEP_MAX 512 /* the most bytes that one event and its bookkeeping take */
+
+enum {
+	SWITCH = RUBATO_ID_FIRST_FREE,
+	WAKING,
+	ENTER_READ,
+	EXIT_READ,
+	ENTER_OPENAT,
+	EXIT_OPENAT
+};
+
+struct enter_read {
+	u32 fd;
+	u64 buf;
+	u64 count;
+} __packed;
+
+struct enter_openat {
+	s32 dfd;
+	char filename[];
+} __packed;
+
+struct exit {
+	s32 ret;
+} __packed;
+
+static const struct schema_symbol state_symbols[] = { { "R", 0, 0xff },
+						      LAYOUT_BIT("S", 1),
+						      LAYOUT_BIT("D", 2) };
+static const struct schema_table states = LAYOUT_TABLE("task_state", state_symbols);
+
+static const struct schema_field switch_fields[] = {
+	LAYOUT_COMM("prev_comm", "prev_pid"),
+	LAYOUT_INTEGER(rubato_sched_switch, prev_pid),
+	LAYOUT_INTEGER(rubato_sched_switch, prev_prio),
+	LAYOUT_INTEGER(rubato_sched_switch, prev_state, .display = SCHEMA_FLAGS, .table = &states),
+	LAYOUT_COMM("next_comm", "next_pid"),
+	LAYOUT_INTEGER(rubato_sched_switch, next_pid),
+	LAYOUT_INTEGER(rubato_sched_switch, next_prio),
+};
+static const struct schema_field wake_fields[] = {
+	LAYOUT_COMM("comm", "pid"),
+	LAYOUT_INTEGER(rubato_sched_wake, pid),
+	LAYOUT_INTEGER(rubato_sched_wake, prio),
+	LAYOUT_INTEGER(rubato_sched_wake, target_cpu),
+};
+static const struct schema_field read_fields[] = {
+	LAYOUT_INTEGER(enter_read, fd),
+	LAYOUT_INTEGER(enter_read, buf, .display = SCHEMA_HEX),
+	LAYOUT_INTEGER(enter_read, count),
+};
+static const struct schema_field openat_fields[] = {
+	LAYOUT_INTEGER(enter_openat, dfd),
+	{ .name = "filename", .type = SCHEMA_STRING, .is_path = true, .argument = 1 },
+};
+static const struct schema_field exit_fields[] = {
+	LAYOUT_INTEGER(exit, ret, .display = SCHEMA_ERRNO),
+};
+
+#define CLASS(number, text, record, list, ...)                                           \
+	{                                                                                \
+		.id = (number), .name = (text), LAYOUT_FIELDS(record, list), __VA_ARGS__ \
+	}
+
+static const struct schema_class classes[] = {
+	CLASS(SWITCH, "sched:sched_switch", rubato_sched_switch, switch_fields,
+	      .context = "next_pid"),
+	CLASS(WAKING, "sched:sched_waking", rubato_sched_wake, wake_fields),
+	CLASS(ENTER_READ, "syscalls:sys_enter_read", enter_read, read_fields),
+	CLASS(EXIT_READ, "syscalls:sys_exit_read", exit, exit_fields),
+	CLASS(ENTER_OPENAT, "syscalls:sys_enter_openat", enter_openat, openat_fields),
+	CLASS(EXIT_OPENAT, "syscalls:sys_exit_openat", exit, exit_fields),
+};
+
+static const u8 uuid[RUBATO_UUID_SIZE] = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16 };
+
+struct writer {
+	FILE *file;
+	struct rubato_packet_header header;
+	u8 *records;
+	u8 *at;
+	u64 counter;
+	u64 anchored;
+	u64 named; /* a bit for each task */
+	u32 task;
+	u32 exit_id; /* of the call in progress, or 0 */
+};
+
+static struct rubato_anchor anchor_at(u64 counter)
+{
+	return (struct rubato_anchor){ counter, counter * 2 / 5, counter * 2 / 5, 20, 2500000 };
+}
+
+static void put(struct writer *writer, u32 id, const void *payload, size_t size)
+{
+	writer->at = mempcpy(rubato_record_put_short(writer->at, id, writer->counter), payload,
+			     size);
+	writer->header.events += id >= RUBATO_ID_FIRST_EVENT;
+}
+
+static s32 name_task(struct writer *writer, u32 task)
+{
+	struct rubato_task_record record = { FIRST_TID + task, FIRST_TID + task / 4 * 4, task + 1,
+					     1 };
+
+	if (!(writer->named >> task & 1)) {
+		snprintf(record.comm, sizeof(record.comm), "worker-%u", task % TASKS);
+		put(writer, RUBATO_ID_TASK, &record, sizeof(record));
+		writer->named |= 1ULL << task;
+	}
+	return record.tid;
+}
+
+static void seal(struct writer *writer, u16 flags)
+{
+	struct rubato_packet_header *header = &writer->header;
+	size_t size = writer->at - writer->records;
+
+	header->flags = flags;
+	header->sequence += !flags;
+	header->written += header->events;
+	header->end = anchor_at(writer->counter);
+	rubato_packet_set_size(header, sizeof(*header) + size);
+	header->checksum = rubato_packet_checksum(header);
+	fwrite(header, sizeof(*header), 1, writer->file);
+	fwrite(writer->records, 1, size, writer->file);
+	header->events = 0;
+	header->begin = header->end;
+	writer->at = writer->records;
+	writer->anchored = writer->counter;
+	writer->named = 0;
+}
+
+static void put_event(struct writer *writer)
+{
+	u32 choice = random() % 100, other = random() % TASKS;
+	char call[64] = { 0x9c, 0xff, 0xff, 0xff }; /* AT_FDCWD */
+
+	if (writer->exit_id) {
+		put(writer, writer->exit_id, &(s32){ choice < 10 ? -2 : other * 100 }, sizeof(s32));
+		writer->exit_id = 0;
+	} else if (choice < 15) {
+		struct rubato_sched_switch event = { FIRST_TID + writer->task, 120, choice % 3,
+						     name_task(writer, other), 120 };
+
+		put(writer, SWITCH, &event, sizeof(event));
+		writer->task = other;
+	} else if (choice < 30) {
+		struct rubato_sched_wake event = { name_task(writer, other), 120,
+						   writer->header.cpu };
+
+		put(writer, WAKING, &event, sizeof(event));
+	} else if (choice < 40) {
+		put(writer, ENTER_OPENAT, call,
+		    5 + sprintf(call + 4, "/usr/lib/file-%u.so", other));
+		writer->exit_id = EXIT_OPENAT;
+	} else {
+		put(writer, ENTER_READ,
+		    &(struct enter_read){ other, 0x7ffd00001000 + choice, 4096 },
+		    sizeof(struct enter_read));
+		writer->exit_id = EXIT_READ;
+	}
+}
+
+static FILE *create(const char *name)
+{
+	FILE *file = fopen(name, "w");
+
+	if (!file)
+		err(1, "%s", name);
+	return file;
+}
+
+static void finish(FILE *file)
+{
+	if (ferror(file) || fclose(file))
+		err(1, "cannot write the trace");
+}
+
+static void write_stream(u32 cpu, u64 events, size_t packet_size)
+{
+	struct writer writer = { .counter = START_COUNTER, .task = cpu % TASKS };
+	char name[32];
+
+	snprintf(name, sizeof(name), "events_%u", cpu);
+	writer.file = create(name);
+	writer.at = writer.records = malloc(packet_size);
+	if (!writer.records)
+		err(1, "malloc");
+	writer.header = (struct rubato_packet_header){ .magic = RUBATO_PACKET_MAGIC,
+						       .version = RUBATO_FORMAT_VERSION,
+						       .cpu = cpu,
+						       .begin = anchor_at(writer.counter) };
+	memcpy(writer.header.uuid, uuid, sizeof(uuid));
+	seal(&writer, RUBATO_PACKET_OPENING);
+	while (events--) {
+		writer.counter += 5 * (1 + random() % 1000);
+		if (writer.counter - writer.anchored > ANCHOR_TICKS) {
+			struct rubato_anchor anchor = anchor_at(writer.anchored = writer.counter);
+
+			rubato_record_put_wide(writer.at, RUBATO_ID_ANCHOR, writer.counter);
+			writer.at = mempcpy(writer.at + sizeof(u32), &anchor, sizeof(anchor));
+		}
+		if (!writer.named)
+			put(&writer, RUBATO_ID_CONTEXT, &(s32){ name_task(&writer, writer.task) },
+			    sizeof(s32));
+		put_event(&writer);
+		if (!events || writer.at - writer.records + STEP_MAX > packet_size)
+			seal(&writer, 0);
+	}
+	seal(&writer, RUBATO_PACKET_CLOSING);
+	finish(writer.file);
+	free(writer.records);
+}
+
+static void write_form(const struct schema *schema, const char *path,
+		       int (*render)(const struct schema *, char **, size_t *))
+{
+	FILE *file = create(path);
+	size_t length;
+	char *text;
+
+	if (render(schema, &text, &length))
+		errx(1, "cannot make %s", path);
+	fwrite(text, 1, length, file);
+	free(text);
+	finish(file);
+}
+
+static void write_schema(u32 cpu_count, u32 packet_size)
+{
+	u32 *cpus = calloc(cpu_count, sizeof(*cpus));
+	struct schema *schema = schema_new();
+	struct schema_description description = {
+		.host = "generated",
+		.boot_id = "00000000-0000-4000-8000-000000000001",
+		.geometry = { { packet_size, 4 }, { RUBATO_SUBBUF_MIN, 4 } },
+		.cpus = cpus,
+		.cpu_count = cpu_count,
+		.counter = { "tsc", 2500000000, 64, RUBATO_COUNTER_SHARED },
+		.wall_offset_ns = 1700000000000000000,
+		.anchor_counter = START_COUNTER,
+		.anchor_boot_ns = anchor_at(START_COUNTER).boot_ns,
+	};
+
+	if (!cpus || !schema)
+		err(1, "malloc");
+	memcpy(description.uuid, uuid, sizeof(uuid));
+	for (u32 i = 0; i < cpu_count; i++)
+		cpus[i] = i;
+	if (schema_describe(schema, &description))
+		errx(1, "the schema refuses its description");
+	for (size_t i = 0; i < LAYOUT_COUNT(classes); i++)
+		if (schema_add_class(schema, &classes[i]))
+			errx(1, "the schema refuses %s", classes[i].name);
+	write_form(schema, SCHEMA_JSON_PATH, schema_to_json);
+	write_form(schema, SCHEMA_METADATA_PATH, schema_to_metadata);
+	schema_free(schema);
+	free(cpus);
+}
+
+int main(int argc, char **argv)
+{
+	u64 events = argc > 2 ? strtoull(argv[2], NULL, 0) : 0;
+	u32 cpus = argc > 3 ? strtoul(argv[3], NULL, 0) : 2;
+	u32 packet_size = argc > 4 ? strtoul(argv[4], NULL, 0) : 1 << 18;
+
+	if (argc < 3 || !cpus || packet_size < RUBATO_SUBBUF_MIN)
+		errx(2, "usage: FOLDER EVENTS [CPUS [PACKET_SIZE [SEED]]]");
+	srandom(argc > 5 ? strtoul(argv[5], NULL, 0) : 1);
+	if (mkdir(argv[1], 0777) || chdir(argv[1]) || mkdir("rubato", 0777))
+		err(1, "%s", argv[1]);
+	write_schema(cpus, packet_size);
+	for (u32 cpu = 0; cpu < cpus; cpu++)
+		write_stream(cpu, events / cpus + (cpu < events % cpus), packet_size);
+	return 0;
+}
