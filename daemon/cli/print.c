@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <signal.h>
+
 #include "consumer/format/printer.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/reading.h"
