@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/payload.h"
+#include "consumer/base/cleanup.h"
 #include "consumer/schema/layout.h"
 
 #define TASKS 40
@@ -269,7 +270,7 @@ static void write_schema(u32 cpu_count, u32 packet_size)
 		cpus[i] = i;
 	if (schema_describe(schema, &description))
 		errx(1, "the schema refuses its description");
-	for (size_t i = 0; i < LAYOUT_COUNT(classes); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(classes); i++)
 		if (schema_add_class(schema, &classes[i]))
 			errx(1, "the schema refuses %s", classes[i].name);
 	write_form(schema, SCHEMA_JSON_PATH, schema_to_json);
