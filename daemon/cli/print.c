@@ -70,8 +70,9 @@ static int print_lines(struct reading *reading, const struct print_settings *set
 	CLEANUP(printer_free) struct printer *printer = printer_new(settings->format, &output);
 	int ret = printer ? set_time_style(reading, printer, settings->time, error) : -ENOMEM;
 
+	/* A reader that has left, as `head` does, is no failure, even under pipefail. */
+	signal(SIGPIPE, SIG_IGN);
 	ret = ret ?: print_items(reading, printer, &output);
-	/* A reader that has left, as `head` does, is no failure. */
 	if (output.failure == -EPIPE)
 		ret = 0;
 	else if (output.failure)
