@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 # NAME.SECTION, each made from NAME.SECTION.scd.
 man_pages = [
+  'librubato.3',
 ]
 
 scdoc = find_program('scdoc', native: true, required: get_option('man'))
