@@ -14,6 +14,7 @@
 #include "power.h"
 #include "probe.h"
 #include "ring.h"
+#include "root.h"
 #include "syscall.h"
 #include "trigger.h"
 
@@ -72,6 +73,7 @@ static void free_trace(struct rubato_trace *trace)
 {
 	unsigned int cpu, i;
 
+	rubato_root_free(trace);
 	for (i = 0; i < RUBATO_BLOBS; i++)
 		rubato_pages_free(&trace->blobs[i].pages);
 	rubato_syscalls_free(trace);
@@ -172,7 +174,7 @@ struct rubato_trace *rubato_trace_create(struct rubato_trace_description *descri
 	trace->cpus = alloc_percpu(struct rubato_trace_cpu);
 	error = trace->cpus ? rubato_timebase_init(trace) : -ENOMEM;
 	if (!error)
-		error = add_rings(trace, cpus);
+		error = add_rings(trace, cpus) ?: rubato_root_create(trace);
 	if (error)
 		goto free;
 
@@ -289,6 +291,14 @@ static void expose_rings(struct rubato_trace *trace, bool running)
 	}
 }
 
+void rubato_traces_freeze(void)
+{
+	struct rubato_trace *trace;
+
+	rubato_for_each_trace(trace)
+		expose_rings(trace, false);
+}
+
 int rubato_trace_set_state(struct rubato_trace *trace, u32 state)
 {
 	u32 old = trace->description.state;
@@ -342,7 +352,9 @@ int rubato_trace_set_blob(struct rubato_trace *trace, const struct rubato_blob *
 
 	if (copy_from_user(new.pages.address, u64_to_user_ptr(blob->address), blob->length))
 		error = -EFAULT;
-	else
+	else if (blob->kind == RUBATO_BLOB_SCHEMA)
+		error = rubato_root_set_schema(trace, &new);
+	if (!error)
 		swap(trace->blobs[blob->kind], new);
 	rubato_pages_free(&new.pages);
 	return error;

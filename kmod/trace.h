@@ -55,6 +55,7 @@ struct rubato_trace {
 	struct rubato_timebase time;
 	struct notifier_block transitions; /* has its function only while registered */
 	bool watches_idle;
+	struct rubato_root_pages *root;
 	wait_queue_head_t fired;
 
 	/* Orders requests. Protects the state, and all from here to `node`. */
@@ -107,6 +108,9 @@ void rubato_trace_detach(struct rubato_trace *trace);
 
 int rubato_trace_describe(struct rubato_trace_info *info);
 int rubato_trace_persist(struct rubato_trace *trace, bool persistent);
+
+/* After a panic: no event is recorded any more. */
+void rubato_traces_freeze(void);
 
 /* With trace->lock held. */
 int rubato_trace_set_state(struct rubato_trace *trace, u32 state);
