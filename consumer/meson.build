@@ -13,5 +13,6 @@ subdir('drain')
 subdir('pool')
 subdir('dump')
 subdir('search')
+subdir('recover')
 
 test_deps += consumer_deps

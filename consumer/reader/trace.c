@@ -165,7 +165,7 @@ int trace_add_source(struct rubato_trace *trace, struct source *source, struct e
 	return scan_source(trace, trace->source_count - 1) ? error_no_memory(error) : 0;
 }
 
-static int build_types(struct rubato_trace *trace, struct recording *recording)
+int recording_list_types(struct recording *recording, u32 *type_count)
 {
 	recording->id_limit = schema_next_id(recording->schema);
 	recording->types = calloc(recording->id_limit, sizeof(*recording->types));
@@ -177,7 +177,7 @@ static int build_types(struct rubato_trace *trace, struct recording *recording)
 		recording->types[class->id] = (struct record_type){
 			.class = class,
 			.size = class->min_size,
-			.index = trace->type_count++,
+			.index = (*type_count)++,
 			.channels = class->id < RUBATO_ID_FIRST_EVENT ? 0xff : 1 << class->channel,
 			.varies = class->size_varies,
 			.sets_context = class->context_index >= 0,
@@ -221,7 +221,7 @@ int trace_finish(struct rubato_trace *trace, struct error *error)
 {
 	free(TAKE(trace->schema_text));
 	for (size_t i = 0; i < trace->recording_count; i++)
-		if (build_types(trace, trace->recordings[i]))
+		if (recording_list_types(trace->recordings[i], &trace->type_count))
 			return error_no_memory(error);
 	for (size_t i = 0; i < trace->stream_count; i++)
 		index_finish(trace->streams[i]);

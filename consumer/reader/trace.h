@@ -63,6 +63,9 @@ struct recording {
 	size_t stream_slots;
 };
 
+/* Makes its types from its schema, and numbers them on from *type_count. */
+int recording_list_types(struct recording *recording, u32 *type_count);
+
 #define TRACE_DAMAGE_MAX 100 /* places that are named; the rest are counted */
 
 struct rubato_trace {

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: MIT
-search_deps = [base_dep, dump_dep, json_c_dep, pool_dep]
+search_deps = [base_dep, dump_dep, format_dep, pool_dep, reader_dep]
 search_lib = static_library(
   'search',
   files(
     'dump_search.c',
+    'event_match.c',
+    'listing.c',
     'needles.c',
     'scanner.c',
+    'slices.c',
   ),
   dependencies: search_deps,
 )

@@ -24,6 +24,7 @@
 	X(list) \
 	X(doctor) \
 	X(search) \
+	X(recover) \
 	/* end */
 /* clang-format on */
 

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/cli/search.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "consumer/dump/dump.h"
 #include "consumer/pool/pool.h"
 #include "daemon/cli/command.h"
 
 #define FIELD(name) offsetof(struct search_settings, name)
-
-static const char *const formats[] = { "text", "json", "csv", NULL };
 
 static const struct option_spec options[] = {
 	{ "value", 0, "N", &option_list, FIELD(values), "an integer to find; may be repeated" },
@@ -15,7 +17,8 @@ static const struct option_spec options[] = {
 	  "of the values: 8, 16, 32 or 64 (default: 32 if they fit)" },
 	{ "mask", 0, "N", &option_string, FIELD(mask), "compare only these bits of the values" },
 	{ "jobs", 'j', "THREADS", &option_number, FIELD(threads), "default: one for each CPU" },
-	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text, json or csv", formats },
+	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text, json or csv",
+	  printer_format_names },
 	{ "count", 0, NULL, &option_flag, FIELD(count), "print only the number of matches" },
 	{}
 };
@@ -53,6 +56,27 @@ static int parse_needles(struct search_settings *settings, struct error *error)
 	return ret;
 }
 
+/* By its contents, or, if it cannot be opened, by its name: that only chooses the message. */
+static bool is_dump(const char *path)
+{
+	CLEANUP(close) int fd = -1;
+	struct stat status;
+
+	/* Opening and closing a named pipe would end its writer. */
+	if (!stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode))
+		return false;
+	fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+	return fd < 0 ? strstr(path, "core") || strstr(path, "dump") : dump_recognise(fd);
+}
+
+static bool selects_events(const struct reading_options *options)
+{
+	for (size_t i = 0; i < sizeof(*options); i++)
+		if (((const u8 *)options)[i])
+			return true;
+	return false;
+}
+
 static int run(void *data, int argc, char **argv, struct error *error)
 {
 	struct search_settings *settings = data;
@@ -62,19 +86,26 @@ static int run(void *data, int argc, char **argv, struct error *error)
 		return ret;
 	if (settings->threads > POOL_THREADS_MAX)
 		return error_usage(error, "-j takes at most %d threads", POOL_THREADS_MAX);
-	if (!argc)
-		return error_usage(error, "name the dump to search");
+	if (!argc || !is_dump(argv[0]))
+		return search_trace(settings, argc, argv, error);
+	if (argc > 1)
+		return error_usage(error, "%s is a dump, and is searched on its own", argv[0]);
+	if (selects_events(&settings->reading))
+		return error_usage(error, "%s is a dump, which has no events to select", argv[0]);
 	return search_dump(settings, argv[0], error);
 }
 
 const struct command command_search = {
 	.name = "search",
-	.usage = "DUMP (--value N | --string TEXT)... [OPTIONS]",
-	.summary = "Find values and strings in a crash dump",
-	.details = "Example:\n"
+	.usage = "[TRACE... | DUMP] (--value N | --string TEXT)... [OPTIONS]",
+	.summary = "Find values and strings in a trace or a crash dump",
+	.details = "Examples:\n"
+		   "  rubato search build.trace --string /etc/passwd --comm make\n"
 		   "  rubato search vmcore --virtual --value 0xffff888004a1c000\n",
-	.groups = { { NULL, options }, { "In a dump", dump_options } },
+	.groups = { { NULL, options },
+		    { "In a trace", reading_option_table, FIELD(reading) },
+		    { "In a dump", dump_options } },
 	.settings_size = sizeof(struct search_settings),
-	.max_operands = 1,
+	.max_operands = -1,
 	.run = run,
 };

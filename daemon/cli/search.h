@@ -3,14 +3,9 @@
 #ifndef RUBATO_CLI_SEARCH_H
 #define RUBATO_CLI_SEARCH_H
 
+#include "consumer/format/printer.h"
 #include "consumer/search/needles.h"
-#include "daemon/option.h"
-
-enum search_format {
-	SEARCH_TEXT,
-	SEARCH_JSON,
-	SEARCH_CSV
-};
+#include "daemon/cli/reading.h"
 
 struct search_settings {
 	struct option_strings values;
@@ -20,6 +15,8 @@ struct search_settings {
 	u64 threads;
 	int format;
 	bool count;
+
+	struct reading_options reading;
 
 	char *range;
 	bool virtual;
@@ -31,5 +28,7 @@ struct search_settings {
 };
 
 int search_dump(const struct search_settings *settings, const char *path, struct error *error);
+int search_trace(const struct search_settings *settings, int argc, char **argv,
+		 struct error *error);
 
 #endif

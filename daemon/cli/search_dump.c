@@ -1,63 +1,92 @@
 // SPDX-License-Identifier: MIT
-#include <json.h>
 #include <stdint.h>
 
 #include "consumer/base/value.h"
+#include "consumer/format/escape.h"
 #include "consumer/search/dump_search.h"
 #include "daemon/cli/dump_file.h"
 #include "daemon/cli/message.h"
 #include "daemon/cli/search.h"
 
-struct printer {
+#define LINE_FRAME 256 /* room for all of a line but its string */
+
+/* What stands before each part of a line, and at its end. */
+static const struct line_form {
+	const char *address, *physical, *value, *value_end, *string, *string_end;
+	bool hex;
+} line_forms[] = {
+	[PRINTER_TEXT] = { "", "  ", "  ", "\n", "  ", "\n", true },
+	[PRINTER_JSON] = { "{\"address\":", ",\"physical\":", ",\"value\":", "}\n",
+			   ",\"string\":", "}\n" },
+	[PRINTER_CSV] = { "", ",", ",", ",\n", ",,", "\n", true },
+};
+
+struct match_printer {
 	const struct search_settings *settings;
 	const struct extents *mappings; /* for a virtual search */
 	char *quoted[NEEDLES_MAX];
 	bool write_failed;
 };
 
-static void cleanup_printer(struct printer *printer)
+static void cleanup_match_printer(struct match_printer *printer)
 {
 	for (size_t i = 0; i < NEEDLES_MAX; i++)
 		free(printer->quoted[i]);
 }
 
-static char *quote(const char *text, enum search_format format)
+static char *quote(const struct needle *needle, enum printer_format format)
 {
-	struct json_object *string = json_object_new_string(text);
-	char *quoted =
-		strdup(json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE));
+	static char *(*const escapes[])(char *, const void *, size_t) = {
+		[PRINTER_TEXT] = escape_text,
+		[PRINTER_JSON] = escape_json,
+		[PRINTER_CSV] = escape_csv,
+	};
+	char *quoted = malloc(LINE_FRAME + ESCAPE_GROWTH * needle->size);
 
-	json_object_put(string);
+	if (quoted)
+		put_bytes(escapes[format](put_literal(quoted, "\""), needle->text, needle->size),
+			  "\"", 2);
 	return quoted;
+}
+
+/* In hexadecimal with so many digits, unless they are 0. */
+static char *put_number(char *to, u64 value, int digits)
+{
+	if (!digits)
+		return put_unsigned(to, value);
+	to = put_literal(to, "0x");
+	while (digits--)
+		*to++ = "0123456789abcdef"[value >> 4 * digits & 0xf];
+	return to;
 }
 
 static int print_match(void *context, const struct dump_match *match, struct pool_output *output)
 {
-	const struct printer *printer = context;
+	const struct match_printer *printer = context;
+	const struct line_form *form = &line_forms[printer->settings->format];
 	const char *quoted = printer->quoted[match->needle];
 	u32 size = printer->settings->needles[match->needle].size;
-	bool json = printer->settings->format == SEARCH_JSON;
-	char line[128 + 6 * NEEDLE_SIZE_MAX], *at = line;
-	u64 value = 0;
+	char line[LINE_FRAME + ESCAPE_GROWTH * NEEDLE_SIZE_MAX], *to = line;
+	u64 physical = match->address, value = 0;
 
-	at += sprintf(at, json ? "{\"address\":%llu," : "0x%016llx  ", match->address);
-	if (printer->mappings)
-		at += sprintf(at, json ? "\"physical\":%llu," : "0x%012llx  ",
-			      extent_translate(extents_from(printer->mappings, match->address),
-					       match->address));
+	to = put_number(stpcpy(to, form->address), match->address, form->hex * 16);
+	if (printer->mappings) {
+		physical = extent_translate(extents_from(printer->mappings, physical), physical);
+		to = put_number(stpcpy(to, form->physical), physical, form->hex * 16);
+	}
 	if (quoted) {
-		at += sprintf(at, json ? "\"string\":%s}\n" : "%s\n", quoted);
+		to = stpcpy(stpcpy(stpcpy(to, form->string), quoted), form->string_end);
 	} else {
 		memcpy(&value, match->bytes, size);
-		at += json ? sprintf(at, "\"value\":%llu}\n", value) :
-			     sprintf(at, "0x%0*llx\n", 2 * size, value);
+		to = put_number(stpcpy(to, form->value), value, form->hex * 2 * size);
+		to = stpcpy(to, form->value_end);
 	}
-	return pool_write(output, line, at - line);
+	return pool_write(output, line, to - line);
 }
 
 static int write_out(void *context, const void *data, size_t size)
 {
-	struct printer *printer = context;
+	struct match_printer *printer = context;
 
 	printer->write_failed = fwrite(data, 1, size, stdout) != size || fflush(stdout);
 	return printer->write_failed ? -errno : 0;
@@ -85,7 +114,7 @@ static int report_gaps(const struct dump_search *search, const char *path, struc
 int search_dump(const struct search_settings *settings, const char *path, struct error *error)
 {
 	CLEANUP(dump_file_close) struct dump_file file = {};
-	CLEANUP(printer) struct printer printer = { settings };
+	CLEANUP(match_printer) struct match_printer printer = { settings };
 	struct dump_search search = {
 		.space = settings->virtual ? DUMP_VIRTUAL : DUMP_PHYSICAL,
 		.range = { 0, UINT64_MAX },
@@ -98,12 +127,10 @@ int search_dump(const struct search_settings *settings, const char *path, struct
 	};
 	int ret;
 
-	if (settings->format == SEARCH_CSV)
-		return error_usage(error, "a dump's matches are printed as text or json");
 	if (settings->range && address_range_parse(settings->range, &search.range, error))
 		return error_prefix(error, "--range");
 	for (size_t i = settings->values.count; i < settings->needle_count; i++) {
-		printer.quoted[i] = quote(settings->needles[i].text, settings->format);
+		printer.quoted[i] = quote(&settings->needles[i], settings->format);
 		if (!printer.quoted[i])
 			return error_no_memory(error);
 	}
@@ -117,6 +144,8 @@ int search_dump(const struct search_settings *settings, const char *path, struct
 		printer.mappings = dump_extents(file.dump, DUMP_VIRTUAL);
 	}
 
+	if (settings->format == PRINTER_CSV && !settings->count)
+		printf("address,%svalue,string\n", settings->virtual ? "physical," : "");
 	search.dump = file.dump;
 	ret = dump_search_run(&search);
 	if (printer.write_failed) {

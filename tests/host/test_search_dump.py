@@ -130,6 +130,8 @@ def test_json_and_escapes(search):
     lines = search(SMALL, *arguments, "--format", "json").stdout.splitlines()
     assert list(map(json.loads, lines)) == [{"address": 0x1010, "value": 0xfffe},
                                             {"address": 0x1014, "string": 'a"\n'}]
+    assert search(SMALL, *arguments, "--format", "csv").stdout.splitlines() == [
+        "address,value,string", "0x0000000000001010,0xfffe,", '0x0000000000001014,,"a""\\n"']
     assert search(SMALL, *arguments).stdout.endswith('  "a\\"\\n"\n')
 
 
@@ -145,6 +147,7 @@ def test_json_and_escapes(search):
     ("--string a --mask 1", "need a --value"),
     ("--string a --range 5", "START-END"),
     ("--string a --range 9-5", "empty"),
+    ("--string a --pid 1", "no events to select"),
     ("--string a -j 1000", "at most"),
     ("--string " + "a" * 4097, "4096 bytes"),
     ("--string a " * 257, "256"),

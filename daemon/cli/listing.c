@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/cli/listing.h"
+
+static void warn(void *reading, const char *damage)
+{
+	reading_warn(reading, damage);
+}
+
+int reading_list(struct reading *reading, struct listing *listing, bool count, struct error *error)
+{
+	struct output output = { .fd = STDOUT_FILENO };
+	int ret;
+
+	listing->trace = reading->trace;
+	listing->selection = reading->selection;
+	listing->output = count ? NULL : &output;
+	listing->warn = warn;
+	listing->context = reading;
+	ret = listing_run(listing);
+	listing->output = NULL;
+
+	/* A reader that has left, as `head` does, is no failure. */
+	if (output.failure == -EPIPE)
+		ret = 0;
+	else if (output.failure)
+		error_errno(error, ret, "cannot write to standard output");
+	output_release(&output);
+	if (count && !ret)
+		printf("%llu\n", listing->events);
+	return ret ?: reading->damaged;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef RUBATO_CLI_LISTING_H
+#define RUBATO_CLI_LISTING_H
+
+#include "consumer/search/listing.h"
+#include "daemon/cli/reading.h"
+
+/*
+ * Lists what was opened on standard output, or prints its count, and returns the exit status.
+ * Of the listing, the caller sets the needles, the threads and the format.
+ */
+int reading_list(struct reading *reading, struct listing *listing, bool count, struct error *error);
+
+#endif
