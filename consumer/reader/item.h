@@ -37,7 +37,9 @@ struct rubato_item {
 	u64 lost;
 	u64 since;
 
-	const char *message; /* of damage */
+	/* Damage. */
+	const char *message;
+	u32 unsound; /* events that the index counts as recorded; a loss follows for them */
 };
 
 struct field_value {

@@ -80,6 +80,7 @@ static int give_damage(struct stream_lane *lane)
 	free(lane->message);
 	reset_item(lane, RUBATO_ITEM_DAMAGE);
 	lane->lane.item.message = lane->message = message;
+	lane->lane.item.unsound = packet->events;
 	lane->step = STEP_UNSOUND;
 	return 1;
 }

@@ -49,6 +49,19 @@ static int by_count(const void *left, const void *right)
 	return a->count == b->count ? by_name(a, b) : a->count < b->count ? 1 : -1;
 }
 
+static void note_damage(struct info *info, const struct rubato_item *damage)
+{
+	const struct rubato_trace *trace = info->reading.trace;
+
+	reading_warn(&info->reading, damage->message);
+	for (size_t i = 0; i < trace->stream_count; i++) {
+		if (trace->streams[i] == damage->stream) {
+			trace->streams[i]->counts.events -= damage->unsound;
+			trace->streams[i]->counts.lost += damage->unsound;
+		}
+	}
+}
+
 static int tally_events(struct info *info)
 {
 	size_t types = info->reading.trace->type_count, used = 0, names = 0;
@@ -60,7 +73,7 @@ static int tally_events(struct info *info)
 		return -ENOMEM;
 	while ((ret = rubato_reader_next(info->reading.reader, &item)) > 0) {
 		if (item->kind == RUBATO_ITEM_DAMAGE)
-			reading_warn(&info->reading, item->message);
+			note_damage(info, item);
 		if (item->kind != RUBATO_ITEM_EVENT ||
 		    item->type->class->id < RUBATO_ID_FIRST_EVENT)
 			continue;
