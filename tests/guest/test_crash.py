@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Panics a guest while numbered events are written on two CPUs, and recovers them."""
+import struct
 import time
 
 import pytest
@@ -55,6 +56,18 @@ def check_numbers(events, finished):
         assert abs(delays[25]) < 100_000
 
 
+def mend_for_makedumpfile(path):
+    """It expects the program headers just after the ELF header, where QEMU 7.2 puts others."""
+    path.chmod(0o600)
+    with path.open("r+b") as file:
+        head = bytearray(file.read(4096))
+        offset, count = struct.unpack_from("<32xQ16xH", head)
+        head[64:64 + 56 * count] = head[offset:offset + 56 * count]
+        struct.pack_into("<QQI6H", head, 32, 64, 0, 0, 64, 56, count, 0, 0, 0)
+        file.seek(0)
+        file.write(head)
+
+
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes()
             for path in folder.rglob("*") if path.is_file()}
@@ -85,6 +98,7 @@ def test_every_form_of_dump_gives_the_events_up_to_the_panic(tracer, host, rubat
     assert host.run("babeltrace2 trace | grep -c 'rubato:value'").stdout.strip() == \
         str(sum(event["event"] == "rubato:value" for event in events))
 
+    mend_for_makedumpfile(host.dir / "qemu")
     forms = {"zlib": "-c", "lzo": "-l", "raw": "", "elf": "-E"}
     for name, option in forms.items():
         host.run(f"makedumpfile -d 31 {option} qemu {name}; "
