@@ -116,8 +116,12 @@ static bool name_matches(const char *glob, const char *name)
 
 bool pattern_matches(const char *pattern, const char *event)
 {
+	size_t plain = strcspn(pattern, ":/*?[\\");
 	struct parts wanted, found;
 
+	/* Most events are in another group, which shows without taking anything apart. */
+	if (pattern[plain] == ':' && strncasecmp(pattern, event, plain))
+		return false;
 	split(pattern, &wanted);
 	split(event, &found);
 	if (!wanted.group)
