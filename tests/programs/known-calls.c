@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: MIT
+/* known-calls SCENE [N]: makes syscalls whose arguments a test knows, and prints its pid first. */
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PAGE 4096
+#define NAMELESS 1000
+#define BEYOND_ALL 100000
+
+static void count(long calls)
+{
+	for (long i = 0; i < calls; i++)
+		syscall(SYS_pwrite64, 1000 + i, 0xfedcba9876540000 + i, (1L << 40) + i, -i);
+}
+
+static void results(void)
+{
+	const long offsets[] = { 0x7fffffff, 0x80000000, 0xffffffff, 1L << 40, -1 };
+	int fd = memfd_create("results", 0);
+
+	for (size_t i = 0; i < sizeof(offsets) / sizeof(offsets[0]); i++)
+		syscall(SYS_lseek, fd, offsets[i], SEEK_SET);
+	syscall(NAMELESS, 1L, 2L, 3L, 4L, 5L, -1L);
+	syscall(BEYOND_ALL, 1L, 2L, 3L, 4L, 5L, -1L);
+}
+
+static void paths(void)
+{
+	static char longest[2 * PAGE];
+
+	memset(longest, 'x', sizeof(longest) - 1);
+	syscall(SYS_renameat2, AT_FDCWD, "/no/old", 7, "/no/new \"\n\xc3\xa9", 1);
+	syscall(SYS_mount, "source", "/no/target", "type", 0L, "private data");
+	syscall(SYS_write, -1, "private data", 13L);
+	syscall(SYS_chdir, longest);
+	syscall(SYS_chdir, NULL);
+	syscall(SYS_openat, AT_FDCWD, "/no/file", O_WRONLY | O_CREAT | O_CLOEXEC, 0640);
+}
+
+/* The text, starting `offset` bytes into a mapping that has no page yet. */
+static char *untouched(const char *text, size_t offset)
+{
+	int fd = memfd_create("path", 0);
+	char *pages = mmap(NULL, 2 * PAGE, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (pages == MAP_FAILED || pwrite(fd, text, strlen(text) + 1, offset) < 0)
+		err(1, "cannot map a path");
+	return pages + offset;
+}
+
+static void cold(void)
+{
+	syscall(SYS_openat, AT_FDCWD, untouched("/no/cold", 0), O_RDONLY, 0);
+	syscall(SYS_rename, untouched("/no/first", PAGE - 4), untouched("/no/second", 0));
+	syscall(SYS_execve, untouched("/no/program", 0), (char *[]){ "none", NULL }, environ);
+	syscall(SYS_execve, untouched("/bin/true", 0), (char *[]){ "true", NULL }, environ);
+	err(1, "execve");
+}
+
+#ifdef __x86_64__
+/* The upper halves of the registers hold rubbish, which a 32-bit call ignores. */
+static void call32(long number, unsigned int a, unsigned int b, unsigned int c)
+{
+	const long rubbish = 0x55L << 32;
+
+	__asm__ volatile("int $0x80"
+			 : "+a"(number)
+			 : "b"(rubbish | a), "c"(rubbish | b), "d"(rubbish | c), "S"(4), "D"(5)
+			 : "memory", "r8", "r9", "r10", "r11");
+}
+
+static void compat(void)
+{
+	char *low = mmap(NULL, PAGE, PROT_READ | PROT_WRITE,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
+	unsigned int path = (unsigned long)memcpy(low, "/no/compat", sizeof("/no/compat"));
+
+	call32(3, 1001, 0xfffff000, 9); /* read */
+	call32(19, 1002, -2, SEEK_END); /* lseek */
+	call32(295, AT_FDCWD, path, O_RDWR); /* openat */
+	call32(195, path, 0x1234, 0); /* stat64 */
+	call32(181, 1003, 2, 3); /* pwrite64 */
+	call32(NAMELESS, 1, 2, 3);
+}
+#endif
+
+/* Leaves an event that a test can find by its number. */
+static void sign(const char *name, int number)
+{
+	prctl(PR_SET_NAME, name);
+	syscall(SYS_fsync, number);
+}
+
+static void *exec_again(void *unused)
+{
+	sign("second", 1002);
+	execl("/proc/self/exe", "known-calls", "after-exec", NULL);
+	err(1, "execl");
+}
+
+static void thread_exec(void)
+{
+	pthread_t thread;
+
+	sign("first", 1001);
+	pthread_create(&thread, NULL, exec_again, NULL);
+	pause();
+}
+
+static void reuse_pid(void)
+{
+	static const char *const names[] = { "earlier", "later" };
+
+	for (int i = 0; i < 2; i++) {
+		FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "we");
+
+		/* The child has this name from its first instruction. */
+		prctl(PR_SET_NAME, names[i]);
+		if (!last || fputs("20000", last) < 0 || fclose(last))
+			err(1, "ns_last_pid");
+		if (fork() == 0)
+			_exit(syscall(SYS_fsync, 1001 + i));
+		wait(NULL);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const char *scene = argc > 1 ? argv[1] : "";
+
+	dprintf(STDOUT_FILENO, "%d\n", getpid());
+	if (!strcmp(scene, "count") && argc > 2)
+		count(strtol(argv[2], NULL, 10));
+	else if (!strcmp(scene, "results"))
+		results();
+	else if (!strcmp(scene, "paths"))
+		paths();
+	else if (!strcmp(scene, "cold"))
+		cold();
+#ifdef __x86_64__
+	else if (!strcmp(scene, "compat"))
+		compat();
+#endif
+	else if (!strcmp(scene, "thread-exec"))
+		thread_exec();
+	else if (!strcmp(scene, "after-exec"))
+		syscall(SYS_fsync, 1003);
+	else if (!strcmp(scene, "reuse-pid"))
+		reuse_pid();
+	else
+		errx(2, "unknown scene");
+	return 0;
+}
