@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 # NAME.SECTION, each made from NAME.SECTION.scd.
 man_pages = [
+  'rubato.1',
   'librubato.3',
 ]
 

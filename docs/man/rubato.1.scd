@@ -1,0 +1,168 @@
+rubato(1)
+
+# NAME
+
+rubato - trace the Linux kernel, and read the traces
+
+# SYNOPSIS
+
+*rubato record* [_TRACE-OPTIONS_] [*--* _COMMAND_...]
+
+*rubato* _COMMAND_ [_OPTIONS_]
+
+*rubato* [_COMMAND_] *--help*
+
+*rubato --version*
+
+# DESCRIPTION
+
+Rubato records kernel events into a buffer on each CPU and writes them out as a
+trace: a folder of CTF 1.8 that *rubato print* and *babeltrace2*(1) both read.
+Every event is either stored or counted as lost or overwritten.
+
+Recording needs root and the module _rubato.ko_, which is loaded if it is
+installed. Reading needs neither. Results go to standard output, and messages to
+standard error.
+
+# VALUES
+
+Letter case does not matter in a unit or a choice.
+
+_SIZE_
+	Bytes, or a number with K, M, G or T. Every unit is a power of 1024, so
+	64m, 64MB and 64MiB are the same.
+
+_TIME_
+	Seconds, or numbers with ns, us, ms, s, m, h, d or w: 1.5s, 200ms, 1h30m.
+
+_LIST_
+	Numbers and ranges: 0,2-5.
+
+# RECORDING
+
+## record [TRACE-OPTIONS] [-- COMMAND...]
+
+Traces the whole system until _COMMAND_ ends, *--duration* passes, or SIGINT,
+SIGTERM or SIGHUP arrives. It needs no daemon. Its last line gives the events
+recorded, lost and overwritten, after advice on how to avoid any loss.
+
+_COMMAND_ starts once events are being recorded. It runs as the same user as
+*rubato*, which *under sudo is root*. To run it as yourself:
+
+	sudo rubato record -- sudo -u "$USER" make
+
+A signal that ends the trace is passed on to _COMMAND_, and it gets SIGTERM when
+*--duration* has passed. *record* then waits for it.
+
+If the output fails, as on a full disk, *record* says so, keeps what fits in the
+buffers and tries again each second. What it still cannot write at the end is
+counted as lost, in the trace too, and the exit status reports a failure.
+
+## Trace options
+
+*-e*, *--events* _GLOB_[,_GLOB_...]
+	The events to record, as *rubato list* names them. May be repeated. The
+	default is the set *default*: scheduler, IRQ and idle events. Use
+	*-e default,*_GLOB_ to add to it. Marks and frequency changes are always
+	recorded.
+
+*-o*, *--output* _DIR_
+	A new or empty folder. For *record* the default is
+	_rubato-DATE-TIME_ in the current one. A trace shows every user's
+	activity and kernel addresses, so only its owner can read it. Under sudo
+	that is the user who called sudo.
+
+*--force*
+	Remove a trace that is already in _DIR_. Nothing else is ever removed,
+	nor a trace that is still being written.
+
+*--mode* *discard*|*overwrite*
+	With *discard*, the default, the buffers are written out as they fill,
+	and events that find no room are dropped. With *overwrite* the trace is a
+	flight recorder: new events replace the oldest, and only snapshots are
+	written. The end of the trace writes one.
+
+*--buffer* _SIZE_
+	Memory for each CPU's events: 4M by default, and from two pages to 1G.
+	This and the next two sizes are rounded up to a power of two.
+
+*--subbuf-size* _SIZE_
+	The unit in which a buffer is written out or overwritten: from one page
+	to 64M, and at most half the buffer. The default is 256K, or less in a
+	buffer under 4M. An event must fit into one; 16K holds any.
+
+*--frequency-buffer* _SIZE_
+	Memory for each CPU's frequency history. The default is a sixteenth of
+	*--buffer*, and at least 128K.
+
+*--counter* _NAME_
+	The counter that stamps events, such as *tsc* or *clock*. The default is
+	the cheapest one that the kernel trusts.
+
+*--cpu* _LIST_
+	Record events on these CPUs only. Frequencies are recorded for all.
+
+*--duration* _TIME_
+	End the trace after this long.
+
+*--rotate-size* _SIZE_, *--rotate-every* _TIME_
+	Write a series of chunks in _DIR_, and begin the next at this size (4K or
+	more) or this often (10ms or more). Chunks follow each other with no gap
+	and no overlap. Each is a trace of its own, and _DIR_ reads as one.
+
+*--keep-size* _SIZE_, *--keep-for* _TIME_, *--keep-free* _SIZE_
+	Remove the oldest chunks or snapshots to stay under this total, when they
+	are this old, or to leave this much free on the disk. Each implies
+	rotation. Only *--keep-for* removes the newest finished one.
+
+*--hook* _COMMAND_
+	Run _COMMAND_ on each finished chunk or snapshot, with its path as the
+	last argument. No shell runs it: it is a program and its arguments, which
+	may be quoted.
+
+# EXIT STATUS
+
+*0*
+	Success. Events that were dropped for want of buffer are not a failure.
+
+*1*
+	Failure.
+
+*2*
+	Wrong usage.
+
+With a _COMMAND_, *record* exits with that command's status, or 128 plus the
+signal that ended it; with 0 if *--duration* ended it; and otherwise with:
+
+*125*
+	Recording failed.
+
+*126*
+	_COMMAND_ cannot be run.
+
+*127*
+	_COMMAND_ was not found.
+
+# ENVIRONMENT
+
+*SUDO_UID*, *SUDO_GID*
+	The owner of the traces that root records.
+
+# EXAMPLES
+
+Trace a build, and read the result:
+
+	sudo rubato record -o build.trace -- make++
+rubato print build.trace
+
+Keep the last few seconds of every syscall until Ctrl-C:
+
+	sudo rubato record -e 'syscalls:\*' --mode overwrite --buffer 64M
+
+Record without end, in at most 10 GiB:
+
+	sudo rubato record -o /var/tmp/always --keep-size 10G
+
+# SEE ALSO
+
+*librubato*(3), *babeltrace2*(1)
