@@ -43,7 +43,8 @@ static const char *take_word(const char *text, const char *word)
 {
 	size_t length = strlen(word);
 
-	return !strncasecmp(text, word, length) && !isalpha((u8)text[length]) ? text + length : NULL;
+	return !strncasecmp(text, word, length) && !isalpha((u8)text[length]) ? text + length :
+										NULL;
 }
 
 static const char *take_half_of_day(const char *text, struct tm *fields)
@@ -72,7 +73,7 @@ static const char *take_time(const char *text, struct date *date)
 	if (!end && strspn(text, "0123456789") == 6)
 		end = match(text, "%H%M%S", &fields);
 	if (end && (*end == '.' || *end == ',') && isdigit((u8)end[1])) {
-		for (long place = SECOND / 10; isdigit((u8)*++end); place /= 10)
+		for (long place = SECOND / 10; isdigit((u8) * ++end); place /= 10)
 			date->fraction_ns += (*end - '0') * place;
 	}
 	end = end ?: match(text, "%H:%M", &fields);
@@ -267,9 +268,10 @@ static void offer_fields(struct choice *choice, const struct date *date, const s
 const char *date_parse(const char *text, s64 start, s64 end, s64 *wall)
 {
 	struct choice choice = { .start = start / SECOND, .end = end / SECOND };
-	struct date date = {
-		.fields = { .tm_year = ABSENT, .tm_mday = ABSENT, .tm_hour = ABSENT, .tm_isdst = -1 }
-	};
+	struct date date = { .fields = { .tm_year = ABSENT,
+					 .tm_mday = ABSENT,
+					 .tm_hour = ABSENT,
+					 .tm_isdst = -1 } };
 	const char *problem;
 	s64 result;
 

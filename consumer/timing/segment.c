@@ -194,7 +194,8 @@ static void estimate_scaling(struct rubato_segment *segment, const struct place 
 	if (step->ticks * opening > 2 * ANCHOR_AGE_NS)
 		bend(segment, step, opening, ANCHOR_AGE_NS / opening);
 	else
-		cross(segment, step, measured_period(neighbour(place, -1, MEASURABLE * step->noise)),
+		cross(segment, step,
+		      measured_period(neighbour(place, -1, MEASURABLE * step->noise)),
 		      measured_period(neighbour(place, 1, MEASURABLE * step->noise)));
 }
 

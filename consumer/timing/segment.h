@@ -85,7 +85,8 @@ static inline u64 rubato_segment_time(const struct rubato_segment *segment, u64 
 	if (likely(ticks <= segment->knee))
 		time = segment->time + rubato_scale(ticks, segment->slope);
 	else
-		time = segment->knee_time + rubato_scale(ticks - segment->knee, segment->late_slope);
+		time = segment->knee_time +
+		       rubato_scale(ticks - segment->knee, segment->late_slope);
 	return time < segment->end_time ? time : segment->end_time;
 }
 

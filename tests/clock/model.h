@@ -102,7 +102,8 @@ static struct rubato_anchor model_anchor(struct model *model)
 		.raw_ns = (u64)((floor(model->raw / step) + 0.5) * step),
 		.uncertainty_ns = (u32)(step / 2 + 2),
 		.khz = model->reported_khz,
-		.flags = (model->broken ? RUBATO_ANCHOR_BREAK : 0) | (firm ? RUBATO_ANCHOR_FIRM : 0),
+		.flags = (model->broken ? RUBATO_ANCHOR_BREAK : 0) |
+			 (firm ? RUBATO_ANCHOR_FIRM : 0),
 	};
 	model->expired = model->broken = false;
 	return model->last;

@@ -41,8 +41,8 @@ static u8 *recorder_reserve(struct recorder_stream *stream, u32 id, u64 counter,
 	return rubato_record_put_wide(at, id, counter);
 }
 
-static void recorder_seal(struct recorder_stream *stream, const struct rubato_anchor *end, u16 flags,
-			  bool keep)
+static void recorder_seal(struct recorder_stream *stream, const struct rubato_anchor *end,
+			  u16 flags, bool keep)
 {
 	struct rubato_packet_header *header = &stream->header;
 

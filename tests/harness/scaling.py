@@ -13,12 +13,13 @@ def _words(parameters):
 
 def set_up(guest, governor="userspace", driver=None, counter=None):
     """Loads the cpufreq driver, the counter "test" that follows it, and the source of events."""
+    # Before the driver, so that it is unloaded after it.
+    if governor != "schedutil":
+        guest.run(f"modprobe cpufreq_{governor}")
     guest.insmod("test_cpufreq", **_words({"late_us": 200, **(driver or {})}))
     guest.insmod("test_counter", **_words(counter))
     guest.insmod("true_time")
     guest.run(f"""
-        grep -qw {governor} /sys/devices/system/cpu/cpu0/cpufreq/scaling_available_governors ||
-            modprobe cpufreq_{governor}
         for cpu in /sys/devices/system/cpu/cpufreq/policy*; do
             echo {governor} >$cpu/scaling_governor
         done""")
@@ -83,6 +84,7 @@ class Packet(NamedTuple):
     events: int
     begin_counter: int
     begin_ns: int
+    begin_khz: int
     end_counter: int
     end_ns: int
 
@@ -101,5 +103,5 @@ def packets(stream):
     data, at = stream.read_bytes(), 0
     while at < len(data):
         _, _, bits, _, _, _, events, *anchors = HEADER.unpack_from(data, at)
-        yield Packet(data[at:at + bits // 8], events, *anchors[0:2], *anchors[6:8])
+        yield Packet(data[at:at + bits // 8], events, *anchors[0:2], anchors[4], *anchors[6:8])
         at += bits // 8

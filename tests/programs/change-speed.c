@@ -37,7 +37,8 @@ int main(int argc, char **argv)
 	max_us = strtol(argv[4], NULL, 10);
 	unreported = argc > 5 ? strtol(argv[5], NULL, 10) : 0;
 
-	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%ld/cpufreq/scaling_setspeed", cpu);
+	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%ld/cpufreq/scaling_setspeed",
+		 cpu);
 	governor = open_to_write(path);
 	hardware = open_to_write("/sys/module/test_cpufreq/parameters/unreported");
 	prctl(PR_SET_TIMERSLACK, 1);

@@ -82,7 +82,8 @@ static void assert_errors(u64 p99, u64 worst)
 {
 	if (percent_within(p99, 0, count) < 99 || percent_within(worst, 0, count) < 100)
 		fail_msg("%f%% are within %llu ns, and %f%% within %llu",
-			 percent_within(p99, 0, count), p99, percent_within(worst, 0, count), worst);
+			 percent_within(p99, 0, count), p99, percent_within(worst, 0, count),
+			 worst);
 }
 
 static void assert_median_bound(u64 ns)
@@ -204,8 +205,9 @@ static void conversions_agree_with_reading(void **state)
 	for (int kind = 0; kind < 3; kind++) {
 		simulate(MACHINE(.seconds = 1, .constant = kind == 1, .announced = kind == 2));
 		for (const struct event *event = events; event < events + count; event += 41) {
-			assert_int_equal(
-				rubato_trace_cycles_to_time(trace, 0, event->counter, &time, &error), 0);
+			assert_int_equal(rubato_trace_cycles_to_time(trace, 0, event->counter,
+								     &time, &error),
+					 0);
 			assert_int_equal(time, event->stamp.time);
 			assert_int_equal(error, event->stamp.error);
 			assert_int_equal(rubato_trace_time_to_cycles(trace, 0, time, &cycles), 0);
@@ -226,8 +228,8 @@ static void the_frequency_channel_bridges_missing_packets(void **state)
 	simulate(MACHINE(.seconds = 3));
 	open_simulation(MACHINE(.seconds = 3), 2);
 	for (const struct event *event = events; event < events + count; event += 101) {
-		assert_int_equal(rubato_trace_cycles_to_time(trace, 0, event->counter, &time, &error),
-				 0);
+		assert_int_equal(
+			rubato_trace_cycles_to_time(trace, 0, event->counter, &time, &error), 0);
 		assert_in_range(error_of(time, event), 0, error < 1000000 ? error : 1000000);
 		assert_int_equal(rubato_trace_time_to_cycles(trace, 0, time, &cycles), 0);
 		assert_in_range(cycles, event->counter - 2, event->counter);
