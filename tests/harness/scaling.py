@@ -22,6 +22,7 @@ def set_up(guest, governor="userspace", driver=None, counter=None):
     guest.run(f"""
         for cpu in /sys/devices/system/cpu/cpufreq/policy*; do
             echo {governor} >$cpu/scaling_governor
+            [ {governor} != userspace ] || echo 1000000 >$cpu/scaling_setspeed
         done""")
 
 
