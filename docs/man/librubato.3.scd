@@ -26,6 +26,10 @@ escape them before showing them.
 	*rubato_trace_lost*(), *rubato_trace_overwritten*(),
 	*rubato_trace_cpu*(), *rubato_trace_start*() and *rubato_trace_end*().
 
+*rubato_trace_cycles_to_time*(), *rubato_trace_time_to_cycles*()
+	Convert between any value of a CPU's counter and time, in logarithmic
+	time. The first also gives the error bound.
+
 *rubato_selection_new*(), *rubato_selection_free*()
 	Narrow the events with *rubato_selection_add_events*(),
 	*rubato_selection_add_cpu*(), *rubato_selection_add_pid*() and

@@ -38,6 +38,12 @@ _TIME_
 _LIST_
 	Numbers and ranges: 0,2-5.
 
+_WHEN_
+	Seconds since boot, as printed (12.5); +_TIME_ from the trace's start;
+	-_TIME_ from its end; @_SECONDS_ since 1970; or a date and time, which is
+	local unless it names a zone: '2025-03-14 09:30:00.25', 'Mar 14 9:30',
+	09:30. What could mean two moments, such as 03/04/2025, is refused.
+
 # RECORDING
 
 ## record [TRACE-OPTIONS] [-- COMMAND...]
@@ -119,6 +125,41 @@ counted as lost, in the trace too, and the exit status reports a failure.
 	Run _COMMAND_ on each finished chunk or snapshot, with its path as the
 	last argument. No shell runs it: it is a program and its arguments, which
 	may be quoted.
+
+# TIME
+
+Every event has a time since boot, and a bound on its error that holds while
+the CPU changes speed. *info* shows the counter, each CPU's frequency changes,
+gaps in their history, and the worst bound; above ten million events it needs
+*--events* to find that.
+
+*--since* _WHEN_, *--until* _WHEN_
+	With any command that selects events: only those from, or up to, this
+	moment. Both ends are included.
+
+*--time* boot|start|delta|local|utc|cycles
+	With *print*: show seconds since boot (the default), since the trace's
+	start or since the previous line; the wall clock as it was then; or the
+	counter itself. JSON and CSV keep *time*, and gain a value of this name.
+
+# EXPORTING
+
+## export [TRACE...] --format FORMAT -o PATH [SELECTION]
+
+Rewrites the selected events for another tool.
+
+*--format ctf*
+	A folder of CTF 1.8 in nanoseconds, which *babeltrace2*(1) shows with the
+	right times whatever the counter was. Each event has *tid*, *pid*,
+	*procname* and *error_ns* (-1 if unknown), and lost events are counted as
+	discarded. The clock has the wall time of the trace's start, and does not
+	follow later steps.
+
+*-o*, *--output* _PATH_
+	Where to write it.
+
+*--force*
+	Replace an earlier export. Nothing else is ever replaced.
 
 # EXIT STATUS
 
