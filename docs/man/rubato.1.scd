@@ -161,6 +161,66 @@ Rewrites the selected events for another tool.
 *--force*
 	Replace an earlier export. Nothing else is ever replaced.
 
+# SEARCHING AND CRASH DUMPS
+
+A _DUMP_ is an ELF vmcore or a file from *makedumpfile*(8), flattened or not, of
+an x86-64, arm64 or 32-bit ARM machine; or _/proc/vmcore_ or _/proc/kcore_.
+Both commands use all that is sound of a damaged input, and then exit with 1.
+
+## search [TRACE... | DUMP] (--value N | --string TEXT)... [SELECTION]
+
+Prints the events of a trace that have a matching field, as *print* does, or the
+addresses of the matches in a dump. The output is the same for any *-j*.
+
+*--value* _N_
+	An integer, decimal or hexadecimal. In a trace it must be a whole field
+	or array element, of any size.
+
+*--string* _TEXT_
+	These bytes. In a trace they may be any part of a text field.
+
+*--width* _BITS_
+	The size of the values in a dump: 8, 16, 32 or 64. The default is 32, or
+	64 for a value that needs it or has more than eight hexadecimal digits.
+
+*--mask* _N_
+	Compare only the bits of the values that are set in _N_.
+
+*--virtual*
+	In a dump, use the kernel's virtual addresses, from its page tables.
+
+*--range* _START_-_END_, *--range* _START_+_SIZE_
+	In a dump, only matches that start there. _END_ is excluded.
+
+*--aligned*
+	In a dump, only values at a multiple of their size.
+
+*--format* text|json|csv, *--count*
+	The form of the lines, or only their number.
+
+*-j*, *--jobs* _THREADS_
+	The default is one for each CPU.
+
+## recover DUMP -o PATH
+
+Writes each trace that was running, up to its last committed event. It needs no
+vmlinux, and works inside kdump's capture kernel.
+
+*-o*, *--output* _PATH_
+	Where the trace goes. Several go to _PATH_/_NAME_.
+
+*--name* _NAME_
+	Only this trace. One that had no name is called _record_.
+
+*--force*
+	Replace a trace that is already there.
+
+*--earlier-boots*
+	Also take traces that an earlier boot left in memory.
+
+*-j*, *--jobs* _THREADS_
+	For the search of all memory, where the page tables lead to no trace.
+
 # EXIT STATUS
 
 *0*
