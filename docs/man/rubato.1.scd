@@ -39,8 +39,8 @@ _LIST_
 	Numbers and ranges: 0,2-5.
 
 _WHEN_
-	Seconds since boot, as printed (12.5); +_TIME_ from the trace's start;
-	-_TIME_ from its end; @_SECONDS_ since 1970; or a date and time, which is
+	Seconds since boot, as printed (12.5); +_TIME_ from the trace's start, or
+	\-_TIME_ from its end; @_SECONDS_ since 1970; or a date and time, which is
 	local unless it names a zone: '2025-03-14 09:30:00.25', 'Mar 14 9:30',
 	09:30. What could mean two moments, such as 03/04/2025, is refused.
 
