@@ -15,7 +15,7 @@ def test_the_version_1_sample_still_reads(rubato):
     assert [(event["comm"], event["fields"]["filename"]) for event in events
             if event["event"] == "sched:sched_process_exec"] == [
         ("sh", "/bin/sh"), ("cat", "/usr/bin/cat"), ("true", "/bin/true")]
-    failed = [event for event in events if event["comm"] == "cat" and "openat" in event["event"]][-2:]
+    failed = [each for each in events if each["comm"] == "cat" and "openat" in each["event"]][-2:]
     assert (failed[0]["fields"]["filename"], failed[1]["fields"]["ret"]) == ("/nonexistent", -2)
     assert abs(failed[0]["time"] - 16877719436) <= failed[0]["error_ns"]
     assert rubato.events(SAMPLE, "-e", "frequency:state")
@@ -35,7 +35,7 @@ def test_the_manuals_example_builds_against_the_installed_library(tmp_path):
         cwd=tmp_path)
     assert "/nonexistent" in run(tmp_path / "a.out", SAMPLE, env=env).stdout.split()
 
-    declared = re.findall(r"^\w.*\b(rubato_\w+)\(", (prefix / "include/rubato/rubato.h").read_text(),
-                          re.MULTILINE)
+    header = (prefix / "include/rubato/rubato.h").read_text()
+    declared = re.findall(r"^\w.*\b(rubato_\w+)\(", header, re.MULTILINE)
     symbols = run("nm", "-D", "--defined-only", prefix / "lib/librubato.so").stdout
     assert sorted(re.findall(r" [TDBR] (\w+)", symbols)) == sorted(declared)
