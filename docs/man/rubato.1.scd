@@ -126,6 +126,72 @@ counted as lost, in the trace too, and the exit status reports a failure.
 	last argument. No shell runs it: it is a program and its arguments, which
 	may be quoted.
 
+# READING
+
+A _TRACE_ is a trace, or a folder of chunks or snapshots. Several read as one if
+they are from one boot, and an event that two snapshots of a trace share counts
+once. With none, a command takes the newest trace in the current folder.
+
+Of a truncated, damaged or unfinished trace every sound packet is read. A
+warning names the rest, and the exit status is 1.
+
+## print [TRACE...] [SELECTION]
+
+Prints a line for each event, in time order: the time, the CPU, the task's name,
+its thread id (as _PID_/_TID_ where they differ), the event and its fields. A
+line between asterisks stands where events were lost or overwritten, whatever
+events or tasks are selected.
+
+A path that could not be read shows as its address. If it was read much later,
+it follows by itself as *rubato:late_path*, which no count includes.
+
+*--format* text|json|csv
+	Text shows states, flags and errors by name, and escapes control
+	characters and invalid UTF-8 as \\xNN.
+
+	JSON is an object to a line, with *time* (nanoseconds since boot),
+	*error_ns*, *cpu*, *pid*, *tid*, *comm*, *event* and *fields*. Numbers
+	stay numbers, what is unknown is null, and invalid UTF-8 becomes U+FFFD.
+	A loss is the event *rubato:lost* or *rubato:overwritten*, with the
+	fields *count* and *since*.
+
+	CSV has the same columns, with the fields as in text. A name that a
+	spreadsheet would take for a formula gets an apostrophe before it.
+
+*--count*
+	Print only the number of selected events.
+
+## Selection
+
+An event must meet every option given, and any one value of an option that is
+repeated. *--since* and *--until* are under TIME.
+
+*-e*, *--events* _GLOB_[,_GLOB_...]
+	These events; the group is optional. Frequency events show only for a
+	glob that starts with *frequency*.
+
+*--cpu* _LIST_
+	Events on these CPUs.
+
+*--pid* _PID_[,_PID_...]
+	Events of these processes, with their threads, or of these threads.
+
+*--comm* _GLOB_
+	Events of tasks that had such a name at the time.
+
+## info [TRACE...]
+
+Says where and when a trace was recorded, and how many events each CPU recorded,
+lost and overwrote. The counts come from the packets' headers.
+
+*--events*
+	Also count the events by name, which reads and checks every packet.
+
+*--format* text|json
+	JSON has *events*, *lost*, *overwritten*, *packets* and *bytes*, in all
+	and for each of *cpus*; *start*, *end* and *duration_ns*; *damaged*; the
+	trace's description; and, with *--events*, *by_name*.
+
 # TIME
 
 Every event has a time since boot, and a bound on its error that holds while
