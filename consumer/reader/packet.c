@@ -101,7 +101,7 @@ static int fill(struct packet_cursor *cursor, u32 offset, size_t size)
 	ssize_t got;
 
 	size = MIN(size, entry->size - offset);
-	if (size > cursor->window_size) {
+	if (!cursor->window || size > cursor->window_size) {
 		u8 *window = malloc(size);
 
 		if (!window)

@@ -7,8 +7,8 @@ from random import Random
 
 import pytest
 
-from host.traces import (CLOSING, HEADER, OPENING, OVERWRITTEN, PARTIAL, Ring, Traces, record, split,
-                         with_checksum)
+from host.traces import (CLOSING, HEADER, OPENING, OVERWRITTEN, PARTIAL, Ring, Traces, record,
+                         split, with_checksum)
 
 
 @pytest.fixture

@@ -13,8 +13,9 @@ import pytest
 from host.traces import (Ring, Traces, context, late_path, openat, record, result, running, switch,
                          task, unread_openat)
 
-HOSTILE = [b"=1+1", b"@SUM(A1)", b" -2", b'a"b,c', b"a\nb\r", b"\x1b[2J", b"\xc2\x9b2J", b"\xff\xfe",
-           b"</script>", b"back\\", "é漢".encode(), "a\u202eb".encode(), b"\xed\xa0\x80"]
+HOSTILE = [b"=1+1", b"@SUM(A1)", b" -2", b'a"b,c', b"a\nb\r", b"\x1b[2J", b"\xc2\x9b2J",
+           b"\xff\xfe", b"</script>", b"back\\", "é漢".encode(), "a\u202eb".encode(),
+           b"\xed\xa0\x80"]
 
 
 @pytest.fixture
