@@ -137,6 +137,7 @@ enum rubato_id {
 	RUBATO_ID_TASK,
 	RUBATO_ID_CONTEXT,
 	RUBATO_ID_LATE_PATH,
+	RUBATO_ID_CGROUP,
 
 	/* Bookkeeping attached to the event before it: the same reservation, the same counter. */
 	RUBATO_ID_FIRST_ATTACHED = 16,
@@ -154,7 +155,6 @@ enum rubato_id {
 	RUBATO_ID_SUSPEND,
 	RUBATO_ID_WALL_CLOCK,
 	RUBATO_ID_PAUSE,
-	RUBATO_ID_CGROUP,
 
 	/* Events that go into every running trace. */
 	RUBATO_ID_MARK = 48,
@@ -178,6 +178,15 @@ struct rubato_task_record {
 	u64 start_ns; /* tells apart the tasks that have had this tid */
 	u64 cgroup; /* id in the unified hierarchy, which is its folder's inode number */
 	char comm[RUBATO_COMM_SIZE]; /* padded with NULs */
+} __packed;
+
+/* Longer cgroup paths are cut to this, with the NUL. */
+#define RUBATO_CGROUP_PATH_MAX 512
+
+/* Gives the path of a named task's cgroup, unless that is the root or the packet has given it. */
+struct rubato_cgroup_record {
+	u64 id;
+	char path[];
 } __packed;
 
 /* The thread of the records that follow. sched_switch sets it too, to next_pid. */

@@ -173,11 +173,4 @@ struct rubato_pause {
 	u8 paused;
 } __packed;
 
-/* A cgroup has been made or removed. */
-struct rubato_cgroup {
-	u64 time;
-	u64 id;
-	char path[];
-} __packed;
-
 #endif

@@ -4,9 +4,11 @@
 
 #define TASK_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_task_record))
 #define CONTEXT_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_context_record))
+#define CGROUP_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_cgroup_record))
 /* The most that an event needs beside its payload. */
-#define OVERHEAD_MAX                                                              \
-	(sizeof(struct rubato_packet_header) + 2 * TASK_RECORD + CONTEXT_RECORD + \
+#define OVERHEAD_MAX                                                                   \
+	(sizeof(struct rubato_packet_header) +                                         \
+	 2 * (TASK_RECORD + CGROUP_RECORD + RUBATO_CGROUP_PATH_MAX) + CONTEXT_RECORD + \
 	 RUBATO_WIDE_HEADER)
 
 static u32 subbuf_offset(const struct rubato_ring *ring, u32 position)
@@ -178,18 +180,24 @@ static void close_packet(struct rubato_ring *ring, u32 start, bool owner)
 	}
 }
 
+/* What a reservation says about one task. */
+struct naming {
+	const struct task_struct *task; /* NULL if the packet has named it */
+	struct cgroup *cgroup; /* the same */
+	u64 key;
+	u64 cgroup_id;
+};
+
 /* The records that one reservation holds, in this order. */
 struct plan {
 	bool opens; /* the packet's header, with the anchor */
 	bool anchors; /* else, an anchor record */
-	bool names_other;
-	bool names_task;
+	struct naming other;
+	struct naming task;
 	bool sets_context;
 	bool wide; /* the next record needs the whole counter */
 	u32 size;
 	u64 now;
-	u64 other_key;
-	u64 task_key;
 	struct rubato_reading reading;
 };
 
@@ -209,9 +217,31 @@ static void plan_time(struct rubato_ring *ring, struct plan *plan, bool cached)
 	plan->size = plan->opens ? sizeof(struct rubato_packet_header) : RUBATO_ANCHOR_RECORD;
 }
 
-static bool unnamed(struct rubato_ring *ring, const struct task_struct *task, u64 key, bool cached)
+static u64 *named_cgroup(struct rubato_ring *ring, u64 id)
 {
-	return !cached || *rubato_ring_named(ring, task) != key + ring->salt;
+	return &ring->named_cgroups[id % RUBATO_NAMED_CGROUPS];
+}
+
+/* Ids and salts both count up in small steps, so their sum alone would repeat. */
+static u64 cgroup_key(const struct rubato_ring *ring, u64 id)
+{
+	return id * 0x9e3779b97f4a7c15ULL + ring->salt;
+}
+
+/* Returns the size of the records that it needs. */
+static u32 plan_naming(struct rubato_ring *ring, const struct task_struct *task,
+		       struct naming *naming, bool cached)
+{
+	if (cached && *rubato_ring_named(ring, task) == naming->key + ring->salt)
+		return 0;
+	naming->task = task;
+	naming->cgroup = rubato_host_task_cgroup(task, &naming->cgroup_id);
+	if (naming->cgroup && cached &&
+	    *named_cgroup(ring, naming->cgroup_id) == cgroup_key(ring, naming->cgroup_id))
+		naming->cgroup = NULL;
+	if (!naming->cgroup)
+		return TASK_RECORD;
+	return TASK_RECORD + CGROUP_RECORD + rubato_host_cgroup_path(naming->cgroup, NULL);
 }
 
 static void plan_tasks(struct rubato_ring *ring, const struct rubato_claim *claim,
@@ -219,18 +249,19 @@ static void plan_tasks(struct rubato_ring *ring, const struct rubato_claim *clai
 {
 	const struct task_struct *task = rubato_host_current();
 
-	plan->task_key = rubato_host_task_key(task);
-	plan->sets_context = ring->has_tasks && (!cached || plan->task_key != ring->task);
-	plan->names_task = plan->sets_context && unnamed(ring, task, plan->task_key, cached);
-	plan->other_key = claim->other ? rubato_host_task_key(claim->other) : 0;
-	plan->names_other = claim->other && unnamed(ring, claim->other, plan->other_key, cached);
-	plan->size += (plan->names_other + plan->names_task) * TASK_RECORD +
-		      plan->sets_context * CONTEXT_RECORD;
+	plan->task = (struct naming){ .key = rubato_host_task_key(task) };
+	plan->other = (struct naming){ .key = claim->other ? rubato_host_task_key(claim->other) :
+							     0 };
+	plan->sets_context = ring->has_tasks && (!cached || plan->task.key != ring->task);
+	if (plan->sets_context)
+		plan->size += plan_naming(ring, task, &plan->task, cached) + CONTEXT_RECORD;
+	if (claim->other)
+		plan->size += plan_naming(ring, claim->other, &plan->other, cached);
 }
 
 static void plan_event(const struct rubato_claim *claim, struct plan *plan)
 {
-	bool first = !plan->names_other && !plan->sets_context;
+	bool first = !plan->other.task && !plan->sets_context;
 
 	plan->size += RUBATO_SHORT_HEADER + claim->size;
 	if (claim->id >= RUBATO_ID_WIDE || (plan->wide && first))
@@ -270,11 +301,20 @@ static u8 *put_anchor(u8 *at, const struct rubato_anchor *anchor)
 	return at + RUBATO_ANCHOR_RECORD;
 }
 
-static u8 *put_task(u8 *at, const struct task_struct *task, struct plan *plan)
+static u8 *put_naming(u8 *at, const struct naming *naming, struct plan *plan)
 {
-	at = put_header(at, RUBATO_ID_TASK, plan);
-	rubato_host_task_describe(task, (void *)at);
-	return at + sizeof(struct rubato_task_record);
+	if (naming->cgroup) {
+		at = put_header(at, RUBATO_ID_CGROUP, plan);
+		memcpy(at, &naming->cgroup_id, sizeof(naming->cgroup_id));
+		at += sizeof(naming->cgroup_id);
+		at += rubato_host_cgroup_path(naming->cgroup, (char *)at);
+	}
+	if (naming->task) {
+		at = put_header(at, RUBATO_ID_TASK, plan);
+		rubato_host_task_describe(naming->task, (void *)at);
+		at += sizeof(struct rubato_task_record);
+	}
+	return at;
 }
 
 /* Writes all that the plan has before the event's payload. */
@@ -285,10 +325,8 @@ static u8 *put_records(struct rubato_ring *ring, u8 *at, const struct rubato_cla
 		at = put_packet_header(ring, at, plan);
 	else if (plan->anchors)
 		at = put_anchor(at, &plan->reading.anchor);
-	if (plan->names_other)
-		at = put_task(at, claim->other, plan);
-	if (plan->names_task)
-		at = put_task(at, rubato_host_current(), plan);
+	at = put_naming(at, &plan->other, plan);
+	at = put_naming(at, &plan->task, plan);
 	if (plan->sets_context) {
 		struct rubato_context_record context = {
 			.tid = rubato_host_task_id(rubato_host_current()),
@@ -299,6 +337,14 @@ static u8 *put_records(struct rubato_ring *ring, u8 *at, const struct rubato_cla
 		at += sizeof(context);
 	}
 	return put_header(at, claim->id, plan);
+}
+
+static void cache_naming(struct rubato_ring *ring, const struct naming *naming)
+{
+	if (naming->task)
+		*rubato_ring_named(ring, naming->task) = naming->key + ring->salt;
+	if (naming->cgroup)
+		*named_cgroup(ring, naming->cgroup_id) = cgroup_key(ring, naming->cgroup_id);
 }
 
 static void update_caches(struct rubato_ring *ring, u32 start, const struct rubato_claim *claim,
@@ -315,11 +361,9 @@ static void update_caches(struct rubato_ring *ring, u32 start, const struct ruba
 	ring->span = left < RUBATO_STAMP_RANGE ? left : RUBATO_STAMP_RANGE;
 	ring->end = subbuf_start(ring, start) + ring->state.subbuf_size;
 
-	if (plan->names_other)
-		*rubato_ring_named(ring, claim->other) = plan->other_key + ring->salt;
-	if (plan->names_task)
-		*rubato_ring_named(ring, rubato_host_current()) = plan->task_key + ring->salt;
-	ring->task = claim->switches ? plan->other_key : plan->task_key;
+	cache_naming(ring, &plan->other);
+	cache_naming(ring, &plan->task);
+	ring->task = claim->switches ? plan->other.key : plan->task.key;
 }
 
 static void count_event(struct rubato_ring *ring, u32 start, bool owner)

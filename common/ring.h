@@ -83,6 +83,7 @@ struct rubato_reading {
 };
 
 #define RUBATO_NAMED_TASKS 256
+#define RUBATO_NAMED_CGROUPS 16
 
 struct rubato_ring {
 	struct rubato_ring_state state;
@@ -104,6 +105,7 @@ struct rubato_ring {
 	struct rubato_anchor cut; /* the latest that rubato_ring_cut() handed out */
 	struct rubato_packet_header blank;
 	u64 named[RUBATO_NAMED_TASKS]; /* by tid: key + salt if this packet has named the task */
+	u64 named_cgroups[RUBATO_NAMED_CGROUPS]; /* by id, in the same way */
 };
 
 struct rubato_ring_config {

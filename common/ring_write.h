@@ -5,6 +5,7 @@
 
 #include "common/ring.h"
 
+struct cgroup;
 struct task_struct;
 
 /*
@@ -17,6 +18,10 @@ static __always_inline s32 rubato_host_task_id(const struct task_struct *task);
 /* Changes with anything that rubato_host_task_describe() would write. */
 static __always_inline u64 rubato_host_task_key(const struct task_struct *task);
 void rubato_host_task_describe(const struct task_struct *task, struct rubato_task_record *record);
+/* NULL for the root. A cgroup's id and path never change. */
+struct cgroup *rubato_host_task_cgroup(const struct task_struct *task, u64 *id);
+/* Returns the path's size with the NUL, and stores it unless `path` is NULL. */
+u32 rubato_host_cgroup_path(struct cgroup *cgroup, char *path);
 void rubato_host_anchor(struct rubato_ring *ring, struct rubato_reading *reading);
 /* Called once newly sealed packets are published. It may write events. */
 void rubato_host_sealed(struct rubato_ring *ring);

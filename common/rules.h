@@ -31,9 +31,6 @@ enum rubato_source {
 /* The task is the one that a scheduler event is about: next, woken, migrated or child. */
 #define RUBATO_OPERAND_OTHER (1U << 1)
 
-/* Longer cgroup paths are cut to this, with the NUL. */
-#define RUBATO_CGROUP_PATH_MAX 512
-
 struct rubato_operand {
 	u8 source;
 	u8 flags;
@@ -173,11 +170,5 @@ struct rubato_trigger_status {
 	u8 pending; /* there has been no ARM since */
 	u16 reserved;
 };
-
-/*
- * In state NEW. From now on every cgroup that is made or removed gets a RUBATO_ID_CGROUP event in
- * the frequency channel. With a listing of the hierarchy, that gives each task record's path.
- */
-#define RUBATO_IOC_WATCH_CGROUPS RUBATO_IOC(0x34) /* takes a bare rubato_request */
 
 #endif

@@ -5,6 +5,8 @@ consumer_deps = []
 subdir('base')
 subdir('schema')
 subdir('timing')
+subdir('expr')
+subdir('span')
 subdir('reader')
 subdir('format')
 subdir('sink')

@@ -231,11 +231,6 @@ static int follow(void *client, void *request)
 	return follow->reserved ? -E2BIG : rubato_follow(trace_of(client), follow->pid);
 }
 
-static int watch_cgroups(void *client, void *request)
-{
-	return rubato_follow_cgroups(trace_of(client));
-}
-
 static int arm(void *client, void *request)
 {
 	const struct rubato_arm *arm = request;
@@ -280,7 +275,6 @@ static const struct rubato_request_type trace_requests[] = {
 	{ RUBATO_IOC_OPEN_RING, sizeof(struct rubato_open_ring), 0, true, open_ring },
 	{ RUBATO_IOC_ADD_RULE, sizeof(struct rubato_add_rule), RULE_FLAGS, false, add_rule },
 	{ RUBATO_IOC_FOLLOW, sizeof(struct rubato_follow), 0, false, follow },
-	{ RUBATO_IOC_WATCH_CGROUPS, sizeof(struct rubato_request), 0, false, watch_cgroups },
 	{ RUBATO_IOC_ARM, sizeof(struct rubato_arm), RUBATO_ARM_OOPS, false, arm },
 	{ RUBATO_IOC_TRIGGER_STATUS, sizeof(struct rubato_trigger_status), 0, true,
 	  trigger_status },

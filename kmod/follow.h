@@ -9,7 +9,6 @@
 
 /* With trace->lock held, or by the trace's last user. Wait between stopping and freeing. */
 int rubato_follow(struct rubato_trace *trace, pid_t pid);
-int rubato_follow_cgroups(struct rubato_trace *trace);
 void rubato_follow_stop(struct rubato_trace *trace);
 void rubato_follow_free(struct rubato_trace *trace);
 
@@ -19,8 +18,5 @@ static inline bool rubato_is_followed(const struct rubato_trace *trace,
 	/* A task that has been reaped has the tgid that it had. */
 	return trace->followed && test_bit(task->tgid, trace->followed);
 }
-
-/* With preemption off. Fills in RUBATO_CGROUP_PATH_MAX bytes at most. */
-void rubato_cgroup_path(const struct task_struct *task, char *path);
 
 #endif

@@ -55,9 +55,13 @@ static u64 examine(const char *text, const char *glob)
 static noinline u64 examine_cgroup(const struct task_struct *task, const char *glob)
 {
 	char path[RUBATO_CGROUP_PATH_MAX];
+	struct cgroup *cgroup;
+	u64 id;
 
-	rubato_cgroup_path(task, path);
-	return examine(path, glob);
+	cgroup = rubato_host_task_cgroup(task, &id);
+	if (cgroup)
+		rubato_host_cgroup_path(cgroup, path);
+	return examine(cgroup ? path : "/", glob);
 }
 
 static bool examine_text(const struct rubato_rule *rule, const struct rubato_operand *operand,

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* One CPU's ring: its memory, its tasks' names, waking its reader and reaching it from afar. */
-#include <linux/cgroup.h>
+/* One CPU's ring: its memory, waking its reader and reaching it from afar. */
 #include <linux/cpu.h>
 #include <linux/mm.h>
 #include <linux/poll.h>
@@ -12,21 +11,6 @@
 #include "ring.h"
 
 #include "common/ring.c"
-
-static_assert(TASK_COMM_LEN >= RUBATO_COMM_SIZE);
-
-void rubato_host_task_describe(const struct task_struct *task, struct rubato_task_record *record)
-{
-	record->tid = task->pid;
-	record->pid = task->tgid;
-	record->start_ns = task->start_boottime;
-	memcpy(record->comm, task->comm, sizeof(record->comm));
-	record->cgroup = 0;
-#ifdef CONFIG_CGROUPS
-	/* Preemption is off, which holds back the grace period that frees the set. */
-	record->cgroup = cgroup_id(rcu_dereference_raw(task->cgroups)->dfl_cgrp);
-#endif
-}
 
 bool rubato_cpu_ring_ready(struct rubato_cpu_ring *ring)
 {

@@ -72,7 +72,6 @@ struct rubato_trace {
 	struct rubato_scratch stack_scratch;
 	unsigned long *followed; /* by pid */
 	bool watches_forks;
-	bool watches_cgroups;
 
 	struct rubato_kept_blob blobs[RUBATO_BLOBS];
 

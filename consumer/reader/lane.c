@@ -4,6 +4,7 @@
 
 #include <sys/param.h>
 
+#include "consumer/reader/cgroups.h"
 #include "consumer/reader/packet.h"
 
 /* What comes next for the packet at `index`. */
@@ -136,6 +137,8 @@ static int keep_books(struct stream_lane *lane, const struct record *record)
 	case RUBATO_ID_TASK:
 		lane->task_stale = true;
 		return task_table_put(&lane->tasks, (const void *)record->payload);
+	case RUBATO_ID_CGROUP:
+		return cgroups_note(lane->cursor.trace->cgroups, (const void *)record->payload);
 	case RUBATO_ID_CONTEXT:
 		set_context(lane, record_word(record->payload));
 		return 0;

@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: MIT
-reader_needs = [base_dep, schema_dep, timing_dep]
+reader_needs = [base_dep, schema_dep, timing_dep, span_dep, threads_dep]
 reader_lib = static_library(
   'reader',
+  'cgroups.c',
+  'condition.c',
   'convert.c',
   'directory.c',
+  'gaps.c',
   'history.c',
   'index.c',
   'item.c',
@@ -13,6 +16,7 @@ reader_lib = static_library(
   'packet.c',
   'reader.c',
   'selection.c',
+  'spans.c',
   'task.c',
   'trace.c',
   c_args: cc.get_supported_arguments('-fno-semantic-interposition'),

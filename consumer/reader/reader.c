@@ -8,6 +8,8 @@
 
 #include <sys/param.h>
 
+#include "consumer/reader/spans.h"
+
 #define WINDOWS_BUDGET (24 << 20)
 #define WINDOW_MIN (8 << 10)
 #define WINDOW_MAX (1 << 20)
@@ -26,6 +28,7 @@ struct rubato_reader {
 	const struct rubato_trace *trace;
 	struct selector selector;
 	struct late_paths late;
+	struct spans *spans; /* if any are selected */
 	struct lane **lanes;
 	size_t lane_count;
 	struct heap by_counter;
@@ -228,16 +231,38 @@ static void drop_lane(struct rubato_reader *reader)
 		sift_down(heap, 0, heap->entries[heap->count]);
 }
 
+/* A span comes right after the event that ends it. */
+static struct rubato_item *next_span(struct rubato_reader *reader)
+{
+	struct rubato_item *span;
+
+	do
+		span = spans_next(reader->spans);
+	while (span && !is_wanted(reader, span));
+	return span;
+}
+
 int rubato_reader_next(struct rubato_reader *reader, const struct rubato_item **next)
 {
 	const struct rubato_selection *selection = reader->selector.selection;
 	struct rubato_item *item;
 
+	if (unlikely(reader->spans) && (item = next_span(reader))) {
+		*next = item;
+		return 1;
+	}
 	while (likely(item = merge(reader))) {
+		bool wanted;
+
 		if (selection->has_until && item->stamp.time > selection->until &&
 		    (!item->lost || item->since > selection->until)) {
 			drop_lane(reader);
-		} else if (is_wanted(reader, item)) {
+			continue;
+		}
+		wanted = is_wanted(reader, item);
+		if (unlikely(reader->spans) && spans_feed(reader->spans, item))
+			return -ENOMEM;
+		if (wanted || (unlikely(reader->spans) && (item = next_span(reader)))) {
 			*next = item;
 			return 1;
 		}
@@ -277,7 +302,8 @@ int rubato_reader_count(struct rubato_reader *reader, uint64_t *count,
 	const struct rubato_item *item;
 	int ret;
 
-	if (reader->started || reader->since || selection->has_until || selection->accepts) {
+	if (reader->started || reader->since || selection->has_until || selection->accepts ||
+	    selection->where || reader->spans) {
 		while ((ret = rubato_reader_next(reader, &item)) > 0 &&
 		       item->kind != RUBATO_ITEM_DAMAGE)
 			*count += item->kind == RUBATO_ITEM_EVENT && !is_late_path(item);
@@ -297,16 +323,29 @@ int rubato_reader_count(struct rubato_reader *reader, uint64_t *count,
 	return tell_damage(reader, damage);
 }
 
+/* A span that ends after `since` may have begun at any time. */
+static u64 start_time(const struct rubato_reader *reader)
+{
+	return reader->spans ? 0 : reader->since;
+}
+
+u64 reader_spans_left_out(const struct rubato_reader *reader, enum span_kind_id kind)
+{
+	return reader->spans ? spans_left_out(reader->spans, kind) : 0;
+}
+
 int rubato_reader_seek(struct rubato_reader *reader, uint64_t time)
 {
 	late_paths_clear(&reader->late);
 	reader->since = MAX(time, reader->selector.selection->since);
+	if (reader->spans)
+		spans_reset(reader->spans);
 	reader->started = false;
 	reader->current = NULL;
 	reader->failure = 0;
 	reader->floor = reader->counted = reader->damage_told = 0;
 	for (size_t i = 0; i < reader->lane_count; i++)
-		reader->lanes[i]->ops->seek(reader->lanes[i], reader->since);
+		reader->lanes[i]->ops->seek(reader->lanes[i], start_time(reader));
 	return 0;
 }
 
@@ -329,7 +368,7 @@ int reader_add_lane(struct rubato_reader *reader, struct lane *lane)
 		lane->ops->free(lane);
 		return -ENOMEM;
 	}
-	lane->ops->seek(lane, reader->since);
+	lane->ops->seek(lane, start_time(reader));
 	lanes[reader->lane_count++] = lane;
 	reader->lanes = lanes;
 	return 0;
@@ -343,6 +382,12 @@ int rubato_reader_new(const struct rubato_trace *trace, const struct rubato_sele
 
 	if (!reader || selector_init(&reader->selector, selection, trace))
 		return -ENOMEM;
+	if (reader->selector.span_kinds) {
+		int ret = spans_new(trace, reader->selector.span_kinds, &reader->spans);
+
+		if (ret)
+			return ret;
+	}
 	reader->trace = trace;
 	reader->since = reader->selector.selection->since;
 	for (size_t i = 0; i < trace->stream_count; i++)
@@ -371,6 +416,7 @@ void rubato_reader_free(struct rubato_reader *reader)
 	free(reader->by_counter.entries);
 	free(reader->by_time.entries);
 	late_paths_clear(&reader->late);
+	spans_free(reader->spans);
 	selector_release(&reader->selector);
 	free(reader);
 }

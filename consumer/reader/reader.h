@@ -11,4 +11,7 @@ DEFINE_CLEANUP(struct rubato_reader *, rubato_reader_free)
 /* Adds an input to the merge, before the first item is read. It takes the lane, also on failure. */
 int reader_add_lane(struct rubato_reader *reader, struct lane *lane);
 
+/* How many selected spans of a kind have crossed a loss or a pause so far. */
+u64 reader_spans_left_out(const struct rubato_reader *reader, enum span_kind_id kind);
+
 #endif

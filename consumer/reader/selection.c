@@ -4,6 +4,9 @@
 #include <fnmatch.h>
 #include <strings.h>
 
+#include "consumer/base/array.h"
+#include "consumer/reader/cgroups.h"
+
 struct rubato_selection *rubato_selection_new(void)
 {
 	return calloc(1, sizeof(struct rubato_selection));
@@ -17,6 +20,10 @@ void rubato_selection_free(struct rubato_selection *selection)
 	for (size_t i = 0; i < selection->comm_count; i++)
 		free(selection->comms[i]);
 	free(selection->comms);
+	for (size_t i = 0; i < selection->cgroup_count; i++)
+		free(selection->cgroups[i]);
+	free(selection->cgroups);
+	expr_free(selection->where);
 	free(selection->pids);
 	free(selection);
 }
@@ -64,6 +71,16 @@ int rubato_selection_add_comm(struct rubato_selection *selection, const char *gl
 	return 0;
 }
 
+int selection_add_cgroup(struct rubato_selection *selection, const char *path)
+{
+	if (array_grow(&selection->cgroups, selection->cgroup_count, sizeof(char *)) ||
+	    !(selection->cgroups[selection->cgroup_count] = cgroup_glob(path)))
+		return -ENOMEM;
+	selection->cgroup_count++;
+	return 0;
+}
+
+/* Spans and the frequency channel are selected only by their group's name. */
 static bool glob_takes(const char *glob, const struct schema_class *class)
 {
 	static const char group[] = "frequency";
@@ -72,6 +89,8 @@ static bool glob_takes(const char *glob, const struct schema_class *class)
 		return false;
 	if (class->channel == RUBATO_CHANNEL_FREQUENCY && strncasecmp(glob, group, strlen(group)))
 		return false;
+	if (!strncmp(class->name, "span:", strlen("span:")) && !span_kinds_matching(glob))
+		return false;
 	return pattern_matches(glob, class->name);
 }
 
@@ -79,17 +98,20 @@ static int check_glob(const char *glob, const struct rubato_trace *trace, struct
 {
 	struct nearest nearest = { .typed = glob };
 
-	for (size_t r = 0; r < trace->recording_count; r++) {
-		const struct schema *schema = trace->recordings[r]->schema;
+	for (u32 i = 0; i < trace->type_count; i++) {
+		const struct schema_class *class = trace->types[i]->class;
 
-		for (size_t i = 0; i < schema_class_count(schema); i++) {
-			const struct schema_class *class = schema_class_at(schema, i);
+		if (glob_takes(glob, class))
+			return 0;
+		if (class->id >= RUBATO_ID_FIRST_EVENT)
+			pattern_offer(&nearest, class->name);
+	}
+	if (span_kinds_matching(glob)) {
+		const struct span_kind *kind =
+			&span_kinds[__builtin_ctz(span_kinds_matching(glob))];
 
-			if (glob_takes(glob, class))
-				return 0;
-			if (class->id >= RUBATO_ID_FIRST_EVENT)
-				pattern_offer(&nearest, class->name);
-		}
+		error_usage(error, "this trace lacks the events that %s is made of", kind->name);
+		return error_remedy(error, "record with -e %s", kind->name);
 	}
 	error_usage(error, "no event that this trace recorded matches '%s'", glob);
 	return nearest_remedy(&nearest, "'rubato info --events' lists those that it holds", error);
@@ -104,6 +126,8 @@ int selection_check(const struct rubato_selection *selection, const struct rubat
 		if (ret)
 			return ret;
 	}
+	if (selection->where && condition_check(selection->where, trace, error))
+		return error_prefix(error, "--where");
 	if (!selection->cpus.count)
 		return 0;
 	for (size_t i = 0; i < trace->stream_count; i++)
@@ -137,6 +161,28 @@ static void select_types(struct selector *selector, const struct recording *reco
 	}
 }
 
+static void select_spans(struct selector *selector, const struct recording *recording)
+{
+	const struct rubato_selection *selection = selector->selection;
+	unsigned int kinds = selection->events.count ? 0 : condition_span_kinds(selection->where);
+
+	for (size_t i = 0; i < selection->events.count; i++)
+		kinds |= span_kinds_matching(selection->events.patterns[i]);
+	for (size_t i = 0; kinds && i < recording->spans.count; i++)
+		selector->types[recording->span_types[i].index] =
+			kinds & 1U << recording->spans.shapes[i].kind;
+	selector->span_kinds = kinds;
+	selector->channels[RUBATO_CHANNEL_EVENTS] |= kinds;
+}
+
+static bool takes_cgroup(const struct rubato_selection *selection, const char *path)
+{
+	for (size_t i = 0; i < selection->cgroup_count; i++)
+		if (cgroup_is_within(path, selection->cgroups[i]))
+			return true;
+	return false;
+}
+
 static bool takes_comm(const struct rubato_selection *selection, const char *comm)
 {
 	for (size_t i = 0; i < selection->comm_count; i++)
@@ -154,20 +200,25 @@ int selector_init(struct selector *selector, const struct rubato_selection *sele
 	*selector = (struct selector){
 		.selection = selection,
 		.types = calloc(trace->type_count + 1, sizeof(bool)),
-		.all_types = !selection->events.count,
-		.by_task = selection->pid_count || selection->comm_count,
+		.all_types = !selection->events.count && !selection->where,
+		.where = selection->where ? condition_new(selection->where, trace) : NULL,
+		.cgroups = trace->cgroups,
+		.by_task = selection->pid_count || selection->comm_count || selection->cgroup_count,
 		.comm_matched = takes_comm(selection, ""),
 	};
-	if (!selector->types)
+	if (!selector->types || (selection->where && !selector->where))
 		return -ENOMEM;
-	for (size_t i = 0; i < trace->recording_count; i++)
+	for (size_t i = 0; i < trace->recording_count; i++) {
 		select_types(selector, trace->recordings[i]);
+		select_spans(selector, trace->recordings[i]);
+	}
 	return 0;
 }
 
 void selector_release(struct selector *selector)
 {
 	free(selector->types);
+	condition_free(selector->where);
 }
 
 bool selector_takes_task(struct selector *selector, const struct task *task)
@@ -177,6 +228,13 @@ bool selector_takes_task(struct selector *selector, const struct task *task)
 
 	for (size_t i = 0; i < selection->pid_count && !found; i++)
 		found = selection->pids[i] == task->pid || selection->pids[i] == task->tid;
+	if (found && selection->cgroup_count) {
+		if (!task->cgroup || task->cgroup != selector->cgroup)
+			selector->cgroup_matched =
+				takes_cgroup(selection, cgroups_path(selector->cgroups, task));
+		selector->cgroup = task->cgroup;
+		found = selector->cgroup_matched;
+	}
 	if (!found || !selection->comm_count)
 		return found;
 	if (memcmp(selector->comm, task->comm, RUBATO_COMM_SIZE)) {

@@ -3,7 +3,7 @@
 #define RUBATO_READER_SELECTION_H
 
 #include "consumer/base/cpu_list.h"
-#include "consumer/reader/item.h"
+#include "consumer/reader/condition.h"
 #include "consumer/schema/pattern.h"
 
 /* Zeroed, it selects every event. */
@@ -13,6 +13,9 @@ struct rubato_selection {
 	size_t comm_count;
 	int *pids;
 	size_t pid_count;
+	char **cgroups; /* as cgroup_glob() makes them */
+	size_t cgroup_count;
+	struct expr *where;
 	struct cpu_list cpus;
 	u64 since;
 	u64 until; /* inclusive, if has_until */
@@ -24,6 +27,8 @@ struct rubato_selection {
 
 DEFINE_CLEANUP(struct rubato_selection *, rubato_selection_free)
 
+int selection_add_cgroup(struct rubato_selection *selection, const char *path);
+
 /* Refuses a glob or CPU that the trace cannot have, and names the nearest events. */
 int selection_check(const struct rubato_selection *selection, const struct rubato_trace *trace,
 		    struct error *error);
@@ -34,9 +39,14 @@ struct selector {
 	bool *types; /* by record_type.index */
 	bool channels[RUBATO_CHANNELS];
 	bool all_types; /* of the events channel, and no others */
+	unsigned int span_kinds; /* a bit for each that is selected */
+	struct condition *where;
+	struct cgroups *cgroups;
 	bool by_task;
 	bool comm_matched; /* the verdict on the last name, which seldom changes */
 	char comm[RUBATO_COMM_SIZE + 1];
+	bool cgroup_matched; /* the same */
+	u64 cgroup;
 };
 
 int selector_init(struct selector *selector, const struct rubato_selection *selection,
@@ -55,6 +65,7 @@ static inline bool selector_takes(struct selector *selector, const struct rubato
 
 	return selector->types[event->type->index] && selector_takes_cpu(selector, event->cpu) &&
 	       (!selector->by_task || selector_takes_task(selector, event->task)) &&
+	       (!selector->where || condition_holds(selector->where, event) > 0) &&
 	       (!selection->accepts || selection->accepts(selection->context, event));
 }
 

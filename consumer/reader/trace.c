@@ -5,6 +5,9 @@
 #include <stdarg.h>
 #include <sys/param.h>
 
+#include "consumer/base/array.h"
+#include "consumer/reader/cgroups.h"
+
 void trace_note_damage(struct rubato_trace *trace, const char *format, ...)
 {
 	va_list arguments;
@@ -165,7 +168,18 @@ int trace_add_source(struct rubato_trace *trace, struct source *source, struct e
 	return scan_source(trace, trace->source_count - 1) ? error_no_memory(error) : 0;
 }
 
-int recording_list_types(struct recording *recording, u32 *type_count)
+static struct record_type type_of(const struct schema_class *class)
+{
+	return (struct record_type){
+		.class = class,
+		.size = class->min_size,
+		.channels = class->id < RUBATO_ID_FIRST_EVENT ? 0xff : 1 << class->channel,
+		.varies = class->size_varies,
+		.sets_context = class->context_index >= 0,
+	};
+}
+
+int recording_list_types(struct recording *recording)
 {
 	recording->id_limit = schema_next_id(recording->schema);
 	recording->types = calloc(recording->id_limit, sizeof(*recording->types));
@@ -174,16 +188,50 @@ int recording_list_types(struct recording *recording, u32 *type_count)
 	for (size_t i = 0; i < schema_class_count(recording->schema); i++) {
 		const struct schema_class *class = schema_class_at(recording->schema, i);
 
-		recording->types[class->id] = (struct record_type){
-			.class = class,
-			.size = class->min_size,
-			.index = (*type_count)++,
-			.channels = class->id < RUBATO_ID_FIRST_EVENT ? 0xff : 1 << class->channel,
-			.varies = class->size_varies,
-			.sets_context = class->context_index >= 0,
-		};
+		recording->types[class->id] = type_of(class);
 	}
 	return 0;
+}
+
+static int list_span_types(struct recording *recording)
+{
+	struct span_shapes *spans = &recording->spans;
+
+	if (span_shapes_build(spans, recording->schema))
+		return -ENOMEM;
+	recording->span_types = calloc(spans->count + 1, sizeof(*recording->span_types));
+	if (!recording->span_types)
+		return -ENOMEM;
+	for (size_t i = 0; i < spans->count; i++)
+		recording->span_types[i] = type_of(spans->shapes[i].class);
+	for (size_t i = 0; i < spans->link_count; i++) {
+		struct record_type *type = &recording->types[spans->links[i].class->id];
+
+		if (!type->link_count++)
+			type->links = &spans->links[i];
+	}
+	return 0;
+}
+
+static int number_types(struct rubato_trace *trace, struct record_type *types, size_t count)
+{
+	for (struct record_type *type = types; type < types + count; type++) {
+		if (!type->class)
+			continue;
+		if (array_grow(&trace->types, trace->type_count, sizeof(void *)))
+			return -ENOMEM;
+		type->index = trace->type_count;
+		trace->types[trace->type_count++] = type;
+	}
+	return 0;
+}
+
+static int build_types(struct rubato_trace *trace, struct recording *recording)
+{
+	int ret = recording_list_types(recording) ?: list_span_types(recording);
+
+	ret = ret ?: number_types(trace, recording->types, recording->id_limit);
+	return ret ?: number_types(trace, recording->span_types, recording->spans.count);
 }
 
 static int compare_streams(const void *left, const void *right)
@@ -220,8 +268,11 @@ static bool find_span(struct rubato_trace *trace, u32 channel)
 int trace_finish(struct rubato_trace *trace, struct error *error)
 {
 	free(TAKE(trace->schema_text));
+	trace->cgroups = cgroups_new();
+	if (!trace->cgroups)
+		return error_no_memory(error);
 	for (size_t i = 0; i < trace->recording_count; i++)
-		if (recording_list_types(trace->recordings[i], &trace->type_count))
+		if (build_types(trace, trace->recordings[i]))
 			return error_no_memory(error);
 	for (size_t i = 0; i < trace->stream_count; i++)
 		index_finish(trace->streams[i]);
@@ -252,6 +303,8 @@ void rubato_trace_close(struct rubato_trace *trace)
 	for (size_t i = 0; i < trace->recording_count; i++) {
 		free(trace->recordings[i]->streams);
 		free(trace->recordings[i]->types);
+		free(trace->recordings[i]->span_types);
+		span_shapes_clear(&trace->recordings[i]->spans);
 		schema_free(trace->recordings[i]->schema);
 		free(trace->recordings[i]);
 	}
@@ -259,6 +312,8 @@ void rubato_trace_close(struct rubato_trace *trace)
 		trace->sources[i]->ops->free(trace->sources[i]);
 	for (size_t i = 0; i < trace->damage_count; i++)
 		free(trace->damage[i]);
+	cgroups_free(trace->cgroups);
+	free(trace->types);
 	free(trace->schema_text);
 	free(trace->streams);
 	free(trace->recordings);

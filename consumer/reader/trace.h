@@ -10,6 +10,7 @@
 #include "consumer/reader/rubato/rubato.h"
 #include "consumer/reader/source.h"
 #include "consumer/schema/schema.h"
+#include "consumer/span/shapes.h"
 
 /* What the decoder needs to know of a class. */
 struct record_type {
@@ -19,6 +20,8 @@ struct record_type {
 	u8 channels; /* a bit for each channel that may hold it */
 	bool varies;
 	bool sets_context;
+	u8 link_count;
+	const struct span_link *links; /* what it does to spans */
 };
 
 /* Only the fields that order and count; the header has the rest. */
@@ -59,12 +62,14 @@ struct recording {
 	struct schema *schema; /* schemas only grow, so the largest serves every chunk */
 	struct record_type *types; /* by id */
 	u32 id_limit;
+	struct span_shapes spans;
+	struct record_type *span_types; /* by shape */
 	struct trace_stream **streams; /* by 2 * cpu + channel, with gaps */
 	size_t stream_slots;
 };
 
-/* Makes its types from its schema, and numbers them on from *type_count. */
-int recording_list_types(struct recording *recording, u32 *type_count);
+/* Makes its types from its schema, all but their `index`. */
+int recording_list_types(struct recording *recording);
 
 #define TRACE_DAMAGE_MAX 100 /* places that are named; the rest are counted */
 
@@ -75,7 +80,9 @@ struct rubato_trace {
 	size_t recording_count;
 	struct trace_stream **streams; /* by CPU */
 	size_t stream_count;
+	const struct record_type **types; /* of the recordings and their spans, by index */
 	u32 type_count;
+	struct cgroups *cgroups;
 	u64 start;
 	u64 end;
 	char *damage[TRACE_DAMAGE_MAX + 1];

@@ -27,7 +27,6 @@ static int load_schema(struct recovery *recovery, struct error *error)
 	struct sink_file *json = &recovery->files[0], *metadata = &recovery->files[1];
 	struct recording *recording = &recovery->recording;
 	char why[SCHEMA_ERROR_SIZE];
-	u32 type_count = 0;
 	int ret;
 
 	if (!recovery->root.schema)
@@ -45,7 +44,7 @@ static int load_schema(struct recovery *recovery, struct error *error)
 	json->name = SCHEMA_JSON_PATH;
 	metadata->name = SCHEMA_METADATA_PATH;
 	ret = schema_to_metadata(recording->schema, &metadata->data, &metadata->size) ?:
-		      recording_list_types(recording, &type_count);
+		      recording_list_types(recording);
 	return ret ? error_errno(error, ret, "cannot describe it") : 0;
 }
 

@@ -44,6 +44,11 @@ static const struct schema_field task[] = {
 	LAYOUT_CHARS(rubato_task_record, comm),
 };
 
+static const struct schema_field cgroup[] = {
+	LAYOUT_INTEGER(rubato_cgroup_record, id),
+	LAYOUT_STRING(rubato_cgroup_record, path),
+};
+
 static const struct schema_field context[] = {
 	LAYOUT_INTEGER(rubato_context_record, tid),
 };
@@ -129,6 +134,7 @@ const struct schema_class schema_fixed_classes[] = {
 	{ EVENTS(TASK, "task"), LAYOUT_FIELDS(rubato_task_record, task) },
 	{ EVENTS(CONTEXT, "context"), "tid", LAYOUT_FIELDS(rubato_context_record, context) },
 	{ EVENTS(LATE_PATH, "late_path"), LAYOUT_FIELDS(rubato_late_path_record, late_path) },
+	{ EVENTS(CGROUP, "cgroup"), LAYOUT_FIELDS(rubato_cgroup_record, cgroup) },
 	{ EVENTS(UNREAD_PATH, "unread_path"),
 	  LAYOUT_FIELDS(rubato_unread_path_record, unread_path) },
 	{ FREQUENCY(FREQUENCY_STATE, "state"), LAYOUT_FIELDS(rubato_frequency_state, state) },
@@ -149,7 +155,7 @@ const size_t schema_fixed_count = ARRAY_SIZE(schema_fixed_classes);
 /* A later version may add fields at the end. */
 static bool starts_like(const struct schema_class *class, const struct schema_class *fixed)
 {
-	if (!class || class->channel != fixed->channel || class->field_count < fixed->field_count)
+	if (class->channel != fixed->channel || class->field_count < fixed->field_count)
 		return false;
 	for (u32 i = 0; i < fixed->field_count; i++) {
 		const struct schema_field *found = &class->fields[i], *wanted = &fixed->fields[i];
@@ -165,8 +171,9 @@ const struct schema_class *schema_fixed_mismatch(const struct schema *schema)
 {
 	for (size_t i = 0; i < schema_fixed_count; i++) {
 		const struct schema_class *fixed = &schema_fixed_classes[i];
+		const struct schema_class *found = schema_class_by_id(schema, fixed->id);
 
-		if (!starts_like(schema_class_by_id(schema, fixed->id), fixed))
+		if (found ? !starts_like(found, fixed) : fixed->id != RUBATO_ID_CGROUP)
 			return fixed;
 	}
 	return NULL;

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void message_line(FILE *out, const char *prefix, const char *text)
 {
@@ -30,6 +31,10 @@ void message(const char *format, ...)
 void message_error(const struct error *error)
 {
 	message("%s", error->cause);
-	if (*error->remedy)
-		message("%s", error->remedy);
+	for (const char *line = error->remedy; *line; line += *line == '\n') {
+		int length = (int)strcspn(line, "\n");
+
+		message("%.*s", length, line);
+		line += length;
+	}
 }

@@ -12,6 +12,8 @@ struct reading_options {
 	struct cpu_list cpus;
 	struct option_strings pids;
 	struct option_strings comms;
+	struct option_strings cgroups;
+	char *where;
 	char *since;
 	char *until;
 };

@@ -85,6 +85,10 @@ static size_t check_payload(struct checker *checker, struct packet_tasks *tasks,
 		CHECK(left >= sizeof(struct rubato_task_record) && tasks->count < CHECK_TASKS_MAX);
 		memcpy(&tasks->named[tasks->count++], at, sizeof(s32));
 		return sizeof(struct rubato_task_record);
+	case RUBATO_ID_CGROUP:
+		CHECK(left > sizeof(u64) && at[sizeof(u64)] == '/');
+		return sizeof(u64) + strnlen((const char *)at + sizeof(u64), left - sizeof(u64)) +
+		       1;
 	case RUBATO_ID_CONTEXT:
 	case CHECK_ID_SWITCH:
 		CHECK(left >= sizeof(s32));

@@ -55,6 +55,21 @@ void rubato_host_task_describe(const struct task_struct *task, struct rubato_tas
 	memcpy(record->comm, task->comm, sizeof(record->comm));
 }
 
+struct cgroup *rubato_host_task_cgroup(const struct task_struct *task, u64 *id)
+{
+	*id = task->cgroup;
+	return task->cgroup ? (void *)task : NULL;
+}
+
+u32 rubato_host_cgroup_path(struct cgroup *cgroup, char *path)
+{
+	static const char name[] = "/some/cgroup";
+
+	if (path)
+		memcpy(path, name, sizeof(name));
+	return sizeof(name);
+}
+
 void rubato_host_anchor(struct rubato_ring *ring, struct rubato_reading *reading)
 {
 	*reading = (struct rubato_reading){ .generation = READ_ONCE(host_generation),

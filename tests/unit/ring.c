@@ -108,6 +108,7 @@ static void start(bool overwrites)
 	/* Two of them share an entry in the cache of named tasks. */
 	for (int i = 0; i < TASKS; i++)
 		t.tasks[i] = (struct task_struct){ .tid = i * RUBATO_NAMED_TASKS / 4,
+						   .cgroup = i % 3,
 						   .comm = "task" };
 	host_task = t.tasks;
 	t.counter = NEAR_WRAP;

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The stretches of a trace in which some CPU's events are missing: lost, overwritten or paused. */
+#ifndef RUBATO_READER_GAPS_H
+#define RUBATO_READER_GAPS_H
+
+#include "consumer/reader/trace.h"
+
+struct gap {
+	u64 start;
+	u64 end;
+};
+
+/* In order, and apart from each other. */
+struct gaps {
+	struct gap *items;
+	size_t count;
+};
+
+/* From zeroes. The caller frees the items, even after a failure. */
+int gaps_find(const struct rubato_trace *trace, struct gaps *gaps);
+bool gaps_cross(const struct gaps *gaps, u64 start, u64 end);
+
+#endif

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* Which events begin and end each kind of span: for the reader, and for triggers in the module. */
+#ifndef RUBATO_SPAN_KINDS_H
+#define RUBATO_SPAN_KINDS_H
+
+#include <stdbool.h>
+
+enum span_kind_id {
+	SPAN_WAKEUP,
+	SPAN_RUNNABLE,
+	SPAN_BLOCKED,
+	SPAN_SYSCALL,
+	SPAN_IRQ,
+	SPAN_SOFTIRQ,
+	SPAN_BLOCK,
+	SPAN_MARK,
+	SPAN_KINDS
+};
+
+enum span_role {
+	SPAN_BEGINS,
+	SPAN_BEGINS_UNLESS_OPEN,
+	SPAN_ENDS,
+	SPAN_CANCELS
+};
+
+/* What one sort of event does to the span with its key. An event's edges apply in order. */
+struct span_edge {
+	const char *events; /* a glob */
+	enum span_role role;
+	const char *key[2]; /* as an expression names fields; the second may be NULL */
+	const char *condition; /* an expression, or NULL */
+	bool waiter_is_key; /* the span is of the task whose tid is key[0], not of the context */
+};
+
+#define SPAN_EDGES_MAX 4
+
+struct span_kind {
+	const char *name; /* "span:wakeup" */
+	const char *needs; /* the events to record for it, as for -e */
+	/* If set, only ends with the same stem pair up, and a field of this name holds it. */
+	const char *stem_field;
+	const struct span_edge *edges; /* ends with one that has no events */
+};
+
+extern const struct span_kind span_kinds[SPAN_KINDS];
+
+/* A bit for each kind that the glob selects. It must start with "span". */
+unsigned int span_kinds_matching(const char *glob);
+
+#endif
