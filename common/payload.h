@@ -107,7 +107,7 @@ struct rubato_value {
 
 struct rubato_trigger {
 	u8 trigger; /* its number, or 255 for an oops or warning */
-	u32 id; /* of the event that fired it */
+	u32 event; /* the id of the one that fired it */
 	u64 duration_ns; /* of the span that this event ended, or 0 */
 } __packed;
 

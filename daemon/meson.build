@@ -11,6 +11,7 @@ daemon_deps = [consumer_deps, json_c_dep, threads_dep, traceevent_dep]
 subdir('control')
 subdir('doctor')
 subdir('events')
+subdir('rules')
 subdir('trace')
 
 daemon_lib = static_library('daemon', daemon_sources, dependencies: daemon_deps)

@@ -299,7 +299,7 @@ int rubato_reader_count(struct rubato_reader *reader, uint64_t *count,
 			const struct rubato_item **damage)
 {
 	const struct rubato_selection *selection = reader->selector.selection;
-	const struct rubato_item *item;
+	const struct rubato_item *item = &reader->damage;
 	int ret;
 
 	if (reader->started || reader->since || selection->has_until || selection->accepts ||

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "consumer/base/array.h"
+#include "consumer/base/value.h"
 #include "consumer/reader/cgroups.h"
 
 struct rubato_selection *rubato_selection_new(void)
@@ -53,6 +54,27 @@ int rubato_selection_add_pid(struct rubato_selection *selection, int pid)
 	pids[selection->pid_count++] = pid;
 	selection->pids = pids;
 	return 0;
+}
+
+int selection_add_pids(struct rubato_selection *selection, const char *list, struct error *error)
+{
+	CLEANUP(free) char *copy = strdup(list);
+	size_t before = selection->pid_count;
+
+	if (!copy)
+		return error_no_memory(error);
+	for (char *rest, *word = strtok_r(copy, ", \t\r\n", &rest); word;
+	     word = strtok_r(NULL, ", \t\r\n", &rest)) {
+		u64 pid;
+
+		if (value_parse_number(word, &pid, NULL) || pid > INT_MAX) {
+			error_usage(error, "--pid: '%s' is not a process id", word);
+			return error_remedy(error, "give numbers, or select by name with --comm");
+		}
+		if (rubato_selection_add_pid(selection, pid))
+			return error_no_memory(error);
+	}
+	return selection->pid_count > before ? 0 : error_usage(error, "--pid: the list is empty");
 }
 
 int rubato_selection_add_comm(struct rubato_selection *selection, const char *glob)

@@ -27,6 +27,7 @@ struct rubato_selection {
 
 DEFINE_CLEANUP(struct rubato_selection *, rubato_selection_free)
 
+int selection_add_pids(struct rubato_selection *selection, const char *list, struct error *error);
 int selection_add_cgroup(struct rubato_selection *selection, const char *path);
 
 /* Refuses a glob or CPU that the trace cannot have, and names the nearest events. */

@@ -5,6 +5,7 @@
 #include "consumer/format/escape.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/info_time.h"
+#include "daemon/cli/info_triggers.h"
 #include "daemon/cli/reading.h"
 
 struct info_settings {
@@ -155,6 +156,7 @@ static int print_json(const struct info *info)
 	}
 	putchar(']');
 	info_time_print_json(&info->time);
+	ret = ret ?: info_triggers_print(trace, true);
 	if (info->tallies) {
 		fputs(", \"by_name\": {", stdout);
 		for (size_t i = 0; i < info->tally_count && !ret; i++) {
@@ -217,6 +219,7 @@ static int print_text(const struct info *info)
 	for (size_t i = 0; i < ARRAY_SIZE(rows) && !ret; i++)
 		ret = put_row(rows[i][0], rows[i][1]);
 	put_span(info);
+	ret = ret ?: info_triggers_print(trace, false);
 	printf("%-13s%s\n", "Events", value_count(total.events).text);
 	printf("%-13s%s\n", "Lost", value_count(total.lost).text);
 	if (total.overwritten)

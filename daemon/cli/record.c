@@ -62,6 +62,7 @@ static int start(struct recording *recording, const struct trace_options *option
 	struct trace_setup setup = {
 		.options = options,
 		.output = name,
+		.command = recording->child.pid,
 		.owner = folder_sudo_owner(),
 		.listener = { print_notice, wake_main_thread },
 	};
@@ -164,11 +165,17 @@ static void advise(struct trace *trace, const struct trace_status *status)
 	if (dropped && status->last_problem.code && !status->problem.code)
 		message("events were lost while the output failed (%s); a larger --buffer bridges longer",
 			status->last_problem.cause);
+	else if (dropped && status->triggers_fired)
+		message("the buffer filled between a trigger and its snapshot: raise --buffer");
 	else if (dropped && set->flight_recorder)
 		message("some events did not fit into a sub-buffer: raise --subbuf-size");
 	else if (dropped && !status->problem.code)
 		message("to lose none, try --buffer %lluM, fewer events with -e, or a faster disk",
 			larger >> 20);
+	if (trace_options(trace)->rules.triggers.count)
+		message("triggers: %llu fired, %llu held off", status->triggers_fired, status->triggers_held_off);
+	if (status->spans_evicted)
+		message("%llu open spans gave way to others, and could not fire", status->spans_evicted);
 	if (status->frequency_lost && !status->last_problem.code)
 		message("%s frequency changes were lost: raise --frequency-buffer",
 			value_count(status->frequency_lost).text);

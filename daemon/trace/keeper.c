@@ -12,6 +12,7 @@
 #include <urcu/wfcqueue.h>
 
 #include "daemon/trace/chunks.h"
+#include "daemon/trace/triggers.h"
 
 #define RETRY_NS NS_PER_SECOND
 #define REQUESTS_MAX 256
@@ -45,6 +46,7 @@ struct keeper {
 	u64 rotate_at;
 	u64 tidy_at;
 	u64 retry_at;
+	u64 snapshot_at; /* for a trigger that has fired */
 	u64 tidied_chunks;
 	int failure; /* of the last attempt */
 	bool restarted; /* and nothing has worked since */
@@ -172,6 +174,7 @@ static void look_after(struct keeper *keeper)
 	ret = settle(keeper, keeper->failure, &error);
 	if (!ret && trace->current && is_rotation_due(keeper))
 		ret = rotate(keeper, &error);
+	ret = ret ?: triggers_serve(trace, &keeper->snapshot_at, &error);
 	/* A chunk that cannot be removed is no reason to hold up the next. */
 	if (trace->resumed &&
 	    (trace->chunks != keeper->tidied_chunks || now_ns() >= keeper->tidy_at) &&
@@ -257,11 +260,15 @@ static bool serve_request(struct keeper *keeper)
 
 static void sleep_until_needed(struct keeper *keeper)
 {
-	u64 next = keeper->failure ? keeper->retry_at : MIN(keeper->rotate_at, keeper->tidy_at);
+	u64 planned = MIN(MIN(keeper->rotate_at, keeper->tidy_at), keeper->snapshot_at);
+	u64 next = keeper->failure ? keeper->retry_at : planned;
+	/* The module stays readable from a trigger until its snapshot. */
+	bool awaits_trigger = !keeper->ended && !keeper->failure && keeper->snapshot_at == CLOCK_NEVER;
 	struct pollfd sources[] = {
 		{ keeper->wake, POLLIN },
 		{ keeper->removals, POLLIN },
 		{ keeper->timer, POLLIN },
+		{ awaits_trigger ? keeper->trace->module : -1, POLLIN },
 	};
 	struct itimerspec timer = { 0 };
 	char ignored[4096];

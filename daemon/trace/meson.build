@@ -8,4 +8,5 @@ daemon_sources += files(
   'options.c',
   'status.c',
   'trace.c',
+  'triggers.c',
 )

@@ -38,6 +38,15 @@ const struct option_spec trace_option_table[] = {
 	  "memory for each CPU's frequency history" },
 	{ "counter", 0, "NAME", &option_string, FIELD(counter), "the counter that stamps events" },
 	{ "cpu", 0, "LIST", &option_cpus, FIELD(cpus), "record only these CPUs, such as 0,2-3" },
+	{ "pid", 0, "LIST", &option_list, FIELD(rules.pids), "only these processes, and those that they start" },
+	{ "comm", 0, "GLOB", &option_list, FIELD(rules.comms), "only tasks with such a name" },
+	{ "cgroup", 0, "PATH", &option_list, FIELD(rules.cgroups), "only tasks in or below this cgroup" },
+	{ "only-command", 0, NULL, &option_flag, FIELD(rules.only_command), "only COMMAND, and what it starts" },
+	{ "where", 0, "EXPR", &option_string, FIELD(rules.where), "only events for which this holds" },
+	{ "stacks", 0, "GLOB,...", &option_list, FIELD(rules.stacks), "record the stacks of these events" },
+	{ "trigger", 0, "EXPR", &option_list, FIELD(rules.triggers), "take a snapshot at such an event or span, or at an oops" },
+	{ "post-trigger", 0, "TIME", &option_time, FIELD(rules.post_trigger_ns), "go on recording this long before that snapshot" },
+	{ "holdoff", 0, "TIME", &option_time, FIELD(rules.holdoff_ns), "then ignore triggers this long (default: 10s)" },
 	{ "duration", 0, "TIME", &option_time, FIELD(duration_ns), "stop after this long" },
 	{ "rotate-size", 0, "SIZE", &option_size, FIELD(rotate_size),
 	  "begin a new chunk at this size" },
@@ -150,9 +159,24 @@ static int check_rotation(const struct trace_options *options, struct error *err
 	return 0;
 }
 
+static int check_rules(const struct trace_options *options, struct error *error)
+{
+	const struct rule_options *wanted = &options->rules;
+	CLEANUP(rules_free) struct rules *rules = NULL;
+
+	if (wanted->triggers.count && options->mode != RUBATO_MODE_OVERWRITE) {
+		error_usage(error, "--trigger takes snapshots, which only a flight recorder has");
+		return error_remedy(error, "add --mode overwrite");
+	}
+	if (!wanted->triggers.count && (wanted->post_trigger_ns || wanted->holdoff_ns))
+		return error_usage(error, "--post-trigger and --holdoff need a --trigger");
+	return rules_parse(wanted, &options->events, &rules, error);
+}
+
 int trace_options_check(const struct trace_options *options, struct error *error)
 {
 	int ret = check_sizes(options, error) ?: check_rotation(options, error);
 
+	ret = ret ?: check_rules(options, error);
 	return ret || !options->hook ? ret : hook_check(options->hook, error);
 }

@@ -6,7 +6,7 @@
 #include "common/abi.h"
 #include "consumer/base/cpu_list.h"
 #include "consumer/sink/retention.h"
-#include "daemon/option.h"
+#include "daemon/rules/rules.h"
 
 /* Zero is "not given". */
 struct trace_options {
@@ -24,6 +24,7 @@ struct trace_options {
 	u64 rotate_ns;
 	struct retention keep;
 	char *hook;
+	struct rule_options rules;
 };
 
 extern const struct option_spec trace_option_table[];

@@ -20,6 +20,8 @@ struct trace {
 	bool continues;
 	u64 started_ns; /* CLOCK_BOOTTIME */
 	struct trace_listener listener;
+	pid_t command;
+	struct rules *rules;
 	struct selection *selection;
 	struct schema *schema;
 	struct sink_file files[3];
@@ -54,7 +56,7 @@ static inline bool trace_is_named(const struct trace *trace)
 
 static inline bool trace_is_series(const struct trace *trace)
 {
-	return trace_is_named(trace) || trace_options_rotate(&trace->options);
+	return trace_is_named(trace) || trace_options_rotate(&trace->options) || trace->options.rules.triggers.count;
 }
 
 int trace_set_state(struct trace *trace, enum rubato_state state, struct error *error);

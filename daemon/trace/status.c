@@ -2,7 +2,7 @@
 /* A trace's figures and health. Nothing here waits for a drain, the keeper or the output. */
 #include <sys/param.h>
 
-#include "daemon/trace/state.h"
+#include "daemon/trace/triggers.h"
 
 #define WRITE_PATIENCE_NS (3 * NS_PER_SECOND)
 #define KEEPER_PATIENCE_NS (10 * NS_PER_SECOND) /* it also waits for whole chunks to be synced */
@@ -87,11 +87,16 @@ void trace_status(struct trace *trace, struct trace_status *status)
 {
 	u64 busy_since = trace->busy_since;
 	u64 busy_ns = busy_since ? clock_ns(CLOCK_MONOTONIC_COARSE) - busy_since : 0;
+	struct rubato_trigger_status triggers;
 	struct drain_figures drain;
 
 	*status = (struct trace_status){ .state = trace->state, .chunks = trace->chunks };
 	add_rings(trace, status);
 	drain_figures(trace->drain, &drain);
+	triggers_status(trace, &triggers);
+	status->triggers_fired = triggers.fired;
+	status->triggers_held_off = triggers.held_off;
+	status->spans_evicted = triggers.evicted;
 	status->threads = drain.threads;
 	status->disk_bytes = output_bytes(trace->output) + drain.bytes;
 

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: MIT
+daemon_sources += files(
+  'rules.c',
+  'span_rules.c',
+  'table.c',
+  'tasks.c',
+)

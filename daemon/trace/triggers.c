@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/trace/triggers.h"
+
+#include <sys/param.h>
+
+#include "consumer/base/request.h"
+#include "consumer/base/value.h"
+#include "daemon/trace/chunks.h"
+
+#define DEFAULT_HOLDOFF_NS (10 * NS_PER_SECOND)
+
+static int arm(struct trace *trace, u64 not_before, struct error *error)
+{
+	u32 count = trace->description.geometry[RUBATO_CHANNEL_EVENTS].subbuf_count;
+	/* The room for what comes after: the post-trigger time, or just our own delay. */
+	u32 after = MAX(count / (trace->options.rules.post_trigger_ns ? 2 : 4), 2);
+	struct rubato_arm request = {
+		.request.flags = rules_fire_on_oops(trace->rules) ? RUBATO_ARM_OOPS : 0,
+		.not_before = not_before,
+		.keep = count - after,
+	};
+	int ret = module_call(trace->module, RUBATO_IOC_ARM, &request);
+
+	if (ret == -EBUSY) /* It is stopping. */
+		return 0;
+	return ret ? error_errno(error, ret, "the module cannot arm the triggers") : 0;
+}
+
+int triggers_arm(struct trace *trace, struct error *error)
+{
+	return trace->options.rules.triggers.count ? arm(trace, 0, error) : 0;
+}
+
+void triggers_status(const struct trace *trace, struct rubato_trigger_status *status)
+{
+	*status = (struct rubato_trigger_status){ 0 };
+	if (trace->options.rules.triggers.count)
+		(void)module_call(trace->module, RUBATO_IOC_TRIGGER_STATUS, status);
+}
+
+static void announce(struct trace *trace, const struct rubato_trigger_status *fired, const char *path)
+{
+	const struct option_strings *texts = &trace->options.rules.triggers;
+	char text[PATH_MAX + 512];
+
+	snprintf(text, sizeof(text), "trigger '%.256s' fired at %llu.%06llu%s%s: %s",
+		 fired->trigger < texts->count ? texts->items[fired->trigger] : "oops",
+		 fired->time / NS_PER_SECOND, fired->time % NS_PER_SECOND / 1000,
+		 fired->duration_ns ? " after " : "",
+		 fired->duration_ns ? value_time(fired->duration_ns).text : "", path);
+	trace->listener.notice(trace->description.name, text);
+}
+
+int triggers_serve(struct trace *trace, u64 *due, struct error *error)
+{
+	const struct rule_options *options = &trace->options.rules;
+	struct rubato_trigger_status status;
+	char path[PATH_MAX];
+	int ret;
+
+	triggers_status(trace, &status);
+	*due = status.pending ? status.time + options->post_trigger_ns : CLOCK_NEVER;
+	if (!status.pending || clock_ns(CLOCK_BOOTTIME) < *due)
+		return 0;
+	/* After a failure the window stays pinned, for the keeper's next try. */
+	ret = chunks_snapshot(trace, false, path, error);
+	if (ret)
+		return ret;
+	announce(trace, &status, path);
+	ret = arm(trace, *due + (options->holdoff_ns ?: DEFAULT_HOLDOFF_NS), error);
+	*due = CLOCK_NEVER;
+	return ret;
+}
