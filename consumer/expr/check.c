@@ -75,6 +75,10 @@ static int refuse_field(const struct expr *expr, const struct expr_node *leaf,
 		}
 	}
 	error_usage(error, "no event here has a field '%s'", leaf->name.text);
+	if (!strcasecmp(leaf->name.text, "duration"))
+		return error_remedy(
+			error,
+			"spans have one: name the kind, as in 'span:syscall && duration > 5ms'");
 	return error_remedy(error, "the fields are%s and cpu, tid, pid, comm, cgroup", list);
 }
 

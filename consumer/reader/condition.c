@@ -15,7 +15,8 @@ struct condition {
 	size_t type_count;
 };
 
-int condition_check(const struct expr *expr, const struct rubato_trace *trace, struct error *error)
+int condition_check(const struct expr *expr, const struct rubato_trace *trace, unsigned int kinds,
+		    struct error *error)
 {
 	CLEANUP(free)
 	const struct schema_class **classes = calloc(trace->type_count + 1, sizeof(void *));
@@ -23,10 +24,12 @@ int condition_check(const struct expr *expr, const struct rubato_trace *trace, s
 
 	if (!classes)
 		return error_no_memory(error);
+	kinds |= condition_span_kinds(expr);
 	for (u32 i = 0; i < trace->type_count; i++) {
 		const struct schema_class *class = trace->types[i]->class;
 
-		if (class->id >= RUBATO_ID_FIRST_EVENT)
+		if (class->id >= RUBATO_ID_FIRST_EVENT &&
+		    !(span_kinds_matching(class->name) & ~kinds))
 			classes[count++] = class;
 	}
 	return expr_check(expr, classes, count, error);

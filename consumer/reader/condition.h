@@ -9,8 +9,9 @@
 /* For one thread. */
 struct condition;
 
-/* Refuses names and values that nothing in this trace could match. */
-int condition_check(const struct expr *expr, const struct rubato_trace *trace, struct error *error);
+/* Refuses names and values that no event could match, nor any span of these kinds or its own. */
+int condition_check(const struct expr *expr, const struct rubato_trace *trace, unsigned int kinds,
+		    struct error *error);
 /* A bit for each kind of span that it names. */
 unsigned int condition_span_kinds(const struct expr *expr);
 

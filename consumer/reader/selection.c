@@ -139,6 +139,15 @@ static int check_glob(const char *glob, const struct rubato_trace *trace, struct
 	return nearest_remedy(&nearest, "'rubato info --events' lists those that it holds", error);
 }
 
+static unsigned int selected_spans(const struct rubato_selection *selection)
+{
+	unsigned int kinds = selection->events.count ? 0 : condition_span_kinds(selection->where);
+
+	for (size_t i = 0; i < selection->events.count; i++)
+		kinds |= span_kinds_matching(selection->events.patterns[i]);
+	return kinds;
+}
+
 int selection_check(const struct rubato_selection *selection, const struct rubato_trace *trace,
 		    struct error *error)
 {
@@ -148,7 +157,8 @@ int selection_check(const struct rubato_selection *selection, const struct rubat
 		if (ret)
 			return ret;
 	}
-	if (selection->where && condition_check(selection->where, trace, error))
+	if (selection->where &&
+	    condition_check(selection->where, trace, selected_spans(selection), error))
 		return error_prefix(error, "--where");
 	if (!selection->cpus.count)
 		return 0;
@@ -185,11 +195,8 @@ static void select_types(struct selector *selector, const struct recording *reco
 
 static void select_spans(struct selector *selector, const struct recording *recording)
 {
-	const struct rubato_selection *selection = selector->selection;
-	unsigned int kinds = selection->events.count ? 0 : condition_span_kinds(selection->where);
+	unsigned int kinds = selected_spans(selector->selection);
 
-	for (size_t i = 0; i < selection->events.count; i++)
-		kinds |= span_kinds_matching(selection->events.patterns[i]);
 	for (size_t i = 0; kinds && i < recording->spans.count; i++)
 		selector->types[recording->span_types[i].index] =
 			kinds & 1U << recording->spans.shapes[i].kind;

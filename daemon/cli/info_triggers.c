@@ -35,9 +35,9 @@ static void print_one(const struct rubato_item *fired, bool json)
 		printf("{\"trigger\": \"%s\", \"event\": \"%s\", \"time\": %llu, \"duration_ns\": %llu, \"cpu\": %d, \"tid\": %d}",
 		       trigger, event, time, duration, fired->cpu, fired->task->tid);
 	else
-		printf("%-13s%s: fired by %s at %llu.%09llu on CPU %d%s%s\n", "Trigger", trigger, event,
-		       time / NS_PER_SECOND, time % NS_PER_SECOND, fired->cpu, duration ? ", after " : "",
-		       duration ? value_time(duration).text : "");
+		printf("%-13s%s: fired by %s at %llu.%09llu on CPU %d%s%s\n", "Trigger", trigger,
+		       event, time / NS_PER_SECOND, time % NS_PER_SECOND, fired->cpu,
+		       duration ? ", after " : "", duration ? value_time(duration).text : "");
 }
 
 static bool has_triggers(const struct rubato_trace *trace)

@@ -10,6 +10,7 @@ rubato = executable(
     'export.c',
     'info.c',
     'info_time.c',
+  'info_triggers.c',
     'list.c',
     'listing.c',
     'main.c',

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/cli/reading.h"
 
-#include "consumer/base/value.h"
 #include "consumer/schema/pattern.h"
 #include "consumer/timing/when.h"
 #include "daemon/cli/message.h"
@@ -13,29 +12,13 @@ const struct option_spec reading_option_table[] = {
 	{ "cpu", 0, "LIST", &option_cpus, FIELD(cpus), "only these CPUs, such as 0,2-5" },
 	{ "pid", 0, "LIST", &option_list, FIELD(pids), "only these processes or threads" },
 	{ "comm", 0, "GLOB", &option_list, FIELD(comms), "only tasks with such a name" },
+	{ "cgroup", 0, "PATH", &option_list, FIELD(cgroups), "only tasks in or below this cgroup" },
+	{ "where", 0, "EXPR", &option_string, FIELD(where), "only events for which this holds" },
 	{ "since", 0, "WHEN", &option_string, FIELD(since),
 	  "from 12.5 (as printed), +2s, -2s (from the end) or a date" },
 	{ "until", 0, "WHEN", &option_string, FIELD(until), "up to and including then" },
 	{ 0 }
 };
-
-static int add_pids(struct rubato_selection *selection, char *list, struct error *error)
-{
-	size_t before = selection->pid_count;
-
-	for (char *rest, *word = strtok_r(list, ", \t\r\n", &rest); word;
-	     word = strtok_r(NULL, ", \t\r\n", &rest)) {
-		u64 pid;
-
-		if (value_parse_number(word, &pid, NULL) || pid > INT_MAX) {
-			error_usage(error, "--pid: '%s' is not a process id", word);
-			return error_remedy(error, "give numbers, or select by name with --comm");
-		}
-		if (rubato_selection_add_pid(selection, pid))
-			return error_no_memory(error);
-	}
-	return selection->pid_count > before ? 0 : error_usage(error, "--pid: the list is empty");
-}
 
 static int select_events(struct rubato_selection *selection, const struct reading_options *options,
 			 struct error *error)
@@ -45,14 +28,16 @@ static int select_events(struct rubato_selection *selection, const struct readin
 	selection->cpus = options->cpus;
 	for (size_t i = 0; i < options->events.count && !ret; i++)
 		ret = pattern_list_add(&selection->events, options->events.items[i], error);
-	for (size_t i = 0; i < options->pids.count && !ret; i++) {
-		CLEANUP(free) char *list = strdup(options->pids.items[i]);
-
-		ret = list ? add_pids(selection, list, error) : error_no_memory(error);
-	}
+	for (size_t i = 0; i < options->pids.count && !ret; i++)
+		ret = selection_add_pids(selection, options->pids.items[i], error);
 	for (size_t i = 0; i < options->comms.count && !ret; i++)
 		if (rubato_selection_add_comm(selection, options->comms.items[i]))
 			ret = error_no_memory(error);
+	for (size_t i = 0; i < options->cgroups.count && !ret; i++)
+		if (selection_add_cgroup(selection, options->cgroups.items[i]))
+			ret = error_no_memory(error);
+	if (!ret && options->where && expr_parse(options->where, &selection->where, error))
+		return error_prefix(error, "--where");
 	return ret;
 }
 

@@ -173,9 +173,11 @@ static void advise(struct trace *trace, const struct trace_status *status)
 		message("to lose none, try --buffer %lluM, fewer events with -e, or a faster disk",
 			larger >> 20);
 	if (trace_options(trace)->rules.triggers.count)
-		message("triggers: %llu fired, %llu held off", status->triggers_fired, status->triggers_held_off);
+		message("triggers: %llu fired, %llu held off", status->triggers_fired,
+			status->triggers_held_off);
 	if (status->spans_evicted)
-		message("%llu open spans gave way to others, and could not fire", status->spans_evicted);
+		message("%llu open spans gave way to others, and could not fire",
+			status->spans_evicted);
 	if (status->frequency_lost && !status->last_problem.code)
 		message("%s frequency changes were lost: raise --frequency-buffer",
 			value_count(status->frequency_lost).text);

@@ -70,8 +70,8 @@ static void print_figures(json_object *trace)
 		printf(", with %s of history", TIME("history_ns"));
 	printf("\n  on disk  %s\n", SIZE("disk_bytes"));
 	if (json_object_object_get(trace, "triggers_fired"))
-		printf("  triggers %s fired, %s held off; %s spans evicted\n", COUNT("triggers_fired"),
-		       COUNT("triggers_held_off"), COUNT("spans_evicted"));
+		printf("  triggers %s fired, %s held off; %s spans evicted\n",
+		       COUNT("triggers_fired"), COUNT("triggers_held_off"), COUNT("spans_evicted"));
 	print_field("output", varlink_string(trace, "output"));
 	print_options(varlink_get(trace, "options", json_type_object));
 }
@@ -122,7 +122,8 @@ static const struct metric {
 	  "Frequency changes that were dropped" },
 	{ "chunks_total", "chunks", 1, "Chunks or snapshots finished" },
 	{ "triggers_fired_total", "triggers_fired", 1, "Triggers that took a snapshot" },
-	{ "triggers_held_off_total", "triggers_held_off", 1, "Triggers that came too soon after one" },
+	{ "triggers_held_off_total", "triggers_held_off", 1,
+	  "Triggers that came too soon after one" },
 	{ "spans_evicted_total", "spans_evicted", 1, "Open spans that gave way to others" },
 	{ "buffer_bytes", "buffer_bytes", 1, "Size of the buffers" },
 	{ "buffer_fill_ratio", "fill_percent", 1e-2, "How full the busiest CPU's buffer is" },

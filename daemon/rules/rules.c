@@ -26,7 +26,7 @@ struct rules {
 
 /* The task filters leave these whole: whoever kept a task waiting must stay visible. */
 static const char *const unfiltered[] = {
-	"sched:*",	 "irq:*",    "irq_vectors:*",		"ipi:*",
+	"sched:*", "irq:*",	  "irq_vectors:*",	     "ipi:*",
 	"power:*", "rubato:mark", "block:block_rq_complete",
 };
 
@@ -58,7 +58,8 @@ static int want(struct rules *rules, const char *glob, struct error *error)
 {
 	unsigned int kinds = span_kinds_matching(glob);
 
-	return kinds ? want_spans(rules, kinds, error) : pattern_list_add(&rules->events, glob, error);
+	return kinds ? want_spans(rules, kinds, error) :
+		       pattern_list_add(&rules->events, glob, error);
 }
 
 /* An event that is named only to be ruled out need not be recorded. */
@@ -81,7 +82,8 @@ static int parse_trigger(struct rules *rules, size_t number, struct error *error
 
 	if (ret)
 		return ret;
-	if ((*trigger)->root->kind == EXPR_EVENT && !strcasecmp((*trigger)->root->name.text, OOPS)) {
+	if ((*trigger)->root->kind == EXPR_EVENT &&
+	    !strcasecmp((*trigger)->root->name.text, OOPS)) {
 		expr_free(TAKE(*trigger));
 		rules->oops = true;
 		return 0;
@@ -91,11 +93,13 @@ static int parse_trigger(struct rules *rules, size_t number, struct error *error
 		return error_remedy(error, "give --trigger once for each");
 	}
 	if (kinds && (*trigger)->leaf_count > SPAN_TRIGGER_TESTS_MAX)
-		return error_usage(error, "a trigger on a span has at most %d tests", SPAN_TRIGGER_TESTS_MAX);
+		return error_usage(error, "a trigger on a span has at most %d tests",
+				   SPAN_TRIGGER_TESTS_MAX);
 	return want_named(rules, (*trigger)->root, false, error);
 }
 
-static int parse_events(struct rules *rules, const struct option_strings *events, struct error *error)
+static int parse_events(struct rules *rules, const struct option_strings *events,
+			struct error *error)
 {
 	__attribute__((cleanup(pattern_list_clear))) struct pattern_list typed = { 0 };
 	int ret = events->count ? 0 : pattern_list_add(&typed, "default", error);
@@ -139,7 +143,8 @@ int rules_parse(const struct rule_options *options, const struct option_strings 
 		if (parse_trigger(rules, i, error))
 			return error_prefix(error, "--trigger");
 
-	rules->event_strings = (struct option_strings){ rules->events.patterns, rules->events.count };
+	rules->event_strings = (struct option_strings){ rules->events.patterns,
+							rules->events.count };
 	*out = TAKE(rules);
 	return 0;
 }
@@ -178,7 +183,8 @@ static int check_stacks(const char *glob, const struct schema_class **classes, s
 static int check(const struct rules *rules, const struct schema *schema,
 		 const struct span_shapes *spans, struct error *error)
 {
-	CLEANUP(free) const struct schema_class **classes =
+	CLEANUP(free)
+	const struct schema_class **classes =
 		calloc(schema_class_count(schema) + spans->count, sizeof(void *));
 	size_t events = 0;
 	int ret = 0;
@@ -252,8 +258,8 @@ static int send_class(const struct rules *rules, const struct schema_class *clas
 	return ret;
 }
 
-static int send_all(const struct rules *rules, int module, const struct schema *schema, size_t first,
-		    const struct span_shapes *spans, struct error *error)
+static int send_all(const struct rules *rules, int module, const struct schema *schema,
+		    size_t first, const struct span_shapes *spans, struct error *error)
 {
 	CLEANUP(free) struct table *table = malloc(sizeof(*table));
 	size_t count = schema_class_count(schema);
@@ -265,9 +271,11 @@ static int send_all(const struct rules *rules, int module, const struct schema *
 
 	for (size_t t = 0; !ret && t < ARRAY_SIZE(rules->triggers); t++) {
 		unsigned int kinds = condition_span_kinds(rules->triggers[t]);
-		struct span_trigger trigger = { rules->triggers[t], kinds ? __builtin_ctz(kinds) : 0, t };
+		struct span_trigger trigger = { rules->triggers[t],
+						kinds ? __builtin_ctz(kinds) : 0, t };
 
-		trigger.selected_only = tasks_are_narrowed(rules->options) && trigger.kind != SPAN_MARK;
+		trigger.selected_only = tasks_are_narrowed(rules->options) &&
+					trigger.kind != SPAN_MARK;
 		if (kinds)
 			ret = span_rules_send(&trigger, spans, module, error);
 	}
@@ -284,8 +292,10 @@ static int add_trigger_class(const struct rules *rules, struct schema *schema, s
 	struct schema_table trigger_names = { "trigger", triggers, texts->count + 1 };
 	struct schema_table event_names = { "event", events, 1 };
 	const struct schema_field fields[] = {
-		LAYOUT_INTEGER(rubato_trigger, trigger, .display = SCHEMA_ENUM, .table = &trigger_names),
-		LAYOUT_INTEGER(rubato_trigger, event, .display = SCHEMA_ENUM, .table = &event_names),
+		LAYOUT_INTEGER(rubato_trigger, trigger, .display = SCHEMA_ENUM,
+			       .table = &trigger_names),
+		LAYOUT_INTEGER(rubato_trigger, event, .display = SCHEMA_ENUM,
+			       .table = &event_names),
 		LAYOUT_INTEGER(rubato_trigger, duration_ns),
 	};
 	const struct schema_class class = { RUBATO_ID_TRIGGER, .name = "rubato:trigger",
@@ -299,11 +309,13 @@ static int add_trigger_class(const struct rules *rules, struct schema *schema, s
 		triggers[i + 1] = (struct schema_symbol){ names[i], i };
 	}
 	events[0].name = OOPS;
-	for (size_t i = 0; i < schema_class_count(schema) && event_names.count < SCHEMA_SYMBOLS_MAX; i++) {
+	for (size_t i = 0; i < schema_class_count(schema) && event_names.count < SCHEMA_SYMBOLS_MAX;
+	     i++) {
 		const struct schema_class *event = schema_class_at(schema, i);
 
 		if (takes_rules(event))
-			events[event_names.count++] = (struct schema_symbol){ event->name, event->id };
+			events[event_names.count++] = (struct schema_symbol){ event->name,
+									      event->id };
 	}
 	ret = schema_add_class(schema, &class);
 	return ret ? error_errno(error, ret, "cannot describe the triggers") : 0;

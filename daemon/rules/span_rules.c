@@ -46,14 +46,16 @@ static enum expr_outcome resolve_at_end(const struct expr_node *leaf, const void
 
 	origin = shape->origins[test->field];
 	if (origin.side == SPAN_FROM_STEM)
-		return expr_text_passes(test, shape->stem) != test->negated ? EXPR_TRUE : EXPR_FALSE;
+		return expr_text_passes(test, shape->stem) != test->negated ? EXPR_TRUE :
+									      EXPR_FALSE;
 	if (origin.side == SPAN_FROM_DURATION)
 		test->source = RUBATO_SOURCE_DURATION;
 	test->field = origin.field;
 	return outcome;
 }
 
-static void start_table(struct sender *sender, const struct span_link *link, enum rubato_action action)
+static void start_table(struct sender *sender, const struct span_link *link,
+			enum rubato_action action)
 {
 	struct table *table = &sender->table;
 	struct expr_program condition;
@@ -80,7 +82,8 @@ static int send_notes(struct sender *sender, const struct span_link *link,
 		if (expr->leaves[i]->kind == EXPR_EVENT || outcome == EXPR_FALSE ||
 		    !is_of_beginning(&test, shape))
 			continue;
-		table_init(&sender->table, link->class, RUBATO_ACTION_SPAN_NOTE, sender->trigger->number);
+		table_init(&sender->table, link->class, RUBATO_ACTION_SPAN_NOTE,
+			   sender->trigger->number);
 		sender->table.rule.bit = i;
 		if (test.source == RUBATO_SOURCE_FIELD || test.source == RUBATO_SOURCE_STRING)
 			test.field = shape->origins[test.field].field;
@@ -92,7 +95,8 @@ static int send_notes(struct sender *sender, const struct span_link *link,
 }
 
 /* A shape of the link's class that could fire, or NULL. */
-static const struct span_shape *find_shape(const struct sender *sender, const struct span_link *link,
+static const struct span_shape *find_shape(const struct sender *sender,
+					   const struct span_link *link,
 					   struct expr_program *at_end)
 {
 	for (size_t i = 0; i < sender->shapes->count; i++) {

@@ -13,7 +13,8 @@ void table_init(struct table *table, const struct schema_class *class, enum ruba
 		unsigned int trigger)
 {
 	table->class = class;
-	table->rule = (struct rubato_add_rule){ .id = class ? class->id : 0, .action = action,
+	table->rule = (struct rubato_add_rule){ .id = class ? class->id : 0,
+						.action = action,
 						.trigger = trigger };
 	table->fault = NULL;
 }
@@ -50,11 +51,13 @@ static struct rubato_operand locate(struct table *table, u32 index)
 /* Of the tasks that a fast probe names, these are the current one. */
 static bool is_current(const struct schema_class *class, const struct schema_field *comm)
 {
-	return !comm->task || !strcmp(comm->task, "prev_pid") || !strcmp(comm->task, "parent_pid") ||
+	return !comm->task || !strcmp(comm->task, "prev_pid") ||
+	       !strcmp(comm->task, "parent_pid") ||
 	       !strcmp(class->name, "sched:sched_process_exit");
 }
 
-struct rubato_operand table_operand(struct table *table, const struct expr_test *test, bool of_other)
+struct rubato_operand table_operand(struct table *table, const struct expr_test *test,
+				    bool of_other)
 {
 	const struct schema_field *field;
 	struct rubato_operand operand;
@@ -63,9 +66,10 @@ struct rubato_operand table_operand(struct table *table, const struct expr_test 
 		return (struct rubato_operand){ test->source, of_other ? RUBATO_OPERAND_OTHER : 0 };
 	field = &table->class->fields[test->field];
 	if (field->type == SCHEMA_COMM)
-		return (struct rubato_operand){
-			RUBATO_SOURCE_COMM, is_current(table->class, field) ? 0 : RUBATO_OPERAND_OTHER
-		};
+		return (struct rubato_operand){ RUBATO_SOURCE_COMM,
+						is_current(table->class, field) ?
+							0 :
+							RUBATO_OPERAND_OTHER };
 
 	operand = locate(table, test->field);
 	operand.source = test->source;
@@ -136,7 +140,8 @@ void table_require(struct table *table, const struct expr_program *program, bool
 		return;
 	places[0] = continue_here(table);
 	if (program->first == RUBATO_STEP_REJECT)
-		add_step(table, (struct rubato_operand){ 0 }, RUBATO_STEP_REJECT, RUBATO_STEP_REJECT);
+		add_step(table, (struct rubato_operand){ 0 }, RUBATO_STEP_REJECT,
+			 RUBATO_STEP_REJECT);
 	for (u16 i = 0; i < program->count; i++)
 		places[i + 1] = places[i] + steps_for(&program->steps[i].test);
 
@@ -144,8 +149,10 @@ void table_require(struct table *table, const struct expr_program *program, bool
 		const struct expr_step *from = &program->steps[i];
 		const struct expr_test *test = &from->test;
 		struct rubato_operand operand = table_operand(table, test, of_other);
-		u16 if_true = from->if_true < RUBATO_STEP_REJECT ? places[from->if_true] : from->if_true;
-		u16 if_false = from->if_false < RUBATO_STEP_REJECT ? places[from->if_false] : from->if_false;
+		u16 if_true = from->if_true < RUBATO_STEP_REJECT ? places[from->if_true] :
+								   from->if_true;
+		u16 if_false = from->if_false < RUBATO_STEP_REJECT ? places[from->if_false] :
+								     from->if_false;
 		struct rubato_step *step;
 
 		if (steps_for(test) == 2)
@@ -164,9 +171,9 @@ void table_require_test(struct table *table, const struct expr_test *test, bool 
 
 	program.first = 0;
 	program.count = 1;
-	program.steps[0] = (struct expr_step){ *test,
-					       test->negated ? RUBATO_STEP_REJECT : RUBATO_STEP_ACCEPT,
-					       test->negated ? RUBATO_STEP_ACCEPT : RUBATO_STEP_REJECT };
+	program.steps[0] =
+		(struct expr_step){ *test, test->negated ? RUBATO_STEP_REJECT : RUBATO_STEP_ACCEPT,
+				    test->negated ? RUBATO_STEP_ACCEPT : RUBATO_STEP_REJECT };
 	table_require(table, &program, of_other);
 }
 
@@ -187,7 +194,8 @@ int table_send(struct table *table, int module, struct error *error)
 	int ret;
 
 	if (table->fault)
-		return error_usage(error, "the kernel cannot test %s like that: %s", what, table->fault);
+		return error_usage(error, "the kernel cannot test %s like that: %s", what,
+				   table->fault);
 	table->rule.steps = (uintptr_t)table->steps;
 	table->rule.globs = (uintptr_t)table->globs;
 	ret = module_call(module, RUBATO_IOC_ADD_RULE, &table->rule);

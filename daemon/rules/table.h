@@ -6,7 +6,8 @@
 #include "consumer/expr/expr.h"
 
 struct table {
-	const struct schema_class *class; /* whose payload the fields are in; NULL for a selection */
+	const struct schema_class
+		*class; /* whose payload the fields are in; NULL for a selection */
 	struct rubato_add_rule rule;
 	struct rubato_step steps[RUBATO_STEPS_MAX];
 	char globs[RUBATO_GLOBS_MAX];
@@ -17,7 +18,8 @@ void table_init(struct table *table, const struct schema_class *class, enum ruba
 		unsigned int trigger);
 
 /* With `of_other`, a test of the context is of the task that a scheduler event is about. */
-struct rubato_operand table_operand(struct table *table, const struct expr_test *test, bool of_other);
+struct rubato_operand table_operand(struct table *table, const struct expr_test *test,
+				    bool of_other);
 
 /* Each call adds a condition that must hold as well as those before. */
 void table_require(struct table *table, const struct expr_program *program, bool of_other);

@@ -17,7 +17,8 @@ static int follow(int module, pid_t pid, struct error *error)
 	int ret = module_call(module, RUBATO_IOC_FOLLOW, &request);
 
 	if (ret != -ESRCH)
-		return ret ? error_errno(error, ret, "the module cannot follow process %d", pid) : 0;
+		return ret ? error_errno(error, ret, "the module cannot follow process %d", pid) :
+			     0;
 	error_set(error, ret, "--pid: there is no process %d", pid);
 	return error_remedy(error, "to wait for a program, select it with --comm or --cgroup");
 }
@@ -70,7 +71,8 @@ int tasks_select(const struct rule_options *options, int module, pid_t command, 
 		return ret;
 	if (options->only_command && !command) {
 		error_usage(error, "--only-command needs a command");
-		return error_remedy(error, "use 'rubato record --only-command -- COMMAND', or --pid");
+		return error_remedy(error,
+				    "use 'rubato record --only-command -- COMMAND', or --pid");
 	}
 	if (options->only_command)
 		ret = follow(module, command, error);
@@ -83,5 +85,6 @@ int tasks_select(const struct rule_options *options, int module, pid_t command, 
 	if (options->only_command || tasks->pid_count)
 		table_require_test(table, &followed, false);
 	table_require_any(table, RUBATO_SOURCE_COMM, tasks->comms, tasks->comm_count);
-	return require_cgroups(table, tasks) ? error_no_memory(error) : table_send(table, module, error);
+	return require_cgroups(table, tasks) ? error_no_memory(error) :
+					       table_send(table, module, error);
 }

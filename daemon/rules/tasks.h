@@ -7,6 +7,7 @@
 
 bool tasks_are_narrowed(const struct rule_options *options);
 /* With a module of -1 it only checks the options. */
-int tasks_select(const struct rule_options *options, int module, pid_t command, struct error *error);
+int tasks_select(const struct rule_options *options, int module, pid_t command,
+		 struct error *error);
 
 #endif

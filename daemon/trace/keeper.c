@@ -263,7 +263,8 @@ static void sleep_until_needed(struct keeper *keeper)
 	u64 planned = MIN(MIN(keeper->rotate_at, keeper->tidy_at), keeper->snapshot_at);
 	u64 next = keeper->failure ? keeper->retry_at : planned;
 	/* The module stays readable from a trigger until its snapshot. */
-	bool awaits_trigger = !keeper->ended && !keeper->failure && keeper->snapshot_at == CLOCK_NEVER;
+	bool awaits_trigger = !keeper->ended && !keeper->failure &&
+			      keeper->snapshot_at == CLOCK_NEVER;
 	struct pollfd sources[] = {
 		{ keeper->wake, POLLIN },
 		{ keeper->removals, POLLIN },

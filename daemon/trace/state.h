@@ -56,7 +56,8 @@ static inline bool trace_is_named(const struct trace *trace)
 
 static inline bool trace_is_series(const struct trace *trace)
 {
-	return trace_is_named(trace) || trace_options_rotate(&trace->options) || trace->options.rules.triggers.count;
+	return trace_is_named(trace) || trace_options_rotate(&trace->options) ||
+	       trace->options.rules.triggers.count;
 }
 
 int trace_set_state(struct trace *trace, enum rubato_state state, struct error *error);

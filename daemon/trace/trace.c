@@ -8,6 +8,7 @@
 #include "daemon/trace/describe.h"
 #include "daemon/trace/keeper.h"
 #include "daemon/trace/memo.h"
+#include "daemon/trace/triggers.h"
 
 /* Each CPU takes two descriptors for its rings, and up to four for streams. */
 static void allow_descriptors(void)
@@ -47,6 +48,7 @@ static int take_setup(struct trace *trace, const struct trace_setup *setup, stru
 	trace->path = strdup(setup->options->output ?: setup->output);
 	trace->note = strdup(setup->note ?: "");
 	trace->owner = setup->owner;
+	trace->command = setup->command;
 	trace->continues = setup->continues;
 	trace->resumed = true;
 	if (!trace->path || !trace->note)
@@ -55,9 +57,14 @@ static int take_setup(struct trace *trace, const struct trace_setup *setup, stru
 		       option_unpack(trace_option_table, &trace->options, packed, size, error);
 }
 
+static int parse_rules(struct trace *trace, struct error *error)
+{
+	return rules_parse(&trace->options.rules, &trace->options.events, &trace->rules, error);
+}
+
 static int resolve_events(struct trace *trace, struct error *error)
 {
-	const struct option_strings *events = &trace->options.events;
+	const struct option_strings *events = rules_events(trace->rules);
 
 	return selection_resolve(trace->module, (const char *const *)events->items, events->count,
 				 &trace->selection, error);
@@ -71,6 +78,10 @@ static int enable_events(struct trace *trace, struct error *error)
 	if (!trace->schema)
 		return error_no_memory(error);
 	ret = selection_add_to_schema(trace->selection, trace->schema, error);
+	ret = ret   ?:
+		      rules_start(trace->rules, trace->module, trace->schema, trace->command, false,
+				  error);
+	ret = ret ?: triggers_arm(trace, error);
 	ret = ret ?: selection_enable(trace->selection, trace->module, error);
 	if (!ret && selection_warning(trace->selection))
 		trace->listener.notice(trace->description.name,
@@ -156,6 +167,7 @@ int trace_start(const struct trace_setup *setup, struct trace **out, struct erro
 
 	ret = ret ?: new_trace(&setup->listener, &trace, error);
 	ret = ret ?: take_setup(trace, setup, error);
+	ret = ret ?: parse_rules(trace, error);
 	ret = ret ?: resolve_events(trace, error);
 	ret = ret ?: buffers_create(trace, setup->name ?: "", error);
 	ret = ret ?: open_rings(trace, error);
@@ -194,6 +206,7 @@ int trace_attach(const char *name, const struct trace_listener *listener, struct
 	ret = ret ?: attach(trace, name, error);
 	ret = ret ?: open_rings(trace, error);
 	ret = ret ?: memo_load(trace, &memos, error);
+	ret = ret ?: parse_rules(trace, error);
 	ret = ret ?: build_path(trace, error);
 	if (!ret) {
 		drain_restore(trace->drain, memos);
@@ -216,6 +229,7 @@ void trace_free(struct trace *trace, bool wait_for_hooks)
 	ring_set_close(&trace->rings);
 	cleanup_close(&trace->module);
 	selection_free(trace->selection);
+	rules_free(trace->rules);
 	schema_free(trace->schema);
 	hook_free(trace->hook, wait_for_hooks);
 	for (size_t i = 0; i < ARRAY_SIZE(trace->files); i++)

@@ -35,6 +35,7 @@ struct trace_setup {
 	 * absolute path.
 	 */
 	const char *name;
+	pid_t command; /* what --only-command means, or 0 */
 	const char *note; /* optional; kept for trace_note() */
 	struct folder_owner owner;
 	bool continues; /* add to the series that is there, and create the folders above it */
@@ -105,6 +106,9 @@ struct trace_status {
 	u64 frequency_lost;
 	u64 disk_bytes;
 	u64 chunks; /* or snapshots, finished by this trace */
+	u64 triggers_fired;
+	u64 triggers_held_off;
+	u64 spans_evicted;
 	unsigned int threads;
 	struct error problem; /* why it is unhealthy; its code is 0 if it is not */
 	struct error last_problem; /* even if that is over */

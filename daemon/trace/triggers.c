@@ -38,7 +38,8 @@ void triggers_status(const struct trace *trace, struct rubato_trigger_status *st
 		(void)module_call(trace->module, RUBATO_IOC_TRIGGER_STATUS, status);
 }
 
-static void announce(struct trace *trace, const struct rubato_trigger_status *fired, const char *path)
+static void announce(struct trace *trace, const struct rubato_trigger_status *fired,
+		     const char *path)
 {
 	const struct option_strings *texts = &trace->options.rules.triggers;
 	char text[PATH_MAX + 512];

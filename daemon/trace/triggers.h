@@ -3,6 +3,7 @@
 #ifndef RUBATO_TRACE_TRIGGERS_H
 #define RUBATO_TRACE_TRIGGERS_H
 
+#include "common/rules.h"
 #include "daemon/trace/state.h"
 
 /* Before the trace starts. */

@@ -73,16 +73,16 @@ class Lab:
         self.guest = guest
         self.host = Host(build.PLAIN, guest.dir)
 
-    def _measure(self, script):
+    def measure(self, script):
         output = self.guest.run(script, timeout=600).stdout
         return Sample(int(re.search(r"^busy (\d+)", output, re.MULTILINE)[1])), output
 
     def untraced(self, load):
-        return self._measure(load.command)[0]
+        return self.measure(load.command)[0]
 
     def _with_module(self, load, name, **parameters):
         self.guest.insmod(name, **parameters)
-        return self._measure(f"{load.command}; rmmod {name}")[0]
+        return self.measure(f"{load.command}; rmmod {name}")[0]
 
     def loaded(self, load):
         return self._with_module(load, "rubato")
@@ -91,7 +91,7 @@ class Lab:
         return self._with_module(load, "empty_probe", syscalls=load.syscalls, sched=load.sched)
 
     def ftrace(self, load):
-        sample, output = self._measure(f"""
+        sample, output = self.measure(f"""
             cd /sys/kernel/tracing
             echo '{" ".join(load.select("raw_syscalls:*"))}' >set_event
             echo 1 >tracing_on; {load.command}; echo 0 >tracing_on
@@ -106,7 +106,7 @@ class Lab:
 
     def trace_cmd(self, load):
         # Version 6 skips the compression that would follow the measured span.
-        sample, _ = self._measure(
+        sample, _ = self.measure(
             f"trace-cmd record -q --file-version 6 -o /tmp/trace.dat {load.peer_options} "
             f"{load.command}; mv /tmp/trace.dat .")
         stats = self.host.run("trace-cmd report --stat trace.dat").stdout
@@ -116,7 +116,7 @@ class Lab:
 
     def perf(self, load):
         options = re.sub(r"(-e \S+)", r"\1 --exclude-perf", load.peer_options)
-        sample, _ = self._measure(
+        sample, _ = self.measure(
             f"perf record -q -a --no-buildid --no-bpf-event --synth=no -o /tmp/perf.data {options} "
             f"{load.command}; mv /tmp/perf.data .")
         lines = self.host.run("perf script -f -i perf.data --show-lost-events -F event").stdout
@@ -128,7 +128,7 @@ class Lab:
         self.guest.insmod("rubato")
         trace = self.guest.dir / "trace"
         shutil.rmtree(trace, ignore_errors=True)
-        sample, _ = self._measure(
+        sample, _ = self.measure(
             f"rubato record --mode {mode} -e '{','.join(load.select('syscalls:*'))}' -o /tmp/trace "
             f"-- {load.command}; cp -r /tmp/trace .; rm -r /tmp/trace; rmmod rubato")
         return sample, trace

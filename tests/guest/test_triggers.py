@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: MIT
+"""A flight recorder that takes its own snapshots."""
+import time
+
+import pytest
+
+RECORD = "rubato record --mode overwrite -o trace"
+
+
+def snapshots(guest):
+    return sorted((guest.dir / "trace").glob("snapshot-*"))
+
+
+def marks(rubato, trace):
+    return [event["fields"]["text"] for event in rubato.events(trace, "-e", "rubato:mark")
+            if event["event"] == "rubato:mark"]
+
+
+def test_a_slow_wakeup_is_caught_with_what_came_before_and_after(tracer, rubato):
+    result = tracer.run(f"""
+        cp /bin/sleep /tmp/victim
+        {RECORD} --trigger 'span:wakeup && duration > 400ms && comm == victim' --post-trigger 1s \\
+            -- taskset 2 bash -c '
+            /tmp/victim 0.05; echo before >/dev/rubato
+            /tmp/victim 0.4 & sleep 0.2
+            chrt -f 1 bash -c "end=\\$((\\${{EPOCHREALTIME/./}} + 800000))
+                while ((\\${{EPOCHREALTIME/./}} < end)); do :; done"
+            wait; echo after >/dev/rubato; sleep 2.5; echo late >/dev/rubato'""")
+    fired, last = snapshots(tracer)
+    assert marks(rubato, fired) == ["before", "after"] and marks(rubato, last)[-1] == "late"
+    assert "triggers: 1 fired" in result.stderr
+
+    trigger, = rubato.info(fired)["triggers"]
+    span, = rubato.events(fired, "--where", "span:wakeup && duration > 400ms && comm == victim")
+    assert (trigger["event"], trigger["cpu"]) == ("sched:sched_switch", 1)
+    assert trigger["trigger"].startswith("span:wakeup && duration > 400ms")
+    assert trigger["duration_ns"] == pytest.approx(span["fields"]["duration"], rel=0.02)
+
+
+@pytest.mark.parametrize("trigger, event", [
+    ("sys_enter_openat && filename == /tmp/fire", "syscalls:sys_enter_openat"),
+    ("span:syscall && syscall == openat && filename == '*/fire' && ret == ENOENT", "syscalls:sys_exit_openat"),
+    ("span:mark && text == step && duration > 200ms", "rubato:mark"),
+])
+def test_only_the_selected_task_s_matching_event_fires(tracer, rubato, trigger, event):
+    result = tracer.run(f"""
+        printf '%s\\n' 'printf "\\2$1" >/dev/rubato; : </tmp/$2; sleep $3; printf "\\3$1" >/dev/rubato' >/tmp/job
+        cp /bin/bash /tmp/chosen
+        {RECORD} -e sched_process_exec --comm chosen --holdoff 1ms --trigger "{trigger}" -- bash -c '
+            bash /tmp/job other fire 0.3; /tmp/chosen /tmp/job other none 0
+            echo now >/dev/rubato; /tmp/chosen /tmp/job step fire 0.3; sleep 0.5'""")
+    assert "triggers: 1 fired, 0 held off" in result.stderr
+    fired = snapshots(tracer)[0]
+    assert [each["event"] for each in rubato.info(fired)["triggers"]] == [event]
+    assert "now" in marks(rubato, fired)
+
+
+def test_a_flood_cannot_overwrite_the_pinned_window(tracer, rubato):
+    tracer.run(f"""{RECORD} -e 'sys_*_getppid' --buffer 256K --trigger 'text == now' \\
+        --post-trigger 2s -- taskset 1 bash -c 'load syscall 50000; echo now >/dev/rubato
+                                                load syscall 50000; sleep 2.5'""")
+    fired, last = snapshots(tracer)
+    names = [event["event"] for event in rubato.events(fired)]
+    assert names.index("rubato:trigger") == names.index("rubato:mark") + 1 > 15000
+    for snapshot in fired, last:
+        info = rubato.info(snapshot)
+        assert info["lost"] > 0
+    assert info["events"] + info["lost"] + sum(cpu["overwritten"] for cpu in info["cpus"]) >= 200000
+
+
+@pytest.mark.machine(kernel="6.1")
+def test_a_storm_is_held_off_and_counted_across_a_restart(daemon, guest):
+    def storm(fired):
+        guest.run("for n in {1..20}; do echo storm >/dev/rubato; done")
+        for _ in range(100):
+            if len(snapshots(guest)) == fired:
+                return daemon.status("alarm")
+            time.sleep(0.1)
+        raise AssertionError(f"{len(snapshots(guest))} snapshots, not {fired}")
+
+    guest.run(f"rubato start alarm --mode overwrite --trigger 'text == storm' --holdoff 1h -o {guest.dir}/trace")
+    daemon.kill()
+    guest.run("echo storm >/dev/rubato")
+    daemon.start()
+    status = storm(1)
+    assert (status["triggers_fired"], status["triggers_held_off"]) == (1, 20)
+    assert "triggers 1 fired, 20 held off" in guest.run("rubato status").stdout
+
+
+@pytest.mark.kernel_trouble
+def test_a_kernel_warning_fires(tracer, rubato):
+    tracer.run(f"{RECORD} --trigger oops -- bash -c 'insmod {tracer.module('misbehave')}; sleep 1'")
+    fired, _ = snapshots(tracer)
+    assert [each["trigger"] for each in rubato.info(fired)["triggers"]] == ["oops"]
