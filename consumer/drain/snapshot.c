@@ -7,7 +7,7 @@
 #include "consumer/base/cleanup.h"
 #include "consumer/drain/writer.h"
 
-#define ATTEMPTS 3
+#define ATTEMPTS 8
 #define SMALL_BUDGET (64 << 20)
 
 /* What one ring held: packets `first` to edge.sequence. */
@@ -36,11 +36,30 @@ static int copy_packets(struct capture *capture, const struct rubato_ring_cut *c
 	return last && oldest > last ? -ESTALE : 0;
 }
 
+/* Ends with the newest sealed packet instead of a cut, and so waits for no other CPU. */
+static int copy_sealed(struct capture *capture)
+{
+	struct rubato_ring_status status;
+	struct rubato_ring_cut cut = { 0 };
+	int ret = ring_status(capture->ring, &status, NULL);
+
+	cut.edge.sequence = status.sealed;
+	ret = ret ?: copy_packets(capture, &cut, status.oldest);
+	if (ret)
+		return ret;
+	capture->edge = *ring_packet(&capture->held, status.sealed);
+	capture->edge.begin = capture->edge.end;
+	capture->edge.events = 0;
+	rubato_packet_set_size(&capture->edge, sizeof(capture->edge));
+	return 0;
+}
+
 static int take(struct capture *capture, bool stopped, struct error *error)
 {
 	const struct ring *ring = capture->ring;
 	struct rubato_ring_status status;
 	struct rubato_ring_cut cut;
+	int ret;
 
 	if (!stopped) {
 		void *copy = mmap(NULL, ring_size(ring), PROT_READ | PROT_WRITE,
@@ -51,18 +70,15 @@ static int take(struct capture *capture, bool stopped, struct error *error)
 					   ring->cpu);
 		capture->held.data = copy;
 	}
-	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-		int ret = ring_cut(ring, stopped, &cut, error);
-
-		if (!ret)
-			ret = ring_status(ring, &status, error);
-		if (ret)
-			return ret;
-		capture->edge = cut.edge;
-		capture->first = status.oldest;
-		if (stopped || !copy_packets(capture, &cut, status.oldest))
-			break;
-	}
+	ret = ring_cut(ring, stopped, &cut, error) ?: ring_status(ring, &status, error);
+	if (ret)
+		return ret;
+	capture->edge = cut.edge;
+	capture->first = status.oldest;
+	ret = stopped ? 0 : copy_packets(capture, &cut, status.oldest);
+	/* A small, busy ring can be lapped before its CPU's answer to the cut gets back to us. */
+	for (int attempt = 0; ret && attempt < ATTEMPTS; attempt++)
+		ret = copy_sealed(capture);
 	return 0;
 }
 
@@ -139,12 +155,14 @@ int snapshot_store(const struct ring_set *set, bool stopped, struct sink *sink,
 		u64 used = 0;
 		int ret = 0;
 
-		for (; !ret && end < set->count && (stopped || used < budget); end++) {
+		for (; end < set->count && (stopped || used < budget); end++) {
 			captures[end].ring = &set->rings[end];
 			captures[end].held = set->rings[end];
-			ret = take(&captures[end], stopped, &failure);
 			used += ring_size(&set->rings[end]);
 		}
+		/* Events first, so that the frequency history reaches to the last of them. */
+		for (size_t i = end; !ret && i > first; i--)
+			ret = take(&captures[i - 1], stopped, &failure);
 		if (!ret)
 			store(captures + first, end - first, sink, counts, &failure);
 		for (size_t i = first; i < end; i++)
