@@ -76,7 +76,7 @@ int stream_flush(struct stream *stream, struct error *error)
 	if (ret)
 		return ret;
 	if (!stream->writer.sink && !stream->next)
-		return error_set(error, -ESTALE, "the chunk that was being written is gone");
+		return error_set(error, -ESTALE, "the open chunk was removed");
 	stream->busy_since = clock_ns(CLOCK_MONOTONIC_COARSE);
 	if (stream->next)
 		ret = cross(stream, &next, error);

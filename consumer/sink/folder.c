@@ -228,21 +228,25 @@ int folder_mend(int folder)
 	return folder_each(folder, mend_stream, NULL);
 }
 
-int folder_error(int code, const char *path, struct error *error)
+static const char *remedy_for(int code)
 {
-	error_errno(error, code, "cannot write to %s", path);
 	switch (code) {
 	case -ENOSPC:
 	case -EDQUOT:
-		return error_remedy(error,
-				    "free some space there, or bound the trace with --keep-size");
+		return "free some space there, or bound the trace with --keep-size";
 	case -EFBIG:
-		return error_remedy(error, "keep its files smaller with --rotate-size");
+		return "keep its files smaller with --rotate-size";
 	case -ENOENT:
-		return error_remedy(error, "create the folder above it, or choose another with -o");
+		return "create the folder above it, or choose another with -o";
 	case -EMFILE:
-		return error_remedy(error, "raise the limit on open files (ulimit -n)");
+		return "raise the limit on open files (ulimit -n)";
 	default:
-		return error_remedy(error, "choose a folder that can be written, with -o");
+		return "choose a folder that can be written, with -o";
 	}
+}
+
+void folder_describe_error(int code, const char *path, struct error *error)
+{
+	error_describe_errno(error, code, "cannot write to %s", path);
+	error_describe_remedy(error, "%s", remedy_for(code));
 }

@@ -54,6 +54,12 @@ int folder_clear(int folder);
 int folder_mend(int folder);
 
 /* Describes a failure to write to `path`, with the remedy that suits the code. */
-int folder_error(int code, const char *path, struct error *error);
+void folder_describe_error(int code, const char *path, struct error *error);
+
+static inline int folder_error(int code, const char *path, struct error *error)
+{
+	folder_describe_error(code, path, error);
+	return error_negative(code);
+}
 
 #endif

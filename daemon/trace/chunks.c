@@ -79,9 +79,11 @@ int chunks_advance(struct trace *trace, bool restart, struct error *error)
 
 	if (ret)
 		return ret;
-	if (restart)
-		return drain_restart(trace->drain, trace->current, error);
-	return drain_move(trace->drain, trace->current, error);
+	if (!restart)
+		return drain_move(trace->drain, trace->current, error);
+	ret = drain_restart(trace->drain, trace->current, error);
+	memo_save(trace, NULL);
+	return ret;
 }
 
 int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct error *error)

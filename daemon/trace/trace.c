@@ -113,6 +113,8 @@ static int build_path(struct trace *trace, struct error *error)
 		ret = hook_new(trace->options.hook, trace->description.name, trace->listener.notice,
 			       &trace->hook, error);
 	output.hook = trace->hook;
+	if (output.chunk_size)
+		output.chunk_size += trace->files[0].size + trace->files[1].size;
 	drain.context = trace->keeper;
 	if (!ret)
 		ret = output_new(&output, &trace->output, error);
@@ -136,10 +138,10 @@ static int open_output(struct trace *trace, struct error *error)
 
 static int run(struct trace *trace, struct error *error)
 {
-	int ret;
+	int ret = trace_set_state(trace, RUBATO_STATE_RUNNING, error);
 
 	trace->started_ns = clock_ns(CLOCK_BOOTTIME);
-	ret = memo_save(trace, error) ?: trace_set_state(trace, RUBATO_STATE_RUNNING, error);
+	ret = ret ?: memo_save(trace, error);
 	if (ret)
 		return ret;
 	if (trace_is_named(trace))
