@@ -59,7 +59,8 @@ int slices_cut(struct slices *slices, const struct rubato_trace *trace,
 	qsort(pieces, packets, sizeof(*pieces), compare_times);
 
 	for (const struct piece *piece = pieces; piece < pieces + packets; piece++) {
-		if (piece->time <= selection->since || piece->time >= until)
+		/* A further test may keep state from one event to the next. */
+		if (selection->accepts || piece->time <= selection->since || piece->time >= until)
 			continue;
 		if (bytes >= MAX(SLICE_MIN, SEEKS_PER_SLICE * cost) &&
 		    piece->time > starts[count - 1]) {

@@ -2,6 +2,7 @@
 #include "daemon/cli/search.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "consumer/dump/dump.h"
@@ -86,6 +87,8 @@ static int run(void *data, int argc, char **argv, struct error *error)
 		return ret;
 	if (settings->threads > POOL_THREADS_MAX)
 		return error_usage(error, "-j takes at most %d threads", POOL_THREADS_MAX);
+	/* A reader that has left, as `head` does, is no failure, even under pipefail. */
+	signal(SIGPIPE, SIG_IGN);
 	if (!argc || !is_dump(argv[0]))
 		return search_trace(settings, argc, argv, error);
 	if (argc > 1)

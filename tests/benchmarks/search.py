@@ -161,10 +161,28 @@ def flattened_dumps(folder, targets):
     return table
 
 
+def trace(folder, targets):
+    shell(f"make_trace {folder}/t 10000000 4")
+    searches = {"string": ("--string file-17.so", "file-17.so"),
+                "value": ("--value 0x7ffd00001063", "0x7FFD00001063")}
+    with noting_load(Table("A trace of 10 million events, in ms", "Search", "1 thread", "2 threads",
+                           "babeltrace2 \\| grep")) as table:
+        for name, (search, text) in searches.items():
+            ours = [f"rubato search {folder}/t {search} -j {n} | wc -l" for n in (1, 2)]
+            theirs = f"babeltrace2 {folder}/t | grep -F {text} | wc -l"
+            times = best_times(*ours) + best_times(theirs, prints=int(shell(ours[0])), runs=1)
+            table.add(name, *times)
+            targets.at_least(f"Trace, {name}, times babeltrace2 \\| grep", times[2] / times[1], 20)
+        table.add("print -e sched_switch --pid 1017", *best_times(*(
+            f"rubato print {folder}/t -e sched_switch --pid 1017 -j {n} >/dev/null"
+            for n in (1, 2))), None)
+    return table
+
+
 def run(options):
-    build.PLAIN.make({"rubato"})
+    build.PLAIN.make({"rubato", "make_trace"})
     targets = Targets()
-    for part in (elf_dump, compressed_dumps, flattened_dumps):
+    for part in (elf_dump, compressed_dumps, flattened_dumps, trace):
         progress(part.__name__.replace("_", " "))
         with tempfile.TemporaryDirectory(prefix="rubato-") as folder:
             yield part(Path(folder), targets)

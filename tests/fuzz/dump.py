@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 from random import Random
 
-import dumps
+from host import dumps
 
 
 def seeds(host):

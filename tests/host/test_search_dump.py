@@ -6,8 +6,8 @@ from random import Random
 
 import pytest
 
-import dumps
-from dumps import PAGE
+from host import dumps
+from host.dumps import PAGE
 
 VALUE = 0xfeedfacecafe0123
 TEXT = "needle in a häystack"
@@ -273,7 +273,7 @@ def test_dump_that_shrinks_meanwhile(search, host):
 
 def test_closed_pipe_ends_quietly_and_full_disk_does_not(search, host):
     search(dumps.kdump({0: bytes(8 << 20)}), *BOTH)
-    result = host.run("trap '' PIPE; rubato search vmcore --value 0 | head -n 1")
+    result = host.run("rubato search vmcore --value 0 | head -n 1")
     assert (result.stdout, result.stderr) == ("0x0000000000000000  0x00000000\n", "")
     result = host.run("rubato search vmcore --value 0 > /dev/full", check=False)
     assert result.status == 1 and "No space left" in result.stderr
