@@ -3,6 +3,7 @@
 
 Commands that are compared take turns, and each figure is the best of its runs. Scaling to two
 threads shows only on an idle machine, so each table states how busy the machine was besides.
+To compare with crash, install it, and set RUBATO_DUMP and RUBATO_VMLINUX to a dump and its kernel.
 """
 import functools
 import os
@@ -129,6 +130,18 @@ def compressed_dumps(folder, targets):
     return table
 
 
+def real_dump(folder, targets):
+    dump, vmlinux = os.environ["RUBATO_DUMP"], os.environ["RUBATO_VMLINUX"]
+    with noting_load(Table("A real dump, in ms", "Search", "1 thread", "2 threads",
+                           "crash, less its start")) as table:
+        for name, theirs in (("string", f"-c {TEXT}"), ("value", f"{VALUE:#x}")):
+            start, whole = best_times(*(f"echo '{command}' | crash -s {vmlinux} {dump}"
+                                        for command in ("quit", f"search -p {theirs}")), runs=2)
+            table.add(name, *best_times(*(f"rubato search {dump} {SEARCHES[name]} -j {n}"
+                                          for n in (1, 2))), whole - start)
+    return table
+
+
 def write_flattened(path, records):
     """A record for each page, in no order, and the bitmaps written five times on the way."""
     page = dumps.PAGE
@@ -182,7 +195,8 @@ def trace(folder, targets):
 def run(options):
     build.PLAIN.make({"rubato", "make_trace"})
     targets = Targets()
-    for part in (elf_dump, compressed_dumps, flattened_dumps, trace):
+    optional = [real_dump] if "RUBATO_DUMP" in os.environ else []
+    for part in (elf_dump, compressed_dumps, *optional, flattened_dumps, trace):
         progress(part.__name__.replace("_", " "))
         with tempfile.TemporaryDirectory(prefix="rubato-") as folder:
             yield part(Path(folder), targets)
