@@ -29,6 +29,8 @@ struct rubato_reader {
 	struct selector selector;
 	struct late_paths late;
 	struct spans *spans; /* if any are selected */
+	reader_gate *is_new;
+	void *gate_context;
 	struct lane **lanes;
 	size_t lane_count;
 	struct heap by_counter;
@@ -209,7 +211,8 @@ static inline bool is_wanted(struct rubato_reader *reader, struct rubato_item *i
 /* Damage that opening found comes last, where it is seen. */
 static int tell_damage(struct rubato_reader *reader, const struct rubato_item **item)
 {
-	if (reader->damage_told == reader->trace->damage_count)
+	/* In a trace that grows it is mostly the end that is still being written. */
+	if (reader->damage_told == reader->trace->damage_count || reader->is_new)
 		return 0;
 	reader->damage = (struct rubato_item){
 		.kind = RUBATO_ITEM_DAMAGE,
@@ -260,6 +263,8 @@ int rubato_reader_next(struct rubato_reader *reader, const struct rubato_item **
 			continue;
 		}
 		wanted = is_wanted(reader, item);
+		if (unlikely(reader->is_new) && !reader->is_new(reader->gate_context, item))
+			continue;
 		if (unlikely(reader->spans) && spans_feed(reader->spans, item))
 			return -ENOMEM;
 		if (wanted || (unlikely(reader->spans) && (item = next_span(reader)))) {
@@ -358,6 +363,15 @@ const struct rubato_item *rubato_reader_attached(struct rubato_reader *reader, s
 		if (!index--)
 			return &reader->attached;
 	return NULL;
+}
+
+void reader_continue(struct rubato_reader *reader, struct rubato_reader *earlier,
+		     reader_gate *is_new, void *context)
+{
+	reader->is_new = is_new;
+	reader->gate_context = context;
+	if (earlier && earlier->spans && reader->spans)
+		spans_hand_over(earlier->spans, reader->spans);
 }
 
 int reader_add_lane(struct rubato_reader *reader, struct lane *lane)

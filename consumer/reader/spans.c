@@ -375,6 +375,45 @@ int spans_feed(struct spans *spans, const struct rubato_item *item)
 	return ret;
 }
 
+static bool rebind(struct open_span *span, const struct rubato_trace *trace)
+{
+	const u8 *uuid = schema_description(span->recording->schema)->uuid;
+
+	for (size_t i = 0; i < trace->recording_count; i++) {
+		const struct schema *schema = trace->recordings[i]->schema;
+
+		if (memcmp(schema_description(schema)->uuid, uuid, RUBATO_UUID_SIZE))
+			continue;
+		span->recording = trace->recordings[i];
+		span->class = schema_class_by_id(schema, span->class->id);
+		return span->class;
+	}
+	return false;
+}
+
+void spans_hand_over(struct spans *from, struct spans *to)
+{
+	to->damaged_until = from->damaged_until;
+	for (size_t i = 0; i < from->bucket_count; i++) {
+		while (from->buckets[i]) {
+			struct open_span *span = from->buckets[i], **bucket = bucket_of(to, span);
+
+			/* The new index may no longer reach back to a gap. */
+			if (gaps_cross(&from->gaps, span->stamp.time, UINT64_MAX) ||
+			    !rebind(span, to->trace)) {
+				retire(from, &from->buckets[i]);
+				continue;
+			}
+			from->buckets[i] = span->next;
+			from->open_count--;
+			span->next = *bucket;
+			*bucket = span;
+			if (++to->open_count > 2 * to->bucket_count)
+				spread(to);
+		}
+	}
+}
+
 struct rubato_item *spans_next(struct spans *spans)
 {
 	return spans->given < spans->ended_count ? &spans->ended[spans->given++].item : NULL;

@@ -25,6 +25,8 @@ int spans_feed(struct spans *spans, const struct rubato_item *item);
 struct rubato_item *spans_next(struct spans *spans);
 /* Forgets the open ones, before feeding from the start again. */
 void spans_reset(struct spans *spans);
+/* Moves the open ones to a new table, for the same trace as it has grown. Both traces are open. */
+void spans_hand_over(struct spans *from, struct spans *to);
 
 /* How many of a kind crossed a loss or a pause, so far. */
 u64 spans_left_out(const struct spans *spans, enum span_kind_id kind);
