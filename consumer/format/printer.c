@@ -44,12 +44,17 @@ struct printer *printer_new(enum printer_format format, struct output *output)
 	return printer;
 }
 
+void printer_forget_classes(struct printer *printer)
+{
+	while (printer->form_count)
+		free(printer->forms[--printer->form_count]);
+}
+
 void printer_free(struct printer *printer)
 {
 	if (!printer)
 		return;
-	for (size_t i = 0; i < printer->form_count; i++)
-		free(printer->forms[i]);
+	printer_forget_classes(printer);
 	free(printer->forms);
 	free(printer);
 }

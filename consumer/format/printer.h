@@ -23,6 +23,9 @@ struct printer *printer_new(enum printer_format format, struct output *output);
 void printer_free(struct printer *printer);
 DEFINE_CLEANUP(struct printer *, printer_free)
 
+/* Before items of a trace that was opened again. */
+void printer_forget_classes(struct printer *printer);
+
 /* In text it takes the place of the time since boot. JSON gets another key, and CSV a column. */
 void printer_set_time_style(struct printer *printer, const struct time_style *style);
 

@@ -8,6 +8,7 @@ rubato = executable(
     'doctor.c',
     'dump_file.c',
     'export.c',
+    'follow.c',
     'info.c',
     'info_time.c',
   'info_triggers.c',

@@ -3,13 +3,14 @@
 
 #include "consumer/format/printer.h"
 #include "daemon/cli/command.h"
-#include "daemon/cli/reading.h"
+#include "daemon/cli/follow.h"
 
 struct print_settings {
 	struct reading_options reading;
 	int format;
 	int time;
 	bool count;
+	bool follow;
 };
 
 #define FIELD(name) offsetof(struct print_settings, name)
@@ -20,6 +21,8 @@ static const struct option_spec print_options[] = {
 	{ "time", 0, "STYLE", &option_choice, FIELD(time),
 	  "boot (the default), start, delta, local, utc or cycles", time_style_names },
 	{ "count", 0, NULL, &option_flag, FIELD(count), "print only the number of events" },
+	{ "follow", 'f', NULL, &option_flag, FIELD(follow),
+	  "keep printing as a running trace or a file grows" },
 	{ 0 }
 };
 
@@ -39,7 +42,7 @@ static int print_count(struct reading *reading)
 static int print_items(struct reading *reading, struct printer *printer, struct output *output)
 {
 	const struct rubato_item *item;
-	int ret = printer_begin(printer);
+	int ret = 0;
 
 	while (!ret && (ret = rubato_reader_next(reading->reader, &item)) > 0) {
 		if (likely(item->kind != RUBATO_ITEM_DAMAGE)) {
@@ -63,8 +66,8 @@ static int set_time_style(struct reading *reading, struct printer *printer, int 
 	return 0;
 }
 
-static int print_lines(struct reading *reading, const struct print_settings *settings,
-		       struct error *error)
+static int print_lines(struct reading *reading, struct follow *follow,
+		       const struct print_settings *settings, struct error *error)
 {
 	struct output output = { .fd = STDOUT_FILENO };
 	CLEANUP(printer_free) struct printer *printer = printer_new(settings->format, &output);
@@ -72,7 +75,12 @@ static int print_lines(struct reading *reading, const struct print_settings *set
 
 	/* A reader that has left, as `head` does, is no failure, even under pipefail. */
 	signal(SIGPIPE, SIG_IGN);
-	ret = ret ?: print_items(reading, printer, &output);
+	ret = ret ?: printer_begin(printer) ?: print_items(reading, printer, &output);
+	while (!ret && follow && (ret = follow_wait(follow, error)) > 0) {
+		if (ret == FOLLOW_REOPENED)
+			printer_forget_classes(printer);
+		ret = print_items(reading, printer, &output);
+	}
 	if (output.failure == -EPIPE)
 		ret = 0;
 	else if (output.failure)
@@ -85,11 +93,18 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 {
 	CLEANUP(reading_close) struct reading reading = { 0 };
 	const struct print_settings *settings = data;
-	int ret = reading_open(&reading, &settings->reading, argc, argv, error);
+	CLEANUP(follow_free) struct follow *follow = NULL;
+	int ret;
 
+	if (settings->follow && settings->count)
+		return error_usage(error, "--count waits for the end, and --follow for ever");
+	ret = settings->follow ?
+		      follow_open(&reading, &settings->reading, argc, argv, &follow, error) :
+		      reading_open(&reading, &settings->reading, argc, argv, error);
 	if (ret)
 		return ret;
-	ret = settings->count ? print_count(&reading) : print_lines(&reading, settings, error);
+	ret = settings->count ? print_count(&reading) :
+				print_lines(&reading, follow, settings, error);
 	return ret ?: reading.damaged;
 }
 
@@ -99,7 +114,8 @@ const struct command command_print = {
 	.summary = "Print a trace's events in time order",
 	.details =
 		"TRACE is a trace, or a folder of chunks or snapshots. With none, it is the newest\n"
-		"trace in the current folder.\n\n"
+		"trace in the current folder. With --follow it may be the name of a running trace.\n\n"
+		"  rubato print --follow flight -e mark\n"
 		"  rubato print -e 'sys_*_openat' --comm make\n"
 		"  rubato print build.trace --cpu 0 --format json\n",
 	.groups = { { NULL, print_options },

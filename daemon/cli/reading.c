@@ -100,7 +100,8 @@ int reading_open(struct reading *reading, const struct reading_options *options,
 	if (!reading->selection)
 		return error_no_memory(error);
 	ret = select_events(reading->selection, options, error);
-	ret = ret ?: trace_open((const char *const *)argv, argc, &reading->trace, error);
+	if (!ret && !reading->trace)
+		ret = trace_open((const char *const *)argv, argc, &reading->trace, error);
 	ret = ret ?: selection_check(reading->selection, reading->trace, error);
 	ret = ret ?: select_span(reading, options, error);
 	if (!ret && rubato_reader_new(reading->trace, reading->selection, &reading->reader))

@@ -29,6 +29,7 @@ struct reading {
 	bool damaged; /* the command is to exit with 1 */
 };
 
+/* Opens the operands, unless the reading has been given a trace. */
 int reading_open(struct reading *reading, const struct reading_options *options, int argc,
 		 char **argv, struct error *error);
 void cleanup_reading_close(struct reading *reading);

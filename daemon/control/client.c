@@ -50,8 +50,8 @@ static int exchange(json_object *call, json_object **answer, int *descriptor, st
 	return error_remedy(error, "'rubato status' shows how things stand once it is back");
 }
 
-int client_call(const char *method, json_object *parameters, struct client_reply *reply,
-		struct error *error)
+static int call_method(const char *method, json_object *parameters, bool upgrade,
+		       struct client_reply *reply, struct error *error)
 {
 	CLEANUP(json_object_put) json_object *call = NULL, *answer = NULL;
 	CLEANUP(close) int descriptor = -1;
@@ -61,6 +61,8 @@ int client_call(const char *method, json_object *parameters, struct client_reply
 	snprintf(name, sizeof(name), CONTROL_INTERFACE ".%s", method);
 	call = varlink_put(varlink_put_string(NULL, "method", name), "parameters",
 			   parameters ?: json_object_new_object());
+	if (upgrade)
+		varlink_put_flag(call, "upgrade", true);
 	ret = connection.socket < 0 ? connect_daemon(error) : 0;
 	ret = ret ?: exchange(call, &answer, &descriptor, error);
 	ret = ret ?: varlink_reply_error(answer, error);
@@ -68,5 +70,25 @@ int client_call(const char *method, json_object *parameters, struct client_reply
 		return ret;
 	reply->parameters = json_object_get(varlink_get(answer, "parameters", json_type_object));
 	reply->descriptor = TAKE_FD(descriptor);
+	return 0;
+}
+
+int client_call(const char *method, json_object *parameters, struct client_reply *reply,
+		struct error *error)
+{
+	return call_method(method, parameters, false, reply, error);
+}
+
+int client_upgrade(const char *method, json_object *parameters, struct client_reply *reply,
+		   struct varlink *link, struct error *error)
+{
+	int ret = call_method(method, parameters, true, reply, error);
+
+	if (ret)
+		return ret;
+	*link = connection;
+	connection.socket = -1;
+	connection.input = NULL;
+	connection.length = 0;
 	return 0;
 }

@@ -24,5 +24,8 @@ static inline void cleanup_client_reply(struct client_reply *reply)
  */
 int client_call(const char *method, json_object *parameters, struct client_reply *reply,
 		struct error *error);
+/* The same for a method that goes on in raw bytes. The connection is then the caller's. */
+int client_upgrade(const char *method, json_object *parameters, struct client_reply *reply,
+		   struct varlink *link, struct error *error);
 
 #endif

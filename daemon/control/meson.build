@@ -4,6 +4,7 @@ daemon_sources += files(
   'spec.c',
   'spool.c',
   'varlink.c',
+  'window.c',
 )
 
 description = configuration_data()

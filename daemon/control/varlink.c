@@ -175,6 +175,25 @@ int varlink_receive(struct varlink *link, json_object **message, int *descriptor
 	return ret;
 }
 
+int varlink_read(struct varlink *link, void *buffer, size_t size)
+{
+	size_t done = size < link->length ? size : link->length;
+
+	if (done) {
+		memcpy(buffer, link->input, done);
+		link->length -= done;
+		memmove(link->input, link->input + done, link->length);
+	}
+	while (done < size) {
+		ssize_t got = recv(link->socket, (char *)buffer + done, size - done, MSG_WAITALL);
+
+		if (got <= 0 && (!got || errno != EINTR))
+			return got ? -errno : -ECONNRESET;
+		done += got > 0 ? got : 0;
+	}
+	return 0;
+}
+
 static const struct {
 	const char *name;
 	int code;

@@ -41,6 +41,9 @@ int varlink_send(struct varlink *link, json_object *message, int descriptor, str
 int varlink_receive(struct varlink *link, json_object **message, int *descriptor,
 		    struct error *error);
 
+/* After an upgrade: exactly this many bytes, however long they take. ECONNRESET at the end. */
+int varlink_read(struct varlink *link, void *buffer, size_t size);
+
 /* An error reply of our interface, and back. */
 json_object *varlink_error_reply(const struct error *error);
 int varlink_reply_error(json_object *reply, struct error *error);

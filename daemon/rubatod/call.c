@@ -137,6 +137,7 @@ json_object *call_answer(json_object *message, struct call *call)
 	const struct interface *interface;
 
 	call->in = json_object_object_get(message, "parameters");
+	call->upgrade = varlink_flag(message, "upgrade");
 	if (!prefix)
 		return refuse("InvalidParameter", "parameter", "method");
 	if (call->in && !json_object_is_type(call->in, json_type_object))

@@ -13,6 +13,10 @@ struct call {
 	struct ucred peer;
 	json_object *in, *out;
 	int descriptor; /* to send with `out`, or -1 */
+	bool upgrade; /* the caller expects raw bytes after the reply */
+	/* Set by a method that sends them. It runs even if the reply could not be sent. */
+	void (*take_over)(struct call *call, int socket);
+	void *context;
 };
 
 /* A table ends with an entry that has no name. */

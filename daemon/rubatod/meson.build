@@ -7,6 +7,7 @@ rubatod = executable(
     'access.c',
     'call.c',
     'config.c',
+    'feed.c',
     'ini_file.c',
     'live.c',
     'log.c',

@@ -8,6 +8,7 @@
 #include "daemon/module.h"
 #include "daemon/rubatod/access.h"
 #include "daemon/rubatod/call.h"
+#include "daemon/rubatod/feed.h"
 #include "daemon/rubatod/log.h"
 #include "daemon/rubatod/roster.h"
 #include "daemon/rubatod/state.h"
@@ -183,6 +184,33 @@ static int fetch(struct call *call, struct error *error)
 	return 0;
 }
 
+static void feed(struct call *call, int socket)
+{
+	CLEANUP(live_put) struct live *live = call->context;
+
+	feed_run(live->trace, varlink_number(call->in, "since_ns"), socket);
+}
+
+static int follow(struct call *call, struct error *error)
+{
+	CLEANUP(live_put) struct live *live = NULL;
+	json_object *files = NULL;
+	int ret = call->upgrade ? 0 : error_usage(error, "Follow must be called with \"upgrade\"");
+
+	ret = ret ?: find(call, &live, error) ?: check_running(live, error);
+	if (ret)
+		return ret;
+	for (const struct sink_file *file = trace_files(live->trace); file->name; file++)
+		files = varlink_put(files, file->name,
+				    json_object_new_string_len(file->data, file->size));
+	varlink_put(call->out, "files", files);
+	varlink_put_number(call->out, "rings", trace_rings(live->trace)->count);
+	log_line(LOG_INFO, "%s: followed by user %u", live->name, call->peer.uid);
+	call->take_over = feed;
+	call->context = TAKE(live);
+	return 0;
+}
+
 /* A slow disk is waited for as long as the caller likes; a blocked one is reported. */
 static int stop_patiently(struct live *live, struct error *error)
 {
@@ -295,6 +323,7 @@ const struct method control_methods[] = {
 	{ "Rotate", rotate, { NAME } },
 	{ "Snapshot", snapshot, { NAME } },
 	{ "Fetch", fetch, { NAME } },
+	{ "Follow", follow, { NAME, { "since_ns", json_type_int } } },
 	{ "Stop", stop, { NAME } },
 	{ "Status", status, { { "name", json_type_string, true } } },
 	{ "Mark", mark, { { "text", json_type_string }, { "kind", json_type_string, true } } },

@@ -144,7 +144,13 @@ static int serve_call(struct connection *connection, struct error *error)
 	if (!varlink_flag(message, "oneway"))
 		ret = varlink_send(&connection->link, reply, call.descriptor, NULL);
 	cleanup_close(&call.descriptor);
-	return ret;
+	if (!call.take_over)
+		return ret;
+	json_object_put(TAKE(reply));
+	if (ret)
+		shutdown(connection->link.socket, SHUT_RDWR);
+	call.take_over(&call, connection->link.socket);
+	return -ESHUTDOWN;
 }
 
 static void serve(void *argument)

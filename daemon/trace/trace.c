@@ -318,6 +318,11 @@ const struct trace_options *trace_options(const struct trace *trace)
 	return &trace->options;
 }
 
+enum rubato_state trace_state(const struct trace *trace)
+{
+	return trace->state;
+}
+
 const char *trace_output(const struct trace *trace)
 {
 	return trace->path;

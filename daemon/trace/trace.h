@@ -59,6 +59,7 @@ int trace_attach(const char *name, const struct trace_listener *listener, struct
 void trace_free(struct trace *trace, bool wait_for_hooks);
 
 const struct trace_options *trace_options(const struct trace *trace);
+enum rubato_state trace_state(const struct trace *trace);
 const char *trace_output(const struct trace *trace);
 const char *trace_note(const struct trace *trace);
 

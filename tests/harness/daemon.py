@@ -3,7 +3,18 @@
 import signal
 
 from .guest import Guest
+from .native import Rubato
 from .process import Result
+
+# Mounts a file system on /mnt that fsfreeze can hang.
+SMALL_DISK = """
+    modprobe -a loop ext4 crc32c_generic
+    truncate -s 32M /tmp/disk; mkfs.ext4 -q /tmp/disk; mount -o loop /tmp/disk /mnt
+"""
+
+
+def marks(rubato: Rubato, trace) -> list:
+    return [event["fields"]["text"] for event in rubato.events(trace, "-e", "mark")]
 
 
 class Daemon:

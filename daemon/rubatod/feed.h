@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* Sends a running trace's packets to a follower. It closes and releases none of them. */
+#ifndef RUBATO_RUBATOD_FEED_H
+#define RUBATO_RUBATOD_FEED_H
+
+#include "daemon/trace/trace.h"
+
+/* Returns when the trace has stopped or the follower has left. */
+void feed_run(struct trace *trace, u64 since_ns, int socket);
+
+#endif
