@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: MIT
+"""The shipped units, under a real systemd. One test, since each costs a boot."""
+import pytest
+
+from harness import ROOT, build
+from harness.daemon import SMALL_DISK, marks
+
+WATCHDOG_SECONDS = 5
+
+
+def install(guest):
+    guest.install("rubato")
+    guest.run(f"""
+        until [[ -S /run/systemd/private ]]; do sleep 0.2; done
+        cd {ROOT}/contrib
+        cp {build.PLAIN.path}/contrib/rubatod.service systemd/rubatod.socket /run/systemd/system
+        mkdir -p /usr/local/{{bin,sbin}} /run/systemd/system/rubatod.service.d
+        rm -rf /usr/local/bin/rubato /usr/local/sbin/rubatod /etc/rubato
+        cp {build.PLAIN.bin}/rubato /usr/local/bin; cp {build.PLAIN.bin}/rubatod /usr/local/sbin
+        ./install-config flight.conf
+        systemd-sysusers $PWD/systemd/rubato.sysusers
+        printf '[Service]\\nWatchdogSec={WATCHDOG_SECONDS}\\nLimitCORE=0\\n' \
+            >/run/systemd/system/rubatod.service.d/test.conf
+        systemctl daemon-reload; systemctl start rubatod.socket""")
+
+
+def show(guest, name):
+    return guest.run(f"systemctl show rubatod --value -p {name}").stdout.strip()
+
+
+def check_activation(guest):
+    assert guest.run("stat -c '%G %a' /run/rubato/control").stdout == "tracing 660\n"
+    assert "flight: healthy" in guest.run("[[ ! -e /dev/rubato ]]; rubato status").stdout
+    assert show(guest, "StatusText") == "1 trace"
+
+
+def check_reload_and_hook(guest):
+    """The hook shows what the sandbox allows: tracefs, symbols and /tmp, but not /etc."""
+    guest.run(f"""
+        printf '#!/bin/sh -e\\n: >>/sys/kernel/tracing/dynamic_events\\n' >/tmp/hook
+        echo 'touch /etc/x || head -n 1000 /proc/kallsyms | tail -n 1 >/tmp/hooked' >>/tmp/hook
+        chmod +x /tmp/hook
+        printf '[log]\\nevents=sched_process_exec\\noutput={guest.dir}/log\\nhook=/tmp/hook\\n' \
+            >/etc/rubato/log.conf
+        systemctl reload rubatod
+        rubato mark 1; rubato rotate log
+        until grep -s ^ffff /tmp/hooked; do sleep 0.1; done
+        echo nonsense >/etc/rubato/bad.conf
+        if systemctl reload rubatod; then exit 1; fi
+        rm /etc/rubato/bad.conf""")
+
+
+def check_a_blocked_output_spares_the_daemon(guest):
+    pid = show(guest, "MainPID")
+    guest.run(SMALL_DISK + f"""
+        rubato start stuck -o /mnt/stuck --subbuf-size 4K
+        fsfreeze -f /mnt; trap 'fsfreeze -u /mnt' EXIT
+        sleep {WATCHDOG_SECONDS + 1}
+        until systemctl show rubatod -p StatusText | grep '1 unhealthy'; do sleep 0.5; done""")
+    assert show(guest, "MainPID") == pid
+
+
+def check_restarts(guest):
+    guest.run("""
+        rubato mark 2; systemctl restart rubatod; rubato mark 3
+        pid=$(systemctl show rubatod --value -p MainPID)
+        kill -STOP $pid; rubato mark 4
+        while [[ -d /proc/$pid ]]; do sleep 0.3; done
+        rubato status stuck""")
+    assert show(guest, "NRestarts") == "1"
+
+
+@pytest.mark.machine(kernel="6.1", systemd=True)
+def test_the_service(guest, rubato):
+    install(guest)
+    check_activation(guest)
+    check_reload_and_hook(guest)
+    check_a_blocked_output_spares_the_daemon(guest)
+    check_restarts(guest)
+    guest.run("systemctl stop rubatod; rmmod rubato; cp -r /var/lib/rubato/flight .")
+    assert show(guest, "Result") == "success"
+    assert marks(rubato, "log") == marks(rubato, "flight") == ["1", "2", "3", "4"]
+
+    journal = guest.run("journalctl -u rubatod -o cat").stdout
+    assert "Watchdog timeout" in journal and "\nlog: taken over" in journal
+    errors = guest.run("journalctl -t rubatod -p err -o cat").stdout
+    assert errors.startswith("/etc/rubato/bad.conf:1: ")
