@@ -4,6 +4,10 @@ if get_option('prefix') in ['/usr', '/usr/local']
   meson.add_install_script('install-config', files('flight.conf'))
 endif
 
+foreach shell, place : {'bash': 'bash-completion/completions/rubato', 'zsh': 'zsh/site-functions/_rubato'}
+  install_data('completions/rubato.' + shell, rename: place, install_dir: get_option('datadir'))
+endforeach
+
 if systemd_dep.found()
   configure_file(
     input: 'systemd/rubatod.service.in',

@@ -4,6 +4,7 @@
 #include "consumer/base/cleanup.h"
 #include "consumer/base/nearest.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/complete.h"
 #include "daemon/cli/message.h"
 
 #define LIST_COMMAND(name) &command_##name,
@@ -57,6 +58,10 @@ static int run(int argc, char **argv, struct error *error)
 	}
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
 		puts("rubato " RUBATO_VERSION);
+		return 0;
+	}
+	if (!strcmp(argv[1], "--complete")) {
+		complete(commands, argc - 2, argv + 2);
 		return 0;
 	}
 	if (!strcmp(argv[1], "help") && argc > 2)

@@ -4,6 +4,7 @@ rubato = executable(
   files(
     'child.c',
     'command.c',
+    'complete.c',
     'control.c',
     'doctor.c',
     'dump_file.c',
@@ -11,7 +12,7 @@ rubato = executable(
     'follow.c',
     'info.c',
     'info_time.c',
-  'info_triggers.c',
+    'info_triggers.c',
     'list.c',
     'listing.c',
     'main.c',

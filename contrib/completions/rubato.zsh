@@ -1,0 +1,19 @@
+#compdef rubato
+# SPDX-License-Identifier: MIT
+
+local -a choices
+choices=(${(f)"$($words[1] --complete "${(@)words[2,CURRENT]}" 2>/dev/null)"})
+case $choices[1] in
+:files) _files; return ;;
+:command) _command_names -e; return ;;
+:events)
+	compset -P '*,'
+	choices=(${${(f)"$($words[1] list 2>/dev/null)"}%% *})
+	choices+=(${choices#*:})
+	;;
+:traces)
+	choices=(${(M)${(f)"$($words[1] status --format prometheus 2>/dev/null)"}:#rubato_healthy\{*})
+	choices=(${${choices#*\"}%%\"*})
+	;;
+esac
+compadd -a choices

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/cli/complete.h"
+
+#include <string.h>
+
+#define for_each_option(spec, command)                                                         \
+	for (int i_ = 0; i_ < COMMAND_GROUPS && (command)->groups[i_].table; i_++)             \
+		for (const struct option_spec *spec = (command)->groups[i_].table; spec->name; \
+		     spec++)
+
+static const struct option_spec *find_option(const struct command *command, const char *word)
+{
+	for_each_option(spec, command)
+		if (word[0] == '-' &&
+		    (word[1] == '-' ? !strcmp(word + 2, spec->name) :
+				      word[1] && word[1] == spec->letter && !word[2]))
+			return spec;
+	return NULL;
+}
+
+static void complete_value(const struct option_spec *spec)
+{
+	if (spec->choices)
+		for (const char *const *choice = spec->choices; *choice; choice++)
+			puts(*choice);
+	else if (spec->letter == 'e' || !strcmp(spec->name, "stacks"))
+		puts(":events");
+	else
+		puts(!strcmp(spec->name, "follow") ? ":traces" : ":files");
+}
+
+static void complete_operand(const struct command *command)
+{
+	const char *usage = command->usage + strspn(command->usage, "[");
+
+	if (command->runs_program)
+		puts(":command");
+	else if (!strncmp(usage, "NAME", strlen("NAME")))
+		puts(":traces");
+	else if (!strncmp(usage, "GLOB", strlen("GLOB")))
+		puts(":events");
+	else if (command->max_operands)
+		puts(":files");
+}
+
+static void complete_argument(const struct command *command, int count, char **words)
+{
+	const struct option_spec *previous = find_option(command, words[count - 2]);
+
+	for (int i = 1; i < count - 1; i++) {
+		if (!strcmp(words[i], "--")) {
+			puts(command->runs_program && i == count - 2 ? ":command" : ":files");
+			return;
+		}
+	}
+	if (previous && previous->value) {
+		complete_value(previous);
+	} else if (words[count - 1][0] == '-') {
+		for_each_option(spec, command)
+			printf("--%s\n", spec->name);
+		puts("--help");
+	} else {
+		complete_operand(command);
+	}
+}
+
+void complete(const struct command *const *commands, int count, char **words)
+{
+	for (; *commands; commands++) {
+		if (count < 2 || !strcmp(words[0], "help"))
+			puts((*commands)->name);
+		else if (!strcmp(words[0], (*commands)->name))
+			complete_argument(*commands, count, words);
+	}
+}
