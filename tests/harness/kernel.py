@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import CACHE, HarnessError
+from . import CACHE, HarnessError, debug_kernel
 from .lock import locked
 from .process import progress, run
 
@@ -42,16 +42,17 @@ class Kernel:
 
 @functools.cache
 def get(series, arch="amd64"):
-    if series not in METAPACKAGES:
+    if series not in (*METAPACKAGES, "debug"):
         raise HarnessError(f"no kernel {series}: choose {' or '.join(METAPACKAGES)}")
     root = CACHE / "kernels" / f"{series}-{arch}"
     done = root / "release"
-    with locked(CACHE / "kernels.lock"):
+    with locked(root.with_name(f"{root.name}.lock")):
         if not done.exists():
             progress(f"fetching Debian's Linux {series} into {root}")
             shutil.rmtree(root, ignore_errors=True)
             root.mkdir(parents=True)
-            done.write_text(_unpack(root, _download(root, series, arch)).release)
+            done.write_text(debug_kernel.make(root, _apt_options(arch)) if series == "debug"
+                            else _unpack(root, _download(root, series, arch)).release)
         return Kernel(root, done.read_text())
 
 
@@ -68,7 +69,8 @@ def _apt_options(arch):
                 "APT::Architectures": arch, "Acquire::Languages": "none", "Acquire::Retries": 3}
     options = [f"-o{name}={value}" for name, value in settings.items()]
     # An unrelated source may fail; a kernel that is missing for it is reported below.
-    run("apt-get", *options, "update", check=False)
+    with locked(state / "update.lock"):
+        run("apt-get", *options, "update", check=False)
     return options
 
 

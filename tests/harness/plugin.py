@@ -3,11 +3,12 @@
 import functools
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from . import HarnessError, build, cmocka, kernel
+from . import HarnessError, build, cmocka, debug_kernel, kernel
 from .channel import GuestLost
 from .daemon import Daemon
 from .guest import Guest, shared_folder
@@ -20,7 +21,8 @@ STAGES = ("lint", "unit", "host", "fuzz", "guest")
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
-    parser.addoption("--kernel", choices=KERNELS, help="run guest tests on this kernel only")
+    parser.addoption("--kernel", choices=(*KERNELS, "debug"),
+                     help="run guest tests on this kernel only")
     parser.addoption("--changed", action="store_true", help="lint only what differs from main")
 
 
@@ -45,6 +47,9 @@ def pytest_generate_tests(metafunc):
         series = choice.get("kernel", "both")
         machines += [Machine(**{**choice, "kernel": each, "qemu": tuple(choice.get("qemu", ()))})
                      for each in (KERNELS if series == "both" else [series])]
+    if metafunc.config.option.kernel == "debug":
+        machines = sorted({replace(each, kernel="debug") for each in machines
+                           if each.arch == "amd64"})
     metafunc.parametrize("machine", machines, ids=str)
 
 
@@ -147,6 +152,8 @@ def guest(request, guests, machine):
     yield guest
     error = guest.reset()
     trouble = guest.take_trouble()
+    if machine.kernel == "debug" and not guest.spoiled:
+        trouble += guest.run(debug_kernel.SCAN_FOR_LEAKS, timeout=600).stdout
     # A module that will not unload, or a hang, is a fault. Other leftovers only cost a reboot.
     if isinstance(error, GuestLost) or "rmmod" in str(error):
         trouble += f"\n{error}"
