@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 from . import HarnessError, build, cmocka, debug_kernel, kernel
 from .channel import GuestLost
@@ -110,6 +111,27 @@ def pytest_runtestloop(session):
     except HarnessError as error:
         session.config.build_failed = True
         pytest.exit(str(error), returncode=1)
+
+
+# QEMU's threads can go on running the breakpoint that Linux sets while it patches its code. The
+# oops then shows that the byte before the instruction pointer is no breakpoint any more.
+STALE_BREAKPOINT = re.compile(r"int3: 0000 \[#1\].*?Code: [0-9a-f ]*(?<!cc) <", re.DOTALL)
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """Runs a guest test again if the emulator, and not the kernel, has failed."""
+    if not machine_of(item):
+        return None
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    for _ in range(3):
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+        if not any(STALE_BREAKPOINT.search(report.longreprtext) for report in reports):
+            break
+        progress(f"\nQEMU ran a stale breakpoint: repeating {item.nodeid}")
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 class Guests:
