@@ -5,6 +5,7 @@ base_lib = static_library(
     'cpu_list.c',
     'error.c',
     'host.c',
+    'intern.c',
     'nearest.c',
     'value.c',
   ),

@@ -8,7 +8,7 @@
 #include "consumer/reader/history.h"
 #include "consumer/reader/reader.h"
 
-static int add(struct gaps *gaps, u64 start, u64 end)
+int gaps_add(struct gaps *gaps, u64 start, u64 end)
 {
 	if (array_grow(&gaps->items, gaps->count, sizeof(*gaps->items)))
 		return -ENOMEM;
@@ -22,13 +22,13 @@ static int add_losses(struct gaps *gaps, const struct trace_stream *stream)
 		const struct packet_entry *packet = &stream->packets[i];
 
 		if ((packet->lost || packet->written) &&
-		    add(gaps, i ? packet[-1].end_time : 0, packet->time))
+		    gaps_add(gaps, i ? packet[-1].end_time : 0, packet->time))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-static int add_pauses(struct gaps *gaps, const struct rubato_trace *trace)
+int gaps_add_pauses(struct gaps *gaps, const struct rubato_trace *trace)
 {
 	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
 	const struct rubato_item *item;
@@ -42,7 +42,7 @@ static int add_pauses(struct gaps *gaps, const struct rubato_trace *trace)
 		if (item->kind != RUBATO_ITEM_EVENT || item->type->class->id != RUBATO_ID_PAUSE)
 			continue;
 		if (!pause->paused && since)
-			ret = add(gaps, since, item->stamp.time);
+			ret = gaps_add(gaps, since, item->stamp.time);
 		since = pause->paused ? since ?: item->stamp.time : 0;
 	}
 	return ret;
@@ -55,15 +55,12 @@ static int compare_starts(const void *left, const void *right)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
-int gaps_find(const struct rubato_trace *trace, struct gaps *gaps)
+void gaps_merge(struct gaps *gaps)
 {
-	int ret = add_pauses(gaps, trace);
 	size_t last = 0;
 
-	for (size_t i = 0; !ret && i < trace->stream_count; i++)
-		ret = add_losses(gaps, trace->streams[i]);
-	if (ret || !gaps->count)
-		return ret;
+	if (!gaps->count)
+		return;
 	qsort(gaps->items, gaps->count, sizeof(*gaps->items), compare_starts);
 	for (size_t i = 1; i < gaps->count; i++) {
 		if (gaps->items[i].start <= gaps->items[last].end)
@@ -72,7 +69,16 @@ int gaps_find(const struct rubato_trace *trace, struct gaps *gaps)
 			gaps->items[++last] = gaps->items[i];
 	}
 	gaps->count = last + 1;
-	return 0;
+}
+
+int gaps_find(const struct rubato_trace *trace, struct gaps *gaps)
+{
+	int ret = gaps_add_pauses(gaps, trace);
+
+	for (size_t i = 0; !ret && i < trace->stream_count; i++)
+		ret = add_losses(gaps, trace->streams[i]);
+	gaps_merge(gaps);
+	return ret;
 }
 
 bool gaps_cross(const struct gaps *gaps, u64 start, u64 end)

@@ -20,4 +20,9 @@ struct gaps {
 int gaps_find(const struct rubato_trace *trace, struct gaps *gaps);
 bool gaps_cross(const struct gaps *gaps, u64 start, u64 end);
 
+/* For other sets of stretches: add to zeroes in any order, then merge. */
+int gaps_add(struct gaps *gaps, u64 start, u64 end);
+int gaps_add_pauses(struct gaps *gaps, const struct rubato_trace *trace);
+void gaps_merge(struct gaps *gaps);
+
 #endif
