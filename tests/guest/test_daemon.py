@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, scaling
 from harness.daemon import SMALL_DISK, marks
 
 pytestmark = pytest.mark.machine(kernel="6.1")
@@ -50,10 +50,34 @@ def test_pause_rotate_and_marks(daemon, guest, rubato):
     assert len({event["fields"]["kind"] for event in events}) == 3
 
 
+@pytest.mark.machine(kernel="6.1", cpus=1, icount=True)
+def test_frequencies_are_recorded_through_a_pause(daemon, guest, rubato):
+    """Uses test_cpufreq, test_counter and true_time."""
+    scaling.set_up(guest)
+    guest.run(f"""
+        start() {{ rubato start $1 -e sched_process_exec --counter test -o /tmp/$1 ${{@:2}}; }}
+        start log; start flight --mode overwrite
+        {scaling.stamp(50)}
+        rubato pause log; rubato pause flight
+        {scaling.stamp(20)}; change-speed 0 25 1000 5000
+        rubato resume log; rubato resume flight
+        {scaling.stamp(50)}
+        rubato snapshot flight -o window; rubato stop flight; rubato stop log; cp -r /tmp/log .""")
+    for trace in ("log", "window"):
+        paused, resumed = (event["time"] for event in rubato.events(trace, "-e", "frequency:pause"))
+        changes = rubato.events(trace, "-e", "frequency:change")
+        assert [paused < change["time"] < resumed for change in changes] == [True] * 25
+        stamps = scaling.stamps(rubato.events(trace))
+        later = [stamp for stamp in stamps if stamp.time > paused]
+        assert len(later) > 100 and later[0].time > resumed and len(stamps) > len(later)
+        assert not any(stamp.is_outside for stamp in later)
+        assert max(stamp.error for stamp in later) <= 10_000
+
+
 def test_status_counts_what_is_stored(daemon, guest, rubato):
     guest.run("""
         rubato start log -e sched_process_exec -o out
-        rubato start flight -e sched_process_exec --mode overwrite --buffer 16K
+        rubato start flight -e sched_process_exec --mode overwrite --buffer 16K --trigger oops
         rubato mark --run -- bash -c 'for i in {1..5000}; do echo $i; done >&$RUBATO_MARK_FD'
         rubato pause log; rubato pause flight""")
     log, flight = daemon.status()["traces"]

@@ -2,10 +2,12 @@
 """A trace of the daemon's goes on through crashes, a failing output and a power cut."""
 import pytest
 
+from harness.daemon import SMALL_DISK
 from stored import Stream, babeltrace, chunks, events, numbers, unbroken, written
 
+pytestmark = pytest.mark.machine(kernel="6.12")
+
 START = "rubato start t -e mark --subbuf-size 4k"
-EXT4 = """modprobe brd rd_nr=1 rd_size=32768; mkfs.ext4 -q /dev/ram0; mount /dev/ram0 /mnt"""
 
 
 def await_health(guest, healthy):
@@ -107,7 +109,7 @@ def test_a_removal_is_noticed_while_nothing_happens(daemon, guest):
 
 
 def test_the_output_hangs(daemon, guest):
-    guest.run(f"""{EXT4}
+    guest.run(f"""{SMALL_DISK}
         {START} --buffer 32k -o /mnt/t; rubato start other -e mark -o /tmp/other
         fsfreeze -f /mnt""", timeout=120)
     try:
@@ -127,7 +129,6 @@ def test_the_output_hangs(daemon, guest):
     assert numbers(unbroken(guest.dir / "other", 0)) == list(range(10050))
 
 
-@pytest.mark.machine(kernel="6.12")
 def test_after_a_reboot_a_series_goes_on_and_its_torn_tail_is_cut(daemon, guest, host):
     guest.run(f"""mkdir -p {daemon.config}; cd {daemon.config}
         printf '[t]\\nevents=mark\\nsubbuf-size=4k\\noutput=/tmp/t\\n' >t.conf; rubato reload
@@ -144,11 +145,11 @@ def test_after_a_reboot_a_series_goes_on_and_its_torn_tail_is_cut(daemon, guest,
     assert (torn / "rubato/finished").exists()
 
 
-@pytest.mark.machine(kernel="6.1")
 def test_a_power_cut_spares_finished_chunks(daemon, guest, host, rubato):
     # The loop device writes through to the host, so the image has what a disk would have.
     host.run("truncate -s 64M disk; /sbin/mkfs.ext4 -q -b 4096 disk")
-    guest.run(f"modprobe loop; mount -o loop,commit=600 disk /mnt; {START} -o /mnt/t", timeout=120)
+    guest.run(f"""modprobe -a loop ext4 crc32c_generic; mount -o loop,commit=600 disk /mnt
+        {START} -o /mnt/t""", timeout=120)
     guest.start("numbered-marks 0 0 999999999 10000")
     finished = guest.run("for _ in 1 2 3; do sleep 0.5; rubato rotate t; done").stdout.split()
     guest.stop()
