@@ -81,6 +81,45 @@ static int explain_open(int code, struct error *error)
 	return error_remedy(error, "see whether a security module or a device cgroup denies it");
 }
 
+#define RELOAD "run 'rmmod rubato; modprobe rubato', or reboot"
+
+int module_check_version(const struct rubato_module_info *info, struct error *error)
+{
+	bool older = info->abi_version < RUBATO_ABI_VERSION ||
+		     info->format_version < RUBATO_FORMAT_VERSION;
+
+	if (info->abi_version == RUBATO_ABI_VERSION &&
+	    info->format_version == RUBATO_FORMAT_VERSION)
+		return 0;
+	error_set(error, -EPROTO, "the loaded module, version %.32s, is too %s for rubato %s",
+		  info->version, older ? "old" : "new", RUBATO_VERSION);
+	if (!older)
+		return error_remedy(error, "install rubato %.32s, and restart rubatod if it runs",
+				    info->version);
+	return error_remedy(error,
+			    "install the module of version %s, stop any traces with rubato %.32s, "
+			    "and " RELOAD,
+			    RUBATO_VERSION, info->version);
+}
+
+void module_explain_refusal(int module, struct error *error)
+{
+	struct rubato_module_info info = { 0 };
+
+	/* What common/abi.h promises for a request, field or flag that the module does not know. */
+	if (!error || error->usage || *error->remedy ||
+	    (error->code != -ENOTTY && error->code != -E2BIG && error->code != -EINVAL))
+		return;
+	if (module_call(module, RUBATO_IOC_MODULE_INFO, &info) < 0)
+		return;
+	info.version[sizeof(info.version) - 1] = '\0';
+	if (strverscmp(info.version, RUBATO_VERSION) < 0)
+		error_describe_remedy(error,
+				      "the loaded module, version %s, is older than this program: "
+				      "install that of version %s, stop every trace, and " RELOAD,
+				      info.version, RUBATO_VERSION);
+}
+
 int module_try_open(struct rubato_module_info *info, struct error *error)
 {
 	CLEANUP(close) int fd = open(RUBATO_DEVICE, O_RDWR | O_CLOEXEC);
@@ -101,14 +140,9 @@ int module_try_open(struct rubato_module_info *info, struct error *error)
 	if (ret < 0)
 		return error_errno(error, ret,
 				   RUBATO_DEVICE " does not answer as the module would");
-	if (found.abi_version != RUBATO_ABI_VERSION ||
-	    found.format_version != RUBATO_FORMAT_VERSION) {
-		error_set(error, -EPROTO,
-			  "the loaded module, version %.32s, does not suit rubato %s",
-			  found.version, RUBATO_VERSION);
-		return error_remedy(error, "run 'rmmod rubato' and load the module that came with "
-					   "this program");
-	}
+	ret = module_check_version(&found, error);
+	if (ret)
+		return ret;
 	if (info)
 		*info = found;
 	return TAKE_FD(fd);

@@ -231,7 +231,7 @@ int varlink_reply_error(json_object *reply, struct error *error)
 	if (!cause) {
 		error_set(error, -EPROTO, "rubatod answers %s %s", name,
 			  json_object_to_json_string(parameters));
-		return error_remedy(error, "it may be older than this program: restart it");
+		return error_remedy(error, CONTROL_RESTART);
 	}
 	while (at && strcmp(errors[at].name, name))
 		at--;

@@ -15,6 +15,8 @@
 
 #define CONTROL_INTERFACE "io.rubato.Control"
 #define CONTROL_SOCKET "/run/rubato/control"
+#define CONTROL_RESTART \
+	"if rubato was upgraded, run 'systemctl restart rubatod': its traces carry on meanwhile"
 #define CONTROL_GROUP "tracing"
 
 DEFINE_CLEANUP(json_object *, json_object_put)

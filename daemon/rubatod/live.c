@@ -255,6 +255,13 @@ static int start_trace(const struct live_request *request, struct live *live, st
 	return 0;
 }
 
+static void keep_failure(struct live *live, const struct error *error)
+{
+	live->failure = *error;
+	live->failed = true;
+	eventfd_write(changes, 1);
+}
+
 int live_start(const struct live_request *request, struct live **out, struct error *error)
 {
 	CLEANUP(live_put) struct live *live = NULL;
@@ -266,15 +273,12 @@ int live_start(const struct live_request *request, struct live **out, struct err
 		return ret;
 	live->configured = request->configured;
 	ret = start_trace(request, live, error);
-	if (ret && request->configured) {
-		live->failure = *error;
-		live->failed = true;
-		eventfd_write(changes, 1);
-	} else if (ret) {
+	if (ret && request->configured)
+		keep_failure(live, error);
+	else if (ret)
 		retire(live);
-	} else if (out) {
+	else if (out)
 		*out = TAKE(live);
-	}
 	return ret;
 }
 
@@ -289,10 +293,13 @@ int live_adopt(const char *name, struct error *error)
 		return ret;
 	ret = trace_attach(name, &(struct trace_listener){ on_notice, on_end, live }, &trace,
 			   error);
-	if (ret) {
+	/* Unless another process has it, it runs with nobody to store it: status must say so. */
+	if (ret == -EBUSY)
 		retire(live);
+	else if (ret)
+		keep_failure(live, error);
+	if (ret)
 		return ret;
-	}
 	note = json_tokener_parse(trace_note(trace));
 	live->uid = varlink_number(note, "uid");
 	live->configured = varlink_flag(note, "configured");

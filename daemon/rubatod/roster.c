@@ -90,7 +90,7 @@ static void adopt_all(int module)
 			break;
 		if (!info.persistent)
 			continue;
-		/* An earlier load may have failed to start this name because it was taken. */
+		/* An earlier load may have failed to take it over, or to start another so named. */
 		if (!live_get(info.trace.name, &live, NULL) &&
 		    (!live->failed || live_stop(live, 0, NULL)))
 			continue;

@@ -105,8 +105,9 @@ static int load_schema(struct trace *trace, struct error *error)
 static int not_ours(struct error *error)
 {
 	error_set(error, -EPROTO,
-		  "it was started by a program that this one cannot take over from");
-	return error_remedy(error, "stop it with the program that started it");
+		  "it was started by a newer rubatod than this one, " RUBATO_VERSION);
+	return error_remedy(error,
+			    "its events wait in the buffers: go back to that version to stop it");
 }
 
 int memo_load(struct trace *trace, struct drain_memo **rings, struct error *error)
@@ -142,5 +143,7 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct error *erro
 	memcpy(*rings, blob + sizeof(memo), rings_size);
 	ret = option_unpack(trace_option_table, &trace->options, options, blob + size - options,
 			    error);
-	return ret ?: load_schema(trace, error);
+	if (ret)
+		return ret == -EINVAL ? not_ours(error) : ret;
+	return load_schema(trace, error);
 }

@@ -152,8 +152,10 @@ static int run(struct trace *trace, struct error *error)
 	return ret;
 }
 
-static int conclude(struct trace *trace, int ret, struct trace **out)
+static int conclude(struct trace *trace, int ret, struct trace **out, struct error *error)
 {
+	if (ret && trace)
+		module_explain_refusal(trace->module, error);
 	if (ret)
 		trace_free(trace, false);
 	else
@@ -179,7 +181,7 @@ int trace_start(const struct trace_setup *setup, struct trace **out, struct erro
 	ret = ret ?: memo_save_schema(trace, error);
 	ret = ret ?: open_output(trace, error);
 	ret = ret ?: run(trace, error);
-	return conclude(trace, ret, out);
+	return conclude(trace, ret, out, error);
 }
 
 static int attach(struct trace *trace, const char *name, struct error *error)
@@ -216,7 +218,7 @@ int trace_attach(const char *name, const struct trace_listener *listener, struct
 	}
 	if (ret)
 		error_describe_place(error, "cannot take over the trace '%s'", name);
-	return conclude(trace, ret, out);
+	return conclude(trace, ret, out, error);
 }
 
 void trace_free(struct trace *trace, bool wait_for_hooks)
