@@ -30,7 +30,7 @@ static const struct unit time_units[] = {
 	{ 1000000, { "ms", "msec" } },
 	{ NS_PER_SECOND, { "s", "sec", "secs", "second", "seconds" } },
 	{ 60 * NS_PER_SECOND, { "min", "m", "mins", "minute", "minutes" } },
-	{ 3600 * NS_PER_SECOND, { "h", "hr", "hour", "hours" } },
+	{ 3600 * NS_PER_SECOND, { "h", "hr", "hrs", "hour", "hours" } },
 	{ 86400 * NS_PER_SECOND, { "d", "day", "days" } },
 	{ 604800 * NS_PER_SECOND, { "w", "week", "weeks" } },
 	{ 0 },

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "consumer/base/nearest.h"
-
 #define NAME_FIRST "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 int spec_check_name(const char *name, struct error *error)
@@ -43,14 +41,11 @@ json_object *spec_from_options(const struct trace_options *options)
 	return TAKE(spec);
 }
 
-int spec_refuse_option(const char *name, struct error *error)
+/* The command line has the same table, so a caller who gets this is of another version. */
+static int refuse_option(const char *name, struct error *error)
 {
-	struct nearest nearest = { .typed = name };
-
-	for (const struct option_spec *option = trace_option_table; option->name; option++)
-		nearest_offer(&nearest, option->name);
-	error_usage(error, "unknown option '%.80s'", name);
-	return nearest_remedy(&nearest, "'rubato start --help' lists the options", error);
+	error_usage(error, "rubatod " RUBATO_VERSION " has no option --%.80s", name);
+	return error_remedy(error, CONTROL_RESTART);
 }
 
 static int take_value(const struct option_spec *option, json_object *value, bool root,
@@ -82,7 +77,7 @@ int spec_to_options(json_object *spec, bool root, struct trace_options *options,
 		const struct option_spec *option = option_find(trace_option_table, member.key);
 
 		if (!option)
-			return spec_refuse_option(member.key, error);
+			return refuse_option(member.key, error);
 		if (!json_object_is_type(member.val, json_type_array))
 			return error_usage(error, "the values of --%s are no list", option->name);
 		for (size_t i = 0; i < json_object_array_length(member.val); i++) {

@@ -24,7 +24,5 @@ int spec_to_options(json_object *spec, bool root, struct trace_options *options,
 bool spec_is_relative(const char *output);
 /* The daemon has neither the caller's folder nor their standard output. */
 int spec_check_output(const char *output, struct error *error);
-/* Offers the nearest names. */
-int spec_refuse_option(const char *name, struct error *error);
 
 #endif

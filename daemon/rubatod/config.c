@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "consumer/base/nearest.h"
 #include "daemon/control/spec.h"
 #include "daemon/events/selection.h"
 #include "daemon/rubatod/ini_file.h"
@@ -20,6 +21,7 @@ struct reading {
 	json_object *traces;
 	char name[RUBATO_NAME_SIZE]; /* of the open section, or empty */
 	int first_line;
+	json_object *keys; /* the line of each that it has */
 	struct trace_options options;
 };
 
@@ -27,7 +29,39 @@ static void forget_section(struct reading *reading)
 {
 	cleanup_trace_options(&reading->options);
 	reading->options = (struct trace_options){ 0 };
+	json_object_put(TAKE(reading->keys));
 	*reading->name = '\0';
+}
+
+static int resolve(const struct reading *reading, const struct rules *rules,
+		   struct selection **selection, struct error *error)
+{
+	const struct option_strings *events = rules_events(rules);
+
+	return selection_resolve(reading->module, (const char *const *)events->items, events->count,
+				 selection, error);
+}
+
+/* Or a reload would stop a trace, and only then find that its successor cannot start. */
+static int check_fields(const struct reading *reading, struct error *error)
+{
+	const struct rule_options *wanted = &reading->options.rules;
+	CLEANUP(selection_free) struct selection *selection = NULL;
+	CLEANUP(schema_free) struct schema *schema = NULL;
+	CLEANUP(rules_free) struct rules *rules = NULL;
+	int ret;
+
+	/* Only the module and tracefs know every field. */
+	if (reading->module < 0 ||
+	    (!wanted->where && !wanted->triggers.count && !wanted->stacks.count))
+		return 0;
+	schema = schema_new();
+	if (!schema)
+		return error_no_memory(error);
+	ret = rules_parse(wanted, &reading->options.events, &rules, error);
+	ret = ret ?: resolve(reading, rules, &selection, error);
+	ret = ret ?: selection_add_to_schema(selection, schema, error);
+	return ret ?: rules_check(rules, schema, error);
 }
 
 /* What only the options together show is laid at the section's first line. */
@@ -37,7 +71,7 @@ static int close_section(struct reading *reading, struct error *error)
 
 	if (!*reading->name)
 		return 0;
-	if (trace_options_check(&reading->options, error)) {
+	if (trace_options_check(&reading->options, error) || check_fields(reading, error)) {
 		reading->file.line = reading->first_line;
 		return error_prefix(error, "[%s]", reading->name);
 	}
@@ -70,37 +104,74 @@ static int open_section(struct ini_file *file, const char *name, struct error *e
 	return 0;
 }
 
+/* On its own, so that the fault is laid at this line. */
 static int check_value(struct reading *reading, const struct option_spec *option, const char *value,
 		       struct error *error)
 {
+	CLEANUP(trace_options) struct trace_options alone = { 0 };
 	CLEANUP(selection_free) struct selection *selection = NULL;
+	CLEANUP(rules_free) struct rules *rules = NULL;
 
-	switch (option->offset) {
-	case offsetof(struct trace_options, events):
-		return selection_resolve(reading->module, &value, 1, &selection, error);
-	case offsetof(struct trace_options, output):
-		return spec_check_output(value, error);
-	case offsetof(struct trace_options, hook):
-		return trace_options_check(&(struct trace_options){ .hook = (char *)value }, error);
-	default:
-		return 0;
+	if (option_set(option, &alone, value, error))
+		return error_prefix(error, "%s", option->name);
+	if (alone.rules.only_command) {
+		error_usage(error, "only-command: a configured trace has no command");
+		return error_remedy(error, "select its tasks with comm or cgroup");
 	}
+	if (alone.rules.comms.count && strchr(value, ',')) {
+		error_usage(error, "comm: '%.80s' would be taken for one name", value);
+		return error_remedy(error,
+				    "repeat the key for each, and write ? for a comma in one");
+	}
+	if (alone.output)
+		return spec_check_output(value, error);
+	if (alone.hook)
+		return trace_options_check(&alone, error);
+	if (rules_parse(&alone.rules, &alone.events, &rules, error))
+		return error_code(error);
+	if (!alone.events.count && !alone.rules.triggers.count)
+		return 0;
+	return resolve(reading, rules, &selection, error);
+}
+
+static int refuse_key(const char *key, struct error *error)
+{
+	struct nearest nearest = { .typed = key };
+
+	for (const struct option_spec *option = trace_option_table; option->name; option++)
+		nearest_offer(&nearest, option->name);
+	error_usage(error, "unknown key '%.80s'", key);
+	return nearest_remedy(&nearest, "the keys are the long options of 'rubato start --help'",
+			      error);
+}
+
+/* A second value would silently replace the first, unless the option collects them. */
+static int note_key(struct reading *reading, const struct option_spec *option, struct error *error)
+{
+	u64 line = varlink_number(reading->keys, option->name);
+
+	if (line && option->type != &option_list && option->type != &option_cpus) {
+		error_usage(error, "%s is already set on line %llu", option->name, line);
+		return error_remedy(error, "remove one of the two");
+	}
+	reading->keys = varlink_put_number(reading->keys, option->name, reading->file.line);
+	return 0;
 }
 
 static int take_key(struct ini_file *file, const char *key, const char *value, struct error *error)
 {
 	struct reading *reading = (struct reading *)file;
 	const struct option_spec *option = option_find(trace_option_table, key + strspn(key, "-"));
+	int ret;
 
 	if (!*reading->name) {
 		error_usage(error, "'%.80s' belongs to no trace", key);
 		return error_remedy(error, "put a line such as [flight] above it");
 	}
 	if (!option)
-		return spec_refuse_option(key, error);
-	if (option_set(option, &reading->options, value, error))
-		return error_prefix(error, "%s", option->name);
-	return check_value(reading, option, value, error);
+		return refuse_key(key, error);
+	ret = note_key(reading, option, error) ?: check_value(reading, option, value, error);
+	return ret ?: option_set(option, &reading->options, value, error);
 }
 
 static void add_fault(struct config *config, const char *path, int line, struct error *error)

@@ -12,6 +12,7 @@
 #define LINE_BYTES 16384
 #define BLANKS " \t"
 #define UTF8_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\u00a0"
 
 /* Only Debian's build of inih takes its settings at run time. */
 extern int ini_max_line __attribute__((__weak__));
@@ -59,6 +60,17 @@ static char *trim(char *text)
 	return text;
 }
 
+/* Text copied from a web page has no-break spaces. */
+static void plain_spaces(char *text)
+{
+	for (const char *from = text; (*text = *from); text++, from++) {
+		if (strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+			continue;
+		*text = ' ';
+		from += strlen(NO_BREAK_SPACE) - 1;
+	}
+}
+
 static char *take_line(struct parse *parse)
 {
 	char *line = parse->rest, *end = line + strcspn(line, "\r\n");
@@ -66,6 +78,7 @@ static char *take_line(struct parse *parse)
 	parse->rest = end + (strncmp(end, "\r\n", 2) ? !!*end : 2);
 	*end = '\0';
 	parse->file->line++;
+	plain_spaces(line);
 	return trim(line);
 }
 
@@ -133,12 +146,27 @@ static char *bare_value(char *value)
 	return value + 1;
 }
 
+static bool has_curly_quote(const char *value)
+{
+	static const char *const quotes[] = { "\u201c", "\u201e", "\u2018" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++)
+		if (!strncmp(value, quotes[i], strlen(quotes[i])))
+			return true;
+	return false;
+}
+
 /* Takes the value from the line, since inih ends it at a ';' even inside quotes. */
 static int take_key(void *argument, const char *section, const char *key, const char *value)
 {
 	struct parse *parse = argument;
 	char *separator = strpbrk(TAKE(parse->assignment), "=:");
 
+	if (has_curly_quote(value)) {
+		error_usage(parse->error, "%.80s is in a word processor's quotes", value);
+		parse->result = error_remedy(parse->error, "use \" or ', or no quotes");
+		return true;
+	}
 	parse->result = parse->file->key(parse->file, key, bare_value(separator + 1), parse->error);
 	return true;
 }

@@ -39,6 +39,14 @@ void log_line(int priority, const char *format, ...)
 
 void log_error(const char *subject, const struct error *error)
 {
+	/* A remedy of several lines points into an expression, and must stay aligned. */
+	const char *line = strchr(error->remedy, '\n') ? error->remedy : "";
+	const char *brief = *line ? "" : error->remedy;
+
 	log_line(LOG_ERR, "%s%s%s%s%s", subject ?: "", subject ? ": " : "", error->cause,
-		 *error->remedy ? "; " : "", error->remedy);
+		 *brief ? "; " : "", brief);
+	for (int length; *line; line += length + !!line[length]) {
+		length = (int)strcspn(line, "\n");
+		log_line(LOG_ERR, "%.*s", length, line);
+	}
 }

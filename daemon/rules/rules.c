@@ -184,8 +184,8 @@ static int check(const struct rules *rules, const struct schema *schema,
 		 const struct span_shapes *spans, struct error *error)
 {
 	CLEANUP(free)
-	const struct schema_class **classes =
-		calloc(schema_class_count(schema) + spans->count, sizeof(void *));
+	const struct schema_class **classes = calloc(schema_class_count(schema) + spans->count,
+						     sizeof(void *));
 	size_t events = 0;
 	int ret = 0;
 
@@ -210,6 +210,15 @@ static int check(const struct rules *rules, const struct schema *schema,
 			return error_prefix(error, "--trigger");
 	}
 	return ret;
+}
+
+int rules_check(const struct rules *rules, const struct schema *schema, struct error *error)
+{
+	__attribute__((cleanup(span_shapes_clear))) struct span_shapes spans = { 0 };
+
+	if (span_shapes_build(&spans, schema))
+		return error_no_memory(error);
+	return check(rules, schema, &spans, error);
 }
 
 /* Sending */

@@ -35,6 +35,9 @@ DEFINE_CLEANUP(struct rules *, rules_free)
 const struct option_strings *rules_events(const struct rules *rules);
 bool rules_fire_on_oops(const struct rules *rules);
 
+/* Whether every field and event that the options name is in the schema. */
+int rules_check(const struct rules *rules, const struct schema *schema, struct error *error);
+
 /*
  * Checks the expressions against the schema's classes, and gives the module the rules for them.
  * `command` is the process that --only-command means, or 0. With `more_may_come`, a name that no

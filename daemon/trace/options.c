@@ -155,6 +155,11 @@ static int check_rotation(const struct trace_options *options, struct error *err
 	if (options->rotate_size && options->rotate_size < CHUNK_SIZE_MIN)
 		return error_usage(error, "--rotate-size is at least %s",
 				   value_size(CHUNK_SIZE_MIN).text);
+	/* Most likely the unit is missing, and retention would remove all but one chunk. */
+	if (options->keep.size && options->keep.size < CHUNK_SIZE_MIN) {
+		error_usage(error, "--keep-size is at least %s", value_size(CHUNK_SIZE_MIN).text);
+		return error_remedy(error, "a bare number counts bytes: write it like 500M or 20G");
+	}
 	if (options->rotate_ns && options->rotate_ns < CHUNK_NS_MIN)
 		return error_usage(error, "--rotate-every is at least %s",
 				   value_time(CHUNK_NS_MIN).text);

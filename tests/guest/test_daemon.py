@@ -148,6 +148,9 @@ def test_a_reload_touches_only_what_changed(daemon, guest):
     assert logged("started") == ["changed", "changed", "gone", "manual", "new", "same"]
     assert logged("stopped") == ["changed", "gone"]
 
+    result = configure(r"[same]\nwhere=next_pdi==1\n", check=False)
+    assert "a.conf:1: " in result.stderr and "next_pid" in result.stderr
+    assert logged("stopped") == ["changed", "gone"]
     result = configure(r"[same]\nevents=sched_swich\n", check=False)
     assert result.status == 1 and "a.conf:2: " in result.stderr
     daemon.kill()

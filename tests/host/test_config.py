@@ -39,6 +39,7 @@ def check(host, text, name="a.conf"):
     ("64M", "65536 KB"), ("64M", "64M # a CPU"), ("64M", "64M ; a CPU"), ("64M", '"64M"'),
     ("[flight]", "[ Flight ] # note"), ("mode = overwrite", "MODE = Overwrite"), ("1h", "60 min"),
     ("rotate-every", "Rotate_Every"), ("rotate-every", "--rotate-every"), ("yes\n", "True"),
+    ("1h", "1 hrs"), (" = ", "\u00a0=\u00a0"), ("64M", "64\u00a0MB"),
     ("/var/my traces", "'/var/my traces' # it's here")])
 def test_spellings_mean_the_same(host, old, new):
     assert check(host, CLEAN.replace(old, new)).check().stdout == MEANING
@@ -59,6 +60,14 @@ def test_spellings_mean_the_same(host, old, new):
     ("[a]\noutput = here\n", 2, "relative path"),
     ("[a]\nhook = /no/such/program\n", 2, "/no/such/program"),
     ("#\n[a]\nmode = overwrite\nrotate-size = 1M\n[b]\n", 2, "no chunks to rotate"),
+    ("[a]\nkeep-size = 20\n", 1, "a bare number counts bytes"),
+    ("[a]\nwhere = cpu == 1\n\nWhere = pid == 1\n", 4, "already set on line 2"),
+    ("[a]\nmode = overwrite\ntrigger = sched_swich\n", 3, "did you mean sched:sched_switch"),
+    ("[a]\n\nwhere = pid ==\n", 3, "missing\nrubatod: pid ==\nrubatod:       ^\n"),
+    ("[a]\n\npid = nginx\n", 3, "not a process id"),
+    ("[a]\ncomm = nginx, sshd\n", 2, "repeat the key"),
+    ("[a]\ncomm = \u201cnginx\u201d\n", 2, "word processor's quotes"),
+    ("[a]\nonly-command = yes\n", 2, "has no command"),
     ("[a]\nevents = " + "x" * 20000, 2, "longer than")])
 def test_a_fault_names_file_line_and_cause(host, text, line, cause):
     result = check(host, text)
@@ -76,6 +85,10 @@ def test_values_stay_whole(host):
     hook = "sh -c 'cat $0 ; echo #'"
     assert check(host, f"[a]\nevents = {events}\nevents = irq:*\nhook = {hook} # why\n[b]").stdout \
         == f"[a]\nevents = {events}\nevents = irq:*\nhook = {hook}\n[b]\n"
+
+
+def test_spans_are_events(host):
+    assert check(host, "[a]\nevents = span:wakeup\n").check().stdout == "[a]\nevents = span:wakeup\n"
 
 
 def test_every_file_is_checked_but_no_backup(host):
