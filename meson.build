@@ -56,6 +56,7 @@ add_project_arguments(
 # The folders below add the libraries that unit tests and test programs may link.
 test_deps = []
 
+subdir('common/log')
 subdir('kmod')
 subdir('consumer')
 subdir('daemon')

@@ -159,6 +159,7 @@ enum rubato_id {
 	/* Events that go into every running trace. */
 	RUBATO_ID_MARK = 48,
 	RUBATO_ID_VALUE,
+	RUBATO_ID_PRINTK,
 
 	/* Follows the event that fired a trigger. */
 	RUBATO_ID_TRIGGER = 56,

@@ -4,6 +4,7 @@
 #define RUBATO_H
 
 #include <linux/list.h>
+#include <linux/stdarg.h>
 #include <linux/types.h>
 
 struct module;
@@ -65,5 +66,19 @@ void rubato_meter_unregister(const struct rubato_meter *meter);
 /* Both write an event into every running trace, from any context. Text is cut at 1,024 bytes. */
 void rubato_mark(const char *text);
 void rubato_value(const char *name, s64 value);
+
+/**
+ * rubato_printk() - write a message into every running trace, from any context
+ * @...: a format and its arguments, as for printk() but with no level
+ *
+ * Integers and strings are stored raw, and formatted when the trace is read. A message with any
+ * other conversion is formatted at once. Either is cut at about 600 bytes.
+ */
+#define rubato_printk(...) rubato_printk_at(__FILE__, __LINE__, __VA_ARGS__)
+#define rubato_vprintk(format, arguments) rubato_vprintk_at(__FILE__, __LINE__, format, arguments)
+
+__printf(3, 4) void rubato_printk_at(const char *file, unsigned int line, const char *format, ...);
+__printf(3, 0) void rubato_vprintk_at(const char *file, unsigned int line, const char *format,
+				      va_list arguments);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* From an expression and a class of event to a table of tests. */
 #include <fnmatch.h>
+#include <math.h>
 #include <strings.h>
 
 #include "consumer/expr/internal.h"
@@ -77,6 +78,39 @@ static enum expr_outcome bind_range(struct expr_test *test, enum expr_relation r
 	return EXPR_DEPENDS;
 }
 
+/* A double's bits rise with its distance from zero, so all that lie beyond one are a range. */
+static int bind_real(struct expr_test *test, const struct expr_node *leaf, const char *name,
+		     struct error *error)
+{
+	const u64 sign = 1ULL << 63;
+	enum expr_relation relation = leaf->relation;
+	bool below = relation == EXPR_LESS || relation == EXPR_LESS_OR_EQUAL, negative;
+	bool strict = relation == EXPR_LESS || relation == EXPR_GREATER;
+	char *end;
+	double value;
+
+	if (leaf->mask.text || relation == EXPR_ANY_BIT)
+		return error_usage(error, "%s is a real number, which has no bits to test", name);
+	value = strtod(leaf->value.text, &end);
+	if (*end || end == leaf->value.text || isnan(value))
+		return error_usage(error, "%s is a number, and '%s' is none", name,
+				   leaf->value.text);
+	/* Of the two zeros, take the one on whose side the strict range lies. */
+	if (value == 0)
+		value = relation > EXPR_UNEQUAL && below == strict ? -0.0 : 0.0;
+	memcpy(&test->low, &value, sizeof(value));
+	if (relation <= EXPR_UNEQUAL) {
+		test->mask = value == 0 ? ~sign : ~0ULL;
+		test->negated = relation == EXPR_UNEQUAL;
+		return EXPR_DEPENDS;
+	}
+	negative = test->low & sign;
+	test->negated = below != negative;
+	test->low += strict != test->negated;
+	test->span = (test->low | ~sign) - test->low;
+	return EXPR_DEPENDS;
+}
+
 int expr_bind(const struct expr_node *leaf, const struct schema_field *field,
 	      struct expr_test *test, u32 *at, struct error *error)
 {
@@ -96,6 +130,8 @@ int expr_bind(const struct expr_node *leaf, const struct schema_field *field,
 	}
 
 	test->mask = ~0ULL;
+	if (field->display == SCHEMA_REAL)
+		return bind_real(test, leaf, field->name, error);
 	*at = leaf->mask.at;
 	if (leaf->mask.text && expr_literal(leaf->mask.text, field, &test->mask, &negative, error))
 		return -EINVAL;

@@ -5,6 +5,7 @@
 
 enum target {
 	TARGET_TEXT,
+	TARGET_LINES,
 	TARGET_JSON,
 	TARGET_CSV
 };
@@ -48,6 +49,8 @@ static char *put_byte(char *to, u8 byte)
 
 static char *put_special(char *to, const u8 *from, size_t length, u32 code, enum target target)
 {
+	if (target == TARGET_LINES && *from && strchr("\n\t\"\\", *from))
+		return put_bytes(to, from, 1);
 	if (*from == '"')
 		return target == TARGET_CSV ? put_literal(to, "\"\"") : put_literal(to, "\\\"");
 	if (*from == '\\')
@@ -87,6 +90,11 @@ static char *escape(char *to, const u8 *from, size_t size, enum target target)
 char *escape_text(char *to, const void *bytes, size_t size)
 {
 	return escape(to, bytes, size, TARGET_TEXT);
+}
+
+char *escape_lines(char *to, const void *bytes, size_t size)
+{
+	return escape(to, bytes, size, TARGET_LINES);
 }
 
 char *escape_json(char *to, const void *bytes, size_t size)

@@ -12,6 +12,8 @@
  * text and of invalid UTF-8. The bytes can be told from the result.
  */
 char *escape_text(char *to, const void *bytes, size_t size);
+/* For whole lines on a terminal: the same, but line ends, tabs, quotes and backslashes stay. */
+char *escape_lines(char *to, const void *bytes, size_t size);
 /* For a JSON string. Each byte of invalid UTF-8 becomes U+FFFD. */
 char *escape_json(char *to, const void *bytes, size_t size);
 /* For a quoted CSV cell: as for a terminal, but with quotes doubled, and ' before a formula. */

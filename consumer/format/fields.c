@@ -5,6 +5,7 @@
 
 #include "consumer/format/escape.h"
 #include "consumer/format/hint.h"
+#include "consumer/reader/message.h"
 
 static char *make_label(char *to, const struct schema_field *field, bool json, bool first)
 {
@@ -17,6 +18,7 @@ struct class_form *class_form_new(const struct schema_class *class, bool json)
 {
 	size_t head = sizeof(struct class_form) + class->field_count * sizeof(struct field_form);
 	size_t text_size = ESCAPE_GROWTH * strlen(class->name) + PIECE_BLOCK;
+	int message = message_field(class);
 	struct class_form *form;
 	char *to;
 
@@ -28,6 +30,7 @@ struct class_form *class_form_new(const struct schema_class *class, bool json)
 	*form = (struct class_form){ .json = json,
 				     .fixed_size = text_size,
 				     .element_size = ESCAPE_GROWTH };
+	form->shown = json || message < 0 ? class->field_count : message + 1;
 	form->name.text = to = (char *)form + head;
 	to = (json ? escape_json : escape_text)(to, class->name, strlen(class->name));
 	form->name.length = to - form->name.text;
@@ -37,7 +40,8 @@ struct class_form *class_form_new(const struct schema_class *class, bool json)
 
 		form->fields[i].label = (struct piece){ to, end - to };
 		form->fields[i].plain = field->type == SCHEMA_INTEGER &&
-					(json || field->display == SCHEMA_DECIMAL);
+					(json ? field->display != SCHEMA_REAL :
+						field->display == SCHEMA_DECIMAL);
 		form->fixed_size += hint_size(field) + ESCAPE_GROWTH * RUBATO_COMM_SIZE;
 		if (field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE)
 			form->element_size = OUTPUT_NUMBER_MAX;
@@ -109,7 +113,7 @@ char *put_fields(char *to, struct class_form *form, const struct rubato_item *ev
 	struct field_form *shape = form->fields;
 	const u8 *at = event->payload;
 
-	for (u32 left = event->type->class->field_count; left; left--, field++, shape++) {
+	for (u32 left = form->shown; left; left--, field++, shape++) {
 		struct field_value value;
 
 		to = put_piece(to, shape->label);

@@ -33,6 +33,7 @@ struct field_form {
 
 struct class_form {
 	bool json;
+	u32 shown; /* fields: text leaves out the parts of a message */
 	struct piece name; /* escaped */
 	size_t fixed_size; /* the most that the name and fields take, text and arrays apart */
 	size_t element_size; /* the most for each byte of payload */

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/format/hint.h"
 
+#include <float.h>
+#include <math.h>
+
 #include "consumer/base/cleanup.h"
 #include "consumer/format/escape.h"
 #include "consumer/format/output.h"
@@ -73,6 +76,21 @@ static char *put_flags(char *to, const struct schema_field *field, u64 value)
 	return put_hex(to + (to != start), value);
 }
 
+/* With the fewest digits that give it back. JSON has no word for the numbers that are not finite. */
+static char *put_real(char *to, u64 bits)
+{
+	int length, digits = DBL_DIG;
+	double value;
+
+	memcpy(&value, &bits, sizeof(value));
+	if (!isfinite(value))
+		return put_literal(to, "null");
+	do
+		length = snprintf(to, OUTPUT_NUMBER_MAX + 1, "%.*g", digits, value);
+	while (digits++ < DBL_DECIMAL_DIG && strtod(to, NULL) != value);
+	return to + length;
+}
+
 char *put_hinted(char *to, const struct schema_field *field, u64 value)
 {
 	const char *name;
@@ -92,6 +110,8 @@ char *put_hinted(char *to, const struct schema_field *field, u64 value)
 		return put_enum(to, field, value);
 	case SCHEMA_FLAGS:
 		return put_flags(to, field, value);
+	case SCHEMA_REAL:
+		return put_real(to, value);
 	case SCHEMA_DECIMAL:
 		break;
 	}

@@ -12,7 +12,12 @@
 #define COMM_WIDTH 15
 #define IDS_WIDTH 8
 
-const char *const printer_format_names[] = { "text", "json", "csv", NULL };
+const char *const printer_format_names[] = { "text", "json", "csv", "message", NULL };
+
+enum printer_format printer_format_for(enum printer_format format, int fd)
+{
+	return format == PRINTER_MESSAGE && isatty(fd) ? PRINTER_ESCAPED_MESSAGE : format;
+}
 
 /* The CPU and task as a line shows them. Most events repeat those of their CPU's last one. */
 struct context {
@@ -201,7 +206,7 @@ static inline char *put_head(char *to, struct printer *printer, const struct rub
 			to = put_styled_time(put_literal(to, "\":"), &printer->time, item, false);
 		}
 		break;
-	case PRINTER_CSV:
+	default:
 		if (styled)
 			to = put_literal(put_styled_time(to, &printer->time, item, false), ",");
 		to = put_literal(put_unsigned(to, item->stamp.time), ",");
@@ -341,6 +346,18 @@ static int put_loss(struct printer *printer, const struct rubato_item *loss)
 	return 0;
 }
 
+static int put_message(struct printer *printer, const struct rubato_item *item)
+{
+	char *to = output_reserve(printer->output, ESCAPE_GROWTH * (size_t)item->text_length);
+
+	if (!to)
+		return printer->output->failure;
+	output_commit(printer->output, (printer->format == PRINTER_MESSAGE ?
+						put_bytes :
+						escape_lines)(to, item->text, item->text_length));
+	return 0;
+}
+
 int printer_begin(struct printer *printer)
 {
 	char *to = output_reserve(printer->output, FRAME_SIZE);
@@ -353,8 +370,15 @@ int printer_begin(struct printer *printer)
 	return printer->output->failure;
 }
 
+bool printer_shows_losses(const struct printer *printer)
+{
+	return printer->format < PRINTER_MESSAGE;
+}
+
 int printer_put(struct printer *printer, const struct rubato_item *item)
 {
+	if (unlikely(printer->format >= PRINTER_MESSAGE))
+		return item->text ? put_message(printer, item) : 0;
 	if (likely(item->kind == RUBATO_ITEM_EVENT))
 		return put_event(printer, item);
 	return item->lost ? put_loss(printer, item) : 0;

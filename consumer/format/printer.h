@@ -10,11 +10,16 @@
 enum printer_format {
 	PRINTER_TEXT,
 	PRINTER_JSON,
-	PRINTER_CSV
+	PRINTER_CSV,
+	PRINTER_MESSAGE, /* only messages, and only their text, byte for byte */
+	PRINTER_ESCAPED_MESSAGE /* has no name: see printer_format_for() */
 };
 
 /* In that order, and then NULL. */
 extern const char *const printer_format_names[];
+
+/* The format to use for the one that was asked for, so that a terminal gets no control bytes. */
+enum printer_format printer_format_for(enum printer_format format, int fd);
 
 struct printer;
 
@@ -31,6 +36,8 @@ void printer_set_time_style(struct printer *printer, const struct time_style *st
 
 /* What comes before the first item: in CSV, the names of the columns. */
 int printer_begin(struct printer *printer);
+/* If not, they too are for the caller to tell. */
+bool printer_shows_losses(const struct printer *printer);
 /* An event or a loss. Damage is for the caller to tell. */
 int printer_put(struct printer *printer, const struct rubato_item *item);
 

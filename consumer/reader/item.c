@@ -92,6 +92,7 @@ bool item_next_attached(const struct rubato_item *item, u32 *offset, struct ruba
 	*offset += size;
 	*attached = *item;
 	attached->type = record.type;
+	attached->text = NULL;
 	attached->payload = record.payload;
 	attached->size = record.size;
 	attached->attached_size = attached->unread_count = 0;
@@ -168,6 +169,13 @@ const char *rubato_item_message(const struct rubato_item *item)
 	return item->message;
 }
 
+const char *rubato_item_text(const struct rubato_item *item, size_t *length)
+{
+	if (item->text)
+		*length = item->text_length;
+	return item->text;
+}
+
 int rubato_field_count(const struct rubato_item *item)
 {
 	return item->kind == RUBATO_ITEM_EVENT ? item->type->class->field_count : 0;
@@ -198,6 +206,8 @@ int rubato_field_type(const struct rubato_item *item, int index)
 
 	if (!field)
 		return -ENOENT;
+	if (field->display == SCHEMA_REAL)
+		return RUBATO_FIELD_REAL;
 	if (field->type == SCHEMA_INTEGER)
 		return field->is_signed ? RUBATO_FIELD_SIGNED : RUBATO_FIELD_UNSIGNED;
 	if (field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE)
@@ -212,6 +222,16 @@ int rubato_field_integer(const struct rubato_item *item, int index, int64_t *val
 	if (type != RUBATO_FIELD_SIGNED && type != RUBATO_FIELD_UNSIGNED)
 		return error_negative(type);
 	*value = field_number(item, index);
+	return 0;
+}
+
+int rubato_field_real(const struct rubato_item *item, int index, double *value)
+{
+	int type = rubato_field_type(item, index);
+
+	if (type != RUBATO_FIELD_REAL)
+		return error_negative(type);
+	memcpy(value, &(u64){ field_number(item, index) }, sizeof(*value));
 	return 0;
 }
 

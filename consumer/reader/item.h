@@ -32,6 +32,8 @@ struct rubato_item {
 	const struct task_table *tasks; /* for the fields that name one; may be NULL */
 	u32 unread_count;
 	struct unread_path unread[RUBATO_SYSCALL_PATHS];
+	const char *text; /* what printf gave, if the event is a message; else NULL */
+	u32 text_length;
 
 	/* A loss. */
 	u64 lost;

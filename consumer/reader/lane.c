@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "consumer/reader/cgroups.h"
+#include "consumer/reader/message.h"
 #include "consumer/reader/packet.h"
 
 /* What comes next for the packet at `index`. */
@@ -32,6 +33,7 @@ struct stream_lane {
 	bool task_stale;
 	struct late_paths *late;
 	char *message;
+	struct message_space printk;
 };
 
 static const struct packet_entry *current_packet(const struct stream_lane *lane)
@@ -159,6 +161,7 @@ static inline void give_event(struct stream_lane *lane, const struct record *rec
 	item->size = record->size;
 	item->attached_size = record->attached_size;
 	item->unread_count = 0;
+	item->text = NULL;
 	item->position += record->id >= RUBATO_ID_FIRST_EVENT;
 	item->counter = lane->cursor.counter;
 	if (unlikely(record->id >= RUBATO_ID_FREQUENCY_STATE && record->id <= RUBATO_ID_PAUSE)) {
@@ -182,6 +185,9 @@ static inline int next_event(struct stream_lane *lane)
 		if (likely(record.id >= RUBATO_ID_FIRST_EVENT ||
 			   record.id == RUBATO_ID_LATE_PATH)) {
 			give_event(lane, &record);
+			if (unlikely(record.id == RUBATO_ID_PRINTK))
+				return message_complete_printk(&lane->printk, &lane->lane.item) ?:
+												  1;
 			return 1;
 		}
 		ret = keep_books(lane, &record);
@@ -296,6 +302,7 @@ static void lane_free(struct lane *base)
 	packet_release(&lane->cursor);
 	task_table_release(&lane->tasks);
 	free(lane->message);
+	message_space_release(&lane->printk);
 	free(lane);
 }
 
@@ -313,7 +320,7 @@ struct lane *stream_lane_new(const struct rubato_trace *trace, const struct trac
 		return NULL;
 	lane->lane.ops = &stream_lane_ops;
 	/* A narrow counter is extended by each CPU for itself. */
-	lane->lane.by_counter = trace->recording_count == 1 &&
+	lane->lane.by_counter = trace->recording_count - trace->log_count == 1 &&
 				stream->channel == RUBATO_CHANNEL_EVENTS &&
 				counter->properties & RUBATO_COUNTER_SHARED && counter->width == 64;
 	lane->cursor = (struct packet_cursor){ trace, stream, window };

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-reader_needs = [base_dep, schema_dep, timing_dep, span_dep, threads_dep]
+reader_needs = [base_dep, schema_dep, timing_dep, span_dep, log_decoder_dep, threads_dep]
 reader_lib = static_library(
   'reader',
   'cgroups.c',
@@ -12,6 +12,9 @@ reader_lib = static_library(
   'item.c',
   'lane.c',
   'late_path.c',
+  'log_class.c',
+  'log_source.c',
+  'message.c',
   'open.c',
   'packet.c',
   'reader.c',

@@ -2,6 +2,7 @@
 /* From the paths that a user gives to sources. */
 #include <sys/stat.h>
 
+#include "consumer/reader/log_source.h"
 #include "consumer/reader/trace.h"
 
 struct listing {
@@ -145,7 +146,10 @@ int trace_open(const char *const *paths, size_t count, struct rubato_trace **ope
 	if (!count)
 		ret = add_newest(trace, error);
 	for (size_t i = 0; i < count && !ret; i++)
-		ret = add_path(trace, paths[i], error);
+		ret = log_source_detect(paths[i]) ? 0 : add_path(trace, paths[i], error);
+	/* Logs come last, so that the first recording describes the kernel's trace if there is one. */
+	for (size_t i = 0; i < count && !ret; i++)
+		ret = log_source_detect(paths[i]) ? trace_add_log(trace, paths[i], error) : 0;
 	if (!ret)
 		ret = trace_finish(trace, error);
 	if (!ret)

@@ -8,6 +8,7 @@
 
 #include <sys/param.h>
 
+#include "consumer/reader/log_source.h"
 #include "consumer/reader/spans.h"
 
 #define WINDOWS_BUDGET (24 << 20)
@@ -413,6 +414,15 @@ int rubato_reader_new(const struct rubato_trace *trace, const struct rubato_sele
 		if (!reader->selector.channels[trace->streams[i]->channel])
 			continue;
 		lane = stream_lane_new(trace, trace->streams[i], window, &reader->late);
+		if (!lane || reader_add_lane(reader, lane))
+			return -ENOMEM;
+	}
+	for (size_t i = 0; i < trace->source_count; i++) {
+		struct lane *lane;
+
+		if (!log_source_is_selected(trace->sources[i], reader->selector.types))
+			continue;
+		lane = log_lane_new(trace->sources[i]);
 		if (!lane || reader_add_lane(reader, lane))
 			return -ENOMEM;
 	}

@@ -7,6 +7,7 @@
 
 #include "consumer/base/array.h"
 #include "consumer/reader/cgroups.h"
+#include "consumer/reader/log_source.h"
 
 void trace_note_damage(struct rubato_trace *trace, const char *format, ...)
 {
@@ -281,6 +282,7 @@ int trace_finish(struct rubato_trace *trace, struct error *error)
 		      compare_streams);
 	if (!find_span(trace, RUBATO_CHANNEL_EVENTS))
 		find_span(trace, RUBATO_CHANNEL_FREQUENCY);
+	trace_span_logs(trace);
 	if (trace->damage_total > trace->damage_count) {
 		char *text;
 
@@ -336,6 +338,8 @@ struct trace_counts trace_counts(const struct rubato_trace *trace, int cpu)
 		sum.packets += stream->counts.packets;
 		sum.bytes += stream->counts.bytes;
 	}
+	if (cpu < 0)
+		trace_count_logs(trace, &sum);
 	return sum;
 }
 

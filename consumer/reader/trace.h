@@ -78,6 +78,7 @@ struct rubato_trace {
 	size_t source_count;
 	struct recording **recordings;
 	size_t recording_count;
+	size_t log_count; /* the last so many recordings are logs, which have no streams */
 	struct trace_stream **streams; /* by CPU */
 	size_t stream_count;
 	const struct record_type **types; /* of the recordings and their spans, by index */

@@ -126,6 +126,16 @@ static const struct schema_field value[] = {
 	LAYOUT_STRING(rubato_value, name),
 };
 
+/* kmod/printk.c writes these, and the reader fills in an empty message. */
+static const struct schema_field printk[] = {
+	{ "file", SCHEMA_STRING },
+	{ "line", SCHEMA_INTEGER, .size = 4 },
+	{ "message", SCHEMA_STRING },
+	{ "format", SCHEMA_STRING },
+	{ "arguments", SCHEMA_SEQUENCE, .size = 8, .is_signed = true },
+	{ "strings", SCHEMA_STRING },
+};
+
 #define EVENTS(id, name) RUBATO_ID_##id, RUBATO_CHANNEL_EVENTS, "rubato:" name
 #define FREQUENCY(id, name) RUBATO_ID_##id, RUBATO_CHANNEL_FREQUENCY, "frequency:" name
 
@@ -148,6 +158,7 @@ const struct schema_class schema_fixed_classes[] = {
 	{ FREQUENCY(PAUSE, "pause"), LAYOUT_FIELDS(rubato_pause, pause_state) },
 	{ EVENTS(MARK, "mark"), LAYOUT_FIELDS(rubato_mark, mark) },
 	{ EVENTS(VALUE, "value"), LAYOUT_FIELDS(rubato_value, value) },
+	{ EVENTS(PRINTK, "printk"), .fields = printk, .field_count = ARRAY_SIZE(printk) },
 };
 
 const size_t schema_fixed_count = ARRAY_SIZE(schema_fixed_classes);
@@ -167,13 +178,18 @@ static bool starts_like(const struct schema_class *class, const struct schema_cl
 	return true;
 }
 
+static bool is_optional(const struct schema_class *fixed)
+{
+	return fixed->id == RUBATO_ID_CGROUP || fixed->id == RUBATO_ID_PRINTK;
+}
+
 const struct schema_class *schema_fixed_mismatch(const struct schema *schema)
 {
 	for (size_t i = 0; i < schema_fixed_count; i++) {
 		const struct schema_class *fixed = &schema_fixed_classes[i];
 		const struct schema_class *found = schema_class_by_id(schema, fixed->id);
 
-		if (found ? !starts_like(found, fixed) : fixed->id != RUBATO_ID_CGROUP)
+		if (found ? !starts_like(found, fixed) : !is_optional(fixed))
 			return fixed;
 	}
 	return NULL;

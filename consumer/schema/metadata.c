@@ -181,6 +181,9 @@ void tsdl_print_field(FILE *out, const struct schema_field *field)
 		fprintf(out, " u16 __%s_length;", name);
 	if (field->type == SCHEMA_STRING || field->type == SCHEMA_CHARS)
 		fprintf(out, " %s _%s", field->type == SCHEMA_STRING ? "string" : "utf8", name);
+	else if (field->display == SCHEMA_REAL)
+		fprintf(out, " floating_point { exp_dig = 11; mant_dig = 53; align = 8; } _%s",
+			name);
 	else
 		fprintf(out, " %s%c%d _%s", bases[field->display] ?: "",
 			field->is_signed ? 's' : 'u', field->size * 8, name);

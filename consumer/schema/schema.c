@@ -265,6 +265,8 @@ static bool field_is_valid(const struct schema_class *class, const struct schema
 		return false;
 	if (numeric && size != 1 && size != 2 && size != 4 && size != 8)
 		return false;
+	if (field->display == SCHEMA_REAL && (field->type != SCHEMA_INTEGER || size != 8))
+		return false;
 	if (counted != (field->length != 0) || named != (field->table != NULL))
 		return false;
 	if (field->is_path &&

@@ -39,6 +39,7 @@ enum schema_display {
 	SCHEMA_ERRNO, /* -4095 to -1 are errors, the rest is decimal */
 	SCHEMA_DEVICE, /* major << 20 | minor */
 	SCHEMA_ENUM, /* the symbol with this value, or else decimal */
+	SCHEMA_REAL, /* its 8 bytes are an IEEE 754 double */
 	SCHEMA_FLAGS /* each symbol that matches, in order and joined by '|', then other bits in hex */
 };
 

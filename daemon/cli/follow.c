@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "consumer/base/clock.h"
+#include "consumer/reader/log_source.h"
 #include "daemon/cli/message.h"
 #include "daemon/control/spec.h"
 #include "daemon/control/window.h"
@@ -35,9 +36,6 @@ struct follow {
 	u64 fingerprint;
 	struct cursor *cursors;
 	size_t count;
-	/* Items from no ring have only their time. This many of the last one's were shown. */
-	u64 time;
-	size_t shown, seen;
 };
 
 void follow_free(struct follow *follow)
@@ -94,27 +92,14 @@ static void trim_stream(struct follow *follow, struct trace_stream *stream, stru
 		cursor->done = stream->packets[kept - 1].sequence;
 }
 
-static bool is_new_by_time(struct follow *follow, u64 time)
-{
-	if (time < follow->time)
-		return false;
-	if (time > follow->time)
-		follow->shown = follow->seen = 0;
-	follow->time = time;
-	if (++follow->seen <= follow->shown)
-		return false;
-	follow->shown++;
-	return true;
-}
-
 static bool is_new(void *context, const struct rubato_item *item)
 {
 	struct follow *follow = context;
 	struct cursor *cursor = follow->cursors;
 
-	if (!item->stream)
-		return is_new_by_time(follow, item->stamp.time);
-	if (item->kind == RUBATO_ITEM_LOST || item->kind == RUBATO_ITEM_OVERWRITTEN)
+	/* A log keeps its own place. */
+	if (!item->stream || item->kind == RUBATO_ITEM_LOST ||
+	    item->kind == RUBATO_ITEM_OVERWRITTEN)
 		return true;
 	while (cursor->stream != item->stream)
 		cursor++;
@@ -131,7 +116,6 @@ static int begin_round(struct follow *follow, struct error *error)
 	struct reading *reading = follow->reading;
 	CLEANUP(rubato_reader_free) struct rubato_reader *earlier = TAKE(reading->reader);
 	struct rubato_trace *trace = reading->trace;
-	int ret = 0;
 
 	for (size_t i = 0; i < follow->count; i++)
 		follow->cursors[i].stream = NULL;
@@ -142,13 +126,10 @@ static int begin_round(struct follow *follow, struct error *error)
 			return error_no_memory(error);
 		trim_stream(follow, trace->streams[i], cursor);
 	}
-	follow->seen = 0;
 	if (rubato_reader_new(trace, reading->selection, &reading->reader))
 		return error_no_memory(error);
-	if (!trace->stream_count && follow->time)
-		ret = rubato_reader_seek(reading->reader, follow->time);
 	reader_continue(reading->reader, earlier, is_new, follow);
-	return ret;
+	return 0;
 }
 
 /* Changes when a file grows. In a folder of chunks it looks inside the newest only. */
@@ -182,8 +163,15 @@ static bool has_changed(struct follow *follow)
 	u64 before = follow->fingerprint;
 
 	follow->fingerprint = follow->argc ? 0 : take_fingerprint(AT_FDCWD, ".", 2);
-	for (int i = 0; i < follow->argc; i++)
-		follow->fingerprint += take_fingerprint(AT_FDCWD, follow->argv[i], 2);
+	for (int i = 0; i < follow->argc; i++) {
+		const char *path = follow->argv[i];
+		struct stat status;
+
+		/* A log is polled, so it matters here only if another takes its name. */
+		follow->fingerprint += log_source_detect(path) && !stat(path, &status) ?
+					       status.st_ino :
+					       take_fingerprint(AT_FDCWD, path, 2);
+	}
 	return follow->fingerprint != before;
 }
 
@@ -196,29 +184,65 @@ static bool is_complete(const struct follow *follow)
 	       (!follow->argc || directory_is_trace(follow->argv[0]));
 }
 
-/* A chunk may vanish while it is opened, so only a path that has gone is a failure. */
+/*
+ * Returns whether there is more, and in *trace a new trace if it takes one. A chunk may vanish
+ * while it is opened, so only a path that has gone is a failure.
+ */
+static int look(struct follow *follow, struct rubato_trace **trace, struct error *error)
+{
+	CLEANUP(rubato_trace_close) struct rubato_trace *opened = NULL;
+	int ret, news = trace_poll_logs(follow->reading->trace);
+	struct error failure = { 0 };
+
+	if (news < 0)
+		return error_errno(error, news, "cannot read the log");
+	if (!has_changed(follow) && news != LOG_NEW_CLASSES)
+		return news;
+	if (trace_open((const char *const *)follow->argv, follow->argc, &opened, &failure)) {
+		if (news ||
+		    (failure.code != -EXDEV && failure.code != -ENOMEM && follow->fingerprint))
+			return news;
+		*error = failure;
+		return error_code(error);
+	}
+	ret = trace_inherit_logs(opened, follow->reading->trace);
+	if (ret == -ESTALE)
+		follow->fingerprint = 0; /* open it again next time */
+	else if (ret)
+		return error_no_memory(error);
+	else
+		*trace = TAKE(opened);
+	return 1;
+}
+
 static int reopen_paths(struct follow *follow, struct rubato_trace **trace, struct error *error)
 {
 	for (u64 cost = 0;;) {
 		struct timespec rest = clock_timespec(MAX(POLL_NS, POLL_SHARE * cost));
 		u64 start;
+		int ret;
 
 		nanosleep(&rest, NULL);
 		start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		if (has_changed(follow)) {
-			struct error failure;
-
-			if (!trace_open((const char *const *)follow->argv, follow->argc, trace,
-					&failure))
-				return 0;
-			if (!follow->fingerprint || failure.code == -EXDEV ||
-			    failure.code == -ENOMEM) {
-				*error = failure;
-				return error_code(error);
-			}
-		}
+		ret = look(follow, trace, error);
+		if (ret)
+			return MIN(ret, 0);
 		cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
 	}
+}
+
+static int begin_logs(struct follow *follow, struct error *error)
+{
+	struct reading *reading = follow->reading;
+	struct rubato_trace *trace = NULL;
+	int ret = look(follow, &trace, error);
+
+	if (trace) {
+		rubato_reader_free(TAKE(reading->reader));
+		rubato_trace_close(reading->trace);
+		reading->trace = trace;
+	}
+	return MIN(ret, 0);
 }
 
 static int reconnect(struct follow *follow, struct rubato_trace **trace, struct error *error)
@@ -297,6 +321,8 @@ int follow_open(struct reading *reading, const struct reading_options *options, 
 	if (!ret && !follow->live)
 		has_changed(follow);
 	ret = ret ?: reading_open(reading, options, argc, argv, error);
+	if (!ret && reading->trace->log_count)
+		ret = begin_logs(follow, error);
 	if (ret)
 		return ret;
 	if (!follow->live)

@@ -227,14 +227,18 @@ static int print_text(const struct info *info)
 	printf("%-13s%s", "Size", value_size(total.bytes).text);
 	if (total.events)
 		printf(", %.1f bytes an event", (double)total.bytes / total.events);
-	printf("\n\n%5s %15s %15s %15s\n", "CPU", "Events", "Lost", "Overwritten");
+	putchar('\n');
+	/* A log has neither CPUs nor a counter. */
+	if (trace->stream_count)
+		printf("\n%5s %15s %15s %15s\n", "CPU", "Events", "Lost", "Overwritten");
 	for (size_t i = 0; (cpu = rubato_trace_cpu(trace, i)) >= 0; i++) {
 		struct trace_counts counts = trace_counts(trace, cpu);
 
 		printf("%5d %15s %15s %15s\n", cpu, value_count(counts.events).text,
 		       value_count(counts.lost).text, value_count(counts.overwritten).text);
 	}
-	info_time_print_text(&info->time);
+	if (trace->stream_count)
+		info_time_print_text(&info->time);
 	for (size_t i = 0; i < info->tally_count && !ret; i++) {
 		printf("%s%21s  ", i ? "" : "\n", value_count(info->tallies[i].count).text);
 		ret = put_escaped(info->tallies[i].name, strlen(info->tallies[i].name),

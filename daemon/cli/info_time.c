@@ -28,7 +28,8 @@ int info_time_read(struct info_time *info, const struct rubato_trace *trace, boo
 	int ret = history_read(trace, &info->history);
 
 	info->counter = &schema_description(trace->recordings[0]->schema)->counter;
-	info->has_bounds = whole || rubato_trace_events(trace, -1) <= INFO_TIME_EVENTS_MAX;
+	info->has_bounds = trace->stream_count &&
+			   (whole || rubato_trace_events(trace, -1) <= INFO_TIME_EVENTS_MAX);
 	if (ret || !info->has_bounds)
 		return ret;
 	ret = rubato_reader_new(trace, NULL, &reader);

@@ -14,6 +14,7 @@ int reading_list(struct reading *reading, struct listing *listing, bool count, s
 	listing->trace = reading->trace;
 	listing->selection = reading->selection;
 	listing->output = count ? NULL : &output;
+	listing->format = printer_format_for(listing->format, output.fd);
 	listing->warn = warn;
 	listing->context = reading;
 	ret = listing_run(listing);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <signal.h>
 
+#include "consumer/base/value.h"
 #include "consumer/format/printer.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/follow.h"
+#include "daemon/cli/message.h"
 
 struct print_settings {
 	struct reading_options reading;
@@ -16,8 +18,8 @@ struct print_settings {
 #define FIELD(name) offsetof(struct print_settings, name)
 
 static const struct option_spec print_options[] = {
-	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text (the default), json or csv",
-	  printer_format_names },
+	{ "format", 0, "FORMAT", &option_choice, FIELD(format),
+	  "text (the default), json, csv or message", printer_format_names },
 	{ "time", 0, "STYLE", &option_choice, FIELD(time),
 	  "boot (the default), start, delta, local, utc or cycles", time_style_names },
 	{ "count", 0, NULL, &option_flag, FIELD(count), "print only the number of events" },
@@ -39,18 +41,30 @@ static int print_count(struct reading *reading)
 	return ret;
 }
 
+/* Bare messages have no line for a loss. */
+static void tell_loss(const struct rubato_item *loss)
+{
+	message("warning: %s %s %s here", value_count(loss->lost).text,
+		loss->stream ? "events were" : "messages were",
+		loss->kind == RUBATO_ITEM_LOST ? "lost" : "overwritten");
+}
+
 static int print_items(struct reading *reading, struct printer *printer, struct output *output)
 {
 	const struct rubato_item *item;
 	int ret = 0;
 
 	while (!ret && (ret = rubato_reader_next(reading->reader, &item)) > 0) {
-		if (likely(item->kind != RUBATO_ITEM_DAMAGE)) {
+		if (likely(item->kind == RUBATO_ITEM_EVENT) ||
+		    (item->kind != RUBATO_ITEM_DAMAGE && printer_shows_losses(printer))) {
 			ret = printer_put(printer, item);
 			continue;
 		}
 		ret = output_flush(output);
-		reading_warn(reading, item->message);
+		if (item->kind == RUBATO_ITEM_DAMAGE)
+			reading_warn(reading, item->message);
+		else
+			tell_loss(item);
 	}
 	return output_flush(output) ?: ret;
 }
@@ -70,7 +84,9 @@ static int print_lines(struct reading *reading, struct follow *follow,
 		       const struct print_settings *settings, struct error *error)
 {
 	struct output output = { .fd = STDOUT_FILENO };
-	CLEANUP(printer_free) struct printer *printer = printer_new(settings->format, &output);
+	CLEANUP(printer_free)
+	struct printer *printer =
+		printer_new(printer_format_for(settings->format, output.fd), &output);
 	int ret = printer ? set_time_style(reading, printer, settings->time, error) : -ENOMEM;
 
 	/* A reader that has left, as `head` does, is no failure, even under pipefail. */

@@ -18,7 +18,7 @@ static const struct option_spec options[] = {
 	  "of the values: 8, 16, 32 or 64 (default: 32 if they fit)" },
 	{ "mask", 0, "N", &option_string, FIELD(mask), "compare only these bits of the values" },
 	{ "jobs", 'j', "THREADS", &option_number, FIELD(threads), "default: one for each CPU" },
-	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text, json or csv",
+	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text, json, csv or message",
 	  printer_format_names },
 	{ "count", 0, NULL, &option_flag, FIELD(count), "print only the number of matches" },
 	{}
@@ -95,6 +95,8 @@ static int run(void *data, int argc, char **argv, struct error *error)
 		return error_usage(error, "%s is a dump, and is searched on its own", argv[0]);
 	if (selects_events(&settings->reading))
 		return error_usage(error, "%s is a dump, which has no events to select", argv[0]);
+	if (settings->format == PRINTER_MESSAGE)
+		return error_usage(error, "%s is a dump: --format is text, json or csv", argv[0]);
 	return search_dump(settings, argv[0], error);
 }
 

@@ -8,6 +8,8 @@ foreach source : run_command(list_sources, meson.current_source_dir(), check: tr
     abi_args = ['-m32', '-static', '-idirafter', '/usr/include/x86_64-linux-gnu']
   elif text.contains('"consumer/') or text.contains('"daemon/') or text.contains('rubato.h')
     deps += [bsd_dep, json_c_dep, test_deps]
+  elif text.contains('<rubato/log.h>')
+    deps += log_dep
   endif
   executable(
     fs.stem(source),

@@ -34,7 +34,8 @@ static void assert_describes_its_struct(const struct schema_class *template)
 static void classes_describe_the_modules_structs(void **state)
 {
 	for (size_t i = 0; i < schema_fixed_count; i++)
-		assert_describes_its_struct(&schema_fixed_classes[i]);
+		if (schema_fixed_classes[i].id != RUBATO_ID_PRINTK) /* it has no struct */
+			assert_describes_its_struct(&schema_fixed_classes[i]);
 	for (size_t i = 0; i < probe_count; i++)
 		assert_describes_its_struct(&probe_classes[i]);
 }

@@ -24,8 +24,9 @@ struct rubato_reader;
 struct rubato_item;
 
 /*
- * Opens traces of one boot, or folders of them, as one trace. It reads no events. On failure
- * `message` gets the cause, cut to `size` bytes. Damage is no failure here: readers report it.
+ * Opens traces of one boot, folders of them and logs, as one trace. It reads no events but those
+ * of logs. On failure `message` gets the cause, cut to `size` bytes. Damage is no failure here:
+ * readers report it.
  */
 int rubato_trace_open(const char *const *paths, size_t count, struct rubato_trace **trace,
 		      char *message, size_t size);
@@ -115,13 +116,16 @@ uint64_t rubato_item_lost(const struct rubato_item *item);
 uint64_t rubato_item_lost_since(const struct rubato_item *item);
 /* For damage: the file, the bytes and the cause. NULL for other kinds. */
 const char *rubato_item_message(const struct rubato_item *item);
+/* What printf gave for a message of a log or of rubato_printk(). NULL for other items. */
+const char *rubato_item_text(const struct rubato_item *item, size_t *length);
 
 enum rubato_field_type {
 	RUBATO_FIELD_SIGNED,
 	RUBATO_FIELD_UNSIGNED,
 	RUBATO_FIELD_TEXT,
 	RUBATO_FIELD_SIGNED_ARRAY,
-	RUBATO_FIELD_UNSIGNED_ARRAY
+	RUBATO_FIELD_UNSIGNED_ARRAY,
+	RUBATO_FIELD_REAL
 };
 
 /*
@@ -134,6 +138,7 @@ const char *rubato_field_name(const struct rubato_item *item, int index);
 int rubato_field_type(const struct rubato_item *item, int index);
 /* Cast an unsigned field's value to uint64_t. */
 int rubato_field_integer(const struct rubato_item *item, int index, int64_t *value);
+int rubato_field_real(const struct rubato_item *item, int index, double *value);
 /* The text need not end in a NUL. -ENODATA: a path that could not be read, or an unnamed task. */
 int rubato_field_text(const struct rubato_item *item, int index, const char **text, size_t *length);
 /* Stores at most `capacity` elements, and returns how many the array has. */

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: MIT
+"""<rubato/log.h> with each compiler, language and word size."""
+import shutil
+
+import pytest
+
+from harness import ROOT
+from harness.process import run
+
+INCLUDE = f"-I{ROOT}/common/log/include"
+BUILD = [INCLUDE, f"-I{ROOT}", "-D_GNU_SOURCE", "-D_FILE_OFFSET_BITS=64",
+         *sorted(ROOT.glob("common/log/*.c"))]
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-O2", INCLUDE]
+
+PLUGIN = r"""
+#include <rubato/log.h>
+struct bits { unsigned few : 3; };
+static inline void shared_site(int level, const char *format, int n)
+{
+    rubato_log(level, format, n);
+}
+static void wrapper(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    rubato_vlog(RUBATO_LOG_INFO, format, arguments);
+    va_end(arguments);
+}
+#ifdef __cplusplus
+extern "C"
+#endif
+void plug(void)
+{
+    struct bits bits = { 5 };
+    rubato_log(1, "none\n");
+    rubato_log(1, "%d %.1f\n", bits.few, 1.5f);
+    shared_site(1, "one %d\n", 1);
+    shared_site(2, "two %x\n", 255);
+    wrapper("%s\n", "listed");
+}
+"""
+
+# It does not link the library, so dlopen brings that in too.
+LOADER = r"""
+#include <dlfcn.h>
+int main(void)
+{
+    void *plugin = dlopen("./plugin.so", RTLD_NOW);
+    ((int (*)(const char *))dlsym(plugin, "rubato_log_open"))("log");
+    ((void (*)(void))dlsym(plugin, "plug"))();
+    ((void (*)(void))dlsym(plugin, "plug"))();
+    return dlclose(plugin);
+}
+"""
+
+NARROW = r"""
+#include <rubato/log.h>
+int main(void)
+{
+    rubato_log_open("log");
+    for (int i = 0; i < 2; i++) {
+        rubato_log(0, "%ld %lx %zu %p %lld %s %g\n", -1L, -1L, (size_t)-1, (void *)-1, -2LL, "s", .5);
+        rubato_log(0, "%Lg\n", 0.25L);
+    }
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    path = tmp_path_factory.mktemp("library") / "librubato-log.so"
+    run("gcc", "-shared", "-fPIC", "-Wl,--no-undefined", *BUILD, "-o", path)
+    return path
+
+
+@pytest.mark.parametrize("compiler", ["gcc -std=c99", "clang -std=c11", "g++ -std=c++11",
+                                      "clang++ -std=c++17"])
+def test_a_dlopened_library_logs(host, rubato, library, compiler):
+    command = [*compiler.split(), *STRICT, "-x", "c++" if "++" in compiler else "c", "-"]
+    host.call(*command, "-x", "none", library, "-shared", "-fPIC", "-o", "plugin.so",
+              input=PLUGIN.encode())
+    host.call("gcc", "-x", "c", "-", "-o", "loader", input=LOADER.encode())
+    host.call("./loader")
+    assert rubato("print", "log", "--format", "message").stdout == \
+        2 * "none\n5 1.5\none 1\ntwo ff\nlisted\n"
+    wrong = b'#include <rubato/log.h>\nvoid f(void) { rubato_log(1, "%s", 1); }'
+    assert "format" in host.call(*command, "-fsyntax-only", input=wrong, check=False).stderr
+
+
+@pytest.mark.parametrize("compiler, runner", [
+    ("gcc -m32 -idirafter /usr/include/x86_64-linux-gnu", "env"),
+    ("arm-linux-gnueabihf-gcc", "qemu-arm")], ids=["i386", "arm"])
+def test_a_32_bit_log_reads_here(host, rubato, compiler, runner):
+    if not shutil.which(compiler.split()[0]) or not shutil.which(runner):
+        pytest.skip("needs the packages gcc-arm-linux-gnueabihf and qemu-user")
+    host.call(*compiler.split(), "-static", *BUILD, "-x", "c", "-", input=NARROW.encode())
+    host.call(runner, "./a.out")
+    assert rubato("print", "log", "--format", "message").stdout == \
+        2 * "-1 ffffffff 4294967295 0xffffffff -2 s 0.5\n0.25\n"
+
+
+def test_the_example(host, rubato, library):
+    host.call("gcc", *STRICT[:2], INCLUDE, ROOT / "contrib/logging/example.c", library)
+    host.call("./a.out", "/dev/null", "nowhere")
+    assert rubato("print", "example.log", "--format", "message").stdout == \
+        "looking at 2 files\n/dev/null has 0 bytes\n" \
+        "cannot examine nowhere: No such file or directory\n"
