@@ -2,14 +2,6 @@
 /* Events as `print` shows them, in CTF: each with its time, task, names and completed paths. */
 #include "consumer/export/ctf_writer.h"
 
-#define CONTEXT "s32 _tid; s32 _pid; s64 _error_ns; string _procname;"
-
-struct context {
-	s32 tid;
-	s32 pid;
-	s64 error_ns; /* -1 if unknown */
-} __packed;
-
 /* By record_type.index: a class's id plus one, once it is declared. */
 struct ids {
 	u32 *slots;
@@ -37,24 +29,11 @@ static int find_id(struct ctf_writer *writer, struct ids *ids, const struct reco
 static void put_event(struct ctf_writer *writer, const struct rubato_item *event, u32 id)
 {
 	const struct schema_class *class = event->type->class;
-	const struct context context = { event->task->tid, event->task->pid,
-					 (s64)event->stamp.error };
 	const u8 *at = event->payload;
 
-	ctf_event(writer, event->cpu, event->stamp.time, id);
-	ctf_put(writer, &context, sizeof(context));
-	ctf_put_string(writer, event->task->comm, event->task->comm_length);
-	for (u32 i = 0; i < class->field_count; i++) {
-		const struct schema_field *field = &class->fields[i];
-		struct field_value value;
-		const u8 *next = field_read(event, field, at, &value);
-
-		if (field->type == SCHEMA_STRING || field->type == SCHEMA_COMM)
-			ctf_put_string(writer, value.data, value.length);
-		else
-			ctf_put(writer, at, next - at);
-		at = next;
-	}
+	ctf_begin_item(writer, event, id);
+	for (u32 i = 0; i < class->field_count; i++)
+		at = ctf_put_field(writer, event, &class->fields[i], at);
 }
 
 static int copy_items(struct export_job *job, struct rubato_reader *reader,
@@ -88,7 +67,7 @@ int export_ctf(struct export_job *job, struct error *error)
 
 	if (rubato_reader_new(job->trace, job->selection, &reader))
 		return error_no_memory(error);
-	ret = ctf_writer_new(job, CONTEXT, &writer, error);
+	ret = ctf_writer_new(job, &writer, error);
 	ret = ret ?: copy_items(job, reader, writer, &ids, error);
 	free(ids.slots);
 	return ret ?: ctf_finish(writer, error);

@@ -27,6 +27,12 @@ struct event_header {
 	u64 time;
 } __packed;
 
+struct event_context {
+	s32 tid;
+	s32 pid;
+	s64 error_ns; /* -1 if unknown */
+} __packed;
+
 static const char stream_declaration[] =
 	"stream {\n"
 	"\tpacket.context := struct {\n"
@@ -37,7 +43,9 @@ static const char stream_declaration[] =
 	"\t\tu64 events_discarded;\n"
 	"\t\tu32 cpu_id;\n"
 	"\t};\n"
-	"\tevent.header := struct { u32 id; boot_ns timestamp; };\n";
+	"\tevent.header := struct { u32 id; boot_ns timestamp; };\n"
+	"\tevent.context := struct { s32 _tid; s32 _pid; s64 _error_ns; string _procname; };\n"
+	"};\n\n";
 
 struct stream {
 	struct packet_header header;
@@ -147,9 +155,11 @@ void ctf_put_string(struct ctf_writer *writer, const void *text, size_t length)
 	ctf_put(writer, "", 1);
 }
 
-void ctf_event(struct ctf_writer *writer, int cpu, u64 time, u32 id)
+void ctf_begin_item(struct ctf_writer *writer, const struct rubato_item *event, u32 id)
 {
-	struct stream *stream = writer->current = stream_at(writer, cpu, time);
+	struct stream *stream = writer->current = stream_at(writer, event->cpu, event->stamp.time);
+	const struct event_context context = { event->task->tid, event->task->pid,
+					       (s64)event->stamp.error };
 
 	if (!stream)
 		return;
@@ -157,6 +167,21 @@ void ctf_event(struct ctf_writer *writer, int cpu, u64 time, u32 id)
 		flush(writer, stream);
 	ctf_put(writer, &(struct event_header){ id, stream->header.end },
 		sizeof(struct event_header));
+	ctf_put(writer, &context, sizeof(context));
+	ctf_put_string(writer, event->task->comm, event->task->comm_length);
+}
+
+const u8 *ctf_put_field(struct ctf_writer *writer, const struct rubato_item *event,
+			const struct schema_field *field, const u8 *at)
+{
+	struct field_value value;
+	const u8 *next = field_read(event, field, at, &value);
+
+	if (field->type == SCHEMA_STRING || field->type == SCHEMA_COMM)
+		ctf_put_string(writer, value.data, value.length);
+	else
+		ctf_put(writer, at, next - at);
+	return next;
 }
 
 /* Readers place a loss between the ends of two packets, and overlook one in the first. */
@@ -189,7 +214,7 @@ u32 ctf_declare(struct ctf_writer *writer, const struct schema_class *class)
 	return writer->class_count++;
 }
 
-static int begin_metadata(struct ctf_writer *writer, const char *context)
+static int begin_metadata(struct ctf_writer *writer)
 {
 	const struct rubato_trace *trace = writer->job->trace;
 	CLEANUP(history) struct history history = { 0 };
@@ -221,9 +246,6 @@ static int begin_metadata(struct ctf_writer *writer, const char *context)
 		"typealias integer { size = 64; align = 8; map = clock.boottime.value; } := boot_ns;\n\n"
 		"%s",
 		second, offset / second - (offset % second < 0), fraction, stream_declaration);
-	if (context)
-		fprintf(out, "\tevent.context := struct { %s };\n", context);
-	fputs("};\n\n", out);
 	return 0;
 }
 
@@ -280,8 +302,7 @@ static int claim_folder(struct ctf_writer *writer, struct error *error)
 	return ret ? refuse_path(job->path, ret, error) : 0;
 }
 
-int ctf_writer_new(const struct export_job *job, const char *context, struct ctf_writer **made,
-		   struct error *error)
+int ctf_writer_new(const struct export_job *job, struct ctf_writer **made, struct error *error)
 {
 	CLEANUP(ctf_writer_free) struct ctf_writer *writer = malloc(sizeof(*writer));
 	int ret;
@@ -289,7 +310,7 @@ int ctf_writer_new(const struct export_job *job, const char *context, struct ctf
 	if (!writer)
 		return error_no_memory(error);
 	*writer = (struct ctf_writer){ .job = job, .folder = -1 };
-	ret = begin_metadata(writer, context);
+	ret = begin_metadata(writer);
 	if (ret)
 		return error_errno(error, ret, "cannot read the trace");
 	ret = claim_folder(writer, error);

@@ -9,6 +9,8 @@
 /* clang-format off */
 #define EXPORT_FORMATS(X) \
 	X(ctf) \
+	X(tracecompass) \
+	X(perfetto) \
 	/* end */
 /* clang-format on */
 

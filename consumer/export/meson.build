@@ -1,10 +1,18 @@
 # SPDX-License-Identifier: MIT
-export_needs = [reader_dep, sink_dep]
+export_needs = [format_dep, reader_dep, sink_dep]
 export_lib = static_library(
   'export',
   'ctf.c',
   'ctf_writer.c',
   'export.c',
+  'file.c',
+  'names.c',
+  'perfetto.c',
+  'perfetto_fields.c',
+  'perfetto_writer.c',
+  'proto.c',
+  'speeds.c',
+  'tracecompass.c',
   dependencies: export_needs,
 )
 export_dep = declare_dependency(link_with: export_lib, dependencies: export_needs)

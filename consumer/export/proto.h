@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Writes the wire format of protocol buffers into an output that gathers in memory. Nothing is
+ * written after a failure, which the output keeps.
+ */
+#ifndef RUBATO_EXPORT_PROTO_H
+#define RUBATO_EXPORT_PROTO_H
+
+#include "consumer/format/output.h"
+
+/* For every integer type but the zigzag and fixed ones. A negative value is sign-extended. */
+void proto_number(struct output *out, u32 field, u64 value);
+/* A message that is already encoded. */
+void proto_bytes(struct output *out, u32 field, const void *bytes, size_t size);
+/* Someone else's bytes, escaped as `print` does, since a string has to be UTF-8. */
+void proto_text(struct output *out, u32 field, const void *bytes, size_t size);
+
+static inline void proto_string(struct output *out, u32 field, const char *text)
+{
+	proto_text(out, field, text, strlen(text));
+}
+
+/* Around the fields of a message. proto_end() takes what proto_begin() returned. */
+size_t proto_begin(struct output *out, u32 field);
+void proto_end(struct output *out, size_t begin);
+
+#endif
