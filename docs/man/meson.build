@@ -3,6 +3,8 @@
 man_pages = [
   'rubato.1',
   'librubato.3',
+  'rubato.conf.5',
+  'rubatod.8',
 ]
 
 scdoc = find_program('scdoc', native: true, required: get_option('man'))

@@ -126,6 +126,71 @@ counted as lost, in the trace too, and the exit status reports a failure.
 	last argument. No shell runs it: it is a program and its arguments, which
 	may be quoted.
 
+# CONTROLLING THE DAEMON
+
+These commands talk to *rubatod*(8), and need root or the group *tracing*. Only
+root and a trace's owner may pause, resume, rotate or stop it. The letter case
+of a _NAME_ does not matter.
+
+## start NAME [TRACE-OPTIONS]
+
+Starts a trace that runs until it is stopped, and returns once events are being
+recorded. It is always written as a series of chunks or snapshots: by default in
+the daemon's state folder. Only root may give *-o* or *--hook*.
+
+## pause NAME, resume NAME
+
+A paused trace records no events, and does not count them as lost. It still
+records frequency changes, so times are right when it resumes.
+
+## rotate NAME
+
+Finishes the open chunk, begins the next, and prints the finished one's path.
+
+## snapshot NAME [-o PATH]
+
+Saves what a flight recorder holds, with the frequency history of that window,
+and prints where. The recorder neither stops nor empties.
+
+*-o*, *--output* _PATH_
+	Write it here, with your own rights. Otherwise the daemon stores it in
+	the trace's output or, if the trace is not yours, in your part of its
+	state folder.
+
+*--force*
+	Replace a trace that is already at _PATH_.
+
+## stop NAME
+
+Ends the trace, and returns when all of it is on disk. A flight recorder writes
+a last snapshot. A configured trace starts again at the next reload.
+
+## status [NAME]
+
+Shows each trace's state, rates, losses, buffer fill and bytes on disk; for a
+flight recorder, how much history the busiest CPU holds; and, for an unhealthy
+trace, the cause and the remedy. The exit status is 1 if one is unhealthy.
+
+*--format* text|json|prometheus
+	The last suits a textfile collector.
+
+## reload
+
+Makes the traces match *rubato.conf*(5), and fails if a file is faulty or a
+trace cannot start. Root only.
+
+## mark [--begin|--end] TEXT...
+
+Writes a line of at most 1024 bytes into every running trace, those of *record*
+too. Root needs no daemon for it.
+
+*--begin*, *--end*
+	Two marks with the same text make a *span:mark*.
+
+*--run* *--* _COMMAND_...
+	Write no mark, but run _COMMAND_ with a descriptor on which each write is
+	one. Its number is in *RUBATO_MARK_FD*.
+
 # READING
 
 A _TRACE_ is a trace, or a folder of chunks or snapshots. Several read as one if
@@ -160,6 +225,12 @@ it follows by itself as *rubato:late_path*, which no count includes.
 
 *--count*
 	Print only the number of selected events.
+
+*-f*, *--follow*
+	Keep printing as the trace grows. Given the _NAME_ of a trace that the
+	daemon runs, it starts now, or at *--since*, shows events as they happen
+	and ends with the trace. Given a path, it prints what is there and then
+	each packet as it is written.
 
 ## Selection
 
@@ -312,6 +383,9 @@ signal that ended it; with 0 if *--duration* ended it; and otherwise with:
 
 # ENVIRONMENT
 
+*RUBATO_SOCKET*
+	The daemon's socket, in place of _/run/rubato/control_.
+
 *SUDO_UID*, *SUDO_GID*
 	The owner of the traces that root records.
 
@@ -332,4 +406,4 @@ Record without end, in at most 10 GiB:
 
 # SEE ALSO
 
-*librubato*(3), *babeltrace2*(1)
+*rubatod*(8), *rubato.conf*(5), *librubato*(3), *babeltrace2*(1)
