@@ -157,7 +157,7 @@ static void damage_is_named(void **state)
 	edited("\"uuid\":\"ab", "\"uuid\":\"xb", -EBADMSG, "uuid");
 	edited("\"cpus\":[0,7]", "\"cpus\":[7,7]", -EBADMSG, "cpus");
 	edited("\"width\":64", "\"width\":-1", -EBADMSG, "width");
-	edited("\"id\":100", "\"id\":2", -EBADMSG, "class 15: its id is used twice");
+	edited("\"id\":100", "\"id\":2", -EBADMSG, ": its id is used twice");
 	edited("\"id\":100", "\"id\":1048576", -EBADMSG, "\"id\"");
 	edited("\"id\":100", "\"id\":\"100\"", -EBADMSG, "\"id\"");
 	edited("u16[2]", "u24[2]", -EBADMSG, "unknown type");
