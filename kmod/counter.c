@@ -2,6 +2,7 @@
 /* The counters that traces can choose from, and which of them is the default. */
 #include <linux/cpufreq.h>
 #include <linux/ctype.h>
+#include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
 
@@ -9,7 +10,7 @@
 
 #define WIDTH_MIN 16
 #define HZ_MIN 1000
-#define HZ_MAX (100 * NSEC_PER_SEC)
+#define HZ_MAX (100ULL * NSEC_PER_SEC)
 /* A wrap is noticed because jiffies has moved, and a tick may be late. */
 #define JIFFIES_PER_WRAP_MIN 4
 
@@ -44,16 +45,43 @@ static void inspect_native(struct rubato_counter *tsc)
 	tsc->max_hz = khz * 1000ULL;
 }
 #elif defined(CONFIG_ARM_ARCH_TIMER)
+/* Where firmware leaves each CPU's virtual count at random, the kernel reads the physical one. */
+static void compare_with_kernel(void *timer)
+{
+	u64 before = rubato_native_read(), kernels = arch_timer_read_counter();
+
+	if (kernels < before || kernels > rubato_native_read())
+		((struct rubato_counter *)timer)->shared = false;
+}
+
+/* Firmware may state the rate wrongly too, and the kernel's own figure is not exported. */
+static u64 timer_hz(const struct system_time_snapshot *start)
+{
+	u64 stated = arch_timer_get_cntfrq(), used;
+	struct system_time_snapshot end;
+
+	usleep_range(1000, 2000);
+	ktime_get_snapshot(&end);
+	used = mul_u64_u64_div_u64(end.cycles - start->cycles, NSEC_PER_SEC, end.raw - start->raw);
+	return abs((s64)(used - stated)) <= stated >> 14 ? stated : used;
+}
+
 static void inspect_native(struct rubato_counter *timer)
 {
-	/* The driver fills this in once it has found a timer that the CPU can read. */
-	const struct cyclecounter *counter = arch_timer_get_kvm_info()->timecounter.cc;
+	struct system_time_snapshot now;
 
-	if (!counter || !counter->mult || !arch_timer_get_kvm_info()->virtual_irq)
+	ktime_get_snapshot(&now);
+	if (timer->name || now.cs_id != CSID_ARM_ARCH_COUNTER)
 		return;
+#ifdef CONFIG_ARM
+	/* The kernel's timer may be a memory-mapped one, beside a CPU that has none. */
+	if (cpuid_feature_extract(CPUID_EXT_PFR1, 16) <= 0)
+		return;
+#endif
 	timer->name = "arch";
+	timer->max_hz = timer_hz(&now);
 	timer->shared = true;
-	timer->max_hz = div_u64((u64)NSEC_PER_SEC << counter->shift, counter->mult);
+	on_each_cpu(compare_with_kernel, timer, true);
 }
 #else
 static void inspect_native(struct rubato_counter *none)
@@ -73,6 +101,22 @@ static void rank_native(void)
 		list_move(&native->node, &counters);
 	else
 		list_move_tail(&native->node, &counters);
+}
+
+/*
+ * Only trying it tells whether there is a PMU, and its rate. It comes last: the clock costs no
+ * more, and needs nothing that perf might want.
+ */
+static void offer_cycles(void)
+{
+#ifdef CONFIG_ARM_PMU
+	struct rubato_counter *cycles = &rubato_cycles_counter;
+
+	if (!list_empty(&cycles->node) || cycles->enable())
+		return;
+	cycles->disable();
+	list_add_tail(&cycles->node, &counters);
+#endif
 }
 
 void rubato_counter_init(void)
@@ -110,6 +154,8 @@ int rubato_counter_describe(unsigned int index, struct rubato_counter_descriptio
 
 	mutex_lock(&counters_lock);
 	rank_native();
+	if (!index)
+		offer_cycles();
 	list_for_each_entry(counter, &counters, node) {
 		if (!index--) {
 			describe(counter, description);
@@ -153,6 +199,8 @@ struct rubato_counter *rubato_counter_get(struct rubato_counter_description *des
 
 	mutex_lock(&counters_lock);
 	rank_native();
+	if (*description->name)
+		offer_cycles();
 	counter = find(description->name);
 	error = use(counter);
 	if (!error)

@@ -19,6 +19,7 @@
 #define rubato_native_read_ordered() rdtsc_ordered()
 #elif defined(CONFIG_ARM_ARCH_TIMER)
 #include <asm/arch_timer.h>
+#include <asm/cputype.h>
 #define rubato_native_read() __arch_counter_get_cntvct_stable()
 #define rubato_native_read_ordered() rubato_native_read()
 #else
@@ -28,6 +29,7 @@
 
 extern struct rubato_counter rubato_native_counter;
 extern struct rubato_counter rubato_clock_counter;
+extern struct rubato_counter rubato_cycles_counter; /* with CONFIG_ARM_PMU */
 
 static inline u64 rubato_counter_read(const struct rubato_counter *counter)
 {
