@@ -53,6 +53,11 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('optimization') == 's'
+  add_project_arguments('-ffunction-sections', '-fdata-sections', language: 'c')
+  add_project_link_arguments('-Wl,--gc-sections', language: 'c')
+endif
+
 # The folders below add the libraries that unit tests and test programs may link.
 test_deps = []
 

@@ -4,6 +4,15 @@ if get_option('kmod').disabled()
   subdir_done()
 endif
 
+if meson.is_cross_build() and get_option('kernel_dir') == ''
+  get_option('kmod').require(
+    false,
+    error_message: 'A cross build needs the device\'s kernel headers: name their folder with ' +
+    '-Dkernel_dir=PATH, or build user space alone with -Dkmod=disabled.',
+  )
+  subdir_done()
+endif
+
 headers = run_command('scripts/find-headers', get_option('kernel_dir'), check: false)
 if headers.returncode() != 0
   get_option('kmod').require(false, error_message: headers.stderr().strip())
@@ -13,6 +22,7 @@ kernel_dir = headers.stdout().split('\n')[0]
 kernel_release = headers.stdout().split('\n')[1]
 
 find_program('make', native: true)
+for_size = ['CONFIG_CC_OPTIMIZE_FOR_PERFORMANCE=', 'CONFIG_CC_OPTIMIZE_FOR_SIZE=y']
 
 # Only Kbuild knows what the module depends on, so it is asked every time.
 custom_target(
@@ -24,6 +34,9 @@ custom_target(
     kernel_dir,
     meson.current_source_dir(),
     '@PRIVATE_DIR@',
+    meson.get_external_property('kbuild_arguments', []),
+    get_option('debug') ? [] : 'CONFIG_DEBUG_INFO=',
+    get_option('optimization') == 's' ? for_size : [],
   ],
   build_always_stale: true,
   install: true,
