@@ -85,7 +85,8 @@ static void exec_script(const char *script, const int output[2])
 	dup2(output[0], STDOUT_FILENO);
 	dup2(output[1], STDERR_FILENO);
 	execl("/bin/bash", "bash", "-c", script, NULL);
-	err(127, "bash");
+	execl("/bin/sh", "sh", "-c", script, NULL); /* BusyBox's, on a device */
+	err(127, "sh");
 }
 
 static void start_job(uint32_t id, const char *script)

@@ -3,11 +3,14 @@
 import functools
 import json
 import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import BUILD, ROOT, HarnessError
+from . import BUILD, ROOT, HarnessError, kernel as kernels, sysroot
 from .lock import locked
-from .process import run
+from .machine import ARCHES, HOST, KERNELS
+from .process import install_packages, run
 
 TESTS = ROOT / "tests"
 
@@ -68,6 +71,34 @@ SANITIZED = Tree("sanitized", "-Dwerror=true", "-Db_sanitize=address,undefined",
                  "-Doptimization=1", "-Dc_args=-fno-sanitize-recover=all")
 
 
+@functools.cache
+def tree_for(arch):
+    """What a guest runs. For armhf it is the small build, with a module for the first kernel."""
+    if arch == HOST:
+        return PLAIN
+    with ThreadPoolExecutor() as pool:
+        tools = pool.submit(install_packages, "arm", arch)
+        kernel = pool.submit(kernels.get, KERNELS[0], arch)
+        root = sysroot.get(arch)
+        tools.result()
+    place = BUILD / f"{arch}-sysroot.ini"
+    flags = ["--sysroot", str(root)]
+    text = (f"[properties]\nsys_root = '{root}'\n"
+            f"pkg_config_libdir = '{root}/usr/lib/{ARCHES[arch].triplet}/pkgconfig'\n"
+            f"[built-in options]\nc_args = {flags}\nc_link_args = {flags}\n")
+    if not place.exists() or place.read_text() != text:
+        # Meson reads cross files only for a new folder.
+        shutil.rmtree(BUILD / arch, ignore_errors=True)
+        BUILD.mkdir(parents=True, exist_ok=True)
+        place.write_text(text)
+    files = [ROOT / f"contrib/cross/{arch}.ini", place]
+    options = ["-Dwerror=true", "-Dprefix=/usr", f"-Dkernel_dir={kernel.result().headers}"]
+    if arch == "armhf":
+        files.append(ROOT / "contrib/cross/small.ini")
+        options += ["-Dkmod=enabled", "-Dtests=enabled"]
+    return Tree(arch, *(f"--cross-file={file}" for file in files), *options)
+
+
 def _sources(name):
     return ROOT / "kmod" if name == "rubato" else TESTS / "modules"
 
@@ -77,6 +108,9 @@ def module(kernel, name, sparse=False):
     """Builds rubato.ko, or tests/modules/NAME.c, and returns the module's path."""
     out = BUILD / "modules" / kernel.release / name
     arguments = []
+    if kernel.arch != HOST:
+        arch = ARCHES[kernel.arch]
+        arguments += [f"ARCH={arch.kbuild}", f"CROSS_COMPILE={arch.triplet}-", "CONFIG_DEBUG_INFO="]
     if name != "rubato":
         source = _sources(name) / f"{name}.c"
         if not source.exists():

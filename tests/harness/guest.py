@@ -7,7 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import BUILD, HARNESS, ROOT, HarnessError, build, initramfs, kernel
+from . import BUILD, HARNESS, ROOT, HarnessError, build, device, initramfs, kernel, sysroot
 from .channel import GuestLost
 from .lock import Turn
 from .machine import ARCHES
@@ -51,10 +51,17 @@ class Guest:
         self.dir = share  # where scripts start
         self.spoiled = False
         self._log_seen = 0
+        self.tree = build.tree_for(machine.arch)
         image = initramfs.get(self.kernel, ARCHES[machine.arch])
         BUILD.mkdir(parents=True, exist_ok=True)
-        shares = [Share("usr", Path("/usr")), Share("etc", Path("/etc")),
-                  Share("modules", self.kernel.modules, guest=Path("/usr/lib/modules")),
+        system, modules = Path("/"), self.kernel.modules
+        if machine.busybox:
+            system = device.image(machine.arch)
+            modules = system / "usr/lib/modules"
+        elif machine.foreign:
+            system = sysroot.get(machine.arch)
+        shares = [Share("usr", system / "usr"), Share("etc", system / "etc"),
+                  Share("modules", modules, guest=Path("/usr/lib/modules")),
                   Share("source", ROOT), Share("build", BUILD), Share("share", share, True)]
         self.turn = Turn()
         try:
@@ -77,7 +84,9 @@ class Guest:
 
     def start(self, script, strict=True, echo=None):
         """Starts a bash script as root and returns its Job. If strict, any failure ends it."""
-        setup = (f"export HOME=/root PATH={shlex.quote(str(build.PLAIN.bin))}:/usr/sbin:/usr/bin; "
+        built, system = shlex.quote(str(self.tree.bin)), "/usr/sbin:/usr/bin"
+        path = f"{system}:{built}" if self.machine.busybox else f"{built}:{system}"
+        setup = (f"export HOME=/root PATH={path}; "
                  f"cd {shlex.quote(str(self.dir))}; {'set -e -o pipefail; ' if strict else ''}")
         return self._qemu.channel.start(setup + script, script, echo)
 
@@ -135,12 +144,13 @@ class Guest:
 
     def remember(self):
         """Notes the state that reset() returns to."""
-        self.run(f"source {shlex.quote(str(HARNESS / 'reset.sh'))}; remember")
+        if not self.machine.busybox:
+            self.run(f"source {shlex.quote(str(HARNESS / 'reset.sh'))}; remember")
 
     def reset(self):
         """Undoes what a test did. If that fails the guest is spoiled, and the cause is returned."""
         self.dir = self.share
-        self.spoiled |= self._qemu.channel.closed or self.machine.systemd
+        self.spoiled |= self._qemu.channel.closed or self.machine.systemd or self.machine.busybox
         if self.spoiled:
             return ""
         try:

@@ -6,8 +6,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from . import HARNESS
+from . import HARNESS, sysroot
 from .lock import locked
+from .machine import HOST
 from .process import run
 
 DRIVERS = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
@@ -29,7 +30,8 @@ def _pack(folder, kernel, arch):
     for name in ("bin", "drivers"):
         (folder / name).mkdir()
     shutil.copy(HARNESS / "init", folder)
-    shutil.copy("/bin/busybox", folder / "bin")
+    system = Path("/") if kernel.arch == HOST else sysroot.get(kernel.arch)
+    shutil.copy(system / "bin/busybox", folder / "bin")
     run(arch.cc, "-D_GNU_SOURCE", "-O2", "-Wall", "-Werror", "-static", "-s", "-o",
         folder / "agent", HARNESS / "agent.c")
     plan = run("modprobe", "-C", "/dev/null", "-d", kernel.root, "-S", kernel.release,

@@ -9,18 +9,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import CACHE, HarnessError, debug_kernel
+from . import CACHE, HarnessError, apt, debug_kernel
 from .lock import locked
+from .machine import ARCHES, HOST
 from .process import progress, run
 
 # The packages that depend on each series' newest release.
-METAPACKAGES = {"6.1": "linux-{part}-{arch}", "6.12": "linux-{part}-6.12-{arch}"}
+METAPACKAGES = {"6.1": "linux-{part}-{flavour}", "6.12": "linux-{part}-6.12-{flavour}"}
 
 
 @dataclass(frozen=True)
 class Kernel:
     root: Path
     release: str
+    arch: str
 
     @property
     def image(self):
@@ -28,8 +30,8 @@ class Kernel:
 
     @property
     def vmlinux(self):
-        """The image uncompressed, which QEMU enters directly (PVH)."""
-        return self.root / "boot/vmlinux"
+        """The image that starts fastest: on x86, uncompressed for QEMU to enter directly (PVH)."""
+        return self.root / "boot/vmlinux" if self.arch == HOST else self.image
 
     @property
     def headers(self):
@@ -41,42 +43,25 @@ class Kernel:
 
 
 @functools.cache
-def get(series, arch="amd64"):
+def get(series, arch=HOST):
     if series not in (*METAPACKAGES, "debug"):
         raise HarnessError(f"no kernel {series}: choose {' or '.join(METAPACKAGES)}")
     root = CACHE / "kernels" / f"{series}-{arch}"
     done = root / "release"
     with locked(root.with_name(f"{root.name}.lock")):
         if not done.exists():
-            progress(f"fetching Debian's Linux {series} into {root}")
+            progress(f"fetching Debian's Linux {series} for {arch} into {root}")
             shutil.rmtree(root, ignore_errors=True)
             root.mkdir(parents=True)
-            done.write_text(debug_kernel.make(root, _apt_options(arch)) if series == "debug"
-                            else _unpack(root, _download(root, series, arch)).release)
-        return Kernel(root, done.read_text())
-
-
-@functools.cache
-def _apt_options(arch):
-    """Updates package lists of our own, which takes no root and works for any architecture."""
-    if not shutil.which("apt-get"):
-        raise HarnessError("guest kernels come from Debian 12: install apt and dpkg with its "
-                           "package sources, or work in a Debian 12 container")
-    state = CACHE / "apt" / arch
-    (state / "lists/partial").mkdir(parents=True, exist_ok=True)
-    settings = {"Dir::State::lists": state / "lists", "Dir::Cache": state,
-                "Dir::State::status": "/dev/null", "APT::Architecture": arch,
-                "APT::Architectures": arch, "Acquire::Languages": "none", "Acquire::Retries": 3}
-    options = [f"-o{name}={value}" for name, value in settings.items()]
-    # An unrelated source may fail; a kernel that is missing for it is reported below.
-    with locked(state / "update.lock"):
-        run("apt-get", *options, "update", check=False)
-    return options
+            done.write_text(debug_kernel.make(root, apt.options(arch)) if series == "debug"
+                            else _unpack(root, _download(root, series, arch), arch).release)
+        return Kernel(root, done.read_text(), arch)
 
 
 def _download(root, series, arch):
-    options = _apt_options(arch)
-    roots = [METAPACKAGES[series].format(part=part, arch=arch) for part in ("image", "headers")]
+    options = apt.options(arch)
+    roots = [METAPACKAGES[series].format(part=part, flavour=ARCHES[arch].flavour)
+             for part in ("image", "headers")]
 
     def needs(packages):
         listing = run("apt-cache", *options, "depends", *packages, check=False).stdout
@@ -87,22 +72,26 @@ def _download(root, series, arch):
     if len(packages) < len(roots):
         raise HarnessError(f"apt finds no {' and '.join(roots)}: check the network, and that its "
                            "sources include bookworm and bookworm-security")
-    run("apt-get", *options, "download", *packages | needs(packages), cwd=root)
+    packages |= needs(packages)
+    tools = {name for name in packages if "-kbuild-" in name}  # these run on the host
+    apt.download(arch, packages - tools, root)
+    apt.download(HOST, tools, root)
     return list(root.glob("*.deb"))
 
 
-def _unpack(root, packages):
+def _unpack(root, packages, arch):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda package: run("dpkg-deb", "-x", package, root), packages))
     for package in packages:
         package.unlink()
     if not (root / "lib").exists():
         (root / "lib").symlink_to("usr/lib")
-    kernel = Kernel(root, next(root.glob("boot/vmlinuz-*")).name.removeprefix("vmlinuz-"))
+    kernel = Kernel(root, next(root.glob("boot/vmlinuz-*")).name.removeprefix("vmlinuz-"), arch)
     makefile = kernel.headers / "Makefile"
     makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {root}/usr/src/"))
     run("depmod", "-b", root, kernel.release)
-    _uncompress(kernel)
+    if arch == HOST:
+        _uncompress(kernel)
     return kernel
 
 

@@ -3,28 +3,43 @@
 import os
 from dataclasses import dataclass, fields
 
+from . import CACHE
+from .lock import locked
+from .process import run
+
 KERNELS = ("6.1", "6.12")
+HOST = "amd64"
 
 
 @dataclass(frozen=True)
 class Arch:
     qemu: str
-    cc: str
-    board: tuple
+    board: str
     cpu: str
     console: str
+    triplet: str
+    flavour: str  # of Debian's kernel
+    kbuild: str  # the kernel's name for it
+
+    @property
+    def cc(self):
+        return f"{self.triplet}-gcc"
 
 
 # By Debian's name. Emulating five-level paging and `rep movsb` is slow, so those are off.
 ARCHES = {
-    "amd64": Arch("qemu-system-x86_64", "gcc", ("-machine", "pc"), "max,-la57,-erms,-fsrm",
-                  "ttyS0"),
+    HOST: Arch("qemu-system-x86_64", "pc", "max,-la57,-erms,-fsrm", "ttyS0", "x86_64-linux-gnu",
+               "amd64", "x86"),
+    "arm64": Arch("qemu-system-aarch64", "virt", "cortex-a53", "ttyAMA0", "aarch64-linux-gnu",
+                  "arm64", "arm64"),
+    "armhf": Arch("qemu-system-arm", "virt,highmem=off", "cortex-a7", "ttyAMA0",
+                  "arm-linux-gnueabihf", "armmp", "arm"),
 }
 
 
 @dataclass(frozen=True, order=True)
 class Machine:
-    arch: str = "amd64"
+    arch: str = HOST
     kernel: str = KERNELS[0]
     cpus: int = 2
     memory: int = 1024  # MiB
@@ -33,18 +48,24 @@ class Machine:
     old_cpu: bool = False  # the kernel does not trust the TSC
     cold: bool = False  # a whole boot from the stock image, with KASLR
     systemd: bool = False  # process 1 is systemd; the guest serves one test only
+    busybox: bool = False  # ARM: a device with only BusyBox and Rubato; it serves one test
     append: str = ""  # kernel arguments
     qemu: tuple = ()  # QEMU arguments; {share} stands for the shared folder
 
     def __str__(self):
         changed = [f.name if f.type is bool or f.name in ("append", "qemu")
                    else f"{f.name}{getattr(self, f.name)}" for f in fields(self)
-                   if f.name != "kernel" and getattr(self, f.name) != f.default]
-        return "-".join([self.kernel, *changed])
+                   if f.name not in ("arch", "kernel") and getattr(self, f.name) != f.default]
+        return "-".join([self.kernel, *([self.arch] if self.foreign else []), *changed])
+
+    @property
+    def foreign(self):
+        return self.arch != HOST
 
     @property
     def kvm(self):
-        return os.environ.get("RUBATO_KVM") == "1" and not (self.icount or self.old_cpu)
+        return os.environ.get("RUBATO_KVM") == "1" and not (
+            self.icount or self.old_cpu or self.foreign)
 
     @property
     def resumable(self):
@@ -53,15 +74,31 @@ class Machine:
 
     def qemu_command(self):
         arch = ARCHES[self.arch]
-        return [arch.qemu, *arch.board, "-nodefaults", "-no-user-config", "-no-reboot",
-                "-display", "none", "-nic", "none", "-smp", str(self.cpus), "-m", str(self.memory),
-                *self._processor(arch), *self._numa(), "-append", self._kernel_arguments(arch)]
+        command = [arch.qemu, "-machine", arch.board, "-nodefaults", "-no-user-config",
+                   "-no-reboot", "-display", "none", "-nic", "none", "-smp", str(self.cpus),
+                   "-m", str(self.memory), *self._processor(arch), *self._numa()]
+        if self.arch == "armhf":
+            command += ["-dtb", str(self._device_tree(command))]
+        return [*command, "-append", self._kernel_arguments(arch)]
+
+    def _device_tree(self, command):
+        """QEMU emulates a 32-bit CPU's PMU, but leaves its node empty."""
+        tree = CACHE / f"device-trees/{self.cpus}-{self.memory}.dtb"
+        with locked(tree.with_suffix(".lock")):
+            if not tree.exists():
+                partial = tree.with_suffix(".partial")
+                on_every_cpu = ((1 << self.cpus) - 1) << 8
+                run(*command, "-machine", f"dumpdtb={partial}")
+                run("fdtput", "-ts", partial, "/pmu", "compatible", "arm,cortex-a7-pmu")
+                run("fdtput", "-tu", partial, "/pmu", "interrupts", 1, 7, on_every_cpu | 4)
+                partial.rename(tree)
+        return tree
 
     def _processor(self, arch):
         if self.kvm:
             return ["-accel", "kvm", "-cpu", "host"]
         # Linux grants a constant TSC to an Intel CPU of this age.
-        model = "" if self.old_cpu else ",vendor=GenuineIntel,family=6,model=60"
+        model = "" if self.old_cpu or self.foreign else ",vendor=GenuineIntel,family=6,model=60"
         accel = ["tcg", "-icount", "shift=0,sleep=off"] if self.icount else ["tcg,thread=multi"]
         return ["-accel", *accel, "-cpu", arch.cpu + model]
 
@@ -79,6 +116,8 @@ class Machine:
     def _kernel_arguments(self, arch):
         words = [f"console={arch.console}", "loglevel=5", "panic=-1", "mitigations=off",
                  "no_timer_check", "cryptomgr.notests", "sysctl.kernel.hung_task_timeout_secs=60"]
+        if self.foreign:
+            return " ".join([*words, self.append])
         if not self.old_cpu:
             words.append("tsc=reliable")
         if self.icount:

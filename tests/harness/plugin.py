@@ -50,7 +50,7 @@ def pytest_generate_tests(metafunc):
                      for each in (KERNELS if series == "both" else [series])]
     if metafunc.config.option.kernel == "debug":
         machines = sorted({replace(each, kernel="debug") for each in machines
-                           if each.arch == "amd64"})
+                           if not each.foreign})
     metafunc.parametrize("machine", machines, ids=str)
 
 
@@ -83,22 +83,28 @@ def words_near(path):
 
 
 def build_for(items):
-    plain, sanitized, by_kernel = set(), set(), {}
+    plain, sanitized, by_arch, by_kernel = set(), set(), {}, {}
     for item in items:
         if isinstance(item, cmocka.Case):
             sanitized.add(item.parent.program)
         elif machine := machine_of(item):
             names = words_near(item.path) | ({"rubato"} if "tracer" in item.fixturenames else set())
-            plain |= names | ({"rubatod"} if "daemon" in item.fixturenames else set())
-            by_kernel.setdefault((machine.kernel, machine.arch), set()).update(names)
+            names |= {"rubatod"} if "daemon" in item.fixturenames else set()
+            # A foreign guest's traces are read on the host.
+            plain |= {"rubato"} if machine.foreign else names
+            if machine.foreign:
+                by_arch.setdefault(machine.arch, set()).update(names)
+            if not machine.busybox:
+                by_kernel.setdefault((machine.kernel, machine.arch), set()).update(names)
         elif "host" in item.fixturenames:
             sanitized |= words_near(item.path)
-    for tree, names in ((build.PLAIN, plain), (build.SANITIZED, sanitized)):
+    crossed = [(build.tree_for(arch), names) for arch, names in by_arch.items()]
+    for tree, names in ((build.PLAIN, plain), (build.SANITIZED, sanitized), *crossed):
         if names:
             progress(f"building in {tree.path}")
             tree.make(names)
     for (series, arch), names in by_kernel.items():
-        progress(f"building modules for Linux {series}")
+        progress(f"building modules for Linux {series} on {arch}")
         build.modules(kernel.get(series, arch), names)
 
 
