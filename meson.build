@@ -28,6 +28,7 @@ config.set('_FILE_OFFSET_BITS', 64)
 config.set('_TIME_BITS', 64)
 config.set_quoted('RUBATO_VERSION', meson.project_version())
 # A HAVE_ flag is 1 or undefined, so both #if and #ifdef work.
+config.set('HAVE_ANALYSIS', get_option('analysis').allowed() ? 1 : false)
 config.set('HAVE_NUMA', numa_dep.found() ? 1 : false)
 config.set('HAVE_SYSTEMD', systemd_dep.found() ? 1 : false)
 config.set('HAVE_ZLIB', zlib_dep.found() ? 1 : false)
@@ -73,6 +74,7 @@ endif
 
 summary({
   'kernel module': kernel_dir == '' ? false : kernel_dir,
+  'analysis commands': get_option('analysis').allowed(),
   'NUMA placement': numa_dep.found(),
   'systemd': systemd_dep.found(),
   'zlib': zlib_dep.found(),

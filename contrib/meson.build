@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-install_data('flight.conf', install_dir: get_option('datadir') / 'rubato')
+install_data('flight.conf', 'handheld.conf', install_dir: get_option('datadir') / 'rubato')
 if get_option('prefix') in ['/usr', '/usr/local']
   meson.add_install_script('install-config', files('flight.conf'))
 endif

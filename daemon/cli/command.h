@@ -5,9 +5,9 @@
 
 #include "daemon/option.h"
 
-/* In the order of --help. */
+/* In the order of --help. A device's build may leave out those under ANALYSIS. */
 /* clang-format off */
-#define COMMANDS(X) \
+#define COMMANDS(X, ANALYSIS) \
 	X(record) \
 	X(start) \
 	X(pause) \
@@ -20,11 +20,11 @@
 	X(reload) \
 	X(print) \
 	X(info) \
-	X(export) \
+	ANALYSIS(export) \
 	X(list) \
 	X(doctor) \
-	X(search) \
-	X(recover) \
+	ANALYSIS(search) \
+	ANALYSIS(recover) \
 	/* end */
 /* clang-format on */
 
@@ -55,7 +55,7 @@ struct command {
 };
 
 #define DECLARE_COMMAND(name) extern const struct command command_##name;
-COMMANDS(DECLARE_COMMAND)
+COMMANDS(DECLARE_COMMAND, DECLARE_COMMAND)
 
 /* Returns the index of the first operand, or 0 if it printed the help. argv[0] is the name. */
 int command_parse(const struct command *command, void *settings, int argc, char **argv,

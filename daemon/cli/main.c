@@ -8,7 +8,17 @@
 #include "daemon/cli/message.h"
 
 #define LIST_COMMAND(name) &command_##name,
-static const struct command *const commands[] = { COMMANDS(LIST_COMMAND) NULL };
+#define LIST_NAME(name) #name,
+#define SKIP(name)
+
+/* The linker drops what only the commands that are left out would use. */
+#if HAVE_ANALYSIS
+static const struct command *const commands[] = { COMMANDS(LIST_COMMAND, LIST_COMMAND) NULL };
+static const char *const left_out[] = { NULL };
+#else
+static const struct command *const commands[] = { COMMANDS(LIST_COMMAND, SKIP) NULL };
+static const char *const left_out[] = { COMMANDS(SKIP, LIST_NAME) NULL };
+#endif
 
 static void print_usage(FILE *out)
 {
@@ -45,6 +55,13 @@ static int dispatch(int argc, char **argv, struct error *error)
 		if (!strcmp(argv[0], (*command)->name))
 			return run_command(*command, argc, argv, error);
 		nearest_offer(&nearest, (*command)->name);
+	}
+	for (const char *const *name = left_out; *name; name++) {
+		if (strcmp(argv[0], *name))
+			continue;
+		error_set(error, -ENOTSUP, "'%s' is left out of this small build", *name);
+		return error_remedy(error, "run it on a workstation, which reads this machine's "
+					   "traces, or build with -Danalysis=enabled");
 	}
 	error_usage(error, "unknown %s '%s'", argv[0][0] == '-' ? "option" : "command", argv[0]);
 	return nearest_remedy(&nearest, "'rubato --help' lists the commands", error);
