@@ -237,6 +237,7 @@ static int start_trace(const struct live_request *request, struct live *live, st
 			varlink_put_flag(note, "configured", request->configured)),
 		.owner = request->owner,
 		.continues = request->configured || !request->options->output,
+		.early = request->early,
 		.listener = { on_notice, on_end, live },
 	};
 	struct trace *trace;
@@ -249,6 +250,10 @@ static int start_trace(const struct live_request *request, struct live *live, st
 	if (ret)
 		return ret;
 	live->trace = trace;
+	if (request->early) {
+		log_line(LOG_INFO, "%s: recording, for the next rubatod to store", live->name);
+		return 0;
+	}
 	log_line(LOG_INFO, "%s: started for user %u, writing to %s", live->name, request->uid,
 		 trace_output(trace));
 	reap(live);

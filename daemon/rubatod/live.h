@@ -39,6 +39,7 @@ struct live_request {
 	uid_t uid;
 	struct folder_owner owner;
 	bool configured; /* a failure then stays in the set, for status to show */
+	bool early; /* as in struct trace_setup */
 	json_object *warnings; /* optional: an array to add them to */
 };
 

@@ -5,6 +5,7 @@
 #include "common/abi.h"
 #include "daemon/cli/command.h"
 #include "daemon/rubatod/config.h"
+#include "daemon/rubatod/live.h"
 #include "daemon/rubatod/log.h"
 #include "daemon/rubatod/loop.h"
 #include "daemon/rubatod/roster.h"
@@ -15,7 +16,7 @@
 
 struct settings {
 	char *socket, *config, *state;
-	bool check, version;
+	bool check, early, version;
 };
 
 static const struct option_spec options[] = {
@@ -27,6 +28,8 @@ static const struct option_spec options[] = {
 	  "keep traces with no -o here (default: " STATE_FOLDER ")" },
 	{ "check", 0, NULL, &option_flag, offsetof(struct settings, check),
 	  "check the configuration, list its traces and exit" },
+	{ "early", 0, NULL, &option_flag, offsetof(struct settings, early),
+	  "only start the configured traces, for a later rubatod to store" },
 	{ "version", 'V', NULL, &option_flag, offsetof(struct settings, version),
 	  "print the version" },
 	{},
@@ -92,6 +95,16 @@ static int make_absolute(char **path, const char *otherwise, struct error *error
 	return 0;
 }
 
+/* Failures have been logged. */
+static int start_early(const char *config, struct error *error)
+{
+	if (access(config, F_OK))
+		return error_errno(error, -errno, "cannot read %s", config);
+	if (live_init() < 0)
+		return error_errno(error, -errno, "cannot set up the traces");
+	return roster_start_early(error) ? EXIT_FAILURE : 0;
+}
+
 static int run(struct settings *settings, struct error *error)
 {
 	int listener, ret;
@@ -109,6 +122,8 @@ static int run(struct settings *settings, struct error *error)
 		return ret;
 	roster_set_config(settings->config);
 	state_set_folder(settings->state);
+	if (settings->early)
+		return start_early(settings->config, error);
 	listener = server_listen(settings->socket, error);
 	if (listener < 0)
 		return listener;

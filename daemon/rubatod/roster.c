@@ -23,7 +23,7 @@ struct job {
 
 static const char *config_path;
 static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
-static bool loaded_before;
+static bool loaded_before, early;
 static struct config wanted; /* under load_lock */
 
 static pthread_mutex_t fault_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -126,7 +126,8 @@ static void start_if_missing(void *argument)
 	CLEANUP(trace_options) struct trace_options options = { 0 };
 	CLEANUP(live_put) struct live *live = NULL;
 	struct job *job = argument;
-	struct live_request request = { job->name, &options, geteuid(), .configured = true };
+	struct live_request request = { job->name, &options, geteuid(), .configured = true,
+					.early = early };
 	struct trace_status status = { 0 };
 
 	if (!live_get(job->name, &live, NULL) && live->configured) {
@@ -163,7 +164,7 @@ static int load(struct error *error)
 	int ret = 0;
 
 	loaded_before = true;
-	if (module >= 0)
+	if (module >= 0 && !early)
 		adopt_all(module);
 	config_load(config_path, module, &wanted);
 	pthread_mutex_lock(&fault_lock);
@@ -195,6 +196,12 @@ int roster_load(struct error *error)
 	ret = load(error);
 	pthread_mutex_unlock(&load_lock);
 	return ret;
+}
+
+int roster_start_early(struct error *error)
+{
+	early = true;
+	return load(error);
 }
 
 static void stop(void *live)

@@ -13,6 +13,8 @@ void roster_set_config(const char *path);
  * file is bad no running trace is touched, though the first time those of good files are started.
  */
 int roster_load(struct error *error);
+/* Instead: starts the configured traces without their outputs. The process then just exits. */
+int roster_start_early(struct error *error);
 /* The first fault that the last load found in the files. Never blocks. */
 void roster_config_fault(struct error *fault);
 

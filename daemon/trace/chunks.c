@@ -37,6 +37,8 @@ static int resume(struct trace *trace, struct error *error)
 	ret = ret ?: output_recover(trace->output, error);
 	if (!ret && trace->current)
 		ret = drain_move(trace->drain, trace->current, error);
+	else if (!ret && !newest && !trace->rings.flight_recorder)
+		ret = chunks_advance(trace, true, error); /* an early trace's first chunk */
 	trace->resumed = !ret;
 	return ret;
 }

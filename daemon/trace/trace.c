@@ -136,7 +136,7 @@ static int open_output(struct trace *trace, struct error *error)
 	return ret ?: drain_flush(trace->drain, error);
 }
 
-static int run(struct trace *trace, struct error *error)
+static int run(struct trace *trace, bool early, struct error *error)
 {
 	int ret = trace_set_state(trace, RUBATO_STATE_RUNNING, error);
 
@@ -146,7 +146,7 @@ static int run(struct trace *trace, struct error *error)
 		return ret;
 	if (trace_is_named(trace))
 		module_call_bare(trace->module, RUBATO_IOC_PERSIST, RUBATO_PERSIST_ON);
-	ret = keeper_start(trace->keeper, error);
+	ret = early ? 0 : keeper_start(trace->keeper, error);
 	if (ret)
 		module_call_bare(trace->module, RUBATO_IOC_PERSIST, 0);
 	return ret;
@@ -179,8 +179,9 @@ int trace_start(const struct trace_setup *setup, struct trace **out, struct erro
 	ret = ret ?: describe_trace(trace, error);
 	ret = ret ?: build_path(trace, error);
 	ret = ret ?: memo_save_schema(trace, error);
-	ret = ret ?: open_output(trace, error);
-	ret = ret ?: run(trace, error);
+	if (!ret && !setup->early)
+		ret = open_output(trace, error);
+	ret = ret ?: run(trace, setup->early, error);
 	return conclude(trace, ret, out, error);
 }
 

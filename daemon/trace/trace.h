@@ -39,6 +39,7 @@ struct trace_setup {
 	const char *note; /* optional; kept for trace_note() */
 	struct folder_owner owner;
 	bool continues; /* add to the series that is there, and create the folders above it */
+	bool early; /* with `name` and `continues`: only record; trace_attach() opens the output */
 	struct trace_listener listener;
 };
 

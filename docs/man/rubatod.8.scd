@@ -10,6 +10,8 @@ rubatod - keep Rubato's kernel traces running
 
 *rubatod --check* [*--config* _DIR_]
 
+*rubatod --early* [*--config* _DIR_] [*--state* _DIR_]
+
 # DESCRIPTION
 
 *rubatod* runs the traces of *rubato.conf*(5) and those that *rubato start* asks
@@ -39,6 +41,12 @@ readiness and status, and feeds the watchdog. It needs none of that.
 	exit. The first fault of each file is named with its line and cause. It
 	loads no module and needs no rights, but only as root with the module
 	loaded can it check the fields in expressions.
+
+*--early*
+	Start the configured traces and exit, opening no output and no socket. For
+	an initramfs, or before the disks are mounted: the events wait in the
+	buffers until the daemon proper takes the traces over. Give both the same
+	configuration and *--state*.
 
 *-V*, *--version*
 	Print the version.
