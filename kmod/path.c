@@ -6,23 +6,61 @@
 #include <linux/binfmts.h>
 #include <linux/hash.h>
 #include <linux/uaccess.h>
+#include <asm/word-at-a-time.h>
 
 #include "path.h"
 
 /* How many entries, from the one that a task hashes to, it may use. */
 #define REACH 16
 
-u32 rubato_path_read(char *path, unsigned long address)
-{
-	long length;
+#define SHORT_PATH 256
 
-	pagefault_disable();
-	length = strncpy_from_user(path, (const char __user *)address, RUBATO_PATH_MAX - 1);
-	pagefault_enable();
+/*
+ * A path that ends early, in whole words that can be read. strncpy_from_user() spends more on
+ * checking its destination than this does in all. Returns 0 for any other path.
+ */
+static __always_inline u32 read_short(char *path, const char __user *from)
+{
+	const struct word_at_a_time constants = WORD_AT_A_TIME_CONSTANTS;
+
+	if (!IS_ENABLED(CONFIG_HAVE_EFFICIENT_UNALIGNED_ACCESS) ||
+	    !user_read_access_begin(from, SHORT_PATH))
+		return 0;
+	for (u32 at = 0; at < SHORT_PATH; at += sizeof(long)) {
+		unsigned long word, zeros;
+
+		unsafe_get_user(word, (const unsigned long __user *)(from + at), other);
+		__builtin_memcpy(path + at, &word, sizeof(word));
+		if (has_zero(word, &zeros, &constants)) {
+			user_read_access_end();
+			zeros = create_zero_mask(prep_zero_mask(word, zeros, &constants));
+			return at + find_zero(zeros) + 1;
+		}
+	}
+other:
+	user_read_access_end();
+	return 0;
+}
+
+static noinline u32 read_any(char *path, const char __user *from)
+{
+	long length = strncpy_from_user(path, from, RUBATO_PATH_MAX - 1);
+
 	if (length < 0)
 		return 0;
 	path[length] = '\0';
 	return length + 1;
+}
+
+u32 rubato_path_read(char *path, unsigned long address)
+{
+	const char __user *from = (const char __user *)address;
+	u32 size;
+
+	pagefault_disable();
+	size = read_short(path, from) ?: read_any(path, from);
+	pagefault_enable();
+	return size;
 }
 
 static struct rubato_late_path *entry(struct rubato_late_paths *paths, unsigned int i)

@@ -24,8 +24,9 @@ struct layout {
 	u16 enter_id;
 	u16 exit_id;
 	u16 wide_exit_id;
-	bool numbered;
-	bool enabled;
+	bool direct_paths : 1; /* only its paths keep the entry from the inline path */
+	bool numbered : 1;
+	bool enabled : 1;
 };
 
 struct rubato_syscalls {
@@ -43,8 +44,22 @@ struct rubato_syscalls {
 #ifdef CONFIG_X86_64
 /* Not x32: it has 64-bit arguments, and numbers beyond the table. */
 #define is_32bit_call() in_ia32_syscall()
+
+/* syscall_get_arguments() would ask again for each one whether the call is a 32-bit one. */
+static __always_inline unsigned long native_argument(struct pt_regs *regs, unsigned int i)
+{
+	return (unsigned long[]){ regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9 }[i];
+}
 #else
 #define is_32bit_call() in_compat_syscall()
+
+static __always_inline unsigned long native_argument(struct pt_regs *regs, unsigned int i)
+{
+	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
+
+	syscall_get_arguments(current, regs, arguments);
+	return arguments[i];
+}
 #endif
 
 static __always_inline const struct layout *layout_of(struct rubato_syscalls *syscalls, bool compat,
@@ -124,32 +139,75 @@ static noinline void enter_generally(struct rubato_syscalls *syscalls, struct pt
 	preempt_enable_notrace();
 }
 
-static __always_inline void put_arguments(u8 *at, const struct layout *layout, struct pt_regs *regs)
+/* Returns the end, or NULL if a path cannot be read yet. `paths` is the layout's, or a constant 0. */
+static __always_inline u8 *put_arguments(u8 *at, const struct layout *layout, struct pt_regs *regs,
+					 unsigned int paths)
 {
 	unsigned int count = layout->count;
 
 #pragma GCC unroll 6
 	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++) {
-		unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
+		u32 size;
 
 		if (i == count)
 			break;
-		/* Written so, the compiler loads just the one register. */
-		if (is_32bit_call())
-			__builtin_unreachable();
-		syscall_get_arguments(current, regs, arguments);
-		at = put_integer(at, arguments[i], layout->wide & BIT(i));
+		if (!(paths & BIT(i))) {
+			at = put_integer(at, native_argument(regs, i), layout->wide & BIT(i));
+			continue;
+		}
+		size = rubato_path_read((char *)at, native_argument(regs, i));
+		if (!size)
+			return NULL;
+		at += size;
 	}
+	return at;
+}
+
+/* The usual entry with paths: they are in memory, and the event has no filter. */
+static __always_inline bool write_with_paths(struct rubato_syscalls *syscalls,
+					     const struct layout *layout, struct pt_regs *regs)
+{
+	const struct rubato_event *event = &syscalls->events[layout->enter_id];
+	u8 *payload = this_cpu_ptr(syscalls->scratch), *end;
+	struct rubato_claim claim = { layout->enter_id };
+	struct rubato_ring *ring;
+	struct rubato_slot slot;
+
+	if (!__this_cpu_read(*event->direct))
+		return false;
+	end = put_arguments(payload, layout, regs, layout->paths);
+	if (!end)
+		return false;
+	claim.size = end - payload;
+	if (!rubato_event_reserve(event->direct, &claim, &ring, &slot))
+		return false;
+	memcpy(slot.payload, payload, claim.size);
+	rubato_ring_commit(ring, &slot);
+	if (event->watch)
+		rubato_event_watch(event, payload, claim.size, NULL);
+	return true;
+}
+
+static noinline void enter_with_paths(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				      long number, const struct layout *layout)
+{
+	bool done;
+
+	preempt_disable_notrace();
+	done = write_with_paths(syscalls, layout, regs);
+	preempt_enable_notrace();
+	if (!done)
+		enter_generally(syscalls, regs, number);
 }
 
 /*
- * The probes come in two sets, so that a trace with no rules pays nothing for them. `ruled` is a
- * constant. Returns false if it is left to the general path.
+ * The probes come in two sets, so that a trace with no rules pays nothing for them. `entry` and `ruled` are
+ * constants. Returns false if it is left to the general path.
  */
 static __always_inline bool write_directly(struct rubato_syscalls *syscalls,
 					   const struct rubato_claim *claim,
-					   const struct layout *entry, struct pt_regs *regs,
-					   long result, bool ruled)
+					   const struct layout *layout, struct pt_regs *regs,
+					   long result, bool entry, bool ruled)
 {
 	const struct rubato_event *event = ruled ? &syscalls->events[claim->id] : NULL;
 	u8 payload[RUBATO_SYSCALL_ARGUMENTS * sizeof(u64)];
@@ -161,12 +219,12 @@ static __always_inline bool write_directly(struct rubato_syscalls *syscalls,
 	if (ruled && (!rubato_trace_is_running(event->trace) || rubato_event_ignores_task(event))) {
 		/* Nothing to write. */
 	} else if (ruled && rubato_event_needs_payload(event)) {
-		entry ? put_arguments(payload, entry, regs) :
-			(void)put_integer(payload, result, false);
+		entry ? put_arguments(payload, layout, regs, 0) :
+			put_integer(payload, result, false);
 		rubato_event_write(event, payload, claim->size, NULL, false);
 	} else if (rubato_event_reserve(&syscalls->cpus->direct, claim, &ring, &slot)) {
-		entry ? put_arguments(slot.payload, entry, regs) :
-			(void)put_integer(slot.payload, result, false);
+		entry ? put_arguments(slot.payload, layout, regs, 0) :
+			put_integer(slot.payload, result, false);
 		rubato_ring_commit(ring, &slot);
 		if (ruled && event->watch)
 			rubato_event_watch(event, slot.payload, claim->size, NULL);
@@ -183,9 +241,15 @@ static __always_inline void enter(struct rubato_syscalls *syscalls, struct pt_re
 	const struct layout *layout = layout_of(syscalls, false, number);
 	const struct rubato_claim claim = { layout->direct_enter_id, layout->size };
 
-	if (unlikely(!claim.id || is_32bit_call() || is_owner(syscalls)) ||
-	    unlikely(!write_directly(syscalls, &claim, layout, regs, 0, ruled)))
-		enter_generally(syscalls, regs, number);
+	if (likely(!is_32bit_call() && !is_owner(syscalls))) {
+		if (likely(claim.id)) {
+			if (likely(write_directly(syscalls, &claim, layout, regs, 0, true, ruled)))
+				return;
+		} else if (layout->direct_paths) {
+			return enter_with_paths(syscalls, regs, number, layout);
+		}
+	}
+	enter_generally(syscalls, regs, number);
 }
 
 static void on_enter(void *syscalls, struct pt_regs *regs, long number)
@@ -234,7 +298,7 @@ static __always_inline void leave(struct rubato_syscalls *syscalls, struct pt_re
 
 	if (unlikely(!claim.id || result != (s32)result || is_32bit_call() || is_owner(syscalls)) ||
 	    unlikely(layout->paths && atomic_read(&syscalls->late.waiting)) ||
-	    unlikely(!write_directly(syscalls, &claim, NULL, regs, result, ruled)))
+	    unlikely(!write_directly(syscalls, &claim, layout, regs, result, false, ruled)))
 		exit_generally(syscalls, regs, result);
 }
 
@@ -313,6 +377,7 @@ static int compile(const struct rubato_enable_syscall *request, struct layout *l
 
 	if (!layout->numbered) {
 		layout->direct_enter_id = layout->paths ? 0 : layout->enter_id;
+		layout->direct_paths = layout->paths && layout->enter_id;
 		layout->direct_exit_id = layout->exit_id;
 	}
 	return 0;

@@ -70,6 +70,13 @@ def test_paths_are_text_and_data_is_not(record, tracer, rubato):
     assert re.search(r"AT_FDCWD.*/no/file.*O_WRONLY\|O_CREAT\|O_CLOEXEC.*0640\n.*ENOENT", text)
 
 
+def test_paths_of_every_length_at_the_edge_of_memory(record):
+    pid, events = record("sys_enter_mkdirat", "lengths")
+    assert calls(events, pid, "sys_enter_mkdirat") == [
+        {"dfd": -1, "pathname": "x" * length, "mode": length}
+        for length in range(300) for _ in range(2)]
+
+
 @pytest.mark.parametrize("ends", ["*", "enter"])
 def test_paths_arrive_from_untouched_pages(record, ends):
     pid, events = record(f"sys_{ends}_openat,sys_{ends}_rename,sys_{ends}_execve", "cold")

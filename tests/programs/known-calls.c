@@ -46,6 +46,24 @@ static void paths(void)
 	syscall(SYS_openat, AT_FDCWD, "/no/file", O_WRONLY | O_CREAT | O_CLOEXEC, 0640);
 }
 
+/* Paths of every length, each ending just before a page that cannot be read, and a word earlier. */
+static void lengths(void)
+{
+	char *page = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			  0);
+
+	mprotect(page + PAGE, PAGE, PROT_NONE);
+	for (int length = 0; length < 300; length++) {
+		for (int spare = 0; spare <= 8; spare += 8) {
+			char *end = page + PAGE - 1 - spare;
+
+			memset(page, 'x', PAGE);
+			*end = '\0';
+			syscall(SYS_mkdirat, -1, end - length, length);
+		}
+	}
+}
+
 /* The text, starting `offset` bytes into a mapping that has no page yet. */
 static char *untouched(const char *text, size_t offset)
 {
@@ -144,6 +162,8 @@ int main(int argc, char **argv)
 		results();
 	else if (!strcmp(scene, "paths"))
 		paths();
+	else if (!strcmp(scene, "lengths"))
+		lengths();
 	else if (!strcmp(scene, "cold"))
 		cold();
 #ifdef __x86_64__
