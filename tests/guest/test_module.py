@@ -59,7 +59,8 @@ def test_load_trace_and_unload_leak_nothing(guest, rubato, cycles):
 
     before, after = cycle(3), cycle(cycles)
     # A trace has 8 MiB of buffers, 24 KiB of per-CPU memory and a 40 KiB table.
-    assert before["MemAvailable"] - after["MemAvailable"] < 7000
+    # Free pages in the CPUs' own lists do not count as available, which blurs that by some MiB.
+    assert before["MemAvailable"] - after["MemAvailable"] < 24000
     assert after["Percpu"] - before["Percpu"] < 12 * cycles
     assert after["VmallocUsed"] - before["VmallocUsed"] < 16 * cycles
     assert after["SUnreclaim"] - before["SUnreclaim"] < 300 + 4 * cycles

@@ -8,6 +8,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "common/rules.h"
 #include "tests/ring/device.h"
 
 #define SUBBUF 4096UL
@@ -72,6 +73,10 @@ static void malformed(int fd, unsigned long command, u32 size)
 	X(SET_BLOB, rubato_blob)                 \
 	X(GET_BLOB, rubato_blob)                 \
 	X(RESTATE, rubato_request)               \
+	X(ADD_RULE, rubato_add_rule)             \
+	X(FOLLOW, rubato_follow)                 \
+	X(ARM, rubato_arm)                       \
+	X(TRIGGER_STATUS, rubato_trigger_status) \
 	X(OPEN_RING, rubato_open_ring)
 #define ON_RING(X)                           \
 	X(RING_STATUS, rubato_ring_status)   \
@@ -258,11 +263,70 @@ static void on_a_trace(void)
 	close(fd);
 }
 
+/* The rule is sound but for `change`. */
+#define FORGED(expected, change)                                                            \
+	do {                                                                                \
+		char globs[RUBATO_GLOB_MAX + 1] = "a*";                                     \
+		struct rubato_step steps[] = {                                              \
+			{ { RUBATO_SOURCE_FIELD, .size = 4 }, 1, RUBATO_STEP_REJECT },      \
+			{ { RUBATO_SOURCE_COMM }, RUBATO_STEP_ACCEPT, RUBATO_STEP_REJECT }, \
+		};                                                                          \
+		struct rubato_add_rule rule = { .id = ID,                                   \
+						.action = RUBATO_ACTION_FILTER,             \
+						.step_count = 2,                            \
+						.globs_size = sizeof(globs),                \
+						.steps = (size_t)steps,                     \
+						.globs = (size_t)globs };                   \
+		change;                                                                     \
+		expect(__LINE__, #change, CALL(fd, ADD_RULE, &rule), expected);             \
+	} while (0)
+
+static void forged_rules(void)
+{
+	int fd = open_device();
+
+	TRY(fd, CREATE, rubato_create, 0, SMALL);
+	FORGED(-EINVAL, steps[0].if_true = 0);
+	FORGED(-EINVAL, steps[1].if_false = 0);
+	FORGED(-EINVAL, steps[0].if_false = 2);
+	FORGED(-EINVAL, steps[0].operand.size = 3);
+	FORGED(-EINVAL, steps[0].operand.size = 16);
+	FORGED(-EINVAL, steps[0].operand.segment = RUBATO_SEGMENTS_MAX + 1);
+	FORGED(-EINVAL, steps[0].operand.source = RUBATO_SOURCE_NOTES + 1);
+	FORGED(-EINVAL, steps[0].operand.source = RUBATO_SOURCE_DURATION);
+	FORGED(-EINVAL, steps[1].low = sizeof(globs));
+	FORGED(-EINVAL, rule.globs_size = 2);
+	FORGED(-EINVAL, memset(globs, '*', RUBATO_GLOB_MAX));
+	FORGED(-EINVAL, rule.step_count = RUBATO_STEPS_MAX + 1);
+	FORGED(-EINVAL, rule.globs_size = RUBATO_GLOBS_MAX + 1);
+	FORGED(-EINVAL, rule.id = RUBATO_RULE_IDS);
+	FORGED(-EINVAL, rule.id = RUBATO_ID_TASK);
+	FORGED(-EINVAL, rule.trigger = RUBATO_TRIGGERS_MAX);
+	FORGED(-EINVAL, rule.bit = 32);
+	FORGED(-EINVAL, rule.action = RUBATO_ACTION_SPAN_END + 1);
+	FORGED(-EINVAL, rule.action = RUBATO_ACTION_SELECT);
+	FORGED(-EFAULT, rule.steps = 0);
+	FORGED(-EFAULT, rule.globs = 0);
+	FORGED(-EOPNOTSUPP, rule.action = RUBATO_ACTION_FIRE);
+	/* None of those has taken the id's place. */
+	FORGED(0, rule.id = ID);
+	FORGED(-EEXIST, rule.id = ID);
+
+	TRY(fd, ARM, rubato_arm, -EINVAL, .keep = 1);
+	TRY(fd, ARM, rubato_arm, -EOPNOTSUPP);
+	TRY(fd, FOLLOW, rubato_follow, -ESRCH, .pid = -1);
+	EXPECT(device_set_state(fd, RUBATO_STATE_RUNNING), 0);
+	TRY(fd, FOLLOW, rubato_follow, -EBUSY, .pid = 1);
+	FORGED(-EBUSY, rule.id = RUBATO_ID_MARK);
+	close(fd);
+}
+
 int main(void)
 {
 	without_a_trace();
 	creating();
 	on_a_trace();
+	forged_rules();
 	printf("%u right\n", right);
 	return wrong != 0;
 }
