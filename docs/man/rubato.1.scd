@@ -126,6 +126,53 @@ counted as lost, in the trace too, and the exit status reports a failure.
 	last argument. No shell runs it: it is a program and its arguments, which
 	may be quoted.
 
+## Filters and triggers
+
+The kernel applies these. Different options must all hold. Those that choose
+tasks leave scheduler, IRQ and power events whole, so that a culprit stays
+visible.
+
+*--pid* _PID_[,_PID_...], *--only-command*
+	These processes, or _COMMAND_, with their threads and all that they start.
+
+*--comm* _GLOB_
+	Tasks that have such a name at the time.
+
+*--cgroup* _PATH_
+	Tasks in this cgroup or below it, also once it has been made again. A unit's
+	name, such as _cron.service_, is enough.
+
+*--where* _EXPR_
+	Events for which the expression holds: see EXPRESSIONS.
+
+*--trigger* _EXPR_
+	In a flight recorder, write a snapshot when an event or span matches, or
+	with *oops* at a kernel oops or warning. Up to 16 may be given.
+
+*--post-trigger* _TIME_
+	Go on recording this long before the snapshot.
+
+*--holdoff* _TIME_
+	After a snapshot, only count triggers for this long: 10s by default.
+
+# EXPRESSIONS
+
+```
+sys_exit_openat && ret == -ENOENT
+span:wakeup && duration > 5ms && comm != "kworker*"
+```
+
+An event's name, as for *-e*, holds for that event. A field is compared with a
+constant by *==*, *!=*, *<*, *<=*, *>* or *>=*, and its bits are tested by *&*.
+Text is matched as a glob. Tests combine with *&&*, *||*, *!* and parentheses.
+A constant may be a size, a time, an errno, or a name that *print* shows for
+the field. Every event has the fields *cpu*, *tid*, *pid*, *comm* and *cgroup*.
+A test of a field that the event lacks is false.
+
+A span is a pair of events, with a *duration* and the fields of both:
+*span:wakeup*, *runnable*, *blocked*, *syscall*, *irq*, *softirq*, *block* and
+*mark*.
+
 # CONTROLLING THE DAEMON
 
 These commands talk to *rubatod*(8), and need root or the group *tracing*. Only
@@ -249,6 +296,12 @@ repeated. *--since* and *--until* are under TIME.
 
 *--comm* _GLOB_
 	Events of tasks that had such a name at the time.
+
+*--cgroup* _PATH_
+	Events of tasks in this cgroup or below it.
+
+*--where* _EXPR_
+	Events and spans for which the expression holds: see EXPRESSIONS.
 
 ## info [TRACE...]
 
