@@ -44,6 +44,13 @@ static bool lacks_privilege(const struct evidence *evidence)
 	       (!system->is_root || system->in_user_namespace || !system->may_trace);
 }
 
+/* As rubatod is by its unit, which also hides the modules' files from it. */
+static bool is_confined(const struct evidence *evidence)
+{
+	return !lacks_privilege(evidence) && !evidence->system->may_load &&
+	       !evidence->system->in_container;
+}
+
 static void check_privilege(struct finding *finding, const struct evidence *evidence)
 {
 	const struct system *system = evidence->system;
@@ -152,6 +159,11 @@ static void check_module(struct finding *finding, const struct evidence *evidenc
 		     "the rubato module is not loaded, and kernel.modules_disabled forbids loading it");
 		advise(finding,
 		       "have it loaded at boot, by a line 'rubato' in /etc/modules-load.d/rubato.conf, and reboot");
+	} else if (needs_loading(evidence) && is_confined(evidence)) {
+		find(finding, FINDING_PROBLEM,
+		     "the rubato module is not loaded, and this process may not load modules");
+		advise(finding,
+		       "run 'modprobe rubato' as root; if that fails, 'rubato doctor' says why");
 	} else if (needs_building(evidence)) {
 		report_unbuilt(finding, system);
 	} else if (needs_loading(evidence) && !system->module_indexed) {

@@ -70,6 +70,11 @@ def check_restarts(guest):
     assert show(guest, "NRestarts") == "1"
 
 
+def check_a_missing_module(guest):
+    result = guest.run("rm /etc/rubato/*; rubato status; rmmod rubato; rubato start x", check=False)
+    assert result.status == 1 and "run 'modprobe rubato' as root" in result.stderr
+
+
 @pytest.mark.machine(kernel="6.1", systemd=True)
 def test_the_service(guest, rubato):
     install(guest)
@@ -79,6 +84,7 @@ def test_the_service(guest, rubato):
     check_restarts(guest)
     guest.run("systemctl stop rubatod; rmmod rubato; cp -r /var/lib/rubato/flight .")
     assert show(guest, "Result") == "success"
+    check_a_missing_module(guest)
     assert marks(rubato, "log") == marks(rubato, "flight") == ["1", "2", "3", "4"]
 
     journal = guest.run("journalctl -u rubatod -o cat").stdout
