@@ -15,6 +15,7 @@ struct log_block *log_block_new(const struct rubato_log_block *header, u8 *recor
 	block->records = records;
 	block->long_size = long_size;
 	block->base_ns = header->begin_ns;
+	block->footprint = sizeof(*block) + (u32)header->fill;
 	block->message.block = &block->header;
 	return block;
 }
@@ -59,13 +60,16 @@ static int read_site(struct log_block *block, const u8 *bytes, size_t size)
 	if (!format_end || record.id < RUBATO_LOG_ID_FIRST_MESSAGE || record.id >= RUBATO_LOG_IDS)
 		return -EBADMSG;
 	page = &block->sites[record.id / LOG_SITES_PER_PAGE];
-	if (!*page)
+	if (!*page) {
 		*page = calloc(LOG_SITES_PER_PAGE, sizeof(**page));
+		block->footprint += LOG_SITES_PER_PAGE * sizeof(**page);
+	}
 	if (!*page)
 		return -ENOMEM;
 	error = log_template_new((const char *)file_end + 1, block->long_size, &template);
 	if (error)
 		return error;
+	block->footprint += sizeof(*template) + template->count * sizeof(*template->conversions);
 	site = &(*page)[record.id % LOG_SITES_PER_PAGE];
 	free(site->template);
 	*site = (struct log_site){ (const char *)file, record.line, record.level, template };

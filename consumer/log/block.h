@@ -29,6 +29,7 @@ struct log_block {
 	u32 at; /* just after the current message */
 	u8 long_size;
 	u64 base_ns;
+	size_t footprint; /* the memory that it has taken so far */
 	struct log_message message;
 	struct log_site *sites[RUBATO_LOG_IDS / LOG_SITES_PER_PAGE];
 };

@@ -6,6 +6,9 @@
 #include "consumer/log/file.h"
 #include "consumer/log/index.h"
 
+/* More than all slots' blocks take at once. Past it, a forged log only loses its order. */
+#define OPEN_BUDGET (512U << 20)
+
 struct open_block {
 	u64 time;
 	size_t entry;
@@ -18,6 +21,7 @@ struct log_file {
 	/* A heap of the blocks that overlap the present, which is about one for each thread. */
 	struct open_block *heap;
 	size_t count, capacity;
+	u64 footprint; /* of those blocks */
 	bool top_is_used;
 	u64 since;
 	u64 time; /* of the last item */
@@ -58,6 +62,7 @@ void log_file_seek(struct log_file *file, u64 time)
 {
 	while (file->count)
 		log_block_free(file->heap[--file->count].block);
+	file->footprint = 0;
 	file->top_is_used = false;
 	file->next_entry = 0;
 	file->since = time;
@@ -141,6 +146,7 @@ static int push(struct log_file *file, struct open_block open)
 		file->heap[at] = file->heap[(at - 1) / 2];
 	file->heap[at] = open;
 	file->count++;
+	file->footprint += open.block->footprint;
 	return 1;
 }
 
@@ -167,10 +173,15 @@ static int advance(struct log_file *file, struct open_block *open)
 
 static int advance_top(struct log_file *file)
 {
-	int result = advance(file, &file->heap[0]);
+	struct log_block *block = file->heap[0].block;
+	int result;
 
-	if (result <= 0) {
-		log_block_free(file->heap[0].block);
+	file->footprint -= block->footprint;
+	result = advance(file, &file->heap[0]);
+	if (result > 0) {
+		file->footprint += block->footprint;
+	} else {
+		log_block_free(block);
 		file->heap[0] = file->heap[--file->count];
 	}
 	if (file->count > 1)
@@ -225,7 +236,8 @@ int log_file_next(struct log_file *file, struct log_item *item)
 		const struct rubato_log_block *block = &index->entries[file->next_entry].block;
 		int error;
 
-		if (file->count && block->begin_ns > file->heap[0].time)
+		if (file->count &&
+		    (block->begin_ns > file->heap[0].time || file->footprint > OPEN_BUDGET))
 			break;
 		error = open_entry(file, file->next_entry++);
 		if (error == -ENOMEM)

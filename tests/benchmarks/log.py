@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: MIT
-"""What a logged message costs, natively, beside text logging and a C++ logging library.
+"""What a logged message costs, natively, beside text logging, spdlog and Quill.
 
-That library is Quill if QUILL_INCLUDE names the folder of its headers, and else spdlog. Every
-logger writes to a file in the build folder. Runs take turns, and each figure is the best of them.
+Debian has no Quill, so that row needs micromamba. Every logger writes to a file in the build
+folder. Runs take turns, and each figure is the best of them.
 """
-import os
+import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BUILD, ROOT, build, process
+from harness import BUILD, CACHE, ROOT, build, process
 from harness.table import Table, Targets
 
 HERE = Path(__file__).parent
@@ -35,12 +35,21 @@ def compile_program(name, *command):
     return BUILD / name
 
 
-def compile_peer():
-    quill = os.environ.get("QUILL_INCLUDE")
-    name = "Quill" if quill else "spdlog"
-    return name, compile_program(f"log-{name}", "g++", "-std=c++17", "-DNDEBUG",
-                                 f"-I{quill}" if quill else "-DSPDLOG_FMT_EXTERNAL",
-                                 f'-DPEER="log_{name.lower()}.hpp"')
+def compile_peer(name, flag):
+    return compile_program(f"log-{name}", "g++", "-std=c++17", "-DNDEBUG", flag,
+                           f'-DPEER="log_{name}.hpp"')
+
+
+def compile_peers():
+    process.install_packages("log-peers")
+    peers = {"spdlog": compile_peer("spdlog", "-DSPDLOG_FMT_EXTERNAL")}
+    quill = CACHE / "quill"
+    if not quill.exists() and shutil.which("micromamba"):
+        process.run("micromamba", "create", "-y", "-p", quill, "-c", "conda-forge", "--no-deps",
+                    "quill=7.3.0")
+    if quill.exists():
+        peers["Quill"] = compile_peer("quill", f"-I{quill}/include")
+    return peers
 
 
 def measure_once(program, mode, messages, threads=1):
@@ -65,23 +74,22 @@ def run_cases(options):
              "Rubato, two threads": (ours, "rubato", MANY, 2),
              "Rubato, disabled": (ours, "disabled", MANY),
              "fprintf, buffered": (ours, "fprintf", FEW)}
-    peer = None
-    if not options.quick:
-        peer, program = compile_peer()
-        cases[peer] = (program, "peer", FEW)
+    peers = {} if options.quick else compile_peers()
+    cases |= {name: (program, "peer", FEW) for name, program in peers.items()}
     cases |= {mode: (ours, f"{mode}+syscall", FEW) for mode in BESIDE_SYSCALLS}
     process.progress("logging")
-    return measure(cases), peer
+    return measure(cases), peers
 
 
-def tables(found, peer):
+def tables(found, peers):
     costs = Table("A message with two integers", "Logger", "CPU ns, flushing included",
                   "Median call, ns", "99.9th percentile", "Millions a second", "Bytes")
-    timing = found["Nothing"].median
+    timing = found["Nothing"]
     for name, one in found.items():
         if name != "Nothing" and name not in BESIDE_SYSCALLS:
             writes = one.size > 1
-            costs.add(name, one.cpu, max(one.median - timing, 0.0), one.tail - timing,
+            costs.add(name, one.cpu, max(one.median - timing.median, 0.0),
+                      max(one.tail - timing.tail, 0.0),
                       1000 / one.elapsed if writes else None, one.size if writes else None)
     yield costs
 
@@ -96,14 +104,15 @@ def tables(found, peer):
     targets.at_most("CPU ns a message", cost, 2 * found["Counter read and store"].cpu,
                     "twice the counter")
     targets.at_least("Times faster than fprintf", found["fprintf, buffered"].cpu / cost, 10)
-    if peer:
+    for peer in peers:
         targets.at_most("CPU ns a message", cost, found[peer].cpu, peer)
-        targets.at_most("Median call, ns", found["Rubato"].median - timing,
-                        found[peer].median - timing, peer)
+        targets.at_most("Median call, ns", found["Rubato"].median - timing.median,
+                        found[peer].median - timing.median, peer)
     targets.at_most("CPU ns a message on two threads", found["Rubato, two threads"].cpu, 1.1 * cost,
                     "one thread's, within a tenth")
-    targets.at_most("Slowdown with a message a system call, %", slowdown["rubato"],
-                    slowdown["write"] / 10, "a tenth of line-by-line text's")
+    for mode, name in ("write", "line-by-line"), ("fprintf", "buffered"):
+        targets.at_most("Slowdown with a message a system call, %", slowdown["rubato"],
+                        slowdown[mode] / 10, f"a tenth of {name} text's")
     yield targets
 
 

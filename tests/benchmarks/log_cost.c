@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * log_cost MODE PATH MESSAGES THREADS: logs two integers in a loop, and prints the process's CPU
- * time and the elapsed time for each message, then the median and 99.9th percentile of single
- * calls, all in nanoseconds. MODE may end in +syscall, for a one-byte read before each message.
+ * time and the elapsed time for each message, then the median call and the 99.9th percentile, all
+ * in nanoseconds. MODE may end in +syscall, for a one-byte read before each message.
  * Built as C++ with PEER naming a header, it also has the mode "peer".
  */
 #include <fcntl.h>
@@ -22,9 +22,12 @@
 #endif
 
 #define SAMPLES 200000
+/* Some counters move only every 10 ns, so the median is of bursts. The tail is of single calls. */
+#define BURST 20
 #define SLOTS 4096
 
 static long messages;
+static int burst;
 static int zero = -1;
 static FILE *file;
 static unsigned int *samples; /* in cycles; NULL while the whole loop is timed */
@@ -60,10 +63,13 @@ static unsigned long long fenced_counter(void)
 				abort();                        \
 			__VA_ARGS__;                            \
 		}                                               \
-		for (int i = 0; i < count && cycles; i++) {     \
+		for (int i = 0; i < count && cycles;) {         \
+			const int end = i + burst;              \
 			unsigned int before = fenced_counter(); \
-			__VA_ARGS__;                            \
-			cycles[i] = fenced_counter() - before;  \
+                                                                \
+			for (; i < end; i++)                    \
+				__VA_ARGS__;                    \
+			*cycles++ = fenced_counter() - before;  \
 		}                                               \
 		return unused;                                  \
 	}
@@ -116,12 +122,23 @@ static int ascending(const void *a, const void *b)
 	       (*(const unsigned int *)a < *(const unsigned int *)b);
 }
 
+/* In cycles a call. */
+static double percentile(runner run, int calls, double fraction)
+{
+	int count = SAMPLES / calls;
+
+	burst = calls;
+	run(NULL);
+	qsort(samples, count, sizeof(*samples), ascending);
+	return (double)samples[(int)(count * fraction)] / calls;
+}
+
 int main(int argc, char **argv)
 {
 	char *suffix = argc == 5 ? strchr(argv[1], '+') : NULL;
 	int threads = argc == 5 ? atoi(argv[4]) : 0;
 	unsigned long long cycles;
-	double cpu, elapsed;
+	double cpu, elapsed, median, tail;
 	pthread_t others[2];
 	runner run;
 
@@ -151,10 +168,12 @@ int main(int argc, char **argv)
 	cpu += clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 	samples = (unsigned int *)calloc(SAMPLES, sizeof(*samples));
-	run(NULL);
-	qsort(samples, SAMPLES, sizeof(*samples), ascending);
+	median = percentile(run, BURST, 0.5);
+	tail = percentile(run, 1, 0.999);
 	printf("%f %f %f %f %d\n", cpu / messages / threads, elapsed / messages / threads,
-	       samples[SAMPLES / 2] * elapsed / cycles,
-	       samples[SAMPLES - SAMPLES / 1000] * elapsed / cycles, SAMPLES);
+	       median * elapsed / cycles, tail * elapsed / cycles, 2 * SAMPLES);
+#ifdef PEER
+	peer_flush();
+#endif
 	return rubato_log_close() ? 1 : 0;
 }

@@ -47,6 +47,14 @@ def test_printk_reaches_every_trace_and_outlives_its_module(tracer, host, rubato
     assert host.run("babeltrace2 outer | grep -c rubato:printk").stdout == "9\n"
 
 
+@pytest.mark.machine(kernel="6.1")
+def test_a_filter_in_the_kernel_sees_the_text_of_printk(tracer, rubato):
+    tracer.run(f"""{RECORD} -o trace --where 'message == "in *irq*"' -- """
+               f"insmod {tracer.module('printer')}")
+    assert messages(rubato, "trace") == "in softirq\nin irq\n"
+
+
+@pytest.mark.slow
 @pytest.mark.kernel_trouble
 @pytest.mark.machine(kernel="6.12", memory=384, append="panic=0", qemu=("-device", "vmcoreinfo"))
 def test_printk_reads_from_a_crash_dump(tracer, rubato):

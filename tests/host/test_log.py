@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Programs write logs with librubato-log, and the commands read them."""
+import gzip
 import json
+import operator
 import os
 import pty
 import random
@@ -10,7 +12,10 @@ from collections import defaultdict
 
 import pytest
 
+from harness import ROOT
+
 HEADER, BUFFER = 32768, 131072
+SAMPLES = ROOT / "tests/samples/log-1"
 
 
 def messages(rubato, *arguments):
@@ -59,12 +64,14 @@ def test_a_terminal_gets_no_control_sequence(host):
     os.close(ours)
 
 
-def test_times_are_on_the_boot_clock(host, rubato):
-    before = float(open("/proc/uptime").read().split()[0])
-    host.call("logger", "count", "log", 30000)
-    after = float(open("/proc/uptime").read().split()[0]) + 0.01
-    times = [event["time"] for event in rubato.events("log")]
-    assert before * 1e9 <= times[0] < times[-1] <= after * 1e9 and times == sorted(times)
+def test_times_are_within_a_microsecond_of_the_boot_clock(host, rubato):
+    host.call("logger", "clocked", "log", 30000)
+    events = rubato.events("log")
+    times = [event["time"] for event in events]
+    clock = [event["fields"]["arg1"] for event in events]
+    assert len(times) == 30000 and times == sorted(times)
+    assert all(before - 1000 < time < after + 1000
+               for before, time, after in zip(clock, times, clock[1:]))
     since = f"{times[20000] // 10**9}.{times[20000] % 10**9:09}"
     assert int(rubato("print", "log", "--count", "--since", since).stdout) == \
         sum(time >= times[20000] for time in times)
@@ -82,6 +89,39 @@ def test_selection_search_and_export(host, rubato):
         assert rubato("search", "log", "--count", *needle).stdout == "1\n"
     rubato("export", "log", "--format", "ctf", "-o", "ctf")
     assert f'arg1 = {0xfeedfacecafe}, arg2 = 0.1' in host.call("babeltrace2", "ctf").stdout
+    rubato("export", "log", "--format", "perfetto", "-o", "log.pftrace")
+    assert b"answer -42 of life" in (host.dir / "log.pftrace").read_bytes()
+    assert rubato("search", "log", "--string", "life", "--format", "message").stdout == \
+        "answer -42 of life\n"
+
+
+def test_real_arguments_are_exact_and_can_be_compared(host, rubato):
+    host.call("logger", "reals", "log")
+    values = [float("-inf"), -1.5, -0.0, 0.0, 1e-300, 0.1 + 0.2, 2.0]
+    assert [event["fields"]["arg1"] for event in rubato.events("log")] == [None, *values[1:]]
+    for sign, holds in {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+                        "==": operator.eq, "!=": operator.ne}.items():
+        for limit in (-1.5, 0, 2):
+            assert messages(rubato, "log", "--where", f"arg1 {sign} {limit}") == \
+                "".join(f"{value:g} " for value in values if holds(value, limit))
+
+
+def test_the_version_1_samples_still_read(host, rubato):
+    for name in ("file", "ring"):
+        (host.dir / name).write_bytes(gzip.decompress((SAMPLES / f"{name}.gz").read_bytes()))
+    assert messages(rubato, SAMPLES / "stream") == \
+        "answer -42 of life\nfeedfacecafe 0.10 0x10\nevaluated 0 \033[2J\0\n"
+    assert totals(counts(messages(rubato, "file"))) == {0: 3, 1: 3, 2: 3}
+    kept = counts(messages(rubato, "ring"))[0]
+    assert kept == list(range(rubato.info("ring")["overwritten"], 3000)) and kept[0] > 0
+    together = messages(rubato, SAMPLES / "stream", SAMPLES / "printk")
+    assert together.startswith("-1 4294967295 ffffffffffffffff -2|ab  |cd|g 100%\n192.0.2.1 by")
+    assert "in nmi\ngoodbye\nanswer -42" in together
+
+
+def test_logs_of_two_boots_do_not_merge(host, rubato):
+    host.call("logger", "sample", "log")
+    assert "different boots" in rubato("print", "log", SAMPLES / "stream", check=False).stderr
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -211,5 +251,8 @@ def test_follow_shows_each_message_once_as_it_comes(host):
                     done += more
                 writer.stdin.close()
                 assert next_fields()["arg1"] == 2.5
+                writer.wait()
+                host.call("logger", "sample", "log")
+                assert next_fields()["arg2"] == "life"
             finally:
                 reader.terminate()

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 """<rubato/log.h> with each compiler, language and word size."""
+import platform
+import re
 import shutil
 
 import pytest
@@ -97,6 +99,20 @@ def test_a_32_bit_log_reads_here(host, rubato, compiler, runner):
     host.call(runner, "./a.out")
     assert rubato("print", "log", "--format", "message").stdout == \
         2 * "-1 ffffffff 4294967295 0xffffffff -2 s 0.5\n0.25\n"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 instructions")
+def test_a_disabled_message_is_one_load_and_one_branch(host):
+    source = b'#include <rubato/log.h>\nint g(void);\nvoid f(void) { rubato_log(7, "%d", g()); }'
+    assembly = host.call("gcc", "-O2", INCLUDE, "-S", "-o", "-", "-x", "c", "-", input=source).stdout
+    path = re.findall(r"^\t([a-z].*)", assembly.split("\tret")[0], re.MULTILINE)
+    assert [line[0] for line in path] == ["m", "c", "j"], path
+    assert [line for line in path if "(" in line] == ["movl\trubato_log_threshold(%rip), %eax"]
+
+
+def test_it_needs_libc_alone(library):
+    needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", library).stdout)
+    assert [name for name in needed if not name.startswith("ld-")] == ["libc.so.6"]
 
 
 def test_the_example(host, rubato, library):

@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <rubato/log.h>
@@ -90,7 +92,7 @@ static void killed(void)
 				say(THREADS + i, n);
 		}
 		waitpid(child, NULL, 0);
-		rand();
+		rand(); /* or every child would draw the same */
 	}
 	raise(SIGKILL);
 }
@@ -216,6 +218,27 @@ static void syscalls(void)
 	}
 }
 
+/* Each message says what the clock read just before it. */
+static void clocked(void)
+{
+	struct timespec now;
+
+	for (long i = 0; i < number; i++) {
+		if (i % 1000 == 999)
+			usleep(100);
+		clock_gettime(CLOCK_BOOTTIME, &now);
+		info("%lld\n", now.tv_sec * 1000000000LL + now.tv_nsec);
+	}
+}
+
+static void reals(void)
+{
+	static const double values[] = { -INFINITY, -1.5, -0.0, 0, 1e-300, 0.1 + 0.2, 2 };
+
+	for (size_t i = 0; i < sizeof(values) / sizeof(*values); i++)
+		info("%g ", values[i]);
+}
+
 static const struct {
 	const char *name;
 	void (*run)(void);
@@ -225,7 +248,8 @@ static const struct {
 	{ "signals", signals },	  { "exits", exits },
 	{ "reopens", reopens },	  { "closes-descriptors", closes_descriptors },
 	{ "large", large },	  { "on-demand", on_demand },
-	{ "syscalls", syscalls },
+	{ "syscalls", syscalls }, { "clocked", clocked },
+	{ "reals", reals },
 };
 
 static int open_log(char *path)

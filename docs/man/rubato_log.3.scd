@@ -1,0 +1,113 @@
+rubato_log(3)
+
+# NAME
+
+rubato_log - log messages in binary, to be formatted when they are read
+
+# SYNOPSIS
+
+*\#include <rubato/log.h>*
+
+*rubato_log*(int _level_, const char \*_format_, ...);++
+*rubato_vlog*(int _level_, const char \*_format_, va_list _arguments_);++
+void *rubato_vlog_at*(int _level_, const char \*_file_, int _line_, const char \*_format_, va_list _arguments_);++
+*rubato_log_enabled*(int _level_);
+
+int *rubato_log_open*(const char \*_path_);++
+int *rubato_log_open_ring*(const char \*_path_, uint64_t _size_);++
+int *rubato_log_open_fd*(int _fd_);++
+int *rubato_log_flush*(void);++
+int *rubato_log_close*(void);
+
+void *rubato_log_set_level*(int _level_);++
+int *rubato_log_get_level*(void);++
+uint64_t *rubato_log_lost*(void);
+
+cc program.c $(pkg-config --cflags --libs rubato-log)
+
+# DESCRIPTION
+
+*rubato_log*() takes what *printf*(3) takes, and stores the time and the raw
+arguments. *rubato print* makes the text. If no log is open, or _level_ is above
+the current one, the arguments are not evaluated. A message with *%n* is stored
+as its format after "(%n refused)", and nothing is written through the pointer.
+
+*rubato_vlog*() and *rubato_vlog_at*() do the same for a wrapper, more slowly.
+*rubato_log_enabled*() says whether a message of that level would be stored.
+
+*rubato_log_open*()
+	Starts the process's one log, which its threads and forked children share.
+	It ends at *execve*(2). The file is readable only by its owner. One that has
+	content is first renamed to _path_.old, in place of any earlier such file.
+	A message is in the file when the call that logs it returns.
+
+*rubato_log_open_ring*()
+	The same, but it keeps only the newest _size_ bytes, which must be at least
+	*RUBATO_LOG_RING_MIN* (65,536).
+
+*rubato_log_open_fd*()
+	Logs to a copy of _fd_: an empty file, a pipe or a socket. The last two get
+	a thread's messages when its 4 KiB buffer fills or it ends, and those of all
+	threads on *rubato_log_flush*(), *rubato_log_close*() and *exit*(3).
+
+*rubato_log_close*()
+	Ends the log for this process. Other threads may be logging meanwhile.
+
+*rubato_log_set_level*()
+	Levels run from 0 to *RUBATO_LOG_ALL* (255), which is the first setting.
+	*RUBATO_LOG_EMERG*, *RUBATO_LOG_ALERT*, *RUBATO_LOG_CRIT*, *RUBATO_LOG_ERR*,
+	*RUBATO_LOG_WARNING*, *RUBATO_LOG_NOTICE*, *RUBATO_LOG_INFO* and
+	*RUBATO_LOG_DEBUG* are 0 to 7, as in *syslog*(3). *RUBATO_LOG_OFF* leaves
+	out every message.
+
+*rubato_log_lost*()
+	How many messages the open log could not store, in all its processes.
+
+All of these are safe in any thread and keep *errno*. Logging and setting the
+level are also safe in a signal handler, except with a format that has to be
+formatted at once: one with wide characters, the flags *'* or *I*, *%#m*, more
+than 32 arguments, or a real number in a locale with a decimal comma.
+
+# RETURN VALUE
+
+Functions that can fail return 0 or a negative errno. *rubato_log_close*()
+returns the first error that cost this process a message, such as *-ENOSPC*.
+Opening can also fail with:
+
+*-EBUSY*
+	A log is open already.
+
+*-EEXIST*
+	_fd_ is a file that is not empty.
+
+*-EINVAL*
+	It is a terminal, or _size_ is too small.
+
+*-ENODEV*
+	A ring needs a file that can be mapped.
+
+# NOTES
+
+The log is mapped into the program. Never truncate it, as logrotate's
+*copytruncate* does: the program would get *SIGBUS*. Use a ring, or close and
+open the log again.
+
+# EXAMPLE
+
+```
+#include <rubato/log.h>
+
+#define pr_debug(...) rubato_log(RUBATO_LOG_DEBUG, __VA_ARGS__)
+
+int main(int argc, char **argv)
+{
+	if (rubato_log_open("example.log"))
+		return 1;
+	pr_debug("%s has %d arguments\\n", argv[0], argc - 1);
+	return rubato_log_close() != 0;
+}
+```
+
+# SEE ALSO
+
+*rubato*(1), *librubato*(3), *printf*(3)
