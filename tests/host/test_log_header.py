@@ -2,12 +2,11 @@
 """<rubato/log.h> with each compiler, language and word size."""
 import platform
 import re
-import shutil
 
 import pytest
 
 from harness import ROOT
-from harness.process import run
+from harness.process import install_packages, run
 
 INCLUDE = f"-I{ROOT}/common/log/include"
 BUILD = [INCLUDE, f"-I{ROOT}", "-D_GNU_SOURCE", "-D_FILE_OFFSET_BITS=64",
@@ -55,13 +54,14 @@ int main(void)
 }
 """
 
-NARROW = r"""
+WIDTHS = r"""
 #include <rubato/log.h>
 int main(void)
 {
     rubato_log_open("log");
     for (int i = 0; i < 2; i++) {
-        rubato_log(0, "%ld %lx %zu %p %lld %s %g\n", -1L, -1L, (size_t)-1, (void *)-1, -2LL, "s", .5);
+        rubato_log(0, "%ld %lx %zu %p %lld %s %g\n",
+                   -1L, -1L, (size_t)-1, (void *)-1, -2LL, "s", .5);
         rubato_log(0, "%Lg\n", 0.25L);
     }
 }
@@ -89,16 +89,18 @@ def test_a_dlopened_library_logs(host, rubato, library, compiler):
     assert "format" in host.call(*command, "-fsyntax-only", input=wrong, check=False).stderr
 
 
-@pytest.mark.parametrize("compiler, runner", [
-    ("gcc -m32 -idirafter /usr/include/x86_64-linux-gnu", "env"),
-    ("arm-linux-gnueabihf-gcc", "qemu-arm")], ids=["i386", "arm"])
-def test_a_32_bit_log_reads_here(host, rubato, compiler, runner):
-    if not shutil.which(compiler.split()[0]) or not shutil.which(runner):
-        pytest.skip("needs the packages gcc-arm-linux-gnueabihf and qemu-user")
-    host.call(*compiler.split(), "-static", *BUILD, "-x", "c", "-", input=NARROW.encode())
+@pytest.mark.parametrize("compiler, runner, bits", [
+    pytest.param("gcc -m32 -idirafter /usr/include/x86_64-linux-gnu", "env", 32, id="i386"),
+    pytest.param("arm-linux-gnueabihf-gcc", "qemu-arm", 32, id="armhf", marks=pytest.mark.slow),
+    pytest.param("aarch64-linux-gnu-gcc", "qemu-aarch64", 64, id="arm64", marks=pytest.mark.slow)])
+def test_another_machines_log_reads_here(host, rubato, compiler, runner, bits):
+    if runner != "env":
+        install_packages("armhf" if bits == 32 else "arm64", "qemu-user")
+    host.call(*compiler.split(), "-static", *BUILD, "-x", "c", "-", input=WIDTHS.encode())
     host.call(runner, "./a.out")
+    ones = 2**bits - 1
     assert rubato("print", "log", "--format", "message").stdout == \
-        2 * "-1 ffffffff 4294967295 0xffffffff -2 s 0.5\n0.25\n"
+        2 * f"-1 {ones:x} {ones} {ones:#x} -2 s 0.5\n0.25\n"
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 instructions")
