@@ -1,4 +1,7 @@
 # SPDX-License-Identifier: MIT
+# In a folder of its own, which a driver can put on the kernel's include path.
+install_headers('rubato.h', subdir: 'rubato/kernel')
+
 kernel_dir = ''
 if get_option('kmod').disabled()
   subdir_done()
@@ -25,7 +28,7 @@ find_program('make', native: true)
 for_size = ['CONFIG_CC_OPTIMIZE_FOR_PERFORMANCE=', 'CONFIG_CC_OPTIMIZE_FOR_SIZE=y']
 
 # Only Kbuild knows what the module depends on, so it is asked every time.
-custom_target(
+module = custom_target(
   output: 'rubato.ko',
   command: [
     find_program('scripts/build-module'),
@@ -44,5 +47,13 @@ custom_target(
   install_dir: '/lib/modules' / kernel_release / 'extra',
   install_mode: 'rw-r--r--',
   install_tag: 'kmod',
+)
+custom_target(
+  input: module,
+  output: 'rubato.symvers',
+  command: ['cp', '@INPUT@.p/Module.symvers', '@OUTPUT@'],
+  install: true,
+  install_dir: '/lib/modules' / kernel_release / 'extra',
+  install_tag: 'devel',
 )
 meson.add_install_script('scripts/run-depmod', kernel_release, install_tag: 'kmod')

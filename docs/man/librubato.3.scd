@@ -21,8 +21,9 @@ CLOCK_BOOTTIME. Names and text fields are bytes that the traced programs chose:
 escape them before showing them.
 
 *rubato_trace_open*(), *rubato_trace_close*()
-	Open traces of one boot, or folders of chunks and snapshots, as one
-	trace. Only packet headers are read. They give *rubato_trace_events*(),
+	Open traces of one boot, folders of chunks and snapshots, and logs, as
+	one trace. Of a trace only packet headers are read.
+	They give *rubato_trace_events*(),
 	*rubato_trace_lost*(), *rubato_trace_overwritten*(),
 	*rubato_trace_cpu*(), *rubato_trace_start*() and *rubato_trace_end*().
 
@@ -45,10 +46,11 @@ escape them before showing them.
 	An item is an event, a stretch of lost or overwritten events, or damage.
 	Damage does not end the reading: every sound packet is still given. The
 	other *rubato_item* functions give its time, error bound, CPU and task.
+	*rubato_item_text*() gives a message of *rubato_log*(3) as text.
 
 *rubato_field_find*(), *rubato_field_count*(), *rubato_field_type*()
 	Find an event's fields, for *rubato_field_integer*(),
-	*rubato_field_text*() and *rubato_field_array*().
+	*rubato_field_real*(), *rubato_field_text*() and *rubato_field_array*().
 
 # EXAMPLE
 

@@ -3,6 +3,7 @@
 man_pages = [
   'rubato.1',
   'librubato.3',
+  'rubato_log.3',
   'rubato.conf.5',
   'rubatod.8',
 ]

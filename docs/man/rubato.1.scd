@@ -244,6 +244,9 @@ A _TRACE_ is a trace, or a folder of chunks or snapshots. Several read as one if
 they are from one boot, and an event that two snapshots of a trace share counts
 once. With none, a command takes the newest trace in the current folder.
 
+A _TRACE_ may also be a log that a program wrote with *rubato_log*(3). Its
+messages are the events *log:message*, which have no CPU.
+
 Of a truncated, damaged or unfinished trace every sound packet is read. A
 warning names the rest, and the exit status is 1.
 
@@ -257,7 +260,7 @@ events or tasks are selected.
 A path that could not be read shows as its address. If it was read much later,
 it follows by itself as *rubato:late_path*, which no count includes.
 
-*--format* text|json|csv
+*--format* text|json|csv|message
 	Text shows states, flags and errors by name, and escapes control
 	characters and invalid UTF-8 as \\xNN.
 
@@ -270,6 +273,10 @@ it follows by itself as *rubato:late_path*, which no count includes.
 	CSV has the same columns, with the fields as in text. A name that a
 	spreadsheet would take for a formula gets an apostrophe before it.
 
+	*message* gives only the messages of logs and of *rubato_printk*(), byte
+	for byte as *printf*(3) would have. On a terminal, control characters are
+	escaped. Losses are told on standard error.
+
 *--count*
 	Print only the number of selected events.
 
@@ -277,7 +284,7 @@ it follows by itself as *rubato:late_path*, which no count includes.
 	Keep printing as the trace grows. Given the _NAME_ of a trace that the
 	daemon runs, it starts now, or at *--since*, shows events as they happen
 	and ends with the trace. Given a path, it prints what is there and then
-	each packet as it is written.
+	each packet, or each message of a log, as it is written.
 
 ## Selection
 
@@ -385,7 +392,7 @@ addresses of the matches in a dump. The output is the same for any *-j*.
 *--aligned*
 	In a dump, only values at a multiple of their size.
 
-*--format* text|json|csv, *--count*
+*--format* text|json|csv|message, *--count*
 	The form of the lines, or only their number.
 
 *-j*, *--jobs* _THREADS_
@@ -459,4 +466,5 @@ Record without end, in at most 10 GiB:
 
 # SEE ALSO
 
-*rubatod*(8), *rubato.conf*(5), *librubato*(3), *babeltrace2*(1)
+*rubatod*(8), *rubato.conf*(5), *librubato*(3), *rubato_log*(3),
+*babeltrace2*(1)

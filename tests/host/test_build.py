@@ -41,6 +41,18 @@ def test_plain_build_installs_the_command_and_the_module(tmp_path):
     version = run(staged / "usr/local/bin/rubato", "--version", env={"LD_LIBRARY_PATH": libraries})
     assert run("meson", "introspect", "--projectinfo", build).json()["version"] in version.stdout
 
+    driver = tmp_path / "driver"
+    driver.mkdir()
+    (driver / "Kbuild").write_text(f"obj-m := driver.o\n"
+                                   f"ccflags-y := -I{staged}/usr/local/include/rubato/kernel\n"
+                                   f"KBUILD_EXTRA_SYMBOLS := {module.with_suffix('.symvers')}\n")
+    (driver / "driver.c").write_text('#include <rubato.h>\n#include <linux/module.h>\n'
+                                     'int init_module(void) { rubato_printk("%d", 1); return 0; }\n'
+                                     'MODULE_LICENSE("GPL");\n')
+    run("make", "-C", run(FIND_HEADERS).stdout.split()[0], f"M={driver}",
+        "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
+    assert run("modinfo", "-F", "depends", driver / "driver.ko").stdout == "rubato\n"
+
     built = (build / "kmod/rubato.ko").stat().st_mtime_ns
     run("meson", "compile", "-C", build)
     assert (build / "kmod/rubato.ko").stat().st_mtime_ns == built
