@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/base/host.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <paths.h>
 #include <signal.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -60,6 +62,33 @@ int host_check_program(const char *name, struct error *error)
 	if (ret == -EACCES)
 		return error_remedy(error, "it must be a file with permission to execute");
 	return error_remedy(error, "check its name%s", is_path ? "" : ", or give its whole path");
+}
+
+int host_spawn(char *const *argv, int in, int out, pid_t *pid)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t signals;
+	int ret;
+
+	posix_spawn_file_actions_init(&actions);
+	if (in < 0)
+		posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, _PATH_DEVNULL, O_RDONLY,
+						 0);
+	else
+		posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
+	posix_spawnattr_init(&attributes);
+	sigemptyset(&signals);
+	posix_spawnattr_setsigmask(&attributes, &signals);
+	sigfillset(&signals);
+	posix_spawnattr_setsigdefault(&attributes, &signals);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+						      POSIX_SPAWN_SETSID);
+	ret = posix_spawnp(pid, argv[0], &actions, &attributes, argv, environ);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return -ret;
 }
 
 int host_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error)

@@ -15,6 +15,12 @@ void host_boot_id(char id[HOST_BOOT_ID_SIZE]);
 /* Whether execvp() would find something to run: -ENOENT or -EACCES if not. */
 int host_check_program(const char *name, struct error *error);
 
+/*
+ * Starts a program with these as its standard input, -1 for none, and output. It has a session of
+ * its own, so the Ctrl-C that ends a recording does not cut its work short.
+ */
+int host_spawn(char *const *argv, int in, int out, pid_t *pid);
+
 /* With a small stack, and every signal blocked. */
 int host_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error);
 

@@ -42,7 +42,7 @@ static int flush(struct drain *drain, struct stream *stream, bool *full, struct 
 	ret = stream_flush(stream, error);
 	sink = stream->writer.sink;
 	if (sink && sink == drain->newest) {
-		drain->bytes = sink->bytes;
+		drain->bytes = sink_size(sink);
 		*full = drain->config.chunk_size && drain->bytes >= drain->config.chunk_size;
 	}
 	pthread_mutex_unlock(&stream->lock);
@@ -114,7 +114,7 @@ static int redirect(struct drain *drain, struct sink *sink,
 			ret = turn(stream, sink, error);
 		pthread_mutex_unlock(&stream->lock);
 	}
-	drain->bytes = sink->bytes;
+	drain->bytes = sink_size(sink);
 	drain->full = false;
 	return ret;
 }
@@ -147,6 +147,22 @@ int drain_flush(struct drain *drain, struct error *error)
 		}
 	}
 	return worst;
+}
+
+int drain_seal(struct drain *drain, struct error *error)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < drain->count; i++) {
+		const struct ring *ring = drain->streams[i].ring;
+		struct rubato_ring_status status;
+		struct rubato_ring_cut cut;
+
+		ret = ring_status(ring, &status, error);
+		if (!ret && status.open_size)
+			ret = ring_cut(ring, true, &cut, error);
+	}
+	return ret;
 }
 
 int drain_end(struct drain *drain, struct error *error)

@@ -43,6 +43,8 @@ int drain_move(struct drain *drain, struct sink *sink, struct error *error);
 int drain_restart(struct drain *drain, struct sink *sink, struct error *error);
 /* Stores all that is sealed, and sets the threads going again where they had failed. */
 int drain_flush(struct drain *drain, struct error *error);
+/* Seals the packets that are open, so that a flush stores all that has happened until now. */
+int drain_seal(struct drain *drain, struct error *error);
 /* After the trace has stopped: stores the rest, and closes the streams. */
 int drain_end(struct drain *drain, struct error *error);
 

@@ -137,3 +137,13 @@ struct rubato_packet_header ring_edge_before(const struct rubato_packet_header *
 	edge.end = edge.begin;
 	return edge;
 }
+
+struct rubato_packet_header ring_edge_after(const struct rubato_packet_header *packet)
+{
+	struct rubato_packet_header edge = *packet;
+
+	rubato_packet_set_size(&edge, sizeof(edge));
+	edge.events = 0;
+	edge.begin = edge.end;
+	return edge;
+}

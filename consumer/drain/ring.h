@@ -54,5 +54,7 @@ int ring_copy(const struct ring *ring, u64 sequence, const struct rubato_packet_
 
 /* The empty packet that would stand just before this one. It has no flags or checksum yet. */
 struct rubato_packet_header ring_edge_before(const struct rubato_packet_header *packet);
+/* And the one just after it. */
+struct rubato_packet_header ring_edge_after(const struct rubato_packet_header *packet);
 
 #endif

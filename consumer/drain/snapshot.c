@@ -47,10 +47,7 @@ static int copy_sealed(struct capture *capture)
 	ret = ret ?: copy_packets(capture, &cut, status.oldest);
 	if (ret)
 		return ret;
-	capture->edge = *ring_packet(&capture->held, status.sealed);
-	capture->edge.begin = capture->edge.end;
-	capture->edge.events = 0;
-	rubato_packet_set_size(&capture->edge, sizeof(capture->edge));
+	capture->edge = ring_edge_after(ring_packet(&capture->held, status.sealed));
 	return 0;
 }
 

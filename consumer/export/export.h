@@ -11,6 +11,7 @@
 	X(ctf) \
 	X(tracecompass) \
 	X(perfetto) \
+	X(flat) \
 	/* end */
 /* clang-format on */
 
@@ -20,17 +21,22 @@ struct export_job {
 	const char *path;
 	struct folder_owner owner;
 	bool force; /* replace an earlier export */
+	bool compress; /* a flat file */
 	void (*on_damage)(struct export_job *job, const char *message);
 
 	/* Counted by export_next(). */
 	u64 events;
 	u64 lost;
 	u64 damaged;
+	u64 missing; /* by export_copy() with no selection: those of `lost` that had been recorded */
 };
 
 /* Each leaves nothing behind if it fails. */
 #define DECLARE_EXPORT(name) int export_##name(struct export_job *job, struct error *error);
 EXPORT_FORMATS(DECLARE_EXPORT)
+
+/* A sound copy: a flat file if `flat`, or else in the form that the path names. */
+int export_copy(struct export_job *job, bool flat, struct error *error);
 
 /* Ends with NULL. */
 extern const char *const export_format_names[];

@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: MIT
-export_needs = [format_dep, reader_dep, sink_dep]
+export_needs = [drain_dep, format_dep, reader_dep, sink_dep]
 export_lib = static_library(
   'export',
   'ctf.c',
   'ctf_writer.c',
   'export.c',
   'file.c',
+  'flat.c',
   'names.c',
+  'packets.c',
   'perfetto.c',
   'perfetto_fields.c',
   'perfetto_writer.c',
   'proto.c',
+  'sieve.c',
   'speeds.c',
   'tracecompass.c',
   dependencies: export_needs,

@@ -86,6 +86,25 @@ static int directory_side_file(struct source *source, const char *path, size_t l
 	return 0;
 }
 
+static int directory_side_names(struct source *source,
+				int (*visit)(void *context, const char *path), void *context)
+{
+	const int length = strcspn(SCHEMA_JSON_PATH, "/");
+	CLEANUP(closedir) DIR *side = NULL;
+	char path[PATH_MAX];
+	int ret = 0;
+
+	snprintf(path, sizeof(path), "%s/%.*s", ((struct directory *)source)->path, length,
+		 SCHEMA_JSON_PATH);
+	side = opendir(path);
+	for (struct dirent *entry; side && !ret && (entry = readdir(side));) {
+		snprintf(path, sizeof(path), "%.*s/%s", length, SCHEMA_JSON_PATH, entry->d_name);
+		if (*entry->d_name != '.' && entry->d_type != DT_DIR)
+			ret = visit(context, path);
+	}
+	return ret;
+}
+
 static void directory_free(struct source *source)
 {
 	free(((struct directory *)source)->path);
@@ -97,7 +116,7 @@ static void directory_free(struct source *source)
 DEFINE_CLEANUP(struct source *, directory_free)
 
 static const struct source_ops directory_ops = { directory_read, directory_side_file,
-						 directory_free };
+						 directory_free, directory_side_names };
 
 static bool parse_stream_name(const char *name, struct source_stream *stream)
 {

@@ -2,6 +2,7 @@
 /* From the paths that a user gives to sources. */
 #include <sys/stat.h>
 
+#include "consumer/flat/source.h"
 #include "consumer/reader/log_source.h"
 #include "consumer/reader/trace.h"
 
@@ -29,7 +30,7 @@ static int list_folder(const char *path, struct listing *listing, struct error *
 		return 0;
 	if (errno == ENOTDIR) {
 		error_set(error, -ENOTDIR, "%s is not a trace", path);
-		return error_remedy(error, "name the folder that 'rubato record' wrote");
+		return error_remedy(error, "name the folder or file that 'rubato record' wrote");
 	}
 	if (errno == EACCES) {
 		error_errno(error, -EACCES, "cannot open %s", path);
@@ -41,15 +42,27 @@ static int list_folder(const char *path, struct listing *listing, struct error *
 /* Every form of a single trace is recognised by this function, and opened by the next. */
 static bool is_trace(const char *path)
 {
-	return directory_is_trace(path);
+	return directory_is_trace(path) || flat_is_trace(path);
+}
+
+static int add_part(void *trace, struct source *source, struct error *error)
+{
+	return trace_add_source(trace, source, error);
+}
+
+static void note_damage(void *trace, const char *text)
+{
+	trace_note_damage(trace, "%s", text);
 }
 
 static int add_trace(struct rubato_trace *trace, const char *path, struct error *error)
 {
 	struct source *source;
-	int ret = directory_open(path, &source, error);
 
-	return ret ?: trace_add_source(trace, source, error);
+	if (flat_is_piped(path) || flat_is_trace(path))
+		return flat_open(path, &(struct flat_visitor){ add_part, note_damage, trace },
+				 error);
+	return directory_open(path, &source, error) ?: trace_add_source(trace, source, error);
 }
 
 /* One unreadable chunk costs only itself. */
@@ -90,7 +103,7 @@ static int add_chunks(struct rubato_trace *trace, const char *folder, struct err
 		return error_code(error);
 	}
 	error_set(error, -ENOENT, "%s is not a trace, and holds none that you may read", folder);
-	return error_remedy(error, "name the folder that 'rubato record' wrote");
+	return error_remedy(error, "name the folder or file that 'rubato record' wrote");
 }
 
 static int add_path(struct rubato_trace *trace, const char *typed, struct error *error)
@@ -101,7 +114,8 @@ static int add_path(struct rubato_trace *trace, const char *typed, struct error 
 		return error_no_memory(error);
 	for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
 		path[end - 1] = '\0';
-	return is_trace(path) ? add_trace(trace, path, error) : add_chunks(trace, path, error);
+	return flat_is_piped(path) || is_trace(path) ? add_trace(trace, path, error) :
+						       add_chunks(trace, path, error);
 }
 
 static int add_newest(struct rubato_trace *trace, struct error *error)

@@ -4,48 +4,10 @@
 #include <sys/param.h>
 
 #include "consumer/reader/late_path.h"
+#include "consumer/schema/payload.h"
 #include "consumer/timing/segment.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)
-
-/* Returns -1 if the payload passes `end`. */
-static long measure(const struct schema_class *class, const u8 *payload, const u8 *end)
-{
-	const u8 *at = payload;
-
-	for (u32 i = 0; i < class->field_count; i++) {
-		const struct schema_field *field = &class->fields[i];
-		size_t size = 0, room = end - at;
-		u16 count;
-
-		switch (field->type) {
-		case SCHEMA_INTEGER:
-			size = field->size;
-			break;
-		case SCHEMA_STRING:
-			size = strnlen((const char *)at, room) + 1;
-			break;
-		case SCHEMA_CHARS:
-			size = field->length;
-			break;
-		case SCHEMA_ARRAY:
-			size = (size_t)field->length * field->size;
-			break;
-		case SCHEMA_SEQUENCE:
-			if (room < sizeof(count))
-				return -1;
-			memcpy(&count, at, sizeof(count));
-			size = sizeof(count) + (size_t)count * field->size;
-			break;
-		case SCHEMA_COMM:
-			break;
-		}
-		if (size > room)
-			return -1;
-		at += size;
-	}
-	return at - payload;
-}
 
 /* Returns the size of the header, or 0 if it passes `end`. */
 static u32 parse_header(const u8 *at, const u8 *end, u32 *id, u64 *counter)
@@ -80,7 +42,7 @@ long record_parse(const struct recording *recording, const u8 *at, const u8 *end
 		return -EBADMSG;
 	type = &recording->types[id];
 	at += header;
-	size = type->varies ? measure(type->class, at, end) : (long)type->size;
+	size = type->varies ? schema_payload_size(type->class, at, end) : (long)type->size;
 	if (size < 0 || size > end - at)
 		return 0;
 	*record = (struct record){ type, at, id, size };
@@ -114,6 +76,10 @@ static int fill(struct packet_cursor *cursor, u32 offset, size_t size)
 	cursor->window_offset = offset;
 	got = source->ops->read(source, &source->streams[entry->source_stream],
 				entry->offset + offset, cursor->window, size);
+	if (got == -EBADMSG)
+		return refuse(cursor, "a block has a wrong checksum");
+	if (got == -ENOTSUP)
+		return refuse(cursor, "it is compressed, and this Rubato was built without zstd");
 	if (got != (ssize_t)size)
 		return refuse(cursor, got < 0 ? strerror(-got) : "a packet is cut short");
 	cursor->end += size;

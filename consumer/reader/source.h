@@ -25,6 +25,9 @@ struct source_ops {
 	int (*side_file)(struct source *source, const char *path, size_t limit, char **data,
 			 size_t *size);
 	void (*free)(struct source *source);
+	/* Of stored traces: the side files, perhaps with repeats, until a result is not zero. */
+	int (*side_names)(struct source *source, int (*visit)(void *context, const char *path),
+			  void *context);
 };
 
 struct source {

@@ -121,6 +121,17 @@ size_t index_find_counter(const struct trace_stream *stream, u64 counter);
 const char *packet_header_fault(const struct rubato_packet_header *header,
 				const struct trace_stream *stream);
 
+/* Its first bytes, as they are stored. */
+static inline int trace_read_packet(const struct rubato_trace *trace,
+				    const struct packet_entry *packet, void *buffer, size_t size)
+{
+	struct source *source = trace->sources[packet->source];
+	ssize_t got = source->ops->read(source, &source->streams[packet->source_stream],
+					packet->offset, buffer, size);
+
+	return got < 0 ? got : got < size ? -EIO : 0;
+}
+
 static inline bool packet_is_empty(const struct packet_entry *packet)
 {
 	return packet->size == sizeof(struct rubato_packet_header);

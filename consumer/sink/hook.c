@@ -3,17 +3,14 @@
 
 #include <bsd/string.h>
 #include <fcntl.h>
-#include <paths.h>
 #include <semaphore.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <urcu/wfcqueue.h>
 #include <wordexp.h>
 
 #include "common/abi.h"
 #include "consumer/base/cleanup.h"
-#include "consumer/base/host.h"
+#include "consumer/sink/series.h"
 
 #define WAITING_MAX 4096
 
@@ -61,30 +58,6 @@ int hook_check(const char *command, struct error *error)
 	return ret ? error_prefix(error, "--hook") : 0;
 }
 
-static int spawn(char **argv, pid_t *pid)
-{
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t signals;
-	int ret;
-
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, _PATH_DEVNULL, O_RDONLY, 0);
-	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-	posix_spawnattr_init(&attributes);
-	sigemptyset(&signals);
-	posix_spawnattr_setsigmask(&attributes, &signals);
-	sigfillset(&signals);
-	posix_spawnattr_setsigdefault(&attributes, &signals);
-	/* In a group of its own, the Ctrl-C that ends a recording does not cut an upload short. */
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-						      POSIX_SPAWN_SETPGROUP);
-	ret = posix_spawnp(pid, argv[0], &actions, &attributes, argv, environ);
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&actions);
-	return -ret;
-}
-
 static int run_command(const struct hook *hook, char *path, struct error *error)
 {
 	CLEANUP(free) char **argv = calloc(hook->words.we_wordc + 2, sizeof(*argv));
@@ -95,7 +68,7 @@ static int run_command(const struct hook *hook, char *path, struct error *error)
 		return error_no_memory(error);
 	memcpy(argv, hook->words.we_wordv, hook->words.we_wordc * sizeof(*argv));
 	argv[hook->words.we_wordc] = path;
-	ret = spawn(argv, &pid);
+	ret = host_spawn(argv, -1, STDERR_FILENO, &pid);
 	if (ret)
 		return error_errno(error, ret, "cannot run the hook %s on %s", argv[0], path);
 	if (waitpid(pid, &status, 0) < 0 || !status)
@@ -108,17 +81,19 @@ static int run_command(const struct hook *hook, char *path, struct error *error)
 static void run_job(const struct hook *hook, struct job *job)
 {
 	CLEANUP(close) int chunk = open(job->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	char mark[PATH_MAX];
 	struct error error;
 	int ret;
 
-	if (chunk < 0)
+	if (access(job->path, F_OK))
 		ret = error_errno(&error, -errno, "the hook came too late for %s", job->path);
 	else
 		ret = run_command(hook, job->path, &error);
 	if (ret)
 		hook->notice(hook->name, error.cause);
-	if (chunk >= 0)
-		unlinkat(chunk, HOOK_DUE, 0);
+	/* A folder's mark goes along if the hook moves it; a file's stays behind. */
+	unlinkat(chunk < 0 ? AT_FDCWD : chunk,
+		 chunk < 0 ? series_hook_mark(job->path, mark) : SERIES_HOOK_DUE, 0);
 }
 
 static void *run_jobs(void *argument)

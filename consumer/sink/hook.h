@@ -5,13 +5,7 @@
 
 #include "consumer/sink/folder.h"
 
-/* Lies in a chunk until its hook has run, so that a restart forgets none. */
-#define HOOK_DUE FOLDER_SIDE "/hook-due"
-
 struct hook;
-
-/* Tells the user of something that happened to the named trace. From any thread. */
-typedef void notice_fn(const char *name, const char *text);
 
 /* Whether `command` is words, perhaps in quotes, and the first is a program. */
 int hook_check(const char *command, struct error *error);

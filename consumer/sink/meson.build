@@ -3,14 +3,17 @@ urcu_dep = dependency('liburcu-cds')
 sink_lib = static_library(
   'sink',
   files(
+    'chunk.c',
     'directory.c',
+    'file.c',
     'folder.c',
     'hook.c',
+    'outlet.c',
     'output.c',
     'retention.c',
     'series.c',
   ),
-  dependencies: [base_dep, threads_dep, urcu_dep],
+  dependencies: [link_dep, urcu_dep],
 )
-sink_dep = declare_dependency(link_with: sink_lib, dependencies: [base_dep, threads_dep, urcu_dep])
+sink_dep = declare_dependency(link_with: sink_lib, dependencies: [link_dep, urcu_dep])
 consumer_deps += sink_dep

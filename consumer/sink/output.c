@@ -10,13 +10,17 @@
 #include <sys/statvfs.h>
 
 #include "consumer/base/clock.h"
+#include "consumer/flat/encoder.h"
+#include "consumer/sink/chunk.h"
 #include "consumer/sink/directory.h"
-
-#define CHUNK_PATH_SIZE (PATH_MAX + FOLDER_NAME_SIZE)
+#include "consumer/sink/outlet.h"
 
 struct output {
 	struct output_config config;
 	char path[PATH_MAX];
+	bool is_folder;
+	struct outlet outlet; /* otherwise */
+	bool single; /* the outlet takes no sink after the open one */
 	int folder; /* locked */
 	bool created;
 	u64 last_number;
@@ -24,25 +28,54 @@ struct output {
 	_Atomic u64 bytes;
 };
 
+bool output_is_stream(const char *path)
+{
+	return !fnmatch("@(-|" LINK_EXEC "*|" LINK_PCI "*)", path, FNM_EXTMATCH);
+}
+
+bool output_names_file(const char *path)
+{
+	return !output_is_stream(path) &&
+	       !fnmatch("*" FLAT_SUFFIX "*(/)", path, FNM_EXTMATCH | FNM_CASEFOLD);
+}
+
+int output_check(const struct output_config *config, struct error *error)
+{
+	const char *path = config->path;
+
+	if (!fnmatch("@(" LINK_EXEC "|" LINK_PCI ")*( )", path, FNM_EXTMATCH)) {
+		error_usage(error, "nothing follows '%s'", path);
+		return error_remedy(error, "write it like -o 'exec:ssh board rubato receive -' or "
+					   "-o pci:0000:00:04.0");
+	}
+	if (!config->compress)
+		return 0;
+	if (config->flat || config->series || output_is_stream(path) || output_names_file(path))
+		return flat_check_compression(error);
+	error_usage(error, "only a flat file can be compressed, and '%s' names a folder", path);
+	return error_remedy(error, "end the name in " FLAT_SUFFIX);
+}
+
 int output_new(const struct output_config *config, struct output **out, struct error *error)
 {
+	bool stream = output_is_stream(config->path);
 	size_t length = strlen(config->path);
 	struct output *output;
 
-	if (!fnmatch("@(-|*.rbt|exec:*|pci:*)", config->path, FNM_EXTMATCH)) {
-		error_usage(error, "'%s' names a file, a pipe or a device", config->path);
-		return error_remedy(error,
-				    "this version writes folders only: give -o a folder's name");
-	}
+	if (output_check(config, error))
+		return error_code(error);
 	if (length >= PATH_MAX)
 		return error_errno(error, -ENAMETOOLONG, "cannot use the output's path");
 	output = calloc(1, sizeof(*output));
 	if (!output)
 		return error_no_memory(error);
-	while (length > 1 && config->path[length - 1] == '/')
+	while (!stream && length > 1 && config->path[length - 1] == '/')
 		length--;
 	output->config = *config;
 	output->config.path = memcpy(output->path, config->path, length);
+	output->config.flat |= config->compress || output_names_file(config->path);
+	output->is_folder = !stream && (config->series || !output->config.flat);
+	output->outlet = (struct outlet){ &output->config, -1 };
 	output->folder = -1;
 	*out = output;
 	return 0;
@@ -56,6 +89,7 @@ void output_free(struct output *output)
 		next = sink->next;
 		sink->ops->free(sink);
 	}
+	outlet_release(&output->outlet);
 	cleanup_close(&output->folder);
 	free(output);
 }
@@ -151,7 +185,7 @@ static int find_stranger(int folder, const char *name, void *context)
 	return 1;
 }
 
-int output_claim(struct output *output, struct error *error)
+static int claim_folder(struct output *output, struct error *error)
 {
 	CLEANUP(series_list) struct series_list list = { 0 };
 	const struct output_config *config = &output->config;
@@ -186,23 +220,10 @@ int output_claim(struct output *output, struct error *error)
 	return ret;
 }
 
-static void chunk_path(const struct output *output, const char *name, char path[CHUNK_PATH_SIZE])
+int output_claim(struct output *output, struct error *error)
 {
-	snprintf(path, CHUNK_PATH_SIZE, "%s/%s", output->path, name);
-}
-
-static int new_sink(struct output *output, int folder, const char *path,
-		    const struct sink_file *files, struct sink **sink, struct error *error)
-{
-	int ret = directory_sink_new(folder, path, &output->config.owner, output->config.series,
-				     sink, error);
-
-	if (ret)
-		return ret;
-	ret = files ? sink_put_all(*sink, files, error) : 0;
-	if (ret)
-		(*sink)->ops->free(*sink);
-	return ret;
+	return output->is_folder ? claim_folder(output, error) :
+				   outlet_claim(&output->outlet, output->config.continues, error);
 }
 
 static struct sink *keep_open(struct output *output, struct sink *sink, u64 number)
@@ -216,27 +237,36 @@ static struct sink *keep_open(struct output *output, struct sink *sink, u64 numb
 static int begin_chunk(struct output *output, enum series_kind kind, const struct sink_file *files,
 		       struct sink **sink, struct error *error)
 {
-	char name[FOLDER_NAME_SIZE], path[CHUNK_PATH_SIZE];
-	CLEANUP(close) int chunk = -1;
 	int ret = enter(output, error) ?: remove_chunk(output, SERIES_HIDDEN, error);
+	char name[FOLDER_NAME_SIZE];
 
-	if (ret)
-		return ret;
-	series_name(kind, output->last_number + 1, name);
-	chunk_path(output, name, path);
-	chunk = folder_create(output->folder, SERIES_HIDDEN, &output->config.owner);
-	if (chunk < 0)
-		return folder_error(chunk, output->path, error);
-	ret = new_sink(output, chunk, path, files, sink, error);
-	if (!ret && renameat(output->folder, SERIES_HIDDEN, output->folder, name)) {
-		ret = folder_error(-errno, path, error);
+	series_name(kind, output->last_number + 1, output->config.flat, name);
+	return ret   ?:
+		       chunk_create(&(struct chunk){ &output->config, output->folder, name }, files,
+				    sink, error);
+}
+
+static int begin_folder(struct output *output, const struct sink_file *files, struct sink **sink,
+			struct error *error)
+{
+	int ret = enter(output, error);
+
+	ret = ret   ?:
+		      directory_sink_new(output->folder, output->path, &output->config.owner, false,
+					 sink, error);
+	if (!ret && (ret = sink_put_all(*sink, files, error)))
 		(*sink)->ops->free(*sink);
-	}
-	if (ret)
-		series_remove(output->folder, SERIES_HIDDEN);
-	else
-		fsync(output->folder);
+	if (ret && output->created)
+		output_discard(output);
 	return ret;
+}
+
+void output_discard(struct output *output)
+{
+	if (output->outlet.own)
+		unlink(output->path);
+	if (output->is_folder && !folder_clear(output->folder) && output->created)
+		rmdir(output->path);
 }
 
 int output_begin(struct output *output, enum series_kind kind, const struct sink_file *files,
@@ -245,14 +275,13 @@ int output_begin(struct output *output, enum series_kind kind, const struct sink
 	struct sink *sink;
 	int ret;
 
-	if (output->config.series) {
+	output->single = !output->config.series || kind == SERIES_CHUNK;
+	if (!output->is_folder)
+		ret = outlet_begin(&output->outlet, files, &sink, error);
+	else if (output->config.series)
 		ret = begin_chunk(output, kind, files, &sink, error);
-	} else {
-		ret = enter(output, error) ?:
-			      new_sink(output, output->folder, output->path, files, &sink, error);
-		if (ret && output->created && !folder_clear(output->folder))
-			rmdir(output->path);
-	}
+	else
+		ret = begin_folder(output, files, &sink, error);
 	if (!ret)
 		*out = keep_open(output, sink, ++output->last_number);
 	return ret;
@@ -267,79 +296,63 @@ static struct sink *find_open(const struct output *output, u64 number)
 	return sink;
 }
 
-int output_resume(struct output *output, u64 number, struct sink **out, struct error *error)
+static int resume_chunk(struct output *output, u64 number, const struct sink_file *files,
+			struct sink **sink, struct error *error)
 {
 	CLEANUP(series_list) struct series_list list = { 0 };
+	int ret = enter(output, error) ?: list_series(output, &list, error);
+
+	for (size_t i = 0; !ret && i < list.count; i++) {
+		struct chunk chunk = { &output->config, output->folder, list.entries[i].name };
+
+		if (list.entries[i].number == number)
+			return chunk_resume(&chunk, files, sink, error);
+	}
+	return ret   ?:
+		       error_set(error, -ESTALE, "chunk %llu was removed from %s", number,
+				 output->path);
+}
+
+int output_resume(struct output *output, u64 number, const struct sink_file *files,
+		  struct sink **out, struct error *error)
+{
 	struct sink *sink = find_open(output, number);
-	int ret = sink ? 0 : enter(output, error) ?: list_series(output, &list, error);
 
 	output->last_number = MAX(output->last_number, number);
-	for (size_t i = 0; !ret && !sink && i < list.count; i++) {
-		CLEANUP(close) int chunk = -1;
-		char path[CHUNK_PATH_SIZE];
+	output->single = true;
+	if (!sink) {
+		int ret = output->is_folder ? resume_chunk(output, number, files, &sink, error) :
+					      outlet_begin(&output->outlet, files, &sink, error);
 
-		if (list.entries[i].number != number)
-			continue;
-		chunk_path(output, list.entries[i].name, path);
-		chunk = folder_open(output->folder, list.entries[i].name);
-		ret = chunk < 0 ? folder_error(chunk, path, error) :
-				  new_sink(output, chunk, path, NULL, &sink, error);
-		if (!ret)
-			keep_open(output, sink, number);
+		if (ret)
+			return ret;
+		keep_open(output, sink, number);
 	}
-	if (ret)
-		return ret;
-	if (!sink)
-		return error_set(error, -ESTALE, "chunk %llu was removed from %s", number,
-				 output->path);
 	*out = sink;
 	return 0;
-}
-
-/* On a full disk the marks may not fit. The chunk is whole, and retention sees it all the same. */
-static u64 mark_finished(struct output *output, int chunk, const struct series_time *time)
-{
-	u64 bytes;
-
-	if (output->config.hook)
-		folder_put(chunk, &(struct sink_file){ HOOK_DUE }, &output->config.owner, false);
-	series_mark_finished(chunk, time, &output->config.owner, &bytes);
-	return bytes;
-}
-
-static void recover_chunk(struct output *output, const struct series_entry *entry)
-{
-	CLEANUP(close) int chunk = folder_open(output->folder, entry->name);
-	char path[CHUNK_PATH_SIZE];
-	struct folder_survey survey;
-
-	if (!entry->finished) {
-		if (!folder_survey(chunk, &survey) && !survey.has_packets) {
-			series_remove(output->folder, entry->name);
-			return;
-		}
-		if (!folder_mend(chunk))
-			mark_finished(output, chunk, &entry->time);
-	}
-	output->last_number = MAX(output->last_number, entry->number);
-	output->bytes += entry->bytes;
-	chunk_path(output, entry->name, path);
-	if (output->config.hook && !faccessat(chunk, HOOK_DUE, F_OK, 0))
-		hook_submit(output->config.hook, path);
 }
 
 int output_recover(struct output *output, struct error *error)
 {
 	CLEANUP(series_list) struct series_list list = { 0 };
-	int ret = enter(output, error) ?: list_series(output, &list, error);
+	int ret;
 
+	if (!output->is_folder)
+		return 0;
+	ret = enter(output, error) ?: list_series(output, &list, error);
 	if (ret)
 		return ret;
 	output->bytes = 0;
 	series_remove(output->folder, SERIES_HIDDEN);
-	for (size_t i = 0; i < list.count; i++)
-		if (!find_open(output, list.entries[i].number))
-			recover_chunk(output, &list.entries[i]);
+	for (size_t i = 0; i < list.count; i++) {
+		const struct series_entry *entry = &list.entries[i];
+		struct chunk chunk = { &output->config, output->folder, entry->name };
+
+		if (find_open(output, entry->number) || !chunk_recover(&chunk, entry))
+			continue;
+		output->last_number = MAX(output->last_number, entry->number);
+		output->bytes += entry->bytes;
+	}
 	return 0;
 }
 
@@ -353,20 +366,31 @@ struct sink *output_oldest(const struct output *output)
 	return oldest;
 }
 
+/* `bytes` gets its size, or 0 if it was removed. */
+static int finish_trace(struct output *output, struct sink *sink, u64 *bytes, struct error *error)
+{
+	int ret = sink->ops->finish(sink, error), closed = 0;
+	struct folder_survey survey;
+
+	*bytes = sink->stored;
+	if (!output->is_folder && output->single)
+		closed = outlet_close(&output->outlet, ret ? NULL : error);
+	if (output->is_folder && !folder_survey(output->folder, &survey) && survey.is_trace)
+		*bytes = survey.bytes;
+	if (!ret && *bytes && output->config.hook)
+		hook_submit(output->config.hook, sink->path);
+	return ret ?: closed;
+}
+
 int output_finish(struct output *output, struct sink *sink, struct error *error)
 {
-	int ret = sink->ops->finish(sink, error), folder = directory_sink_folder(sink);
 	struct sink **link = &output->open;
-	struct folder_survey survey;
-	struct series_time now;
+	u64 bytes;
+	int ret = output->is_folder && output->config.series ?
+			  chunk_finish(&output->config, output->folder, sink, &bytes, error) :
+			  finish_trace(output, sink, &bytes, error);
 
-	if (!ret && !folder_survey(folder, &survey) && survey.is_trace) {
-		series_now(&now);
-		output->bytes += output->config.series ? mark_finished(output, folder, &now) :
-							 survey.bytes;
-		if (output->config.hook)
-			hook_submit(output->config.hook, sink->path);
-	}
+	output->bytes += bytes;
 	while (*link != sink)
 		link = &(*link)->next;
 	*link = sink->next;

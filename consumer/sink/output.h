@@ -7,6 +7,7 @@
 #define RUBATO_SINK_OUTPUT_H
 
 #include "consumer/base/cleanup.h"
+#include "consumer/link/listener.h"
 #include "consumer/sink/hook.h"
 #include "consumer/sink/retention.h"
 
@@ -19,9 +20,25 @@ struct output_config {
 	struct retention keep;
 	u64 chunk_size; /* that retention leaves room for */
 	struct hook *hook; /* optional; it must outlive the output */
+	bool flat; /* a flat file, or a series of them, whatever the path is called */
+	bool compress;
+
+	/* For a link, as in link_config. */
+	bool prompt;
+	struct link_listener listener;
+	notice_fn *notice;
+	const char *name;
 };
 
 struct output;
+
+/* "-", "exec:COMMAND" or "pci:ADDRESS". A series is sent there as one part after another. */
+bool output_is_stream(const char *path);
+/* By its suffix. A series of that name is a folder of flat files. */
+bool output_names_file(const char *path);
+
+/* Finds what is wrong with a configuration in itself. output_new() does so too. */
+int output_check(const struct output_config *config, struct error *error);
 
 /* Touches no file yet. */
 int output_new(const struct output_config *config, struct output **output, struct error *error);
@@ -36,7 +53,8 @@ int output_begin(struct output *output, enum series_kind kind, const struct sink
 		 struct sink **sink, struct error *error);
 
 /* After a restart, in place of output_claim(): a chunk that was open. ESTALE if it is gone. */
-int output_resume(struct output *output, u64 chunk, struct sink **sink, struct error *error);
+int output_resume(struct output *output, u64 chunk, const struct sink_file *files,
+		  struct sink **sink, struct error *error);
 
 /* Then this finishes whatever else a crash left open, and runs the hooks that are due. */
 int output_recover(struct output *output, struct error *error);
@@ -46,6 +64,9 @@ struct sink *output_oldest(const struct output *output);
 
 /* Puts the sink's data on the disk and queues the hook. Frees the sink, even if it fails. */
 int output_finish(struct output *output, struct sink *sink, struct error *error);
+
+/* Removes what was written of a single trace that is not finished. */
+void output_discard(struct output *output);
 
 /* Applies retention. `wait_ns` gets the time until it is next needed, or CLOCK_NEVER. */
 int output_tidy(struct output *output, u64 *wait_ns, struct error *error);

@@ -7,6 +7,7 @@
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/clock.h"
+#include "consumer/flat/index.h"
 
 #define FINISHED FOLDER_SIDE "/finished"
 #define FINISHED_FORMAT(id) "bytes=%llu\nwall_ns=%llu\nboot_ns=%llu\nboot_id=" id "\n"
@@ -19,14 +20,36 @@ void series_now(struct series_time *now)
 	now->wall_ns = clock_ns(CLOCK_REALTIME);
 }
 
-void series_name(enum series_kind kind, u64 number, char name[FOLDER_NAME_SIZE])
+void series_name(enum series_kind kind, u64 number, bool flat, char name[FOLDER_NAME_SIZE])
 {
 	int length = snprintf(name, FOLDER_NAME_SIZE, "%s-%08llu-",
 			      kind == SERIES_CHUNK ? "chunk" : "snapshot", number);
 	time_t now = time(NULL);
 	struct tm date;
 
-	strftime(name + length, FOLDER_NAME_SIZE - length, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &date));
+	strftime(name + length, FOLDER_NAME_SIZE - length,
+		 flat ? "%Y%m%dT%H%M%SZ" FLAT_SUFFIX : "%Y%m%dT%H%M%SZ", gmtime_r(&now, &date));
+}
+
+static bool is_flat(const char *name)
+{
+	return !fnmatch("*" FLAT_SUFFIX, name, 0);
+}
+
+const char *series_hook_mark(const char *chunk, char mark[PATH_MAX])
+{
+	const char *name = basename(chunk);
+
+	if (is_flat(name))
+		snprintf(mark, PATH_MAX, "%.*s.%s.hook-due", (int)(name - chunk), chunk, name);
+	else
+		snprintf(mark, PATH_MAX, "%s/" SERIES_HOOK_DUE, chunk);
+	return mark;
+}
+
+bool series_owns(const char *name)
+{
+	return !strcmp(name, FINISHED) || !strcmp(name, SERIES_HOOK_DUE);
 }
 
 static bool read_finished(int chunk, struct series_entry *entry)
@@ -39,27 +62,49 @@ static bool read_finished(int chunk, struct series_entry *entry)
 		      &entry->time.boot_ns, entry->time.boot_id) >= 3;
 }
 
-static bool describe(int series, const char *name, struct series_entry *entry)
+static bool describe_folder(int chunk, struct series_entry *entry)
 {
-	CLEANUP(close) int chunk = -1;
 	struct folder_survey survey;
-	struct stat status;
 
-	if (strlen(name) >= sizeof(entry->name) ||
-	    fnmatch("@(chunk|snapshot)-" DIGITS "-" DIGITS "T" DIGITS "Z", name, FNM_EXTMATCH))
-		return false;
-	chunk = folder_open(series, name);
-	if (chunk < 0)
-		return false;
-	memcpy(entry->name, name, strlen(name));
-	entry->number = strtoull(strchr(name, '-') + 1, NULL, 10);
 	entry->finished = read_finished(chunk, entry);
 	if (entry->finished)
 		return true;
-	if (folder_survey(chunk, &survey) || !survey.is_trace || fstat(chunk, &status))
+	if (folder_survey(chunk, &survey) || !survey.is_trace)
 		return false;
 	entry->bytes = survey.bytes;
-	entry->time = (struct series_time){ .wall_ns = status.st_mtime * NS_PER_SECOND };
+	return true;
+}
+
+static bool describe_file(int chunk, const struct stat *status, struct series_entry *entry)
+{
+	struct flat_end end;
+
+	entry->bytes = status->st_size;
+	entry->finished = flat_read_end(chunk, &end);
+	if (!entry->finished)
+		return flat_has_magic(chunk);
+	entry->time = (struct series_time){ "", end.boot_ns, end.wall_ns };
+	memcpy(entry->time.boot_id, end.boot_id, sizeof(entry->time.boot_id) - 1);
+	return true;
+}
+
+static bool describe(int series, const char *name, struct series_entry *entry)
+{
+	CLEANUP(close) int chunk = -1;
+	struct stat status;
+
+	if (strlen(name) >= sizeof(entry->name) ||
+	    fnmatch("@(chunk|snapshot)-" DIGITS "-" DIGITS "T" DIGITS "Z?(" FLAT_SUFFIX ")", name,
+		    FNM_EXTMATCH))
+		return false;
+	chunk = openat(series, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (chunk < 0 || fstat(chunk, &status) ||
+	    !(is_flat(name) ? describe_file(chunk, &status, entry) : describe_folder(chunk, entry)))
+		return false;
+	memcpy(entry->name, name, strlen(name));
+	entry->number = strtoull(strchr(name, '-') + 1, NULL, 10);
+	if (!entry->finished)
+		entry->time = (struct series_time){ .wall_ns = status.st_mtime * NS_PER_SECOND };
 	return true;
 }
 
@@ -115,8 +160,13 @@ int series_remove(int series, const char *name)
 {
 	CLEANUP(close) int chunk = folder_open(series, name);
 	struct folder_survey survey;
+	char mark[PATH_MAX];
 	int ret;
 
+	if (chunk == -ENOTDIR) {
+		unlinkat(series, series_hook_mark(name, mark), 0);
+		return unlinkat(series, name, 0) && errno != ENOENT ? -errno : 0;
+	}
 	if (chunk < 0)
 		return chunk == -ENOENT ? 0 : chunk;
 	/* Readers see all of a chunk or none. */

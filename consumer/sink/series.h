@@ -6,6 +6,7 @@
 #ifndef RUBATO_SINK_SERIES_H
 #define RUBATO_SINK_SERIES_H
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "consumer/base/host.h"
@@ -13,6 +14,8 @@
 
 /* A chunk has this name until its side files are complete, and again while it is removed. */
 #define SERIES_HIDDEN ".rubato-partial"
+/* Lies in a chunk until its hook has run, so that a restart forgets none. */
+#define SERIES_HOOK_DUE FOLDER_SIDE "/hook-due"
 
 enum series_kind {
 	SERIES_CHUNK,
@@ -40,7 +43,12 @@ struct series_list {
 };
 
 void series_now(struct series_time *now);
-void series_name(enum series_kind kind, u64 number, char name[FOLDER_NAME_SIZE]);
+void series_name(enum series_kind kind, u64 number, bool flat, char name[FOLDER_NAME_SIZE]);
+/* The path of that mark. A flat chunk has it as a hidden file at its side. */
+const char *series_hook_mark(const char *chunk, char mark[PATH_MAX]);
+
+/* Whether a side file is one of those marks, and so no part of the trace itself. */
+bool series_owns(const char *name);
 
 /* Lists only what Rubato wrote, under the name that Rubato gave it. */
 int series_list(int series, struct series_list *list);

@@ -15,6 +15,9 @@
 
 struct sink;
 
+/* Tells the user of something that happened to the named trace. From any thread. */
+typedef void notice_fn(const char *name, const char *text);
+
 struct sink_stream {
 	enum rubato_channel channel;
 	u32 cpu;
@@ -45,6 +48,8 @@ struct sink_ops {
 		      const struct iovec *packets, int count, struct error *error);
 	/* Optional. ESTALE if somebody has removed what the stream stored. */
 	int (*check)(struct sink *sink, const struct sink_stream *stream, struct error *error);
+	/* Optional. All events before this time have been appended. */
+	void (*line)(struct sink *sink, u64 boot_ns);
 	/* After the last append. */
 	int (*finish)(struct sink *sink, struct error *error);
 	void (*free)(struct sink *sink);
@@ -55,8 +60,16 @@ struct sink {
 	const char *path; /* for messages and hooks */
 	u64 chunk; /* its number in a series, from 1 */
 	_Atomic u64 bytes; /* kept by whoever appends */
+	_Atomic u64 stored; /* by a sink that does not store packets as they are; else 0 */
 	struct sink *next; /* its owner's */
 };
+
+static inline u64 sink_size(const struct sink *sink)
+{
+	u64 stored = sink->stored;
+
+	return stored ?: sink->bytes;
+}
 
 /* `files` ends with one that has no name. */
 static inline int sink_put_all(struct sink *sink, const struct sink_file *files,

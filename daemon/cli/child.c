@@ -21,7 +21,7 @@ static void __attribute__((__noreturn__)) run(int gate, char **argv, const sigse
 	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-int child_fork(struct child *child, char **argv, const sigset_t *mask, struct error *error)
+int child_fork(struct child *child, char **argv, const sigset_t *mask, int out, struct error *error)
 {
 	CLEANUP(close) int ours = -1, theirs = -1;
 	int ends[2];
@@ -38,6 +38,7 @@ int child_fork(struct child *child, char **argv, const sigset_t *mask, struct er
 		return error_errno(error, -errno, "cannot start '%s'", argv[0]);
 	if (!pid) {
 		close(ours);
+		dup2(out, STDOUT_FILENO);
 		run(theirs, argv, mask);
 	}
 	*child = (struct child){ pid, TAKE_FD(ours) };

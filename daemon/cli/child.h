@@ -18,8 +18,9 @@ struct child {
 	int status; /* as a shell gives it */
 };
 
-/* It waits at the gate, and then runs with this signal mask. */
-int child_fork(struct child *child, char **argv, const sigset_t *mask, struct error *error);
+/* It waits at the gate, and then runs with this signal mask and standard output. */
+int child_fork(struct child *child, char **argv, const sigset_t *mask, int out,
+	       struct error *error);
 void child_release(struct child *child);
 /* Ends one that was never released. */
 void child_cancel(struct child *child);

@@ -25,6 +25,7 @@
 	X(doctor) \
 	ANALYSIS(search) \
 	ANALYSIS(recover) \
+	ANALYSIS(repair) \
 	/* end */
 /* clang-format on */
 

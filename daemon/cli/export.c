@@ -11,6 +11,7 @@ struct export_settings {
 	char *format;
 	char *output;
 	bool force;
+	bool compress;
 };
 
 #define FIELD(name) offsetof(struct export_settings, name)
@@ -20,6 +21,7 @@ static const struct option_spec export_options[] = {
 	{ "format", 0, "FORMAT", &option_string, FIELD(format), "one of:" EXPORT_FORMATS(LISTED) },
 	{ "output", 'o', "PATH", &option_string, FIELD(output), "where to write it" },
 	{ "force", 0, NULL, &option_flag, FIELD(force), "replace an earlier export" },
+	{ "compress", 0, NULL, &option_flag, FIELD(compress), "with --format flat: use zstd" },
 	{ 0 }
 };
 
@@ -36,6 +38,8 @@ static int check_settings(const struct export_settings *settings, int *format, s
 	}
 	if (value_parse_choice(settings->format, export_format_names, format, error))
 		return error_prefix(error, "--format");
+	if (settings->compress && strcmp(export_format_names[*format], "flat") != 0)
+		return error_usage(error, "--compress needs --format flat");
 	if (!settings->output) {
 		error_usage(error, "export needs a place to write to");
 		return error_remedy(error, "add -o PATH");
@@ -50,6 +54,7 @@ static int run_export(void *data, int argc, char **argv, struct error *error)
 	struct export_job job = { .path = settings->output,
 				  .owner = folder_sudo_owner(),
 				  .force = settings->force,
+				  .compress = settings->compress,
 				  .on_damage = warn };
 	int format = 0, ret = check_settings(settings, &format, error);
 

@@ -22,6 +22,7 @@ rubato = executable(
     'reading.c',
     'record.c',
     'recover.c',
+    'repair.c',
     'search.c',
     'search_dump.c',
     'search_trace.c',

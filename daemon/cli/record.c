@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include <bsd/string.h>
 #include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/flat/block.h"
 #include "daemon/cli/child.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/message.h"
@@ -71,6 +73,8 @@ static int start(struct recording *recording, const struct trace_options *option
 		int ret;
 
 		name_output(name, sizeof(name), attempt);
+		if (options->compress)
+			strlcat(name, FLAT_SUFFIX, sizeof(name));
 		if (!options->output && !access(name, F_OK))
 			continue;
 		ret = trace_start(&setup, &recording->trace, error);
@@ -201,12 +205,15 @@ static void summarise(struct trace *trace)
 /* Returns COMMAND's status, or 0 without one. */
 static int record(const struct trace_options *options, char **argv, struct error *error)
 {
+	bool piped = options->output && !strcmp(options->output, "-");
 	struct recording recording = { 0 };
 	sigset_t before;
 	int ret;
 
 	block_signals(&recording.signals, &before);
-	ret = *argv ? child_fork(&recording.child, argv, &before, error) : 0;
+	ret = *argv ? child_fork(&recording.child, argv, &before,
+				 piped ? STDERR_FILENO : STDOUT_FILENO, error) :
+		      0;
 	ret = ret ?: start(&recording, options, error);
 	if (ret) {
 		child_cancel(&recording.child);

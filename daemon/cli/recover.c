@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "consumer/base/value.h"
 #include "consumer/recover/recovery.h"
@@ -171,10 +170,10 @@ static int store_named(struct job *job, struct error *error)
 static int store_several(struct job *job, struct error *error)
 {
 	const char *output = job->settings->output;
-	bool flat = !fnmatch("*.rbt", output, 0);
+	bool flat = output_names_file(output);
 	int ret = 0;
 
-	if (!fnmatch("@(-|exec:*|pci:*)", output, FNM_EXTMATCH)) {
+	if (output_is_stream(output)) {
 		error_usage(error, "%s holds %zu traces, and '%s' takes one", job->path, job->count,
 			    output);
 		return refuse_choice(job, error);

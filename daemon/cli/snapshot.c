@@ -7,6 +7,7 @@
 struct settings {
 	char *output;
 	bool force;
+	bool compress;
 };
 
 static const struct option_spec options[] = {
@@ -14,6 +15,8 @@ static const struct option_spec options[] = {
 	  "write it here, with your own rights" },
 	{ "force", 0, NULL, &option_flag, offsetof(struct settings, force),
 	  "replace a trace that is already there" },
+	{ "compress", 0, NULL, &option_flag, offsetof(struct settings, compress),
+	  "compress the flat file that -o names" },
 	{},
 };
 
@@ -21,7 +24,7 @@ static const struct option_spec options[] = {
 static int fetch(const struct settings *settings, const char *name, struct error *error)
 {
 	struct output_config config = { settings->output, folder_sudo_owner(),
-					.force = settings->force };
+					.force = settings->force, .compress = settings->compress };
 	CLEANUP(output_free) struct output *output = NULL;
 	CLEANUP(free) struct sink_file *files = NULL;
 	struct sink *sink;
@@ -35,7 +38,7 @@ static int fetch(const struct settings *settings, const char *name, struct error
 	ret = ret ?: output_begin(output, SERIES_SNAPSHOT, files, &sink, error);
 	ret = ret ?: spool_replay(reply.descriptor, sink, error);
 	ret = ret ?: output_finish(output, sink, error);
-	if (!ret && strcmp(settings->output, "-"))
+	if (!ret && !output_is_stream(settings->output))
 		puts(settings->output);
 	return ret;
 }
@@ -46,6 +49,8 @@ static int run(void *argument, int argc, char **argv, struct error *error)
 
 	if (settings->output)
 		return fetch(settings, argv[0], error);
+	if (settings->compress)
+		return error_usage(error, "--compress needs -o FILE.rbt");
 	return control_print_path("Snapshot", argv[0], error);
 }
 

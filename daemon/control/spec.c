@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/control/spec.h"
 
+#include "consumer/sink/output.h"
+
 #include <string.h>
 
 #define NAME_FIRST "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -93,8 +95,7 @@ int spec_to_options(json_object *spec, bool root, struct trace_options *options,
 
 bool spec_is_relative(const char *output)
 {
-	return output && *output != '/' && strcmp(output, "-") && strncmp(output, "exec:", 5) &&
-	       strncmp(output, "pci:", 4);
+	return output && *output != '/' && !output_is_stream(output);
 }
 
 int spec_check_output(const char *output, struct error *error)

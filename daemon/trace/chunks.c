@@ -18,7 +18,7 @@ static int resume_ring(struct trace *trace, size_t ring, u64 *newest, struct err
 		*newest = status.cursor.chunk;
 		trace->current = NULL;
 	}
-	ret = output_resume(trace->output, status.cursor.chunk, &sink, error);
+	ret = output_resume(trace->output, status.cursor.chunk, trace->files, &sink, error);
 	if (!ret && sink->chunk == *newest)
 		trace->current = sink;
 	if (!ret)
@@ -85,6 +85,17 @@ int chunks_advance(struct trace *trace, bool restart, struct error *error)
 		return drain_move(trace->drain, trace->current, error);
 	ret = drain_restart(trace->drain, trace->current, error);
 	memo_save(trace, NULL);
+	return ret;
+}
+
+int chunks_flush(struct trace *trace, struct error *error)
+{
+	u64 line = clock_ns(CLOCK_BOOTTIME);
+	struct sink *sink = trace->current;
+	int ret = drain_seal(trace->drain, error) ?: drain_flush(trace->drain, error);
+
+	if (!ret && sink->ops->line)
+		sink->ops->line(sink, line);
 	return ret;
 }
 

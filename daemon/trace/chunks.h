@@ -10,6 +10,8 @@ int chunks_settle(struct trace *trace, struct error *error);
 
 /* Begins the next chunk; then settle. With `restart`, what is not yet stored goes there too. */
 int chunks_advance(struct trace *trace, bool restart, struct error *error);
+/* Stores all that has happened until now, also from sub-buffers that are not full. */
+int chunks_flush(struct trace *trace, struct error *error);
 
 int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct error *error);
 

@@ -44,6 +44,7 @@ struct keeper {
 
 	u64 end_at;
 	u64 rotate_at;
+	u64 flush_at;
 	u64 tidy_at;
 	u64 retry_at;
 	u64 snapshot_at; /* for a trigger that has fired */
@@ -93,7 +94,8 @@ static void watch_chunk(struct keeper *keeper)
 	if (keeper->removals < 0 || !sink || sink->chunk == keeper->watched_chunk)
 		return;
 	inotify_rm_watch(keeper->removals, keeper->watch);
-	keeper->watch = inotify_add_watch(keeper->removals, sink->path, IN_DELETE);
+	/* A file shows its removal as a change in its count of links. */
+	keeper->watch = inotify_add_watch(keeper->removals, sink->path, IN_DELETE | IN_ATTRIB);
 	keeper->watched_chunk = sink->chunk;
 }
 
@@ -112,7 +114,7 @@ static bool is_rotation_due(const struct keeper *keeper)
 	const struct trace *trace = keeper->trace;
 	u64 size = trace_options_chunk_size(&trace->options);
 
-	return now_ns() >= keeper->rotate_at || (size && trace->current->bytes >= size);
+	return now_ns() >= keeper->rotate_at || (size && sink_size(trace->current) >= size);
 }
 
 static int rotate(struct keeper *keeper, struct error *error)
@@ -135,7 +137,8 @@ static bool should_restart(const struct keeper *keeper, int code)
 {
 	const struct trace *trace = keeper->trace;
 
-	if (!trace_is_series(trace) || !trace->resumed || trace->rings.flight_recorder)
+	if (!trace_is_series(trace) || output_is_stream(trace->path) || !trace->resumed ||
+	    trace->rings.flight_recorder)
 		return false;
 	return code == -ESTALE || (code != -ENOSPC && code != -EDQUOT && !keeper->restarted);
 }
@@ -158,6 +161,9 @@ static void report(struct keeper *keeper, int ret, const struct error *error)
 {
 	keeper->failure = ret;
 	keeper->retry_at = ret ? now_ns() + RETRY_NS : CLOCK_NEVER;
+	/* Nobody will ever read the output again. */
+	if (ret == -EPIPE)
+		keeper->end_at = 0;
 	trace_set_health(keeper->trace, ret ? error : NULL);
 }
 
@@ -174,6 +180,10 @@ static void look_after(struct keeper *keeper)
 	ret = settle(keeper, keeper->failure, &error);
 	if (!ret && trace->current && is_rotation_due(keeper))
 		ret = rotate(keeper, &error);
+	if (!ret && trace->current && now_ns() >= keeper->flush_at) {
+		keeper->flush_at = after(now_ns(), trace->options.flush_ns);
+		ret = chunks_flush(trace, &error);
+	}
 	ret = ret ?: triggers_serve(trace, &keeper->snapshot_at, &error);
 	/* A chunk that cannot be removed is no reason to hold up the next. */
 	if (trace->resumed &&
@@ -261,7 +271,7 @@ static bool serve_request(struct keeper *keeper)
 static void sleep_until_needed(struct keeper *keeper)
 {
 	u64 planned = MIN(MIN(keeper->rotate_at, keeper->tidy_at), keeper->snapshot_at);
-	u64 next = keeper->failure ? keeper->retry_at : planned;
+	u64 next = keeper->failure ? keeper->retry_at : MIN(planned, keeper->flush_at);
 	/* The module stays readable from a trigger until its snapshot. */
 	bool awaits_trigger = !keeper->ended && !keeper->failure &&
 			      keeper->snapshot_at == CLOCK_NEVER;
@@ -321,6 +331,7 @@ int keeper_start(struct keeper *keeper, struct error *error)
 
 	keeper->end_at = after(keeper->trace->started_ns, keeper->trace->options.duration_ns);
 	keeper->rotate_at = first_rotation(keeper->trace);
+	keeper->flush_at = after(now_ns(), keeper->trace->options.flush_ns);
 	ret = host_start_thread(&keeper->thread, keep, keeper, error);
 	keeper->started = !ret;
 	return ret;

@@ -5,7 +5,7 @@
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/value.h"
-#include "consumer/sink/hook.h"
+#include "consumer/sink/output.h"
 
 #define KIB (1ULL << 10)
 #define MIB (1ULL << 20)
@@ -17,6 +17,7 @@
 #define CHUNKS_KEPT 8 /* about, where retention has to choose their size */
 #define CHUNK_FOR_KEEP_FREE (64 * MIB)
 #define CHUNK_SIZE_MIN (4 * KIB)
+#define FLUSH_NS_MIN (NS_PER_SECOND / 1000)
 #define CHUNK_NS_MIN (10 * NS_PER_SECOND / 1000)
 
 static const char *const modes[] = { "discard", "overwrite", NULL };
@@ -26,9 +27,12 @@ static const char *const modes[] = { "discard", "overwrite", NULL };
 const struct option_spec trace_option_table[] = {
 	{ "events", 'e', "GLOB,...", &option_list, FIELD(events),
 	  "events to record (default: scheduler, IRQ and idle)" },
-	{ "output", 'o', "DIR", &option_string, FIELD(output), "where the trace goes",
-	  .needs_root = option_root_always },
+	{ "output", 'o', "PATH", &option_string, FIELD(output),
+	  "a folder, FILE.rbt, -, exec:COMMAND or pci:ADDRESS", .needs_root = option_root_always },
 	{ "force", 0, NULL, &option_flag, FIELD(force), "replace a trace that is already there" },
+	{ "compress", 0, NULL, &option_flag, FIELD(compress), "compress a flat file or stream" },
+	{ "flush-every", 0, "TIME", &option_time, FIELD(flush_ns),
+	  "write out sub-buffers this often, even if they are not full" },
 	{ "mode", 0, "MODE", &option_choice, FIELD(mode),
 	  "discard (default), or overwrite for a flight recorder", modes },
 	{ "buffer", 0, "SIZE", &option_size, FIELD(buffer), "memory for each CPU (default: 4M)" },
@@ -172,6 +176,27 @@ static int check_rotation(const struct trace_options *options, struct error *err
 	return 0;
 }
 
+static int check_output(const struct trace_options *options, struct error *error)
+{
+	/* Whether a folder's name will do for --compress depends on who runs the trace. */
+	struct output_config config = { options->output ?: "", .series = true,
+					.compress = options->compress };
+
+	if (options->flush_ns && options->mode == RUBATO_MODE_OVERWRITE)
+		return error_usage(error,
+				   "a flight recorder writes snapshots, and has nothing to flush");
+	if (options->flush_ns && options->flush_ns < FLUSH_NS_MIN)
+		return error_usage(error, "--flush-every is at least %s",
+				   value_time(FLUSH_NS_MIN).text);
+	if (output_is_stream(config.path) && (trace_options_rotate(options) || options->hook)) {
+		error_usage(error, "'%s' is a stream, and has no chunks to rotate, keep or hook",
+			    config.path);
+		return error_remedy(error,
+				    "give those options to 'rubato receive', at its other end");
+	}
+	return output_check(&config, error);
+}
+
 static int check_rules(const struct trace_options *options, struct error *error)
 {
 	const struct rule_options *wanted = &options->rules;
@@ -190,6 +215,7 @@ int trace_options_check(const struct trace_options *options, struct error *error
 {
 	int ret = check_sizes(options, error) ?: check_rotation(options, error);
 
+	ret = ret ?: check_output(options, error);
 	ret = ret ?: check_rules(options, error);
 	return ret || !options->hook ? ret : hook_check(options->hook, error);
 }

@@ -13,6 +13,8 @@ struct trace_options {
 	struct option_strings events;
 	char *output;
 	bool force;
+	bool compress;
+	u64 flush_ns;
 	int mode; /* enum rubato_mode */
 	u64 buffer;
 	u64 subbuf_size;

@@ -105,6 +105,10 @@ static int build_path(struct trace *trace, struct error *error)
 		.continues = trace->continues,
 		.keep = trace->options.keep,
 		.chunk_size = trace_options_chunk_size(&trace->options),
+		.compress = trace->options.compress,
+		.prompt = trace->options.flush_ns,
+		.notice = trace->listener.notice,
+		.name = trace->description.name,
 	};
 	struct drain_config drain = { &trace->rings, output.chunk_size, keeper_alert };
 	int ret = describe_files(trace, error) ?: keeper_new(trace, &trace->keeper, error);
@@ -279,7 +283,7 @@ int trace_rotate(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struc
 		error_set(error, -ENOTSUP, "a flight recorder has no chunks to rotate");
 		return error_remedy(error, "take a snapshot of it");
 	}
-	if (!trace_is_series(trace))
+	if (!trace_is_series(trace) || output_is_stream(trace->path))
 		return error_set(error, -ENOTSUP, "the trace is not written in chunks");
 	return keeper_call(trace->keeper, KEEPER_ROTATE, timeout_ns, path, error);
 }
