@@ -132,6 +132,8 @@ int stream_restart(struct stream *stream, struct sink *sink, struct error *error
 	if (is_intact(stream)) {
 		writer_put_edge(&stream->writer, &stream->edge, RUBATO_PACKET_CLOSING, NULL);
 		stream->opening = stream->edge;
+	} else if (!stream->opening.magic) {
+		stream->opening = stream->edge; /* there was no chunk before */
 	} else {
 		/* Opened as the lost chunk was, the new one shows readers the gap as a loss. */
 		stream->unstored += stream->edge.written -
