@@ -238,6 +238,14 @@ static void put_value(struct exporter *exporter, const struct rubato_item *event
 	perfetto_track_end(&exporter->writer);
 }
 
+static void put_message(struct exporter *exporter, const struct rubato_item *event)
+{
+	size_t length = event->text_length;
+
+	put_instant(exporter, event, own_track(exporter, event->task), event->text,
+		    length - (length && event->text[length - 1] == '\n'));
+}
+
 static void put_kernel(struct exporter *exporter, const struct rubato_item *event,
 		       const struct plan *plan)
 {
@@ -277,7 +285,9 @@ static void put_event(struct exporter *exporter, const struct rubato_item *event
 
 	if (roll_call(&exporter->roll, event, introduce, exporter))
 		note_no_memory(exporter);
-	if (event->cpu < 0)
+	if (event->text)
+		put_message(exporter, event);
+	else if (event->cpu < 0)
 		put_instant(exporter, event, own_track(exporter, event->task), name, strlen(name));
 	else if (plan->role == ROLE_ENTER || plan->role == ROLE_EXIT)
 		put_call(exporter, event, plan->role);

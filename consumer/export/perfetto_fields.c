@@ -39,10 +39,11 @@ struct pair_message {
 	u32 text;
 	u32 signed_number;
 	u32 unsigned_number;
+	u32 real; /* only logs have these, and they are never generic */
 };
 
 static const struct pair_message generic_field = { 2, 1, 3, 4, 5 };
-static const struct pair_message annotation = { PERFETTO_ANNOTATION, 10, 6, 4, 3 };
+static const struct pair_message annotation = { PERFETTO_ANNOTATION, 10, 6, 4, 3, 5 };
 
 #define GENERIC_NAME 1
 
@@ -109,7 +110,11 @@ static void put_pairs(struct output *out, const struct pair_message *pair,
 
 		at = field_read(event, field, at, &value);
 		proto_string(out, pair->name, field->name);
-		put_value(out, field->type == SCHEMA_INTEGER ? number : pair->text, field, value);
+		if (field->display == SCHEMA_REAL && pair->real)
+			proto_double(out, pair->real, value.number);
+		else
+			put_value(out, field->type == SCHEMA_INTEGER ? number : pair->text, field,
+				  value);
 		proto_end(out, begin);
 	}
 }

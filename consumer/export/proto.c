@@ -7,7 +7,8 @@
 
 enum wire_type {
 	WIRE_VARINT,
-	WIRE_SIZED = 2
+	WIRE_FIXED64,
+	WIRE_SIZED
 };
 
 static char *put_varint(char *to, u64 value)
@@ -32,6 +33,14 @@ void proto_number(struct output *out, u32 field, u64 value)
 
 	if (to)
 		output_commit(out, put_varint(to, value));
+}
+
+void proto_double(struct output *out, u32 field, u64 bits)
+{
+	char *to = put_tag(out, field, WIRE_FIXED64, 0);
+
+	if (to)
+		output_commit(out, put_bytes(to, &bits, sizeof(bits)));
 }
 
 void proto_bytes(struct output *out, u32 field, const void *bytes, size_t size)

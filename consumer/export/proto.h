@@ -10,6 +10,7 @@
 
 /* For every integer type but the zigzag and fixed ones. A negative value is sign-extended. */
 void proto_number(struct output *out, u32 field, u64 value);
+void proto_double(struct output *out, u32 field, u64 bits);
 /* A message that is already encoded. */
 void proto_bytes(struct output *out, u32 field, const void *bytes, size_t size);
 /* Someone else's bytes, escaped as `print` does, since a string has to be UTF-8. */

@@ -18,6 +18,7 @@ NASTY_COMM = b'</script>"\n\x1b;\xff'
 NASTY_TEXT = b'=1+1 </script><img src=x onerror=alert(1)><!--<script> "q" \'a\'\n\x1b[31m\xff\xc3'
 COMMS = {0: b"swapper", PLAYER: b"player", HOG: b"hog", DECODER: b"decoder", NASTY: NASTY_COMM}
 
+KERNEL_STACK, USER_STACK = 17, 18
 STATE, CHANGE, LIMITS, PAUSE, MARK, VALUE, EXIT_OPENAT = 32, 33, 34, 39, 48, 49, 69
 (IRQ_ENTRY, IRQ_EXIT, SOFTIRQ_ENTRY, SOFTIRQ_EXIT, TIMER_ENTRY, TIMER_EXIT, IDLE, FORK, ISSUE,
  COMPLETE, ODD, SAMPLE) = range(100, 112)
@@ -119,6 +120,29 @@ def frequency():
         about(at(50), LIMITS, "III", 1, 800000, 900000),
         about(at(50, 1), CHANGE, "III", 1, 1000000, 900000),
         about(at(51), CHANGE, "III", 77, 1, 2)])
+
+
+def write_profile(host, name="profile"):
+    """Eleven samples in four stacks, and a mark with a stack of its own."""
+    main, work, nasty, tick = 0x400010, 0x400110, 0x400210, 0xffffffff81000010
+
+    def stacked(first, user, kernel=()):
+        return [first, *(event(first[0], number, f"H{len(frames)}Q", len(frames), *frames)
+                         for number, frames in ((KERNEL_STACK, kernel), (USER_STACK, user)) if frames)]
+    stacks = [*[([work, main],)] * 6, *[([work, main], [tick])] * 3, ([nasty, main],), ([0x9999],)]
+    records = [each for place, stack in enumerate(stacks)
+               for each in stacked(event(at(1 + place), SAMPLE, "Q", 0), *stack)]
+    ring = Ring(0)
+    folder = Traces(host).write(name, [
+        ring.edge(OPENING, START),
+        packet(ring, PLAYER, *records, *stacked(mark(at(50), b"here"), [main])),
+        ring.edge(CLOSING, END)
+    ], classes=[{"id": SAMPLE, "name": "rubato:sample", "fields": [["ip", "u64", "hex"]]}])
+    (folder / "rubato/symbols").write_bytes(
+        b"rubato-symbols 1\nkernel kernel\nsymbol ffffffff81000000 100 tick\nfile 1 /bin/player\n"
+        b"symbol 0 100 main\nsymbol 100 100 work\nsymbol 200 100 %s\nmapping %x 0 400000 1000 0\n"
+        % (NASTY_COMM.replace(b"\n", b""), PLAYER))
+    return folder
 
 
 def write(host, name="scene"):

@@ -219,6 +219,17 @@ def test_trace_compass_gets_old_states_and_fields(host, rubato):
             "name": "decoder"} in named("lttng_statedump_process_state")
 
 
+def test_a_message_is_an_instant_on_its_thread(host, rubato):
+    host.call("logger", "sample", "log")
+    events = rubato.events("log")
+    export = Perfetto(host, rubato, "log")
+    assert [(time, track, kind, plain({"text": name}))
+            for time, track, kind, name, _ in export.tracked] == [
+        (event["time"], event["tid"], "INSTANT", plain({"text": event["fields"]["message"]}))
+        for event in events]
+    assert 0.1 in [fields.get("arg2") for *_, fields in export.tracked]
+
+
 def test_a_file_replaces_only_an_export_and_only_by_force(host, rubato):
     export = ("export", scene.write(host), "--format", "perfetto", "-o")
     rubato(*export, "out")
