@@ -32,8 +32,8 @@ struct rubato_copy {
 #define RUBATO_BRIDGE_KEEP_OWNER (1U << 0)
 
 /*
- * In any state but STOPPED. Holds the module that has the event until the trace stops. The errors
- * of perf_event_open() are passed on, and EEXIST means that the id is in use by the bridge.
+ * In any state but STOPPED. If the event's module is unloaded, the bridge lets go of the event and
+ * its id. The errors of perf_event_open() are passed on; EEXIST: the bridge has this id already.
  */
 #define RUBATO_IOC_ENABLE_BRIDGE RUBATO_IOC(0x40)
 struct rubato_enable_bridge {
@@ -60,15 +60,37 @@ struct rubato_enable_profile {
 /* It could not be enabled again on a CPU that came back. */
 #define RUBATO_DOUBT_HOTPLUG (1U << 1)
 
-/*
- * In any state. Finds the lowest id from `id` on whose events may be missing without being
- * counted, as seen when it was enabled, now, or when the trace stopped. ENOENT: there is none.
- */
-#define RUBATO_IOC_NEXT_DOUBT RUBATO_IOC(0x42)
-struct rubato_doubt {
+/* In any state. Finds the lowest id from `id` on that the bridge has. ENOENT: there is none. */
+#define RUBATO_IOC_NEXT_BRIDGED RUBATO_IOC(0x42)
+struct rubato_next_bridged {
 	struct rubato_request request;
 	u32 id; /* in and out */
-	u32 doubts; /* out */
+	/* Out: why events may be missing uncounted, as seen at enabling, now, or at the stop. */
+	u32 doubts;
+};
+
+#define RUBATO_MODULE_WAIT_MS 5000
+
+/*
+ * In any state but STOPPED. From the first call on, the trace counts the modules with events that
+ * are loaded, starting at one. While `arrived` is above `served`, its descriptor polls POLLPRI,
+ * and those modules wait, for RUBATO_MODULE_WAIT_MS at most, before any of their code runs.
+ */
+#define RUBATO_IOC_WATCH_MODULES RUBATO_IOC(0x43)
+struct rubato_watch_modules {
+	struct rubato_request request;
+	u32 served; /* in: an earlier `arrived`, or 0 to only ask */
+	u32 arrived; /* out */
+};
+
+#define RUBATO_SYMBOL_TEXT_SIZE 1024
+
+/* Needs no trace. Gives "name+0xoffset/0xsize [module]", or else the address in hexadecimal. */
+#define RUBATO_IOC_NAME_ADDRESS RUBATO_IOC(0x44)
+struct rubato_name_address {
+	struct rubato_request request;
+	u64 address;
+	u64 text; /* address of RUBATO_SYMBOL_TEXT_SIZE bytes */
 };
 
 /* On a ring's descriptor. Adds events that the kernel says it dropped, as kprobe_profile does. */

@@ -4,6 +4,7 @@
  * CPU that overflows at every hit. The profiler is the same with a counter of CPU time.
  */
 #include <linux/cpu.h>
+#include <linux/module.h>
 #include <linux/perf_event.h>
 #include <linux/slab.h>
 #include <linux/trace_events.h>
@@ -18,9 +19,10 @@ struct rubato_bridge {
 	struct rubato_trace *trace;
 	struct rubato_scratch scratch;
 	struct work_struct revive;
+	struct notifier_block unloads;
 	cpumask_var_t returned; /* CPUs that have lost their counters by going offline */
 
-	struct mutex lock; /* against `revive`, which cannot take the trace's */
+	struct mutex lock; /* against `revive` and `unloads`, which cannot take the trace's */
 	struct xarray events; /* by id */
 	bool stopped;
 };
@@ -29,54 +31,76 @@ struct bridged {
 	struct rubato_event event;
 	struct rubato_bridge *bridge;
 	struct perf_event **counters; /* by CPU */
+	struct module *module; /* that has the event, or NULL */
 	perf_overflow_handler_t handler;
 	u32 type;
 	u64 config;
 	u64 period;
 	u32 doubts;
 	bool keeps_owner;
+	u32 fixed_size; /* of the payload, if it has no strings or dynamic arrays */
+	u32 fixed_end; /* of its last field in the record; U32_MAX if it has any */
 	unsigned int copy_count;
 	struct rubato_copy copies[];
 };
+
+/* The inline path of a fast probe, for a payload that `copies` gathers from `record`. */
+static __always_inline bool write_directly(const struct rubato_event *event, u32 size,
+					   const u8 *record, const struct rubato_copy *copies,
+					   unsigned int count)
+{
+	const struct rubato_claim claim = { event->id, size };
+	struct rubato_slot slot;
+	struct rubato_ring *ring;
+	u8 *at;
+
+	if (event->id >= RUBATO_ID_WIDE || !rubato_event_reserve(event->direct, &claim, &ring, &slot))
+		return false;
+	for (at = slot.payload; count; count--, copies++)
+		at = rubato_copy_bytes(at, record + copies->offset, copies->size);
+	rubato_ring_commit(ring, &slot);
+	if (unlikely(event->watch))
+		rubato_event_watch(event, slot.payload, size, NULL);
+	return true;
+}
+
+static noinline void write_repacked(const struct bridged *bridged, const struct perf_raw_frag *raw,
+				    struct pt_regs *regs)
+{
+	const struct rubato_event *event = &bridged->event;
+	u8 *payload = rubato_scratch_get(&bridged->bridge->scratch);
+	int size = payload ? rubato_repack(payload, raw->data, raw->size, bridged->copies,
+					   bridged->copy_count) :
+			     -ENOBUFS;
+
+	if (unlikely(size < 0)) {
+		struct rubato_cpu_ring *ring = __this_cpu_read(event->trace->cpus->active);
+
+		if (ring)
+			rubato_ring_drop(&ring->ring, 1);
+	} else if (!write_directly(event, size, payload, &(struct rubato_copy){ .size = size }, 1)) {
+		rubato_event_submit(event, &(struct rubato_record){ event->id, size, payload }, 1,
+				    regs);
+	}
+	rubato_scratch_put(&bridged->bridge->scratch);
+}
 
 static void on_record(struct perf_event *counter, struct perf_sample_data *sample,
 		      struct pt_regs *regs)
 {
 	const struct bridged *bridged = counter->overflow_handler_context;
 	const struct perf_raw_frag *raw = &sample->raw->frag;
-	const struct rubato_copy *first = bridged->copies;
-	struct rubato_trace *trace = bridged->event.trace;
-	struct rubato_record record = { bridged->event.id };
-	u8 *payload;
-	int size;
+	const struct rubato_event *event = &bridged->event;
 
 	/* The drain's own writes would otherwise feed it for ever. */
-	if (current->tgid == READ_ONCE(trace->owner) && in_task() && !bridged->keeps_owner)
+	if (current->tgid == READ_ONCE(event->trace->owner) && in_task() && !bridged->keeps_owner)
 		return;
-
-	/* With no strings and no holes, the kernel's record is the payload. */
-	if (bridged->copy_count == 1 && first->kind == RUBATO_COPY_BYTES &&
-	    first->offset + first->size <= raw->size) {
-		record.data = raw->data + first->offset;
-		record.size = first->size;
-		rubato_event_submit(&bridged->event, &record, 1, regs);
+	if (bridged->fixed_end <= raw->size &&
+	    write_directly(event, bridged->fixed_size, raw->data, bridged->copies,
+			   bridged->copy_count))
 		return;
-	}
-
-	payload = rubato_scratch_get(&bridged->bridge->scratch);
-	size = payload ? rubato_repack(payload, raw->data, raw->size, first, bridged->copy_count) :
-			 -1;
-	if (likely(size >= 0)) {
-		record.data = payload;
-		record.size = size;
-		rubato_event_submit(&bridged->event, &record, 1, regs);
-	} else {
-		struct rubato_cpu_ring *ring = __this_cpu_read(trace->cpus->active);
-
-		if (ring)
-			rubato_ring_drop(&ring->ring, 1);
-	}
-	rubato_scratch_put(&bridged->bridge->scratch);
+	if (!rubato_event_ignores_task(event))
+		write_repacked(bridged, raw, regs);
 }
 
 static void on_sample(struct perf_event *counter, struct perf_sample_data *sample,
@@ -104,6 +128,28 @@ static void note_bpf(struct bridged *bridged)
 	}
 }
 
+/*
+ * A counter holds its event's module, which could then not be unloaded while a trace runs. So the
+ * bridge gives that reference back, and closes the counters when the module goes. Both happen
+ * under the bridge's lock, which on_unload() needs before the module can be freed.
+ */
+static void lend_module(struct bridged *bridged, const struct perf_event *counter)
+{
+	const struct trace_event_call *call = counter->tp_event;
+
+	if (call && !(call->flags & TRACE_EVENT_FL_DYNAMIC))
+		bridged->module = call->module;
+	module_put(bridged->module);
+}
+
+static void release_counter(struct bridged *bridged, struct perf_event *counter)
+{
+	if (!counter)
+		return;
+	__module_get(bridged->module);
+	perf_event_release_kernel(counter);
+}
+
 /* Replaces the CPU's counter. The old one goes last, so that the tracepoint stays registered. */
 static int open_counter(struct bridged *bridged, unsigned int cpu)
 {
@@ -128,8 +174,8 @@ static int open_counter(struct bridged *bridged, unsigned int cpu)
 	if (IS_ERR(counter))
 		return PTR_ERR(counter) == -ENODEV && !cpu_online(cpu) ? 0 : PTR_ERR(counter);
 	bridged->counters[cpu] = counter;
-	if (old)
-		perf_event_release_kernel(old);
+	lend_module(bridged, counter);
+	release_counter(bridged, old);
 	perf_event_enable(counter);
 	return 0;
 }
@@ -140,8 +186,7 @@ static void close_counters(struct bridged *bridged)
 
 	note_bpf(bridged);
 	for_each_possible_cpu(cpu) {
-		if (bridged->counters[cpu])
-			perf_event_release_kernel(bridged->counters[cpu]);
+		release_counter(bridged, bridged->counters[cpu]);
 		bridged->counters[cpu] = NULL;
 	}
 }
@@ -176,6 +221,48 @@ void rubato_bridge_cpu_returned(struct rubato_trace *trace, unsigned int cpu)
 	}
 }
 
+static void free_bridged(struct bridged *bridged)
+{
+	kfree(bridged->counters);
+	kfree(bridged);
+}
+
+/*
+ * Exported, but declared in a header that modules do not get. Perf waits for grace periods after
+ * each tracepoint that it leaves: unhurried, all of them take a minute.
+ */
+#ifdef CONFIG_TINY_RCU
+#define rcu_expedite_gp() ((void)0)
+#define rcu_unexpedite_gp() ((void)0)
+#else
+void rcu_expedite_gp(void);
+void rcu_unexpedite_gp(void);
+#endif
+
+static int on_unload(struct notifier_block *block, unsigned long state, void *module)
+{
+	struct rubato_bridge *bridge = container_of(block, struct rubato_bridge, unloads);
+	struct bridged *bridged;
+	unsigned long id;
+
+	if (state != MODULE_STATE_GOING)
+		return NOTIFY_DONE;
+	mutex_lock(&bridge->lock);
+	rcu_expedite_gp();
+	xa_for_each(&bridge->events, id, bridged) {
+		if (bridged->module != module)
+			continue;
+		xa_erase(&bridge->events, id);
+		close_counters(bridged);
+		/* Another counter may keep the tracepoint, and then perf does not wait. */
+		synchronize_rcu();
+		free_bridged(bridged);
+	}
+	rcu_unexpedite_gp();
+	mutex_unlock(&bridge->lock);
+	return NOTIFY_OK;
+}
+
 /* Requests */
 
 static int allocate(struct rubato_trace *trace)
@@ -190,14 +277,11 @@ static int allocate(struct rubato_trace *trace)
 	mutex_init(&bridge->lock);
 	xa_init(&bridge->events);
 	INIT_WORK(&bridge->revive, revive);
+	/* Before the notifiers that take the module's events away. */
+	bridge->unloads = (struct notifier_block){ on_unload, .priority = INT_MAX };
+	register_module_notifier(&bridge->unloads);
 	smp_store_release(&trace->bridge, bridge);
 	return 0;
-}
-
-static void free_bridged(struct bridged *bridged)
-{
-	kfree(bridged->counters);
-	kfree(bridged);
 }
 
 static int open_counters(struct rubato_trace *trace, struct bridged *bridged)
@@ -210,7 +294,6 @@ static int open_counters(struct rubato_trace *trace, struct bridged *bridged)
 			error = open_counter(bridged, cpu);
 	if (error) {
 		close_counters(bridged);
-		/* Another counter may keep the tracepoint, and then perf does not wait. */
 		synchronize_rcu();
 	}
 	note_bpf(bridged);
@@ -271,6 +354,7 @@ int rubato_bridge_enable(struct rubato_trace *trace, const struct rubato_enable_
 		return count;
 	}
 	bridged->copy_count = count;
+	bridged->fixed_end = rubato_repack_fixed(bridged->copies, count, &bridged->fixed_size);
 	bridged->keeps_owner = request->request.flags & RUBATO_BRIDGE_KEEP_OWNER;
 	bridged->handler = on_record;
 	bridged->type = PERF_TYPE_TRACEPOINT;
@@ -300,37 +384,23 @@ bool rubato_bridge_has(const struct rubato_trace *trace, u32 id)
 	return trace->bridge && xa_load(&trace->bridge->events, id);
 }
 
-int rubato_bridge_next_doubt(struct rubato_trace *trace, struct rubato_doubt *doubt)
+int rubato_bridge_next(struct rubato_trace *trace, struct rubato_next_bridged *next)
 {
+	unsigned long id = next->id;
 	struct bridged *bridged;
-	int error = -ENOENT;
-	unsigned long id;
 
 	if (!trace->bridge)
 		return -ENOENT;
 	mutex_lock(&trace->bridge->lock);
-	xa_for_each_start(&trace->bridge->events, id, bridged, doubt->id)
-	{
+	bridged = xa_find(&trace->bridge->events, &id, ULONG_MAX, XA_PRESENT);
+	if (bridged) {
 		note_bpf(bridged);
-		if (bridged->doubts) {
-			doubt->id = id;
-			doubt->doubts = bridged->doubts;
-			error = 0;
-			break;
-		}
+		next->id = id;
+		next->doubts = bridged->doubts;
 	}
 	mutex_unlock(&trace->bridge->lock);
-	return error;
+	return bridged ? 0 : -ENOENT;
 }
-
-/* Exported, but declared in a header that modules do not get. */
-#ifdef CONFIG_TINY_RCU
-#define rcu_expedite_gp() ((void)0)
-#define rcu_unexpedite_gp() ((void)0)
-#else
-void rcu_expedite_gp(void);
-void rcu_unexpedite_gp(void);
-#endif
 
 void rubato_bridge_stop(struct rubato_trace *trace)
 {
@@ -341,7 +411,6 @@ void rubato_bridge_stop(struct rubato_trace *trace)
 		return;
 	mutex_lock(&trace->bridge->lock);
 	trace->bridge->stopped = true;
-	/* Perf waits for grace periods after each tracepoint: for all of them, that is a minute. */
 	rcu_expedite_gp();
 	xa_for_each(&trace->bridge->events, id, bridged)
 		close_counters(bridged);
@@ -357,6 +426,7 @@ void rubato_bridge_free(struct rubato_trace *trace)
 
 	if (!bridge)
 		return;
+	unregister_module_notifier(&bridge->unloads);
 	cancel_work_sync(&bridge->revive);
 	xa_for_each(&bridge->events, id, bridged)
 		free_bridged(bridged);

@@ -9,7 +9,7 @@
 /* With trace->lock held, or by the trace's last user. Wait between stopping and freeing. */
 int rubato_bridge_enable(struct rubato_trace *trace, const struct rubato_enable_bridge *request);
 int rubato_bridge_profile(struct rubato_trace *trace, const struct rubato_enable_profile *request);
-int rubato_bridge_next_doubt(struct rubato_trace *trace, struct rubato_doubt *doubt);
+int rubato_bridge_next(struct rubato_trace *trace, struct rubato_next_bridged *next);
 bool rubato_bridge_has(const struct rubato_trace *trace, u32 id);
 void rubato_bridge_stop(struct rubato_trace *trace);
 void rubato_bridge_free(struct rubato_trace *trace);
@@ -19,7 +19,7 @@ void rubato_bridge_cpu_returned(struct rubato_trace *trace, unsigned int cpu);
 #else
 #define rubato_bridge_enable(trace, request) (-EOPNOTSUPP)
 #define rubato_bridge_profile(trace, request) (-EOPNOTSUPP)
-#define rubato_bridge_next_doubt(trace, doubt) (-ENOENT)
+#define rubato_bridge_next(trace, next) (-ENOENT)
 #define rubato_bridge_has(trace, id) false
 #define rubato_bridge_stop(trace) ((void)0)
 #define rubato_bridge_free(trace) ((void)0)

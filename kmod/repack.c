@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Copies the fields of a tracefs record, and nothing else: its holes hold stale bytes. */
 #include <linux/errno.h>
+#include <linux/limits.h>
+#include <linux/minmax.h>
 
 #include "repack.h"
 
@@ -23,6 +25,19 @@ int rubato_repack_prepare(struct rubato_copy *copies, unsigned int count)
 			copies[kept++] = copy;
 	}
 	return kept;
+}
+
+u32 rubato_repack_fixed(const struct rubato_copy *copy, unsigned int count, u32 *size)
+{
+	u32 end = 0;
+
+	for (*size = 0; count; count--, copy++) {
+		*size += copy->size;
+		if (copy->kind != RUBATO_COPY_BYTES || *size > RUBATO_BRIDGE_PAYLOAD_MAX)
+			return U32_MAX;
+		end = max_t(u32, end, copy->offset + copy->size);
+	}
+	return end;
 }
 
 /* Finds the bytes that a copy takes. Data that lies outside the record counts as empty. */
@@ -75,7 +90,7 @@ int rubato_repack(u8 *payload, const u8 *record, u32 size, const struct rubato_c
 			at += sizeof(elements);
 			length = elements * copy->size;
 		}
-		memcpy(payload + at, record + offset, length);
+		rubato_copy_bytes(payload + at, record + offset, length);
 		at += length;
 	}
 	return at;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Kernel stacks, and user stacks by their frame pointers. */
 #include <linux/compat.h>
+#include <linux/kallsyms.h>
 #include <linux/module.h>
+#include <linux/slab.h>
 #include <linux/sched/task_stack.h>
 #include <linux/stacktrace.h>
 #include <linux/uaccess.h>
@@ -127,4 +129,20 @@ unsigned int rubato_stacks_take(struct rubato_trace *trace, u32 flags, struct pt
 void rubato_stacks_done(struct rubato_trace *trace)
 {
 	rubato_scratch_put(&trace->stack_scratch);
+}
+
+int rubato_stack_name_address(const struct rubato_name_address *request)
+{
+	char *text = kmalloc(KSYM_SYMBOL_LEN, GFP_KERNEL);
+	int error = 0;
+
+	if (!text)
+		return -ENOMEM;
+	sprint_symbol(text, request->address);
+	if (strlen(text) >= RUBATO_SYMBOL_TEXT_SIZE)
+		error = -ENAMETOOLONG;
+	else if (copy_to_user(u64_to_user_ptr(request->text), text, strlen(text) + 1))
+		error = -EFAULT;
+	kfree(text);
+	return error;
 }

@@ -2,6 +2,7 @@
 #ifndef RUBATO_KMOD_STACK_H
 #define RUBATO_KMOD_STACK_H
 
+#include "common/bridge.h"
 #include "event.h"
 
 #define RUBATO_STACK_RECORDS 2
@@ -17,5 +18,7 @@ int rubato_stacks_prepare(struct rubato_trace *trace);
 unsigned int rubato_stacks_take(struct rubato_trace *trace, u32 flags, struct pt_regs *regs,
 				struct rubato_record *records);
 void rubato_stacks_done(struct rubato_trace *trace);
+
+int rubato_stack_name_address(const struct rubato_name_address *request);
 
 #endif

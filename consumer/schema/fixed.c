@@ -13,6 +13,11 @@ struct anchor_payload {
 	u32 flags;
 } __packed;
 
+struct stack_payload {
+	u16 count;
+	u64 frames[];
+} __packed;
+
 static_assert(RUBATO_WIDE_HEADER + sizeof(struct anchor_payload) == RUBATO_ANCHOR_RECORD,
 	      "follows struct rubato_anchor");
 
@@ -62,6 +67,10 @@ static const struct schema_field unread_path[] = {
 	LAYOUT_INTEGER(rubato_unread_path_record, argument),
 	LAYOUT_INTEGER(rubato_unread_path_record, ticket),
 	LAYOUT_INTEGER(rubato_unread_path_record, address, .display = SCHEMA_HEX),
+};
+
+static const struct schema_field stack[] = {
+	{ .name = "frames", .type = SCHEMA_SEQUENCE, .size = sizeof(u64), .display = SCHEMA_HEX },
 };
 
 static const struct schema_field state[] = {
@@ -147,6 +156,8 @@ const struct schema_class schema_fixed_classes[] = {
 	{ EVENTS(CGROUP, "cgroup"), LAYOUT_FIELDS(rubato_cgroup_record, cgroup) },
 	{ EVENTS(UNREAD_PATH, "unread_path"),
 	  LAYOUT_FIELDS(rubato_unread_path_record, unread_path) },
+	{ EVENTS(KERNEL_STACK, "kernel_stack"), LAYOUT_FIELDS(stack_payload, stack) },
+	{ EVENTS(USER_STACK, "user_stack"), LAYOUT_FIELDS(stack_payload, stack) },
 	{ FREQUENCY(FREQUENCY_STATE, "state"), LAYOUT_FIELDS(rubato_frequency_state, state) },
 	{ FREQUENCY(FREQUENCY_CHANGE, "change"), LAYOUT_FIELDS(rubato_frequency_change, change) },
 	{ FREQUENCY(FREQUENCY_LIMITS, "limits"), LAYOUT_FIELDS(rubato_frequency_limits, limits) },
@@ -178,9 +189,11 @@ static bool starts_like(const struct schema_class *class, const struct schema_cl
 	return true;
 }
 
+/* The first traces of this format's version do not have these. */
 static bool is_optional(const struct schema_class *fixed)
 {
-	return fixed->id == RUBATO_ID_CGROUP || fixed->id == RUBATO_ID_PRINTK;
+	return fixed->id == RUBATO_ID_CGROUP || fixed->id == RUBATO_ID_PRINTK ||
+	       fixed->id == RUBATO_ID_KERNEL_STACK || fixed->id == RUBATO_ID_USER_STACK;
 }
 
 const struct schema_class *schema_fixed_mismatch(const struct schema *schema)

@@ -12,7 +12,7 @@
 const char *const schema_display_names[SCHEMA_DISPLAYS] = {
 	[SCHEMA_DECIMAL] = "decimal", [SCHEMA_HEX] = "hex",	  [SCHEMA_OCTAL] = "octal",
 	[SCHEMA_ERRNO] = "errno",     [SCHEMA_DEVICE] = "device", [SCHEMA_ENUM] = "enum",
-	[SCHEMA_REAL] = "real",	      [SCHEMA_FLAGS] = "flags",
+	[SCHEMA_REAL] = "real",	      [SCHEMA_SYMBOL] = "symbol", [SCHEMA_FLAGS] = "flags",
 };
 
 static int print_text(FILE *out, const char *key, const char *text)

@@ -171,7 +171,7 @@ static void print_streams(FILE *out, const struct counter_names *names)
 void tsdl_print_field(FILE *out, const struct schema_field *field)
 {
 	static const char *const bases[SCHEMA_DISPLAYS] = {
-		[SCHEMA_HEX] = "x", [SCHEMA_OCTAL] = "o", [SCHEMA_FLAGS] = "x"
+		[SCHEMA_HEX] = "x", [SCHEMA_OCTAL] = "o", [SCHEMA_SYMBOL] = "x", [SCHEMA_FLAGS] = "x"
 	};
 	const char *name = field->name;
 

@@ -25,18 +25,58 @@ const char *pattern_syscall_name(const char *name)
 	return name;
 }
 
+const char *const pattern_probe_kinds[] = { "kprobe", "kretprobe", "uprobe", "uretprobe" };
+
+int pattern_probe_kind(const char *pattern)
+{
+	for (int kind = 0; kind < PROBE_KINDS; kind++) {
+		size_t length = strlen(pattern_probe_kinds[kind]);
+
+		if (!strncasecmp(pattern, pattern_probe_kinds[kind], length) &&
+		    pattern[length] == ':')
+			return kind;
+	}
+	return -1;
+}
+
+void pattern_probe_name(const char *pattern, char name[PATTERN_MAX + 1])
+{
+	const char *end = pattern + strcspn(pattern, SEPARATORS);
+	const char *symbol = (const char *)memrchr(pattern, ':', end - pattern) + 1;
+
+	snprintf(name, PATTERN_MAX + 1, "%s:%.*s", pattern_probe_kinds[pattern_probe_kind(pattern)],
+		 (int)(end - symbol), symbol);
+}
+
+/* A probe goes on over the words that only a fetch argument could be. */
+static size_t pattern_length(const char *text)
+{
+	size_t length = strcspn(text, SEPARATORS);
+
+	while (pattern_probe_kind(text) >= 0) {
+		const char *word = text + length + strspn(text + length, " \t");
+		size_t more = strcspn(word, SEPARATORS);
+
+		if (strcspn(word, "=$%@(\\") >= more || pattern_probe_kind(word) >= 0)
+			break;
+		length = word + more - text;
+	}
+	return length;
+}
+
 int pattern_list_add(struct pattern_list *list, const char *text, struct error *error)
 {
 	size_t before = list->count;
 
 	for (text += strspn(text, SEPARATORS); *text; text += strspn(text, SEPARATORS)) {
-		size_t length = strcspn(text, SEPARATORS);
+		int limit = pattern_probe_kind(text) < 0 ? PATTERN_MAX : PATTERN_PROBE_MAX;
+		size_t length = pattern_length(text);
 		char **patterns;
 
-		if (length > PATTERN_MAX)
+		if (length > limit)
 			return error_usage(error,
 					   "the event name '%.20s...' is longer than %d bytes",
-					   text, PATTERN_MAX);
+					   text, limit);
 		patterns = reallocarray(list->patterns, list->count + 1, sizeof(*patterns));
 		if (!patterns)
 			return error_no_memory(error);
@@ -74,6 +114,8 @@ static void split(const char *text, struct parts *parts)
 
 	memcpy(parts->text, text, length);
 	parts->text[length] = '\0';
+	if (strchr("kKuU", *text) && pattern_probe_kind(text) >= 0)
+		pattern_probe_name(text, parts->text);
 	separator = strpbrk(parts->text, ":/");
 	parts->group = separator ? parts->text : NULL;
 	parts->name = separator ? separator + 1 : parts->text;

@@ -9,6 +9,17 @@
 
 #define PATTERN_MAX 255 /* bytes in one */
 
+#define PATTERN_PROBE_MAX 2048 /* in a dynamic probe, with its file and arguments */
+
+enum probe_kind { PROBE_KPROBE, PROBE_KRETPROBE, PROBE_UPROBE, PROBE_URETPROBE, PROBE_KINDS };
+
+extern const char *const pattern_probe_kinds[PROBE_KINDS];
+
+/* For a pattern such as "uprobe:/bin/sh:main argc=%di", its enum probe_kind; for others -1. */
+int pattern_probe_kind(const char *pattern);
+/* The event that such a pattern makes, and selects: "uprobe:main". */
+void pattern_probe_name(const char *pattern, char name[PATTERN_MAX + 1]);
+
 /* Starts zeroed. */
 struct pattern_list {
 	char **patterns;

@@ -151,7 +151,7 @@ const struct schema_description *schema_description(const struct schema *schema)
 }
 
 /* Such a name needs no escaping in JSON, in CTF or on a terminal. */
-static bool is_plain(const char *name)
+bool schema_name_is_plain(const char *name)
 {
 	size_t length = 0;
 
@@ -199,7 +199,7 @@ int schema_add_table(struct schema *schema, const struct schema_table *table,
 	struct schema_symbol *symbols;
 	struct schema_table *copy;
 
-	if (!is_plain(table->name))
+	if (!schema_name_is_plain(table->name))
 		return -EINVAL;
 	known = schema_table_by_name(schema, table->name);
 	if (known) {
@@ -209,7 +209,7 @@ int schema_add_table(struct schema *schema, const struct schema_table *table,
 	if (table->count > SCHEMA_SYMBOLS_MAX || schema->tables.count == SCHEMA_TABLES_MAX)
 		return -E2BIG;
 	for (u32 i = 0; i < table->count; i++)
-		if (!is_plain(table->symbols[i].name))
+		if (!schema_name_is_plain(table->symbols[i].name))
 			return -EINVAL;
 
 	copy = duplicate(schema, table, sizeof(*table));
@@ -279,7 +279,7 @@ static bool field_is_valid(const struct schema_class *class, const struct schema
 
 static bool class_is_valid(const struct schema_class *class)
 {
-	const char *colon = is_plain(class->name) ? strchr(class->name, ':') : NULL;
+	const char *colon = schema_name_is_plain(class->name) ? strchr(class->name, ':') : NULL;
 
 	if (!colon || colon == class->name || !colon[1])
 		return false;

@@ -38,6 +38,7 @@ enum schema_display {
 	SCHEMA_OCTAL,
 	SCHEMA_ERRNO, /* -4095 to -1 are errors, the rest is decimal */
 	SCHEMA_DEVICE, /* major << 20 | minor */
+	SCHEMA_SYMBOL, /* an address in the kernel: by its name, if the trace has that */
 	SCHEMA_ENUM, /* the symbol with this value, or else decimal */
 	SCHEMA_REAL, /* its 8 bytes are an IEEE 754 double */
 	SCHEMA_FLAGS /* each symbol that matches, in order and joined by '|', then other bits in hex */
@@ -133,6 +134,9 @@ const struct schema_description *schema_description(const struct schema *schema)
  * EINVAL: malformed; a field's name must be a C identifier, and unique in its class.
  */
 int schema_add_class(struct schema *schema, const struct schema_class *class);
+
+/* Whether a class, table or symbol may have this name. */
+bool schema_name_is_plain(const char *name);
 
 /* Above every id in use, and at least RUBATO_ID_FIRST_FREE. */
 u32 schema_next_id(const struct schema *schema);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/events/catalog.h"
 
-#include <bsd/string.h>
 #include <stdarg.h>
 
 #include "consumer/schema/fixed.h"
@@ -24,18 +23,18 @@ static int offer_fixed(struct catalog *catalog, struct error *error)
 static const struct catalog_source fixed = { .kind = "always", .offer = offer_fixed };
 
 static const struct catalog_source *const sources[] = { &fixed, &catalog_probes,
-							&catalog_syscalls };
+							&catalog_syscalls, &catalog_bridge, &catalog_profile };
 
 int catalog_fill(struct catalog *catalog, int module, struct error *error)
 {
-	struct rubato_module_info info = { .features = RUBATO_FEATURE_SYSCALLS };
+	struct rubato_module_info info = { .features = RUBATO_FEATURE_SYSCALLS | RUBATO_FEATURE_BRIDGE };
 	int ret = 0;
 
 	if (module >= 0)
 		ret = module_call(module, RUBATO_IOC_MODULE_INFO, &info);
 	else if (sizeof(long) == sizeof(u64))
 		info.features |= RUBATO_FEATURE_COMPAT_SYSCALLS;
-	*catalog = (struct catalog){ .module = module, .features = info.features };
+	*catalog = (struct catalog){ .module = module, .features = info.features, .probe_lock = -1 };
 	if (ret < 0)
 		return error_errno(error, ret, "cannot ask the module what it can record");
 
@@ -76,6 +75,9 @@ void catalog_clear(struct catalog *catalog)
 	while (catalog->count)
 		free(catalog->events[--catalog->count].name);
 	free(TAKE(catalog->events));
+	free(TAKE(catalog->warning));
+	cleanup_close(&catalog->probe_lock);
+	catalog->probe_lock = -1;
 }
 
 /* Returns the array, with room for one more. */
@@ -114,34 +116,49 @@ int catalog_add_class(struct schema *schema, const struct schema_class *class, s
 	return numbered.id;
 }
 
+int catalog_keep_request(struct catalog *catalog, const struct catalog_event *event,
+			 unsigned long number, struct rubato_request *argument, struct error *error)
+{
+	struct catalog_request *requests = grow(catalog->requests, catalog->request_count,
+						sizeof(*requests));
+
+	if (!requests) {
+		free(argument);
+		return error_no_memory(error);
+	}
+	catalog->requests = requests;
+	requests[catalog->request_count++] = (struct catalog_request){ number, event, argument };
+	return 0;
+}
+
 int catalog_add_request(struct catalog *catalog, const struct catalog_event *event,
 			unsigned long number, const struct rubato_request *argument,
 			struct error *error)
 {
-	struct catalog_request *requests = grow(catalog->requests, catalog->request_count,
-						sizeof(*requests));
-	void *copy;
+	void *copy = malloc(argument->size);
 
-	if (!requests)
-		return error_no_memory(error);
-	catalog->requests = requests;
-	copy = malloc(argument->size);
 	if (!copy)
 		return error_no_memory(error);
-	memcpy(copy, argument, argument->size);
-	requests[catalog->request_count++] = (struct catalog_request){ number, event->name, copy };
-	return 0;
+	return catalog_keep_request(catalog, event, number, memcpy(copy, argument, argument->size),
+				    error);
+}
+
+size_t catalog_word(const struct catalog *catalog)
+{
+	return catalog->features & RUBATO_FEATURE_COMPAT_SYSCALLS ? sizeof(u64) : sizeof(long);
 }
 
 void catalog_warn(struct catalog *catalog, const char *format, ...)
 {
+	char text[512], *joined;
 	va_list arguments;
-	size_t length;
 
-	if (*catalog->warning)
-		strlcat(catalog->warning, "; ", sizeof(catalog->warning));
-	length = strlen(catalog->warning);
 	va_start(arguments, format);
-	vsnprintf(catalog->warning + length, sizeof(catalog->warning) - length, format, arguments);
+	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
+	if (asprintf(&joined, "%s%s%s", catalog->warning ?: "", catalog->warning ? "; " : "",
+		     text) < 0)
+		return;
+	free(catalog->warning);
+	catalog->warning = joined;
 }

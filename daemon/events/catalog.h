@@ -14,13 +14,16 @@ struct catalog_event {
 	const struct catalog_source *source;
 	const void *data; /* the source's own */
 	bool missing; /* the loaded module cannot record it */
+	bool replaced; /* it is missing, and a later event of this name stands in */
+	bool shy; /* only a pattern that matches nothing else selects it */
 	bool selected;
+	bool required; /* it was asked for by name */
 };
 
 /* An ioctl that enables an event. */
 struct catalog_request {
 	unsigned long number;
-	const char *event;
+	const struct catalog_event *event;
 	struct rubato_request *argument;
 };
 
@@ -31,19 +34,24 @@ struct catalog {
 	size_t count;
 	struct catalog_request *requests;
 	size_t request_count;
-	char warning[512];
+	char *warning;
+	int tracefs_failure; /* why no event of tracefs is offered, or 0 */
+	u32 profile_hz;
+	u32 tag; /* tells this trace's dynamic probes from others' */
+	int probe_lock; /* see dynamic.h; or -1 */
 };
 
 struct catalog_source {
 	const char *kind;
-	/* Adds its events. */
+	/* Adds its events. Optional. */
 	int (*offer)(struct catalog *catalog, struct error *error);
 	/* Adds the classes and the requests for those of its events that are selected. Optional. */
 	int (*prepare)(struct catalog *catalog, struct catalog_event *events, size_t count,
 		       struct schema *schema, struct error *error);
 };
 
-extern const struct catalog_source catalog_probes, catalog_syscalls;
+extern const struct catalog_source catalog_probes, catalog_syscalls, catalog_bridge,
+	catalog_profile, catalog_dynamic;
 
 /* The caller clears the catalog, even after a failure. */
 int catalog_fill(struct catalog *catalog, int module, struct error *error);
@@ -59,6 +67,11 @@ int catalog_add_class(struct schema *schema, const struct schema_class *class, s
 int catalog_add_request(struct catalog *catalog, const struct catalog_event *event,
 			unsigned long number, const struct rubato_request *argument,
 			struct error *error);
+/* The same, but takes over an allocated request, also if it fails. */
+int catalog_keep_request(struct catalog *catalog, const struct catalog_event *event,
+			 unsigned long number, struct rubato_request *argument, struct error *error);
+/* The size of the kernel's long: this program may be a 32-bit one on a 64-bit kernel. */
+size_t catalog_word(const struct catalog *catalog);
 void catalog_warn(struct catalog *catalog, const char *format, ...) PRINTF_LIKE(2);
 
 #endif

@@ -1,7 +1,15 @@
 # SPDX-License-Identifier: MIT
 daemon_sources += files(
+  'awaited.c',
+  'bridge.c',
+  'bridge_layout.c',
   'catalog.c',
+  'constants.c',
+  'dynamic.c',
+  'hints.c',
+  'probe_place.c',
   'probes.c',
+  'profile.c',
   'selection.c',
   'sets.c',
   'syscall_layout.c',

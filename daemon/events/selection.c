@@ -4,10 +4,21 @@
 #include <sys/ioctl.h>
 
 #include "consumer/schema/pattern.h"
-#include "daemon/events/catalog.h"
+#include "daemon/events/awaited.h"
+#include "daemon/events/bridge.h"
+#include "daemon/events/dynamic.h"
 
 struct selection {
 	struct catalog catalog;
+	struct pattern_list wanted;
+	struct pattern_list refused; /* events that the user has been told of */
+	bool awaits;
+	bool made_probes;
+};
+
+struct matches {
+	bool found;
+	const char *missing; /* the first */
 };
 
 static const struct event_set *find_set(const char *name)
@@ -18,28 +29,33 @@ static const struct event_set *find_set(const char *name)
 	return NULL;
 }
 
-/* Returns whether it selected any. A missing event is selected too, for drop_missing() to report. */
-static bool select_matches(struct catalog *catalog, const char *pattern, const char **missing)
+/* A missing event is selected too, for drop_missing() to report. */
+static void select_matches(struct catalog *catalog, const char *pattern, bool required,
+			   struct matches *matches)
 {
-	bool found = false;
+	bool any = false;
 
-	for (size_t i = 0; i < catalog->count; i++) {
-		struct catalog_event *event = &catalog->events[i];
+	for (int shy = 0; shy < 2 && !any; shy++) {
+		for (size_t i = 0; i < catalog->count; i++) {
+			struct catalog_event *event = &catalog->events[i];
 
-		if (!pattern_matches(pattern, event->name))
-			continue;
-		event->selected = true;
-		if (!event->missing)
-			found = true;
-		else if (!*missing)
-			*missing = event->name;
+			if (event->shy != shy || event->replaced ||
+			    !pattern_matches(pattern, event->name))
+				continue;
+			any = event->selected = true;
+			event->required |= required && strcasestr(pattern, strchr(event->name, ':') + 1);
+			if (!event->missing)
+				matches->found = true;
+			else if (!matches->missing)
+				matches->missing = event->name;
+		}
 	}
-	return found;
 }
 
 static int refuse_unknown(const struct catalog *catalog, const char *pattern, struct error *error)
 {
 	struct nearest nearest = { .typed = pattern };
+	struct error why;
 
 	for (const struct event_set *set = event_sets; set->name; set++)
 		nearest_offer(&nearest, set->name);
@@ -47,27 +63,42 @@ static int refuse_unknown(const struct catalog *catalog, const char *pattern, st
 		if (!catalog->events[i].missing)
 			pattern_offer(&nearest, catalog->events[i].name);
 	error_usage(error, "no event matches '%s'", pattern);
-	return nearest_remedy(&nearest, "'rubato list' shows them all", error);
+	if (!nearest.count && bridge_check(catalog, &why))
+		return error_remedy(error, "'rubato list' shows only the fast ones, as %s", why.cause);
+	return nearest_remedy(&nearest,
+			      "'rubato list' shows them all, and 'GROUP*:*' waits for a module", error);
 }
 
-static int select_pattern(struct catalog *catalog, const char *pattern, struct error *error)
+static int select_pattern(struct catalog *catalog, const char *pattern, struct matches *matches,
+			  struct error *error)
 {
 	__attribute__((cleanup(pattern_list_clear))) struct pattern_list members = { 0 };
 	const struct event_set *set = find_set(pattern);
-	const char *missing = NULL;
-	bool found = false;
 	int ret = pattern_list_add(&members, set ? set->patterns : pattern, error);
 
-	if (ret)
+	for (size_t i = 0; !ret && i < members.count; i++)
+		select_matches(catalog, members.patterns[i], !set, matches);
+	return ret;
+}
+
+static int select_or_refuse(struct selection *selection, const char *pattern, struct error *error)
+{
+	struct catalog *catalog = &selection->catalog;
+	struct matches matches = { 0 };
+	int ret = select_pattern(catalog, pattern, &matches, error);
+
+	if (ret || matches.found)
 		return ret;
-	for (size_t i = 0; i < members.count; i++)
-		found |= select_matches(catalog, members.patterns[i], &missing);
-	if (found)
-		return 0;
-	if (!missing)
+	if (matches.missing) {
+		error_set(error, -EOPNOTSUPP, "this kernel lacks %s, or has changed it",
+			  matches.missing);
+		return error_remedy(error, "'rubato list' shows what can be recorded here");
+	}
+	if (!awaited_pattern(catalog, pattern))
 		return refuse_unknown(catalog, pattern, error);
-	error_set(error, -EOPNOTSUPP, "this kernel lacks %s, or has changed it", missing);
-	return error_remedy(error, "'rubato list' shows what can be recorded here");
+	catalog_warn(catalog, "no event matches '%s' yet: waiting for a module that has one", pattern);
+	selection->awaits = true;
+	return 0;
 }
 
 static void drop_missing(struct catalog *catalog)
@@ -91,22 +122,30 @@ static void drop_missing(struct catalog *catalog)
 			     first, count - 1);
 }
 
+static int parse(struct selection *selection, const char *const *lists, size_t count,
+		 struct error *error)
+{
+	int ret = count ? 0 : pattern_list_add(&selection->wanted, "default", error);
+
+	selection->catalog.probe_lock = -1;
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = pattern_list_add(&selection->wanted, lists[i], error);
+	return ret;
+}
+
 int selection_resolve(int module, const char *const *lists, size_t count,
 		      struct selection **selection, struct error *error)
 {
-	__attribute__((cleanup(pattern_list_clear))) struct pattern_list wanted = { 0 };
 	CLEANUP(selection_free) struct selection *made = calloc(1, sizeof(*made));
-	int ret;
+	int ret = made ? parse(made, lists, count, error) : error_no_memory(error);
 
-	if (!made)
-		return error_no_memory(error);
-	ret = catalog_fill(&made->catalog, module, error);
-	if (!ret && !count)
-		ret = pattern_list_add(&wanted, "default", error);
-	for (size_t i = 0; !ret && i < count; i++)
-		ret = pattern_list_add(&wanted, lists[i], error);
-	for (size_t i = 0; !ret && i < wanted.count; i++)
-		ret = select_pattern(&made->catalog, wanted.patterns[i], error);
+	ret = ret ?: catalog_fill(&made->catalog, module, error);
+	for (size_t i = 0; !ret && i < made->wanted.count; i++)
+		if (pattern_probe_kind(made->wanted.patterns[i]) < 0)
+			ret = select_or_refuse(made, made->wanted.patterns[i], error);
+	for (size_t i = 0; !ret && i < made->wanted.count; i++)
+		if (pattern_probe_kind(made->wanted.patterns[i]) >= 0)
+			ret = dynamic_select(&made->catalog, made->wanted.patterns[i], error);
 	if (ret)
 		return ret;
 	drop_missing(&made->catalog);
@@ -114,33 +153,153 @@ int selection_resolve(int module, const char *const *lists, size_t count,
 	return 0;
 }
 
+int selection_resume(const char *const *lists, size_t count, struct selection **selection,
+		     struct error *error)
+{
+	CLEANUP(selection_free) struct selection *made = calloc(1, sizeof(*made));
+	int ret = made ? parse(made, lists, count, error) : error_no_memory(error);
+
+	if (!ret)
+		*selection = TAKE(made);
+	return ret;
+}
+
+static bool has_probes(const struct selection *selection)
+{
+	for (size_t i = 0; i < selection->wanted.count; i++)
+		if (pattern_probe_kind(selection->wanted.patterns[i]) >= 0)
+			return true;
+	return false;
+}
+
 void selection_free(struct selection *selection)
 {
 	if (!selection)
 		return;
 	catalog_clear(&selection->catalog);
+	if (selection->made_probes)
+		dynamic_sweep(true);
+	pattern_list_clear(&selection->wanted);
+	pattern_list_clear(&selection->refused);
 	free(selection);
+}
+
+int selection_configure(struct selection *selection, const u8 uuid[RUBATO_UUID_SIZE], u32 hz,
+			struct error *error)
+{
+	struct matches matches = { 0 };
+
+	memcpy(&selection->catalog.tag, uuid, sizeof(selection->catalog.tag));
+	selection->catalog.profile_hz = hz;
+	if (!hz)
+		return 0;
+	select_matches(&selection->catalog, SELECTION_SAMPLE, true, &matches);
+	return matches.found ? 0 : bridge_check(&selection->catalog, error);
 }
 
 int selection_add_to_schema(struct selection *selection, struct schema *schema, struct error *error)
 {
+	selection->made_probes = has_probes(selection);
 	return catalog_prepare(&selection->catalog, schema, error);
 }
 
-int selection_enable(const struct selection *selection, int module, struct error *error)
+static int refuse_request(struct selection *selection, const struct catalog_event *event, int code,
+			  struct error *error)
 {
-	for (size_t i = 0; i < selection->catalog.request_count; i++) {
-		const struct catalog_request *request = &selection->catalog.requests[i];
+	/* Perf's interrupt would set off irq_work_exit for ever. */
+	const char *why = code == -EPERM ? "the kernel does not let perf sample it" :
+					   strerror(-code);
+
+	if (event->required || event->source != &catalog_bridge || code == -ENOMEM)
+		return error_set(error, code, "cannot enable %s: %s", event->name, why);
+	catalog_warn(&selection->catalog, "left out %s: %s", event->name, why);
+	return pattern_list_add(&selection->refused, event->name, error);
+}
+
+int selection_enable(struct selection *selection, int module, const struct schema *schema,
+		     struct error *error)
+{
+	struct catalog *catalog = &selection->catalog;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < catalog->request_count; i++) {
+		const struct catalog_request *request = &catalog->requests[i];
 
 		if (ioctl(module, request->number, request->argument) < 0)
-			return error_errno(error, -errno, "cannot enable %s", request->event);
+			ret = refuse_request(selection, request->event, -errno, error);
 	}
-	return 0;
+	dynamic_unlock(catalog);
+	if (catalog->request_count)
+		bridge_warn_of_doubts(catalog, module, schema);
+	return ret;
+}
+
+bool selection_awaits_module(const struct selection *selection)
+{
+	return selection->awaits;
+}
+
+bool selection_follows_modules(const struct selection *selection)
+{
+	for (size_t i = 0; i < selection->catalog.count; i++)
+		if (selection->catalog.events[i].selected &&
+		    selection->catalog.events[i].source == &catalog_bridge)
+			return true;
+	return selection->awaits;
+}
+
+static bool was_refused(const struct selection *selection, const char *event)
+{
+	for (size_t i = 0; i < selection->refused.count; i++)
+		if (!strcmp(selection->refused.patterns[i], event))
+			return true;
+	return false;
+}
+
+int selection_renew(struct selection *selection, int module, const struct schema *schema,
+		    struct error *error)
+{
+	struct catalog *catalog = &selection->catalog;
+	u32 tag = catalog->tag;
+	int ret;
+
+	catalog_clear(catalog);
+	ret = catalog_fill(catalog, module, error) ?: bridge_check(catalog, error);
+	catalog->tag = tag;
+	for (size_t i = 0; !ret && i < selection->wanted.count; i++)
+		ret = select_pattern(catalog, selection->wanted.patterns[i], &(struct matches){ 0 },
+				     error);
+	for (struct catalog_event *event = catalog->events;
+	     event < catalog->events + catalog->count; event++) {
+		event->selected &= event->source == &catalog_bridge &&
+				   !was_refused(selection, event->name);
+		event->required = false;
+	}
+	return ret ?: bridge_drop_enabled(catalog, module, schema, error);
+}
+
+u64 selection_finish(struct selection *selection, int module, const struct schema *schema)
+{
+	u64 missed = 0;
+
+	free(TAKE(selection->catalog.warning));
+	bridge_warn_of_doubts(&selection->catalog, module, schema);
+	if (has_probes(selection)) {
+		missed = dynamic_missed(&selection->catalog);
+		dynamic_sweep(true);
+	}
+	selection->made_probes = false;
+	return missed;
 }
 
 const char *selection_warning(const struct selection *selection)
 {
-	return *selection->catalog.warning ? selection->catalog.warning : NULL;
+	return selection->catalog.warning;
+}
+
+bool selection_may_probe(const char *text)
+{
+	return strcasestr(text, "probe:");
 }
 
 const char *selection_kind(const struct selection *selection, const char *event)

@@ -10,30 +10,61 @@
 #include "consumer/base/error.h"
 #include "consumer/schema/schema.h"
 
+#define SELECTION_SAMPLE "rubato:sample"
+
 struct selection;
 
 /*
  * `lists` are the values of -e; with none, the set "default" is selected. `module` is a descriptor
  * of the device, bound or not. With -1 every event is taken to be there, which checks the spelling.
- * A pattern that matches nothing is a usage error.
+ * A pattern that matches nothing is a usage error, unless it awaits a module.
  */
 int selection_resolve(int module, const char *const *lists, size_t count,
 		      struct selection **selection, struct error *error);
+/* For a trace that is running already: it selects nothing until selection_renew(). */
+int selection_resume(const char *const *lists, size_t count, struct selection **selection,
+		     struct error *error);
+/* Once the trace has let go of them, this removes its dynamic probes. */
 void selection_free(struct selection *selection);
 DEFINE_CLEANUP(struct selection *, selection_free)
 
-/* Gives the events their ids and adds their classes. Once for a selection. */
+/* Before the next step. `hz` is that of --profile, or 0. */
+int selection_configure(struct selection *selection, const u8 uuid[RUBATO_UUID_SIZE], u32 hz,
+			struct error *error);
+
+/* Gives the events their ids and adds their classes. It creates the dynamic probes. */
 int selection_add_to_schema(struct selection *selection, struct schema *schema,
 			    struct error *error);
 
-/* After that, on a descriptor that is bound to a trace in state NEW. */
-int selection_enable(const struct selection *selection, int module, struct error *error);
+/*
+ * After that, on a descriptor that is bound to the trace. An event that the kernel refuses is left
+ * out with a warning, unless it was asked for by name.
+ */
+int selection_enable(struct selection *selection, int module, const struct schema *schema,
+		     struct error *error);
 
-/* What will be recorded less well than was asked, as a phrase for the user; or NULL. */
+/* Whether a pattern matches nothing yet, and whether a module could add to any. */
+bool selection_awaits_module(const struct selection *selection);
+bool selection_follows_modules(const struct selection *selection);
+
+/* Selects only what modules have brought that the trace lacks. Then add and enable it as before. */
+int selection_renew(struct selection *selection, int module, const struct schema *schema,
+		    struct error *error);
+
+/*
+ * Once the trace has stopped: removes its dynamic probes, warns of what may be incomplete, and
+ * returns how many hits the kernel says that they missed.
+ */
+u64 selection_finish(struct selection *selection, int module, const struct schema *schema);
+
+/* What the last steps did less well than was asked, as a phrase for the user; or NULL. */
 const char *selection_warning(const struct selection *selection);
 
-/* How a selected event is recorded: "fast" or "always". NULL if it is not selected. */
+/* How a selected event is recorded, such as "fast" or "bridged". NULL if it is not selected. */
 const char *selection_kind(const struct selection *selection, const char *event);
+
+/* Whether a value of -e, or an expression, could make a dynamic probe. */
+bool selection_may_probe(const char *text);
 
 struct event_set {
 	const char *name;

@@ -9,5 +9,26 @@ const struct event_set event_sets[] = {
 	  "sched:sched_process_exit,irq:irq_handler_*,irq:softirq_*,irq_vectors:local_timer_*,"
 	  "irq_vectors:reschedule_*,irq_vectors:call_function_*,power:cpu_idle" },
 	{ "syscalls", "syscalls:*,raw_syscalls:*" },
+	{ "io",
+	  "block:block_rq_insert,block:block_rq_issue,block:block_rq_complete,block:block_rq_requeue,"
+	  "writeback:writeback_start,writeback:writeback_written,writeback:balance_dirty_pages,"
+	  "filemap:mm_filemap_add_to_page_cache,sys_*_openat,sys_*_close,sys_*_read,sys_*_write,"
+	  "sys_*_readv,sys_*_writev,sys_*_pread*,sys_*_pwrite*,sys_*_fsync,sys_*_fdatasync,"
+	  "sys_*_io_submit,sys_*_io_uring_enter" },
+	{ "net",
+	  "net:net_dev_xmit,net:netif_receive_skb,napi:napi_poll,skb:kfree_skb,"
+	  "sock:inet_sock_set_state,tcp:tcp_retransmit_*,tcp:tcp_*_reset,udp:udp_fail_queue_rcv_skb,"
+	  "sys_*_connect,sys_*_accept*,sys_*_sendto,sys_*_recvfrom,sys_*_sendmsg,sys_*_recvmsg,"
+	  "sys_*_sendmmsg,sys_*_recvmmsg" },
+	{ "memory",
+	  "vmscan:mm_vmscan_direct_reclaim_*,vmscan:mm_vmscan_memcg_reclaim_*,"
+	  "vmscan:mm_vmscan_kswapd_*,compaction:mm_compaction_begin,compaction:mm_compaction_end,"
+	  "migrate:mm_migrate_pages,oom:mark_victim,exceptions:page_fault_*,"
+	  "filemap:mm_filemap_add_to_page_cache,sys_*_mmap*,sys_*_munmap,sys_*_mremap,sys_*_brk,"
+	  "sys_*_madvise" },
+	{ "power",
+	  "power:cpu_idle,power:cpu_frequency,power:cpu_frequency_limits,power:suspend_resume,"
+	  "power:wakeup_source_*,power:device_pm_callback_*,thermal:thermal_zone_trip,"
+	  "timer:hrtimer_expire_*,timer:timer_expire_*,workqueue:workqueue_execute_*" },
 	{ NULL },
 };

@@ -40,12 +40,9 @@ static bool has_compat(const struct catalog *catalog)
 	return catalog->features & RUBATO_FEATURE_COMPAT_SYSCALLS;
 }
 
-/* This program may itself be a 32-bit one on a 64-bit kernel. */
 static size_t word_of(const struct catalog *catalog, enum rubato_syscall_abi abi)
 {
-	if (abi == RUBATO_SYSCALL_COMPAT)
-		return sizeof(u32);
-	return has_compat(catalog) ? sizeof(u64) : sizeof(long);
+	return abi == RUBATO_SYSCALL_COMPAT ? sizeof(u32) : catalog_word(catalog);
 }
 
 static int number_of(const struct catalog *catalog, const struct call *call,

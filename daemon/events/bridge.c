@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: MIT
+/* The source of every event of tracefs that no fast probe records. */
+#include "daemon/events/bridge.h"
+
+#include <stdint.h>
+
+#include "consumer/base/request.h"
+#include "consumer/schema/pattern.h"
+#include "daemon/events/dynamic.h"
+#include "daemon/events/tracefs.h"
+
+/* What Rubato itself does there is part of the machine's story, and cannot feed the trace. */
+static const char *const kept_groups[] = { "sched:", "irq:",   "irq_vectors:", "ipi:",
+					   "power:", "timer:", "block:" };
+
+static bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+/* Returns whether the bridge is needed for it. */
+static bool stand_in(struct catalog *catalog, size_t earlier, const char *name)
+{
+	bool is_syscall = starts_with(name, "syscalls:") || starts_with(name, "raw_syscalls:");
+
+	if (is_syscall && catalog->features & RUBATO_FEATURE_SYSCALLS)
+		return false;
+	for (struct catalog_event *event = catalog->events; event < catalog->events + earlier;
+	     event++) {
+		if (!is_syscall && event->source == &catalog_syscalls)
+			break;
+		if (!strcmp(event->name, name))
+			return event->replaced = event->missing;
+	}
+	return true;
+}
+
+/* A line of dynamic_events starts as in "p:group/name ". */
+static bool is_dynamic(const char *definitions, const char *name)
+{
+	size_t group = strcspn(name, ":");
+	char key[PATTERN_MAX + 4];
+
+	if (!definitions || !*definitions)
+		return false;
+	snprintf(key, sizeof(key), ":%.*s/%s ", (int)group, name, name + group + 1);
+	return strstr(definitions, key);
+}
+
+static int offer(struct catalog *catalog, struct error *error)
+{
+	CLEANUP(close) int events = tracefs_open_events();
+	CLEANUP(free) char *names = NULL, *definitions = NULL;
+	size_t earlier = catalog->count;
+	char *rest, *name;
+	int ret = 0;
+
+	catalog->tracefs_failure = events < 0 ? events :
+						tracefs_read(events, "../available_events", &names,
+							     NULL);
+	if (bridge_check(catalog, NULL))
+		return 0;
+	tracefs_read(events, "../dynamic_events", &definitions, NULL);
+	for (rest = names; !ret && (name = strsep(&rest, "\n"));) {
+		if (!strchr(name, ':') || starts_with(name, DYNAMIC_GROUP ":") ||
+		    !stand_in(catalog, earlier, name))
+			continue;
+		ret = catalog_add_event(catalog, "", name, NULL, false, error);
+		/* Another tracer could not remove its probe while we hold it. */
+		if (!ret)
+			catalog->events[catalog->count - 1].shy = is_dynamic(definitions, name);
+	}
+	return ret;
+}
+
+int bridge_check(const struct catalog *catalog, struct error *error)
+{
+	if (!(catalog->features & RUBATO_FEATURE_BRIDGE))
+		return error_set(error, -EOPNOTSUPP, "this kernel lacks CONFIG_PERF_EVENTS");
+	if (catalog->tracefs_failure)
+		return error_errno(error, catalog->tracefs_failure, "tracefs cannot be read");
+	return 0;
+}
+
+int bridge_read_layout(const struct catalog *catalog, const char *name, struct constants *constants,
+		       struct bridge_layout **layout)
+{
+	CLEANUP(free) char *group = strndup(name, strcspn(name, ":")), *format = NULL;
+	int ret = group ? tracefs_read_format(constants->events, group, name + strlen(group) + 1,
+					      &format) :
+			  -ENOMEM;
+
+	return ret ?: bridge_layout_new(format, catalog_word(catalog), constants, layout);
+}
+
+/* A module that comes back unchanged gets its old ids again. */
+static int find_class(const struct schema *schema, const char *name,
+		      const struct bridge_layout *layout)
+{
+	for (size_t i = 0; i < schema_class_count(schema); i++) {
+		const struct schema_class *class = schema_class_at(schema, i);
+
+		if (class->field_count == layout->count && !strcmp(class->name, name) &&
+		    bridge_layout_is(layout, class))
+			return class->id;
+	}
+	return 0;
+}
+
+int bridge_add(struct catalog *catalog, const struct catalog_event *event,
+	       const struct bridge_layout *layout, struct schema *schema, struct error *error)
+{
+	const struct schema_class class = { .name = event->name,
+					    .fields = layout->fields,
+					    .field_count = layout->count };
+	size_t copies_size = layout->count * sizeof(*layout->copies);
+	int id = event->source == &catalog_bridge ? find_class(schema, event->name, layout) : 0;
+	struct rubato_enable_bridge *enable;
+
+	id = id ?: catalog_add_class(schema, &class, error);
+	if (id < 0)
+		return id;
+	enable = malloc(sizeof(*enable) + copies_size);
+	if (!enable)
+		return error_no_memory(error);
+	*enable = (struct rubato_enable_bridge){
+		.request.size = sizeof(*enable),
+		.id = id,
+		.tracefs_id = layout->tracefs_id,
+		.copies = (uintptr_t)memcpy(enable + 1, layout->copies, copies_size),
+		.copy_count = layout->count,
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(kept_groups); i++)
+		if (starts_with(event->name, kept_groups[i]))
+			enable->request.flags = RUBATO_BRIDGE_KEEP_OWNER;
+	return catalog_keep_request(catalog, event, RUBATO_IOC_ENABLE_BRIDGE, &enable->request,
+				    error);
+}
+
+static int prepare_event(struct catalog *catalog, const struct catalog_event *event,
+			 struct constants *constants, struct schema *schema, struct error *error)
+{
+	CLEANUP(bridge_layout_free) struct bridge_layout *layout = NULL;
+	int ret = bridge_read_layout(catalog, event->name, constants, &layout);
+
+	if (!ret)
+		return bridge_add(catalog, event, layout, schema, error);
+	if (event->required || ret == -ENOMEM)
+		return error_errno(error, ret, "cannot read the format of %s", event->name);
+	catalog_warn(catalog, "left out %s, whose format cannot be read: %s", event->name,
+		     strerror(-ret));
+	return 0;
+}
+
+static int prepare(struct catalog *catalog, struct catalog_event *events, size_t count,
+		   struct schema *schema, struct error *error)
+{
+	CLEANUP(close) int folder = tracefs_open_events();
+	struct constants constants = { folder, CONSTANTS_BTF_PATH };
+	int ret = folder < 0 ? error_errno(error, folder, "tracefs cannot be read") : 0;
+
+	for (size_t i = 0; !ret && i < count; i++)
+		if (events[i].selected)
+			ret = prepare_event(catalog, &events[i], &constants, schema, error);
+	constants_clear(&constants);
+	return ret;
+}
+
+const struct catalog_source catalog_bridge = { .kind = "bridged",
+					       .offer = offer,
+					       .prepare = prepare };
+
+/* Steps through what the bridge has, from next->id = 0. */
+static const struct schema_class *next_enabled(int module, const struct schema *schema,
+					       struct rubato_next_bridged *next)
+{
+	next->id++;
+	if (module_call(module, RUBATO_IOC_NEXT_BRIDGED, next))
+		return NULL;
+	return schema_class_by_id(schema, next->id);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+int bridge_drop_enabled(struct catalog *catalog, int module, const struct schema *schema,
+			struct error *error)
+{
+	CLEANUP(free) const char **names = calloc(schema_class_count(schema), sizeof(*names));
+	struct rubato_next_bridged next = { 0 };
+	const struct schema_class *class;
+	size_t count = 0;
+
+	if (!names)
+		return error_no_memory(error);
+	while ((class = next_enabled(module, schema, &next)))
+		names[count++] = class->name;
+	qsort(names, count, sizeof(*names), compare_names);
+	for (struct catalog_event *event = catalog->events;
+	     event < catalog->events + catalog->count; event++)
+		if (event->selected && bsearch(&event->name, names, count, sizeof(*names), compare_names))
+			event->selected = false;
+	return 0;
+}
+
+void bridge_warn_of_doubts(struct catalog *catalog, int module, const struct schema *schema)
+{
+	struct rubato_next_bridged next = { 0 };
+	const struct schema_class *class;
+
+	while ((class = next_enabled(module, schema, &next)))
+		if (next.doubts)
+			catalog_warn(catalog, "%s may be incomplete: %s", class->name,
+				     next.doubts & RUBATO_DOUBT_BPF ?
+					     "a BPF program is attached to it, and can hide events" :
+					     "it could not be enabled on a CPU that came back");
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef RUBATO_DAEMON_EVENTS_BRIDGE_H
+#define RUBATO_DAEMON_EVENTS_BRIDGE_H
+
+#include "daemon/events/bridge_layout.h"
+#include "daemon/events/catalog.h"
+
+/* Reads an event's layout from the constants' tracefs. `name` is "group:name" there. */
+int bridge_read_layout(const struct catalog *catalog, const char *name, struct constants *constants,
+		       struct bridge_layout **layout);
+
+/* Adds the request for the event, and its class unless the schema has one just like it. */
+int bridge_add(struct catalog *catalog, const struct catalog_event *event,
+	       const struct bridge_layout *layout, struct schema *schema, struct error *error);
+
+/* Whether the catalog can offer the bridge at all. If not, `error` says why. */
+int bridge_check(const struct catalog *catalog, struct error *error);
+
+/* Deselects the events that the trace's bridge has already. */
+int bridge_drop_enabled(struct catalog *catalog, int module, const struct schema *schema,
+			struct error *error);
+
+/* Warns of the events that may be missing without being counted. */
+void bridge_warn_of_doubts(struct catalog *catalog, int module, const struct schema *schema);
+
+#endif

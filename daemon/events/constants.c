@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/events/constants.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <linux/btf.h>
+
+#include "consumer/base/array.h"
+#include "daemon/events/tracefs.h"
+
+#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+/* By number, since older headers lack the later kinds. */
+#define KIND_DECL_TAG 17
+#define KIND_ENUM64 19
+
+/* The 32-bit words that follow a type's head. */
+static size_t words_after(const struct btf_type *type)
+{
+	size_t members = BTF_INFO_VLEN(type->info);
+
+	switch (BTF_INFO_KIND(type->info)) {
+	case BTF_KIND_INT:
+	case BTF_KIND_VAR:
+	case KIND_DECL_TAG:
+		return 1;
+	case BTF_KIND_ARRAY:
+		return 3;
+	case BTF_KIND_ENUM:
+	case BTF_KIND_FUNC_PROTO:
+		return 2 * members;
+	case BTF_KIND_STRUCT:
+	case BTF_KIND_UNION:
+	case BTF_KIND_DATASEC:
+	case KIND_ENUM64:
+		return 3 * members;
+	default:
+		return 0;
+	}
+}
+
+static void add_enum(struct constants *constants, const struct btf_type *type, const char *names,
+		     size_t names_size)
+{
+	bool wide = BTF_INFO_KIND(type->info) == KIND_ENUM64;
+	const u32 *member = (const u32 *)(type + 1), *end = member + words_after(type);
+
+	for (; member < end && member[0] < names_size; member += 2 + wide) {
+		u64 narrow = BTF_INFO_KFLAG(type->info) ? (u64)(s32)member[1] : member[1];
+
+		if (array_grow(&constants->enums, constants->enum_count, sizeof(*constants->enums)))
+			return;
+		constants->enums[constants->enum_count++] = (struct schema_symbol){
+			names + member[0], wide ? member[1] | (u64)member[2] << 32 : narrow
+		};
+	}
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct schema_symbol *)a)->name,
+		      ((const struct schema_symbol *)b)->name);
+}
+
+static void read_enums(struct constants *constants)
+{
+	const struct btf_header *header;
+	const char *at, *end, *body;
+	size_t size;
+
+	constants->has_enums = true;
+	if (tracefs_read(AT_FDCWD, constants->btf_path, &constants->btf, &size))
+		return;
+	header = (const void *)constants->btf;
+	if (size < sizeof(*header) || header->magic != BTF_MAGIC ||
+	    (u64)header->hdr_len + header->type_off + header->type_len > size ||
+	    (u64)header->hdr_len + header->str_off + header->str_len > size)
+		return;
+	body = constants->btf + header->hdr_len;
+	end = body + header->type_off + header->type_len;
+	for (at = body + header->type_off; end - at >= (ptrdiff_t)sizeof(struct btf_type);) {
+		const struct btf_type *type = (const void *)at;
+		u32 kind = BTF_INFO_KIND(type->info);
+
+		at += sizeof(*type) + words_after(type) * sizeof(u32);
+		if (at > end || kind > KIND_ENUM64)
+			break;
+		if (kind == BTF_KIND_ENUM || kind == KIND_ENUM64)
+			add_enum(constants, type, body + header->str_off, header->str_len);
+	}
+	if (constants->enum_count)
+		qsort(constants->enums, constants->enum_count, sizeof(*constants->enums),
+		      compare_names);
+}
+
+static const struct schema_symbol *find_enum(struct constants *constants, const char *word,
+					     int length)
+{
+	char name[SCHEMA_NAME_MAX + 1];
+
+	if (!constants->has_enums)
+		read_enums(constants);
+	if (!constants->enum_count)
+		return NULL;
+	snprintf(name, sizeof(name), "%.*s", length, word);
+	return bsearch(&(struct schema_symbol){ name }, constants->enums, constants->enum_count,
+		       sizeof(*constants->enums), compare_names);
+}
+
+/* Names of types are in lower case. */
+static bool is_constant(const char *word)
+{
+	return isupper((u8)word[strspn(word, "_")]);
+}
+
+/*
+ * Writes the value of `{ value, "name" }`. libtraceevent takes an unknown word in a sum for zero,
+ * and passes one that stands alone through, so that is what becomes of such a value.
+ */
+static void expand_value(struct constants *constants, const char *value, const char *end, FILE *out)
+{
+	off_t start = ftello(out);
+
+	while (value < end) {
+		size_t length = strspn(value, WORD) ?: 1;
+		const struct schema_symbol *known;
+
+		if (!is_constant(value)) {
+			fwrite(value, 1, length, out);
+		} else if ((known = find_enum(constants, value, length))) {
+			fprintf(out, "%#llx", known->value);
+		} else {
+			fseeko(out, start, SEEK_SET);
+			fputs("unknown", out);
+			return;
+		}
+		value += length;
+	}
+}
+
+static const char *skip_string(const char *at)
+{
+	for (at++; *at && *at != '"'; at++)
+		at += at[0] == '\\' && at[1];
+	return at + !!*at;
+}
+
+char *constants_expand(struct constants *constants, const char *format)
+{
+	const char *at = strstr(format, TRACEFS_PRINT_START) ?: "", *copied = format;
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return NULL;
+	while ((at = strpbrk(at, "\"{"))) {
+		const char *end;
+
+		if (*at == '"') {
+			at = skip_string(at);
+			continue;
+		}
+		at++;
+		end = at + strcspn(at, ",;\"{}");
+		if (*end != ',')
+			continue;
+		fwrite(copied, 1, at - copied, out);
+		expand_value(constants, at, end, out);
+		copied = at = end;
+	}
+	fputs(copied, out);
+	if (fclose(out))
+		free(TAKE(text));
+	return text;
+}
+
+/* A line is: 0xffffffff81234567 : "text" */
+static void read_strings(struct constants *constants)
+{
+	char *rest, *line;
+
+	constants->has_strings = true;
+	if (tracefs_read(constants->events, "../printk_formats", &constants->formats, NULL))
+		return;
+	for (rest = constants->formats; (line = strsep(&rest, "\n"));) {
+		char *text = strchr(line, '"'), *end = strrchr(line, '"');
+
+		if (text == end || array_grow(&constants->strings, constants->string_count,
+					      sizeof(*constants->strings)))
+			continue;
+		*end = '\0';
+		constants->strings[constants->string_count++] =
+			(struct schema_symbol){ text + 1, strtoull(line, NULL, 16) };
+	}
+}
+
+const struct schema_symbol *constants_strings(struct constants *constants, u32 *count)
+{
+	if (!constants->has_strings)
+		read_strings(constants);
+	*count = constants->string_count;
+	return constants->strings;
+}
+
+void constants_clear(struct constants *constants)
+{
+	free(constants->btf);
+	free(constants->enums);
+	free(constants->formats);
+	free(constants->strings);
+}

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Tells a trace's owner of a new module, in time to enable its events before any can happen. */
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "arrival.h"
+
+struct rubato_arrivals {
+	struct rubato_trace *trace;
+	struct notifier_block notifier;
+	wait_queue_head_t loaders;
+	atomic_t arrived;
+	u32 served;
+	bool stopped;
+};
+
+static bool is_served(const struct rubato_arrivals *arrivals, u32 number)
+{
+	return READ_ONCE(arrivals->stopped) || READ_ONCE(arrivals->served) >= number;
+}
+
+static bool has_events(const struct module *module)
+{
+#ifdef CONFIG_EVENT_TRACING
+	return module->num_trace_events;
+#else
+	return false;
+#endif
+}
+
+static int on_load(struct notifier_block *block, unsigned long state, void *module)
+{
+	struct rubato_arrivals *arrivals = container_of(block, struct rubato_arrivals, notifier);
+	u32 number;
+
+	if (state != MODULE_STATE_COMING || !has_events(module))
+		return NOTIFY_DONE;
+	number = atomic_inc_return(&arrivals->arrived);
+	wake_up_interruptible(&arrivals->trace->fired);
+	/* A trace with no owner catches up when it has one again. */
+	if (READ_ONCE(arrivals->trace->owner))
+		wait_event_killable_timeout(arrivals->loaders, is_served(arrivals, number),
+					    msecs_to_jiffies(RUBATO_MODULE_WAIT_MS));
+	return NOTIFY_OK;
+}
+
+static int allocate(struct rubato_trace *trace)
+{
+	struct rubato_arrivals *arrivals = kzalloc(sizeof(*arrivals), GFP_KERNEL);
+
+	if (!arrivals)
+		return -ENOMEM;
+	arrivals->trace = trace;
+	init_waitqueue_head(&arrivals->loaders);
+	/* Stands for those that came since the owner last looked. */
+	atomic_set(&arrivals->arrived, 1);
+	/* After the notifiers that add the module's events, and the names of its enums. */
+	arrivals->notifier = (struct notifier_block){ on_load, .priority = INT_MIN };
+	register_module_notifier(&arrivals->notifier);
+	/* Pairs with rubato_arrivals_pending(). */
+	smp_store_release(&trace->arrivals, arrivals);
+	return 0;
+}
+
+int rubato_arrivals_watch(struct rubato_trace *trace, struct rubato_watch_modules *request)
+{
+	struct rubato_arrivals *arrivals;
+
+	if (trace->description.state == RUBATO_STATE_STOPPED)
+		return -EBUSY;
+	if (!trace->arrivals && allocate(trace))
+		return -ENOMEM;
+	arrivals = trace->arrivals;
+	request->arrived = atomic_read(&arrivals->arrived);
+	if (request->served > request->arrived)
+		return -EINVAL;
+	WRITE_ONCE(arrivals->served, max(arrivals->served, request->served));
+	wake_up(&arrivals->loaders);
+	return 0;
+}
+
+bool rubato_arrivals_pending(struct rubato_trace *trace)
+{
+	/* Pairs with allocate(). */
+	const struct rubato_arrivals *arrivals = smp_load_acquire(&trace->arrivals);
+
+	return arrivals && !is_served(arrivals, atomic_read(&arrivals->arrived));
+}
+
+void rubato_arrivals_stop(struct rubato_trace *trace)
+{
+	if (!trace->arrivals)
+		return;
+	WRITE_ONCE(trace->arrivals->stopped, true);
+	wake_up(&trace->arrivals->loaders);
+}
+
+void rubato_arrivals_free(struct rubato_trace *trace)
+{
+	if (trace->arrivals)
+		unregister_module_notifier(&trace->arrivals->notifier);
+	kfree(trace->arrivals);
+}
