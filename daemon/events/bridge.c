@@ -192,6 +192,7 @@ int bridge_drop_enabled(struct catalog *catalog, int module, const struct schema
 	struct rubato_next_bridged next = { 0 };
 	const struct schema_class *class;
 	size_t count = 0;
+	int remaining = 0;
 
 	if (!names)
 		return error_no_memory(error);
@@ -199,10 +200,12 @@ int bridge_drop_enabled(struct catalog *catalog, int module, const struct schema
 		names[count++] = class->name;
 	qsort(names, count, sizeof(*names), compare_names);
 	for (struct catalog_event *event = catalog->events;
-	     event < catalog->events + catalog->count; event++)
+	     event < catalog->events + catalog->count; event++) {
 		if (event->selected && bsearch(&event->name, names, count, sizeof(*names), compare_names))
 			event->selected = false;
-	return 0;
+		remaining += event->selected;
+	}
+	return remaining;
 }
 
 void bridge_warn_of_doubts(struct catalog *catalog, int module, const struct schema *schema)

@@ -233,6 +233,7 @@ static int add_fields(struct bridge_layout *layout, const struct tep_event *even
 			return -E2BIG;
 		layout->fields[layout->count] = (struct schema_field){ 0 };
 		layout->storage[layout->count].table.symbols = NULL;
+		layout->stored = layout->count + 1;
 		if (!shape(from, &hint, word, &layout->fields[layout->count],
 			   &layout->copies[layout->count]))
 			continue;
@@ -265,7 +266,7 @@ int bridge_layout_new(const char *format, size_t word, struct constants *constan
 
 	if (!layout)
 		return -ENOMEM;
-	layout->count = 0;
+	layout->count = layout->stored = 0;
 	layout->tep = tep_alloc();
 	if (!layout->tep || !text)
 		return -ENOMEM;
@@ -284,7 +285,7 @@ void bridge_layout_free(struct bridge_layout *layout)
 {
 	if (!layout)
 		return;
-	for (u32 i = 0; i < layout->count; i++)
+	for (u32 i = 0; i < layout->stored; i++)
 		free((void *)layout->storage[i].table.symbols);
 	if (layout->tep)
 		tep_free(layout->tep);

@@ -16,6 +16,7 @@ struct bridge_layout {
 
 	/* What the fields point to. */
 	struct tep_handle *tep;
+	u32 stored; /* stays when fields are taken out */
 	struct {
 		char name[BRIDGE_NAME_SIZE];
 		char table_name[sizeof("0123456789abcdef")];

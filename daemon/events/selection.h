@@ -47,7 +47,7 @@ int selection_enable(struct selection *selection, int module, const struct schem
 bool selection_awaits_module(const struct selection *selection);
 bool selection_follows_modules(const struct selection *selection);
 
-/* Selects only what modules have brought that the trace lacks. Then add and enable it as before. */
+/* Selects only what modules have brought since, and returns how many. Add and enable them as before. */
 int selection_renew(struct selection *selection, int module, const struct schema *schema,
 		    struct error *error);
 

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The names of the addresses in a trace, and their stored form, which docs/format.md specifies. It
+ * only grows, and what it returns lives as long as it does. Any number of threads may look up at once.
+ */
+#ifndef RUBATO_SYMBOLS_SYMBOLS_H
+#define RUBATO_SYMBOLS_SYMBOLS_H
+
+#include "common/types.h"
+#include "consumer/base/cleanup.h"
+
+#define SYMBOLS_PATH "rubato/symbols"
+#define SYMBOLS_SIZE_MAX (64 << 20)
+#define SYMBOLS_NAME_MAX 4096 /* longer ones are cut */
+
+/* The kernel, one of its modules, or a file. */
+struct symbol_object {
+	const char *name;
+	bool in_kernel;
+	u64 inode; /* tells apart the files that have had one path */
+};
+
+/* `start` is an address in the kernel, and an offset in a file. */
+struct symbol {
+	const struct symbol_object *object;
+	u64 start;
+	u64 size;
+	const char *name;
+};
+
+struct symbol_mapping {
+	const struct symbol_object *object;
+	s32 pid;
+	u64 since; /* CLOCK_BOOTTIME */
+	u64 start;
+	u64 size;
+	u64 offset; /* of `start` in the file */
+};
+
+struct symbols;
+
+struct symbols *symbols_new(void);
+void symbols_free(struct symbols *symbols);
+DEFINE_CLEANUP(struct symbols *, symbols_free)
+
+/* These keep a copy, unless they have one. The others take the object that the first returns. */
+const struct symbol_object *symbols_add_object(struct symbols *symbols,
+					       const struct symbol_object *object);
+int symbols_add(struct symbols *symbols, const struct symbol *symbol);
+int symbols_add_mapping(struct symbols *symbols, const struct symbol_mapping *mapping);
+
+/* Both take NULL for `symbols`, and return NULL if they know nothing. No object means the kernel. */
+const struct symbol *symbols_find(const struct symbols *symbols, const struct symbol_object *object,
+				  u64 at);
+const struct symbol_mapping *symbols_find_mapping(const struct symbols *symbols, s32 pid, u64 time,
+						  u64 address);
+
+/* The caller frees *text. */
+int symbols_format(const struct symbols *symbols, char **text, size_t *size);
+/* Adds all that it can. EBADMSG: some is damaged. EPROTONOSUPPORT: it has a newer version. */
+int symbols_parse(struct symbols *symbols, const char *text, size_t size);
+
+#endif

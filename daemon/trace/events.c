@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/trace/events.h"
+
+#include "common/bridge.h"
+#include "daemon/events/dynamic.h"
+#include "daemon/module.h"
+#include "daemon/trace/describe.h"
+#include "daemon/trace/keeper.h"
+#include "daemon/trace/memo.h"
+#include "daemon/trace/triggers.h"
+
+static void tell(const struct trace *trace, const char *text)
+{
+	if (text)
+		trace->listener.notice(trace->description.name, text);
+}
+
+int events_resolve(struct trace *trace, struct error *error)
+{
+	const struct option_strings *events = rules_events(trace->rules);
+
+	dynamic_sweep(false);
+	return selection_resolve(trace->module, (const char *const *)events->items, events->count,
+				 &trace->selection, error);
+}
+
+static int configure(struct trace *trace, struct error *error)
+{
+	return selection_configure(trace->selection, trace->description.uuid,
+				   trace->options.profile_hz, error);
+}
+
+int events_enable(struct trace *trace, struct error *error)
+{
+	struct selection *selection = trace->selection;
+	int ret;
+
+	trace->schema = schema_new();
+	if (!trace->schema)
+		return error_no_memory(error);
+	ret = configure(trace, error) ?: selection_add_to_schema(selection, trace->schema, error);
+	ret = ret   ?:
+		      rules_start(trace->rules, trace->module, trace->schema, trace->command,
+				  selection_awaits_module(selection), error);
+	ret = ret ?: triggers_arm(trace, error);
+	ret = ret ?: selection_enable(selection, trace->module, trace->schema, error);
+	if (ret)
+		return ret;
+	tell(trace, selection_warning(selection));
+	if (selection_follows_modules(selection))
+		ret = module_call(trace->module, RUBATO_IOC_WATCH_MODULES,
+				  &(struct rubato_watch_modules){ 0 });
+	return ret ? error_errno(error, ret, "cannot watch for modules") : 0;
+}
+
+int events_resume(struct trace *trace, struct error *error)
+{
+	const struct option_strings *events = rules_events(trace->rules);
+
+	return selection_resume((const char *const *)events->items, events->count,
+				&trace->selection, error) ?:
+		       selection_configure(trace->selection, trace->description.uuid, 0, error);
+}
+
+static bool has_stacks(const struct trace *trace)
+{
+	for (size_t i = 0; i < schema_class_count(trace->schema); i++)
+		if (!strcmp(schema_class_at(trace->schema, i)->name, SELECTION_SAMPLE))
+			return true;
+	return trace->options.rules.stacks.count;
+}
+
+int events_start_naming(struct trace *trace, struct error *error)
+{
+	const struct namer_config config = { trace->module, trace->cpus, has_stacks(trace),
+					     keeper_alert, trace->keeper };
+	int ret = namer_new(&config, &trace->namer, error);
+
+	if (ret)
+		return ret;
+	tell(trace, namer_warning(trace->namer));
+	return namer_learn(trace->namer, trace->schema, error);
+}
+
+/* No reader may meet an event before its class, wherever the trace is cut short. */
+static int publish_schema(struct trace *trace, size_t old_count, struct error *error)
+{
+	int ret = 0;
+
+	if (schema_class_count(trace->schema) > old_count)
+		ret = rules_extend(trace->rules, trace->module, trace->schema, old_count, error);
+	if (!ret && trace->files_classes != schema_class_count(trace->schema))
+		ret = describe_files(trace, error);
+	ret = ret ?: memo_save_schema(trace, error);
+	ret = ret ?: namer_learn(trace->namer, trace->schema, error);
+	if (ret || trace->rings.flight_recorder)
+		return ret;
+	if (!trace->resumed || !trace->current)
+		return error_set(error, -ESTALE, "the output is failing");
+	return sink_put_all(trace->current, trace->files, error);
+}
+
+static int add_new_events(struct trace *trace, struct error *error)
+{
+	size_t old_count = schema_class_count(trace->schema);
+	struct selection *selection = trace->selection;
+	int ret = selection_renew(selection, trace->module, trace->schema, error);
+
+	if (ret <= 0)
+		return ret;
+	ret = selection_add_to_schema(selection, trace->schema, error);
+	ret = ret ?: publish_schema(trace, old_count, error);
+	ret = ret ?: selection_enable(selection, trace->module, trace->schema, error);
+	tell(trace, selection_warning(selection));
+	return ret;
+}
+
+void events_follow_modules(struct trace *trace)
+{
+	struct rubato_watch_modules watch = { 0 };
+	struct error error;
+
+	if (module_call(trace->module, RUBATO_IOC_WATCH_MODULES, &watch))
+		return;
+	if (add_new_events(trace, &error) && trace->state != RUBATO_STATE_STOPPED) {
+		error_describe_place(&error, "the events of a new module are left out");
+		tell(trace, error.cause);
+	}
+	watch.served = watch.arrived;
+	module_call(trace->module, RUBATO_IOC_WATCH_MODULES, &watch);
+}
+
+void events_finish(struct trace *trace)
+{
+	struct rubato_count_lost lost = {
+		.count = selection_finish(trace->selection, trace->module, trace->schema)
+	};
+
+	tell(trace, selection_warning(trace->selection));
+	/* The kernel does not say on which CPU. */
+	for (size_t i = 0; lost.count && i < trace->rings.count; i++) {
+		if (trace->rings.rings[i].channel != RUBATO_CHANNEL_EVENTS)
+			continue;
+		module_call(trace->rings.rings[i].fd, RUBATO_IOC_RING_COUNT_LOST, &lost);
+		return;
+	}
+}
