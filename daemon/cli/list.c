@@ -125,7 +125,7 @@ static void print_json(const struct entry *entries, size_t count)
 
 static int run(void *data, int argc, char **argv, struct error *error)
 {
-	static const char *const everything[] = { "*" };
+	static const char *const everything[] = { "*", SELECTION_SAMPLE };
 	const struct settings *settings = data;
 	/* Looking at a list is no reason to load the module. */
 	CLEANUP(close) int module = open(RUBATO_DEVICE, O_RDWR | O_CLOEXEC);
@@ -133,12 +133,13 @@ static int run(void *data, int argc, char **argv, struct error *error)
 	CLEANUP(selection_free) struct selection *selection = NULL;
 	CLEANUP(schema_free) struct schema *schema = schema_new();
 	CLEANUP(free) struct entry *entries = NULL;
+	struct error why;
 	size_t count;
 	int ret;
 
 	if (!schema)
 		return error_no_memory(error);
-	ret = selection_resolve(module, argc ? (const char *const *)argv : everything, argc ?: 1,
+	ret = selection_resolve(module, argc ? (const char *const *)argv : everything, argc ?: ARRAY_SIZE(everything),
 				&selection, error);
 	if (!ret)
 		ret = selection_add_to_schema(selection, schema, error);
@@ -156,6 +157,9 @@ static int run(void *data, int argc, char **argv, struct error *error)
 	fflush(stdout);
 	if (module < 0)
 		message("the module %s, so this kernel may lack some of these events", unasked);
+	if (selection_check_bridge(selection, &why))
+		message("bridged events are not shown, as %s%s", why.cause,
+			geteuid() ? ": try sudo" : "");
 	if (selection_warning(selection))
 		message("%s", selection_warning(selection));
 	return 0;
@@ -166,9 +170,11 @@ const struct command command_list = {
 	.usage = "[GLOB...] [OPTIONS]",
 	.summary = "List the events that can be recorded, with their fields",
 	.details =
-		"GLOB is what -e takes: a name, a glob, a group, or the set 'default' or 'syscalls'.\n\n"
-		"Example:\n"
-		"  rubato list 'sys_enter_open*'\n",
+		"GLOB is what -e takes: a name, a glob, a group, a dynamic probe, or one of the sets\n"
+		"default, syscalls, io, net, memory and power. Fast events cost a fraction of bridged ones.\n\n"
+		"Examples:\n"
+		"  rubato list 'sys_enter_open*'\n"
+		"  rubato list memory\n",
 	.groups = { { NULL, options } },
 	.settings_size = sizeof(struct settings),
 	.max_operands = -1,

@@ -75,34 +75,25 @@ static int explain(int events, const char *own_name, const char *pattern, int co
 			 line ? why : strerror(-code));
 }
 
-static int define(const struct catalog *catalog, int events, const char *pattern,
+/* `place` is as the kernel wants it. */
+static int define(const struct catalog *catalog, const char *pattern, const char *place,
 		  const char *own_name, struct error *error)
 {
 	enum probe_kind kind = pattern_probe_kind(pattern);
 	bool returns = kind == PROBE_KRETPROBE || kind == PROBE_URETPROBE;
 	const char *arguments = arguments_of(pattern);
-	char line[2 * PATTERN_PROBE_MAX + PATH_MAX], result[32] = "", head[16];
-	struct probe_place place;
-	int ret = probe_place_find(pattern, &place, error);
+	char line[2 * PATTERN_PROBE_MAX + PATH_MAX], result[32] = "", instances[16] = "";
+	int ret;
 
 	if (returns && !strstr(arguments, "$retval") && !strstr(arguments, " ret="))
 		snprintf(result, sizeof(result), " ret=$retval:s%zu", 8 * catalog_word(catalog));
-	snprintf(head, sizeof(head), kind == PROBE_KRETPROBE ? "r%d" : returns ? "r" : "p",
-		 RETURNS_MAX);
-	/* A further probe with the same name adds to the event. */
-	for (size_t i = 0; !ret && i < place.count; i++) {
-		char offset[24] = "";
-
-		if (kind >= PROBE_UPROBE)
-			snprintf(offset, sizeof(offset), ":0x%llx", place.offsets[i]);
-		snprintf(line, sizeof(line), "%s:" DYNAMIC_GROUP "/%s %s%s%s%s\n", head, own_name,
-			 place.target, offset, result, arguments);
-		ret = command(events, kind < PROBE_UPROBE ? "../kprobe_events" : "../uprobe_events",
-			      line);
-		if (ret)
-			ret = explain(events, own_name, pattern, ret, error);
-	}
-	return ret;
+	if (kind == PROBE_KRETPROBE)
+		snprintf(instances, sizeof(instances), "%d", RETURNS_MAX);
+	snprintf(line, sizeof(line), "%c%s:" DYNAMIC_GROUP "/%s %s%s%s\n", returns ? 'r' : 'p',
+		 instances, own_name, place, arguments, result);
+	ret = command(catalog->probe_lock,
+		      kind < PROBE_UPROBE ? "../kprobe_events" : "../uprobe_events", line);
+	return ret ? explain(catalog->probe_lock, own_name, pattern, ret, error) : 0;
 }
 
 /* The probe's own address says no more than the event's name. */
@@ -125,16 +116,17 @@ static void tidy_fields(struct bridge_layout *layout, enum probe_kind kind)
 	layout->count = kept;
 }
 
-static int prepare_probe(struct catalog *catalog, const struct catalog_event *event, size_t number,
-			 struct schema *schema, struct error *error)
+static int prepare_place(struct catalog *catalog, const struct catalog_event *event,
+			 const char *place, struct schema *schema, struct error *error)
 {
 	CLEANUP(bridge_layout_free) struct bridge_layout *layout = NULL;
 	struct constants constants = { catalog->probe_lock, CONSTANTS_BTF_PATH };
 	char name[sizeof(DYNAMIC_GROUP) + NAME_SIZE];
 	int ret;
 
-	snprintf(name, sizeof(name), DYNAMIC_GROUP ":t%08x_%zu_", catalog->tag, number);
-	ret = define(catalog, constants.events, event->data, strchr(name, ':') + 1, error);
+	snprintf(name, sizeof(name), DYNAMIC_GROUP ":t%08x_%u_", catalog->tag,
+		 schema_next_id(schema));
+	ret = define(catalog, event->data, place, strchr(name, ':') + 1, error);
 	if (ret)
 		return ret;
 	ret = bridge_read_layout(catalog, name, &constants, &layout);
@@ -145,6 +137,23 @@ static int prepare_probe(struct catalog *catalog, const struct catalog_event *ev
 		ret = bridge_add(catalog, event, layout, schema, error);
 	}
 	constants_clear(&constants);
+	return ret;
+}
+
+/* Each place is an event of its own: one with several could be taken apart while it is in use. */
+static int prepare_probe(struct catalog *catalog, const struct catalog_event *event,
+			 struct schema *schema, struct error *error)
+{
+	struct probe_place place;
+	char text[PATH_MAX + 24];
+	int ret = probe_place_find(event->data, &place, error);
+
+	if (!ret && pattern_probe_kind(event->data) < PROBE_UPROBE)
+		return prepare_place(catalog, event, place.target, schema, error);
+	for (size_t i = 0; !ret && i < place.count; i++) {
+		snprintf(text, sizeof(text), "%s:0x%llx", place.target, place.offsets[i]);
+		ret = prepare_place(catalog, event, text, schema, error);
+	}
 	return ret;
 }
 
@@ -177,7 +186,7 @@ static int prepare(struct catalog *catalog, struct catalog_event *events, size_t
 	flock(catalog->probe_lock, LOCK_EX);
 	remove_unused(catalog->probe_lock);
 	for (size_t i = 0; !ret && i < count; i++)
-		ret = prepare_probe(catalog, &events[i], i, schema, error);
+		ret = prepare_probe(catalog, &events[i], schema, error);
 	return ret;
 }
 

@@ -140,7 +140,7 @@ int probe_place_find(const char *pattern, struct probe_place *place, struct erro
 	char file[PATH_MAX], *symbol, *end;
 	int ret;
 
-	place->count = kind < PROBE_UPROBE;
+	place->count = 0;
 	copy_target(pattern, kind < PROBE_UPROBE ? place->target : file);
 	if (kind < PROBE_UPROBE)
 		return 0;

@@ -297,6 +297,11 @@ const char *selection_warning(const struct selection *selection)
 	return selection->catalog.warning;
 }
 
+int selection_check_bridge(const struct selection *selection, struct error *error)
+{
+	return bridge_check(&selection->catalog, error);
+}
+
 bool selection_may_probe(const char *text)
 {
 	return strcasestr(text, "probe:");

@@ -63,6 +63,9 @@ const char *selection_warning(const struct selection *selection);
 /* How a selected event is recorded, such as "fast" or "bridged". NULL if it is not selected. */
 const char *selection_kind(const struct selection *selection, const char *event);
 
+/* Fails if the events of tracefs could not be offered. */
+int selection_check_bridge(const struct selection *selection, struct error *error);
+
 /* Whether a value of -e, or an expression, could make a dynamic probe. */
 bool selection_may_probe(const char *text);
 

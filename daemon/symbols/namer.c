@@ -289,9 +289,9 @@ static int store(struct collection *collection, struct sink *sink, bool all, str
 	return ret;
 }
 
-int namer_store(struct namer *namer, struct sink *sink, struct error *error)
+int namer_store(struct namer *namer, struct sink *sink, bool now, struct error *error)
 {
-	return sink->tap && namer->needed ? store((struct collection *)sink->tap, sink, false, error) :
+	return sink->tap && namer->needed ? store((struct collection *)sink->tap, sink, now, error) :
 					    0;
 }
 

@@ -89,7 +89,7 @@ static int publish_schema(struct trace *trace, size_t old_count, struct error *e
 
 	if (schema_class_count(trace->schema) > old_count)
 		ret = rules_extend(trace->rules, trace->module, trace->schema, old_count, error);
-	if (!ret && trace->files_classes != schema_class_count(trace->schema))
+	if (!ret && trace->side_files->classes != schema_class_count(trace->schema))
 		ret = describe_files(trace, error);
 	ret = ret ?: memo_save_schema(trace, error);
 	ret = ret ?: namer_learn(trace->namer, trace->schema, error);
@@ -97,7 +97,7 @@ static int publish_schema(struct trace *trace, size_t old_count, struct error *e
 		return ret;
 	if (!trace->resumed || !trace->current)
 		return error_set(error, -ESTALE, "the output is failing");
-	return sink_put_all(trace->current, trace->files, error);
+	return sink_put_all(trace->current, trace_files(trace), error);
 }
 
 static int add_new_events(struct trace *trace, struct error *error)
