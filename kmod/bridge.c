@@ -54,7 +54,8 @@ static __always_inline bool write_directly(const struct rubato_event *event, u32
 	struct rubato_ring *ring;
 	u8 *at;
 
-	if (event->id >= RUBATO_ID_WIDE || !rubato_event_reserve(event->direct, &claim, &ring, &slot))
+	if (event->id >= RUBATO_ID_WIDE ||
+	    !rubato_event_reserve(event->direct, &claim, &ring, &slot))
 		return false;
 	for (at = slot.payload; count; count--, copies++)
 		at = rubato_copy_bytes(at, record + copies->offset, copies->size);
@@ -78,7 +79,8 @@ static noinline void write_repacked(const struct bridged *bridged, const struct 
 
 		if (ring)
 			rubato_ring_drop(&ring->ring, 1);
-	} else if (!write_directly(event, size, payload, &(struct rubato_copy){ .size = size }, 1)) {
+	} else if (!write_directly(event, size, payload, &(struct rubato_copy){ .size = size },
+				   1)) {
 		rubato_event_submit(event, &(struct rubato_record){ event->id, size, payload }, 1,
 				    regs);
 	}
@@ -95,9 +97,8 @@ static void on_record(struct perf_event *counter, struct perf_sample_data *sampl
 	/* The drain's own writes would otherwise feed it for ever. */
 	if (current->tgid == READ_ONCE(event->trace->owner) && in_task() && !bridged->keeps_owner)
 		return;
-	if (bridged->fixed_end <= raw->size &&
-	    write_directly(event, bridged->fixed_size, raw->data, bridged->copies,
-			   bridged->copy_count))
+	if (bridged->fixed_end <= raw->size && write_directly(event, bridged->fixed_size, raw->data,
+							      bridged->copies, bridged->copy_count))
 		return;
 	if (!rubato_event_ignores_task(event))
 		write_repacked(bridged, raw, regs);

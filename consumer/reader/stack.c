@@ -24,8 +24,9 @@ static struct stack_frame name_frame(const struct rubato_item *item, u64 address
 	u64 place = address;
 
 	if (user) {
-		const struct symbol_mapping *mapping = symbols_find_mapping(
-			symbols, item->task->pid, item->stamp.time, stack_call_site(address, index));
+		const struct symbol_mapping *mapping =
+			symbols_find_mapping(symbols, item->task->pid, item->stamp.time,
+					     stack_call_site(address, index));
 
 		if (!mapping)
 			return frame;

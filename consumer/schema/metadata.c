@@ -170,9 +170,10 @@ static void print_streams(FILE *out, const struct counter_names *names)
 /* Readers strip the underscore, which keeps a name such as `align` from being a keyword. */
 void tsdl_print_field(FILE *out, const struct schema_field *field)
 {
-	static const char *const bases[SCHEMA_DISPLAYS] = {
-		[SCHEMA_HEX] = "x", [SCHEMA_OCTAL] = "o", [SCHEMA_SYMBOL] = "x", [SCHEMA_FLAGS] = "x"
-	};
+	static const char *const bases[SCHEMA_DISPLAYS] = { [SCHEMA_HEX] = "x",
+							    [SCHEMA_OCTAL] = "o",
+							    [SCHEMA_SYMBOL] = "x",
+							    [SCHEMA_FLAGS] = "x" };
 	const char *name = field->name;
 
 	if (field->type == SCHEMA_COMM)

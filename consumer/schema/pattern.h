@@ -11,7 +11,13 @@
 
 #define PATTERN_PROBE_MAX 2048 /* in a dynamic probe, with its file and arguments */
 
-enum probe_kind { PROBE_KPROBE, PROBE_KRETPROBE, PROBE_UPROBE, PROBE_URETPROBE, PROBE_KINDS };
+enum probe_kind {
+	PROBE_KPROBE,
+	PROBE_KRETPROBE,
+	PROBE_UPROBE,
+	PROBE_URETPROBE,
+	PROBE_KINDS
+};
 
 extern const char *const pattern_probe_kinds[PROBE_KINDS];
 

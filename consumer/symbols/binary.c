@@ -114,7 +114,8 @@ static int compare_symbols(const void *left, const void *right)
 	if (a->offset != b->offset)
 		return a->offset < b->offset ? -1 : 1;
 	return (int)strspn(a->name, "_") - (int)strspn(b->name, "_") ?:
-		       (int)strlen(a->name) - (int)strlen(b->name) ?: strcmp(a->name, b->name);
+		       (int)strlen(a->name) - (int)strlen(b->name)   ?:
+								       strcmp(a->name, b->name);
 }
 
 int binary_open(const char *path, u64 inode, struct binary **out, struct error *error)
@@ -155,7 +156,8 @@ void binary_close(struct binary *binary)
 #else
 int binary_open(const char *path, u64 inode, struct binary **binary, struct error *error)
 {
-	return error_set(error, -EOPNOTSUPP, "cannot read %s: Rubato was built without libelf", path);
+	return error_set(error, -EOPNOTSUPP, "cannot read %s: Rubato was built without libelf",
+			 path);
 }
 
 void binary_close(struct binary *binary)

@@ -34,7 +34,8 @@ static int compare_objects(const void *left, const void *right)
 	const struct symbol_object *a = left, *b = right;
 
 	return COMPARE(a->in_kernel, b->in_kernel) ?:
-		       COMPARE(a->inode, b->inode) ?: strcmp(a->name, b->name);
+		       COMPARE(a->inode, b->inode) ?:
+						     strcmp(a->name, b->name);
 }
 
 /* Those that overlap are equal. */
@@ -291,7 +292,8 @@ static int parse_line(struct symbols *symbols, char *line, const struct symbol_o
 		*object = NULL;
 		if (!take_numbers(&line, n, !in_kernel) || !line)
 			return -EBADMSG;
-		*object = symbols_add_object(symbols, &(struct symbol_object){ line, in_kernel, n[0] });
+		*object = symbols_add_object(symbols,
+					     &(struct symbol_object){ line, in_kernel, n[0] });
 		return *object ? 0 : -ENOMEM;
 	}
 	if (!strcmp(keyword, "symbol"))
@@ -301,8 +303,8 @@ static int parse_line(struct symbols *symbols, char *line, const struct symbol_o
 	if (!strcmp(keyword, "mapping"))
 		return *object && take_numbers(&line, n, 5) ?
 			       symbols_add_mapping(symbols,
-						   &(struct symbol_mapping){ *object, n[0], n[1], n[2],
-									     n[3], n[4] }) :
+						   &(struct symbol_mapping){ *object, n[0], n[1],
+									     n[2], n[3], n[4] }) :
 			       -EBADMSG;
 	return 0;
 }

@@ -139,8 +139,8 @@ static int run(void *data, int argc, char **argv, struct error *error)
 
 	if (!schema)
 		return error_no_memory(error);
-	ret = selection_resolve(module, argc ? (const char *const *)argv : everything, argc ?: ARRAY_SIZE(everything),
-				&selection, error);
+	ret = selection_resolve(module, argc ? (const char *const *)argv : everything,
+				argc ?: ARRAY_SIZE(everything), &selection, error);
 	if (!ret)
 		ret = selection_add_to_schema(selection, schema, error);
 	if (ret)

@@ -55,9 +55,8 @@ static int offer(struct catalog *catalog, struct error *error)
 	char *rest, *name;
 	int ret = 0;
 
-	catalog->tracefs_failure = events < 0 ? events :
-						tracefs_read(events, "../available_events", &names,
-							     NULL);
+	catalog->tracefs_failure =
+		events < 0 ? events : tracefs_read(events, "../available_events", &names, NULL);
 	if (bridge_check(catalog, NULL))
 		return 0;
 	tracefs_read(events, "../dynamic_events", &definitions, NULL);
@@ -201,7 +200,8 @@ int bridge_drop_enabled(struct catalog *catalog, int module, const struct schema
 	qsort(names, count, sizeof(*names), compare_names);
 	for (struct catalog_event *event = catalog->events;
 	     event < catalog->events + catalog->count; event++) {
-		if (event->selected && bsearch(&event->name, names, count, sizeof(*names), compare_names))
+		if (event->selected &&
+		    bsearch(&event->name, names, count, sizeof(*names), compare_names))
 			event->selected = false;
 		remaining += event->selected;
 	}
@@ -215,8 +215,9 @@ void bridge_warn_of_doubts(struct catalog *catalog, int module, const struct sch
 
 	while ((class = next_enabled(module, schema, &next)))
 		if (next.doubts)
-			catalog_warn(catalog, "%s may be incomplete: %s", class->name,
-				     next.doubts & RUBATO_DOUBT_BPF ?
-					     "a BPF program is attached to it, and can hide events" :
-					     "it could not be enabled on a CPU that came back");
+			catalog_warn(
+				catalog, "%s may be incomplete: %s", class->name,
+				next.doubts & RUBATO_DOUBT_BPF ?
+					"a BPF program is attached to it, and can hide events" :
+					"it could not be enabled on a CPU that came back");
 }

@@ -30,10 +30,10 @@ static u8 element_size(const struct tep_format_field *field, size_t word)
 		const char *name;
 		u8 size; /* 0 for a word */
 	} types[] = {
-		{ "long long", 8 }, { "long", 0 },  { "cpumask_t", 0 }, { "size_t", 0 },
-		{ "short", 2 },	    { "int", 4 },   { "u16", 2 },	{ "s16", 2 },
-		{ "__u16", 2 },	    { "u32", 4 },   { "s32", 4 },	{ "__u32", 4 },
-		{ "u64", 8 },	    { "s64", 8 },   { "__u64", 8 },	{ "uint32_t", 4 },
+		{ "long long", 8 }, { "long", 0 }, { "cpumask_t", 0 }, { "size_t", 0 },
+		{ "short", 2 },	    { "int", 4 },  { "u16", 2 },       { "s16", 2 },
+		{ "__u16", 2 },	    { "u32", 4 },  { "s32", 4 },       { "__u32", 4 },
+		{ "u64", 8 },	    { "s64", 8 },  { "__u64", 8 },     { "uint32_t", 4 },
 		{ "uint64_t", 8 },
 	};
 
@@ -50,9 +50,8 @@ static bool is_text(const struct tep_format_field *field, const struct hint *hin
 {
 	if (element != 1)
 		return false;
-	return hint->as_text ||
-	       (has_word(field->type, "char") && !has_word(field->type, "unsigned") &&
-		!hint->as_bytes);
+	return hint->as_text || (has_word(field->type, "char") &&
+				 !has_word(field->type, "unsigned") && !hint->as_bytes);
 }
 
 /* Returns false for a field that holds nothing. */
@@ -228,7 +227,8 @@ static int add_fields(struct bridge_layout *layout, const struct tep_event *even
 		struct hint hint = hint_for(from);
 		int ret;
 
-		if (layout->count == RUBATO_COPIES_MAX || from->offset > RUBATO_BRIDGE_PAYLOAD_MAX ||
+		if (layout->count == RUBATO_COPIES_MAX ||
+		    from->offset > RUBATO_BRIDGE_PAYLOAD_MAX ||
 		    from->size > RUBATO_BRIDGE_PAYLOAD_MAX)
 			return -E2BIG;
 		layout->fields[layout->count] = (struct schema_field){ 0 };

@@ -22,19 +22,21 @@ static int offer_fixed(struct catalog *catalog, struct error *error)
 /* Marks and the frequency channel are in every trace. Selecting them alone records nothing else. */
 static const struct catalog_source fixed = { .kind = "always", .offer = offer_fixed };
 
-static const struct catalog_source *const sources[] = { &fixed, &catalog_probes,
-							&catalog_syscalls, &catalog_bridge, &catalog_profile };
+static const struct catalog_source *const sources[] = { &fixed, &catalog_probes, &catalog_syscalls,
+							&catalog_bridge, &catalog_profile };
 
 int catalog_fill(struct catalog *catalog, int module, struct error *error)
 {
-	struct rubato_module_info info = { .features = RUBATO_FEATURE_SYSCALLS | RUBATO_FEATURE_BRIDGE };
+	struct rubato_module_info info = { .features = RUBATO_FEATURE_SYSCALLS |
+						       RUBATO_FEATURE_BRIDGE };
 	int ret = 0;
 
 	if (module >= 0)
 		ret = module_call(module, RUBATO_IOC_MODULE_INFO, &info);
 	else if (sizeof(long) == sizeof(u64))
 		info.features |= RUBATO_FEATURE_COMPAT_SYSCALLS;
-	*catalog = (struct catalog){ .module = module, .features = info.features, .probe_lock = -1 };
+	*catalog =
+		(struct catalog){ .module = module, .features = info.features, .probe_lock = -1 };
 	if (ret < 0)
 		return error_errno(error, ret, "cannot ask the module what it can record");
 

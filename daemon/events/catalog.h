@@ -69,7 +69,8 @@ int catalog_add_request(struct catalog *catalog, const struct catalog_event *eve
 			struct error *error);
 /* The same, but takes over an allocated request, also if it fails. */
 int catalog_keep_request(struct catalog *catalog, const struct catalog_event *event,
-			 unsigned long number, struct rubato_request *argument, struct error *error);
+			 unsigned long number, struct rubato_request *argument,
+			 struct error *error);
 /* The size of the kernel's long: this program may be a 32-bit one on a 64-bit kernel. */
 size_t catalog_word(const struct catalog *catalog);
 void catalog_warn(struct catalog *catalog, const char *format, ...) PRINTF_LIKE(2);

@@ -214,9 +214,10 @@ u64 dynamic_missed(struct catalog *catalog)
 		missed += strtoull(at, &at, 10);
 	}
 	if (missed)
-		catalog_warn(catalog,
-			     "the kernel missed %llu hits of kprobes, which count as lost: they came inside another probe, or while %d calls were waiting to return",
-			     missed, RETURNS_MAX);
+		catalog_warn(
+			catalog,
+			"the kernel missed %llu hits of kprobes, which count as lost: they came inside another probe, or while %d calls were waiting to return",
+			missed, RETURNS_MAX);
 	return missed;
 }
 

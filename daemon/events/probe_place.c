@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/events/probe_place.h"
 
-
 #include "consumer/schema/pattern.h"
 #include "consumer/symbols/binary.h"
 
@@ -70,16 +69,19 @@ static int find_file(const char *name, char path[PATH_MAX], struct error *error)
 	}
 	if (strpbrk(path, " \t\n#"))
 		return error_set(error, -EINVAL,
-				 "cannot probe %s: the kernel takes no path with a space or '#'", name);
+				 "cannot probe %s: the kernel takes no path with a space or '#'",
+				 name);
 	return 0;
 }
 
 static int refuse_indirect(const char *symbol, const char *path, struct error *error)
 {
-	error_set(error, -EINVAL,
-		  "%s in %s is an IFUNC: it runs once, to choose one of several implementations, and calls go to that",
-		  symbol, path);
-	return error_remedy(error, "probe the implementation, by its name or its 0xOFFSET in the file");
+	error_set(
+		error, -EINVAL,
+		"%s in %s is an IFUNC: it runs once, to choose one of several implementations, and calls go to that",
+		symbol, path);
+	return error_remedy(error,
+			    "probe the implementation, by its name or its 0xOFFSET in the file");
 }
 
 static int find_symbol(const struct binary *binary, char *symbol, struct probe_place *place,

@@ -43,7 +43,8 @@ static void select_matches(struct catalog *catalog, const char *pattern, bool re
 			    !pattern_matches(pattern, event->name))
 				continue;
 			any = event->selected = true;
-			event->required |= required && strcasestr(pattern, strchr(event->name, ':') + 1);
+			event->required |= required &&
+					   strcasestr(pattern, strchr(event->name, ':') + 1);
 			if (!event->missing)
 				matches->found = true;
 			else if (!matches->missing)
@@ -64,9 +65,10 @@ static int refuse_unknown(const struct catalog *catalog, const char *pattern, st
 			pattern_offer(&nearest, catalog->events[i].name);
 	error_usage(error, "no event matches '%s'", pattern);
 	if (!nearest.count && bridge_check(catalog, &why))
-		return error_remedy(error, "'rubato list' shows only the fast ones, as %s", why.cause);
-	return nearest_remedy(&nearest,
-			      "'rubato list' shows them all, and 'GROUP*:*' waits for a module", error);
+		return error_remedy(error, "'rubato list' shows only the fast ones, as %s",
+				    why.cause);
+	return nearest_remedy(
+		&nearest, "'rubato list' shows them all, and 'GROUP*:*' waits for a module", error);
 }
 
 static int select_pattern(struct catalog *catalog, const char *pattern, struct matches *matches,
@@ -96,7 +98,8 @@ static int select_or_refuse(struct selection *selection, const char *pattern, st
 	}
 	if (!awaited_pattern(catalog, pattern))
 		return refuse_unknown(catalog, pattern, error);
-	catalog_warn(catalog, "no event matches '%s' yet: waiting for a module that has one", pattern);
+	catalog_warn(catalog, "no event matches '%s' yet: waiting for a module that has one",
+		     pattern);
 	selection->awaits = true;
 	return 0;
 }

@@ -291,8 +291,9 @@ static int store(struct collection *collection, struct sink *sink, bool all, str
 
 int namer_store(struct namer *namer, struct sink *sink, bool now, struct error *error)
 {
-	return sink->tap && namer->needed ? store((struct collection *)sink->tap, sink, now, error) :
-					    0;
+	return sink->tap && namer->needed ?
+		       store((struct collection *)sink->tap, sink, now, error) :
+		       0;
 }
 
 int namer_finish(struct namer *namer, struct sink *sink, struct error *error)

@@ -76,9 +76,9 @@ static void apply_map(struct mappings *mappings, const union record *record, u64
 	const char *path = strcmp(record->map.path, "//anon") ? record->map.path : "[anonymous]";
 	const struct symbol_object object = { path, .inode = record->map.inode };
 
-	mappings_add(mappings,
-		     &(struct symbol_mapping){ &object, record->map.pid, time, record->map.start,
-					       record->map.size, *path == '/' ? record->map.offset : 0 });
+	mappings_add(mappings, &(struct symbol_mapping){ &object, record->map.pid, time,
+							 record->map.start, record->map.size,
+							 *path == '/' ? record->map.offset : 0 });
 }
 
 static void apply(struct mappings *mappings, const union record *record, u64 time)
@@ -173,8 +173,8 @@ static int open_ring(struct processes *processes, u32 cpu)
 
 int processes_new(u32 cpus, struct processes **out, struct error *error)
 {
-	struct processes *processes = calloc(1,
-					     sizeof(*processes) + (cpus + 1) * sizeof(struct pollfd));
+	struct processes *processes =
+		calloc(1, sizeof(*processes) + (cpus + 1) * sizeof(struct pollfd));
 	int ret;
 
 	if (!processes)
@@ -228,7 +228,8 @@ int processes_find(struct processes *processes, s32 pid, u64 address, bool look_
 	/* Perf may have lost the record, or have had no ring on that CPU. */
 	if (!count && look_again) {
 		mappings_read(processes->mappings, pid);
-		count = mappings_find(processes->mappings, pid, address, found, PROCESSES_FOUND_MAX);
+		count = mappings_find(processes->mappings, pid, address, found,
+				      PROCESSES_FOUND_MAX);
 	}
 	for (int i = 0; !ret && i < count; i++) {
 		found[i].object = symbols_add_object(symbols, found[i].object);

@@ -57,8 +57,7 @@ int events_resume(struct trace *trace, struct error *error)
 {
 	const struct option_strings *events = rules_events(trace->rules);
 
-	return selection_resume((const char *const *)events->items, events->count,
-				&trace->selection, error) ?:
+	return selection_resume((const char *const *)events->items, events->count, &trace->selection, error) ?:
 		       selection_configure(trace->selection, trace->description.uuid, 0, error);
 }
 
@@ -132,9 +131,8 @@ void events_follow_modules(struct trace *trace)
 
 void events_finish(struct trace *trace)
 {
-	struct rubato_count_lost lost = {
-		.count = selection_finish(trace->selection, trace->module, trace->schema)
-	};
+	struct rubato_count_lost lost = { .count = selection_finish(trace->selection, trace->module,
+								    trace->schema) };
 
 	tell(trace, selection_warning(trace->selection));
 	/* The kernel does not say on which CPU. */

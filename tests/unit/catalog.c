@@ -25,7 +25,8 @@ static void assert_describes_its_struct(const struct schema_class *template)
 	class = schema_class_by_id(schema, numbered.id);
 	/* A struct leaves out the NUL of its string. */
 	if (class->min_size - (class->fields[class->field_count - 1].type != SCHEMA_SEQUENCE &&
-			       class->size_varies) != template->min_size)
+			       class->size_varies) !=
+	    template->min_size)
 		fail_msg("%s leaves out a member", class->name);
 	for (u32 i = 0; i < class->field_count; i++)
 		if (class->fields[i].type != SCHEMA_COMM &&
