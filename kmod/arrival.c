@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "arrival.h"
+#include "bridge.h"
 
 struct rubato_arrivals {
 	struct rubato_trace *trace;
@@ -65,11 +66,16 @@ static int allocate(struct rubato_trace *trace)
 int rubato_arrivals_watch(struct rubato_trace *trace, struct rubato_watch_modules *request)
 {
 	struct rubato_arrivals *arrivals;
+	int error;
 
 	if (trace->description.state == RUBATO_STATE_STOPPED)
 		return -EBUSY;
-	if (!trace->arrivals && allocate(trace))
-		return -ENOMEM;
+	/* The bridge could not register its own notifier while a module waits in this one. */
+	error = rubato_bridge_prepare(trace);
+	if (!error && !trace->arrivals)
+		error = allocate(trace);
+	if (error)
+		return error;
 	arrivals = trace->arrivals;
 	request->arrived = atomic_read(&arrivals->arrived);
 	if (request->served > request->arrived)

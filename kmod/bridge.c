@@ -213,7 +213,7 @@ static void revive(struct work_struct *work)
 
 void rubato_bridge_cpu_returned(struct rubato_trace *trace, unsigned int cpu)
 {
-	/* Pairs with allocate(). */
+	/* Pairs with rubato_bridge_prepare(). */
 	struct rubato_bridge *bridge = smp_load_acquire(&trace->bridge);
 
 	if (bridge && rubato_trace_ring(trace, cpu, RUBATO_CHANNEL_EVENTS)) {
@@ -266,10 +266,13 @@ static int on_unload(struct notifier_block *block, unsigned long state, void *mo
 
 /* Requests */
 
-static int allocate(struct rubato_trace *trace)
+int rubato_bridge_prepare(struct rubato_trace *trace)
 {
-	struct rubato_bridge *bridge = kzalloc(sizeof(*bridge), GFP_KERNEL);
+	struct rubato_bridge *bridge;
 
+	if (trace->bridge)
+		return 0;
+	bridge = kzalloc(sizeof(*bridge), GFP_KERNEL);
 	if (!bridge || !zalloc_cpumask_var(&bridge->returned, GFP_KERNEL)) {
 		kfree(bridge);
 		return -ENOMEM;
@@ -310,8 +313,8 @@ static int add(struct rubato_trace *trace, struct bridged *bridged, u32 id)
 		error = -EINVAL;
 	else if (trace->description.state == RUBATO_STATE_STOPPED)
 		error = -EBUSY;
-	else if (!trace->bridge)
-		error = allocate(trace);
+	else
+		error = rubato_bridge_prepare(trace);
 	if (!error && bridged->handler == on_record)
 		error = rubato_scratch_alloc(&trace->bridge->scratch, RUBATO_BRIDGE_PAYLOAD_MAX);
 	bridged->counters = kcalloc(nr_cpu_ids, sizeof(*bridged->counters), GFP_KERNEL);

@@ -7,6 +7,7 @@
 
 #ifdef CONFIG_PERF_EVENTS
 /* With trace->lock held, or by the trace's last user. Wait between stopping and freeing. */
+int rubato_bridge_prepare(struct rubato_trace *trace);
 int rubato_bridge_enable(struct rubato_trace *trace, const struct rubato_enable_bridge *request);
 int rubato_bridge_profile(struct rubato_trace *trace, const struct rubato_enable_profile *request);
 int rubato_bridge_next(struct rubato_trace *trace, struct rubato_next_bridged *next);
@@ -17,6 +18,7 @@ void rubato_bridge_free(struct rubato_trace *trace);
 /* With preemption off, when a CPU has come online. */
 void rubato_bridge_cpu_returned(struct rubato_trace *trace, unsigned int cpu);
 #else
+#define rubato_bridge_prepare(trace) (-EOPNOTSUPP)
 #define rubato_bridge_enable(trace, request) (-EOPNOTSUPP)
 #define rubato_bridge_profile(trace, request) (-EOPNOTSUPP)
 #define rubato_bridge_next(trace, next) (-ENOENT)
