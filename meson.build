@@ -20,6 +20,7 @@ systemd_dep = dependency('libsystemd', required: get_option('systemd'))
 zlib_dep = dependency('zlib', required: get_option('zlib'))
 lzo_dep = dependency('lzo2', required: get_option('lzo'))
 snappy_dep = cc.find_library('snappy', has_headers: 'snappy-c.h', required: get_option('snappy'))
+elf_dep = dependency('libelf', required: get_option('elf'))
 zstd_dep = dependency('libzstd', required: get_option('zstd'))
 
 config = configuration_data()
@@ -34,6 +35,7 @@ config.set('HAVE_SYSTEMD', systemd_dep.found() ? 1 : false)
 config.set('HAVE_ZLIB', zlib_dep.found() ? 1 : false)
 config.set('HAVE_LZO', lzo_dep.found() ? 1 : false)
 config.set('HAVE_SNAPPY', snappy_dep.found() ? 1 : false)
+config.set('HAVE_ELF', elf_dep.found() ? 1 : false)
 config.set('HAVE_ZSTD', zstd_dep.found() ? 1 : false)
 configure_file(output: 'config.h', configuration: config)
 
@@ -77,6 +79,7 @@ summary({
   'analysis commands': get_option('analysis').allowed(),
   'NUMA placement': numa_dep.found(),
   'systemd': systemd_dep.found(),
+  'libelf': elf_dep.found(),
   'zlib': zlib_dep.found(),
   'lzo': lzo_dep.found(),
   'snappy': snappy_dep.found(),

@@ -12,6 +12,7 @@ subdir('control')
 subdir('doctor')
 subdir('events')
 subdir('rules')
+subdir('symbols')
 subdir('trace')
 
 daemon_lib = static_library('daemon', daemon_sources, dependencies: daemon_deps)

@@ -7,6 +7,7 @@
 #include <linux/uaccess.h>
 
 #include "common/version.h"
+#include "arrival.h"
 #include "bridge.h"
 #include "device.h"
 #include "follow.h"
@@ -15,6 +16,7 @@
 #include "probe.h"
 #include "request.h"
 #include "ring_file.h"
+#include "stack.h"
 #include "syscall.h"
 #include "trigger.h"
 
@@ -57,6 +59,11 @@ static int probe_info(void *client, void *request)
 static int trace_info(void *client, void *request)
 {
 	return rubato_trace_describe(request);
+}
+
+static int name_address(void *client, void *request)
+{
+	return rubato_stack_name_address(request);
 }
 
 static int read_cpus(struct cpumask *cpus, const struct rubato_create *create)
@@ -134,6 +141,7 @@ static const struct rubato_request_type module_requests[] = {
 	{ RUBATO_IOC_COUNTER_INFO, sizeof(struct rubato_counter_info), 0, true, counter_info },
 	{ RUBATO_IOC_PROBE_INFO, sizeof(struct rubato_probe_info), 0, true, probe_info },
 	{ RUBATO_IOC_TRACE_INFO, sizeof(struct rubato_trace_info), 0, true, trace_info },
+	{ RUBATO_IOC_NAME_ADDRESS, sizeof(struct rubato_name_address), 0, false, name_address },
 	{ RUBATO_IOC_CREATE, sizeof(struct rubato_create), 0, true, create },
 	{ RUBATO_IOC_ATTACH, sizeof(struct rubato_attach), 0, true, attach },
 	{}
@@ -256,9 +264,14 @@ static int enable_profile(void *client, void *request)
 	return rubato_bridge_profile(trace_of(client), request);
 }
 
-static int next_doubt(void *client, void *request)
+static int next_bridged(void *client, void *request)
 {
-	return rubato_bridge_next_doubt(trace_of(client), request);
+	return rubato_bridge_next(trace_of(client), request);
+}
+
+static int watch_modules(void *client, void *request)
+{
+	return rubato_arrivals_watch(trace_of(client), request);
 }
 
 #define RULE_FLAGS (RUBATO_RULE_SELECTED_ONLY | RUBATO_RULE_STACKS | RUBATO_RULE_KEEP_EARLIER)
@@ -282,7 +295,8 @@ static const struct rubato_request_type trace_requests[] = {
 	  false, enable_bridge },
 	{ RUBATO_IOC_ENABLE_PROFILE, sizeof(struct rubato_enable_profile), 0, false,
 	  enable_profile },
-	{ RUBATO_IOC_NEXT_DOUBT, sizeof(struct rubato_doubt), 0, true, next_doubt },
+	{ RUBATO_IOC_NEXT_BRIDGED, sizeof(struct rubato_next_bridged), 0, true, next_bridged },
+	{ RUBATO_IOC_WATCH_MODULES, sizeof(struct rubato_watch_modules), 0, true, watch_modules },
 	{}
 };
 
@@ -314,8 +328,12 @@ static __poll_t device_poll(struct file *file, poll_table *wait)
 	struct client *client = file->private_data;
 	/* Pairs with bind(). */
 	struct rubato_trace *trace = smp_load_acquire(&client->trace);
+	__poll_t events = EPOLLOUT | EPOLLWRNORM;
 
-	return EPOLLOUT | EPOLLWRNORM | (trace ? rubato_trigger_poll(trace, file, wait) : 0);
+	if (!trace)
+		return events;
+	events |= rubato_trigger_poll(trace, file, wait);
+	return rubato_arrivals_pending(trace) ? events | EPOLLPRI : events;
 }
 
 static int device_open(struct inode *inode, struct file *file)

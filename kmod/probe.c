@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds tracepoints by name, and attaches fast probes to them for a trace. */
+#include <linux/moduleparam.h>
 #include <linux/slab.h>
 
 #include "probe.h"
+
+static bool fast_probes = true;
+module_param(fast_probes, bool, 0444);
+MODULE_PARM_DESC(fast_probes,
+		 "With 0, the bridge records their events, with all the kernel's fields");
 
 static const struct rubato_probe *const tables[] = {
 	rubato_sched_probes,
@@ -83,7 +89,7 @@ void rubato_probes_wait(void)
 /* Counts only the probes that fit this kernel. Finds the one with `name` if there is a name. */
 static const struct rubato_probe *find(unsigned int index, const char *name)
 {
-	for (int i = 0; i < ARRAY_SIZE(tables); i++)
+	for (int i = 0; fast_probes && i < ARRAY_SIZE(tables); i++)
 		for (const struct rubato_probe *probe = tables[i]; probe->name; probe++)
 			if (probe->function && (name ? !strcmp(name, probe->name) : !index--))
 				return probe;

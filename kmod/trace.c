@@ -8,6 +8,7 @@
 #include <linux/uuid.h>
 
 #include "anchor.h"
+#include "arrival.h"
 #include "bridge.h"
 #include "follow.h"
 #include "frequency.h"
@@ -78,6 +79,7 @@ static void free_trace(struct rubato_trace *trace)
 		rubato_pages_free(&trace->blobs[i].pages);
 	rubato_syscalls_free(trace);
 	rubato_probes_free(trace);
+	rubato_arrivals_free(trace);
 	rubato_bridge_free(trace);
 	rubato_triggers_free(trace);
 	rubato_follow_free(trace);
@@ -214,6 +216,7 @@ struct rubato_trace *rubato_trace_attach(struct rubato_trace_description *descri
 
 static void stop_sources(struct rubato_trace *trace)
 {
+	rubato_arrivals_stop(trace);
 	rubato_bridge_stop(trace);
 	rubato_syscalls_stop(trace);
 	rubato_probes_stop(trace);

@@ -63,6 +63,7 @@ struct rubato_trace {
 	struct list_head probes;
 	struct rubato_syscalls *syscalls;
 	struct rubato_bridge *bridge;
+	struct rubato_arrivals *arrivals;
 	struct rubato_event marks[RUBATO_ID_TRIGGER - RUBATO_ID_MARK]; /* set when it starts */
 
 	struct rubato_rules *rules; /* by id */

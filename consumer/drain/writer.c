@@ -35,6 +35,8 @@ int writer_append(struct writer *writer, const struct iovec *packets, int count,
 
 	if (stored < 0)
 		return stored;
+	if (sink->tap)
+		sink->tap->see(sink->tap, packets, stored);
 	for (int i = 0; i < stored; i++)
 		bytes += packets[i].iov_len;
 	writer->stream.offset += bytes;

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "consumer/format/escape.h"
+#include "consumer/format/frames.h"
 #include "consumer/format/hint.h"
 #include "consumer/reader/message.h"
 
@@ -43,6 +44,8 @@ struct class_form *class_form_new(const struct schema_class *class, bool json)
 					(json ? field->display != SCHEMA_REAL :
 						field->display == SCHEMA_DECIMAL);
 		form->fixed_size += hint_size(field) + ESCAPE_GROWTH * RUBATO_COMM_SIZE;
+		if (field->display == SCHEMA_SYMBOL)
+			form->fixed_size += FRAMES_SYMBOL_SIZE;
 		if (field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE)
 			form->element_size = OUTPUT_NUMBER_MAX;
 		to = end;
@@ -67,13 +70,14 @@ static inline char *put_plain(char *to, const struct schema_field *field, u64 va
 }
 
 static char *put_remembered(char *to, struct field_form *form, const struct schema_field *field,
-			    u64 value)
+			    const struct rubato_item *event, u64 value)
 {
 	char *end;
 
 	if (form->recent == value && form->recent_length)
 		return put_piece(to, (struct piece){ form->recent_text, form->recent_length });
-	end = put_hinted(to, field, value);
+	end = field->display == SCHEMA_SYMBOL ? frames_put_symbol(to, event, value) :
+						put_hinted(to, field, value);
 	form->recent = value;
 	form->recent_length = end - to <= PIECE_BLOCK ? end - to : 0;
 	memcpy(form->recent_text, to, PIECE_BLOCK);
@@ -122,7 +126,7 @@ char *put_fields(char *to, struct class_form *form, const struct rubato_item *ev
 
 			at += field->size;
 			to = shape->plain ? put_plain(to, field, number) :
-					    put_remembered(to, shape, field, number);
+					    put_remembered(to, shape, field, event, number);
 			continue;
 		}
 		at = field_read(event, field, at, &value);

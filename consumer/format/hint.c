@@ -97,6 +97,7 @@ char *put_hinted(char *to, const struct schema_field *field, u64 value)
 
 	switch (field->display) {
 	case SCHEMA_HEX:
+	case SCHEMA_SYMBOL:
 		return put_hex(to, own_bits(field, value));
 	case SCHEMA_OCTAL:
 		return put_octal(to, own_bits(field, value));

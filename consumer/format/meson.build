@@ -3,6 +3,7 @@ format_lib = static_library(
   'format',
   'escape.c',
   'fields.c',
+  'frames.c',
   'hint.c',
   'output.c',
   'printer.c',

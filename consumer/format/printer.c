@@ -4,6 +4,7 @@
 #include "consumer/base/value.h"
 #include "consumer/format/escape.h"
 #include "consumer/format/fields.h"
+#include "consumer/format/frames.h"
 
 #define FRAME_SIZE 512 /* the most that a line takes, its name and fields apart */
 #define CONTEXT_SIZE 192
@@ -245,7 +246,7 @@ static char *put_csv_event(char *to, struct class_form *form, const struct rubat
 	return to;
 }
 
-/* Those that unread paths have not used up, each as ` name{ a=1}` or as a key in "attached". */
+/* Those that are no paths or stacks, each as ` name{ a=1}` or as a key in "attached". */
 static int put_attached(struct printer *printer, const struct rubato_item *event)
 {
 	bool json = printer->format == PRINTER_JSON, first = true;
@@ -255,7 +256,8 @@ static int put_attached(struct printer *printer, const struct rubato_item *event
 	for (u32 offset = 0; item_next_attached(event, &offset, &attached);) {
 		struct class_form *form = get_form(printer, attached.type);
 
-		if (attached.type->class->id == RUBATO_ID_UNREAD_PATH)
+		if (attached.type->class->id == RUBATO_ID_UNREAD_PATH ||
+		    record_is_stack(attached.type->class->id))
 			continue;
 		if (!form)
 			return -ENOMEM;
@@ -306,12 +308,17 @@ static int put_event(struct printer *printer, const struct rubato_item *event)
 		to = put_csv_event(to, form, event);
 	if (unlikely(event->attached_size)) {
 		output_commit(printer->output, to);
-		ret = put_attached(printer, event);
-		if (ret)
+		ret = put_attached(printer, event) ?:
+			      frames_put(printer->output, printer->format, event);
+		if (ret < 0)
 			return ret;
 		to = output_reserve(printer->output, FRAME_SIZE);
 		if (!to)
 			return printer->output->failure;
+		if (ret && printer->format == PRINTER_JSON) {
+			output_commit(printer->output, put_literal(to, "]}\n"));
+			return 0;
+		}
 	}
 	output_commit(printer->output, put_tail(to, printer));
 	return 0;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-reader_needs = [base_dep, flat_dep, schema_dep, timing_dep, span_dep, log_decoder_dep, threads_dep]
+reader_needs = [base_dep, flat_dep, schema_dep, timing_dep, span_dep, symbols_dep, log_decoder_dep, threads_dep]
 reader_lib = static_library(
   'reader',
   'cgroups.c',
@@ -20,6 +20,7 @@ reader_lib = static_library(
   'reader.c',
   'selection.c',
   'spans.c',
+  'stack.c',
   'task.c',
   'trace.c',
   c_args: cc.get_supported_arguments('-fno-semantic-interposition'),

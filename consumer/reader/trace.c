@@ -8,6 +8,8 @@
 #include "consumer/base/array.h"
 #include "consumer/reader/cgroups.h"
 #include "consumer/reader/log_source.h"
+#include "consumer/reader/stack.h"
+#include "consumer/symbols/symbols.h"
 
 void trace_note_damage(struct rubato_trace *trace, const char *format, ...)
 {
@@ -90,6 +92,19 @@ static int load_schema(struct rubato_trace *trace, struct source *source, struct
 	return 0;
 }
 
+static void load_symbols(struct rubato_trace *trace, struct source *source)
+{
+	CLEANUP(free) char *text = NULL;
+	size_t size;
+	int ret = source->ops->side_file(source, SYMBOLS_PATH, SYMBOLS_SIZE_MAX, &text, &size);
+
+	ret = ret ?: recording_add_symbols(trace->schema_owner, text, size);
+	if (ret && ret != -ENOENT)
+		trace_note_damage(trace, "%s/" SYMBOLS_PATH " %s, so addresses may lack names",
+				  source->name,
+				  ret == -EPROTONOSUPPORT ? "needs a newer Rubato" : "is damaged");
+}
+
 static struct trace_stream *get_stream(struct rubato_trace *trace, u32 channel, u32 cpu)
 {
 	struct recording *recording = trace->schema_owner;
@@ -166,6 +181,7 @@ int trace_add_source(struct rubato_trace *trace, struct source *source, struct e
 		return ret;
 	}
 	sources[trace->source_count++] = source;
+	load_symbols(trace, source);
 	return scan_source(trace, trace->source_count - 1) ? error_no_memory(error) : 0;
 }
 
@@ -307,6 +323,7 @@ void rubato_trace_close(struct rubato_trace *trace)
 		free(trace->recordings[i]->types);
 		free(trace->recordings[i]->span_types);
 		span_shapes_clear(&trace->recordings[i]->spans);
+		symbols_free(trace->recordings[i]->symbols);
 		schema_free(trace->recordings[i]->schema);
 		free(trace->recordings[i]);
 	}

@@ -62,6 +62,7 @@ struct recording {
 	struct schema *schema; /* schemas only grow, so the largest serves every chunk */
 	struct record_type *types; /* by id */
 	u32 id_limit;
+	struct symbols *symbols; /* of all its chunks; NULL if none has any */
 	struct span_shapes spans;
 	struct record_type *span_types; /* by shape */
 	struct trace_stream **streams; /* by 2 * cpu + channel, with gaps */

@@ -55,6 +55,11 @@ struct sink_ops {
 	void (*free)(struct sink *sink);
 };
 
+/* Is shown the packets that a sink has stored, by the thread that appended them. */
+struct sink_tap {
+	void (*see)(struct sink_tap *tap, const struct iovec *packets, int count);
+};
+
 struct sink {
 	const struct sink_ops *ops;
 	const char *path; /* for messages and hooks */
@@ -62,6 +67,7 @@ struct sink {
 	_Atomic u64 bytes; /* kept by whoever appends */
 	_Atomic u64 stored; /* by a sink that does not store packets as they are; else 0 */
 	struct sink *next; /* its owner's */
+	struct sink_tap *tap; /* optional */
 };
 
 static inline u64 sink_size(const struct sink *sink)

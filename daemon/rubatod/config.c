@@ -60,6 +60,10 @@ static int check_fields(const struct reading *reading, struct error *error)
 		return error_no_memory(error);
 	ret = rules_parse(wanted, &reading->options.events, &rules, error);
 	ret = ret ?: resolve(reading, rules, &selection, error);
+	if (ret || selection_awaits_module(selection))
+		return ret;
+	ret = selection_configure(selection, (u8[RUBATO_UUID_SIZE]){ 0 },
+				  reading->options.profile_hz, error);
 	ret = ret ?: selection_add_to_schema(selection, schema, error);
 	return ret ?: rules_check(rules, schema, error);
 }

@@ -18,7 +18,8 @@ static int resume_ring(struct trace *trace, size_t ring, u64 *newest, struct err
 		*newest = status.cursor.chunk;
 		trace->current = NULL;
 	}
-	ret = output_resume(trace->output, status.cursor.chunk, trace->files, &sink, error);
+	ret = output_resume(trace->output, status.cursor.chunk, trace_files(trace), &sink, error);
+	ret = ret ?: namer_attach(trace->namer, sink, true, error);
 	if (!ret && sink->chunk == *newest)
 		trace->current = sink;
 	if (!ret)
@@ -49,8 +50,15 @@ static int finish_others(struct trace *trace, struct error *error)
 	int first = 0;
 
 	while ((sink = output_oldest(trace->output)) && sink != trace->current) {
-		int ret = output_finish(trace->output, sink, first ? NULL : error);
+		struct error unnamed;
+		int ret;
 
+		/* The events are worth having without. */
+		if (namer_finish(trace->namer, sink, &unnamed)) {
+			error_describe_place(&unnamed, "some addresses will have no names");
+			trace->listener.notice(trace->description.name, unnamed.cause);
+		}
+		ret = output_finish(trace->output, sink, first ? NULL : error);
 		trace->chunks += !ret;
 		first = first ?: ret;
 	}
@@ -77,8 +85,10 @@ int chunks_settle(struct trace *trace, struct error *error)
 
 int chunks_advance(struct trace *trace, bool restart, struct error *error)
 {
-	int ret = output_begin(trace->output, SERIES_CHUNK, trace->files, &trace->current, error);
+	int ret = output_begin(trace->output, SERIES_CHUNK, trace_files(trace), &trace->current,
+			       error);
 
+	ret = ret ?: namer_attach(trace->namer, trace->current, false, error);
 	if (ret)
 		return ret;
 	if (!restart)
@@ -94,6 +104,9 @@ int chunks_flush(struct trace *trace, struct error *error)
 	struct sink *sink = trace->current;
 	int ret = drain_seal(trace->drain, error) ?: drain_flush(trace->drain, error);
 
+	/* A live reader names addresses when the line after them comes. */
+	if (!ret)
+		namer_store(trace->namer, sink, true, NULL);
 	if (!ret && sink->ops->line)
 		sink->ops->line(sink, line);
 	return ret;
@@ -101,9 +114,9 @@ int chunks_flush(struct trace *trace, struct error *error)
 
 int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct error *error)
 {
-	struct snapshot_counts counts;
+	struct snapshot_counts counts = { 0 };
 	struct sink *sink;
-	int ret = output_begin(trace->output, SERIES_SNAPSHOT, trace->files, &sink, error),
+	int ret = output_begin(trace->output, SERIES_SNAPSHOT, trace_files(trace), &sink, error),
 	    finished;
 
 	if (ret && last) {
@@ -116,7 +129,8 @@ int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct 
 		return ret;
 	if (path)
 		strlcpy(path, sink->path, PATH_MAX);
-	ret = snapshot_store(&trace->rings, last, sink, &counts, error);
+	ret = namer_attach(trace->namer, sink, false, error) ?:
+		      snapshot_store(&trace->rings, last, sink, &counts, error);
 	if (last)
 		trace->snapshot_unstored = counts.unstored;
 	finished = finish_others(trace, ret ? NULL : error);

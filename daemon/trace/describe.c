@@ -83,12 +83,25 @@ int describe_trace(struct trace *trace, struct error *error)
 
 int describe_files(struct trace *trace, struct error *error)
 {
-	struct sink_file *json = &trace->files[0], *metadata = &trace->files[1];
-	int ret = schema_to_json(trace->schema, &json->data, &json->size);
+	CLEANUP(free) struct side_files *made = calloc(1, sizeof(*made));
+	struct sink_file *json, *metadata;
+	int ret;
 
+	if (!made)
+		return error_no_memory(error);
+	json = &made->files[0];
+	metadata = &made->files[1];
+	ret = schema_to_json(trace->schema, &json->data, &json->size);
 	json->name = SCHEMA_JSON_PATH;
 	metadata->name = SCHEMA_METADATA_PATH;
 	if (!ret)
 		ret = schema_to_metadata(trace->schema, &metadata->data, &metadata->size);
-	return ret ? error_errno(error, ret, "cannot describe the trace") : 0;
+	if (ret) {
+		free(json->data);
+		return error_errno(error, ret, "cannot describe the trace");
+	}
+	made->classes = schema_class_count(trace->schema);
+	made->older = trace->side_files;
+	trace->side_files = TAKE(made);
+	return 0;
 }

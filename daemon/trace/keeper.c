@@ -12,6 +12,7 @@
 #include <urcu/wfcqueue.h>
 
 #include "daemon/trace/chunks.h"
+#include "daemon/trace/events.h"
 #include "daemon/trace/triggers.h"
 
 #define RETRY_NS NS_PER_SECOND
@@ -51,6 +52,7 @@ struct keeper {
 	u64 tidied_chunks;
 	int failure; /* of the last attempt */
 	bool restarted; /* and nothing has worked since */
+	bool module_waits;
 	bool ended;
 	struct error result;
 };
@@ -190,6 +192,9 @@ static void look_after(struct keeper *keeper)
 	    (trace->chunks != keeper->tidied_chunks || now_ns() >= keeper->tidy_at) &&
 	    tidy(keeper, &untidy))
 		trace->listener.notice(trace->description.name, untidy.cause);
+	/* If this fails, so will the next packet, or else the next attempt makes up for it. */
+	if (!ret && trace->current)
+		namer_store(trace->namer, trace->current, false, NULL);
 	watch_chunk(keeper);
 	report(keeper, ret, &error);
 }
@@ -199,6 +204,7 @@ static void end(struct keeper *keeper)
 	struct trace *trace = keeper->trace;
 
 	trace_set_state(trace, RUBATO_STATE_STOPPED, NULL);
+	events_finish(trace);
 	if (keeper->failure && trace->resumed)
 		tidy(keeper, NULL);
 	settle(keeper, true, NULL);
@@ -280,6 +286,7 @@ static void sleep_until_needed(struct keeper *keeper)
 		{ keeper->removals, POLLIN },
 		{ keeper->timer, POLLIN },
 		{ awaits_trigger ? keeper->trace->module : -1, POLLIN },
+		{ keeper->ended ? -1 : keeper->trace->module, POLLPRI },
 	};
 	struct itimerspec timer = { 0 };
 	char ignored[4096];
@@ -289,6 +296,7 @@ static void sleep_until_needed(struct keeper *keeper)
 		timer.it_value = clock_timespec(next ?: 1);
 	timerfd_settime(keeper->timer, TFD_TIMER_ABSTIME, &timer, NULL);
 	poll(sources, ARRAY_SIZE(sources), -1);
+	keeper->module_waits = sources[ARRAY_SIZE(sources) - 1].revents;
 	for (int i = 0; i < 2; i++)
 		while (sources[i].revents && read(sources[i].fd, ignored, sizeof(ignored)) > 0)
 			continue;
@@ -310,6 +318,9 @@ static void *keep(void *argument)
 			end(keeper);
 		if (!keeper->ended)
 			look_after(keeper);
+		if (keeper->module_waits)
+			events_follow_modules(trace);
+		keeper->module_waits = false;
 		trace->busy_since = 0;
 		if (!served)
 			sleep_until_needed(keeper);

@@ -52,8 +52,8 @@ static int get_blob(const struct trace *trace, enum rubato_blob_kind kind, char 
 
 int memo_save_schema(const struct trace *trace, struct error *error)
 {
-	return set_blob(trace, RUBATO_BLOB_SCHEMA, trace->files[0].data, trace->files[0].size,
-			error);
+	return set_blob(trace, RUBATO_BLOB_SCHEMA, trace_files(trace)[0].data,
+			trace_files(trace)[0].size, error);
 }
 
 int memo_save(const struct trace *trace, struct error *error)

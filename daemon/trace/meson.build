@@ -3,6 +3,7 @@ daemon_sources += files(
   'buffers.c',
   'chunks.c',
   'describe.c',
+  'events.c',
   'keeper.c',
   'memo.c',
   'options.c',

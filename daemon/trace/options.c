@@ -3,9 +3,11 @@
 
 #include <sys/param.h>
 
+#include "common/bridge.h"
 #include "consumer/base/cleanup.h"
 #include "consumer/base/value.h"
 #include "consumer/sink/output.h"
+#include "daemon/events/selection.h"
 
 #define KIB (1ULL << 10)
 #define MIB (1ULL << 20)
@@ -26,7 +28,8 @@ static const char *const modes[] = { "discard", "overwrite", NULL };
 
 const struct option_spec trace_option_table[] = {
 	{ "events", 'e', "GLOB,...", &option_list, FIELD(events),
-	  "events to record (default: scheduler, IRQ and idle)" },
+	  "events to record (default: scheduler, IRQ and idle)",
+	  .needs_root = selection_may_probe },
 	{ "output", 'o', "PATH", &option_string, FIELD(output),
 	  "a folder, FILE.rbt, -, exec:COMMAND or pci:ADDRESS", .needs_root = option_root_always },
 	{ "force", 0, NULL, &option_flag, FIELD(force), "replace a trace that is already there" },
@@ -53,8 +56,11 @@ const struct option_spec trace_option_table[] = {
 	  "only events for which this holds" },
 	{ "stacks", 0, "GLOB,...", &option_list, FIELD(rules.stacks),
 	  "record the stacks of these events" },
+	{ "profile", 0, "HZ", &option_number, FIELD(profile_hz),
+	  "sample the stacks of busy CPUs this many times a second" },
 	{ "trigger", 0, "EXPR", &option_list, FIELD(rules.triggers),
-	  "take a snapshot at such an event or span, or at an oops" },
+	  "take a snapshot at such an event or span, or at an oops",
+	  .needs_root = selection_may_probe },
 	{ "post-trigger", 0, "TIME", &option_time, FIELD(rules.post_trigger_ns),
 	  "go on recording this long before that snapshot" },
 	{ "holdoff", 0, "TIME", &option_time, FIELD(rules.holdoff_ns),
@@ -202,6 +208,8 @@ static int check_rules(const struct trace_options *options, struct error *error)
 	const struct rule_options *wanted = &options->rules;
 	CLEANUP(rules_free) struct rules *rules = NULL;
 
+	if (options->profile_hz > RUBATO_PROFILE_HZ_MAX)
+		return error_usage(error, "--profile is at most %d", RUBATO_PROFILE_HZ_MAX);
 	if (wanted->triggers.count && options->mode != RUBATO_MODE_OVERWRITE) {
 		error_usage(error, "--trigger takes snapshots, which only a flight recorder has");
 		return error_remedy(error, "add --mode overwrite");

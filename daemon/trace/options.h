@@ -21,6 +21,7 @@ struct trace_options {
 	u64 frequency_buffer;
 	char *counter;
 	struct cpu_list cpus;
+	u64 profile_hz;
 	u64 duration_ns;
 	u64 rotate_size;
 	u64 rotate_ns;

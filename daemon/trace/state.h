@@ -6,7 +6,15 @@
 #include "consumer/drain/drain.h"
 #include "consumer/sink/output.h"
 #include "daemon/events/selection.h"
+#include "daemon/symbols/namer.h"
 #include "daemon/trace/trace.h"
+
+/* The schema as it is stored. When that grows, other threads may still be using the older forms. */
+struct side_files {
+	struct sink_file files[3];
+	size_t classes;
+	struct side_files *older;
+};
 
 struct trace {
 	/* Fixed once the keeper runs. */
@@ -24,7 +32,8 @@ struct trace {
 	struct rules *rules;
 	struct selection *selection;
 	struct schema *schema;
-	struct sink_file files[3];
+	struct side_files *_Atomic side_files;
+	struct namer *namer;
 	struct ring_set rings;
 	struct drain *drain;
 	struct hook *hook;

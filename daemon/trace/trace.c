@@ -6,9 +6,9 @@
 #include "daemon/module.h"
 #include "daemon/trace/buffers.h"
 #include "daemon/trace/describe.h"
+#include "daemon/trace/events.h"
 #include "daemon/trace/keeper.h"
 #include "daemon/trace/memo.h"
-#include "daemon/trace/triggers.h"
 
 /* Each CPU takes two descriptors for its rings, and up to four for streams. */
 static void allow_descriptors(void)
@@ -62,33 +62,6 @@ static int parse_rules(struct trace *trace, struct error *error)
 	return rules_parse(&trace->options.rules, &trace->options.events, &trace->rules, error);
 }
 
-static int resolve_events(struct trace *trace, struct error *error)
-{
-	const struct option_strings *events = rules_events(trace->rules);
-
-	return selection_resolve(trace->module, (const char *const *)events->items, events->count,
-				 &trace->selection, error);
-}
-
-static int enable_events(struct trace *trace, struct error *error)
-{
-	int ret;
-
-	trace->schema = schema_new();
-	if (!trace->schema)
-		return error_no_memory(error);
-	ret = selection_add_to_schema(trace->selection, trace->schema, error);
-	ret = ret   ?:
-		      rules_start(trace->rules, trace->module, trace->schema, trace->command, false,
-				  error);
-	ret = ret ?: triggers_arm(trace, error);
-	ret = ret ?: selection_enable(trace->selection, trace->module, error);
-	if (!ret && selection_warning(trace->selection))
-		trace->listener.notice(trace->description.name,
-				       selection_warning(trace->selection));
-	return ret;
-}
-
 static int open_rings(struct trace *trace, struct error *error)
 {
 	return ring_set_open(&trace->rings, trace->module, &trace->description, trace->cpus, error);
@@ -113,12 +86,13 @@ static int build_path(struct trace *trace, struct error *error)
 	struct drain_config drain = { &trace->rings, output.chunk_size, keeper_alert };
 	int ret = describe_files(trace, error) ?: keeper_new(trace, &trace->keeper, error);
 
+	ret = ret ?: events_start_naming(trace, error);
 	if (!ret && trace->options.hook)
 		ret = hook_new(trace->options.hook, trace->description.name, trace->listener.notice,
 			       &trace->hook, error);
 	output.hook = trace->hook;
-	if (output.chunk_size)
-		output.chunk_size += trace->files[0].size + trace->files[1].size;
+	if (!ret && output.chunk_size)
+		output.chunk_size += trace_files(trace)[0].size + trace_files(trace)[1].size;
 	drain.context = trace->keeper;
 	if (!ret)
 		ret = output_new(&output, &trace->output, error);
@@ -134,9 +108,9 @@ static int open_output(struct trace *trace, struct error *error)
 		return ret;
 	/* Retention may have to make the room for this chunk. */
 	output_tidy(trace->output, &(u64){ 0 }, NULL);
-	ret = output_begin(trace->output, SERIES_CHUNK, trace->files, &trace->current, error);
-	if (!ret)
-		ret = drain_move(trace->drain, trace->current, error);
+	ret = output_begin(trace->output, SERIES_CHUNK, trace_files(trace), &trace->current, error);
+	ret = ret ?: namer_attach(trace->namer, trace->current, false, error);
+	ret = ret ?: drain_move(trace->drain, trace->current, error);
 	return ret ?: drain_flush(trace->drain, error);
 }
 
@@ -176,10 +150,10 @@ int trace_start(const struct trace_setup *setup, struct trace **out, struct erro
 	ret = ret ?: new_trace(&setup->listener, &trace, error);
 	ret = ret ?: take_setup(trace, setup, error);
 	ret = ret ?: parse_rules(trace, error);
-	ret = ret ?: resolve_events(trace, error);
+	ret = ret ?: events_resolve(trace, error);
 	ret = ret ?: buffers_create(trace, setup->name ?: "", error);
 	ret = ret ?: open_rings(trace, error);
-	ret = ret ?: enable_events(trace, error);
+	ret = ret ?: events_enable(trace, error);
 	ret = ret ?: describe_trace(trace, error);
 	ret = ret ?: build_path(trace, error);
 	ret = ret ?: memo_save_schema(trace, error);
@@ -216,6 +190,7 @@ int trace_attach(const char *name, const struct trace_listener *listener, struct
 	ret = ret ?: open_rings(trace, error);
 	ret = ret ?: memo_load(trace, &memos, error);
 	ret = ret ?: parse_rules(trace, error);
+	ret = ret ?: events_resume(trace, error);
 	ret = ret ?: build_path(trace, error);
 	if (!ret) {
 		drain_restore(trace->drain, memos);
@@ -235,14 +210,19 @@ void trace_free(struct trace *trace, bool wait_for_hooks)
 	drain_free(trace->drain);
 	keeper_free(trace->keeper);
 	output_free(trace->output);
+	namer_free(trace->namer);
 	ring_set_close(&trace->rings);
 	cleanup_close(&trace->module);
 	selection_free(trace->selection);
 	rules_free(trace->rules);
 	schema_free(trace->schema);
 	hook_free(trace->hook, wait_for_hooks);
-	for (size_t i = 0; i < ARRAY_SIZE(trace->files); i++)
-		free(trace->files[i].data);
+	for (struct side_files *side = trace->side_files, *older; side; side = older) {
+		older = side->older;
+		for (size_t i = 0; i < ARRAY_SIZE(side->files); i++)
+			free(side->files[i].data);
+		free(side);
+	}
 	option_release(trace_option_table, &trace->options);
 	free(trace->note);
 	free(trace->path);
@@ -309,9 +289,16 @@ int trace_snapshot(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], str
 int trace_snapshot_to(struct trace *trace, struct sink *sink, struct snapshot_counts *counts,
 		      struct error *error)
 {
-	int ret = trace_check_snapshot(trace, error) ?: sink_put_all(sink, trace->files, error);
+	const struct sink_file *files = trace_files(trace);
+	int ret = trace_check_snapshot(trace, error) ?: sink_put_all(sink, files, error), named;
 
-	return ret ?: snapshot_store(&trace->rings, false, sink, counts, error);
+	ret = ret ?: namer_attach(trace->namer, sink, false, error);
+	ret = ret ?: snapshot_store(&trace->rings, false, sink, counts, error);
+	/* A module may have brought events meanwhile. */
+	if (!ret && files != trace_files(trace))
+		ret = sink_put_all(sink, trace_files(trace), error);
+	named = namer_finish(trace->namer, sink, ret ? NULL : error);
+	return ret ?: named;
 }
 
 int trace_stop(struct trace *trace, u64 timeout_ns, struct error *error)
@@ -347,5 +334,5 @@ const struct ring_set *trace_rings(const struct trace *trace)
 
 const struct sink_file *trace_files(const struct trace *trace)
 {
-	return trace->files;
+	return trace->side_files->files;
 }
