@@ -20,5 +20,6 @@ subdir('pool')
 subdir('dump')
 subdir('search')
 subdir('recover')
+subdir('receive')
 
 test_deps += consumer_deps

@@ -23,6 +23,10 @@ struct observer {
 	 * checksum and size are right. Its records have not been checked.
 	 */
 	void (*packet)(void *context, const struct rubato_packet_header *packet);
+	/* A side file that is new or has changed since then. */
+	void (*file)(void *context, const struct sink_file *file);
+	/* With --flush-every: all events before this time on CLOCK_BOOTTIME have been given. */
+	void (*line)(void *context, u64 boot_ns);
 	/* Nothing more has arrived for now. */
 	void (*idle)(void *context);
 	/* Once for each begin: the trace has ended, another takes its place, or we are leaving. */

@@ -157,6 +157,11 @@ static int list_series(const struct output *output, struct series_list *list, st
 	return ret ? error_errno(error, ret, "cannot read %s", output->path) : 0;
 }
 
+int output_list(struct output *output, struct series_list *list, struct error *error)
+{
+	return enter(output, error) ?: list_series(output, list, error);
+}
+
 static int remove_chunk(const struct output *output, const char *name, struct error *error)
 {
 	int ret = series_remove(output->folder, name);
@@ -300,7 +305,7 @@ static int resume_chunk(struct output *output, u64 number, const struct sink_fil
 			struct sink **sink, struct error *error)
 {
 	CLEANUP(series_list) struct series_list list = { 0 };
-	int ret = enter(output, error) ?: list_series(output, &list, error);
+	int ret = output_list(output, &list, error);
 
 	for (size_t i = 0; !ret && i < list.count; i++) {
 		struct chunk chunk = { &output->config, output->folder, list.entries[i].name };
@@ -339,7 +344,7 @@ int output_recover(struct output *output, struct error *error)
 
 	if (!output->is_folder)
 		return 0;
-	ret = enter(output, error) ?: list_series(output, &list, error);
+	ret = output_list(output, &list, error);
 	if (ret)
 		return ret;
 	output->bytes = 0;

@@ -52,6 +52,9 @@ int output_claim(struct output *output, struct error *error);
 int output_begin(struct output *output, enum series_kind kind, const struct sink_file *files,
 		 struct sink **sink, struct error *error);
 
+/* Of a series. It keeps other recorders out, as output_claim() does, but changes nothing. */
+int output_list(struct output *output, struct series_list *list, struct error *error);
+
 /* After a restart, in place of output_claim(): a chunk that was open. ESTALE if it is gone. */
 int output_resume(struct output *output, u64 chunk, const struct sink_file *files,
 		  struct sink **sink, struct error *error);

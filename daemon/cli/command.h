@@ -26,6 +26,7 @@
 	ANALYSIS(search) \
 	ANALYSIS(recover) \
 	ANALYSIS(repair) \
+	ANALYSIS(receive) \
 	/* end */
 /* clang-format on */
 

@@ -20,6 +20,7 @@ rubato = executable(
     'message.c',
     'print.c',
     'reading.c',
+    'receive.c',
     'record.c',
     'recover.c',
     'repair.c',

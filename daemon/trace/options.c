@@ -26,6 +26,24 @@ static const char *const modes[] = { "discard", "overwrite", NULL };
 
 #define FIELD(name) offsetof(struct trace_options, name)
 
+/* clang-format off */
+#define CHUNK_OPTIONS \
+	{ "rotate-size", 0, "SIZE", &option_size, FIELD(rotate_size), \
+	  "begin a new chunk at this size" }, \
+	{ "rotate-every", 0, "TIME", &option_time, FIELD(rotate_ns), \
+	  "begin a new chunk this often" }, \
+	{ "keep-size", 0, "SIZE", &option_size, FIELD(keep.size), \
+	  "remove the oldest chunks beyond this total" }, \
+	{ "keep-for", 0, "TIME", &option_time, FIELD(keep.age_ns), \
+	  "remove chunks older than this" }, \
+	{ "keep-free", 0, "SIZE", &option_size, FIELD(keep.free), \
+	  "remove the oldest chunks to leave this much free" }, \
+	{ "hook", 0, "COMMAND", &option_string, FIELD(hook), \
+	  "run this on each finished chunk or snapshot", .needs_root = option_root_always }
+/* clang-format on */
+
+const struct option_spec chunk_option_table[] = { CHUNK_OPTIONS, { 0 } };
+
 const struct option_spec trace_option_table[] = {
 	{ "events", 'e', "GLOB,...", &option_list, FIELD(events),
 	  "events to record (default: scheduler, IRQ and idle)",
@@ -66,18 +84,7 @@ const struct option_spec trace_option_table[] = {
 	{ "holdoff", 0, "TIME", &option_time, FIELD(rules.holdoff_ns),
 	  "then ignore triggers this long (default: 10s)" },
 	{ "duration", 0, "TIME", &option_time, FIELD(duration_ns), "stop after this long" },
-	{ "rotate-size", 0, "SIZE", &option_size, FIELD(rotate_size),
-	  "begin a new chunk at this size" },
-	{ "rotate-every", 0, "TIME", &option_time, FIELD(rotate_ns),
-	  "begin a new chunk this often" },
-	{ "keep-size", 0, "SIZE", &option_size, FIELD(keep.size),
-	  "remove the oldest chunks beyond this total" },
-	{ "keep-for", 0, "TIME", &option_time, FIELD(keep.age_ns),
-	  "remove chunks older than this" },
-	{ "keep-free", 0, "SIZE", &option_size, FIELD(keep.free),
-	  "remove the oldest chunks to leave this much free" },
-	{ "hook", 0, "COMMAND", &option_string, FIELD(hook),
-	  "run this on each finished chunk or snapshot", .needs_root = option_root_always },
+	CHUNK_OPTIONS,
 	{ 0 },
 };
 

@@ -31,6 +31,8 @@ struct trace_options {
 };
 
 extern const struct option_spec trace_option_table[];
+/* Those of them that rotate, keep and hook. */
+extern const struct option_spec chunk_option_table[];
 
 /* Finds options that cannot work, the events apart. It needs no module. */
 int trace_options_check(const struct trace_options *options, struct error *error);
