@@ -12,7 +12,7 @@ static int resume_ring(struct trace *trace, size_t ring, u64 *newest, struct err
 	struct sink *sink;
 	int ret = ring_status(&trace->rings.rings[ring], &status, error);
 
-	if (ret)
+	if (ret || !status.cursor.chunk)
 		return ret;
 	if (status.cursor.chunk > *newest) {
 		*newest = status.cursor.chunk;
@@ -35,11 +35,13 @@ static int resume(struct trace *trace, struct error *error)
 
 	for (size_t i = 0; !ret && !trace->rings.flight_recorder && i < trace->rings.count; i++)
 		ret = resume_ring(trace, i, &newest, error);
-	ret = ret ?: output_recover(trace->output, error);
-	if (!ret && trace->current)
+	/* A trace that was started early has had no chunk yet. */
+	if (!ret && !newest && !trace->rings.flight_recorder)
+		ret = output_claim(trace->output, error) ?: chunks_advance(trace, true, error);
+	else if (!ret)
+		ret = output_recover(trace->output, error);
+	if (!ret && newest && trace->current)
 		ret = drain_move(trace->drain, trace->current, error);
-	else if (!ret && !newest && !trace->rings.flight_recorder)
-		ret = chunks_advance(trace, true, error); /* an early trace's first chunk */
 	trace->resumed = !ret;
 	return ret;
 }
