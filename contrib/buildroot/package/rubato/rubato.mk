@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: MIT
+# Builds the checkout that holds this file.
+RUBATO_SITE = $(BR2_EXTERNAL_RUBATO_PATH)/../..
+RUBATO_SITE_METHOD = local
+RUBATO_OVERRIDE_SRCDIR_RSYNC_EXCLUSIONS = --exclude /build --exclude '/build-*'
+RUBATO_LICENSE = MIT, GPL-2.0 (kernel module)
+RUBATO_LICENSE_FILES = LICENSES/MIT.txt LICENSES/GPL-2.0-only.txt
+RUBATO_INSTALL_STAGING = YES
+RUBATO_DEPENDENCIES = host-pkgconf inih json-c libbsd libtraceevent liburcu
+
+# Buildroot builds the module itself. Meson reads syscall numbers from the toolchain's headers.
+RUBATO_CONF_OPTS = -Dauto_features=disabled -Dkmod=disabled -Doptimization=s
+RUBATO_MODULE_SUBDIRS = kmod
+RUBATO_MODULE_MAKE_OPTS = KCFLAGS=-I$(@D)
+
+ifeq ($(BR2_PACKAGE_RUBATO_ANALYSIS),y)
+RUBATO_CONF_OPTS += -Danalysis=enabled
+endif
+
+ifeq ($(BR2_PACKAGE_ZSTD),y)
+RUBATO_CONF_OPTS += -Dzstd=enabled
+RUBATO_DEPENDENCIES += zstd
+endif
+
+ifeq ($(BR2_INIT_SYSTEMD),y)
+RUBATO_CONF_OPTS += -Dsystemd=enabled
+RUBATO_DEPENDENCIES += systemd
+endif
+
+# FTRACE_SYSCALLS brings event tracing with it.
+define RUBATO_LINUX_CONFIG_FIXUPS
+	$(call KCONFIG_ENABLE_OPT,CONFIG_FTRACE)
+	$(call KCONFIG_ENABLE_OPT,CONFIG_FTRACE_SYSCALLS)
+	$(call KCONFIG_ENABLE_OPT,CONFIG_PERF_EVENTS)
+	$(call KCONFIG_ENABLE_OPT,CONFIG_INOTIFY_USER)
+endef
+
+# First, so that meson finds a configuration and does not add the one for servers.
+define RUBATO_INSTALL_CONFIG
+	$(INSTALL) -D -m 0644 $(@D)/contrib/handheld.conf $(TARGET_DIR)/etc/rubato/handheld.conf
+endef
+RUBATO_PRE_INSTALL_TARGET_HOOKS += RUBATO_INSTALL_CONFIG
+
+define RUBATO_INSTALL_INIT_SYSV
+	$(INSTALL) -D -m 0755 $(@D)/contrib/init/rubatod $(TARGET_DIR)/etc/init.d/S15rubatod
+endef
+
+define RUBATO_USERS
+	- - tracing -1 * - - - May use rubatod
+endef
+
+$(eval $(kernel-module))
+$(eval $(meson-package))
