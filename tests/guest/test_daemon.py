@@ -14,6 +14,7 @@ INTERFACE = "daemon/control/io.rubato.Control.varlink"
 
 
 @pytest.mark.machine()
+@pytest.mark.arm
 def test_a_snapshot_neither_stops_nor_empties(daemon, guest, rubato):
     stored = guest.run("""
         rubato start flight --mode overwrite -o out
@@ -30,6 +31,7 @@ def test_a_snapshot_neither_stops_nor_empties(daemon, guest, rubato):
     assert daemon.status()["traces"] == []
 
 
+@pytest.mark.arm
 def test_pause_rotate_and_marks(daemon, guest, rubato):
     chunk = guest.run("""
         mkdir here; cd here
@@ -74,6 +76,7 @@ def test_frequencies_are_recorded_through_a_pause(daemon, guest, rubato):
         assert max(stamp.error for stamp in later) <= 10_000
 
 
+@pytest.mark.arm
 def test_status_counts_what_is_stored(daemon, guest, rubato):
     guest.run("""
         rubato start log -e sched_process_exec -o out
@@ -109,6 +112,7 @@ def test_names_are_refused_and_freed(daemon, guest):
         rubato start one; rubato stop one; rmmod rubato""")
 
 
+@pytest.mark.arm
 def test_signals_hand_over_or_stop(daemon, guest, rubato):
     guest.run("""
         rubato start log -e sched_process_exec -o log

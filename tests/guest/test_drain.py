@@ -10,6 +10,7 @@ COUNTS = {0: 20000, 1: 7001}
 BOTH_CPUS = "numbered-marks 0 0 20000 & numbered-marks 1 0 7001; wait $!"
 
 
+@pytest.mark.arm
 def test_a_drain_that_keeps_up_stores_every_mark_in_order(tracer, host):
     result = tracer.run(f"rubato record -e mark --subbuf-size 4k -o t -- sh -c '{BOTH_CPUS}'")
     for cpu, count in COUNTS.items():
@@ -25,6 +26,7 @@ def test_a_drain_that_keeps_up_stores_every_mark_in_order(tracer, host):
 
 
 @pytest.mark.parametrize("mode", ["discard", "overwrite"])
+@pytest.mark.arm
 def test_with_a_stopped_drain_the_counts_add_up(tracer, host, rubato, mode):
     recorder = Recorder(tracer, f"--mode {mode} --buffer 16k -o t")
     recorder.freeze()
@@ -75,6 +77,7 @@ def test_several_traces_keep_their_own_events_buffers_and_cpus(tracer, rubato):
 
 
 @pytest.mark.parametrize("mode", ["discard", "overwrite"])
+@pytest.mark.arm
 def test_a_cpu_that_comes_and_goes_loses_nothing(tracer, host, mode):
     online = "/sys/devices/system/cpu/cpu1/online"
     tracer.run(f"echo 0 >{online}")

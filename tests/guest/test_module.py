@@ -8,7 +8,9 @@ import pytest
 RUN = "/sys/module/ring_stress/parameters/run"
 
 
-@pytest.mark.parametrize("mode, counter", [("discard", ""), ("overwrite", ""), ("discard", "clock")])
+@pytest.mark.parametrize("mode, counter",
+                         [("discard", ""), ("overwrite", ""), ("discard", "clock")])
+@pytest.mark.arm
 def test_records_from_every_context_are_whole_and_counted(tracer, mode, counter):
     tracer.insmod("ring_stress")
     rings = tracer.run(f"ring_reader {mode} '{counter}' 'echo 60000 >{RUN}'").stdout.splitlines()
@@ -19,11 +21,13 @@ def test_records_from_every_context_are_whole_and_counted(tracer, mode, counter)
         missing = ring["lost"] + ring["overwritten"]
         assert sum(ring["recorded"]) + missing == sum(map(int, numbers.split()))
         assert ring["skipped"] <= missing
-        assert min(ring["recorded"]) > 0, "task, softirq, IRQ and NMI must all have been read"
+        contexts = ring["recorded"][:3] if tracer.machine.foreign else ring["recorded"]
+        assert min(contexts) > 0, "task, softirq, IRQ and x86's NMI must all have been read"
         assert ring["partials"] > 0
         assert mode == "overwrite" or ring["overwritten"] == 0
 
 
+@pytest.mark.arm
 def test_every_wrong_request_gets_its_errno(tracer):
     output = tracer.run("taskset 1 wrong_requests", check=False).stdout
     assert re.fullmatch(r"\d{3} right\n", output), output

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 
+import pytest
+
 STATES = {"R": 0, "S": 1, "D": 2, "T": 4, "t": 8, "X": 16, "Z": 32, "P": 64, "I": 128, "R+": 256}
 WAKE = r"comm=(?P<comm>.*) pid=(?P<pid>\d+) prio=(?P<prio>-?\d+)"
 SOFTIRQ = r"vec=(?P<vec>\d+)"
@@ -89,6 +91,7 @@ def only(names, events):
     return [event for event in events if event[0] in names]
 
 
+@pytest.mark.arm
 def test_scheduler_events_match_ftrace(tracer, rubato):
     theirs, ours = both(tracer, rubato, SCHEDULER, """
         for cpu in 0 1 0 1; do taskset -c $cpu nice -n 5 sh -c 'sleep 0.01; ls /' | cat; done

@@ -51,6 +51,7 @@ def test_kill_9_at_random_moments_loses_and_doubles_nothing(daemon, guest, host,
     assert (info["events"], info["lost"]) == (sum(counts.values()), 0)
 
 
+@pytest.mark.arm
 def test_what_overflows_while_the_daemon_is_dead_is_counted(daemon, guest, host):
     guest.run(f"{START} --buffer 16k -o /tmp/t; numbered-marks 0 0 500; sleep 0.3")
     daemon.kill()

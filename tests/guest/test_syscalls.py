@@ -26,6 +26,7 @@ def calls(events, tid, name):
             if event["tid"] == tid and event["event"].split(":")[1] == name]
 
 
+@pytest.mark.arm("arm64")
 def test_every_call_is_there_once_with_its_values(record):
     pid, events = record("sys_*_pwrite64", "count 5000")
     expected = []
@@ -37,6 +38,7 @@ def test_every_call_is_there_once_with_its_values(record):
     assert [(e["event"], e["fields"]) for e in events if e["tid"] == pid] == expected
 
 
+@pytest.mark.arm("arm64")
 def test_wide_results_and_nameless_calls(record):
     pid, events = record("syscalls:*", "results")
     assert [call["ret"] for call in calls(events, pid, "sys_exit_lseek")][-5:] == [
@@ -55,6 +57,7 @@ def test_raw_syscalls_take_what_is_not_named(record):
     assert len(calls(events, pid, "sys_exit_memfd_create")) == 1
 
 
+@pytest.mark.arm
 def test_paths_are_text_and_data_is_not(record, tracer, rubato):
     pid, events = record("syscalls", "paths")
     assert calls(events, pid, "sys_enter_renameat2") == [{
@@ -78,11 +81,12 @@ def test_paths_of_every_length_at_the_edge_of_memory(record):
 
 
 @pytest.mark.parametrize("ends", ["*", "enter"])
+@pytest.mark.arm
 def test_paths_arrive_from_untouched_pages(record, ends):
-    pid, events = record(f"sys_{ends}_openat,sys_{ends}_rename,sys_{ends}_execve", "cold")
+    pid, events = record(f"sys_{ends}_openat,sys_{ends}_renameat2,sys_{ends}_execve", "cold")
     assert "/no/cold" in [call["filename"] for call in calls(events, pid, "sys_enter_openat")]
-    assert calls(events, pid, "sys_enter_rename") == [
-        {"oldname": "/no/first", "newname": "/no/second"}]
+    assert calls(events, pid, "sys_enter_renameat2") == [
+        {"olddfd": 7, "oldname": "/no/first", "newdfd": 8, "newname": "/no/second", "flags": 0}]
     assert [call["filename"] for call in calls(events, pid, "sys_enter_execve")][-2:] == [
         "/no/program", "/bin/true"]
 
@@ -109,6 +113,7 @@ def signatures(events):
 
 
 @pytest.mark.parametrize("others", ["sched_process_exec", "default"])
+@pytest.mark.arm
 def test_a_second_thread_that_calls_exec(record, others):
     pid, events = record(f"sys_enter_fsync,{others}", "thread-exec")
     thread = calls(events, pid, "sched_process_exec")[-1]["old_pid"]

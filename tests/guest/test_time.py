@@ -12,7 +12,7 @@ from datetime import datetime
 import pytest
 
 from harness import scaling
-from harness.scaling import percentile, record, set_up, stamp
+from harness.scaling import assert_accurate, checked, native, percentile, record, set_up, stamp
 
 pytestmark = pytest.mark.machine(kernel="6.1", cpus=1, icount=True)
 on_both_kernels = pytest.mark.machine(cpus=1, icount=True)
@@ -23,36 +23,19 @@ CPUFREQ = "/sys/devices/system/cpu/cpu0/cpufreq"
 DRIVER = "/sys/module/test_cpufreq/parameters"
 
 
-def checked(rubato, trace="test", at_least=1000):
-    """The trace's true-time events, once they have passed what must hold in any case."""
-    events = rubato.events(trace)
-    for cpu in {event["cpu"] for event in events}:
-        times = [event["time"] for event in events if event["cpu"] == cpu]
-        assert times == sorted(times)
-    stamps = scaling.stamps(events)
-    assert len(stamps) >= at_least
-    assert [each for each in stamps if each.is_outside][:5] == []
-    return stamps
-
-
-def assert_accurate(stamps):
-    errors = [each.error for each in stamps]
-    assert percentile(errors, 99) <= 1000
-    assert max(errors) <= 10_000
-
-
 def changes(rubato, trace="test"):
     return [cpu["frequency_changes"] for cpu in rubato.info(trace)["time"]["cpus"]]
 
 
 @on_both_kernels
+@pytest.mark.arm
 def test_late_reports_with_each_kind_of_counter(tracer, rubato):
     set_up(tracer)
     record(tracer, f"{CHANGING} & {stamp(1100)}; wait")
     assert_accurate(checked(rubato))
     assert changes(rubato) == [100]
 
-    for counter in ("tsc", "clock"):
+    for counter in (native(tracer), "clock"):
         record(tracer, f"change-speed 0 30 1000 20000 & {stamp(350)}; wait", [counter])
         stamps = checked(rubato, counter)
         assert_accurate(stamps)
@@ -139,6 +122,7 @@ def test_announced_changes_tighten_the_bound(tracer, rubato):
     assert percentile((each.bound for each in stamps), 90) < 2000
 
 
+@pytest.mark.arm
 def test_a_narrow_counter_on_a_cpu_that_is_silent_for_many_wraps(tracer, rubato):
     set_up(tracer, counter={"width": 26})  # 67 ms at 1 GHz
     burst = stamp(20, 500, 10, 5)
@@ -148,6 +132,7 @@ def test_a_narrow_counter_on_a_cpu_that_is_silent_for_many_wraps(tracer, rubato)
 
 
 @pytest.mark.parametrize("width", [64, 32])
+@pytest.mark.arm
 def test_counter_resets(tracer, rubato, width):
     set_up(tracer, counter={"width": width})
     record(tracer, f"""
@@ -158,11 +143,12 @@ def test_counter_resets(tracer, rubato, width):
     assert_accurate(checked(rubato))
 
 
+@pytest.mark.arm
 def test_a_clock_slewed_by_8_percent(tracer, rubato):
     set_up(tracer)
     record(tracer, f"{CHANGING} & slew-clock 150 0 8 0 -8 8 -8 & {stamp(1100)}; wait",
-           ["test", "tsc"])
-    for counter in ("test", "tsc"):
+           ["test", native(tracer)])
+    for counter in ("test", native(tracer)):
         # Only the six segments in which the slew changes are off.
         assert percentile((each.error for each in checked(rubato, counter)), 90) <= 2000
 
@@ -251,18 +237,19 @@ def test_a_counter_that_cannot_work_is_refused(tracer, width):
 
 
 @on_two_cpus
+@pytest.mark.arm
 def test_two_cpus_pass_a_token(tracer, rubato):
     set_up(tracer)
     record(tracer, """
         change-speed 0 50 1000 20000 & change-speed 1 50 1000 20000 &
         for cpu in 0 1; do taskset -c $cpu sh -c "echo token $cpu 6000 >/proc/true_time" & done
-        wait""", ["test", "tsc"])
+        wait""", ["test", native(tracer)])
     turns = sorted(checked(rubato, at_least=6000), key=lambda each: int(each.name))
     assert [each.cpu for each in turns] == [0, 1] * 3000
     assert all(one.time - one.bound <= other.time + other.bound
                for one, other in zip(turns, turns[1:]))
     assert changes(rubato) == [50, 50]
-    assert [int(each.name) for each in checked(rubato, "tsc")] == list(range(6000))
+    assert [int(each.name) for each in checked(rubato, native(tracer))] == list(range(6000))
 
 
 @pytest.mark.machine(kernel="6.1", icount=True)
@@ -277,6 +264,7 @@ def test_the_token_is_in_order_by_the_estimates_alone(tracer, rubato):
 
 
 @on_two_cpus
+@pytest.mark.arm
 def test_hotplug(tracer, rubato):
     set_up(tracer)
     record(tracer, f"""
@@ -284,8 +272,8 @@ def test_hotplug(tracer, rubato):
         echo 0 >/sys/devices/system/cpu/cpu1/online
         echo 0 >/sys/module/test_counter/parameters/count; {stamp(100)}
         echo 1 >/sys/devices/system/cpu/cpu1/online
-        {stamp(100, cpu=1)}""", ["test", "tsc"], "-e default")
-    for counter in ("test", "tsc"):
+        {stamp(100, cpu=1)}""", ["test", native(tracer)], "-e default")
+    for counter in ("test", native(tracer)):
         stamps = checked(rubato, counter, 100)
         hotplug = rubato.events(counter, "-e", "frequency:hotplug")
         assert [event["fields"]["online"] for event in hotplug] == [0, 1]

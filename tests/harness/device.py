@@ -40,3 +40,9 @@ def _add_libraries(program, source, target):
         if not (target / name).exists():
             shutil.copy(source / name, target)
             _add_libraries(target / name, source, target)
+
+
+def sizes(arch):
+    """In bytes, as installed."""
+    return {name: next(path for path in image(arch).glob(f"usr/**/{name}") if path.is_file())
+            .stat().st_size for name in ("rubato.ko", "rubato", "rubatod")}

@@ -18,6 +18,7 @@ from .native import Host, Rubato
 from .process import progress
 
 STAGES = ("lint", "unit", "host", "fuzz", "guest")
+ARM_KERNELS = {"arm64": "6.1", "armhf": "6.12"}  # for tests marked arm
 
 
 def pytest_addoption(parser):
@@ -51,6 +52,10 @@ def pytest_generate_tests(metafunc):
     if metafunc.config.option.kernel == "debug":
         machines = sorted({replace(each, kernel="debug") for each in machines
                            if not each.foreign})
+    elif marker := metafunc.definition.get_closest_marker("arm"):
+        on_arm = {replace(each, arch=arch, kernel=ARM_KERNELS[arch])
+                  for each in machines for arch in marker.args or ARM_KERNELS}
+        machines += [pytest.param(each, marks=pytest.mark.slow) for each in sorted(on_arm)]
     metafunc.parametrize("machine", machines, ids=str)
 
 

@@ -26,6 +26,11 @@ def set_up(guest, governor="userspace", driver=None, counter=None):
         done""")
 
 
+def native(guest):
+    """The name of the architecture's own counter."""
+    return "arch" if guest.machine.foreign else "tsc"
+
+
 def stamp(ms, gap_us=100, burst=1, spin_us=0, cpu=0):
     """A command that writes events with their true time."""
     return f"taskset -c {cpu} sh -c 'echo stamp {ms} {gap_us} {burst} {spin_us} >/proc/true_time'"
@@ -78,6 +83,25 @@ def stamps(events):
 def percentile(values, percent):
     values = sorted(values)
     return values[min(len(values) * percent // 100, len(values) - 1)]
+
+
+def checked(rubato, trace="test", at_least=1000):
+    """The trace's true-time events, once they have passed what must hold in any case."""
+    events = rubato.events(trace)
+    for cpu in {event["cpu"] for event in events}:
+        times = [event["time"] for event in events if event["cpu"] == cpu]
+        assert times == sorted(times)
+    found = stamps(events)
+    assert len(found) >= at_least, len(found)
+    outside = [each for each in found if each.is_outside]
+    assert not outside, outside[:5]
+    return found
+
+
+def assert_accurate(stamps):
+    errors = [each.error for each in stamps]
+    assert percentile(errors, 99) <= 1000, percentile(errors, 99)
+    assert max(errors) <= 10_000, max(errors)
 
 
 class Packet(NamedTuple):

@@ -19,16 +19,17 @@
 static void count(long calls)
 {
 	for (long i = 0; i < calls; i++)
-		syscall(SYS_pwrite64, 1000 + i, 0xfedcba9876540000 + i, (1L << 40) + i, -i);
+		syscall(SYS_pwrite64, 1000 + i, (long)0xfedcba9876540000 + i, (long)(1LL << 40) + i,
+			-i);
 }
 
 static void results(void)
 {
-	const long offsets[] = { 0x7fffffff, 0x80000000, 0xffffffff, 1L << 40, -1 };
+	const off_t offsets[] = { 0x7fffffff, 0x80000000, 0xffffffff, 1LL << 40, -1 };
 	int fd = memfd_create("results", 0);
 
 	for (size_t i = 0; i < sizeof(offsets) / sizeof(offsets[0]); i++)
-		syscall(SYS_lseek, fd, offsets[i], SEEK_SET);
+		lseek(fd, offsets[i], SEEK_SET);
 	syscall(NAMELESS, 1L, 2L, 3L, 4L, 5L, -1L);
 	syscall(BEYOND_ALL, 1L, 2L, 3L, 4L, 5L, -1L);
 }
@@ -78,7 +79,8 @@ static char *untouched(const char *text, size_t offset)
 static void cold(void)
 {
 	syscall(SYS_openat, AT_FDCWD, untouched("/no/cold", 0), O_RDONLY, 0);
-	syscall(SYS_rename, untouched("/no/first", PAGE - 4), untouched("/no/second", 0));
+	syscall(SYS_renameat2, 7, untouched("/no/first", PAGE - 4), 8, untouched("/no/second", 0),
+		0);
 	syscall(SYS_execve, untouched("/no/program", 0), (char *[]){ "none", NULL }, environ);
 	syscall(SYS_execve, untouched("/bin/true", 0), (char *[]){ "true", NULL }, environ);
 	err(1, "execve");
@@ -108,6 +110,15 @@ static void compat(void)
 	call32(195, path, 0x1234, 0); /* stat64 */
 	call32(181, 1003, 2, 3); /* pwrite64 */
 	call32(NAMELESS, 1, 2, 3);
+}
+#else
+/* For a 32-bit build. */
+static void compat(void)
+{
+	syscall(SYS_read, 1001, 0xfffff000, 9);
+	syscall(SYS_lseek, 1002, -2, SEEK_END);
+	syscall(SYS_openat, AT_FDCWD, "/no/compat", O_RDWR, 4);
+	syscall(SYS_pwrite64, 1003, 0, 3, 0, (1LL << 40) + 5);
 }
 #endif
 
@@ -166,10 +177,8 @@ int main(int argc, char **argv)
 		lengths();
 	else if (!strcmp(scene, "cold"))
 		cold();
-#ifdef __x86_64__
 	else if (!strcmp(scene, "compat"))
 		compat();
-#endif
 	else if (!strcmp(scene, "thread-exec"))
 		thread_exec();
 	else if (!strcmp(scene, "after-exec"))
