@@ -21,5 +21,7 @@ subdir('dump')
 subdir('search')
 subdir('recover')
 subdir('receive')
+subdir('advice')
+subdir('plugin')
 
 test_deps += consumer_deps

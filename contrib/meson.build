@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: MIT
+subdir('plugins')
+
 install_data('flight.conf', 'handheld.conf', install_dir: get_option('datadir') / 'rubato')
 if get_option('prefix') in ['/usr', '/usr/local']
   meson.add_install_script('install-config', files('flight.conf'))

@@ -8,6 +8,7 @@ daemon_sources = files(
 )
 daemon_deps = [consumer_deps, json_c_dep, threads_dep, traceevent_dep]
 
+subdir('advice')
 subdir('control')
 subdir('doctor')
 subdir('events')

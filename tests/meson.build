@@ -5,6 +5,7 @@ cmocka_dep = dependency('cmocka', required: get_option('tests'))
 m_dep = cc.find_library('m', required: false)
 list_sources = ['sh', '-c', 'cd "$0" && find . -maxdepth 1 -name "[!.]*.c" | cut -c 3- | sort']
 
+subdir('plugins')
 subdir('programs')
 if cmocka_dep.found()
   subdir('unit')

@@ -36,6 +36,13 @@ static const struct unit time_units[] = {
 	{ 0 },
 };
 
+static const struct unit frequency_units[] = {
+	{ 1, { "kHz" } },
+	{ 1000, { "MHz" } },
+	{ 1000000, { "GHz" } },
+	{ 0 },
+};
+
 static const char *skip_spaces(const char *text)
 {
 	return text + strspn(text, SPACES);
@@ -123,6 +130,18 @@ int value_parse_size(const char *text, u64 *bytes, struct error *error)
 	if (ret || *rest)
 		return refuse(text, ret, "a size", "512K, 64M or 1.5GiB", error);
 	*bytes = value;
+	return 0;
+}
+
+int value_parse_frequency(const char *text, u64 *khz, struct error *error)
+{
+	const char *rest = skip_spaces(text);
+	u64 value;
+	int ret = read_quantity(&rest, frequency_units, 0, &value);
+
+	if (ret || *rest)
+		return refuse(text, ret, "a frequency", "800MHz or 2.4GHz", error);
+	*khz = value;
 	return 0;
 }
 

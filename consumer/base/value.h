@@ -15,6 +15,8 @@
 int value_parse_number(const char *text, u64 *number, struct error *error);
 /* 4096, 64k, 1.5M, 64MB, 64MiB: every unit is a power of 1024. */
 int value_parse_size(const char *text, u64 *bytes, struct error *error);
+/* 800MHz, 2.4GHz, 600000kHz. It needs its unit. */
+int value_parse_frequency(const char *text, u64 *khz, struct error *error);
 /* 200ms, 1.5s, 5m, 5min, 1h30m, 7d. A bare number is seconds. */
 int value_parse_time(const char *text, u64 *ns, struct error *error);
 /* yes, true, on, 1 and their opposites. */

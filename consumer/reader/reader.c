@@ -389,6 +389,11 @@ int reader_add_lane(struct rubato_reader *reader, struct lane *lane)
 	return 0;
 }
 
+struct late_paths *reader_late_paths(struct rubato_reader *reader)
+{
+	return &reader->late;
+}
+
 int rubato_reader_new(const struct rubato_trace *trace, const struct rubato_selection *selection,
 		      struct rubato_reader **made)
 {

@@ -10,6 +10,8 @@ DEFINE_CLEANUP(struct rubato_reader *, rubato_reader_free)
 
 /* Adds an input to the merge, before the first item is read. It takes the lane, also on failure. */
 int reader_add_lane(struct rubato_reader *reader, struct lane *lane);
+/* For stream_lane_new(), where such a lane decodes packets. */
+struct late_paths *reader_late_paths(struct rubato_reader *reader);
 
 /*
  * For a trace that grows, before the first item is read. An item that `is_new` refuses is neither

@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "common/payload.h"
 #include "consumer/reader/condition.h"
 #include "consumer/reader/gaps.h"
 
@@ -368,6 +369,11 @@ int spans_feed(struct spans *spans, const struct rubato_item *item)
 	/* The index knows the other losses beforehand, but not a packet that proves unsound. */
 	if (item->kind == RUBATO_ITEM_LOST && item->stream &&
 	    item->stream->channel == RUBATO_CHANNEL_EVENTS)
+		spans->damaged_until = item->stamp.time;
+	/* Nor does it know the pauses of a trace whose packets are still arriving. */
+	if (!spans->trace->stream_count && item->kind == RUBATO_ITEM_EVENT &&
+	    item->type->class->id == RUBATO_ID_PAUSE &&
+	    ((const struct rubato_pause *)item->payload)->paused)
 		spans->damaged_until = item->stamp.time;
 	for (u32 i = 0; !ret && item->kind == RUBATO_ITEM_EVENT && i < item->type->link_count; i++)
 		if (spans->kinds & 1U << item->type->links[i].kind)

@@ -27,6 +27,8 @@
 	ANALYSIS(recover) \
 	ANALYSIS(repair) \
 	ANALYSIS(receive) \
+	ANALYSIS(analyse) \
+	ANALYSIS(plugin) \
 	/* end */
 /* clang-format on */
 

@@ -3,6 +3,8 @@
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/nearest.h"
+#include "consumer/plugin/worker.h"
+#include "daemon/advice/settings.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/complete.h"
 #include "daemon/cli/message.h"
@@ -69,6 +71,12 @@ static int dispatch(int argc, char **argv, struct error *error)
 
 static int run(int argc, char **argv, struct error *error)
 {
+#if HAVE_ANALYSIS
+	if (argc && !strcmp(argv[0], WORKER_NAME))
+		return worker_main(argc, argv);
+#endif
+	if (argc && !strcmp(argv[0], SETTINGS_GUARDIAN))
+		return settings_guard();
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;

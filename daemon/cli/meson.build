@@ -2,6 +2,7 @@
 rubato = executable(
   'rubato',
   files(
+    'analyse.c',
     'child.c',
     'command.c',
     'complete.c',
@@ -10,6 +11,7 @@ rubato = executable(
     'dump_file.c',
     'export.c',
     'follow.c',
+    'hosting.c',
     'info.c',
     'info_time.c',
     'info_triggers.c',
@@ -18,6 +20,7 @@ rubato = executable(
     'main.c',
     'mark.c',
     'message.c',
+    'plugin.c',
     'print.c',
     'reading.c',
     'receive.c',
@@ -31,6 +34,6 @@ rubato = executable(
     'start.c',
     'status.c',
   ),
-  dependencies: daemon_dep,
+  dependencies: [plugin_host_dep, daemon_dep],
   install: true,
 )

@@ -4,6 +4,7 @@
 #include "consumer/base/value.h"
 #include "consumer/receive/receiver.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/hosting.h"
 #include "daemon/cli/message.h"
 #include "daemon/trace/options.h"
 
@@ -12,6 +13,8 @@ struct settings {
 	u64 size;
 	bool force;
 	bool once;
+	struct hosting_options hosting;
+	char *control;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -24,6 +27,8 @@ static const struct option_spec options[] = {
 	{ "once", 0, NULL, &option_flag, FIELD(once), "exit when a trace has ended" },
 	{ "size", 0, "SIZE", &option_size, FIELD(size), "of the shared memory, if it is a device" },
 	{ "force", 0, NULL, &option_flag, FIELD(force), "use the shared memory whatever it holds" },
+	{ "control", 0, "SOCKET", &option_string, FIELD(control),
+	  "let 'rubato plugin' load and unload plug-ins here" },
 	{}
 };
 
@@ -71,21 +76,45 @@ static int check_storage(const struct trace_options *storage, struct error *erro
 	return error_remedy(error, "add -o DIR");
 }
 
-static int receive(const struct receiver_config *config, struct error *error)
+static void pass_on_advice(void *context, const void *advice, size_t size)
 {
-	CLEANUP(receiver_free) struct receiver *receiver = NULL;
+	struct receiver *receiver = running;
+
+	if (receiver)
+		receiver_advise(receiver, advice, size);
+}
+
+static int start_plugins(const struct settings *settings, struct receiver_config *config,
+			 struct plugin_host **host, struct error *error)
+{
+	/* With "-", standard output is the link. */
+	struct plugin_host_config plugins = {
+		.control = settings->control,
+		.output = strcmp(config->source, "-") ? STDOUT_FILENO : STDERR_FILENO,
+		.advise = pass_on_advice,
+	};
+	int ret;
+
+	if (!settings->hosting.plugins.count && !settings->control)
+		return 0;
+	ret = hosting_start(&settings->hosting, &plugins, host, error);
+	if (!ret)
+		config->observer = plugin_host_observer(*host);
+	return ret;
+}
+
+static int receive(const struct receiver_config *config, struct receiver *receiver,
+		   struct error *error)
+{
 	const char *path = config->store.output.path;
 	struct receiver_result result;
-	int ret = receiver_new(config, &receiver, error);
+	int ret;
 
-	if (ret)
-		return ret;
 	running = receiver;
 	catch_signals();
 	if (strcmp(config->source, "-") != 0)
 		message("waiting for a recorder on %s", config->source);
 	ret = receiver_run(receiver, &result, error);
-	running = NULL;
 	if (!ret)
 		message("received %llu events%s%s", result.events,
 			path ? " into " : ", and stored none", path ?: "");
@@ -99,6 +128,8 @@ static int run(void *data, int argc, char **argv, struct error *error)
 	struct receiver_config config = { argv[0], settings->size, settings->force,
 					  settings->once };
 	struct output_config *output = &config.store.output;
+	struct receiver *receiver = NULL;
+	struct plugin_host *host = NULL;
 	int ret;
 
 	if (!argc)
@@ -116,7 +147,14 @@ static int run(void *data, int argc, char **argv, struct error *error)
 	ret = check_storage(storage, error);
 	if (!ret && storage->hook)
 		ret = hook_new(storage->hook, "", print_notice, &output->hook, error);
-	ret = ret ?: receive(&config, error);
+	ret = ret ?: start_plugins(settings, &config, &host, error);
+	ret = ret ?: receiver_new(&config, &receiver, error);
+	ret = ret ?: receive(&config, receiver, error);
+	/* Plug-ins advise through the receiver until they have ended. Their failures are not its own. */
+	if (host)
+		plugin_host_finish(host);
+	running = NULL;
+	receiver_free(receiver);
 	hook_free(output->hook, true);
 	return ret;
 }
@@ -130,7 +168,9 @@ const struct command command_receive = {
 		"Examples:\n"
 		"  rubato record -o 'exec:ssh board rubato receive - -o traces --keep-size 10G'\n"
 		"  rubato receive /dev/uio0 --size 16M -o traces --rotate-every 1h\n",
-	.groups = { { NULL, options }, { "Chunks", chunk_option_table, FIELD(storage) } },
+	.groups = { { NULL, options },
+		    { "Chunks", chunk_option_table, FIELD(storage) },
+		    { "Plug-ins", hosting_option_table, FIELD(hosting) } },
 	.settings_size = sizeof(struct settings),
 	.max_operands = 1,
 	.run = run,

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "common/abi.h"
+#include "daemon/advice/settings.h"
 #include "daemon/cli/command.h"
 #include "daemon/rubatod/config.h"
 #include "daemon/rubatod/live.h"
@@ -136,8 +137,11 @@ int main(int argc, char **argv)
 {
 	static struct settings settings; /* threads that an output blocks outlive main() */
 	struct error error = { 0 };
-	int ret = command_parse(&rubatod, &settings, argc, argv, &error);
+	int ret;
 
+	if (argc && !strcmp(argv[0], SETTINGS_GUARDIAN))
+		return settings_guard();
+	ret = command_parse(&rubatod, &settings, argc, argv, &error);
 	if (ret > 0)
 		ret = run(&settings, &error);
 	if (ret >= 0)

@@ -245,7 +245,7 @@ static int send_class(const struct rules *rules, const struct schema_class *clas
 	if (matches_any((const char *const *)rules->stacks.patterns, rules->stacks.count, class) ||
 	    !strcmp(class->name, "rubato:sample"))
 		table->rule.request.flags |= BOTH_STACKS;
-	if (rules->where) {
+	if (rules->where && !(rules->options->keeps_marks && class->id == RUBATO_ID_MARK)) {
 		expr_compile(rules->where, class, &program);
 		table_require(table, &program, false);
 	}

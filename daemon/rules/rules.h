@@ -17,6 +17,7 @@ struct rule_options {
 	struct option_strings cgroups;
 	bool only_command;
 	char *where;
+	bool keeps_marks; /* whatever `where` says: they are the record of advice */
 	struct option_strings stacks;
 	struct option_strings triggers;
 	u64 post_trigger_ns;

@@ -183,7 +183,7 @@ static void look_after(struct keeper *keeper)
 	if (!ret && trace->current && is_rotation_due(keeper))
 		ret = rotate(keeper, &error);
 	if (!ret && trace->current && now_ns() >= keeper->flush_at) {
-		keeper->flush_at = after(now_ns(), trace->options.flush_ns);
+		keeper->flush_at = after(now_ns(), trace_options_flush_ns(&trace->options));
 		ret = chunks_flush(trace, &error);
 	}
 	ret = ret ?: triggers_serve(trace, &keeper->snapshot_at, &error);
@@ -342,7 +342,7 @@ int keeper_start(struct keeper *keeper, struct error *error)
 
 	keeper->end_at = after(keeper->trace->started_ns, keeper->trace->options.duration_ns);
 	keeper->rotate_at = first_rotation(keeper->trace);
-	keeper->flush_at = after(now_ns(), keeper->trace->options.flush_ns);
+	keeper->flush_at = after(now_ns(), trace_options_flush_ns(&keeper->trace->options));
 	ret = host_start_thread(&keeper->thread, keep, keeper, error);
 	keeper->started = !ret;
 	return ret;

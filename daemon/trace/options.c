@@ -7,6 +7,7 @@
 #include "consumer/base/cleanup.h"
 #include "consumer/base/value.h"
 #include "consumer/sink/output.h"
+#include "daemon/advice/advisor.h"
 #include "daemon/events/selection.h"
 
 #define KIB (1ULL << 10)
@@ -19,6 +20,7 @@
 #define CHUNKS_KEPT 8 /* about, where retention has to choose their size */
 #define CHUNK_FOR_KEEP_FREE (64 * MIB)
 #define CHUNK_SIZE_MIN (4 * KIB)
+#define ADVICE_FLUSH_NS (20 * NS_PER_SECOND / 1000)
 #define FLUSH_NS_MIN (NS_PER_SECOND / 1000)
 #define CHUNK_NS_MIN (10 * NS_PER_SECOND / 1000)
 
@@ -85,6 +87,10 @@ const struct option_spec trace_option_table[] = {
 	  "then ignore triggers this long (default: 10s)" },
 	{ "duration", 0, "TIME", &option_time, FIELD(duration_ns), "stop after this long" },
 	CHUNK_OPTIONS,
+	{ "allow", 0, "KIND[=RANGE][@TARGET]", &option_list, FIELD(allow),
+	  "apply such advice from the receiver's plug-ins", .needs_root = option_root_always },
+	{ "advice-rate", 0, "N", &option_number, FIELD(advice_rate),
+	  "at most so much of each kind a second (default: 20)" },
 	{ 0 },
 };
 
@@ -108,6 +114,13 @@ u64 trace_options_chunk_ns(const struct trace_options *options)
 	if (options->mode == RUBATO_MODE_OVERWRITE || options->rotate_ns || !options->keep.age_ns)
 		return options->rotate_ns;
 	return MAX(options->keep.age_ns / CHUNKS_KEPT, NS_PER_SECOND);
+}
+
+u64 trace_options_flush_ns(const struct trace_options *options)
+{
+	if (options->flush_ns || options->mode == RUBATO_MODE_OVERWRITE)
+		return options->flush_ns;
+	return options->allow.count ? ADVICE_FLUSH_NS : 0;
 }
 
 static u64 round_up_to_power(u64 size)
@@ -231,6 +244,7 @@ int trace_options_check(const struct trace_options *options, struct error *error
 	int ret = check_sizes(options, error) ?: check_rotation(options, error);
 
 	ret = ret ?: check_output(options, error);
+	ret = ret ?: advisor_check(options, error);
 	ret = ret ?: check_rules(options, error);
 	return ret || !options->hook ? ret : hook_check(options->hook, error);
 }

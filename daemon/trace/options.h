@@ -27,6 +27,8 @@ struct trace_options {
 	u64 rotate_ns;
 	struct retention keep;
 	char *hook;
+	struct option_strings allow;
+	u64 advice_rate;
 	struct rule_options rules;
 };
 
@@ -43,6 +45,9 @@ bool trace_options_rotate(const struct trace_options *options);
 /* When to rotate, or 0. Retention removes whole chunks, so it implies rotation. */
 u64 trace_options_chunk_size(const struct trace_options *options);
 u64 trace_options_chunk_ns(const struct trace_options *options);
+
+/* How often to flush, or 0. Advice is of use only if the events that prompt it are fresh. */
+u64 trace_options_flush_ns(const struct trace_options *options);
 
 /* Rounds sizes up to what the module takes. `cpus` is rubato_module_info's. */
 int trace_options_geometry(const struct trace_options *options, u32 cpus, u32 page_size,

@@ -37,6 +37,7 @@ struct trace {
 	struct ring_set rings;
 	struct drain *drain;
 	struct hook *hook;
+	struct advisor *advisor; /* if the output is a link */
 	struct keeper *keeper;
 
 	/* The keeper's. */

@@ -3,6 +3,7 @@
 #include <bsd/string.h>
 #include <sys/resource.h>
 
+#include "daemon/advice/advisor.h"
 #include "daemon/module.h"
 #include "daemon/trace/buffers.h"
 #include "daemon/trace/describe.h"
@@ -59,6 +60,7 @@ static int take_setup(struct trace *trace, const struct trace_setup *setup, stru
 
 static int parse_rules(struct trace *trace, struct error *error)
 {
+	trace->options.rules.keeps_marks = trace->options.allow.count;
 	return rules_parse(&trace->options.rules, &trace->options.events, &trace->rules, error);
 }
 
@@ -79,7 +81,7 @@ static int build_path(struct trace *trace, struct error *error)
 		.keep = trace->options.keep,
 		.chunk_size = trace_options_chunk_size(&trace->options),
 		.compress = trace->options.compress,
-		.prompt = trace->options.flush_ns,
+		.prompt = trace_options_flush_ns(&trace->options),
 		.notice = trace->listener.notice,
 		.name = trace->description.name,
 	};
@@ -90,6 +92,11 @@ static int build_path(struct trace *trace, struct error *error)
 	if (!ret && trace->options.hook)
 		ret = hook_new(trace->options.hook, trace->description.name, trace->listener.notice,
 			       &trace->hook, error);
+	if (!ret && advisor_can_hear(trace->path))
+		ret = advisor_new(trace, &trace->description, trace->listener.notice,
+				  &trace->advisor, error);
+	if (trace->advisor)
+		output.listener = advisor_listener(trace->advisor);
 	output.hook = trace->hook;
 	if (!ret && output.chunk_size)
 		output.chunk_size += trace_files(trace)[0].size + trace_files(trace)[1].size;
@@ -211,6 +218,7 @@ void trace_free(struct trace *trace, bool wait_for_hooks)
 	keeper_free(trace->keeper);
 	output_free(trace->output);
 	namer_free(trace->namer);
+	advisor_free(trace->advisor);
 	ring_set_close(&trace->rings);
 	cleanup_close(&trace->module);
 	selection_free(trace->selection);
@@ -234,6 +242,8 @@ int trace_set_state(struct trace *trace, enum rubato_state state, struct error *
 	struct rubato_set_state request = { .state = state };
 	int ret = 0;
 
+	if (state == RUBATO_STATE_STOPPED && trace->advisor)
+		advisor_end(trace->advisor);
 	pthread_mutex_lock(&trace->state_lock);
 	if (trace->state != state)
 		ret = module_call(trace->module, RUBATO_IOC_SET_STATE, &request);

@@ -126,6 +126,20 @@ counted as lost, in the trace too, and the exit status reports a failure.
 	last argument. No shell runs it: it is a program and its arguments, which
 	may be quoted.
 
+*--allow* _KIND_[=[_LEAST_..]_MOST_][@_TARGET_]
+	Apply such advice from the plug-ins of the receiver at the other end of
+	*exec:* or *pci:*. The default is none. May be repeated, and implies
+	*--flush-every 20ms*. The kinds are *mark*, *alert*, *pause*,
+	*snapshot*@_NAME_, *frequency-floor*=_RANGE_[@_CPUS_],
+	*frequency-cap*=_RANGE_[@_CPUS_], *readahead*=_RANGE_[@_DEVICE_],
+	*prefetch*=_SIZE_@_FOLDER_ and *drop-cache*@_FOLDER_. A range is like
+	*800MHz..2GHz* or *128K..4M*. Each verdict is a mark in the trace, and
+	settings are undone when the plug-in, the link or the trace ends.
+
+*--advice-rate* _N_
+	Apply each kind at most so many times a second: 20 by default, and at most
+	1000.
+
 ## Filters and triggers
 
 The kernel applies these. Different options must all hold. Those that choose
@@ -418,6 +432,35 @@ vmlinux, and works inside kdump's capture kernel.
 *-j*, *--jobs* _THREADS_
 	For the search of all memory, where the page tables lead to no trace.
 
+# PLUG-INS
+
+A plug-in is a shared object, written against _<rubato/plugin.h>_, that is given
+a trace's events and may advise the traced machine. Each runs in a process of
+its own. Rubato comes with *profiler*, *tuner*, *cache* and *detector*.
+*receive* and *analyse* take these options:
+
+*--plugin* _NAME_[,_OPTION_=_VALUE_...]
+	Run this plug-in, or with a slash in _NAME_ that file. Up to 32 may be
+	given.
+
+*--plugin-timeout* _TIME_
+	Kill a plug-in that stays in one call this long. The default is 10s.
+
+## analyse [TRACE...] --plugin NAME [SELECTION]
+
+Runs plug-ins on a stored trace, and prints their advice without applying it.
+Each plug-in chooses its own events, so there is no *-e*. The exit status is 1
+if one fails.
+
+## plugin list [NAME]
+
+Shows the installed plug-ins, with the events that they read and their options.
+
+## plugin list|load|unload [NAME[,OPTION=VALUE...]] --control SOCKET
+
+Shows or changes the plug-ins of the receiver that was started with
+*--control* _SOCKET_.
+
 # EXIT STATUS
 
 *0*
@@ -442,6 +485,10 @@ signal that ended it; with 0 if *--duration* ended it; and otherwise with:
 	_COMMAND_ was not found.
 
 # ENVIRONMENT
+
+*RUBATO_PLUGIN_PATH*
+	Folders, separated by colons, in which plug-ins are looked for before the
+	installed ones.
 
 *RUBATO_SOCKET*
 	The daemon's socket, in place of _/run/rubato/control_.

@@ -54,7 +54,7 @@ def test_a_member_cannot_borrow_roots_rights(daemon, guest, run_as, rubato):
         mkdir -m 700 /tmp/private
         rubato start flight --mode overwrite -o /tmp/private/flight --hook 'touch /tmp/hooked'""")
     assert_refused(run_as, ALICE, "only root", "start x -o /tmp/x", "start x --hook true",
-                   "start x -o exec:true", "reload")
+                   "start x -o exec:true", "start x --allow mark", "reload")
     assert_refused(run_as, ALICE, "only they and root",
                    *(f"{verb} flight" for verb in ("pause", "resume", "rotate", "stop")))
     assert_refused(run_as, ALICE, "Permission denied", "snapshot flight -o /tmp/private/x")

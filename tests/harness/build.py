@@ -21,6 +21,7 @@ class Tree:
     def __init__(self, name, *options):
         self.path = BUILD / name
         self.bin = self.path / "bin"
+        self.plugin_path = f"{self.path}/contrib/plugins:{self.path}/tests/plugins"
         self._options = ["-Dkmod=disabled", "-Dman=disabled", *options]
 
     def configure(self):

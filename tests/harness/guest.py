@@ -87,6 +87,7 @@ class Guest:
         built, system = shlex.quote(str(self.tree.bin)), "/usr/sbin:/usr/bin"
         path = f"{system}:{built}" if self.machine.busybox else f"{built}:{system}"
         setup = (f"export HOME=/root PATH={path}; "
+                 f"export RUBATO_PLUGIN_PATH={shlex.quote(build.PLAIN.plugin_path)}; "
                  f"cd {shlex.quote(str(self.dir))}; {'set -e -o pipefail; ' if strict else ''}")
         return self._qemu.channel.start(setup + script, script, echo)
 

@@ -12,6 +12,7 @@ SANITIZER_STATUS = 99
 def environment(tree):
     """Puts the tree's programs on PATH, and keeps a sanitizer's status apart from a program's."""
     return {**os.environ, "PATH": f"{tree.bin}:{os.environ['PATH']}",
+            "RUBATO_PLUGIN_PATH": tree.plugin_path,
             "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1"}
 

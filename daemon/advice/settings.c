@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/advice/settings.h"
+
+#include <bsd/string.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "consumer/base/cleanup.h"
+
+#define VALUE_SIZE 32
+#define SETTLE_TRIES 50
+#define SETTLE_MS 2
+
+struct setting {
+	struct setting *next;
+	int entry; /* in the journal */
+	char plugin[ADVICE_NAME_SIZE];
+	char path[NAME_MAX + 1];
+};
+
+/* An entry is named after its setting's path, with '!' for '/'. */
+static void translate(char to[NAME_MAX + 1], const char *from, char old, char new)
+{
+	strlcpy(to, from, NAME_MAX + 1);
+	while ((to = strchr(to, old)))
+		*to++ = new;
+}
+
+static int read_value(int fd, char value[VALUE_SIZE])
+{
+	ssize_t got = pread(fd, value, VALUE_SIZE - 1, 0);
+
+	if (got < 0)
+		return -errno;
+	value[got] = '\0';
+	value[strcspn(value, "\n")] = '\0';
+	return 0;
+}
+
+static int read_setting(const char *path, char value[VALUE_SIZE])
+{
+	CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : read_value(fd, value);
+}
+
+static int write_setting(const char *path, const char *value)
+{
+	CLEANUP(close) int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 || write(fd, value, strlen(value)) < 0 ? -errno : 0;
+}
+
+/* cpufreq shows a new limit a little later, and the next holder must not note the old one. */
+static void settle(const char *path, const char *wanted)
+{
+	char value[VALUE_SIZE];
+
+	for (int i = 0; i < SETTLE_TRIES && !read_setting(path, value) && strcmp(value, wanted);
+	     i++)
+		poll(NULL, 0, SETTLE_MS);
+}
+
+/* An entry that fails, as for a CPU that is offline, stays for a later recovery. */
+static void restore(const struct held_settings *settings, int entry, const char *path)
+{
+	char value[VALUE_SIZE], now[VALUE_SIZE] = "", text[PATH_MAX];
+	int ret;
+
+	if (read_value(entry, value) || !*value)
+		return;
+	read_setting(path, now);
+	ret = write_setting(path, value);
+	if (!ret)
+		settle(path, value);
+	if ((!ret || ret == -ENOENT) && ftruncate(entry, 0))
+		ret = -errno;
+	if (ret)
+		snprintf(text, sizeof(text), "cannot put %s back to %s: %s", path, value,
+			 strerror(-ret));
+	else
+		snprintf(text, sizeof(text), "advice undone: %s is %s again", path, value);
+	if (ret || strcmp(now, value))
+		settings->report(settings->context, text, ret);
+}
+
+void settings_recover(struct held_settings *settings)
+{
+	CLEANUP(closedir) DIR *journal = opendir(SETTINGS_JOURNAL);
+
+	for (struct dirent *name; journal && (name = readdir(journal));) {
+		CLEANUP(close) int entry = -1;
+		char path[NAME_MAX + 1];
+
+		translate(path, name->d_name, '!', '/');
+		if (strncmp(path, "/sys/", strlen("/sys/")))
+			continue;
+		entry = openat(dirfd(journal), name->d_name, O_RDWR | O_CLOEXEC);
+		if (entry >= 0 && !flock(entry, LOCK_EX | LOCK_NB))
+			restore(settings, entry, path);
+	}
+}
+
+static void print_report(void *context, const char *text, bool failed)
+{
+	fprintf(stderr, SETTINGS_GUARDIAN ": %s\n", text);
+}
+
+/* Standard input is a pidfd, which is readable once the recorder has dropped its locks. */
+int settings_guard(void)
+{
+	prctl(PR_SET_NAME, SETTINGS_GUARDIAN);
+	while (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, -1) < 0 && errno == EINTR)
+		continue;
+	settings_recover(&(struct held_settings){ .report = print_report });
+	return 0;
+}
+
+/* It execs, since a mere fork would keep every trace's rings mapped. Only SIGKILL ends it. */
+static int start_guardian(struct held_settings *settings, struct error *error)
+{
+	CLEANUP(close) int self = syscall(SYS_pidfd_open, getpid(), 0);
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t all;
+	int ret = self < 0 ? errno : 0;
+
+	sigfillset(&all);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &all);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+	posix_spawn_file_actions_init(&actions);
+	ret = ret ?: posix_spawn_file_actions_adddup2(&actions, self, STDIN_FILENO);
+	ret = ret   ?:
+		      posix_spawn(&settings->guardian, "/proc/self/exe", &actions, &attributes,
+				  (char *[]){ SETTINGS_GUARDIAN, NULL }, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return ret ? error_errno(error, -ret, "cannot start " SETTINGS_GUARDIAN) : 0;
+}
+
+int settings_open_journal(struct error *error)
+{
+	int fd;
+
+	mkdir("/run/rubato", 0755);
+	mkdir(SETTINGS_JOURNAL, 0700);
+	fd = open(SETTINGS_JOURNAL, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? error_errno(error, -errno, "cannot open " SETTINGS_JOURNAL) : fd;
+}
+
+/* An entry that a crash left has the true original already. */
+static int open_entry(const char *path, struct error *error)
+{
+	CLEANUP(close) int journal = settings_open_journal(error);
+	CLEANUP(close) int entry = -1;
+	char name[NAME_MAX + 1], value[VALUE_SIZE];
+	int ret;
+
+	if (journal < 0)
+		return journal;
+	translate(name, path, '/', '!');
+	entry = openat(journal, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (entry >= 0 && flock(entry, LOCK_EX | LOCK_NB))
+		return error_set(error, -EBUSY, "another trace's advice holds %s", path);
+	ret = entry < 0 ? -errno : read_value(entry, value);
+	if (!ret && !*value)
+		ret = read_setting(path, value) ?: dprintf(entry, "%s\n", value) < 0 ? -errno : 0;
+	return ret ? error_errno(error, ret, "cannot note the value of %s", path) : TAKE_FD(entry);
+}
+
+static struct setting *find(const struct held_settings *settings, const char *path)
+{
+	struct setting *setting = settings->list;
+
+	while (setting && strcmp(setting->path, path))
+		setting = setting->next;
+	return setting;
+}
+
+int settings_hold(struct held_settings *settings, const char *path, const char *plugin,
+		  struct error *error)
+{
+	CLEANUP(free) struct setting *setting = NULL;
+
+	if (find(settings, path))
+		return 0;
+	if (!settings->guardian && start_guardian(settings, error))
+		return error_code(error);
+	setting = calloc(1, sizeof(*setting));
+	if (!setting)
+		return error_no_memory(error);
+	if (strlcpy(setting->path, path, sizeof(setting->path)) >= sizeof(setting->path))
+		return error_errno(error, -ENAMETOOLONG, "%s", path);
+	setting->entry = open_entry(path, error);
+	if (setting->entry < 0)
+		return setting->entry;
+	strlcpy(setting->plugin, plugin, sizeof(setting->plugin));
+	setting->next = settings->list;
+	settings->list = TAKE(setting);
+	return 0;
+}
+
+int settings_change(struct held_settings *settings, const char *path, const char *plugin, u64 value,
+		    struct error *error)
+{
+	int ret = settings_hold(settings, path, plugin, error);
+	char text[VALUE_SIZE];
+
+	if (ret)
+		return ret;
+	snprintf(text, sizeof(text), "%llu", value);
+	ret = write_setting(path, text);
+	if (ret)
+		return error_errno(error, ret, "cannot write %s", path);
+	strlcpy(find(settings, path)->plugin, plugin, ADVICE_NAME_SIZE);
+	return 0;
+}
+
+void settings_undo(struct held_settings *settings, const char *path, const char *plugin)
+{
+	for (struct setting **place = &settings->list, *setting; (setting = *place);) {
+		if ((path && strcmp(path, setting->path)) ||
+		    (plugin && strcmp(plugin, setting->plugin))) {
+			place = &setting->next;
+			continue;
+		}
+		restore(settings, setting->entry, setting->path);
+		close(setting->entry);
+		*place = setting->next;
+		free(setting);
+	}
+}
+
+void settings_release(struct held_settings *settings)
+{
+	settings_undo(settings, NULL, NULL);
+	if (!settings->guardian)
+		return;
+	kill(settings->guardian, SIGKILL);
+	waitpid(settings->guardian, NULL, 0);
+	settings->guardian = 0;
+}
