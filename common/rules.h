@@ -91,6 +91,8 @@ enum rubato_action {
 #define RUBATO_RULE_USER_STACK (1U << 2)
 /* SPAN_BEGIN: if the span has begun already, keep that beginning. */
 #define RUBATO_RULE_KEEP_EARLIER (1U << 3)
+/* With USER_STACK: the event is at the first instruction of a function of the program's. */
+#define RUBATO_RULE_AT_ENTRY (1U << 4)
 
 #define RUBATO_RULE_IDS 16384
 #define RUBATO_RULES_PER_ID 64

@@ -7,7 +7,8 @@
 
 struct rubato_span;
 
-#define RUBATO_RULE_STACKS (RUBATO_RULE_KERNEL_STACK | RUBATO_RULE_USER_STACK)
+#define RUBATO_RULE_STACKS \
+	(RUBATO_RULE_KERNEL_STACK | RUBATO_RULE_USER_STACK | RUBATO_RULE_AT_ENTRY)
 
 /* A checked rubato_add_rule. */
 struct rubato_rule {

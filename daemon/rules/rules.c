@@ -231,6 +231,13 @@ static bool matches_any(const char *const *globs, size_t count, const struct sch
 	return false;
 }
 
+/* A uprobe on a function's name, with no offset. */
+static bool is_at_entry(const struct schema_class *class)
+{
+	return pattern_probe_kind(class->name) == PROBE_UPROBE && !strchr(class->short_name, '+') &&
+	       strncasecmp(class->short_name, "0x", 2);
+}
+
 static int send_class(const struct rules *rules, const struct schema_class *class,
 		      struct table *table, int module, struct error *error)
 {
@@ -244,7 +251,8 @@ static int send_class(const struct rules *rules, const struct schema_class *clas
 		table->rule.request.flags |= RUBATO_RULE_SELECTED_ONLY;
 	if (matches_any((const char *const *)rules->stacks.patterns, rules->stacks.count, class) ||
 	    !strcmp(class->name, "rubato:sample"))
-		table->rule.request.flags |= BOTH_STACKS;
+		table->rule.request.flags |= BOTH_STACKS |
+					     (is_at_entry(class) ? RUBATO_RULE_AT_ENTRY : 0);
 	if (rules->where && !(rules->options->keeps_marks && class->id == RUBATO_ID_MARK)) {
 		expr_compile(rules->where, class, &program);
 		table_require(table, &program, false);
