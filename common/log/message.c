@@ -290,29 +290,25 @@ static void store_text(struct message *message, const char *format, const char *
 }
 
 /* A string cannot hold the NUL that %c can give, so each of those is an argument of its own. */
-static void store_formatted(struct message *message, const char *text, size_t length)
+static void store_formatted(const struct log_origin *origin, const char *text, size_t length)
 {
 	char format[2 * RUBATO_FORMAT_ARGUMENTS + 1] = "%s";
-	struct rubato_signature *signature = &message->signature;
+	struct message message = { .origin = *origin, .signature.types = { RUBATO_FORMAT_STRING } };
 	const char *end = text + length;
 	int count = 1;
 
-	*signature = (struct rubato_signature){ .types = { RUBATO_FORMAT_STRING } };
-	message->values[0].string.bytes = text;
-	message->values_size = 0;
+	message.values[0].string.bytes = text;
 	while ((text += strlen(text)) < end && count + 2 <= RUBATO_FORMAT_ARGUMENTS) {
 		memcpy(format + 2 * count, "%c%s", sizeof("%c%s"));
-		signature->types[count] = RUBATO_FORMAT_INT;
-		message->integers[count++] = 0;
-		message->values_size += sizeof(int);
-		signature->types[count] = RUBATO_FORMAT_STRING;
-		message->values[count++].string.bytes = ++text;
+		message.signature.types[count++] = RUBATO_FORMAT_INT;
+		message.values_size += sizeof(int);
+		message.signature.types[count] = RUBATO_FORMAT_STRING;
+		message.values[count++].string.bytes = ++text;
 	}
-	signature->count = count;
-	message->origin.format = format;
-	message->origin.id = 0;
-	store_values(message);
-	message->origin.format = NULL;
+	message.signature.count = count;
+	message.origin.format = format;
+	message.origin.id = 0;
+	store_values(&message);
 }
 
 /* For what only this process's printf can get right. Not inlined, to keep its stack apart. */
@@ -331,10 +327,10 @@ __attribute__((noinline)) static void format_now(struct message *message, va_lis
 	if (large) {
 		errno = message->error_number;
 		vsnprintf(large, length + 1, format, again);
-		store_formatted(message, large, length);
+		store_formatted(&message->origin, large, length);
 		munmap(large, length + 1);
 	} else if (length >= 0 && length < SMALL) {
-		store_formatted(message, small, length);
+		store_formatted(&message->origin, small, length);
 	} else {
 		store_text(message, "(printf failed) %s", format);
 	}

@@ -159,7 +159,7 @@ static int advance(struct log_file *file, struct open_block *open)
 
 	do
 		result = log_block_next(block);
-	while (result > 0 && (block->at <= entry->known || block->message.time < file->since));
+	while (result > 0 && (block->at <= (u32)entry->known || block->message.time < file->since));
 	open->time = block->message.time;
 	if (result != -EBADMSG)
 		return result;

@@ -245,10 +245,10 @@ static bool is_lapped(const struct log_index *index, const struct log_entry *ent
 
 int log_index_load(struct log_index *index, struct log_entry *entry, u8 **records)
 {
-	u64 messages = entry->block.fill >> 32;
+	u64 messages = (entry->block.fill >> 32) - MIN(entry->known >> 32, entry->block.fill >> 32);
 	int error;
 
-	if (entry->block.magic == RUBATO_LOG_BUFFER) {
+	if (entry->records) {
 		*records = malloc((u32)entry->block.fill);
 		if (!*records)
 			return -ENOMEM;
@@ -299,15 +299,21 @@ static bool is_new(struct log_index *index, struct log_entry *entry, const struc
 	if (block->sequence < index->listed[slot].sequence)
 		return false;
 	if (block->sequence == index->listed[slot].sequence)
-		entry->known = index->listed[slot].size;
-	if ((u32)block->fill <= entry->known)
+		entry->known = index->listed[slot].fill;
+	else if (index->listed[slot].unsealed)
+		/* A ring has overwritten the sealed copy, but these messages have been read. */
+		index->sealed += index->listed[slot].fill >> 32;
+	if (!entry->records || !entry->known)
+		index->listed[slot].unsealed = false;
+	if ((u32)block->fill <= (u32)entry->known)
 		return false;
 	/* Where there is a second copy, the first may be the torn one. */
 	if (next && next->block.slot == slot && next->block.sequence == block->sequence &&
 	    !entry->records && log_index_load(index, entry, NULL))
 		return false;
 	index->listed[slot].sequence = block->sequence;
-	index->listed[slot].size = block->fill;
+	index->listed[slot].fill = block->fill;
+	index->listed[slot].unsealed = entry->records;
 	return true;
 }
 
@@ -365,9 +371,9 @@ int log_index_scan(struct log_index *index, bool more)
 	result = find_sealed(index, end, status.st_size, more && !lapped);
 	if (result < 0)
 		return result;
-	if (lapped)
-		index->overwritten += log_index_missing(index);
 	/* A buffer's messages come after those of the blocks that the scan has not reached. */
 	keep_new(index, !result);
+	if (lapped)
+		index->overwritten += log_index_missing(index);
 	return 0;
 }

@@ -10,7 +10,7 @@ struct log_entry {
 	struct rubato_log_block block;
 	u64 offset; /* of the block in the file */
 	u8 *records; /* a copy of a live buffer's; NULL for a sealed block */
-	u32 known; /* bytes of it that an earlier scan has listed */
+	u64 known; /* as `fill`: how much of it an earlier scan has listed */
 	bool noted; /* its damage is counted */
 };
 
@@ -30,7 +30,8 @@ struct log_index {
 	u64 waited_at; /* one more than the position of a gap that a writer may be filling */
 	struct {
 		u64 sequence;
-		u32 size;
+		u64 fill;
+		bool unsealed; /* it has been seen only in its buffer */
 	} listed[RUBATO_LOG_SLOTS];
 };
 

@@ -256,3 +256,22 @@ def test_follow_shows_each_message_once_as_it_comes(host):
                 assert next_fields()["arg2"] == "life"
             finally:
                 reader.terminate()
+
+
+def test_follow_counts_as_overwritten_only_what_it_has_not_shown(host):
+    pipes = {"cwd": host.dir, "env": host.env, "text": True}
+    with subprocess.Popen(["logger", "on-demand", "log:65536"], stdin=subprocess.PIPE,
+                          **pipes) as writer:
+        print(10, file=writer.stdin, flush=True)
+        host.run("until [ $(rubato print log --count) = 10 ]; do sleep 0.02; done", timeout=20)
+        command = ["timeout", "30", "rubato", "print", "log", "--follow", "--format", "json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, **pipes) as reader:
+            try:
+                events = [json.loads(reader.stdout.readline()) for _ in range(10)]
+                print(50000, file=writer.stdin, flush=True)
+                while events[-1]["fields"].get("arg2") != 50009:
+                    events.append(json.loads(reader.stdout.readline()))
+            finally:
+                reader.terminate()
+    assert len(events) < 50000
+    assert sum(event["fields"].get("count", 1) for event in events) == 50010

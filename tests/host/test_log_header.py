@@ -106,7 +106,7 @@ def test_another_machines_log_reads_here(host, rubato, compiler, runner, bits):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 instructions")
 def test_a_disabled_message_is_one_load_and_one_branch(host):
     source = b'#include <rubato/log.h>\nint g(void);\nvoid f(void) { rubato_log(7, "%d", g()); }'
-    assembly = host.call("gcc", "-O2", INCLUDE, "-S", "-o", "-", "-x", "c", "-", input=source).stdout
+    assembly = host.call("gcc", "-O2", INCLUDE, "-S", "-o-", "-xc", "-", input=source).stdout
     path = re.findall(r"^\t([a-z].*)", assembly.split("\tret")[0], re.MULTILINE)
     assert [line[0] for line in path] == ["m", "c", "j"], path
     assert [line for line in path if "(" in line] == ["movl\trubato_log_threshold(%rip), %eax"]

@@ -127,7 +127,7 @@ static void signals(void)
 {
 	long i = 0;
 
-	signal(SIGALRM, on_alarm);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
 	ualarm(50, 50);
 	while (__atomic_load_n(&handled, __ATOMIC_RELAXED) < number && i < 200000)
 		say(0, i++);

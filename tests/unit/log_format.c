@@ -231,7 +231,7 @@ static void strings_are_not_read_past_their_precision(void **state)
 	size_t page = getpagesize();
 	char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
 			   0);
-	char *last = memcpy(pages + page - 4, "abcd", 4);
+	char *last = memcpy(pages + page - 4, (char[]){ 'a', 'b', 'c', 'd' }, 4);
 
 	assert_int_equal(mprotect(pages + page, page, PROT_NONE), 0);
 	for (int pass = 0; pass < 2; pass++) {
