@@ -11,6 +11,7 @@
 	X(ctf) \
 	X(tracecompass) \
 	X(perfetto) \
+	X(folded) \
 	X(flat) \
 	/* end */
 /* clang-format on */

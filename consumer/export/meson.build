@@ -7,6 +7,7 @@ export_lib = static_library(
   'export.c',
   'file.c',
   'flat.c',
+  'folded.c',
   'names.c',
   'packets.c',
   'perfetto.c',
@@ -15,6 +16,7 @@ export_lib = static_library(
   'proto.c',
   'sieve.c',
   'speeds.c',
+  'stacks.c',
   'tracecompass.c',
   dependencies: export_needs,
 )

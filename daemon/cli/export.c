@@ -18,7 +18,8 @@ struct export_settings {
 #define LISTED(name) " " #name
 
 static const struct option_spec export_options[] = {
-	{ "format", 0, "FORMAT", &option_string, FIELD(format), "one of:" EXPORT_FORMATS(LISTED) },
+	{ "format", 0, "FORMAT", &option_string, FIELD(format), "one of:" EXPORT_FORMATS(LISTED),
+	  export_format_names },
 	{ "output", 'o', "PATH", &option_string, FIELD(output), "where to write it" },
 	{ "force", 0, NULL, &option_flag, FIELD(force), "replace an earlier export" },
 	{ "compress", 0, NULL, &option_flag, FIELD(compress), "with --format flat: use zstd" },
@@ -76,9 +77,13 @@ const struct command command_export = {
 	.usage = "[TRACE...] --format FORMAT -o PATH [OPTIONS]",
 	.summary = "Rewrite a trace for another tool",
 	.details =
-		"ctf is a folder of CTF 1.8 with times in nanoseconds, whatever the counter was.\n\n"
-		"  rubato export build.trace --format ctf -o build.ctf --since +2s\n"
-		"  babeltrace2 build.ctf\n",
+		"  ctf           a folder of CTF 1.8 in nanoseconds, for babeltrace2\n"
+		"  tracecompass  the same with the names that Trace Compass expects\n"
+		"  perfetto      a file for the Perfetto UI\n"
+		"  folded        stacks and their counts, for flame graph tools\n"
+		"  flat          the whole trace as one file, which every rubato command reads\n\n"
+		"  rubato export build.trace --format perfetto -o build.pftrace --since +2s\n"
+		"  rubato export build.trace --format folded -o - | flamegraph.pl >build.svg\n",
 	.groups = { { NULL, export_options },
 		    { "Selection", reading_option_table, FIELD(reading) } },
 	.settings_size = sizeof(struct export_settings),

@@ -366,6 +366,19 @@ Rewrites the selected events for another tool.
 	discarded. The clock has the wall time of the trace's start, and does not
 	follow later steps.
 
+*--format tracecompass*
+	The same, with the event and field names that the kernel analysis of Trace
+	Compass expects, the tasks' names, and each CPU's frequency.
+
+*--format perfetto*
+	A file for the Perfetto UI: scheduling, IRQ, frequency and idle tracks,
+	syscalls as slices, marks, messages, losses and the tasks' names.
+
+*--format folded*
+	A line for each stack, with its count, for flame graph tools. It counts the
+	samples of *--profile*; with *-e* or without samples, every selected event
+	that has a stack.
+
 *-o*, *--output* _PATH_
 	Where to write it.
 

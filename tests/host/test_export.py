@@ -249,3 +249,20 @@ def test_a_file_that_fails_leaves_the_earlier_one(host):
                       "rubato export trace --format perfetto -o to/out --force", check=False)
     assert result.status == 1 and "cannot write to to/out" in result.stderr
     assert [path.read_bytes() for path in (host.dir / "to").iterdir()] == [before]
+
+
+def test_folded_stacks_are_the_samples_unless_events_are_named(host, rubato):
+    export = ("export", scene.write_profile(host), "--format", "folded", "-o")
+    assert rubato(*export, "-").stdout.splitlines() == [
+        "player;main;work 6", "player;main;work;tick_[k] 3",
+        r'player;main;</script>\"\x1b:\xff 1', "player;[unknown] 1"]
+    assert rubato(*export, "-", "--until", "10.002").stdout == "player;main;work 2\n"
+    rubato(*export, "out")
+    rubato(*export, "out", "--force", "-e", "mark")
+    assert (host.dir / "out").read_text() == "player;main 1\n"
+
+
+def test_folded_stacks_name_the_option_that_records_them(host, rubato):
+    result = rubato("export", SAMPLE, "--format", "folded", "-o", "out", check=False)
+    assert result.status == 1 and "--profile" in result.stderr
+    assert not list(host.dir.glob("out*"))
