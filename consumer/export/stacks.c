@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/export/stacks.h"
 
+#include <sys/param.h>
+
 #include "consumer/reader/stack.h"
 
 #define FRAME_NAME_MAX 1024 /* the rest of a name is cut off */
@@ -15,13 +17,12 @@ bool stacks_are_sampled(const struct rubato_trace *trace)
 
 static int add_frame(struct stacks *stacks, enum frame_kind kind, const char *name, u32 *number)
 {
-	size_t length = strnlen(name, FRAME_NAME_MAX);
-	char key[1 + FRAME_NAME_MAX];
+	char key[1 + FRAME_NAME_MAX], *end;
 	struct interned *frame;
 
 	key[0] = kind;
-	memcpy(key + 1, name, length);
-	frame = intern_add(&stacks->frames, key, 1 + length);
+	end = mempcpy(key + 1, name, MIN(strlen(name), FRAME_NAME_MAX));
+	frame = intern_add(&stacks->frames, key, end - key);
 	if (!frame)
 		return -ENOMEM;
 	*number = frame->number;
