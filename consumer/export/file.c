@@ -17,14 +17,15 @@ static int check_replacing(const struct export_job *job,
 		return folder_error(-errno, job->path, error);
 	if (!size)
 		return 0;
-	if (!is_earlier(head, size)) {
+	if (is_earlier && !is_earlier(head, size)) {
 		error_set(error, -EEXIST, "%s already exists, and is not such an export",
 			  job->path);
 		return error_remedy(error, "name a new file with -o");
 	}
 	if (job->force)
 		return 0;
-	error_set(error, -EEXIST, "%s already exists, and holds an export", job->path);
+	error_set(error, -EEXIST, "%s already exists%s", job->path,
+		  is_earlier ? ", and holds an export" : "");
 	return error_remedy(error, "choose another name with -o, or replace it with --force");
 }
 

@@ -14,7 +14,7 @@ struct export_file {
 	bool opened;
 };
 
-/* `is_earlier` tells from the start of a file whether it is an export that --force may replace. */
+/* `is_earlier` tells from a file's start whether --force may replace it. If NULL, it may any. */
 int export_file_open(struct export_file *file, const struct export_job *job,
 		     bool (*is_earlier)(const char *head, size_t size), struct error *error);
 /* Tells the first failure to write. */

@@ -7,6 +7,7 @@
 #define RUBATO_REPORT_REPORT_H
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/intern.h"
 #include "consumer/base/value.h"
 
 enum report_unit {
@@ -45,6 +46,7 @@ struct report_table {
 	struct report_cell *cells; /* row by row, the most important first */
 	size_t row_count;
 	bool whole; /* such as a histogram, which makes no sense cut short */
+	bool detail; /* an overview can do without it */
 };
 
 struct report_notes {
@@ -59,6 +61,7 @@ struct report_view {
 	const char *needs; /* NULL, or the options to record with; then there are no tables */
 	struct report_table tables[REPORT_VIEW_TABLES];
 	size_t table_count;
+	u64 left_out; /* spans that crossed a gap; a note says so too */
 	struct report_notes notes;
 };
 
@@ -97,15 +100,18 @@ struct report {
 	const char *summary; /* one sentence: host, length, CPUs, events and losses */
 	u64 start; /* of the window that it is about */
 	u64 end;
+	u64 recorded_ns; /* of that, without pauses */
 	u64 events;
 	u64 lost;
 	struct report_notes notes; /* on the whole, to stand before the findings */
 	const char *verdict; /* what to say if findings were looked for and there are none */
 	struct report_finding *findings; /* the worst first */
 	size_t finding_count;
+	size_t findings_omitted; /* lesser ones */
 	struct report_view *views;
 	size_t view_count;
 
+	struct intern texts;
 	void **owned;
 	size_t owned_count;
 	bool failed; /* memory ran short while it was being made */

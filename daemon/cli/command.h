@@ -20,6 +20,7 @@
 	X(reload) \
 	X(print) \
 	X(info) \
+	ANALYSIS(report) \
 	ANALYSIS(export) \
 	X(list) \
 	X(doctor) \

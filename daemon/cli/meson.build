@@ -27,6 +27,7 @@ rubato = executable(
     'record.c',
     'recover.c',
     'repair.c',
+    'report.c',
     'search.c',
     'search_dump.c',
     'search_trace.c',

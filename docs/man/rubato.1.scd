@@ -353,6 +353,48 @@ gaps in their history, and the worst bound; above ten million events it needs
 	start or since the previous line; the wall clock as it was then; or the
 	counter itself. JSON and CSV keep *time*, and gain a value of this name.
 
+# REPORTING
+
+## report [TRACE...] [SELECTION]
+
+Opens with the worst stalls: who waited, how long, for what, and the *print*
+command that shows the moment. The first rows of each view follow. A task that
+sleeps by choice is no stall. Where the events cannot show a cause or a view, the
+report names the *-e* to record with. A span that crosses a loss, a pause or a
+suspend is left out and counted.
+
+A selection chooses the victims and what is counted, and never hides a culprit.
+If a _TRACE_ is a log, or holds messages of *rubato_printk*(), each finding shows
+the messages from around it.
+
+*--view* _NAME_[,_NAME_...]
+	Only these views, with all their tables: *findings*, *cpu*, *wakeup*,
+	*offcpu*, *syscalls*, *files*, *irq*, *block*, *frequency*, *idle*,
+	*power*, *profile*, *marks* or *all*. May be repeated.
+
+*--around* _EXPR_
+	Explain each event or span that matches, or each mark with this text, the
+	worst first: a span by what its task waited for, and anything else by the
+	worst stall in the second before it.
+
+*--baseline* _TRACE_
+	Rank what changed per second since that trace. The selection applies to
+	both, except for *--since* and *--until*.
+
+*--threshold* _TIME_
+	The shortest stall that is a finding. The default is 10ms, and 1ms for
+	real-time or selected tasks.
+
+*--top* _N_|*all*
+	So many findings, and rows of each table. The default is 5 findings, or 20
+	with *--around*; and 5 rows, 20 with *--view*, or all in JSON.
+
+*--format* text|json
+	JSON is one object, with *findings* and *views*. Times are nanoseconds.
+
+*-o*, *--output* _FILE_, *--force*
+	Write the report there; and replace a file that exists.
+
 # EXPORTING
 
 ## export [TRACE...] --format FORMAT -o PATH [SELECTION]
