@@ -96,4 +96,4 @@ int main(int argc, char **argv)
 
 # SEE ALSO
 
-*rubato*(1)
+*rubato*(1), *rubato_plugin*(3)

@@ -4,6 +4,7 @@ man_pages = [
   'rubato.1',
   'librubato.3',
   'rubato_log.3',
+  'rubato_plugin.3',
   'rubato.conf.5',
   'rubatod.8',
 ]

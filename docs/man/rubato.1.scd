@@ -489,7 +489,7 @@ vmlinux, and works inside kdump's capture kernel.
 
 # PLUG-INS
 
-A plug-in is a shared object, written against _<rubato/plugin.h>_, that is given
+A plug-in is a shared object, written as *rubato_plugin*(3) says, that is given
 a trace's events and may advise the traced machine. Each runs in a process of
 its own. Rubato comes with *profiler*, *tuner*, *cache* and *detector*.
 *receive* and *analyse* take these options:
@@ -569,4 +569,5 @@ Record without end, in at most 10 GiB:
 # SEE ALSO
 
 *rubatod*(8), *rubato.conf*(5), *librubato*(3), *rubato_log*(3),
+*rubato_plugin*(3),
 *babeltrace2*(1)
