@@ -111,3 +111,13 @@ char *escape_csv(char *to, const void *bytes, size_t size)
 		*to++ = '\'';
 	return escape(to, from, size, TARGET_CSV);
 }
+
+char *escape_find_invalid(const char *text)
+{
+	for (size_t left = strlen(text), length; left; left -= length, text += length) {
+		length = decode((const u8 *)text, left, &(u32){ 0 });
+		if (!length)
+			return (char *)text;
+	}
+	return NULL;
+}

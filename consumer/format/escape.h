@@ -19,4 +19,7 @@ char *escape_json(char *to, const void *bytes, size_t size);
 /* For a quoted CSV cell: as for a terminal, but with quotes doubled, and ' before a formula. */
 char *escape_csv(char *to, const void *bytes, size_t size);
 
+/* The first byte of `text` that is invalid UTF-8, or NULL. */
+char *escape_find_invalid(const char *text);
+
 #endif

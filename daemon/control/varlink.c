@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <time.h>
 
+#include "consumer/format/escape.h"
+
 #define DEPTH_MAX 16
 #define READ_SIZE 4096
 #define NEVER (-1)
@@ -72,15 +74,36 @@ static ssize_t send_some(int socket, const char *bytes, size_t size, int descrip
 	return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+/*
+ * A reply may quote a file's name or text, or cut a character in two, and must still parse. A
+ * call's values must stay as they are, so it is refused.
+ */
+static int make_utf8(char *text, bool is_call, struct error *error)
+{
+	while ((text = escape_find_invalid(text))) {
+		if (is_call) {
+			error_usage(error, "the byte 0x%02x in an argument is not UTF-8",
+				    (u8)*text);
+			return error_remedy(error, "rubatod takes only UTF-8 text and paths");
+		}
+		*text = '?';
+	}
+	return 0;
+}
+
 int varlink_send(struct varlink *link, json_object *message, int descriptor, struct error *error)
 {
 	s64 deadline = deadline_in(link->transfer_ms);
 	size_t left;
-	const char *text = json_object_to_json_string_length(
+	const char *json = json_object_to_json_string_length(
 		message, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE, &left);
+	CLEANUP(free) char *copy = json ? strdup(json) : NULL;
+	const char *text = copy;
 
-	if (!text)
+	if (!copy)
 		return error_no_memory(error);
+	if (make_utf8(copy, varlink_string(message, "method"), error))
+		return error_code(error);
 	for (left++; left;) {
 		ssize_t sent = send_some(link->socket, text, left, descriptor);
 

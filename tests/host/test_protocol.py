@@ -100,6 +100,11 @@ def test_wrong_calls_are_answered(server):
         assert server.send(data)["error"].split(".")[-1] == error, data[:80]
 
 
+def test_a_reply_is_utf8_wherever_its_quotation_is_cut(server):
+    for name in ("é" * 60, "a" + "é" * 60):
+        assert "éé" in server.call("Start", name=name)["parameters"]["cause"]
+
+
 def test_calls_may_be_split_joined_and_oneway(server):
     oneway = b'{"method": "io.rubato.Control.Status", "oneway": true}\0'
     with server.connect() as connection:
@@ -147,6 +152,7 @@ def test_commands_explain_themselves(server, rubato, host):
         (["stop", "none"], 1, "no trace named 'none'"), (["stop"], 2, "name is missing"),
         (["start", "../x"], 2, "cannot be a trace's name"), (["mark"], 2, "text is missing"),
         (["start", "a", "-o", "-"], 2, "rubato record"),
+        (["start", "a", "--comm", "caf\udce9"], 2, "0xe9 in an argument is not UTF-8"),
         (["print", "--follow", "none"], 1, "no trace named 'none'"),
     ]:
         result = rubato(*arguments, check=False)
