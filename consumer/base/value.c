@@ -208,6 +208,19 @@ int value_parse_choice(const char *text, const char *const *choices, int *index,
 	return error_remedy(error, "choose %s", list);
 }
 
+int value_check_quotes(const char *text, struct error *error)
+{
+	static const char *const quotes[] = { "\u201c", "\u201d", "\u201e", "\u2018", "\u00ab" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++) {
+		if (strncmp(text, quotes[i], strlen(quotes[i])))
+			continue;
+		error_usage(error, "%.80s is in a word processor's quotes", text);
+		return error_remedy(error, "use \" or ', or no quotes");
+	}
+	return 0;
+}
+
 static struct value_text format_quantity(u64 value, const struct unit *unit)
 {
 	struct value_text out;

@@ -24,6 +24,8 @@ int value_parse_bool(const char *text, bool *value, struct error *error);
 /* `choices` ends with NULL. */
 int value_parse_choice(const char *text, const char *const *choices, int *index,
 		       struct error *error);
+/* Refuses text that opens with a curly quote, which would be taken for part of it. */
+int value_check_quotes(const char *text, struct error *error);
 
 /* Returned by value, for use as an argument: printf("%s", value_size(bytes).text). */
 struct value_text {

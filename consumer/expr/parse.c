@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "consumer/base/value.h"
 #include "consumer/expr/internal.h"
 
 #define SPECIAL "()!&|=<>~\"'"
@@ -133,6 +134,8 @@ static int take_word(struct parser *parser, struct expr_word *word, bool is_valu
 	word->text = calloc(1, strlen(parser->at) + 1);
 	if (!word->text)
 		return error_no_memory(parser->error);
+	if (value_check_quotes(parser->at, parser->error))
+		return expr_point(parser->expr->text, word->at, parser->error);
 	if (is_value && (*parser->at == '"' || *parser->at == '\''))
 		ret = take_quoted(parser, word->text);
 	else if (is_word_end(*parser->at))

@@ -108,6 +108,21 @@ static int open_section(struct ini_file *file, const char *name, struct error *e
 	return 0;
 }
 
+/* Such a name is valid, but would silently select nothing. */
+static int check_task_name(const char *key, const char *name, struct error *error)
+{
+	if (strpbrk(name, ",\"")) {
+		error_usage(error, "%s: '%.80s' would be taken for one name", key, name);
+		return error_remedy(error,
+				    "repeat the key for each, and write ? for a comma in one");
+	}
+	if (*name == '/' && !strcmp(key, "comm")) {
+		error_usage(error, "comm: '%.80s' is a path", name);
+		return error_remedy(error, "give the program's name alone, as ps shows it");
+	}
+	return 0;
+}
+
 /* On its own, so that the fault is laid at this line. */
 static int check_value(struct reading *reading, const struct option_spec *option, const char *value,
 		       struct error *error)
@@ -122,11 +137,8 @@ static int check_value(struct reading *reading, const struct option_spec *option
 		error_usage(error, "only-command: a configured trace has no command");
 		return error_remedy(error, "select its tasks with comm or cgroup");
 	}
-	if (alone.rules.comms.count && strchr(value, ',')) {
-		error_usage(error, "comm: '%.80s' would be taken for one name", value);
-		return error_remedy(error,
-				    "repeat the key for each, and write ? for a comma in one");
-	}
+	if (alone.rules.comms.count || alone.rules.cgroups.count)
+		return check_task_name(option->name, value, error);
 	if (alone.output)
 		return spec_check_output(value, error);
 	if (alone.hook)
@@ -211,6 +223,9 @@ static void load_file(const char *path, int module, json_object *places, struct 
 /* Not what editors and package managers leave beside them. */
 static int is_config_file(const struct dirent *entry)
 {
+	/* Notepad adds it unasked, and Windows hides it. */
+	if (!fnmatch("*.conf.txt", entry->d_name, FNM_PERIOD | FNM_CASEFOLD))
+		log_line(LOG_WARNING, "%s is ignored: its name must end in .conf", entry->d_name);
 	return !fnmatch("*.conf", entry->d_name, FNM_PERIOD | FNM_CASEFOLD) ||
 	       !fnmatch("*.ini", entry->d_name, FNM_PERIOD | FNM_CASEFOLD);
 }

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/value.h"
+#include "consumer/format/escape.h"
 
 #define FILE_MAX (1U << 20)
 #define LINE_BYTES 16384
@@ -15,6 +17,7 @@
 #define NO_BREAK_SPACE "\u00a0"
 
 /* Only Debian's build of inih takes its settings at run time. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
 extern int ini_max_line __attribute__((__weak__));
 
 struct parse {
@@ -146,28 +149,19 @@ static char *bare_value(char *value)
 	return value + 1;
 }
 
-static bool has_curly_quote(const char *value)
-{
-	static const char *const quotes[] = { "\u201c", "\u201e", "\u2018" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++)
-		if (!strncmp(value, quotes[i], strlen(quotes[i])))
-			return true;
-	return false;
-}
-
 /* Takes the value from the line, since inih ends it at a ';' even inside quotes. */
 static int take_key(void *argument, const char *section, const char *key, const char *value)
 {
 	struct parse *parse = argument;
-	char *separator = strpbrk(TAKE(parse->assignment), "=:");
+	const char *bare = bare_value(strpbrk(TAKE(parse->assignment), "=:") + 1);
 
-	if (has_curly_quote(value)) {
-		error_usage(parse->error, "%.80s is in a word processor's quotes", value);
-		parse->result = error_remedy(parse->error, "use \" or ', or no quotes");
+	if (escape_find_invalid(bare)) {
+		error_usage(parse->error, "'%.80s' is not UTF-8", bare);
+		parse->result = error_remedy(parse->error, "save the file as UTF-8");
 		return true;
 	}
-	parse->result = parse->file->key(parse->file, key, bare_value(separator + 1), parse->error);
+	parse->result = value_check_quotes(value, parse->error) ?:
+				parse->file->key(parse->file, key, bare, parse->error);
 	return true;
 }
 

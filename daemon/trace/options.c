@@ -19,7 +19,7 @@
 #define FREQUENCY_SUBBUFS_MIN 4
 #define CHUNKS_KEPT 8 /* about, where retention has to choose their size */
 #define CHUNK_FOR_KEEP_FREE (64 * MIB)
-#define CHUNK_SIZE_MIN (4 * KIB)
+#define SIZE_MIN (4 * KIB) /* of any option, and of a chunk */
 #define ADVICE_FLUSH_NS (20 * NS_PER_SECOND / 1000)
 #define FLUSH_NS_MIN (NS_PER_SECOND / 1000)
 #define CHUNK_NS_MIN (10 * NS_PER_SECOND / 1000)
@@ -105,7 +105,7 @@ u64 trace_options_chunk_size(const struct trace_options *options)
 	if (options->mode == RUBATO_MODE_OVERWRITE || options->rotate_size)
 		return options->rotate_size;
 	if (options->keep.size)
-		return MAX(options->keep.size / CHUNKS_KEPT, CHUNK_SIZE_MIN);
+		return MAX(options->keep.size / CHUNKS_KEPT, SIZE_MIN);
 	return options->keep.free && !options->rotate_ns ? CHUNK_FOR_KEEP_FREE : 0;
 }
 
@@ -174,6 +174,20 @@ int trace_options_geometry(const struct trace_options *options, u32 cpus, u32 pa
 	return 0;
 }
 
+/* Most likely the unit is missing: a buffer would hold nothing, or retention keep nothing. */
+static int check_units(const struct trace_options *options, struct error *error)
+{
+	for (const struct option_spec *option = trace_option_table; option->name; option++) {
+		const u64 *size = (const void *)options + option->offset;
+
+		if (option->type != &option_size || !*size || *size >= SIZE_MIN)
+			continue;
+		error_usage(error, "--%s is at least %s", option->name, value_size(SIZE_MIN).text);
+		return error_remedy(error, "a bare number counts bytes: write it like 500M or 20G");
+	}
+	return 0;
+}
+
 static int check_rotation(const struct trace_options *options, struct error *error)
 {
 	if (options->mode == RUBATO_MODE_OVERWRITE &&
@@ -181,14 +195,6 @@ static int check_rotation(const struct trace_options *options, struct error *err
 		error_usage(error,
 			    "a flight recorder writes snapshots, and has no chunks to rotate");
 		return error_remedy(error, "leave out --mode overwrite, or the --rotate options");
-	}
-	if (options->rotate_size && options->rotate_size < CHUNK_SIZE_MIN)
-		return error_usage(error, "--rotate-size is at least %s",
-				   value_size(CHUNK_SIZE_MIN).text);
-	/* Most likely the unit is missing, and retention would remove all but one chunk. */
-	if (options->keep.size && options->keep.size < CHUNK_SIZE_MIN) {
-		error_usage(error, "--keep-size is at least %s", value_size(CHUNK_SIZE_MIN).text);
-		return error_remedy(error, "a bare number counts bytes: write it like 500M or 20G");
 	}
 	if (options->rotate_ns && options->rotate_ns < CHUNK_NS_MIN)
 		return error_usage(error, "--rotate-every is at least %s",
@@ -241,8 +247,9 @@ static int check_rules(const struct trace_options *options, struct error *error)
 
 int trace_options_check(const struct trace_options *options, struct error *error)
 {
-	int ret = check_sizes(options, error) ?: check_rotation(options, error);
+	int ret = check_units(options, error) ?: check_sizes(options, error);
 
+	ret = ret ?: check_rotation(options, error);
 	ret = ret ?: check_output(options, error);
 	ret = ret ?: advisor_check(options, error);
 	ret = ret ?: check_rules(options, error);

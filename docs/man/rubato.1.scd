@@ -30,7 +30,8 @@ Letter case does not matter in a unit or a choice.
 
 _SIZE_
 	Bytes, or a number with K, M, G or T. Every unit is a power of 1024, so
-	64m, 64MB and 64MiB are the same.
+	64m, 64MB and 64MiB are the same. A trace's option refuses less than 4K,
+	which is most likely a missing unit.
 
 _TIME_
 	Seconds, or numbers with ns, us, ms, s, m, h, d or w: 1.5s, 200ms, 1h30m.

@@ -68,6 +68,9 @@ replaced.
 
 *only-command* is refused, since there is no command.
 
+*comm* and *cgroup* take one name each time. A comma or a double quote in one is
+refused, and so is a program's path as *comm*.
+
 # RELOADING
 
 A reload stops the traces whose section has gone, starts those that are not

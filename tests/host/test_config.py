@@ -61,6 +61,13 @@ def test_spellings_mean_the_same(host, old, new):
     ("[a]\nhook = /no/such/program\n", 2, "/no/such/program"),
     ("#\n[a]\nmode = overwrite\nrotate-size = 1M\n[b]\n", 2, "no chunks to rotate"),
     ("[a]\nkeep-size = 20\n", 1, "a bare number counts bytes"),
+    ("[a]\nbuffer = 64\n", 1, "--buffer is at least 4 KiB"),
+    ("[a]\nkeep-free = 10\n", 1, "a bare number counts bytes"),
+    ("[a]\n# caf\xe9\noutput = /caf\xe9\n".encode("latin-1"), 3, "save the file as UTF-8"),
+    ("[a]\nwhere = comm == \u201cnginx\u201d\n", 2, "word processor's quotes"),
+    ("[a]\ncgroup = a.service, b.service\n", 2, "repeat the key"),
+    ('[a]\ncomm = "nginx" "sshd"\n', 2, "repeat the key"),
+    ("[a]\ncomm = /usr/sbin/nginx\n", 2, "name alone"),
     ("[a]\nwhere = cpu == 1\n\nWhere = pid == 1\n", 4, "already set on line 2"),
     ("[a]\nmode = overwrite\ntrigger = sched_swich\n", 3, "did you mean sched:sched_switch"),
     ("[a]\n\nwhere = pid ==\n", 3, "missing\nrubatod: pid ==\nrubatod:       ^\n"),
@@ -88,7 +95,8 @@ def test_values_stay_whole(host):
 
 
 def test_spans_are_events(host):
-    assert check(host, "[a]\nevents = span:wakeup\n").check().stdout == "[a]\nevents = span:wakeup\n"
+    text = "[a]\nevents = span:wakeup\n"
+    assert check(host, text).check().stdout == text
 
 
 def test_every_file_is_checked_but_no_backup(host):
@@ -96,6 +104,11 @@ def test_every_file_is_checked_but_no_backup(host):
         (host.dir / name).write_text("nonsense")
     faults = check(host, "[").stderr.splitlines()
     assert [fault.split(":")[1] for fault in faults] == [" ./a.conf", " ./b.INI"]
+
+
+def test_a_name_that_notepad_lengthened_is_pointed_out(host):
+    result = check(host, CLEAN, "a.conf.txt").check()
+    assert not result.stdout and "a.conf.txt is ignored" in result.stderr
 
 
 def test_a_missing_folder_is_no_pass(host):

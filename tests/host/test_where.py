@@ -64,9 +64,10 @@ def test_a_cgroup_covers_its_descendants(varied, rubato, path, count):
     ("(fd == 3", 9, "')' is missing"), ("fd == 3)", 8, "closes nothing"),
     ("filename == 'é' && 'x", 20, "a field or an event"), ("comm == 'a", 9, "no end"),
     ("ret < 0 && fdd == 3", 12, " fd,"), ("duration > 1", 1, "spans have one"),
-    ("ret == ENOINT", 8, "ENOENT"),
+    ("ret == ENOINT", 8, "ENOENT"), ("comm == \u201csh\u201d", 9, "word processor's quotes"),
     ("count == 09", 10, "'09' is none"), ("count == 1.5", 10, "'1.5' is none"),
-    ("filename < 3", 1, "is text"), ("sched_swich", 1, "sched:sched_switch"), ("ret", 1, "ret != 0"),
+    ("filename < 3", 1, "is text"), ("sched_swich", 1, "sched:sched_switch"),
+    ("ret", 1, "ret != 0"),
     ("(" * 33 + "fd == 3" + ")" * 33, 34, "32 deep"), ("||".join(["fd==3"] * 65), 449, "64 tests"),
 ])
 def test_a_mistake_is_pointed_at(varied, host, expression, column, words):
@@ -104,7 +105,8 @@ def test_a_span_has_the_fields_of_both_ends_across_cpus(traces, rubato):
                                          mark(23, 0, b"a"), mark(25, 2, b"a")]))
     call, marked = rubato.events(trace, "-e", "span:syscall,span:mark")
     assert call["cpu"] == 1
-    assert call["fields"] == {"duration": 10, "syscall": "read", "fd": 3, "buf": 0, "count": 9, "ret": 4}
+    assert call["fields"] == {"duration": 10, "syscall": "read", "fd": 3, "buf": 0, "count": 9,
+                              "ret": 4}
     assert (marked["fields"]["text"], marked["fields"]["duration"]) == ("a", 13)
 
 
