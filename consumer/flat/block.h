@@ -56,7 +56,7 @@ struct flat_header {
 
 /* What an index holds of a block. */
 struct flat_summary {
-	struct flat_header header;
+	struct flat_header header; /* without its magic, or a search for blocks would stop here */
 	u8 lead[FLAT_LEAD]; /* padded with zeros */
 } __packed;
 

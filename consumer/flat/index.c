@@ -94,6 +94,7 @@ static int load_step(struct flat_index *index, int fd, u64 *from, u64 *back, u64
 	*covered = *from = block.position;
 	*back = block.header.offset;
 	for (size_t i = block.header.size / sizeof(*list); i--;) {
+		memcpy(list[i].header.magic, FLAT_MAGIC, sizeof(list[i].header.magic));
 		if (flat_header_check(&list[i].header) ||
 		    flat_block_size(&list[i].header) > *covered)
 			return -EBADMSG;

@@ -217,7 +217,8 @@ static int keep_sound(struct opening *opening, int fd)
 
 	if (!body)
 		return -ENOMEM;
-	for (const struct flat_entry *entry = entries; entry < entries + opening->count; entry++) {
+	for (size_t i = 0; i < opening->count; i++) {
+		const struct flat_entry *entry = &entries[i];
 		const char *fault = find_fault(fd, entry, body);
 
 		if (fault)

@@ -13,6 +13,7 @@ void flat_writer_note(struct flat_writer *writer, const struct flat_header *head
 		struct flat_summary *summary = &writer->pending[writer->count++];
 
 		*summary = (struct flat_summary){ *header };
+		memset(summary->header.magic, 0, FLAT_MAGIC_SIZE);
 		memcpy(summary->lead, lead, flat_lead_size(header));
 	}
 }

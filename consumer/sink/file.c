@@ -42,7 +42,7 @@ static int write_fully(int fd, struct iovec *parts, int count)
 			return -errno;
 		for (; count && written >= (ssize_t)parts->iov_len; count--)
 			written -= parts++->iov_len;
-		if (written > 0)
+		if (count && written > 0)
 			*parts = (struct iovec){ (u8 *)parts->iov_base + written,
 						 parts->iov_len - written };
 	}
