@@ -51,7 +51,8 @@ static char *resolve(const char *path)
 
 static int check_apart(const struct export_job *job, struct error *error)
 {
-	CLEANUP(free) char *output = output_is_stream(job->path) ? NULL : resolve(job->path);
+	const char *path = strcmp(job->path, "-") ? job->path : "/dev/stdout";
+	CLEANUP(free) char *output = output_is_stream(path) ? NULL : resolve(path);
 	struct stat piped, written;
 	bool overlaps = output && !fstat(STDIN_FILENO, &piped) && !stat(output, &written) &&
 			S_ISREG(piped.st_mode) && piped.st_dev == written.st_dev &&

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "consumer/base/clock.h"
+#include "consumer/flat/source.h"
 #include "consumer/reader/log_source.h"
 #include "daemon/cli/message.h"
 #include "daemon/control/spec.h"
@@ -181,7 +182,8 @@ static bool is_complete(const struct follow *follow)
 	const struct rubato_trace *trace = follow->reading->trace;
 
 	return trace->stream_count && !trace->damage_count && trace->source_count == 1 &&
-	       (!follow->argc || directory_is_trace(follow->argv[0]));
+	       (!follow->argc || directory_is_trace(follow->argv[0]) ||
+		flat_is_trace(follow->argv[0]));
 }
 
 /*
@@ -307,6 +309,18 @@ static int try_daemon(struct follow *follow, u64 since_ns, struct error *error)
 	return 0;
 }
 
+static int refuse_pipes(int argc, char **argv, struct error *error)
+{
+	for (int i = 0; i < argc; i++) {
+		if (flat_is_piped(argv[i])) {
+			error_usage(error,
+				    "a pipe is read to its end first, and cannot be followed");
+			return error_remedy(error, "leave out --follow, or follow a file");
+		}
+	}
+	return 0;
+}
+
 int follow_open(struct reading *reading, const struct reading_options *options, int argc,
 		char **argv, struct follow **opened, struct error *error)
 {
@@ -317,7 +331,7 @@ int follow_open(struct reading *reading, const struct reading_options *options, 
 	if (!follow)
 		return error_no_memory(error);
 	*follow = (struct follow){ reading, argc, argv, .reach.time = UINT64_MAX };
-	ret = try_daemon(follow, since_ns, error);
+	ret = refuse_pipes(argc, argv, error) ?: try_daemon(follow, since_ns, error);
 	if (!ret && !follow->live)
 		has_changed(follow);
 	ret = ret ?: reading_open(reading, options, argc, argv, error);

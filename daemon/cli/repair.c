@@ -27,9 +27,9 @@ static void tell_damage(struct export_job *job, const char *damage)
 
 static void summarise(const struct export_job *job)
 {
-	if (!job->damaged && !job->missing)
+	if (!job->damaged)
 		message("found no damage");
-	else
+	if (job->damaged || job->missing)
 		message("%s events are missing, by the counts of the packets that remain; after a torn "
 			"end, nothing can tell",
 			value_count(job->missing).text);
