@@ -2,9 +2,13 @@
 """The built programs, run on the host."""
 import json
 import os
+import signal
+import subprocess
+import tempfile
+import time
 
 from . import HarnessError
-from .process import run
+from .process import Result, decode, run
 
 SANITIZER_STATUS = 99
 
@@ -36,6 +40,48 @@ class Host:
         """Like Guest.run."""
         __tracebackhide__ = True
         return self.call("bash", "-e", "-o", "pipefail", "-c", script, **options)
+
+
+def await_true(condition, what, timeout=90):
+    __tracebackhide__ = True
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
+            raise HarnessError(f"{timeout} s passed before {what() if callable(what) else what}")
+        time.sleep(0.02)
+
+
+class Background:
+    """A command that runs natively while the test goes on. Its two outputs are joined."""
+
+    def __init__(self, host, *argv):
+        self._log = tempfile.TemporaryFile("a+b")
+        self.process = subprocess.Popen(
+            ["setpriv", "--pdeathsig", "KILL", *map(str, argv)], cwd=host.dir, env=host.env,
+            stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log)
+
+    @property
+    def log(self):
+        return decode(os.pread(self._log.fileno(), 1 << 24, 0))
+
+    def expect(self, text, count=1):
+        __tracebackhide__ = True
+        await_true(lambda: self.process.poll() is not None or self.log.count(text) >= count,
+                   lambda: f"{text!r} came from: {self.log[-4000:]}")
+        if self.log.count(text) < count:
+            raise HarnessError(f"status {self.process.poll()} before {text!r}: {self.log[-4000:]}")
+
+    def wait(self, check=True):
+        __tracebackhide__ = True
+        status = self.process.wait(120)
+        result = Result(" ".join(self.process.args[3:]), status if status >= 0 else 128 - status,
+                        "", self.log)
+        return result.check() if check else result
+
+    def end(self, number=signal.SIGTERM, check=True):
+        __tracebackhide__ = True
+        self.process.send_signal(number)
+        return self.wait(check)
 
 
 class Rubato:

@@ -10,6 +10,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from . import HarnessError, build, cmocka, debug_kernel, kernel
+from .board import Board
 from .channel import GuestLost
 from .daemon import Daemon
 from .guest import Guest, shared_folder
@@ -207,6 +208,13 @@ def daemon(tracer):
     """rubatod, running. Afterwards its traces are stopped, since they would pin the module."""
     with Daemon(tracer) as daemon:
         yield daemon
+
+
+@pytest.fixture
+def board(tracer, host):
+    """An emulated PCI board in that guest. Its receivers are killed afterwards."""
+    with Board(tracer, host) as board:
+        yield board
 
 
 @pytest.fixture
