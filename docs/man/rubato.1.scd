@@ -79,9 +79,33 @@ counted as lost, in the trace too, and the exit status reports a failure.
 	activity and kernel addresses, so only its owner can read it. Under sudo
 	that is the user who called sudo.
 
+*-o* _FILE_.rbt, *-o -*
+	A flat file: the same trace as checksummed blocks, written strictly
+	forward. With *-*, which is not for the daemon, it goes to standard
+	output, and _COMMAND_'s output goes to standard error. A series of such a
+	name is a folder of flat files.
+
+*-o exec:*_COMMAND_
+	The standard input of a shell command, which has no terminal. If that is
+	*receive*, perhaps behind ssh or adb, packets are kept until it
+	acknowledges them, and it is run again if it ends. Any other command gets
+	a flat file, and the trace ends when it does.
+
+*-o pci:*_ADDRESS_
+	The shared memory of a PCI device, with *receive* at its other side.
+	_ADDRESS_ is as *lspci*(8) prints it, or the absolute path of a file to
+	map. Only QEMU's ivshmem-plain has been tried.
+
+*--compress*
+	Compress a flat file or stream with zstd. The chunks or snapshots of a
+	series become flat files.
+
+*--flush-every* _TIME_
+	Also write out sub-buffers that are not full, this often (1ms or more).
+
 *--force*
-	Remove a trace that is already in _DIR_. Nothing else is ever removed,
-	nor a trace that is still being written.
+	Remove a trace that is already in _DIR_ or _FILE_. Nothing else is ever
+	removed, nor a trace that is still being written.
 
 *--mode* *discard*|*overwrite*
 	With *discard*, the default, the buffers are written out as they fill,
@@ -259,6 +283,9 @@ A _TRACE_ is a trace, or a folder of chunks or snapshots. Several read as one if
 they are from one boot, and an event that two snapshots of a trace share counts
 once. With none, a command takes the newest trace in the current folder.
 
+A flat file is read in place. *-* is one on standard input; a pipe is first
+copied to its end into *TMPDIR*, and so cannot be followed.
+
 A _TRACE_ may also be a log that a program wrote with *rubato_log*(3). Its
 messages are the events *log:message*, which have no CPU.
 
@@ -422,11 +449,57 @@ Rewrites the selected events for another tool.
 	samples of *--profile*; with *-e* or without samples, every selected event
 	that has a stack.
 
+*--format flat* [*--compress*]
+	One file that Rubato reads as it does the trace itself. _PATH_ may also be
+	*-*, *exec:*_COMMAND_ or *pci:*_ADDRESS_.
+
 *-o*, *--output* _PATH_
 	Where to write it.
 
 *--force*
 	Replace an earlier export. Nothing else is ever replaced.
+
+## repair TRACE... -o PATH
+
+Writes a sound copy of a torn or damaged trace, and says what was skipped and
+how many events are missing. It never changes its input. The exit status is 0
+once the copy is written.
+
+*-o*, *--output* _PATH_
+	A folder, or a flat file if it ends in _.rbt_. So it also turns either
+	form into the other.
+
+*--compress*, *--force*
+	As for *record*.
+
+# RECEIVING
+
+## receive SOURCE [-o DIR] [OPTIONS]
+
+Stores and analyses what a recorder sends through *-o exec:* or *-o pci:*.
+_SOURCE_ is *-* for standard input and output, or a file or device of shared
+memory. Either side may restart: nothing is stored twice, and what the
+recorder's buffers could not hold meanwhile is counted as lost.
+
+It ends with its standard input, or at SIGINT, SIGTERM or SIGHUP. The exit status
+is 1 if it had to skip damage that nobody will send again.
+
+*-o*, *--output* _DIR_
+	Add chunks or snapshots to the series there. Without it nothing is stored.
+	*--rotate-size*, *--rotate-every*, *--keep-size*, *--keep-for*,
+	*--keep-free*, *--hook* and *--compress* are as for *record*.
+
+*--once*
+	Exit when a trace has ended, and do not wait for the next.
+
+*--size* _SIZE_
+	Of the shared memory, if it is a device: at least 128K.
+
+*--force*
+	Use the shared memory even if it is neither blank nor a link's.
+
+*--control* _SOCKET_
+	Let *rubato plugin* load and unload plug-ins through this socket.
 
 # SEARCHING AND CRASH DUMPS
 
@@ -552,6 +625,9 @@ signal that ended it; with 0 if *--duration* ended it; and otherwise with:
 *SUDO_UID*, *SUDO_GID*
 	The owner of the traces that root records.
 
+*TMPDIR*
+	Where a trace from a pipe is held while it is read: _/var/tmp_ by default.
+
 # EXAMPLES
 
 Trace a build, and read the result:
@@ -566,6 +642,10 @@ Keep the last few seconds of every syscall until Ctrl-C:
 Record without end, in at most 10 GiB:
 
 	sudo rubato record -o /var/tmp/always --keep-size 10G
+
+Store the trace on another machine, and write nothing on this one:
+
+	sudo rubato record -o 'exec:ssh board rubato receive - -o traces'
 
 # SEE ALSO
 

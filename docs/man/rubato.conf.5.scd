@@ -62,9 +62,9 @@ file has at most 1 MiB, and a line 16 KiB (200 bytes with some builds of inih).
 
 # DIFFERENCES FROM THE COMMAND LINE
 
-*output* must be an absolute path: no ~ or variable is expanded. The default is
-_/var/lib/rubato/NAME_. A series that is already there is continued, and never
-replaced.
+*output* must be *exec:*_COMMAND_, *pci:*_ADDRESS_ or an absolute path, in which
+no ~ or variable is expanded. The default is _/var/lib/rubato/NAME_. A series
+that is already there is continued, and never replaced.
 
 *only-command* is refused, since there is no command.
 
