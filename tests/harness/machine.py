@@ -45,6 +45,7 @@ class Machine:
     memory: int = 1024  # MiB
     nodes: int = 1  # NUMA nodes, which share CPUs and memory evenly
     icount: bool = False  # the clock advances 1 ns per instruction
+    paced: bool = False  # with icount: idle time passes in real time, so outsiders can keep up
     old_cpu: bool = False  # the kernel does not trust the TSC
     cold: bool = False  # a whole boot from the stock image, with KASLR
     systemd: bool = False  # process 1 is systemd; the guest serves one test only
@@ -99,7 +100,8 @@ class Machine:
             return ["-accel", "kvm", "-cpu", "host"]
         # Linux grants a constant TSC to an Intel CPU of this age.
         model = "" if self.old_cpu or self.foreign else ",vendor=GenuineIntel,family=6,model=60"
-        accel = ["tcg", "-icount", "shift=0,sleep=off"] if self.icount else ["tcg,thread=multi"]
+        counted = f"shift=0,sleep={'on' if self.paced else 'off'}"
+        accel = ["tcg", "-icount", counted] if self.icount else ["tcg,thread=multi"]
         return ["-accel", *accel, "-cpu", arch.cpu + model]
 
     def _numa(self):
