@@ -328,7 +328,7 @@ int link_new(const struct link_config *config, struct link **out, struct error *
 	ret = queue_init(&link->queue);
 	if (ret)
 		error_errno(error, ret, "cannot set up %s", config->target);
-	else if (!strncmp(config->target, LINK_PCI, strlen(LINK_PCI)))
+	else if (!strncasecmp(config->target, LINK_PCI, strlen(LINK_PCI)))
 		ret = wire_to_pci(place, &link->wire, error);
 	else
 		ret = wire_to_command(place, &link->wire, error);

@@ -30,7 +30,7 @@ struct output {
 
 bool output_is_stream(const char *path)
 {
-	return !fnmatch("@(-|" LINK_EXEC "*|" LINK_PCI "*)", path, FNM_EXTMATCH);
+	return !fnmatch("@(-|" LINK_EXEC "*|" LINK_PCI "*)", path, FNM_EXTMATCH | FNM_CASEFOLD);
 }
 
 bool output_names_file(const char *path)
@@ -43,7 +43,7 @@ int output_check(const struct output_config *config, struct error *error)
 {
 	const char *path = config->path;
 
-	if (!fnmatch("@(" LINK_EXEC "|" LINK_PCI ")*( )", path, FNM_EXTMATCH)) {
+	if (!fnmatch("@(" LINK_EXEC "|" LINK_PCI ")*( )", path, FNM_EXTMATCH | FNM_CASEFOLD)) {
 		error_usage(error, "nothing follows '%s'", path);
 		return error_remedy(error, "write it like -o 'exec:ssh board rubato receive -' or "
 					   "-o pci:0000:00:04.0");

@@ -25,14 +25,27 @@ static void tell_damage(struct export_job *job, const char *damage)
 	message("%s", damage);
 }
 
+static bool is_torn(const struct rubato_trace *trace)
+{
+	for (size_t i = 0; i < trace->stream_count; i++) {
+		const struct trace_stream *stream = trace->streams[i];
+
+		if (!stream->count ||
+		    !(stream->packets[stream->count - 1].flags & RUBATO_PACKET_CLOSING))
+			return true;
+	}
+	return false;
+}
+
 static void summarise(const struct export_job *job)
 {
 	if (!job->damaged)
 		message("found no damage");
-	if (job->damaged || job->missing)
-		message("%s events are missing, by the counts of the packets that remain; after a torn "
-			"end, nothing can tell",
+	if (job->missing)
+		message("%s events are missing, by the counts of the packets that remain",
 			value_count(job->missing).text);
+	if (is_torn(job->trace))
+		message("the end is torn off, and nothing can tell how many events followed it");
 	if (job->lost > job->missing)
 		message("%s events had been lost while recording",
 			value_count(job->lost - job->missing).text);

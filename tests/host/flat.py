@@ -121,9 +121,14 @@ class Peer:
         return self.words[self.theirs + self.WORDS.index(name)]
 
     def connect(self):
+        """Returns once the other side beats, and so knows that it is connected."""
+        beats = set()
+
         def agreed():
             self.set(echo=self.other("session"))
-            return self.own("echo") and self.other("echo") == self.session
+            if self.other("echo") == self.session:
+                beats.add(self.other("beat"))
+            return len(beats) > 1
 
         self.session += 1
         self.set(session=0)

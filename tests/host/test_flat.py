@@ -213,7 +213,7 @@ def test_repair_writes_a_sound_copy_and_leaves_its_input(rubato, host, damage, o
     before, readable = contents(trace), rubato("print", trace, "-e", "sys*,sched*", check=False)
     said = rubato("repair", trace, "-o", output).stderr
     assert contents(trace) == before and readable.status == 1
-    assert f"{cost} events are missing" in said and "cut short" in said
+    assert f"{cost} events are missing" in said and "cut short" in said and "torn off" in said
     kept, result = count(rubato, output)
     assert (result.status, result.stderr, result.json()["lost"]) == (0, "", cost)
     assert f"wrote {kept:,} events" in said
@@ -221,7 +221,8 @@ def test_repair_writes_a_sound_copy_and_leaves_its_input(rubato, host, damage, o
     def events(text):
         return [line for line in text.splitlines() if "***" not in line]
     assert events(rubato("print", output).stdout) == events(readable.stdout)
-    assert "found no damage" in rubato("repair", output, "-o", "again").stderr
+    said = rubato("repair", output, "-o", "again").stderr
+    assert "found no damage" in said and "torn" not in said
     assert len(re.findall(r"(?m)^.*cpu_id", host.call("babeltrace2", "again").stdout)) >= kept
 
 

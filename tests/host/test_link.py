@@ -189,7 +189,7 @@ def test_wrong_usage_names_the_cause(host, rubato, made, memory):
         ("receive /dev/zero", 1, "--size"), ("receive memory --size 1M", 1, "too small"),
         ("receive - </dev/zero", 1, "not a flat trace"), ("receive -", 1, "not a flat trace"),
         ("receive - -o made <a.rbt", 1, "holds a trace"),
-        ("repair made -o pci:$PWD/a.rbt", 1, "not the shared memory of a link"),
+        ("repair made -o PCI:$PWD/a.rbt", 1, "not the shared memory of a link"),
         ("repair made -o folder --compress", 2, "end the name in .rbt"),
     ]:
         result = host.run(f"rubato {line}", check=False)
