@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "consumer/export/file.h"
+#include "consumer/page/page.h"
 #include "consumer/report/make.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/message.h"
@@ -17,10 +18,11 @@
 
 enum format {
 	FORMAT_TEXT,
-	FORMAT_JSON
+	FORMAT_JSON,
+	FORMAT_HTML
 };
 
-static const char *const format_names[] = { "text", "json", NULL };
+static const char *const format_names[] = { "text", "json", "html", NULL };
 
 /* As enum view_id, and then two more. */
 #define QUOTED(name) #name,
@@ -51,7 +53,7 @@ static const struct option_spec report_options[] = {
 	{ "threshold", 0, "TIME", &option_time, FIELD(threshold_ns),
 	  "the shortest stall to report (default: 10ms)" },
 	{ "top", 0, "N", &option_string, FIELD(top), "so many findings and rows, or all" },
-	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text (the default) or json",
+	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text (the default), json or html",
 	  format_names },
 	{ "output", 'o', "FILE", &option_string, FIELD(output), "write it there" },
 	{ "force", 0, NULL, &option_flag, FIELD(force), "replace that file" },
@@ -118,6 +120,8 @@ static int make_plan(const struct report_settings *settings, struct plan *plan, 
 	ret = ret ?: choose_top(settings, plan, error);
 	if (ret)
 		return ret;
+	if (settings->format == FORMAT_HTML)
+		plan->findings = MIN(plan->findings, PAGE_FINDINGS_MAX);
 	if (settings->around && settings->baseline) {
 		error_usage(error, "--around and --baseline both choose the findings");
 		return error_remedy(error, "give one of them");
@@ -174,6 +178,7 @@ static int parse_around(const char *text, const struct rubato_trace *trace, stru
 
 struct progress {
 	struct reading *reading;
+	const char *work;
 	bool shown;
 };
 
@@ -188,7 +193,7 @@ static void show_progress(void *context, u64 done, u64 all)
 {
 	struct progress *progress = context;
 
-	fprintf(stderr, "\rrubato: reading %s events: %llu%%", value_count(all).text,
+	fprintf(stderr, "\rrubato: %s %s events: %llu%%", progress->work, value_count(all).text,
 		100 * done / (all ?: 1));
 	progress->shown = true;
 }
@@ -204,7 +209,7 @@ static void warn(void *context, const char *damage)
 static int make_report(struct reading *reading, struct report_request request,
 		       struct report **report, struct error *error)
 {
-	struct progress progress = { reading };
+	struct progress progress = { reading, "reading" };
 	int ret;
 
 	request.trace = reading->trace;
@@ -270,8 +275,25 @@ static size_t width_of(int fd)
 	return ioctl(fd, TIOCGWINSZ, &size) ? 0 : MIN(size.ws_col ?: WIDTH_MAX, WIDTH_MAX);
 }
 
+static int write_page(const struct report *report, struct reading *reading, size_t rows,
+		      struct output *output, struct error *error)
+{
+	struct progress progress = { reading, "drawing" };
+	const struct report_request request = {
+		.trace = reading->trace,
+		.selection = reading->selection,
+		.on_progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+		.context = &progress,
+	};
+	int ret = page_write(report, &request, rows, output);
+
+	clear_progress(&progress);
+	return ret ? error_errno(error, ret, "cannot make the page") : 0;
+}
+
 static int write_report(const struct report_settings *settings, const struct plan *plan,
-			const struct report *report, struct export_file *file, struct error *error)
+			struct reading *reading, const struct report *report,
+			struct export_file *file, struct error *error)
 {
 	const struct report_style style = { plan->rows,
 					    !settings->views.count && !settings->baseline,
@@ -281,8 +303,10 @@ static int write_report(const struct report_settings *settings, const struct pla
 	signal(SIGPIPE, SIG_IGN);
 	if (settings->format == FORMAT_JSON)
 		report_write_json(report, plan->rows, &file->output);
-	else
+	else if (settings->format == FORMAT_TEXT)
 		report_write_text(report, &style, &file->output);
+	else if (write_page(report, reading, plan->rows, &file->output, error))
+		return error_code(error);
 	return output_flush(&file->output) == -EPIPE ? 0 : export_file_finish(file, error);
 }
 
@@ -308,8 +332,12 @@ static int run_report(void *data, int argc, char **argv, struct error *error)
 		ret = parse_around(settings->around, reading.trace, &plan.around, error);
 	request.around = plan.around;
 	ret = ret ?: export_file_open(&file, &place, NULL, error);
+	if (!ret && settings->format == FORMAT_HTML && isatty(file.output.fd)) {
+		error_usage(error, "a page is for a browser, not for a terminal");
+		return error_remedy(error, "name a file, as in -o report.html");
+	}
 	ret = ret ?: analyse(settings, &plan, &reading, request, &report, error);
-	ret = ret ?: write_report(settings, &plan, report, &file, error);
+	ret = ret ?: write_report(settings, &plan, &reading, report, &file, error);
 	return ret ?: reading.damaged;
 }
 
@@ -321,6 +349,7 @@ const struct command command_report = {
 		"The views are cpu, wakeup, offcpu, syscalls, files, irq, block, frequency, idle, power,\n"
 		"profile, marks and findings. Selecting tasks chooses the victims, and hides no culprit.\n\n"
 		"  rubato report\n"
+		"  rubato report --format html -o report.html\n"
 		"  rubato report build.trace --comm postgres --view findings,offcpu\n"
 		"  rubato report --around 'span:syscall && duration > 50ms'\n"
 		"  rubato report slow.trace --baseline fast.trace\n",

@@ -417,8 +417,11 @@ the messages from around it.
 	So many findings, and rows of each table. The default is 5 findings, or 20
 	with *--around*; and 5 rows, 20 with *--view*, or all in JSON.
 
-*--format* text|json
+*--format* text|json|html
 	JSON is one object, with *findings* and *views*. Times are nanoseconds.
+	HTML is one file that needs nothing else, with a timeline and a flame graph
+	besides. It holds at most 200 findings and 500 rows of a table, and is not
+	written to a terminal.
 
 *-o*, *--output* _FILE_, *--force*
 	Write the report there; and replace a file that exists.

@@ -52,7 +52,8 @@ def check(command, names, separately=False, remedy=""):
 
 def test_clang_format(files):
     check(["clang-format", "--dry-run", "--Werror", "--ferror-limit=1"],
-          written_in(files, (".c", ".h")), remedy="\nclang-format -i FILE... mends these.")
+          written_in(files, (".c", ".h", ".js", ".ts")),
+          remedy="\nclang-format -i FILE... mends these.")
 
 
 def test_shellcheck(files):
@@ -63,8 +64,14 @@ def test_flake8(files):
     check(["flake8"], written_in(files, ".py", rb"python3"))
 
 
+def test_javascript_types(files):
+    projects = {Path(name).with_name("jsconfig.json") for name in written_in(files, (".js", ".ts"))}
+    check(["tsc", "--project"], sorted(projects), separately=True)
+
+
 def test_sources_name_their_licence(files):
-    sources = written_in(files, (".c", ".h", ".py", ".sh", "meson.build", "Kbuild"), rb"\w+")
+    sources = written_in(files, (".c", ".h", ".py", ".sh", ".js", "meson.build", "Kbuild"),
+                         rb"\w+")
     assert [name for name in sources if b"SPDX-License-Identifier: " not in head(name)] == []
 
 

@@ -1,0 +1,129 @@
+# SPDX-License-Identifier: MIT
+"""What `report --format html` puts in the timeline. test_page_browser.py drives the page."""
+import pytest
+
+from harness import ROOT
+from host import scene
+from host.pages import Page, Slice
+from host.scene import (DECODER, END, HOG, MS, NASTY, PAUSE, PLAYER, STALL, START, US, at, event,
+                        packet, switch, waking)
+from host.traces import CLOSING, OPENING, Ring, Traces
+
+SAMPLE = ROOT / "tests/samples/version-1"
+
+
+@pytest.fixture
+def page_of(host, rubato):
+    def make(*arguments):
+        (host.dir / "page.html").write_text(rubato("report", *arguments, "--format", "html").stdout)
+        return Page(host.dir / "page.html")
+    return make
+
+
+def test_each_lane_has_what_happened(host, page_of):
+    page = page_of(scene.write(host))
+    cpu, player = page.cpus[0], page.tasks[PLAYER]
+    assert page.slices(cpu["tasks"]) == [Slice(START, at(10), "player (100)"),
+                                         Slice(at(10), at(60), "hog (200)"),
+                                         Slice(at(60), at(70), "player (100)")]
+    assert page.slices(cpu["irqs"]) == [Slice(at(19, 900), at(20, 100), "IRQ 30 sound"),
+                                        Slice(at(30), at(30, 20), "local_timer")]
+    assert page.slices(cpu["softirqs"]) == [Slice(at(30, 25), at(30, 75), "softirq 1")]
+    assert page.slices(cpu["khz"], False) == [Slice(START, at(15), 2000000),
+                                              Slice(at(15), END, 3000000)]
+    assert page.slices(page.cpus[1]["limit"], False)[1] == Slice(at(50), END, 900000)
+    assert page.slices(player["woken"]) == [Slice(STALL, at(60), "IRQ 30 sound")]
+    assert page.slices(player["calls"]) == [Slice(at(2), at(3), "read")]
+    assert page.slices(page.tasks[DECODER]["blocked"]) == [Slice(at(95), END, "")]
+    [preempted] = page.slices(page.tasks[DECODER]["preempted"])
+    assert preempted[:2] == (at(2), at(2, 900)) and preempted.value.endswith(f"({NASTY})")
+    assert page.slices(page.tasks[NASTY]["calls"])[0].value.endswith(" → ENOENT")
+    assert page.slices(*page.timeline["marked"]["lanes"]) == [Slice(at(1), at(61), "frame")]
+    assert page.slices(*page.timeline["requests"]["lanes"]) == [
+        Slice(at(5), at(5, 500), "R 4 KiB on 8,0")]
+
+
+def test_nothing_is_drawn_across_a_loss(host, page_of):
+    page = page_of(scene.write(host))
+    assert page.slices(page.cpus[1]["lost"]) == [Slice(at(80), at(90), "12 events lost")]
+    assert [each[:2] for each in page.slices(page.cpus[1]["tasks"])[-2:]] == [
+        (at(2, 900), at(80)), (at(90), at(95))]
+    assert page.slices(page.tasks[DECODER]["calls"]) == []
+
+
+def test_nothing_is_drawn_across_a_pause(host, page_of):
+    ring = Ring(0)
+    Traces(host).write("trace", [ring.edge(OPENING, START), packet(
+        ring, HOG, waking(at(1), PLAYER, 0), switch(at(60), HOG, PLAYER)), ring.edge(CLOSING, END)
+    ], Ring(0, channel=1).stream([event(time, PAUSE, "QB", time, paused) for time, paused in (
+        (START, 0), (at(10), 1), (at(50), 0), (at(80), 1))]))
+    page = page_of("trace")
+    assert page.slices(page.timeline["paused"]) == [Slice(at(10), at(50), "")]
+    assert [each[:2] for each in page.slices(page.cpus[0]["tasks"])] == [
+        (START, at(10)), (at(50), at(60)), (at(60), at(80))]
+    assert page.slices(page.tasks[PLAYER]["woken"]) == []
+
+
+def test_a_real_trace_has_a_slice_between_each_two_switches(rubato, page_of):
+    page = page_of(SAMPLE)
+    for number, cpu in page.cpus.items():
+        switches = rubato.events(SAMPLE, "-e", "sched_switch", "--cpu", number)
+        expected = [(first["time"], second["time"], "{prev_comm} ({prev_pid})".format(
+            **second["fields"])) for first, second in zip(switches, switches[1:]) if second["tid"]]
+        assert [each[:3] for each in page.slices(cpu["tasks"])
+                if switches[0]["time"] < each.end <= switches[-1]["time"]] == expected != []
+
+
+def test_a_selection_chooses_rows_and_keeps_the_culprit(host, page_of):
+    page = page_of(scene.write(host), "--comm", "player", "--cpu", "0", "--since", "10.005")
+    assert (set(page.tasks), set(page.cpus)) == ({PLAYER, HOG}, {0})
+    assert page.slices(page.cpus[0]["khz"], False)[0] == Slice(at(5), at(15), 2000000)
+    assert page.slices(page.cpus[0]["tasks"])[0] == Slice(at(5), at(10), "player (100)")
+
+
+def test_a_crowded_trace_is_merged_but_not_around_its_finding(host, page_of):
+    """On CPU 1 two tasks take turns, 300,000 times, while the hog holds CPU 0 for a part of it."""
+    first, second, turns = Ring(0), Ring(1), 300_000
+    end, stall = START + 4 * US * turns, at(600)
+    pair = DECODER, NASTY
+    crowd = [packet(second, DECODER, *(
+        switch(START + 4 * US * turn, pair[turn % 2], pair[~turn % 2], 0)
+        for turn in range(begin, begin + 2000))) for begin in range(0, turns, 2000)]
+    Traces(host).write("trace", [first.edge(OPENING, START), packet(
+        first, HOG, waking(stall, PLAYER, 0), switch(stall + 40 * MS, HOG, PLAYER)
+    ), first.edge(CLOSING, end)], [second.edge(OPENING, START), *crowd, second.edge(CLOSING, end)])
+    page = page_of("trace")
+    assert page.data["findings"][0]["victim"]["tid"] == PLAYER
+    slices = page.slices(page.cpus[1]["tasks"])
+    assert len(slices) < turns * 0.75
+    assert sum(each.count for each in slices) == turns + 1
+    assert [each.count for each in slices
+            if stall - 20 * MS <= each.start < stall + 60 * MS] == [1] * 20_000
+
+
+def test_messages_are_in_the_timeline(host, rubato, page_of):
+    host.call("logger", "sample", "log")
+    page = page_of("log")
+    assert [(each.start, each.value.replace("\0", "\x1a"))  # as a field has it
+            for each in page.slices(page.timeline["messages"])] == [
+        (line["time"], "logger: " + line["fields"]["message"].removesuffix("\n"))
+        for line in rubato.events("log")]
+
+
+def test_top_limits_findings_and_rows_but_no_histogram(page_of):
+    whole, cut = (page_of(SAMPLE, "--threshold", "1us", "--top", top).data for top in ("all", "1"))
+    assert len(cut["findings"]) == 1 < cut["findingsLeftOut"] + 1 == len(whole["findings"])
+    tables = [[table for view in data["views"] for table in view["tables"]]
+              for data in (whole, cut)]
+    assert {table["whole"] for table in tables[0] if table["total"] > 1} == {0, 1}
+    assert [table["rows"] for table in tables[1]] == [
+        table["rows"][:None if table["whole"] else 1] for table in tables[0]]
+
+
+def test_a_page_is_private_and_never_goes_to_a_terminal(host, rubato):
+    rubato("report", scene.write(host), "--format", "html", "-o", "page.html")
+    assert (host.dir / "page.html").stat().st_mode & 0o077 == 0
+    result = host.run("script -qec 'rubato report scene --format html' /dev/null", check=False)
+    assert result.status == 2 and "-o report.html" in result.stdout and "<" not in result.stdout
+    result = rubato("report", "scene", "--format", "html", "-o", "/dev/full", check=False)
+    assert result.status == 1 and "/dev/full" in result.stderr
