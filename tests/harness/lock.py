@@ -35,7 +35,7 @@ class Turn:
     take the next one too.
     """
 
-    FAIR_SECONDS = 30
+    FAIR_SECONDS = 240
 
     def __init__(self, folder=CACHE):
         self._queue = folder / "queue.lock"
