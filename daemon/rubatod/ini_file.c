@@ -18,7 +18,7 @@
 
 /* Only Debian's build of inih takes its settings at run time. */
 /* NOLINTNEXTLINE(readability-redundant-declaration) */
-extern int ini_max_line __attribute__((__weak__));
+extern int ini_max_line __attribute__((__weak__)); // NOLINT(*-redundant-declaration)
 
 struct parse {
 	struct ini_file *file;

@@ -8,7 +8,8 @@ from harness.table import Table, Targets
 def run(options):
     build.PLAIN.make({"ring_speed"})
     host = Host(build.PLAIN, build.TESTS)
-    times = Table("Nanoseconds for each event, in user space", "Threads", "Counter and store", "Ring")
+    times = Table("Nanoseconds for each event, in user space",
+                  "Threads", "Counter and store", "Ring")
     targets = Targets()
     for threads in (1, 2):
         bare, ring = (float(host.run(f"ring_speed {way} {threads}").stdout)

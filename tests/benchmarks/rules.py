@@ -37,8 +37,10 @@ def run(options):
     names = {"rubato", "load", "empty_probe"}
     build.PLAIN.make(names)
     build.modules(kernel.get(options.kernel), names)
-    rejected = Table("Instructions above the empty probe for a rejected event", "", "Rubato", "ftrace")
-    armed = Table("Instructions added to a round of the scheduler load, default events", "", "Rubato")
+    rejected = Table("Instructions above the empty probe for a rejected event",
+                     "", "Rubato", "ftrace")
+    armed = Table("Instructions added to a round of the scheduler load, default events",
+                  "", "Rubato")
     targets = Targets()
 
     machine = Machine(kernel=options.kernel, cpus=1, memory=2048, icount=True)

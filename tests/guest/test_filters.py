@@ -12,7 +12,8 @@ TESTS = [
     "fd == 1", "fd > 2", "fd != -1", "count >= 128", "count & 3", "(count & 6) == 2", "ret < 0",
     "ret == -ENOENT", "ret > 3", "ret <= 1", "flags & 0x40", "mode == 0666", "dfd < 0",
     "filename ~ '/tmp/[a-c]*'", "filename != '*7'", "filename == '/tmp/[x]'", "filename ~ '*/?3'",
-    "prev_state == S", "prev_state & Z", "next_pid == 0", "next_comm == worker", "prev_comm ~ 'sw*'",
+    "prev_state == S", "prev_state & Z", "next_pid == 0", "next_comm == worker",
+    "prev_comm ~ 'sw*'",
     "child_comm != ''", "prev_prio >= 120", "comm == worker", "tid & 1", "pid & 2", "cpu == 0",
     "cgroup == /a/b", "cgroup != /", "sched_switch", "sys_exit_*", "sys_*_openat",
 ]
@@ -38,10 +39,12 @@ def random_expression(rng, depth):
 
 def between_marks(events):
     first, last = (i for i, event in enumerate(events) if event["event"] == "rubato:mark")
-    return Counter((event["event"], event["tid"], str(event["fields"])) for event in events[first:last])
+    return Counter((event["event"], event["tid"], str(event["fields"]))
+                   for event in events[first:last])
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 12))])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow)
+                                       for n in range(2, 12))])
 def test_recording_with_an_expression_equals_reading_with_it(tracer, rubato, seed):
     rng = random.Random(f"{seed} {tracer.kernel.release}")
     expressions = [f"{random_expression(rng, 4)} || rubato:mark" for _ in range(12)]
@@ -49,8 +52,10 @@ def test_recording_with_an_expression_equals_reading_with_it(tracer, rubato, see
     command = f"taskset 1 bash -c {shlex.quote(WORKLOAD)}"
     for name, options in [("all", ""), *((n, f"--where {shlex.quote(expression)}")
                                          for n, expression in enumerate(expressions))]:
-        command = f"rubato record -e '{EVENTS}' --cpu 0 --buffer 1M {options} -o /tmp/t/{name} -- {command}"
-    tracer.run(f"{CGROUPS}; mkdir -p /tmp/t /sys/fs/cgroup/a/b; {command}; cp -r /tmp/t .", timeout=180)
+        command = (f"rubato record -e '{EVENTS}' --cpu 0 --buffer 1M {options} "
+                   f"-o /tmp/t/{name} -- {command}")
+    tracer.run(f"{CGROUPS}; mkdir -p /tmp/t /sys/fs/cgroup/a/b; {command}; cp -r /tmp/t .",
+               timeout=180)
 
     everything, narrowed = between_marks(rubato.events("t/all")), 0
     for number, expression in enumerate(expressions):

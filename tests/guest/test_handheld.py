@@ -144,7 +144,8 @@ def test_the_init_script_reports_a_daemon_that_cannot_start(guest):
 def test_a_file_over_4_gib_is_written_and_read(guest, host, rubato, output, file):
     try:
         guest.run(f"""taskset 1 rubato record -e mark --buffer 16M --subbuf-size 2M -o {output} \\
-            -- sh -c 'long-marks {file} {2**32 + 2**23}; sleep 1; rubato mark last'""", timeout=1800)
+            -- sh -c 'long-marks {file} {2**32 + 2**23}; sleep 1; rubato mark last'
+        """, timeout=1800)
         assert (guest.dir / file).stat().st_size > 2**32
         info = guest.run(f"rubato info {output} --format json", timeout=600).json()
         assert info["events"] == rubato.info(output)["events"] > 4_000_000

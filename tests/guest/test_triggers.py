@@ -39,14 +39,17 @@ def test_a_slow_wakeup_is_caught_with_what_came_before_and_after(tracer, rubato)
 
 @pytest.mark.parametrize("trigger, event", [
     ("sys_enter_openat && filename == /tmp/fire", "syscalls:sys_enter_openat"),
-    ("span:syscall && syscall == openat && filename == '*/fire' && ret == ENOENT", "syscalls:sys_exit_openat"),
+    ("span:syscall && syscall == openat && filename == '*/fire' && ret == ENOENT",
+     "syscalls:sys_exit_openat"),
     ("span:mark && text == step && duration > 200ms", "rubato:mark"),
 ])
 def test_only_the_selected_task_s_matching_event_fires(tracer, rubato, trigger, event):
     result = tracer.run(f"""
-        printf '%s\\n' 'printf "\\2$1" >/dev/rubato; : </tmp/$2; sleep $3; printf "\\3$1" >/dev/rubato' >/tmp/job
+        printf '%s\\n' 'printf "\\2$1" >/dev/rubato; : </tmp/$2; sleep $3' \\
+            'printf "\\3$1" >/dev/rubato' >/tmp/job
         cp /bin/bash /tmp/chosen
-        {RECORD} -e sched_process_exec --comm chosen --holdoff 1ms --trigger "{trigger}" -- bash -c '
+        {RECORD} -e sched_process_exec --comm chosen --holdoff 1ms \\
+            --trigger "{trigger}" -- bash -c '
             bash /tmp/job other fire 0.3; /tmp/chosen /tmp/job other none 0
             echo now >/dev/rubato; /tmp/chosen /tmp/job step fire 0.3; sleep 0.5'""")
     assert "triggers: 1 fired, 0 held off" in result.stderr
@@ -78,7 +81,8 @@ def test_a_storm_is_held_off_and_counted_across_a_restart(daemon, guest):
             time.sleep(0.1)
         raise AssertionError(f"{len(snapshots(guest))} snapshots, not {fired}")
 
-    guest.run(f"rubato start alarm --mode overwrite --trigger 'text == storm' --holdoff 1h -o {guest.dir}/trace")
+    guest.run("rubato start alarm --mode overwrite --trigger 'text == storm' --holdoff 1h "
+              f"-o {guest.dir}/trace")
     daemon.kill()
     guest.run("echo storm >/dev/rubato")
     daemon.start()

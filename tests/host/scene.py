@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A short trace with one of everything that a viewer shows, and names that try to be more than text.
+"""A short trace with one of everything that a viewer shows, and names that are not plain text.
 
 On CPU 0 a real-time hog keeps a player waiting for 40 ms. CPU 1 loses events.
 """
@@ -128,7 +128,8 @@ def write_profile(host, name="profile"):
 
     def stacked(first, user, kernel=()):
         return [first, *(event(first[0], number, f"H{len(frames)}Q", len(frames), *frames)
-                         for number, frames in ((KERNEL_STACK, kernel), (USER_STACK, user)) if frames)]
+                         for number, frames in ((KERNEL_STACK, kernel), (USER_STACK, user))
+                         if frames)]
     stacks = [*[([work, main],)] * 6, *[([work, main], [tick])] * 3, ([nasty, main],), ([0x9999],)]
     records = [each for place, stack in enumerate(stacks)
                for each in stacked(event(at(1 + place), SAMPLE, "Q", 0), *stack)]

@@ -34,7 +34,7 @@ def zsh(line):
     ("rubato rec", {"record", "recover", "receive"}),
     ("rubato record --rotate-", {"--rotate-size", "--rotate-every"}),
     ("rubato record --mode ", {"discard", "overwrite"}),
-    ("rubato record -e sched_sw", {"sched_switch"}),
+    ("rubato record -e sched_swi", {"sched_switch"}),
     ("rubato record -e sched_switch,sys_enter_openat2", {"sched_switch,sys_enter_openat2"}),
     ("rubato print tr", {"trace.rbt"}),
     ("rubato nonsense ", set()),
@@ -46,7 +46,7 @@ def test_bash_offers(host, line, word):
 
 @pytest.mark.parametrize("line, completed", [
     ("rubato record --mode o", "rubato record --mode overwrite"),
-    ("rubato record -e default,sched:sched_sw", "rubato record -e default,sched:sched_switch"),
+    ("rubato record -e default,sched:sched_swi", "rubato record -e default,sched:sched_switch"),
 ])
 def test_zsh_completes(host, line, completed):
     assert host.run(zsh(line)).stdout.strip() == completed

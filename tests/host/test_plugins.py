@@ -17,7 +17,8 @@ CALLS = [*REQUEST, "execve"]
 
 
 def analyse(rubato, trace, *plugins, options=(), check=True):
-    return rubato("analyse", trace, *options, *(f"--plugin={each}" for each in plugins), check=check)
+    return rubato("analyse", trace, *options, *(f"--plugin={each}" for each in plugins),
+                  check=check)
 
 
 def lines(result):
@@ -140,7 +141,8 @@ def test_advice_is_printed_when_stored_and_sent_when_live(host, rubato):
     assert lines(analyse(rubato, trace, "puppet")) == [
         "0.000001000 frequency-floor 1800 MHz on all CPUs", r"0.000001001 mark \x1b[2J",
         "malformed: do 1 9 0 1 0 relative", "malformed: do 1 0 0 0 0", "malformed: do 1 99 0 0 0"]
-    assert re.findall(r"feed-plugin: puppet: (\S+)", host.call("feed-plugin", "puppet", trace).stderr) == [
+    said = host.call("feed-plugin", "puppet", trace).stderr
+    assert re.findall(r"feed-plugin: puppet: (\S+)", said) == [
         "frequency-floor", "mark", "withdraw"]
 
 
@@ -165,7 +167,8 @@ def test_the_cache_optimiser_stays_ahead_of_a_reader_and_remembers_it(host, ruba
     trace = Traces(host).write("reads", Ring().stream(records))
     assert [line.split(" ", 1)[1] for line in lines(analyse(rubato, trace, "cache,window=1M"))] == [
         "readahead 2 MiB for /data/big", "prefetch 1 MiB from byte 393216 of /data/big",
-        "prefetch 640 KiB from byte 1441792 of /data/big", "prefetch 1 MiB from byte 0 of /data/big"]
+        "prefetch 640 KiB from byte 1441792 of /data/big",
+        "prefetch 1 MiB from byte 0 of /data/big"]
 
 
 def calls(host, name, *made):
