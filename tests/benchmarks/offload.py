@@ -6,6 +6,7 @@ board, whose receiver runs outside. Each run gets a new file system and ends wit
 writing the trace back is included. programs/load.c counts what all tasks execute meanwhile.
 """
 import re
+import shlex
 import shutil
 from dataclasses import dataclass
 
@@ -27,10 +28,11 @@ FRESH = f"""
     mount /dev/vda /mnt; mkdir /mnt/load; sync"""
 # The recorder is the parent of this script.
 MEASURED = """
-    read -r _ _ _ _ _ _ before _ </sys/block/vda/stat
+    disk() { read -r _ _ _ _ _ _ sectors _ </sys/block/vda/stat; echo $((512 * sectors)); }
+    own() { sed -n 's/^write_bytes: //p' /proc/$PPID/io; }
+    disk=$(disk) own=$(own)
     load run sh -ec '. /tmp/load; sync'
-    read -r _ _ _ _ _ _ after _ </sys/block/vda/stat
-    echo sectors $((after - before)); grep ^write_bytes /proc/$PPID/io"""
+    echo disk $(($(disk) - disk)); echo own $(($(own) - own))"""
 RUN = "sh -e /tmp/measured"
 
 
@@ -74,11 +76,13 @@ class Lab:
         guest.run("modprobe -a virtio_blk ext4 crc32c_generic; cp measured /tmp", timeout=300)
         guest.insmod("rubato")
 
+    def choose(self, command):
+        self.guest.run(f"echo {shlex.quote(command)} >/tmp/load")
+
     def _measure(self, recorder, afterwards=""):
         result = self.guest.run(f"{FRESH}; {recorder} {RUN}; {afterwards}", timeout=7200)
-        sample = Sample(total(r"^busy (\d+)", result.stdout),
-                        512 * total(r"^sectors (\d+)", result.stdout),
-                        total(r"^write_bytes: (\d+)", result.stdout))
+        sample = Sample(*(int(re.search(rf"^{word} (\d+)", result.stdout, re.MULTILINE)[1])
+                          for word in ("busy", "disk", "own")))
         if counts := re.search(r"recorded (\d+) events .* (\d+) lost", result.stderr):
             sample.events, sample.lost = map(int, counts.groups())
         sample.size = total(r"^size (\d+)", result.stdout)
@@ -119,18 +123,25 @@ WAYS = {Lab.untraced: "No tracing", Lab.in_memory: "Traced, not recorded",
         Lab.compressed: "Same disk, compressed", Lab.trace_cmd: "trace-cmd record"}
 
 
-def measure(machine, name, command):
+def measure(machine, loads):
+    """For each load's name, the sample of each way."""
+    results = {}
     with shared_folder() as share, Guest(machine, share) as guest, \
             Board(guest, Host(build.PLAIN, share)) as board:
-        progress(name)
         lab = Lab(guest, board)
-        (share / "load").write_text(command)
-        guest.run("cp load /tmp")
-        lab.untraced()  # brings the programs into memory
-        samples = {way: way(lab) for way in WAYS}
+        # These bring the programs into memory.
+        for _, command in (postmark(10, 10, 5), fio(1)):
+            lab.choose(command)
+            lab.untraced()
+        for name, command in loads:
+            progress(name)
+            lab.choose(command)
+            results[name] = {way: way(lab) for way in WAYS}
+            if not results[name][Lab.same_disk].own_bytes:
+                raise HarnessError("the recorder's writes to the disk were not seen")
         if trouble := guest.take_trouble():
             raise HarnessError(f"the kernel reported trouble:\n{trouble}")
-    return samples
+    return results
 
 
 def percent(samples, way, over=Lab.untraced):
@@ -142,7 +153,10 @@ def run(options):
     sizes = [(20_000, 150_000), (20_000, 300_000)] if options.full else [(2_000, 10_000)]
     loads = [postmark(*size, 5) for size in sizes]
     if not options.quick:
-        loads += [postmark(*sizes[0], 1), postmark(*sizes[0], 9), fio(1024 if options.full else 64)]
+        loads += [postmark(*sizes[0], 1), postmark(*sizes[0], 9), fio(1024 if options.full else 32)]
+    loads = [load for load in loads if options.load.lower() in load[0].lower()]
+    if not loads:
+        raise HarnessError(f"no load has '{options.load}' in its name")
     names = {"rubato", "load"}
     build.PLAIN.make(names)
     build.modules(kernel.get(options.kernel), names)
@@ -153,8 +167,7 @@ def run(options):
     rate = Table(f"Events: {EVENTS}", "", "Recorded", "For each 10^9 instructions",
                  "Bytes each, compressed")
     targets = Targets()
-    for name, command in loads:
-        samples = measure(machine, name, command)
+    for name, samples in measure(machine, loads).items():
         base, board, small = (samples[way] for way in (Lab.untraced, Lab.to_board, Lab.compressed))
         cost.add(name, base.instructions / 1e6,
                  *(f"{percent(samples, way):+.2f}" for way in list(WAYS)[1:]))
@@ -166,7 +179,7 @@ def run(options):
         targets.at_most(f"{name}: board, bytes written to a disk", board.own_bytes, 0)
         targets.at_most(f"{name}: board, % instructions", percent(samples, Lab.to_board),
                         percent(samples, Lab.trace_cmd) / 4, "1/4 of trace-cmd")
-        if "postmark" in command:
+        if "PostMark" in name:
             targets.at_most(f"{name}: compressed bytes an event", small.size / small.events, 4)
         targets.at_most(f"{name}: events lost", sum(each.lost or 0 for each in samples.values()), 0)
     yield from (cost, disk, rate, targets)
