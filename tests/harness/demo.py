@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
-"""Builds Rubato, traces a small parallel make in a throwaway QEMU guest, and shows the trace.
+"""Builds Rubato, traces a small build with a planted stall in a throwaway QEMU guest, and reports.
 
-The trace is left in the current folder. Nothing is loaded into this machine's kernel.
+The trace and its report are left in the current folder. Nothing is loaded into this machine's
+kernel.
 """
 import argparse
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -17,40 +19,68 @@ from .machine import KERNELS, Machine
 from .native import Host, Rubato
 from .process import progress
 
-FIRST_EVENTS = 20
+FINDINGS = 3
+STORY = """
+The guest will compile a small program, while a "player" wakes 50 times a second on CPU 0.
+Before the link, a real-time "hog" takes that CPU for a while. The guest's CPUs are emulated,
+so they are slow, and their frequencies come from a test driver."""
 
-WORKLOAD = r"""
+# The first make brings the compiler into the guest's memory, from the host's slow shared folder.
+SETUP = r"""
+modprobe cpufreq_ondemand
+echo ondemand | tee /sys/devices/system/cpu/cpufreq/policy*/scaling_governor
 mkdir /tmp/hello && cd /tmp/hello
 echo 'void greet(void); int main(void) { greet(); }' >hello.c
 echo 'int puts(const char *); void greet(void) { puts("Hello from the guest"); }' >greet.c
-printf 'run: hello\n\t./hello\nhello: hello.o greet.o\n' >Makefile
+printf 'CC = gcc\nrun: hello\n\t./hello\nhello: hello.o greet.o\n' >Makefile
+make -j2 && rm hello *.o
+
+mkfifo silence start
+cp /bin/bash player
+cp /bin/bash hog
+cat >demo <<'EOF'
+rubato mark --begin build
+make -j2 hello.o greet.o
+echo >start
+make
+rubato mark --end build
+EOF
+"""
+
+CAST = r"""
+taskset -c 0 ./player -c 'while :; do read -t 0.02 <>silence; done' &>/dev/null &
+taskset -c 0 chrt -f 50 ./hog -c 'read <start; end=$((${EPOCHREALTIME/.} + 400000))
+    while ((${EPOCHREALTIME/.} < end)); do :; done' &>/dev/null &
 """
 
 
 def record(series, trace):
     progress("building Rubato")
     build.PLAIN.make({"rubato"})
-    build.module(kernel.get(series), "rubato")
+    build.modules(kernel.get(series), {"rubato", "test_cpufreq"})
     progress(f"starting a guest with Linux {series}")
     with shared_folder() as share, Guest(Machine(kernel=series), share) as guest:
         guest.insmod("rubato")
-        guest.run(WORKLOAD)
-        command = f"rubato record -e 'default,syscalls:*' -o {trace.name} -- make -j2 CC=gcc"
-        print(f"\nguest# {command}", flush=True)
-        job = guest.run(f"cd /tmp/hello; {command} 2>&1; cp -r {trace.name} "
+        guest.insmod("test_cpufreq")
+        guest.run(SETUP, timeout=600)
+        command = f"rubato record -e default,syscalls --profile 99 -o {trace} -- bash demo"
+        print(f"{STORY}\n\nguest# {command}", flush=True)
+        job = guest.run(f"cd /tmp/hello; {CAST} {command} 2>&1; kill %1; cp -r {trace} "
                         + shlex.quote(str(share)), timeout=600)
         print(job.stdout, end="")
         if trouble := guest.take_trouble():
             raise HarnessError(f"the guest's kernel reported trouble:\n{trouble}")
-        shutil.copytree(share / trace.name, trace)
+        shutil.copytree(share / trace, trace)
 
 
-def show(trace):
-    rubato = Rubato(Host(build.PLAIN, Path.cwd()))
-    print(f"\n$ rubato info {trace}\n{rubato('info', trace).stdout}")
-    print(f"$ rubato print {trace} | head -n {FIRST_EVENTS}")
-    print(*rubato("print", trace).stdout.split("\n")[:FIRST_EVENTS], sep="\n")
-    print(f"\nTo see the rest: {shlex.quote(str(build.PLAIN.bin / 'rubato'))} print {trace} | less")
+def report(trace):
+    rubato, page = Rubato(Host(build.PLAIN, Path.cwd())), trace.with_suffix(".html")
+    rubato("report", trace, "-o", page)
+    command = ["report", str(trace), "--view", "findings", "--top", str(FINDINGS)]
+    print(f"\n$ rubato {shlex.join(command)}", flush=True)
+    subprocess.run([build.PLAIN.bin / "rubato", *command], check=True)  # fitted to the terminal
+    print(f"\nTo run such commands yourself: export PATH={shlex.quote(str(build.PLAIN.bin))}:$PATH")
+    print(f"The whole report with its timeline, for a browser: {page.resolve()}")
 
 
 def main():
@@ -61,7 +91,7 @@ def main():
         raise HarnessError("the trace goes in the current folder: change to a writable one")
     trace = Path(time.strftime("rubato-%Y%m%d-%H%M%S"))
     record(series, trace)
-    show(trace)
+    report(trace)
 
 
 if __name__ == "__main__":
