@@ -86,7 +86,7 @@ u32 *lanes_add(struct lanes *lanes, struct slices *lane, u64 start, u64 end, dou
 	       !gaps_cross(&lanes->zones[slice.tier], slice.start, slice.end))
 		slice.tier++;
 	tier = &lanes->tiers[slice.tier];
-	if (unlikely(tier->count >= tier->budget))
+	if (unlikely(tier->count >= (tier->grain ? tier->budget : tier->allowance)))
 		coarsen(lanes, tier);
 
 	last = lane->count ? &lane->items[lane->count - 1] : NULL;

@@ -38,12 +38,13 @@ struct slices {
 };
 
 struct tier_state {
+	size_t allowance; /* of whole slices, which may pass the budget until any must merge */
 	size_t budget;
 	size_t count; /* without the first of each lane, which can never merge away */
 	u64 grain;
 };
 
-/* Lanes that share budgets. Starts zeroed, but for `zones`, `length` and the budgets. */
+/* Lanes that share budgets. Starts zeroed, but for `zones`, `length`, allowances and budgets. */
 struct lanes {
 	const struct gaps *zones; /* of each tier but the last */
 	u64 length; /* of all the time */

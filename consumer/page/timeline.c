@@ -14,8 +14,21 @@
 #define PROGRESS_EVENTS (1 << 19)
 
 /* In slices, which take 6 to 15 bytes of the page. By tier. */
-static const size_t activity_budgets[TIERS] = { 100000, 200000, 200000 };
-static const size_t text_budgets[TIERS] = { 2000, 2000, 4000 };
+static const struct tier_state cpu_tiers[TIERS] = {
+	{ 100000, 100000 },
+	{ 400000, 200000 },
+	{ 200000, 200000 },
+};
+static const struct tier_state task_tiers[TIERS] = {
+	{ 100000, 100000 },
+	{ 1200000, 200000 },
+	{ 200000, 200000 },
+};
+static const struct tier_state text_tiers[TIERS] = {
+	{ 2000, 2000 },
+	{ 2000, 2000 },
+	{ 4000, 4000 },
+};
 
 struct plan {
 	struct activity activity;
@@ -277,9 +290,16 @@ static int add_zone(struct gaps *zone, u64 start, u64 end, u64 margin)
 	return gaps_add(zone, start - MIN(start, margin), end + margin);
 }
 
+static void plan_pool(const struct timeline *timeline, struct lanes *pool,
+		      const struct tier_state *tiers)
+{
+	pool->zones = timeline->zones;
+	pool->length = MIN(timeline->end - timeline->start, (u64)INT64_MAX);
+	memcpy(pool->tiers, tiers, sizeof(pool->tiers));
+}
+
 static int plan_detail(struct timeline *timeline, const struct report *report)
 {
-	struct lanes *pools[] = { &timeline->cpu_pool, &timeline->task_pool, &timeline->text_pool };
 	struct gaps *zones = timeline->zones;
 
 	for (size_t i = 0; i < report->finding_count; i++) {
@@ -292,14 +312,9 @@ static int plan_detail(struct timeline *timeline, const struct report *report)
 	}
 	gaps_merge(&zones[TIER_EDGE]);
 	gaps_merge(&zones[TIER_NEAR]);
-	for (size_t i = 0; i < ARRAY_SIZE(pools); i++) {
-		pools[i]->zones = zones;
-		pools[i]->length = MIN(timeline->end - timeline->start, (u64)INT64_MAX);
-		for (int tier = 0; tier < TIERS; tier++)
-			pools[i]->tiers[tier].budget = pools[i] == &timeline->text_pool ?
-							       text_budgets[tier] :
-							       activity_budgets[tier];
-	}
+	plan_pool(timeline, &timeline->cpu_pool, cpu_tiers);
+	plan_pool(timeline, &timeline->task_pool, task_tiers);
+	plan_pool(timeline, &timeline->text_pool, text_tiers);
 	return 0;
 }
 
