@@ -9,6 +9,7 @@ page_markup = custom_target(
     'web/flame.js',
     'web/lane.js',
     'web/main.js',
+    'web/overview.js',
     'web/page.css',
     'web/paint.js',
     'web/rows.js',

@@ -31,13 +31,15 @@ static void put_task(struct data *data, const char *key, const struct report_tas
 
 static void put_finding(struct data *data, const struct report_finding *finding)
 {
+	const struct report_cell length = { .number = finding->duration_ns, .present = true };
+
 	data_open(data, NULL, '{');
 	data_string(data, "text", finding->text);
 	data_string(data, "cause", finding->cause);
 	data_string(data, "command", finding->command);
 	data_time(data, "time", finding->time);
 	data_number(data, "duration", finding->duration_ns);
-	data_string(data, "length", value_time(finding->duration_ns).text);
+	data_string(data, "length", report_cell_text(&length, REPORT_NS).text);
 	data_number(data, "count", finding->count);
 	data_number(data, "cpu", finding->cpu);
 	put_task(data, "victim", &finding->victim);

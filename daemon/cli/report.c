@@ -36,7 +36,7 @@ struct report_settings {
 	char *baseline;
 	u64 threshold_ns;
 	char *top;
-	int format;
+	char *format;
 	char *output;
 	bool force;
 };
@@ -53,8 +53,8 @@ static const struct option_spec report_options[] = {
 	{ "threshold", 0, "TIME", &option_time, FIELD(threshold_ns),
 	  "the shortest stall to report (default: 10ms)" },
 	{ "top", 0, "N", &option_string, FIELD(top), "so many findings and rows, or all" },
-	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text (the default), json or html",
-	  format_names },
+	{ "format", 0, "FORMAT", &option_string, FIELD(format),
+	  "text, json or html (default: as FILE ends, or text)", format_names },
 	{ "output", 'o', "FILE", &option_string, FIELD(output), "write it there" },
 	{ "force", 0, NULL, &option_flag, FIELD(force), "replace that file" },
 	{ 0 }
@@ -62,6 +62,7 @@ static const struct option_spec report_options[] = {
 
 /* What the settings come to. */
 struct plan {
+	int format;
 	unsigned int views; /* with FINDINGS_BIT */
 	size_t findings;
 	size_t rows;
@@ -93,6 +94,18 @@ static int choose_views(const struct option_strings *lists, unsigned int *views,
 	return lists->count && !*views ? error_usage(error, "--view: the list is empty") : 0;
 }
 
+static int choose_format(const struct report_settings *settings, int *format, struct error *error)
+{
+	const char *suffix = strrchr(settings->output ?: "", '.');
+
+	if (settings->format && value_parse_choice(settings->format, format_names, format, error))
+		return error_prefix(error, "--format");
+	if (!settings->format &&
+	    (!suffix || value_parse_choice(suffix + 1, format_names, format, NULL)))
+		*format = FORMAT_TEXT;
+	return 0;
+}
+
 static int choose_top(const struct report_settings *settings, struct plan *plan,
 		      struct error *error)
 {
@@ -100,7 +113,7 @@ static int choose_top(const struct report_settings *settings, struct plan *plan,
 	u64 top = UINT64_MAX;
 
 	plan->findings = settings->around ? MATCHES : FINDINGS;
-	plan->rows = settings->format != FORMAT_TEXT		 ? SIZE_MAX :
+	plan->rows = plan->format != FORMAT_TEXT		 ? SIZE_MAX :
 		     settings->views.count || settings->baseline ? VIEW_ROWS :
 								   OVERVIEW_ROWS;
 	if (!settings->top)
@@ -117,10 +130,11 @@ static int make_plan(const struct report_settings *settings, struct plan *plan, 
 {
 	int ret = choose_views(&settings->views, &plan->views, error);
 
+	ret = ret ?: choose_format(settings, &plan->format, error);
 	ret = ret ?: choose_top(settings, plan, error);
 	if (ret)
 		return ret;
-	if (settings->format == FORMAT_HTML)
+	if (plan->format == FORMAT_HTML)
 		plan->findings = MIN(plan->findings, PAGE_FINDINGS_MAX);
 	if (settings->around && settings->baseline) {
 		error_usage(error, "--around and --baseline both choose the findings");
@@ -301,9 +315,9 @@ static int write_report(const struct report_settings *settings, const struct pla
 
 	/* A reader that has left, as `head` does, is no failure, even under pipefail. */
 	signal(SIGPIPE, SIG_IGN);
-	if (settings->format == FORMAT_JSON)
+	if (plan->format == FORMAT_JSON)
 		report_write_json(report, plan->rows, &file->output);
-	else if (settings->format == FORMAT_TEXT)
+	else if (plan->format == FORMAT_TEXT)
 		report_write_text(report, &style, &file->output);
 	else if (write_page(report, reading, plan->rows, &file->output, error))
 		return error_code(error);
@@ -332,7 +346,7 @@ static int run_report(void *data, int argc, char **argv, struct error *error)
 		ret = parse_around(settings->around, reading.trace, &plan.around, error);
 	request.around = plan.around;
 	ret = ret ?: export_file_open(&file, &place, NULL, error);
-	if (!ret && settings->format == FORMAT_HTML && isatty(file.output.fd)) {
+	if (!ret && plan.format == FORMAT_HTML && isatty(file.output.fd)) {
 		error_usage(error, "a page is for a browser, not for a terminal");
 		return error_remedy(error, "name a file, as in -o report.html");
 	}
@@ -349,7 +363,7 @@ const struct command command_report = {
 		"The views are cpu, wakeup, offcpu, syscalls, files, irq, block, frequency, idle, power,\n"
 		"profile, marks and findings. Selecting tasks chooses the victims, and hides no culprit.\n\n"
 		"  rubato report\n"
-		"  rubato report --format html -o report.html\n"
+		"  rubato report -o report.html\n"
 		"  rubato report build.trace --comm postgres --view findings,offcpu\n"
 		"  rubato report --around 'span:syscall && duration > 50ms'\n"
 		"  rubato report slow.trace --baseline fast.trace\n",

@@ -421,7 +421,8 @@ the messages from around it.
 	JSON is one object, with *findings* and *views*. Times are nanoseconds.
 	HTML is one file that needs nothing else, with a timeline and a flame graph
 	besides. It holds at most 200 findings and 500 rows of a table, and is not
-	written to a terminal.
+	written to a terminal. The default is text, or what the ending of _FILE_
+	says: *.json* or *.html*.
 
 *-o*, *--output* _FILE_, *--force*
 	Write the report there; and replace a file that exists.

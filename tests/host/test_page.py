@@ -127,3 +127,12 @@ def test_a_page_is_private_and_never_goes_to_a_terminal(host, rubato):
     assert result.status == 2 and "-o report.html" in result.stdout and "<" not in result.stdout
     result = rubato("report", "scene", "--format", "html", "-o", "/dev/full", check=False)
     assert result.status == 1 and "/dev/full" in result.stderr
+
+
+@pytest.mark.parametrize("options, start", [
+    ("-o out.html", "<!DOCTYPE"), ("-o out.HTML", "<!DOCTYPE"), ("-o out.json", "{"),
+    ("-o out.txt", "scene:"), ("-o out.html --format text", "scene:")])
+def test_the_name_of_the_file_chooses_the_format(host, rubato, options, start):
+    scene.write(host)
+    rubato("report", "scene", *options.split())
+    assert (host.dir / options.split()[1]).read_text().startswith(start)

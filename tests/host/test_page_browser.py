@@ -96,6 +96,17 @@ def test_the_pointer_zooms_and_pans(show, host):
     assert shown(page) == [40, 52.13]
     page.click("#zoom-all")
     assert shown(page) == [0, 100]
+    page.drag(*[place(page, "#overview", 0.4, 10)] * 2)
+    assert (page.texts(".chosen .rank"), shown(page)) == (["1"], [0, 80])
+
+
+def test_a_change_since_a_baseline_has_no_length(show, host):
+    host.call("make_trace", "old", "1000")
+    page = show(scene.write(host), "--baseline", "old")
+    page.click("#zoom-in")
+    page.click(".finding button")
+    assert (page.texts(".chosen .cause"), page.texts(".headline b")) == (["change"], [])
+    assert shown(page) == [0, 100]
 
 
 def test_keys_reach_everything(show, host):

@@ -86,7 +86,7 @@ const frequency = khz =>
  * @returns {string}
  */
 function duration(ns) {
-  const units = Object.entries({s: 1e9, ms: 1e6, "µs": 1e3});
+  const units = Object.entries({s: 1e9, ms: 1e6, us: 1e3});
   const [unit, size] = units.find(([, least]) => ns >= 0.9995 * least) || ["ns", 1];
 
   return `${ns >= 1e12 ? Math.round(ns / size) : +(ns / size).toPrecision(3)} ${unit}`;

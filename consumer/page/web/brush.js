@@ -110,7 +110,7 @@ class Brush {
   band([start, end], colour, height) {
     const x0 = this.x(start), x1 = Math.max(this.x(end), x0 + 1);
 
-    this.context.globalAlpha = 0.07;
+    this.context.globalAlpha = x1 - x0 < this.view.width ? 0.07 : 0;
     this.box(colour, x0, 0, x1 - x0, height);
     this.context.globalAlpha = 0.8;
     this.box(colour, x0 - 0.5, 0, 1, height);

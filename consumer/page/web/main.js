@@ -28,14 +28,15 @@ function findingCard(finding, rank, onclick) {
     more.push(element("code", {className: "command"}, ...words(visible(finding.command))));
   return element(
       "li", {className: "finding"},
-      element("button", {type: "button", ariaPressed: "false", onclick},
-              element("span", {className: "headline"},
-                      element("span", {className: "rank"}, String(rank + 1)),
-                      finding.duration ? element("b", {}, finding.length) : null,
-                      element("span", {className: "quiet"},
-                              finding.count > 1 ? `${who} ×${count(finding.count)}` : who),
-                      element("span", {className: "cause"}, finding.cause)),
-              element("span", {className: "story"}, visible(finding.text))),
+      element(
+          "button", {type: "button", ariaPressed: "false", onclick},
+          element("span", {className: "headline"},
+                  element("span", {className: "rank"}, String(rank + 1)),
+                  finding.duration && hasMoment(finding) ? element("b", {}, finding.length) : null,
+                  element("span", {className: "quiet"},
+                          finding.count > 1 ? `${who} ×${count(finding.count)}` : who),
+                  element("span", {className: "cause"}, finding.cause)),
+          element("span", {className: "story"}, visible(finding.text))),
       more.length ? element("div", {className: "more"}, ...more) : null);
 }
 

@@ -56,23 +56,38 @@ class Painter extends Brush {
         this.write(theme.get(layer.ink || "on-slice"), layer.text(value), Math.max(x0, 0) + 4,
                    y + height / 2 + 0.5, x1 - Math.max(x0, 0) - 8);
     });
-    value = -1;
-    for (let column = 0; column < this.view.width; column++) {
-      if (largest[column] < 0)
-        continue;
-      const high = clamp(cover[column] * height, 2, height);
+    const highs =
+        cover.map((share, column) =>
+                      (largest[column] < 0 ? 0 : clamp(Math.round(share * height), 2, height)));
 
+    highs.forEach((high, column) => {
       filled[column] = Math.min(filled[column] + high, height);
-      if (values[column] !== value) {
-        value = values[column];
-        context.globalAlpha = this.alpha(layer, value);
-        context.fillStyle = layer.colour(value);
-      }
-      context.fillRect(column, y + height - filled[column], 1, high);
-    }
+    });
+    this.columns(layer, y + height, {highs, values, filled});
     context.globalAlpha = 1;
     if (layer.tid)
       this.nameRuns(layer, y + height / 2 + 0.5);
+  }
+
+  /**
+   * Draws each run of like columns at once.
+   * @param {Layer} layer
+   * @param {number} bottom
+   * @param {{highs: Float32Array, values: Uint32Array, filled: Float32Array}} columns
+   */
+  columns(layer, bottom, {highs, values, filled}) {
+    for (let x0 = 0, x1 = 1, inked = -1; x0 < highs.length; x0 = x1++) {
+      while (highs[x1] === highs[x0] && values[x1] === values[x0] && filled[x1] === filled[x0])
+        x1++;
+      if (!highs[x0])
+        continue;
+      if (values[x0] !== inked) {
+        inked = values[x0];
+        this.context.globalAlpha = this.alpha(layer, inked);
+        this.context.fillStyle = layer.colour(inked);
+      }
+      this.context.fillRect(x0, bottom - filled[x0], x1 - x0, highs[x0]);
+    }
   }
 
   /**

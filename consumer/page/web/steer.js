@@ -95,12 +95,11 @@ function browsing(timeline, goTo) {
   return {
     move,
     click(event) {
-      const reach = 9 * (timeline.last - timeline.first) / timeline.width;
-      const rank = timeline.findings.findIndex(
-          finding => Math.abs(finding.time + finding.duration / 2 - timeOf(event)) < reach);
+      const x = event.offsetX - timeline.left;
+      const pin = timeline.overview.pins().find(each => Math.abs(each.x - x) < PIN_WIDTH / 2);
 
-      if (rank >= 0 && event.offsetY < 20)
-        goTo(rank);
+      if (pin && event.offsetY < 20)
+        goTo(pin.rank);
       else
         move(event);
     },
@@ -203,5 +202,5 @@ function steer(timeline, goTo) {
     timeline.filter = filter;
     timeline.arrange();
   });
-  new ResizeObserver(timeline.redraw).observe(scroller);
+  new ResizeObserver(() => timeline.resize()).observe(scroller);
 }

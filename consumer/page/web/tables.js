@@ -52,10 +52,12 @@ class Table {
         (column, at) => element("th", {className: column.kind, scope: "col"},
                                 element("button", {type: "button", onclick: () => this.sort(at)},
                                         visible(column.title))));
+    this.heads[this.measured]?.classList.add("measured");
     this.all = Boolean(data.whole) || this.rows.length <= FIRST_ROWS + 3;
     this.more = element("button", {type: "button", hidden: this.all, onclick: () => this.unfold()});
     this.node = element(
-        "div", {className: "table"}, element("h3", {}, visible(data.title)),
+        "div", {className: data.total > 1 ? "table" : "table summary"},
+        element("h3", {}, visible(data.title)),
         element("table", {}, element("thead", {}, element("tr", {}, ...this.heads)), this.body),
         this.more,
         data.total > data.rows.length ?

@@ -5,6 +5,13 @@
 const SHORTEST_VIEW = 100;  // nanoseconds
 const REACH = 4;            // pixels by which a pointer may miss a slice
 
+/**
+ * A change since a baseline is about the whole trace.
+ * @param {Finding} finding
+ * @returns {boolean}
+ */
+const hasMoment = finding => finding.cause !== "change";
+
 class Timeline {
   /** @param {Report} report */
   constructor(report) {
@@ -12,6 +19,7 @@ class Timeline {
     this.source = new Rows(report.timeline);
     this.first = report.timeline.start;
     this.last = Math.max(report.timeline.end, this.first + SHORTEST_VIEW);
+    this.overview = new Overview(this);
     this.scroller = $("#lanes");
     this.canvas = canvasAt("#lanes canvas");
     this.redraw = oncePerFrame(() => this.draw());
@@ -107,10 +115,11 @@ class Timeline {
    */
   visit(finding) {
     this.finding = finding;
-    this.band = finding && [finding.time, finding.time + finding.duration];
+    this.band =
+        finding && hasMoment(finding) ? [finding.time, finding.time + finding.duration] : null;
     this.arrange();
     if (finding)
-      this.fit(...this.band);
+      this.fit(finding.time, finding.time + finding.duration);
   }
 
   /** @param {number} time */
@@ -313,56 +322,21 @@ class Timeline {
     });
   }
 
-  /**
-   * How busy the CPUs are in each column of the whole trace.
-   * @param {Painter} paint
-   * @returns {Float32Array}
-   */
-  load(paint) {
-    if (!this.loads || this.loads.length !== this.width) {
-      const loads = this.loads = new Float32Array(this.width), {cpus} = this.source;
-      /**
-       * @param {number} column
-       * @param {number} amount
-       */
-      const add = (column, amount) => {
-        loads[column] += amount / cpus.length;
-      };
-
-      for (const [{load}] of cpus)
-        paint.each(load, (i, x0, x1) => paint.spread(x0, x1, load.mean[i], add));
-    }
-    return this.loads;
+  /** @returns {string} */
+  get size() {
+    return `${this.canvas.clientWidth} ${this.canvas.clientHeight}`;
   }
 
-  drawOverview() {
-    const paint = this.painter(canvasAt("#overview"), this.first, this.last), height = 40;
-    const x0 = paint.x(this.start), x1 = Math.max(paint.x(this.end), x0 + 2);
-
-    paint.write(theme.get("quiet"), "CPU use, whole trace", 14, height / 2, this.left - 18);
-    paint.within(() => {
-      paint.box(theme.get("shade"), 0, 0, this.width, height);
-      this.load(paint).forEach(
-          (share, x) => paint.box(theme.get("call"), x, height * (1 - share), 1, height * share));
-      for (const layer of this.source.cpus.flatMap(([row]) => row.layers))
-        if (layer.shape === "gap")
-          paint.gap({...layer, text: () => ""}, 0, height);
-      if (this.length < this.last - this.first) {
-        paint.context.globalAlpha = 0.15;
-        paint.box(theme.get("accent"), x0, 0, x1 - x0, height);
-        paint.context.globalAlpha = 1;
-        paint.context.strokeStyle = theme.get("accent");
-        paint.context.strokeRect(x0, 0.5, x1 - x0, height - 1);
-      }
-      for (const [rank, finding] of [...this.findings.entries()].reverse())
-        paint.pill(theme.get("alarm"), String(rank + 1),
-                   paint.x(finding.time + finding.duration / 2), 11);
-    });
+  /** Drawing can be slow, and an observer also tells of the size that was just drawn. */
+  resize() {
+    if (this.size !== this.drawnSize)
+      this.redraw();
   }
 
   draw() {
+    this.drawnSize = this.size;
     this.drawRows();
     this.drawAxis();
-    this.drawOverview();
+    this.overview.draw();
   }
 }
