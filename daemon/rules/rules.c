@@ -299,6 +299,15 @@ static int send_all(const struct rules *rules, int module, const struct schema *
 	return ret;
 }
 
+/* A symbol is plain ASCII, without double quotes or backslashes. */
+static void name_trigger(char name[SCHEMA_NAME_MAX + 1], const char *text)
+{
+	snprintf(name, SCHEMA_NAME_MAX + 1, "%s", text);
+	for (u8 *at = (u8 *)name; *at; at++)
+		if (!schema_name_is_plain((char[]){ (char)*at, '\0' }))
+			*at = *at == '"' ? '\'' : *at < ' ' ? ' ' : '?';
+}
+
 /* The module gives numbers; the schema makes them the trigger's text and the event's name. */
 static int add_trigger_class(const struct rules *rules, struct schema *schema, struct error *error)
 {
@@ -322,7 +331,7 @@ static int add_trigger_class(const struct rules *rules, struct schema *schema, s
 	if (!events)
 		return error_no_memory(error);
 	for (size_t i = 0; i < texts->count; i++) {
-		snprintf(names[i], sizeof(names[i]), "%s", texts->items[i]);
+		name_trigger(names[i], texts->items[i]);
 		triggers[i + 1] = (struct schema_symbol){ names[i], i };
 	}
 	events[0].name = OOPS;
