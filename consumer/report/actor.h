@@ -76,7 +76,7 @@ struct burst {
 	u64 total;
 	u64 last;
 	u64 rounds;
-	u64 lead; /* of wait.interrupt over the others */
+	u64 lead; /* of wait.interrupt over the others; or the wait for wait.request */
 	u32 top_khz; /* under a frequency limit: what the CPU could do */
 	bool standing; /* that limit is older than the trace */
 };

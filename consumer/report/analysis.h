@@ -184,6 +184,7 @@ struct analysis {
 	struct binding *bindings; /* by record_type.index */
 	bool has[EVENT_KINDS];
 	bool has_all_calls;
+	bool follows_descriptors; /* it has the calls that replace one */
 	struct system system;
 
 	u64 start; /* of the window */

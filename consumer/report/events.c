@@ -123,6 +123,8 @@ int events_bind(struct analysis *analysis)
 		analysis->has_all_calls |= binding->kind == EVENT_CALL_ENTRY &&
 					   binding->variant == CALL_NUMBERED;
 	}
+	analysis->follows_descriptors = events_include(analysis, "syscalls:sys_exit_dup3") &&
+					events_include(analysis, "syscalls:sys_enter_close");
 	return 0;
 }
 

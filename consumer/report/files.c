@@ -60,13 +60,10 @@ void view_files(struct analysis *analysis, struct report_view *view)
 			  cell_number(file->syncs), cell_text(file->path));
 	table_sort(table, "total_ns");
 	if (unnamed)
-		report_note(
-			report, &view->notes,
-			"The trace cannot name the file of %s call%s: it was opened where events are "
-			"missing, or passed through a socket.",
-			value_count(unnamed).text, plural(unnamed));
-	if (!events_include(analysis, "syscalls:sys_exit_dup3") ||
-	    !events_include(analysis, "syscalls:sys_enter_close"))
+		report_note(report, &view->notes,
+			    "The trace does not show how the file of %s call%s was opened.",
+			    value_count(unnamed).text, plural(unnamed));
+	if (!analysis->follows_descriptors)
 		report_note(
 			report, &view->notes,
 			"Not all calls on descriptors were recorded, so one that was replaced may keep "

@@ -124,6 +124,7 @@ static void take_message(struct analysis *analysis, const struct rubato_item *it
 	struct actor **latest = map_find(&analysis->tids, MAP_KEY(item->task->tid));
 
 	event.actor = latest ? *latest : NULL;
+	analysis->report->events += event.time >= analysis->start;
 	if (analysis->around)
 		around_test(analysis, &event);
 }
@@ -142,7 +143,7 @@ static int take_item(struct analysis *analysis, const struct rubato_item *item)
 		take_message(analysis, item);
 	else if (item->kind == RUBATO_ITEM_DAMAGE && request->on_damage)
 		request->on_damage(request->context, item->message);
-	else if (item->lost && item->stream)
+	else if (item->lost)
 		window_note_loss(analysis, item);
 	return item->lost ? spans_feed(analysis->spans, item) : 0;
 }

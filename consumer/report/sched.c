@@ -112,6 +112,12 @@ static bool end_wait(struct analysis *analysis, struct actor *actor, u64 time, u
 	struct wait *wait = &actor->wait;
 	const struct cpu *cpu;
 
+	/* The call that it was last seen to enter may have ended since. */
+	if (actor->call.start < analysis->whole_since) {
+		wait->call = NULL;
+		wait->file = NULL;
+		wait->intent = wait->intent == INTENT_LOCK ? INTENT_UNSURE : wait->intent;
+	}
 	if (crosses_gap(analysis, wait->start, time)) {
 		analysis->left_out[VIEW_offcpu] += time > analysis->start;
 		analysis->left_out[VIEW_wakeup] += time > analysis->start && wait->woken;
@@ -126,7 +132,7 @@ static bool end_wait(struct analysis *analysis, struct actor *actor, u64 time, u
 	wait->khz = cpu ? cpu->khz : 0;
 	past_note(analysis, actor, wait);
 	offcpu_account(analysis, actor, wait);
-	if (time - wait->start >= analysis->notable_ns)
+	if (time - wait->start >= analysis->notable_ns || wait->kind == WAIT_DISK)
 		stall_judge(analysis, actor, wait);
 	return true;
 }

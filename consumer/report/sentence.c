@@ -20,7 +20,9 @@ static void say_task(const struct speech *speech, struct named task)
 
 static void say_call(const struct speech *speech, const struct wait *wait)
 {
-	const char *path = wait->file ? file_known_name(speech->analysis, wait->file) : NULL;
+	const char *path = wait->file && speech->analysis->follows_descriptors ?
+				   file_known_name(speech->analysis, wait->file) :
+				   NULL;
 
 	if (wait->call)
 		say(speech, " in %s%s%s", wait->call, path ? " of " : "", path ?: "");
@@ -120,14 +122,20 @@ static void say_request(const struct speech *speech)
 	const struct request *request = &wait->request;
 	u64 waited = wait->end - wait->start;
 
-	say(speech, " for a block request: a %s", request->operation);
+	if (speech->stall->rounds > 1)
+		say(speech, " for %s block requests, one after another. The longest wait was for",
+		    value_count(speech->stall->rounds).text);
+	else
+		say(speech, " for a block request:");
+	say(speech, " a %s", request->operation);
 	if (request->bytes)
 		say(speech, " of %s", value_size(request->bytes).text);
 	say(speech, " on %s", disk_name(speech->analysis, request->device));
 	if (request->duration)
 		say(speech, ", which took the disk %s", LENGTH(request->duration));
 	say(speech, ".");
-	if (request->duration && request->duration < waited / 2 && wait->uninterruptible)
+	if (request->duration && request->duration < waited / 2 && wait->uninterruptible &&
+	    speech->stall->rounds == 1)
 		say(speech, " For the rest, the request had not yet been sent to the disk.");
 }
 

@@ -128,32 +128,6 @@ static bool is_worth_judging(const struct analysis *analysis, const struct actor
 	       duration >= stall_threshold(analysis, actor, wait->prio);
 }
 
-void stall_judge(struct analysis *analysis, struct actor *actor, const struct wait *wait)
-{
-	u64 duration = wait->end - wait->start;
-	enum stall_kind kind;
-	struct stall stall;
-
-	if (actor->reclaim_depth || !can_be_victim(analysis, actor, wait))
-		return;
-	if (wait->kind == WAIT_RUNNABLE) {
-		kind = STALL_RUNNABLE;
-	} else if (wait->uninterruptible || (wait->kind == WAIT_DISK && !actor->of_kernel)) {
-		kind = STALL_BLOCKED;
-	} else if (wait->intent == INTENT_LOCK) {
-		kind = STALL_LOCK;
-	} else {
-		judge_sleep(analysis, actor, wait);
-		return;
-	}
-	if (!is_worth_judging(analysis, actor, kind, wait, duration))
-		return;
-	begin_stall(&stall, kind, actor, wait, duration);
-	offer(analysis, actor, &stall);
-}
-
-/* Bursts */
-
 static void end_burst(struct analysis *analysis, struct actor *actor, enum stall_kind kind,
 		      struct burst *burst)
 {
@@ -267,10 +241,65 @@ void stall_judge_slowed(struct analysis *analysis, struct cpu *cpu, u64 start, u
 	burst->standing = !cpu->limit_moved;
 }
 
+void stall_end_call(struct analysis *analysis, struct actor *actor)
+{
+	end_burst(analysis, actor, STALL_BLOCKED, &actor->stalls->requests);
+}
+
+/* A long fsync or read is one stall, although each of its requests may be quick. */
+static void extend_requests(struct analysis *analysis, struct actor *actor, const struct wait *wait)
+{
+	struct stalls *stalls = stalls_of(analysis, actor);
+	struct burst *burst;
+	u64 longest;
+
+	if (!stalls)
+		return;
+	burst = &stalls->requests;
+	if (burst->wait.start < actor->call.start)
+		stall_end_call(analysis, actor);
+	longest = burst->rounds ? burst->lead : 0;
+	if (wait->end - wait->start > longest)
+		burst->wait.request = wait->request;
+	extend_burst(burst, wait);
+	burst->lead = MAX(longest, burst->last);
+}
+
 void stall_end_bursts(struct analysis *analysis, struct actor *actor)
 {
 	if (!actor->stalls)
 		return;
+	stall_end_call(analysis, actor);
 	end_burst(analysis, actor, STALL_RECLAIM, &actor->stalls->reclaim);
 	end_burst(analysis, actor, STALL_SLOWED, &actor->stalls->slowed);
+}
+
+void stall_judge(struct analysis *analysis, struct actor *actor, const struct wait *wait)
+{
+	u64 duration = wait->end - wait->start;
+	enum stall_kind kind;
+	struct stall stall;
+
+	if (actor->reclaim_depth || !can_be_victim(analysis, actor, wait))
+		return;
+	if (wait->kind == WAIT_DISK && wait->call) {
+		extend_requests(analysis, actor, wait);
+		return;
+	}
+	if (duration < analysis->notable_ns)
+		return;
+	if (wait->kind == WAIT_RUNNABLE) {
+		kind = STALL_RUNNABLE;
+	} else if (wait->uninterruptible || (wait->kind == WAIT_DISK && !actor->of_kernel)) {
+		kind = STALL_BLOCKED;
+	} else if (wait->intent == INTENT_LOCK) {
+		kind = STALL_LOCK;
+	} else {
+		judge_sleep(analysis, actor, wait);
+		return;
+	}
+	if (!is_worth_judging(analysis, actor, kind, wait, duration))
+		return;
+	begin_stall(&stall, kind, actor, wait, duration);
+	offer(analysis, actor, &stall);
 }

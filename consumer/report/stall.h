@@ -77,6 +77,7 @@ struct stalls {
 	u64 total[STALL_KINDS];
 	struct burst reclaim;
 	struct burst slowed;
+	struct burst requests; /* of one syscall */
 };
 
 struct analysis;
@@ -95,6 +96,7 @@ void stall_judge_slowed(struct analysis *analysis, struct cpu *cpu, u64 start, u
 /* An interrupt on an idle CPU wakes the task. */
 void stall_judge_late(struct analysis *analysis, struct cpu *cpu, struct actor *actor);
 void stall_end_interrupts(struct analysis *analysis, struct cpu *cpu);
+void stall_end_call(struct analysis *analysis, struct actor *actor);
 void stall_end_bursts(struct analysis *analysis, struct actor *actor);
 u64 stall_threshold(const struct analysis *analysis, const struct actor *actor, int prio);
 void on_trigger(struct analysis *analysis, const struct event *event);

@@ -147,6 +147,8 @@ void on_call_exit(struct analysis *analysis, const struct event *event)
 	if (!call || !actor)
 		return;
 	state = &actor->call;
+	if (actor->stalls && unlikely(actor->stalls->requests.rounds))
+		stall_end_call(analysis, actor);
 	if (unlikely(state->call != call || crosses_gap(analysis, state->start, event->time))) {
 		if (state->call && state->counted &&
 		    crosses_gap(analysis, state->start, event->time)) {

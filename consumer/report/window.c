@@ -82,14 +82,18 @@ void window_resume(struct analysis *analysis, u64 time)
 
 void window_note_loss(struct analysis *analysis, const struct rubato_item *loss)
 {
-	struct cpu *cpu = &analysis->cpus[loss->cpu];
+	struct cpu *cpu;
 
-	if (loss->stream->channel != RUBATO_CHANNEL_EVENTS) {
+	if (loss->stream && loss->stream->channel != RUBATO_CHANNEL_EVENTS) {
 		analysis->frequency_lost += loss->kind == RUBATO_ITEM_LOST ? loss->lost : 0;
 		return;
 	}
 	if (loss->kind == RUBATO_ITEM_LOST && loss->stamp.time >= analysis->start)
 		analysis->report->lost += loss->lost;
+	/* A log has no stream, and no wait depends on its messages. */
+	if (!loss->stream)
+		return;
+	cpu = &analysis->cpus[loss->cpu];
 	sched_drop_cpu(analysis, cpu, loss->since);
 	sched_drop_cpu(analysis, cpu, loss->stamp.time);
 	analysis->whole_since = MAX(analysis->whole_since, loss->stamp.time);
@@ -102,7 +106,9 @@ void on_pause(struct analysis *analysis, const struct event *event)
 
 	if (paused && !analysis->paused_since) {
 		analysis->paused_since = event->time;
-		window_interrupt(analysis, event->time);
+		/* One that is never resumed is no gap, but the end. */
+		if (gaps_cross(&analysis->gaps, event->time, event->time + 1))
+			window_interrupt(analysis, event->time);
 	} else if (!paused && analysis->paused_since) {
 		analysis->paused_ns += within_window(analysis, analysis->paused_since, event->time);
 		analysis->paused_since = 0;

@@ -3,11 +3,12 @@
 import json
 import os
 import re
+from random import Random
 
 import pytest
 
 from host import scene
-from host.story import HOG, PLAYER, RUNNABLE, Story, report
+from host.story import HOG, KNOWN, PLAYER, RUNNABLE, Story, report
 
 
 def test_hostile_text_stays_text(host, rubato):
@@ -95,3 +96,51 @@ def test_a_terminal_shows_progress_and_wraps_sentences(host, rubato):
     assert re.findall(r"reading 600,000 events: (\d+)%", progress) == ["87"]
     assert "1. worker" in text
     assert max(len(line) for line in text.splitlines() if line[:4] not in ("   $", "trac")) <= 60
+
+
+def nonsense(host, dice):
+    """Every kind of event, in no sensible order."""
+    story, ms = Story(host, PLAYER, HOG, 0), 0
+    for _ in range(3000):
+        ms += dice.choice([0, 0.001, 0.2, 5])
+        cpu, tid = dice.randrange(3), dice.choice([*story.comms, 999])
+        name, khz = dice.choice(list(KNOWN)), dice.choice([0, 500000, 2000000])
+        values = [dice.choice([0, 1, 2, 100]) for _ in KNOWN[name][1]]
+        has_text = re.search("mark|value|handler_entry|source|block|enter_openat", name)
+        rare = dice.choice([("pause", ms > 2000 and cpu % 2), ("suspend", cpu % 2, tid),
+                            ("state", cpu, khz, 0, khz, tid % 3), ("limits", cpu + 1, 0, khz)])
+        dice.choices([
+            lambda: story.add(ms, cpu, name, *values, text=has_text and dice.choice([b"", b"/F"])),
+            lambda: story.switch(ms, cpu, tid, dice.choice([0, 1, 2, 16])),
+            lambda: story.wake(ms, cpu, tid, dice.randrange(5)),
+            lambda: story.history(ms, "change", cpu, 0, khz),
+            lambda: story.history(ms, *rare),
+            lambda: story.lose(ms, cpu, tid)], [200, 100, 100, 10, 3, 1])[0]()
+    return story.write(ms + 1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_events_that_make_no_sense_give_no_impossible_figure(host, rubato, seed):
+    trace = nonsense(host, Random(seed))
+    length = rubato.info(trace)["duration_ns"]
+    for options in "--threshold 1ns", "--around span:*", "--around mark", "--comm p* --since +1s":
+        found = report(rubato, trace, *options.split(), "--top", "all")
+        assert all(each["duration_ns"] <= length for each in found["findings"])
+        assert all(row["busy_ns"] + row["idle_ns"] <= length for row in found["views"].get(
+            "cpu.cpus", []))
+        assert all(value <= 100 * length for rows in found["views"].values() for row in rows
+                   for key, value in row.items() if key.endswith("_ns") and isinstance(value, int))
+
+
+@pytest.mark.parametrize("listing, path", [
+    (b"process 100\t/\nfd 3 0\t/a\\012b\n", "/a\nb"),
+    (b"news 1 2\ncpu 99 1\nquota 1 0\t/\nfd 3 0\t/early\n", "[descriptor 3 of player]"),
+    (b"process 100\nfd 18446744073709551615 0\t/\n\0\xff\nfd 3 0\t/cut",
+     "[descriptor 3 of player]")])
+def test_the_listing_names_descriptors_if_it_is_sound(host, rubato, listing, path):
+    story = Story(host, PLAYER)
+    story.read(5, 0, 6)
+    story.write(10)
+    heading = b"rubato-system 1 %d %d\n" % (story.at(1), story.at(2))
+    (host.dir / "trace/rubato/system-start").write_bytes(heading + listing)
+    assert report(rubato, "trace")["views"]["files"][0]["path"] == path

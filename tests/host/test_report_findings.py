@@ -149,6 +149,23 @@ def test_a_slow_disk_or_the_events_that_would_show_it(host, rubato, without, cau
     assert gist(finding) == (cause, "player", None, 30) and words in finding["text"]
 
 
+def test_the_quick_requests_of_one_call_are_one_stall(host, rubato):
+    story = Story(host, PLAYER)
+    for call, requests in (10, 20), (150, 3):
+        story.add(call, 0, "sys_enter_read", 3, 0, 1)
+        for step in range(requests):
+            start, end = call + 5 * step, call + 5 * step + (4 if step == 7 else 2)
+            story.add(start, 0, "block_rq_issue", DISK, 64, 8, 4096, text=b"R")
+            story.switch(start, 0, IDLE, BLOCKED)
+            story.add(end, 0, "block_rq_complete", DISK, 64, 8, 0, text=b"R")
+            story.wake(end, 0, PLAYER)
+            story.switch(end, 0, PLAYER)
+        story.add(end, 0, "sys_exit_read", 1)
+    assert only_finding(rubato, story.write(200))["text"] == (
+        "player (100) waited 42 ms in read for 20 block requests, one after another. The longest "
+        "wait was for a read of 4 KiB on 8:0, which took the disk 4 ms.")
+
+
 def test_without_the_scheduler_no_stall_is_looked_for(host, rubato):
     story = Story(host, PLAYER)
     story.read(1, 0, 90)
@@ -240,6 +257,7 @@ def test_a_finding_shows_the_messages_around_it(host, rubato):
     logged = rubato.events("log")
     story = hogged(host, start=logged[-1]["time"] - 19 * MS)
     story.write(100, boot_id=Path("/proc/sys/kernel/random/boot_id").read_text().strip())
+    assert report(rubato, "log")["events"] == 100
     finding = only_finding(rubato, "trace", "log")
     assert table(finding["messages"], "time", "text") == \
         [(each["time"], each["fields"]["message"][:-1]) for each in logged[-3:]]

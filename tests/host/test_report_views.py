@@ -80,7 +80,7 @@ def test_syscalls_and_files(host, rubato):
     assert table(found["views"]["files"], "path", "opens", "reads", "read_bytes", "errors") == [
         ("/etc/song", 1, 2, 100, 1), ("[descriptor 9 of player]", 0, 1, 100, 0),
         ("/missing", 1, 0, 0, 1)]
-    assert "cannot name the file of 1 call" in found["about"]["files"]["notes"][0]
+    assert "how the file of 1 call was opened" in found["about"]["files"]["notes"][0]
     failed = views(rubato, "trace", "--where", "span:syscall && ret < 0")
     assert table(failed["syscalls"], "name", "count") == [("read", 1), ("openat", 1)]
 
@@ -170,6 +170,15 @@ def test_idle_and_what_ends_it(host, rubato):
         ("timer", "local_timer", None, 3), ("irq", "sound", "player", 2),
         ("task", "busy", "player", 1)]
     assert "CPU 1 never idled" in found["about"]["idle"]["notes"][-1]
+
+
+def test_the_pause_that_ends_a_trace_leaves_nothing_out(host, rubato):
+    story = Story(host, IDLE)
+    story.add(10, 0, "cpu_idle", 1)
+    story.history(90, "pause", 1)
+    found = report(rubato, story.write(100))
+    assert table(found["views"]["idle"], "total_ns") == [(80 * MS,)]
+    assert (found["about"]["idle"]["left_out"], found["end"]) == (0, story.at(90))
 
 
 def test_power(host, rubato):
