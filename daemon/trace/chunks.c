@@ -4,6 +4,7 @@
 #include <bsd/string.h>
 
 #include "daemon/trace/memo.h"
+#include "daemon/trace/system.h"
 
 /* A stream whose chunk is gone stays without one, and the next flush says so. */
 static int resume_ring(struct trace *trace, size_t ring, u64 *newest, struct error *error)
@@ -93,10 +94,14 @@ int chunks_advance(struct trace *trace, bool restart, struct error *error)
 	ret = ret ?: namer_attach(trace->namer, trace->current, false, error);
 	if (ret)
 		return ret;
-	if (!restart)
-		return drain_move(trace->drain, trace->current, error);
-	ret = drain_restart(trace->drain, trace->current, error);
-	memo_save(trace, NULL);
+	if (restart) {
+		ret = drain_restart(trace->drain, trace->current, error);
+		memo_save(trace, NULL);
+	} else {
+		ret = drain_move(trace->drain, trace->current, error);
+	}
+	if (!ret)
+		system_store(trace, trace->current, SYSTEM_START_PATH);
 	return ret;
 }
 
@@ -135,6 +140,8 @@ int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct 
 		      snapshot_store(&trace->rings, last, sink, &counts, error);
 	if (last)
 		trace->snapshot_unstored = counts.unstored;
+	if (!ret)
+		system_store(trace, sink, SYSTEM_END_PATH);
 	finished = finish_others(trace, ret ? NULL : error);
 	return ret ?: finished;
 }
@@ -147,6 +154,8 @@ int chunks_end(struct trace *trace, struct error *error)
 		return chunks_snapshot(trace, true, NULL, error);
 	/* From here a crash must not bring the trace back: its cursors lie in a closed chunk. */
 	module_call_bare(trace->module, RUBATO_IOC_PERSIST, 0);
+	if (!ret && trace->current)
+		system_store(trace, trace->current, SYSTEM_END_PATH);
 	trace->current = NULL;
 	finished = finish_others(trace, ret ? NULL : error);
 	return ret ?: finished;

@@ -8,6 +8,7 @@ daemon_sources += files(
   'memo.c',
   'options.c',
   'status.c',
+  'system.c',
   'trace.c',
   'triggers.c',
 )

@@ -43,6 +43,7 @@ struct trace {
 	/* The keeper's. */
 	struct output *output;
 	struct sink *current;
+	_Atomic u64 system_rests_until; /* CLOCK_BOOTTIME */
 	bool resumed; /* false from attaching until the chunks are found again */
 
 	_Atomic u64 chunks;

@@ -10,6 +10,7 @@
 #include "daemon/trace/events.h"
 #include "daemon/trace/keeper.h"
 #include "daemon/trace/memo.h"
+#include "daemon/trace/system.h"
 
 /* Each CPU takes two descriptors for its rings, and up to four for streams. */
 static void allow_descriptors(void)
@@ -131,6 +132,9 @@ static int run(struct trace *trace, bool early, struct error *error)
 		return ret;
 	if (trace_is_named(trace))
 		module_call_bare(trace->module, RUBATO_IOC_PERSIST, RUBATO_PERSIST_ON);
+	/* Only now, so that the events tell of any descriptor that changes meanwhile. */
+	if (trace->current)
+		system_store(trace, trace->current, SYSTEM_START_PATH);
 	ret = early ? 0 : keeper_start(trace->keeper, error);
 	if (ret)
 		module_call_bare(trace->module, RUBATO_IOC_PERSIST, 0);
