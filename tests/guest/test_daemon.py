@@ -66,7 +66,10 @@ def test_frequencies_are_recorded_through_a_pause(daemon, guest, rubato):
         {scaling.stamp(50)}
         rubato snapshot flight -o window; rubato stop flight; rubato stop log; cp -r /tmp/log .""")
     for trace in ("log", "window"):
-        paused, resumed = (event["time"] for event in rubato.events(trace, "-e", "frequency:pause"))
+        # The first is the trace's start.
+        pauses = rubato.events(trace, "-e", "frequency:pause")[1:3]
+        assert [event["fields"]["paused"] for event in pauses] == [1, 0]
+        paused, resumed = (event["time"] for event in pauses)
         changes = rubato.events(trace, "-e", "frequency:change")
         assert [paused < change["time"] < resumed for change in changes] == [True] * 25
         stamps = scaling.stamps(rubato.events(trace))
