@@ -45,7 +45,11 @@ def watch(guest, events, script):
 
 def numbered(rubato, trace):
     return [event for event in rubato.events(trace, "-e", "mark")
-            if event["fields"]["text"].startswith("#")]
+            if event["fields"].get("text", "").startswith("#")]
+
+
+def numbers(rubato, trace):
+    return [int(mark["fields"]["text"][1:]) for mark in numbered(rubato, trace)]
 
 
 def check_sizes():
@@ -68,7 +72,7 @@ def check_idling(guest):
 def check_suspend_and_cycles(guest, rubato, fetch):
     """Each mark goes into both traces before the next is made, however the host stalls."""
     said = guest.run("""
-        rubato record --counter arch -e mark -o timer -- \\
+        rubato record --counter arch -e mark -o timer.rbt -- \\
         rubato record --counter cycles -e mark -o cycles -- sh -ec '
             numbered-marks 1 1000 500 5000 >&2
             echo +3 >/sys/class/rtc/rtc0/wakealarm; echo freeze >/sys/power/state
@@ -77,7 +81,7 @@ def check_suspend_and_cycles(guest, rubato, fetch):
         """).stdout
     assert said.split()[:2] == ["1", "0"] and "rubato" not in said
 
-    timer, cycles = (numbered(rubato, fetch(name)) for name in ("timer", "cycles"))
+    timer, cycles = (numbered(rubato, fetch(name)) for name in ("timer.rbt", "cycles"))
     assert rubato.info("cycles")["time"]["counter"]["name"] == "cycles"
     assert len(timer) == len(cycles) == 1000
     assert timer[500]["time"] - timer[499]["time"] > 1e9, "it must have slept"
@@ -110,18 +114,22 @@ def check_2040(guest):
     assert re.fullmatch(r"2040-01-01\S+ .*later\S?\n\S+-20400101T\d+Z\n", said), said
 
 
-def test_a_day_in_the_life(guest, rubato, fetch):
+def test_a_day_in_the_life(guest, host, rubato, fetch):
     """One test, since every test here costs a boot."""
     check_sizes()
-    guest.run(f"rubatod --early; numbered-marks 0 0 1000; {SERVICE} start")
+    # How far the shipped recorder reaches depends on the host's speed, so this one counts marks.
+    guest.run(f"""
+        printf '[marks]\\nevents=mark\\nmode=overwrite\\nbuffer=256K\\n' >/etc/rubato/marks.conf
+        rubatod --early; numbered-marks 0 0 1000; {SERVICE} start""")
     check_idling(guest)
     check_suspend_and_cycles(guest, rubato, fetch)
     guest.run(f"{SERVICE} restart; numbered-marks 0 2000 1000")
 
     snapshot = take_snapshot(guest, fetch)
-    assert [int(mark["fields"]["text"][1:]) for mark in numbered(rubato, snapshot)] == \
-        list(range(3000))
-    assert rubato.info(snapshot)["lost"] == 0
+    assert numbers(rubato, snapshot)[-1] == 2999 and rubato.info(snapshot)["lost"] == 0
+    assert 'text = "#000002999"' in host.call("babeltrace2", snapshot).stdout
+    guest.run("rubato snapshot marks -o marks")
+    assert numbers(rubato, fetch("/tmp/marks")) == list(range(3000))
 
     refusal = guest.run("rubato export", check=False)
     assert refusal.status == 1 and "workstation" in refusal.stderr
