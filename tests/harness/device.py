@@ -44,5 +44,6 @@ def _add_libraries(program, source, target):
 
 def sizes(arch):
     """In bytes, as installed."""
-    return {name: next(path for path in image(arch).glob(f"usr/**/{name}") if path.is_file())
-            .stat().st_size for name in ("rubato.ko", "rubato", "rubatod")}
+    paths = [next(image(arch).glob(f"usr/{place}"))
+             for place in ("lib/modules/*/extra/rubato.ko", "bin/rubato", "sbin/rubatod")]
+    return {path.name: path.stat().st_size for path in paths}
