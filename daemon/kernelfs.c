@@ -29,6 +29,6 @@ int kernelfs_open(const char *type, const char *place, const char *name)
 	context = syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
 	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
 		return -errno;
-	root = syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+	root = syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 	return root < 0 ? -errno : open_at(root, name);
 }

@@ -71,7 +71,16 @@ counted as lost, in the trace too, and the exit status reports a failure.
 	The events to record, as *rubato list* names them. May be repeated. The
 	default is the set *default*: scheduler, IRQ and idle events. Use
 	*-e default,*_GLOB_ to add to it. Marks and frequency changes are always
-	recorded.
+	recorded. See EVENTS.
+
+*--stacks* _GLOB_[,_GLOB_...]
+	Add the kernel and user stack to these events, which *-e* must select too.
+	User stacks need frame pointers. The trace holds the symbols, so it reads
+	on another machine.
+
+*--profile* _HZ_
+	Record *rubato:sample*, with both stacks, this many times a second on each
+	CPU that is not idle: at most 20000.
 
 *-o*, *--output* _DIR_
 	A new or empty folder. For *record* the default is
@@ -194,6 +203,44 @@ visible.
 *--holdoff* _TIME_
 	After a snapshot, only count triggers for this long: 10s by default.
 
+# EVENTS
+
+*-e* takes an event (*sched:sched_switch*, or *sched_switch*), a group, a glob,
+or one of the sets *default*, *syscalls*, *io*, *net*, *memory* and *power*.
+Syscalls and the common scheduler, IRQ, block and idle events are _fast_. Any
+other tracepoint is _bridged_, through perf, and costs more.
+
+The events of a module are enabled as it loads, and do not keep it from being
+unloaded. The name of an installed module, or a glob such as *'mydriver\*:\*'*,
+waits for it.
+
+## Dynamic probes
+
+*kprobe:*_FUNCTION_[+_OFFSET_] [_ARGUMENT_...], *kretprobe:*_FUNCTION_ [_ARGUMENT_...]
+	A kernel function's entry, or its return with the field *ret*.
+
+*uprobe:*_PATH_:_SYMBOL_[+_OFFSET_] [_ARGUMENT_...], *uretprobe:*_PATH_:_SYMBOL_ [_ARGUMENT_...]
+	The same in a program or library. _SYMBOL_ may be an offset in the file,
+	such as 0x1a40. An IFUNC is refused, and so is a uretprobe in a Go program.
+
+An _ARGUMENT_ is in the kernel's fetch syntax:
+
+```
+rubato record -e 'kprobe:vfs_read count=$arg3:u64' -- make
+```
+
+Only root may make probes. They are removed when the trace ends or, after a
+crash, when the next one starts.
+
+## list [GLOB...]
+
+Shows the events that this kernel offers, or those that _GLOB_ selects: how each
+is recorded, and its fields with their types. Bridged events show only to a user
+who can read tracefs.
+
+*--format* text|json
+	JSON has *events*, each with *name*, *kind* and *fields*, and *sets*.
+
 # EXPRESSIONS
 
 ```
@@ -310,7 +357,8 @@ it follows by itself as *rubato:late_path*, which no count includes.
 	*error_ns*, *cpu*, *pid*, *tid*, *comm*, *event* and *fields*. Numbers
 	stay numbers, what is unknown is null, and invalid UTF-8 becomes U+FFFD.
 	A loss is the event *rubato:lost* or *rubato:overwritten*, with the
-	fields *count* and *since*.
+	fields *count* and *since*. An event with stacks has *stack*, a list of
+	*address*, *symbol*, *offset*, *object* and *user*.
 
 	CSV has the same columns, with the fields as in text. A name that a
 	spreadsheet would take for a formula gets an apostrophe before it.
