@@ -87,6 +87,14 @@ static noinline void write_repacked(const struct bridged *bridged, const struct 
 	rubato_scratch_put(&bridged->bridge->scratch);
 }
 
+/* The drain's own writes would otherwise feed it for ever. No owner is 0, like the idle task. */
+static __always_inline bool is_owners(const struct bridged *bridged)
+{
+	pid_t owner = READ_ONCE(bridged->event.trace->owner);
+
+	return unlikely(current->tgid == owner) && owner && in_task() && !bridged->keeps_owner;
+}
+
 static void on_record(struct perf_event *counter, struct perf_sample_data *sample,
 		      struct pt_regs *regs)
 {
@@ -94,8 +102,7 @@ static void on_record(struct perf_event *counter, struct perf_sample_data *sampl
 	const struct perf_raw_frag *raw = &sample->raw->frag;
 	const struct rubato_event *event = &bridged->event;
 
-	/* The drain's own writes would otherwise feed it for ever. */
-	if (current->tgid == READ_ONCE(event->trace->owner) && in_task() && !bridged->keeps_owner)
+	if (is_owners(bridged))
 		return;
 	if (bridged->fixed_end <= raw->size && write_directly(event, bridged->fixed_size, raw->data,
 							      bridged->copies, bridged->copy_count))
@@ -171,9 +178,9 @@ static int open_counter(struct bridged *bridged, unsigned int cpu)
 		return 0;
 	counter = perf_event_create_kernel_counter(&attributes, cpu, NULL, bridged->handler,
 						   bridged);
-	/* A CPU that has just left gets its counter when it returns. */
+	/* Perf lets go of a CPU that still counts as online. It gets its counter when it returns. */
 	if (IS_ERR(counter))
-		return PTR_ERR(counter) == -ENODEV && !cpu_online(cpu) ? 0 : PTR_ERR(counter);
+		return PTR_ERR(counter) == -ENODEV && !cpu_active(cpu) ? 0 : PTR_ERR(counter);
 	bridged->counters[cpu] = counter;
 	lend_module(bridged, counter);
 	release_counter(bridged, old);

@@ -13,6 +13,8 @@
 
 /* Room for the frames between the event and this file, which are left out. */
 #define OWN_FRAMES 24
+/* A kprobe that ftrace calls returns to just past the address in its registers. */
+#define PATCH_SITE 8
 
 struct stack {
 	u16 count;
@@ -40,10 +42,13 @@ static void walk_kernel(struct stacks *stacks, struct pt_regs *regs)
 		return;
 	count = stack_trace_save(stacks->walked, ARRAY_SIZE(stacks->walked), 0);
 
-	/* An interrupt or a breakpoint is crossed exactly at the address in its registers. */
-	for (unsigned int i = 0; regs && i < count && !first; i++)
-		if (walked[i] == instruction_pointer(regs))
-			first = i;
+	/* What lies below the event's own place is the way from there to here. */
+	while (regs && first < count && walked[first] - instruction_pointer(regs) > PATCH_SITE)
+		first++;
+	if (regs && first < count)
+		stacks->walked[first] = instruction_pointer(regs);
+	else
+		first = 0;
 	while (first < count && within_module(walked[first], THIS_MODULE))
 		first++;
 	for (; first < count && stacks->kernel.count < RUBATO_STACK_DEPTH; first++)
@@ -72,7 +77,39 @@ static unsigned int first_frame(struct pt_regs *regs, unsigned long *frame)
 }
 #endif
 
-static void walk_user(struct stack *stack)
+#ifdef CONFIG_ARM64
+#define user_code_address(address) ((address) & (TASK_SIZE_64 - 1))
+#else
+#define user_code_address(address) (address)
+#endif
+
+/* At a function's first instruction no frame leads to its caller yet. */
+static unsigned long return_address_at_entry(struct pt_regs *regs, unsigned int word)
+{
+	unsigned long address = 0;
+
+#if defined(CONFIG_X86)
+	if (copy_from_user_nofault(&address, (const void __user *)regs->sp, word))
+		return 0;
+#elif defined(CONFIG_ARM64)
+	address = procedure_link_pointer(regs);
+#elif defined(CONFIG_ARM)
+	address = regs->ARM_lr;
+#endif
+	return address;
+}
+
+static bool add_user_frame(struct stack *stack, u64 address)
+{
+	/* The upper bits may hold a signature. */
+	address = user_code_address(address);
+	if (address < PAGE_SIZE || address >= TASK_SIZE)
+		return false;
+	stack->frames[stack->count++] = address;
+	return true;
+}
+
+static void walk_user(struct stack *stack, bool at_entry)
 {
 	struct pt_regs *regs = task_pt_regs(current);
 	unsigned long frame;
@@ -84,6 +121,8 @@ static void walk_user(struct stack *stack)
 	stack->frames[stack->count++] = instruction_pointer(regs);
 
 	word = first_frame(regs, &frame);
+	if (at_entry)
+		add_user_frame(stack, return_address_at_entry(regs, word));
 	while (frame && IS_ALIGNED(frame, word) && stack->count < RUBATO_STACK_DEPTH) {
 		union {
 			u32 narrow[2];
@@ -95,9 +134,8 @@ static void walk_user(struct stack *stack)
 			break;
 		caller = word == sizeof(u64) ? link.wide[0] : link.narrow[0];
 		address = word == sizeof(u64) ? link.wide[1] : link.narrow[1];
-		if (!address)
+		if (!add_user_frame(stack, address))
 			break;
-		stack->frames[stack->count++] = address;
 		/* Stacks grow down: anything else is not a frame pointer. */
 		frame = caller > frame ? caller : 0;
 	}
@@ -120,7 +158,7 @@ unsigned int rubato_stacks_take(struct rubato_trace *trace, u32 flags, struct pt
 		count += add(&records[count], RUBATO_ID_KERNEL_STACK, &stacks->kernel);
 	}
 	if (stacks && (flags & RUBATO_RULE_USER_STACK)) {
-		walk_user(&stacks->user);
+		walk_user(&stacks->user, flags & RUBATO_RULE_AT_ENTRY);
 		count += add(&records[count], RUBATO_ID_USER_STACK, &stacks->user);
 	}
 	return count;

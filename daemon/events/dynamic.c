@@ -69,8 +69,10 @@ static int explain(int events, const char *own_name, const char *pattern, int co
 		else if (why && strstr(line, own_name))
 			break;
 	}
-	if (code == -ENOENT && pattern_probe_kind(pattern) < PROBE_UPROBE)
-		return probe_place_refuse_function(pattern, error);
+	if (pattern_probe_kind(pattern) < PROBE_UPROBE &&
+	    (code == -ENOENT || (line && strstr(why, "symbol"))) &&
+	    probe_place_check_function(pattern, error))
+		return error_code(error);
 	return error_set(error, code, "the kernel refuses '%s': %s", pattern,
 			 line ? why : strerror(-code));
 }

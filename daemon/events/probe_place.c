@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/events/probe_place.h"
 
+#include <ctype.h>
+
 #include "consumer/schema/pattern.h"
 #include "consumer/symbols/binary.h"
 
@@ -34,17 +36,24 @@ int probe_place_check(const char *pattern, struct error *error)
 	return 0;
 }
 
-int probe_place_refuse_function(const char *pattern, struct error *error)
+int probe_place_check_function(const char *pattern, struct error *error)
 {
 	CLEANUP(fclose) FILE *symbols = fopen("/proc/kallsyms", "re");
 	char name[PATTERN_MAX + 1], known[PATTERN_MAX + 1], type;
 	struct nearest nearest;
 
 	pattern_probe_name(pattern, name);
+	name[strcspn(name, "+")] = '\0';
 	nearest = (struct nearest){ .typed = strchr(name, ':') + 1 };
-	while (symbols && fscanf(symbols, "%*s %c %255s%*[^\n]", &type, known) == 2)
-		if ((type == 't' || type == 'T') && strncmp(known, "__pfx_", strlen("__pfx_")))
-			nearest_offer(&nearest, known);
+	if (!symbols || isdigit((u8)*nearest.typed))
+		return 0;
+	while (fscanf(symbols, "%*s %c %255s%*[^\n]", &type, known) == 2) {
+		if (tolower((u8)type) != 't' || !strncmp(known, "__pfx_", strlen("__pfx_")))
+			continue;
+		if (!strcmp(known, nearest.typed))
+			return 0;
+		nearest_offer(&nearest, known);
+	}
 	error_usage(error, "the kernel has no function '%s'", nearest.typed);
 	return nearest_remedy(&nearest, "it may be inlined, or in a module that is not loaded",
 			      error);

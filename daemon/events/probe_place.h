@@ -22,7 +22,7 @@ int probe_place_check(const char *pattern, struct error *error);
 /* Refuses a place where a uprobe would count wrongly, or crash its program. */
 int probe_place_find(const char *pattern, struct probe_place *place, struct error *error);
 
-/* For a kprobe whose function the kernel does not know. */
-int probe_place_refuse_function(const char *pattern, struct error *error);
+/* Fails if the kernel has no such function as the kprobe's. It reads all of kallsyms. */
+int probe_place_check_function(const char *pattern, struct error *error);
 
 #endif
