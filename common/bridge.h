@@ -59,6 +59,8 @@ struct rubato_enable_profile {
 #define RUBATO_DOUBT_BPF (1U << 0)
 /* It could not be enabled again on a CPU that came back. */
 #define RUBATO_DOUBT_HOTPLUG (1U << 1)
+/* A CPU came online, and ran for a moment before the event was enabled there. */
+#define RUBATO_DOUBT_LATE (1U << 2)
 
 /* In any state. Finds the lowest id from `id` on that the bridge has. ENOENT: there is none. */
 #define RUBATO_IOC_NEXT_BRIDGED RUBATO_IOC(0x42)

@@ -107,7 +107,8 @@ static void on_record(struct perf_event *counter, struct perf_sample_data *sampl
 	if (bridged->fixed_end <= raw->size && write_directly(event, bridged->fixed_size, raw->data,
 							      bridged->copies, bridged->copy_count))
 		return;
-	if (!rubato_event_ignores_task(event))
+	/* Until the trace runs, its rules may still be on their way. */
+	if (rubato_trace_is_running(event->trace) && !rubato_event_ignores_task(event))
 		write_repacked(bridged, raw, regs);
 }
 
@@ -212,8 +213,8 @@ static void revive(struct work_struct *work)
 		if (!cpumask_test_and_clear_cpu(cpu, bridge->returned) || bridge->stopped)
 			continue;
 		xa_for_each(&bridge->events, id, bridged)
-			if (open_counter(bridged, cpu))
-				bridged->doubts |= RUBATO_DOUBT_HOTPLUG;
+			bridged->doubts |= open_counter(bridged, cpu) ? RUBATO_DOUBT_HOTPLUG :
+									RUBATO_DOUBT_LATE;
 	}
 	mutex_unlock(&bridge->lock);
 }

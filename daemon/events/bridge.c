@@ -212,12 +212,19 @@ void bridge_warn_of_doubts(struct catalog *catalog, int module, const struct sch
 {
 	struct rubato_next_bridged next = { 0 };
 	const struct schema_class *class;
+	bool late = false;
 
-	while ((class = next_enabled(module, schema, &next)))
-		if (next.doubts)
+	while ((class = next_enabled(module, schema, &next))) {
+		late |= next.doubts & RUBATO_DOUBT_LATE;
+		if (next.doubts & (RUBATO_DOUBT_BPF | RUBATO_DOUBT_HOTPLUG))
 			catalog_warn(
 				catalog, "%s may be incomplete: %s", class->name,
 				next.doubts & RUBATO_DOUBT_BPF ?
 					"a BPF program is attached to it, and can hide events" :
 					"it could not be enabled on a CPU that came back");
+	}
+	if (late)
+		catalog_warn(
+			catalog,
+			"a CPU came online: its bridged events and samples of the first moments are missing, and not counted");
 }
