@@ -11,6 +11,7 @@
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 /* By number, since older headers lack the later kinds. */
 #define KIND_DECL_TAG 17
+#define KIND_TYPE_TAG 18
 #define KIND_ENUM64 19
 
 /* The 32-bit words that follow a type's head. */
@@ -38,20 +39,19 @@ static size_t words_after(const struct btf_type *type)
 	}
 }
 
-static void add_enum(struct constants *constants, const struct btf_type *type, const char *names,
-		     size_t names_size)
+static void add_enum(struct constants *constants, const struct btf_type *type)
 {
 	bool wide = BTF_INFO_KIND(type->info) == KIND_ENUM64;
 	const u32 *member = (const u32 *)(type + 1), *end = member + words_after(type);
 
-	for (; member < end && member[0] < names_size; member += 2 + wide) {
+	for (; member < end && member[0] < constants->names_size; member += 2 + wide) {
 		u64 narrow = BTF_INFO_KFLAG(type->info) ? (u64)(s32)member[1] : member[1];
 
 		if (array_grow(&constants->enums, constants->enum_count, sizeof(*constants->enums)))
 			return;
-		constants->enums[constants->enum_count++] = (struct schema_symbol){
-			names + member[0], wide ? member[1] | (u64)member[2] << 32 : narrow
-		};
+		constants->enums[constants->enum_count++] =
+			(struct schema_symbol){ constants->names + member[0],
+						wide ? member[1] | (u64)member[2] << 32 : narrow };
 	}
 }
 
@@ -61,13 +61,13 @@ static int compare_names(const void *a, const void *b)
 		      ((const struct schema_symbol *)b)->name);
 }
 
-static void read_enums(struct constants *constants)
+static void read_btf(struct constants *constants)
 {
 	const struct btf_header *header;
 	const char *at, *end, *body;
 	size_t size;
 
-	constants->has_enums = true;
+	constants->has_btf = true;
 	if (tracefs_read(AT_FDCWD, constants->btf_path, &constants->btf, &size))
 		return;
 	header = (const void *)constants->btf;
@@ -77,15 +77,19 @@ static void read_enums(struct constants *constants)
 		return;
 	body = constants->btf + header->hdr_len;
 	end = body + header->type_off + header->type_len;
+	constants->names = body + header->str_off;
+	constants->names_size = header->str_len;
 	for (at = body + header->type_off; end - at >= (ptrdiff_t)sizeof(struct btf_type);) {
 		const struct btf_type *type = (const void *)at;
 		u32 kind = BTF_INFO_KIND(type->info);
 
 		at += sizeof(*type) + words_after(type) * sizeof(u32);
-		if (at > end || kind > KIND_ENUM64)
+		if (at > end || kind > KIND_ENUM64 ||
+		    array_grow(&constants->types, constants->type_count, sizeof(void *)))
 			break;
+		constants->types[constants->type_count++] = type;
 		if (kind == BTF_KIND_ENUM || kind == KIND_ENUM64)
-			add_enum(constants, type, body + header->str_off, header->str_len);
+			add_enum(constants, type);
 	}
 	if (constants->enum_count)
 		qsort(constants->enums, constants->enum_count, sizeof(*constants->enums),
@@ -97,13 +101,55 @@ static const struct schema_symbol *find_enum(struct constants *constants, const 
 {
 	char name[SCHEMA_NAME_MAX + 1];
 
-	if (!constants->has_enums)
-		read_enums(constants);
+	if (!constants->has_btf)
+		read_btf(constants);
 	if (!constants->enum_count)
 		return NULL;
 	snprintf(name, sizeof(name), "%.*s", length, word);
 	return bsearch(&(struct schema_symbol){ name }, constants->enums, constants->enum_count,
 		       sizeof(*constants->enums), compare_names);
+}
+
+/* Follows a function to its result, through typedefs and qualifiers. */
+static int integer_size(const struct constants *constants, u32 id, bool *is_signed)
+{
+	for (int depth = 0; depth < 32 && id && id <= constants->type_count; depth++) {
+		const struct btf_type *type = constants->types[id - 1];
+
+		switch (BTF_INFO_KIND(type->info)) {
+		case BTF_KIND_INT:
+			*is_signed = BTF_INT_ENCODING(*(const u32 *)(type + 1)) & BTF_INT_SIGNED;
+			return type->size;
+		case BTF_KIND_ENUM:
+			*is_signed = BTF_INFO_KFLAG(type->info);
+			return type->size;
+		case BTF_KIND_FUNC_PROTO:
+		case BTF_KIND_TYPEDEF:
+		case BTF_KIND_CONST:
+		case BTF_KIND_VOLATILE:
+		case KIND_TYPE_TAG:
+			id = type->type;
+			break;
+		default:
+			return 0;
+		}
+	}
+	return 0;
+}
+
+int constants_result_size(struct constants *constants, const char *function, bool *is_signed)
+{
+	if (!constants->has_btf)
+		read_btf(constants);
+	for (size_t i = 0; i < constants->type_count; i++) {
+		const struct btf_type *type = constants->types[i];
+
+		if (BTF_INFO_KIND(type->info) == BTF_KIND_FUNC &&
+		    type->name_off < constants->names_size &&
+		    !strcmp(constants->names + type->name_off, function))
+			return integer_size(constants, type->type, is_signed);
+	}
+	return 0;
 }
 
 /* Names of types are in lower case. */
@@ -205,6 +251,7 @@ const struct schema_symbol *constants_strings(struct constants *constants, u32 *
 void constants_clear(struct constants *constants)
 {
 	free(constants->btf);
+	free(constants->types);
 	free(constants->enums);
 	free(constants->formats);
 	free(constants->strings);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What print formats refer to and do not spell out: enum constants, and strings by address. */
+/* What tracefs does not spell out: enum constants, strings by address, and functions' results. */
 #ifndef RUBATO_DAEMON_EVENTS_CONSTANTS_H
 #define RUBATO_DAEMON_EVENTS_CONSTANTS_H
 
@@ -10,8 +10,12 @@ struct constants {
 	int events; /* tracefs's folder */
 	const char *btf_path;
 
-	bool has_enums;
+	bool has_btf;
 	char *btf;
+	const char *names; /* within it */
+	size_t names_size;
+	const struct btf_type **types; /* by id, from 1 */
+	size_t type_count;
 	struct schema_symbol *enums; /* by name */
 	size_t enum_count;
 
@@ -28,6 +32,9 @@ struct constants {
  * frees the result, which is NULL if memory is short.
  */
 char *constants_expand(struct constants *constants, const char *format);
+
+/* The bytes in a kernel function's result; 0 if it is unknown, or no integer. */
+int constants_result_size(struct constants *constants, const char *function, bool *is_signed);
 
 /* The strings that events may store by address. */
 const struct schema_symbol *constants_strings(struct constants *constants, u32 *count);

@@ -11,6 +11,7 @@
 #include "daemon/events/tracefs.h"
 
 #define NAME_SIZE 32
+#define RESULT_SIZE 48
 /* The kernel's own limit on the calls that one kretprobe has in flight. */
 #define RETURNS_MAX 4096
 
@@ -77,18 +78,30 @@ static int explain(int events, const char *own_name, const char *pattern, int co
 			 line ? why : strerror(-code));
 }
 
+/* A narrow result leaves the rest of its register undefined. */
+static void fetch_result(const struct catalog *catalog, struct constants *constants,
+			 const char *function, char result[RESULT_SIZE])
+{
+	bool is_signed = true;
+	size_t size = function ? constants_result_size(constants, function, &is_signed) : 0;
+
+	if (!size || size > catalog_word(catalog))
+		size = catalog_word(catalog);
+	snprintf(result, RESULT_SIZE, " ret=$retval:%c%zu", is_signed ? 's' : 'u', 8 * size);
+}
+
 /* `place` is as the kernel wants it. */
-static int define(const struct catalog *catalog, const char *pattern, const char *place,
-		  const char *own_name, struct error *error)
+static int define(const struct catalog *catalog, struct constants *constants, const char *pattern,
+		  const char *place, const char *own_name, struct error *error)
 {
 	enum probe_kind kind = pattern_probe_kind(pattern);
 	bool returns = kind == PROBE_KRETPROBE || kind == PROBE_URETPROBE;
 	const char *arguments = arguments_of(pattern);
-	char line[2 * PATTERN_PROBE_MAX + PATH_MAX], result[32] = "", instances[16] = "";
+	char line[2 * PATTERN_PROBE_MAX + PATH_MAX], result[RESULT_SIZE] = "", instances[16] = "";
 	int ret;
 
 	if (returns && !strstr(arguments, "$retval") && !strstr(arguments, " ret="))
-		snprintf(result, sizeof(result), " ret=$retval:s%zu", 8 * catalog_word(catalog));
+		fetch_result(catalog, constants, kind == PROBE_KRETPROBE ? place : NULL, result);
 	if (kind == PROBE_KRETPROBE)
 		snprintf(instances, sizeof(instances), "%d", RETURNS_MAX);
 	snprintf(line, sizeof(line), "%c%s:" DYNAMIC_GROUP "/%s %s%s%s\n", returns ? 'r' : 'p',
@@ -119,42 +132,38 @@ static void tidy_fields(struct bridge_layout *layout, enum probe_kind kind)
 }
 
 static int prepare_place(struct catalog *catalog, const struct catalog_event *event,
-			 const char *place, struct schema *schema, struct error *error)
+			 const char *place, struct constants *constants, struct schema *schema,
+			 struct error *error)
 {
 	CLEANUP(bridge_layout_free) struct bridge_layout *layout = NULL;
-	struct constants constants = { catalog->probe_lock, CONSTANTS_BTF_PATH };
 	char name[sizeof(DYNAMIC_GROUP) + NAME_SIZE];
 	int ret;
 
 	snprintf(name, sizeof(name), DYNAMIC_GROUP ":t%08x_%u_", catalog->tag,
 		 schema_next_id(schema));
-	ret = define(catalog, event->data, place, strchr(name, ':') + 1, error);
+	ret = define(catalog, constants, event->data, place, strchr(name, ':') + 1, error);
 	if (ret)
 		return ret;
-	ret = bridge_read_layout(catalog, name, &constants, &layout);
-	if (ret) {
-		ret = error_errno(error, ret, "cannot read the format of %s", event->name);
-	} else {
-		tidy_fields(layout, pattern_probe_kind(event->data));
-		ret = bridge_add(catalog, event, layout, schema, error);
-	}
-	constants_clear(&constants);
-	return ret;
+	ret = bridge_read_layout(catalog, name, constants, &layout);
+	if (ret)
+		return error_errno(error, ret, "cannot read the format of %s", event->name);
+	tidy_fields(layout, pattern_probe_kind(event->data));
+	return bridge_add(catalog, event, layout, schema, error);
 }
 
 /* Each place is an event of its own: one with several could be taken apart while it is in use. */
 static int prepare_probe(struct catalog *catalog, const struct catalog_event *event,
-			 struct schema *schema, struct error *error)
+			 struct constants *constants, struct schema *schema, struct error *error)
 {
 	struct probe_place place;
 	char text[PATH_MAX + 24];
 	int ret = probe_place_find(event->data, &place, error);
 
 	if (!ret && pattern_probe_kind(event->data) < PROBE_UPROBE)
-		return prepare_place(catalog, event, place.target, schema, error);
+		return prepare_place(catalog, event, place.target, constants, schema, error);
 	for (size_t i = 0; !ret && i < place.count; i++) {
 		snprintf(text, sizeof(text), "%s:0x%llx", place.target, place.offsets[i]);
-		ret = prepare_place(catalog, event, text, schema, error);
+		ret = prepare_place(catalog, event, text, constants, schema, error);
 	}
 	return ret;
 }
@@ -178,17 +187,19 @@ static void remove_unused(int events)
 static int prepare(struct catalog *catalog, struct catalog_event *events, size_t count,
 		   struct schema *schema, struct error *error)
 {
+	struct constants constants = { .btf_path = CONSTANTS_BTF_PATH };
 	int ret = bridge_check(catalog, error);
 
 	if (ret)
 		return error_prefix(error, "cannot make %s", events->name);
-	catalog->probe_lock = tracefs_open_events();
+	constants.events = catalog->probe_lock = tracefs_open_events();
 	if (catalog->probe_lock < 0)
 		return error_errno(error, catalog->probe_lock, "tracefs cannot be read");
 	flock(catalog->probe_lock, LOCK_EX);
 	remove_unused(catalog->probe_lock);
 	for (size_t i = 0; !ret && i < count; i++)
-		ret = prepare_probe(catalog, &events[i], schema, error);
+		ret = prepare_probe(catalog, &events[i], &constants, schema, error);
+	constants_clear(&constants);
 	return ret;
 }
 
