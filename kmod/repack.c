@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Copies the fields of a tracefs record, and nothing else: its holes hold stale bytes. */
 #include <linux/errno.h>
-#include <linux/limits.h>
-#include <linux/minmax.h>
+#include <linux/kernel.h>
 
 #include "repack.h"
 
@@ -63,6 +62,26 @@ static bool locate(const struct rubato_copy *copy, const u8 *record, u32 size, u
 	return true;
 }
 
+/* Returns the text's length. It may copy what follows the NUL, up to `size`. */
+static u32 copy_text(u8 *to, const u8 *text, u32 size)
+{
+	u32 at = 0;
+
+	for (; at + sizeof(long) <= size; at += sizeof(long)) {
+		unsigned long word, zeros;
+
+		__builtin_memcpy(&word, text + at, sizeof(word));
+		__builtin_memcpy(to + at, &word, sizeof(word));
+		/* Exact up to the first zero byte, which is the lowest: traces are little-endian. */
+		zeros = (word - REPEAT_BYTE(0x01)) & ~word & REPEAT_BYTE(0x80);
+		if (zeros)
+			return at + __ffs(zeros) / BITS_PER_BYTE;
+	}
+	for (; at < size && text[at]; at++)
+		to[at] = text[at];
+	return at;
+}
+
 int rubato_repack(u8 *payload, const u8 *record, u32 size, const struct rubato_copy *copy,
 		  unsigned int count)
 {
@@ -76,10 +95,7 @@ int rubato_repack(u8 *payload, const u8 *record, u32 size, const struct rubato_c
 			return -EMSGSIZE;
 
 		if (copy->kind == RUBATO_COPY_CHARS || copy->kind == RUBATO_COPY_STRING) {
-			const u8 *text = record + offset, *end = text + length;
-
-			while (text < end && *text)
-				payload[at++] = *text++;
+			at += copy_text(payload + at, record + offset, length);
 			payload[at++] = '\0';
 			continue;
 		}

@@ -22,6 +22,10 @@ static __always_inline u8 *rubato_copy_bytes(u8 *to, const u8 *from, size_t size
 {
 	const size_t word = sizeof(long);
 
+	if (size == sizeof(u32)) {
+		__builtin_memcpy(to, from, sizeof(u32));
+		return to + size;
+	}
 	if (size < word) {
 		for (size_t at = 0; at < size; at++)
 			to[at] = from[at];
