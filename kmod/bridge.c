@@ -12,6 +12,7 @@
 
 #include "bridge.h"
 #include "event.h"
+#include "reaper.h"
 #include "repack.h"
 #include "rule.h"
 
@@ -30,7 +31,7 @@ struct rubato_bridge {
 struct bridged {
 	struct rubato_event event;
 	struct rubato_bridge *bridge;
-	struct perf_event **counters; /* by CPU */
+	struct rubato_perf_set *counters; /* NULL once the reaper has them */
 	struct module *module; /* that has the event, or NULL */
 	perf_overflow_handler_t handler;
 	u32 type;
@@ -38,6 +39,7 @@ struct bridged {
 	u64 period;
 	u32 doubts;
 	bool keeps_owner;
+	bool built_in; /* a tracepoint that nobody can want to remove */
 	u32 fixed_size; /* of the payload, if it has no strings or dynamic arrays */
 	u32 fixed_end; /* of its last field in the record; U32_MAX if it has any */
 	unsigned int copy_count;
@@ -128,8 +130,10 @@ static void note_bpf(struct bridged *bridged)
 {
 	unsigned int cpu;
 
+	if (!bridged->counters)
+		return;
 	for_each_possible_cpu(cpu) {
-		struct perf_event *counter = bridged->counters[cpu];
+		struct perf_event *counter = bridged->counters->on[cpu];
 
 		if (counter && counter->tp_event &&
 		    rcu_access_pointer(counter->tp_event->prog_array))
@@ -146,8 +150,10 @@ static void lend_module(struct bridged *bridged, const struct perf_event *counte
 {
 	const struct trace_event_call *call = counter->tp_event;
 
-	if (call && !(call->flags & TRACE_EVENT_FL_DYNAMIC))
+	if (call && !(call->flags & TRACE_EVENT_FL_DYNAMIC)) {
 		bridged->module = call->module;
+		bridged->built_in = !call->module;
+	}
 	module_put(bridged->module);
 }
 
@@ -173,7 +179,7 @@ static int open_counter(struct bridged *bridged, unsigned int cpu)
 		.pinned = true,
 		.disabled = true,
 	};
-	struct perf_event *counter, *old = bridged->counters[cpu];
+	struct perf_event *counter, *old = bridged->counters->on[cpu];
 
 	if (!cpu_online(cpu))
 		return 0;
@@ -182,7 +188,7 @@ static int open_counter(struct bridged *bridged, unsigned int cpu)
 	/* Perf lets go of a CPU that still counts as online. It gets its counter when it returns. */
 	if (IS_ERR(counter))
 		return PTR_ERR(counter) == -ENODEV && !cpu_active(cpu) ? 0 : PTR_ERR(counter);
-	bridged->counters[cpu] = counter;
+	bridged->counters->on[cpu] = counter;
 	lend_module(bridged, counter);
 	release_counter(bridged, old);
 	perf_event_enable(counter);
@@ -193,10 +199,9 @@ static void close_counters(struct bridged *bridged)
 {
 	unsigned int cpu;
 
-	note_bpf(bridged);
 	for_each_possible_cpu(cpu) {
-		release_counter(bridged, bridged->counters[cpu]);
-		bridged->counters[cpu] = NULL;
+		release_counter(bridged, bridged->counters->on[cpu]);
+		bridged->counters->on[cpu] = NULL;
 	}
 }
 
@@ -235,18 +240,6 @@ static void free_bridged(struct bridged *bridged)
 	kfree(bridged->counters);
 	kfree(bridged);
 }
-
-/*
- * Exported, but declared in a header that modules do not get. Perf waits for grace periods after
- * each tracepoint that it leaves: unhurried, all of them take a minute.
- */
-#ifdef CONFIG_TINY_RCU
-#define rcu_expedite_gp() ((void)0)
-#define rcu_unexpedite_gp() ((void)0)
-#else
-void rcu_expedite_gp(void);
-void rcu_unexpedite_gp(void);
-#endif
 
 static int on_unload(struct notifier_block *block, unsigned long state, void *module)
 {
@@ -325,7 +318,7 @@ static int add(struct rubato_trace *trace, struct bridged *bridged, u32 id)
 		error = rubato_bridge_prepare(trace);
 	if (!error && bridged->handler == on_record)
 		error = rubato_scratch_alloc(&trace->bridge->scratch, RUBATO_BRIDGE_PAYLOAD_MAX);
-	bridged->counters = kcalloc(nr_cpu_ids, sizeof(*bridged->counters), GFP_KERNEL);
+	bridged->counters = kzalloc(struct_size(bridged->counters, on, nr_cpu_ids), GFP_KERNEL);
 	if (error || !bridged->counters) {
 		free_bridged(bridged);
 		return error ?: -ENOMEM;
@@ -424,10 +417,18 @@ void rubato_bridge_stop(struct rubato_trace *trace)
 	mutex_lock(&trace->bridge->lock);
 	trace->bridge->stopped = true;
 	rcu_expedite_gp();
-	xa_for_each(&trace->bridge->events, id, bridged)
-		close_counters(bridged);
+	xa_for_each(&trace->bridge->events, id, bridged) {
+		note_bpf(bridged);
+		if (!bridged->built_in) {
+			close_counters(bridged);
+		} else if (bridged->counters) {
+			rubato_reaper_take(bridged->counters);
+			bridged->counters = NULL;
+		}
+	}
 	rcu_unexpedite_gp();
 	mutex_unlock(&trace->bridge->lock);
+	rubato_reaper_wake();
 }
 
 void rubato_bridge_free(struct rubato_trace *trace)
