@@ -5,9 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/sysinfo.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/bridge.h"
 #include "common/rules.h"
 #include "tests/ring/device.h"
 
@@ -63,6 +66,7 @@ static void malformed(int fd, unsigned long command, u32 size)
 	X(COUNTER_INFO, rubato_counter_info) \
 	X(PROBE_INFO, rubato_probe_info)     \
 	X(TRACE_INFO, rubato_trace_info)     \
+	X(NAME_ADDRESS, rubato_name_address) \
 	X(CREATE, rubato_create)             \
 	X(ATTACH, rubato_attach)
 #define ON_TRACE(X)                              \
@@ -77,10 +81,15 @@ static void malformed(int fd, unsigned long command, u32 size)
 	X(FOLLOW, rubato_follow)                 \
 	X(ARM, rubato_arm)                       \
 	X(TRIGGER_STATUS, rubato_trigger_status) \
+	X(ENABLE_BRIDGE, rubato_enable_bridge)   \
+	X(ENABLE_PROFILE, rubato_enable_profile) \
+	X(NEXT_BRIDGED, rubato_next_bridged)     \
+	X(WATCH_MODULES, rubato_watch_modules)   \
 	X(OPEN_RING, rubato_open_ring)
-#define ON_RING(X)                           \
-	X(RING_STATUS, rubato_ring_status)   \
-	X(RING_RELEASE, rubato_ring_release) \
+#define ON_RING(X)                            \
+	X(RING_STATUS, rubato_ring_status)    \
+	X(RING_RELEASE, rubato_ring_release)  \
+	X(RING_COUNT_LOST, rubato_count_lost) \
 	X(RING_CUT, rubato_ring_cut)
 #define MALFORMED(name, type) malformed(fd, RUBATO_IOC_##name, sizeof(struct type));
 #define UNBOUND(name, type) TRY(fd, name, type, -EBADFD);
@@ -321,12 +330,76 @@ static void forged_rules(void)
 	close(fd);
 }
 
+static int bridge(int fd, u32 id, u32 tracefs_id, struct rubato_copy copy)
+{
+	struct rubato_enable_bridge enable = {
+		.id = id, .tracefs_id = tracefs_id, .copies = (size_t)&copy, .copy_count = 1
+	};
+
+	return CALL(fd, ENABLE_BRIDGE, &enable);
+}
+
+#define COPY(kind, ...) ((struct rubato_copy){ RUBATO_COPY_##kind, __VA_ARGS__ })
+
+static u32 renaming_event(void)
+{
+	FILE *file = fopen("/sys/kernel/tracing/events/task/task_rename/id", "r");
+	char text[16] = "";
+
+	if (!file || !fgets(text, sizeof(text), file))
+		exit(1);
+	fclose(file);
+	return strtoul(text, NULL, 10);
+}
+
+static void forged_copies(void)
+{
+	const struct rubato_copy sound = COPY(BYTES, .offset = 8, .size = 4);
+	struct rubato_ring_status status = {};
+	u32 event = renaming_event();
+	int fd = open_device(), ring;
+
+	TRY(fd, NAME_ADDRESS, rubato_name_address, -EFAULT);
+	TRY(fd, CREATE, rubato_create, 0, SMALL);
+	TRY(fd, ENABLE_BRIDGE, rubato_enable_bridge, -EINVAL, .copy_count = RUBATO_COPIES_MAX + 1);
+	TRY(fd, ENABLE_BRIDGE, rubato_enable_bridge, -EFAULT, .id = ID, .copy_count = 1);
+	EXPECT(bridge(fd, ID - 1, event, sound), -EINVAL);
+	EXPECT(bridge(fd, RUBATO_RULE_IDS, event, sound), -EINVAL);
+	EXPECT(bridge(fd, ID, ~0U, sound) < 0, true);
+	EXPECT(bridge(fd, ID, event, COPY(ARRAY + 1, .size = 1)), -EINVAL);
+	EXPECT(bridge(fd, ID, event, COPY(ARRAY, .size = 0)), -EINVAL);
+	EXPECT(bridge(fd, ID, event, COPY(BYTES, .size = RUBATO_BRIDGE_PAYLOAD_MAX + 1)), -EINVAL);
+	TRY(fd, NEXT_BRIDGED, rubato_next_bridged, -ENOENT);
+	TRY(fd, ENABLE_PROFILE, rubato_enable_profile, -EINVAL, .id = ID);
+	TRY(fd, ENABLE_PROFILE, rubato_enable_profile, -EINVAL, .id = ID,
+	    .hz = RUBATO_PROFILE_HZ_MAX + 1);
+	TRY(fd, WATCH_MODULES, rubato_watch_modules, -EINVAL, .served = 2);
+
+	/* Only a record can show that these reach past its end. They are then counted as lost. */
+	EXPECT(bridge(fd, ID, event, COPY(BYTES, .offset = 8, .size = 2000)), 0);
+	EXPECT(bridge(fd, ID, event, sound), -EEXIST);
+	EXPECT(bridge(fd, ID + 1, event, COPY(CHARS, .offset = 60000)), 0);
+	EXPECT(bridge(fd, ID + 2, event, COPY(STRING, .offset = 60000)), 0);
+	EXPECT(device_set_state(fd, RUBATO_STATE_RUNNING), 0);
+	if (!fork())
+		_exit(prctl(PR_SET_NAME, "renamed"));
+	wait(NULL);
+	EXPECT(device_set_state(fd, RUBATO_STATE_STOPPED), 0);
+	ring = device_open_ring(fd, RUBATO_CHANNEL_EVENTS, sched_getcpu());
+	EXPECT(CALL(ring, RING_STATUS, &status), 0);
+	EXPECT(status.lost >= 3 && !status.written, true);
+	EXPECT(bridge(fd, ID + 3, event, sound), -EBUSY);
+	close(ring);
+	close(fd);
+}
+
 int main(void)
 {
 	without_a_trace();
 	creating();
 	on_a_trace();
 	forged_rules();
+	forged_copies();
 	printf("%u right\n", right);
 	return wrong != 0;
 }

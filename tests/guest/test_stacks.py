@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: MIT
+"""Stacks and profiles. The host reads them, with another kernel and without the program."""
+import pytest
+
+from stored import chunks
+
+CHAIN = ["inner", "middle", "outer", "main"]
+one_kernel = pytest.mark.machine(kernel="6.1")
+
+
+def record(guest, options, command, trace="trace"):
+    """The program exists only in the guest's memory."""
+    guest.run(f"""
+        cp $(which call-chain) /tmp/chain
+        rubato record {options} -o /tmp/{trace} -- {command}
+        rm /tmp/chain; cp -r /tmp/{trace} .""", timeout=120)
+
+
+def names(event, user):
+    return [frame["symbol"] for frame in event.get("stack", ()) if frame["user"] == user]
+
+
+def test_each_source_of_events_has_stacks_that_begin_at_the_event(tracer, rubato, host):
+    tracer.insmod("driver")
+    events = "sys_enter_getppid,kprobe:__task_pid_nr_ns,uprobe:/tmp/chain:inner,driver_state"
+    record(tracer, f"-e {events},sched_switch,sys_exit_getppid --stacks {events},sched_switch "
+                   "--profile 200",
+           "sh -c '/tmp/chain 1 300; echo 1 >/sys/module/driver/parameters/fire'")
+
+    def first(name):
+        return rubato.events("trace", "-e", name, "--where", 'comm == "chain"')[0]
+
+    uprobe = first("uprobe:inner")
+    assert names(uprobe, user=True)[:4] == CHAIN and names(uprobe, user=False) == []
+    assert uprobe["stack"][0]["object"] == "/tmp/chain"
+    # The C library keeps no frame pointer, which hides the function that called it.
+    syscall = first("sys_enter_getppid")
+    assert names(syscall, user=True)[:4] == ["getppid", *CHAIN[1:]]
+    assert "do_syscall_64" in names(syscall, user=False)
+    assert "stack" not in first("sys_exit_getppid")
+    kprobe = names(first("kprobe:__task_pid_nr_ns"), user=False)
+    assert kprobe[0] == "__task_pid_nr_ns" and "do_syscall_64" in kprobe
+
+    assert ["spin", *CHAIN] in [names(sample, user=True)[:5]
+                                for sample in rubato.events("trace", "-e", "sample")]
+    switches = rubato.events("trace", "-e", "sched_switch")
+    assert all("__schedule" in names(event, user=False)[:2] for event in switches) and switches
+    [state] = rubato.events("trace", "-e", "driver_state")
+    assert ("fire", "driver") in [(each["symbol"], each["object"]) for each in state["stack"][:2]]
+    assert "\tmiddle+0x" in rubato("print", "trace", "-e", "uprobe:inner").stdout
+    assert "user_stack" in host.run("babeltrace2 trace").stdout
+
+    host.run("sed -i 's/^symbol [0-9a-f]* \\(.* middle\\)$/symbol x \\1/' trace/rubato/symbols")
+    damaged = rubato("print", "trace", "-e", "uprobe:inner", check=False)
+    assert "addresses may lack names" in damaged.stderr
+    assert "\touter+0x" in damaged.stdout and "\tmiddle" not in damaged.stdout
+
+
+@pytest.mark.machine(kernel="6.1", cpus=1, icount=True)
+def test_a_profile_has_its_rate_and_finds_the_busy_function(tracer, rubato):
+    record(tracer, "-e mark --profile 1000", "/tmp/chain 1 100")
+    samples = rubato.events("trace", "-e", "rubato:sample")
+    busy = [sample for sample in samples if names(sample, user=True)[:5] == ["spin", *CHAIN]]
+    assert 90 <= len(busy) <= 115
+    assert all(sample["tid"] for sample in samples)
+    assert any(names(sample, user=False) for sample in samples)
+
+
+@one_kernel
+@pytest.mark.parametrize("options, trace", [("--mode overwrite", "trace"), ("", "trace.rbt")])
+def test_a_snapshot_and_a_flat_file_hold_their_symbols(tracer, rubato, options, trace):
+    record(tracer, f"{options} -e sys_enter_getppid --stacks '*getppid'", "/tmp/chain 1", trace)
+    [event] = rubato.events(trace, "-e", "sys_enter_getppid")
+    assert names(event, user=True)[1:4] == CHAIN[1:]
+    assert "do_syscall_64" in names(event, user=False)
+
+
+@one_kernel
+def test_each_chunk_has_its_own_symbols_across_a_restart(tracer, daemon, rubato):
+    tracer.run("""
+        rubato start stacks -e sys_enter_getppid --stacks '*getppid' --comm call-chain \\
+            --flush-every 10ms -o /tmp/trace
+        call-chain 1; rubato rotate stacks; call-chain 1
+        until grep -qs middle /tmp/trace/chunk-00000002-*/rubato/symbols; do sleep 0.05; done""")
+    daemon.kill()
+    daemon.start()
+    tracer.run("call-chain 1; rubato stop stacks; cp -r /tmp/trace .")
+    found = [[names(event, user=True)[1:4] for event in rubato.events(chunk, "-e", "*getppid")]
+             for chunk in chunks(tracer.dir / "trace")]
+    assert found == [[CHAIN[1:]], [CHAIN[1:]] * 2]
+
+
+@one_kernel
+def test_wrong_options_are_refused(tracer):
+    for options, reason in [("--stacks kmalloc", "none of the recorded events matches"),
+                            ("--profile 20001", "at most 20000")]:
+        assert reason in tracer.run(f"rubato record {options} -- true", check=False).stderr
