@@ -311,6 +311,8 @@ int trace_snapshot_to(struct trace *trace, struct sink *sink, struct snapshot_co
 	/* A module may have brought events meanwhile. */
 	if (!ret && files != trace_files(trace))
 		ret = sink_put_all(sink, trace_files(trace), error);
+	if (!ret)
+		system_store(trace, sink, SYSTEM_END_PATH);
 	named = namer_finish(trace->namer, sink, ret ? NULL : error);
 	return ret ?: named;
 }
