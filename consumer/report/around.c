@@ -12,7 +12,7 @@
 
 struct around {
 	struct condition *condition;
-	unsigned int span_kinds; /* that it names */
+	bool *ignored; /* by record_type.index: the spans that it does not name */
 	struct stall recent[RECENT_MAX];
 	size_t recent_count;
 	u64 previous; /* the last match's time */
@@ -22,14 +22,24 @@ struct around {
 	size_t least; /* of those, once they are full */
 };
 
+static bool is_span(const struct schema_class *class)
+{
+	return !strncmp(class->name, "span:", strlen("span:"));
+}
+
 int around_new(struct analysis *analysis)
 {
-	analysis->around = calloc(1, sizeof(*analysis->around));
-	if (!analysis->around)
+	unsigned int kinds = condition_span_kinds(analysis->request->around);
+	struct around *around = analysis->around = calloc(1, sizeof(*around));
+	const struct rubato_trace *trace = analysis->trace;
+
+	if (!around || !(around->ignored = calloc(trace->type_count + 1, sizeof(bool))))
 		return -ENOMEM;
-	analysis->around->condition = condition_new(analysis->request->around, analysis->trace);
-	analysis->around->span_kinds = condition_span_kinds(analysis->request->around);
-	return analysis->around->condition ? 0 : -ENOMEM;
+	for (u32 i = 0; i < trace->type_count; i++)
+		around->ignored[i] = is_span(trace->types[i]->class) &&
+				     !(span_kinds_matching(trace->types[i]->class->name) & kinds);
+	around->condition = condition_new(analysis->request->around, trace);
+	return around->condition ? 0 : -ENOMEM;
 }
 
 void around_free(struct around *around)
@@ -39,6 +49,7 @@ void around_free(struct around *around)
 	for (size_t i = 0; i < around->kept_count; i++)
 		free(around->kept[i]);
 	condition_free(around->condition);
+	free(around->ignored);
 	free(around);
 }
 
@@ -178,17 +189,16 @@ void around_test(struct analysis *analysis, const struct event *event)
 {
 	const struct schema_class *class = event->item->type->class;
 	struct around *around = analysis->around;
-	bool is_span = !strncmp(class->name, "span:", strlen("span:"));
 	const struct actor *actor = event->actor;
 	u64 span, since;
 	struct stall stall;
 
 	if (event->time < analysis->start || (event->cpu && !event->cpu->selected) ||
-	    (is_span && !(span_kinds_matching(class->name) & around->span_kinds)) ||
+	    around->ignored[event->item->type->index] ||
 	    condition_holds(around->condition, event->item) <= 0)
 		return;
 	around->matches++;
-	span = is_span ? MIN(field_number(event->item, 0), event->time) : 0;
+	span = is_span(class) ? MIN(field_number(event->item, 0), event->time) : 0;
 	since = span ? event->time - span :
 		       MAX(MAX(around->previous, analysis->whole_since),
 			   event->time - MIN(event->time, LOOK_BACK_NS));

@@ -182,20 +182,40 @@ static struct file *new_mystery(struct analysis *analysis, const struct actor *a
 	return file;
 }
 
+static struct descriptor *slot_of(struct analysis *analysis, struct process *process, s32 fd)
+{
+	return process && fd == AT_FDCWD ? &process->folder :
+					   process_descriptor(analysis, process, (u32)fd);
+}
+
+/* The furthest forebear's that is still the same, since a listing may find only that process. */
+static struct descriptor *origin_of(struct analysis *analysis, struct process *process, s32 fd)
+{
+	struct descriptor *found = slot_of(analysis, process, fd), *above;
+
+	while (!found->file && !found->changed && process->parent &&
+	       up_to_date(analysis, process->parent)->born < process->born &&
+	       (above = slot_of(analysis, process->parent, fd)) && !above->changed) {
+		found = above;
+		process = process->parent;
+	}
+	return found;
+}
+
 struct file *process_file(struct analysis *analysis, struct actor *actor, s32 fd)
 {
 	struct process *process = process_of(analysis, actor);
-	struct descriptor *descriptor = process && fd == AT_FDCWD ?
-						&process->folder :
-						process_descriptor(analysis, process, (u32)fd);
+	struct descriptor *descriptor = slot_of(analysis, process, fd), *origin;
 
-	if (!descriptor)
-		return NULL;
-	if (!descriptor->file) {
-		descriptor->file = new_mystery(analysis, actor, fd);
+	if (!descriptor || descriptor->file)
+		return descriptor ? descriptor->file : NULL;
+	origin = origin_of(analysis, process, fd);
+	if (!origin->file) {
+		origin->file = new_mystery(analysis, actor, fd);
 		/* If it is, another file may take its number unseen. */
-		descriptor->closes_on_exec = true;
+		origin->closes_on_exec = true;
 	}
+	*descriptor = *origin;
 	return descriptor->file;
 }
 
@@ -207,6 +227,7 @@ void process_inherit(struct analysis *analysis, struct actor *parent, s32 pid, u
 		return;
 	process_forget(to);
 	to->born = time;
+	to->parent = from;
 	to->complete = from->complete;
 	to->folder = from->folder;
 	if (from->count && process_descriptor(analysis, to, from->count - 1))

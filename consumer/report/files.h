@@ -60,6 +60,7 @@ struct descriptor {
 struct process {
 	u64 epoch; /* it is out of date unless this is that of struct files */
 	u64 born; /* when it was seen to be forked, or 0 */
+	struct process *parent; /* that forked it */
 	bool complete; /* every open descriptor is known */
 	struct descriptor folder;
 	struct descriptor *descriptors;
