@@ -344,6 +344,14 @@ int advisor_check(const struct trace_options *options, struct error *error)
 	return error_remedy(error, "record with -o exec:COMMAND or -o pci:ADDRESS");
 }
 
+static bool allows_settings(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->count; i++)
+		if (advice_kinds[policy->rules[i].kind].is_setting)
+			return true;
+	return false;
+}
+
 static void recover(struct advisor *advisor, const u8 *uuid)
 {
 	char *at = stpcpy(advisor->pause_note, SETTINGS_JOURNAL "/pause-");
@@ -377,6 +385,8 @@ int advisor_new(struct trace *trace, const struct rubato_trace_description *desc
 	if (options->allow.count)
 		recover(advisor, description->uuid);
 	ret = parse_policy(options, &advisor->policy, error);
+	if (!ret && allows_settings(&advisor->policy))
+		ret = settings_start_guardian(&advisor->settings, error);
 	ret = ret ?: host_start_thread(&advisor->thread, run, advisor, error);
 	advisor->started = !ret;
 	if (ret)

@@ -125,7 +125,7 @@ int settings_guard(void)
 }
 
 /* It execs, since a mere fork would keep every trace's rings mapped. Only SIGKILL ends it. */
-static int start_guardian(struct held_settings *settings, struct error *error)
+int settings_start_guardian(struct held_settings *settings, struct error *error)
 {
 	CLEANUP(close) int self = syscall(SYS_pidfd_open, getpid(), 0);
 	posix_spawn_file_actions_t actions;
@@ -193,7 +193,7 @@ int settings_hold(struct held_settings *settings, const char *path, const char *
 
 	if (find(settings, path))
 		return 0;
-	if (!settings->guardian && start_guardian(settings, error))
+	if (!settings->guardian && settings_start_guardian(settings, error))
 		return error_code(error);
 	setting = calloc(1, sizeof(*setting));
 	if (!setting)

@@ -27,6 +27,8 @@ struct held_settings {
 	void *context;
 };
 
+/* Optional: it spares the first change the wait for a new process. */
+int settings_start_guardian(struct held_settings *settings, struct error *error);
 /* Notes its present value, unless it is held already. EBUSY: another trace holds it. */
 int settings_hold(struct held_settings *settings, const char *path, const char *plugin,
 		  struct error *error);
