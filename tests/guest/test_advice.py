@@ -133,7 +133,8 @@ def test_plugins_come_and_go_and_fail_while_the_recording_goes_on(tracer, rubato
 
 
 @pytest.mark.parametrize("victim", [
-    "receiver", "recorder", pytest.param("recorder and guardian", marks=pytest.mark.slow)])
+    "receiver", pytest.param("recorder", marks=pytest.mark.slow),
+    pytest.param("recorder and guardian", marks=pytest.mark.slow)])
 def test_a_crash_leaves_no_setting_behind(tracer, victim):
     slow_cpus(tracer)
     recorder = Recorder(tracer, f"{QUIET} {FLOORS}", "puppet")
