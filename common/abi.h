@@ -266,12 +266,13 @@ struct rubato_cursor {
 };
 
 /*
- * Packets `oldest` to `sealed` can be read. In overwrite mode, copy one and ask again: the copy
- * is sound if `oldest` has not passed it.
+ * Packets `oldest` to `sealed` can be read. In overwrite mode, or for one that has been released,
+ * copy it and ask again: the copy is sound if `intact` has not passed it.
  */
 #define RUBATO_IOC_RING_STATUS RUBATO_IOC(0x20)
 struct rubato_ring_status {
 	struct rubato_request request;
+	u64 intact; /* the first packet that is not overwritten */
 	u64 oldest; /* the first packet that is neither released nor overwritten */
 	u64 sealed; /* the last complete one; oldest - 1 if there is none */
 	u64 written; /* events so far; may trail by those in flight */

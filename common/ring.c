@@ -493,10 +493,18 @@ int rubato_ring_cut(struct rubato_ring *ring, bool close, struct rubato_packet_h
 	}
 }
 
+/* The packet that starts at `tail`, given that `sealed` is the last before `committed`. */
+static u64 packet_at(const struct rubato_ring *ring, u32 tail, u32 committed, u64 sealed)
+{
+	u32 kept = (s32)(committed - tail) > 0 ? whole_subbufs(ring, (s32)(committed - tail)) : 0;
+
+	return sealed > kept ? sealed - kept + 1 : 1;
+}
+
 void rubato_ring_view(const struct rubato_ring *ring, struct rubato_ring_view *view)
 {
 	const struct rubato_ring_state *state = &ring->state;
-	u32 committed, head, tail, kept;
+	u32 committed, head, released, lap;
 	u64 sealed;
 
 	/* The caller's copy comes before our look at head. Pairs with move_head(). */
@@ -507,7 +515,7 @@ void rubato_ring_view(const struct rubato_ring *ring, struct rubato_ring_view *v
 		/* Pairs with rubato_ring_advance(). */
 		committed = smp_load_acquire(&state->committed);
 		head = READ_ONCE(state->head);
-		tail = READ_ONCE(state->released);
+		released = READ_ONCE(state->released);
 		smp_rmb();
 		/* Positions are only comparable if the writer has not run far meanwhile. */
 	} while (sealed != READ_ONCE(state->sealed));
@@ -516,10 +524,10 @@ void rubato_ring_view(const struct rubato_ring *ring, struct rubato_ring_view *v
 	view->sealed = sealed + whole_subbufs(ring, (s32)(committed - sealed * state->subbuf_size));
 	view->open_size = subbuf_offset(ring, committed);
 
-	if (state->overwrites)
-		tail = subbuf_start(ring, head + state->subbuf_size - 1) - state->size;
-	kept = (s32)(committed - tail) > 0 ? whole_subbufs(ring, (s32)(committed - tail)) : 0;
-	view->oldest = view->sealed > kept ? view->sealed - kept + 1 : 1;
+	lap = subbuf_start(ring, head + state->subbuf_size - 1) - state->size;
+	view->intact = packet_at(ring, lap, committed, view->sealed);
+	view->oldest = state->overwrites ? view->intact :
+					   packet_at(ring, released, committed, view->sealed);
 }
 
 int rubato_ring_release(struct rubato_ring *ring, u64 sequence)

@@ -121,6 +121,7 @@ struct rubato_ring_config {
 
 /* What a reader may know. */
 struct rubato_ring_view {
+	u64 intact; /* the first packet that no writer has come round to, released or not */
 	u64 oldest;
 	u64 sealed;
 	u32 open_size;

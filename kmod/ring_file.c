@@ -31,6 +31,7 @@ static int status(void *context, void *request)
 
 	rubato_ring_view(&ring->ring, &view);
 	flush_for_user(ring);
+	status->intact = view.intact;
 	status->oldest = view.oldest;
 	status->sealed = view.sealed;
 	status->open_size = view.open_size;

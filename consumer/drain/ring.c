@@ -118,12 +118,7 @@ int ring_copy(const struct ring *ring, u64 sequence, const struct rubato_packet_
 	/* Pairs with the barrier after a writer moves head, which is before it stores. */
 	atomic_thread_fence(memory_order_acquire);
 	ret = ring_status(ring, &status, NULL);
-	if (ret || status.oldest <= sequence)
-		return ret ?: (int)size;
-	/* A released packet lasts until writers come round. Nested ones may be one packet ahead. */
-	if (!ring->overwrites && status.sealed + 2 < sequence + ring->geometry.subbuf_count)
-		return size;
-	return -ESTALE;
+	return ret ?: status.intact <= sequence ? (int)size : -ESTALE;
 }
 
 struct rubato_packet_header ring_edge_before(const struct rubato_packet_header *packet)

@@ -245,6 +245,37 @@ static void nested_writers_never_lap_an_uncommitted_record(void **state)
 	assert_int_equal(t.checker.sequence, NEAR_WRAP + SUBBUFS);
 }
 
+static void a_released_packet_is_intact_until_nested_writers_reach_it(void **state)
+{
+	struct rubato_claim claim = { CHECK_ID_SWITCH, sizeof(s32), t.tasks, true };
+	struct rubato_ring_view view;
+	struct rubato_slot slot;
+	u8 before[SUBBUFS][SUBBUF];
+
+	start(false);
+	do {
+		write_value(0);
+		read_sealed();
+	} while (t.checker.sequence < NEAR_WRAP + SUBBUFS);
+	assert_true(rubato_ring_reserve(t.ring, &claim, &slot));
+	t.switches++;
+	memcpy(before, t.ring->data, sizeof(before));
+
+	do {
+		rubato_ring_view(t.ring, &view);
+		assert_int_equal(view.oldest, view.sealed + 1);
+		for (u64 packet = view.sealed - SUBBUFS + 2; packet <= view.sealed; packet++)
+			assert_int_equal(
+				packet >= view.intact,
+				!memcmp(subbuf_of(packet), before[(packet - 1) % SUBBUFS], SUBBUF));
+	} while (write_value(1));
+	assert_int_equal(view.intact, view.oldest);
+
+	memcpy(slot.payload, &t.tasks->tid, sizeof(s32));
+	rubato_ring_commit(t.ring, &slot);
+	finish();
+}
+
 static void an_event_larger_than_a_packet_is_lost(void **state)
 {
 	struct rubato_claim claim = { RUBATO_ID_VALUE, SUBBUF };
@@ -408,6 +439,7 @@ int main(void)
 		cmocka_unit_test(an_overwriting_ring_keeps_the_newest),
 		cmocka_unit_test(a_pinned_ring_keeps_its_window),
 		cmocka_unit_test(nested_writers_never_lap_an_uncommitted_record),
+		cmocka_unit_test(a_released_packet_is_intact_until_nested_writers_reach_it),
 		cmocka_unit_test(an_event_larger_than_a_packet_is_lost),
 		cmocka_unit_test(a_cut_without_closing_changes_nothing),
 		cmocka_unit_test(only_sealed_packets_are_released),
