@@ -167,12 +167,18 @@ int rubato_counter_describe(unsigned int index, struct rubato_counter_descriptio
 	return error;
 }
 
+/* A module whose init goes on to fail is freed, whoever holds it. */
+static bool is_ready(const struct rubato_counter *counter)
+{
+	return !counter->owner || READ_ONCE(counter->owner->state) == MODULE_STATE_LIVE;
+}
+
 static struct rubato_counter *find(const char *name)
 {
 	struct rubato_counter *counter;
 
 	list_for_each_entry(counter, &counters, node)
-		if (!*name || !strcasecmp(name, counter->name))
+		if (*name ? !strcasecmp(name, counter->name) : is_ready(counter))
 			return counter;
 	return NULL;
 }
@@ -181,7 +187,7 @@ static int use(struct rubato_counter *counter)
 {
 	int error = 0;
 
-	if (!counter || !try_module_get(counter->owner))
+	if (!counter || !is_ready(counter) || !try_module_get(counter->owner))
 		return -ENODEV;
 	if (!counter->users && counter->enable)
 		error = counter->enable();
