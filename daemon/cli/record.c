@@ -176,6 +176,8 @@ static void advise(struct trace *trace, const struct trace_status *status)
 	else if (dropped && !status->problem.code)
 		message("to lose none, try --buffer %lluM, fewer events with -e, or a faster disk",
 			larger >> 20);
+	if (status->blind_spot.code)
+		message("%s", status->blind_spot.cause);
 	if (trace_options(trace)->rules.triggers.count)
 		message("triggers: %llu fired, %llu held off", status->triggers_fired,
 			status->triggers_held_off);

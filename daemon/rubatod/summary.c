@@ -22,6 +22,8 @@ static const char *look_at(struct live *live, struct trace *trace, struct trace_
 	trace_status(trace, status);
 	if (status->state == RUBATO_STATE_STOPPED)
 		return status->ended ? "stopped" : "stopping";
+	if (!status->problem.code)
+		status->problem = status->blind_spot;
 	return status->state == RUBATO_STATE_PAUSED ? "paused" : "running";
 }
 

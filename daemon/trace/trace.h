@@ -113,6 +113,7 @@ struct trace_status {
 	u64 spans_evicted;
 	unsigned int threads;
 	struct error problem; /* why it is unhealthy; its code is 0 if it is not */
+	struct error blind_spot; /* a CPU that it cannot trace; the same */
 	struct error last_problem; /* even if that is over */
 };
 
