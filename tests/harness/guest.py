@@ -143,6 +143,9 @@ class Guest:
         self.spoiled = True
         return text
 
+    def emulator_fault(self):
+        return self._qemu.own_fault() if self.spoiled else ""
+
     def remember(self):
         """Notes the state that reset() returns to."""
         if not self.machine.busybox:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from _pytest.runner import runtestprotocol
 
-from . import HarnessError, build, cmocka, debug_kernel, kernel
+from . import HarnessError, build, cmocka, debug_kernel, kernel, stale_code
 from .board import Board
 from .channel import GuestLost
 from .daemon import Daemon
@@ -125,11 +125,6 @@ def pytest_runtestloop(session):
         pytest.exit(str(error), returncode=1)
 
 
-# QEMU's threads can go on running the breakpoint that Linux sets while it patches its code. The
-# oops then shows that the byte before the instruction pointer is no breakpoint any more.
-STALE_BREAKPOINT = re.compile(r"int3: 0000 \[#1\].*?Code: [0-9a-f ]*(?<!cc) <", re.DOTALL)
-
-
 def pytest_runtest_protocol(item, nextitem):
     """Runs a guest test again if the emulator, and not the kernel, has failed."""
     if not machine_of(item):
@@ -137,7 +132,7 @@ def pytest_runtest_protocol(item, nextitem):
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for _ in range(3):
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        if not any(STALE_BREAKPOINT.search(report.longreprtext) for report in reports):
+        if not any(stale_code.SIGNS.search(report.longreprtext) for report in reports):
             break
         progress(f"\nQEMU ran a stale breakpoint: repeating {item.nodeid}")
     for report in reports:
@@ -186,6 +181,8 @@ def guest(request, guests, machine):
     yield guest
     error = guest.reset()
     trouble = guest.take_trouble()
+    if fault := guest.emulator_fault():
+        pytest.fail(fault, pytrace=False)
     if machine.kernel == "debug" and not guest.spoiled:
         trouble += guest.run(debug_kernel.SCAN_FOR_LEAKS, timeout=600).stdout
     # A module that will not unload, or a hang, is a fault. Other leftovers only cost a reboot.

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from . import HARNESS, HarnessError
+from . import HARNESS, HarnessError, stale_code
 from .channel import Channel, GuestLost
 
 BOOT_SECONDS = 180
@@ -50,10 +50,11 @@ class Qemu:
                 self._boot(command, shares, saved)
             self._mount(shares, machine.systemd)
         except (OSError, GuestLost) as error:
+            said = self.own_fault() + self.log()[-4000:]
             self.stop()
             if saved:
                 saved.unlink(missing_ok=True)
-            raise GuestLost(f"the guest did not start: {error}\n{self.log()[-4000:]}") from None
+            raise GuestLost(f"the guest did not start: {error}\n{said}") from None
         except BaseException:
             self.stop()
             raise
@@ -72,6 +73,13 @@ class Qemu:
             if "return" in reply:
                 return reply["return"]
         raise GuestLost(f"QEMU ended during {command}")
+
+    def own_fault(self):
+        """Why the guest hangs, if QEMU is to blame."""
+        try:
+            return stale_code.find_loop(self) if self._sockets else ""
+        except (OSError, GuestLost):
+            return ""  # it has ended
 
     def stop(self):
         if self._process:

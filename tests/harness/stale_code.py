@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: MIT
+"""Tells one fault of the emulator from faults of the kernel.
+
+Linux patches its running code by way of a breakpoint. With a thread for each CPU, QEMU 7.2 can go on
+running that breakpoint after it has left memory. Linux 6.12 then oopses, and 6.1 tries the
+instruction again for ever. Either is recognised only if the byte in memory is no breakpoint.
+"""
+import re
+import tempfile
+import time
+from collections import Counter
+
+LOOP = "QEMU keeps running a breakpoint that is not in memory"
+SIGNS = re.compile(rf"int3: 0000 \[#1\].*?Code: [0-9a-f ]*(?<!cc) <|{LOOP}", re.DOTALL)
+
+
+def find_loop(qemu) -> str:
+    """Describes such a loop, if a CPU is in one."""
+    def monitor(line):
+        return qemu.qmp("human-monitor-command", **{"command-line": line})
+
+    with tempfile.NamedTemporaryFile("r") as log:
+        monitor(f"logfile {log.name}")
+        monitor("log int")
+        time.sleep(0.2)
+        monitor("log none")
+        hits = Counter(re.findall(r" v=03 .* pc=(\w+)", log.read()))
+    for address, count in hits.items():
+        if count > 10 and re.search(r": 0x(?!cc)", monitor(f"x/1xb 0x{address}")):
+            return f"{LOOP}, at {address}\n"
+    return ""
