@@ -14,7 +14,7 @@ FILTERS = [
      "echo 'prio < 50' >events/sched/sched_waking/filter"),
     ("Syscalls, by pid", SYSCALL, "--pid 1", "echo 'common_pid == 1' >events/raw_syscalls/filter"),
     ("Syscalls, by name of task", SYSCALL, "--comm none",
-     "echo 'comm == none' >events/raw_syscalls/filter"),
+     "echo 'comm == \"none\"' >events/raw_syscalls/filter"),
 ]
 
 
