@@ -132,6 +132,17 @@ static bool reaches_threshold(const struct analysis *analysis, const struct stal
 	return stall->score >= stall_threshold(analysis, stall->victim.actor, stall->wait.prio);
 }
 
+/* Of tasks that one cause held up about equally long, a real-time one is the news. */
+static struct stall *merge(struct stall *kept, struct stall *like)
+{
+	bool takes_over = like->wait.prio < PRIO_FAIR && kept->wait.prio >= PRIO_FAIR &&
+			  like->score >= kept->score / 10 * 9;
+	struct stall *shown = takes_over ? like : kept;
+
+	shown->others = kept->others + 1;
+	return shown;
+}
+
 static void keep_distinct(const struct analysis *analysis, struct candidates *candidates)
 {
 	size_t kept = 0;
@@ -145,7 +156,7 @@ static void keep_distinct(const struct analysis *analysis, struct candidates *ca
 		while (same < kept && !same_cause(candidates->items[same], stall))
 			same++;
 		if (same < kept)
-			candidates->items[same]->others++;
+			candidates->items[same] = merge(candidates->items[same], stall);
 		else
 			candidates->items[kept++] = stall;
 	}

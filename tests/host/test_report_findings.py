@@ -89,13 +89,17 @@ def test_a_wait_that_outlasts_the_trace(host, rubato):
     assert "at least 90 ms" in finding["text"] and "still waiting" in finding["text"]
 
 
-def test_one_cause_is_one_finding(host, rubato):
+@pytest.mark.parametrize("priority, victim", [(120, "player"), (50, "busy")])
+def test_one_cause_is_one_finding_about_the_most_urgent_task(host, rubato, priority, victim):
     story = Story(host, PLAYER)
+    story.priorities[BUSY] = priority
     story.switch(1, 0, BUSY, RUNNABLE)
     story.switch(2, 0, HOG, RUNNABLE)
     story.switch(50, 0, BUSY)
     story.switch(51, 0, PLAYER)
-    assert "The same held up 1 other task." in only_finding(rubato, story.write(100))["text"]
+    finding = only_finding(rubato, story.write(100))
+    assert finding["victim"]["comm"] == victim
+    assert "The same held up 1 other task." in finding["text"]
 
 
 def test_a_storm_of_short_interrupts_is_one_stall(host, rubato):
