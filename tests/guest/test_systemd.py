@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: MIT
-"""The shipped units, under a real systemd. One test, since each costs a boot."""
+"""The shipped units, under a real systemd. Few tests, since each costs a boot."""
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from harness import ROOT, build
 from harness.daemon import SMALL_DISK, marks
 
 WATCHDOG_SECONDS = 5
+BOARD = ["-object", "memory-backend-file,id=board,size=4M,share=on,mem-path={share}/unit-board",
+         "-device", "ivshmem-plain,memdev=board,addr=10"]
 
 
 def install(guest):
@@ -91,3 +95,33 @@ def test_the_service(guest, rubato):
     assert "Watchdog timeout" in journal and "\nlog: taken over" in journal
     errors = guest.run("journalctl -t rubatod -p err -o cat").stdout
     assert errors.startswith("/etc/rubato/bad.conf:1: ")
+
+
+@pytest.mark.slow
+@pytest.mark.machine(kernel="6.12", systemd=True, qemu=BOARD)
+def test_the_sandbox_allows_probes_links_and_advice(guest, host, rubato):
+    speed = "/sys/devices/system/cpu/cpu0/cpufreq/scaling_min_freq"
+    ahead = "/sys/block/loop0/queue/read_ahead_kb"
+    install(guest)
+    guest.insmod("test_cpufreq")
+    with ThreadPoolExecutor() as pool:
+        receiver = pool.submit(rubato, "receive", guest.share / "unit-board", "-o", "pci", "--once",
+                               timeout=300)
+        guest.run(f"""
+            modprobe loop; cp /usr/bin/bash /tmp/shell
+            printf '#!/bin/sh -e\\necho 600000 >{speed}; echo 512 >{ahead}\\n' >/tmp/hook
+            chmod +x /tmp/hook
+            rubato start probes -o $PWD/probes --hook /tmp/hook --profile 99 \
+                -e kprobe:do_sys_openat2,uprobe:/tmp/shell:main,kmem:mm_page_free_batched
+            rubato start piped -e mark -o "exec:rubato receive - --once -o $PWD/piped"
+            rubato start board -e mark -o pci:00:10.0
+            /tmp/shell -c 'for i in {{1..20000}}; do :; done'; rubato mark hello
+            for name in probes piped board; do rubato stop $name; done
+            until [[ $(cat {speed} {ahead}) == 600000?512 ]]; do sleep 0.2; done
+            [[ -z $(</sys/kernel/tracing/dynamic_events) ]]""", timeout=240)
+        receiver.result()
+    assert marks(rubato, "piped") == marks(rubato, "pci") == ["hello"]
+    events = rubato.events("probes")
+    assert {"kprobe", "uprobe", "kmem"} <= {event["event"].split(":")[0] for event in events}
+    stacks = [event["stack"] for event in events if event["event"] == "rubato:sample"]
+    assert "do_syscall_64" in str(stacks) and "/tmp/shell" in str(stacks)
