@@ -65,6 +65,17 @@ If the output fails, as on a full disk, *record* says so, keeps what fits in the
 buffers and tries again each second. What it still cannot write at the end is
 counted as lost, in the trace too, and the exit status reports a failure.
 
+## doctor
+
+Says what stops tracing on this machine, and the remedy. It checks privilege,
+lockdown, containers, Secure Boot signing, the module, the kernel's headers and
+tracefs, and loads the module if it is installed. It then lists the counters,
+and says why one is the default. The exit status is 1 if tracing cannot work.
+
+*--format* text|json
+	JSON has *can_trace*, *checks*, *counters*, *default_counter* and
+	*default_counter_reason*.
+
 ## Trace options
 
 *-e*, *--events* _GLOB_[,_GLOB_...]
