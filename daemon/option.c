@@ -6,6 +6,7 @@
 #include "consumer/base/cleanup.h"
 #include "consumer/base/cpu_list.h"
 #include "consumer/base/value.h"
+#include "consumer/pool/pool.h"
 
 static int parse_flag(const struct option_spec *option, const char *text, void *field,
 		      struct error *error)
@@ -46,6 +47,16 @@ static int store_positive(u64 value, const char *text, u64 *field, struct error 
 		return error_usage(error, "'%s' must be more than zero", text);
 	*field = value;
 	return 0;
+}
+
+static int parse_threads(const struct option_spec *option, const char *text, void *field,
+			 struct error *error)
+{
+	int ret = parse_number(option, text, field, error);
+
+	if (!ret && *(u64 *)field > POOL_THREADS_MAX)
+		return error_usage(error, "it takes at most %d threads", POOL_THREADS_MAX);
+	return ret;
 }
 
 static int parse_size(const struct option_spec *option, const char *text, void *field,
@@ -185,6 +196,7 @@ static bool format_list(const struct option_spec *option, const void *field, siz
 const struct option_type option_flag = { parse_flag, NULL, format_flag };
 const struct option_type option_string = { parse_string, release_string, format_string };
 const struct option_type option_number = { parse_number, NULL, format_number };
+const struct option_type option_threads = { parse_threads, NULL, format_number };
 const struct option_type option_size = { parse_size, NULL, format_size };
 const struct option_type option_time = { parse_time, NULL, format_time };
 const struct option_type option_choice = { parse_choice, NULL, format_choice };

@@ -46,6 +46,7 @@ struct option_strings {
 extern const struct option_type option_flag; /* bool */
 extern const struct option_type option_string; /* char *, never empty */
 extern const struct option_type option_number; /* u64 */
+extern const struct option_type option_threads; /* u64, as many as a pool can have */
 extern const struct option_type option_size; /* u64 bytes, above zero */
 extern const struct option_type option_time; /* u64 nanoseconds, above zero */
 extern const struct option_type option_choice; /* int: the index */

@@ -41,6 +41,18 @@ static u64 list_packets(const struct rubato_trace *trace, struct piece *pieces)
 	return cost;
 }
 
+/* A span may begin at any earlier time, and a further test may keep state between events. */
+static int needs_one_reader(const struct rubato_trace *trace,
+			    const struct rubato_selection *selection)
+{
+	struct selector selector = {};
+	int ret = selector_init(&selector, selection, trace);
+
+	ret = ret ?: selector.span_kinds || selection->accepts;
+	selector_release(&selector);
+	return ret;
+}
+
 int slices_cut(struct slices *slices, const struct rubato_trace *trace,
 	       const struct rubato_selection *selection)
 {
@@ -48,7 +60,10 @@ int slices_cut(struct slices *slices, const struct rubato_trace *trace,
 	CLEANUP(free) struct piece *pieces = NULL;
 	size_t packets = 0, count = 1;
 	u64 *starts, cost, bytes = 0;
+	int whole = needs_one_reader(trace, selection);
 
+	if (whole < 0)
+		return whole;
 	for (size_t i = 0; i < trace->stream_count; i++)
 		packets += trace->streams[i]->count;
 	pieces = calloc(packets + 1, sizeof(*pieces));
@@ -59,8 +74,7 @@ int slices_cut(struct slices *slices, const struct rubato_trace *trace,
 	qsort(pieces, packets, sizeof(*pieces), compare_times);
 
 	for (const struct piece *piece = pieces; piece < pieces + packets; piece++) {
-		/* A further test may keep state from one event to the next. */
-		if (selection->accepts || piece->time <= selection->since || piece->time >= until)
+		if (whole || piece->time <= selection->since || piece->time >= until)
 			continue;
 		if (bytes >= MAX(SLICE_MIN, SEEKS_PER_SLICE * cost) &&
 		    piece->time > starts[count - 1]) {

@@ -5,12 +5,14 @@
 #include "consumer/format/printer.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/follow.h"
+#include "daemon/cli/listing.h"
 #include "daemon/cli/message.h"
 
 struct print_settings {
 	struct reading_options reading;
 	int format;
 	int time;
+	u64 threads;
 	bool count;
 	bool follow;
 };
@@ -25,6 +27,7 @@ static const struct option_spec print_options[] = {
 	{ "count", 0, NULL, &option_flag, FIELD(count), "print only the number of events" },
 	{ "follow", 'f', NULL, &option_flag, FIELD(follow),
 	  "keep printing as a running trace or a file grows" },
+	{ "jobs", 'j', "THREADS", &option_threads, FIELD(threads), "default: one for each CPU" },
 	{ 0 }
 };
 
@@ -85,12 +88,10 @@ static int print_lines(struct reading *reading, struct follow *follow,
 {
 	struct output output = { .fd = STDOUT_FILENO };
 	CLEANUP(printer_free)
-	struct printer *printer =
-		printer_new(printer_format_for(settings->format, output.fd), &output);
+	struct printer *printer = printer_new(printer_format_for(settings->format, output.fd),
+					      &output);
 	int ret = printer ? set_time_style(reading, printer, settings->time, error) : -ENOMEM;
 
-	/* A reader that has left, as `head` does, is no failure, even under pipefail. */
-	signal(SIGPIPE, SIG_IGN);
 	ret = ret ?: printer_begin(printer) ?: print_items(reading, printer, &output);
 	while (!ret && follow && (ret = follow_wait(follow, error)) > 0) {
 		if (ret == FOLLOW_REOPENED)
@@ -105,11 +106,23 @@ static int print_lines(struct reading *reading, struct follow *follow,
 	return ret;
 }
 
+/* Threads gain only where lines are few, and where a line does not depend on the one before. */
+static bool suits_threads(const struct print_settings *settings)
+{
+	const struct reading_options *select = &settings->reading;
+
+	return (select->events.count || select->pids.count || select->comms.count ||
+		select->cgroups.count || select->where) &&
+	       !settings->follow && settings->time == SHOW_BOOT &&
+	       settings->format != PRINTER_MESSAGE;
+}
+
 static int run_print(void *data, int argc, char **argv, struct error *error)
 {
 	CLEANUP(reading_close) struct reading reading = { 0 };
 	const struct print_settings *settings = data;
 	CLEANUP(follow_free) struct follow *follow = NULL;
+	struct listing listing = { .threads = settings->threads, .format = settings->format };
 	int ret;
 
 	if (settings->follow && settings->count)
@@ -119,6 +132,10 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 		      reading_open(&reading, &settings->reading, argc, argv, error);
 	if (ret)
 		return ret;
+	/* A reader that has left, as `head` does, is no failure, even under pipefail. */
+	signal(SIGPIPE, SIG_IGN);
+	if (suits_threads(settings))
+		return reading_list(&reading, &listing, settings->count, error);
 	ret = settings->count ? print_count(&reading) :
 				print_lines(&reading, follow, settings, error);
 	return ret ?: reading.damaged;

@@ -27,7 +27,7 @@ static const struct option_spec options[] = {
 	{ "name", 0, "NAME", &option_string, FIELD(name), "only this trace" },
 	{ "earlier-boots", 0, NULL, &option_flag, FIELD(earlier_boots),
 	  "also take what is left of traces from before a reset" },
-	{ "jobs", 'j', "THREADS", &option_number, FIELD(threads), "default: one for each CPU" },
+	{ "jobs", 'j', "THREADS", &option_threads, FIELD(threads), "default: one for each CPU" },
 	{}
 };
 

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "consumer/dump/dump.h"
-#include "consumer/pool/pool.h"
 #include "daemon/cli/command.h"
 
 #define FIELD(name) offsetof(struct search_settings, name)
@@ -17,7 +16,7 @@ static const struct option_spec options[] = {
 	{ "width", 0, "BITS", &option_number, FIELD(width),
 	  "of the values: 8, 16, 32 or 64 (default: 32 if they fit)" },
 	{ "mask", 0, "N", &option_string, FIELD(mask), "compare only these bits of the values" },
-	{ "jobs", 'j', "THREADS", &option_number, FIELD(threads), "default: one for each CPU" },
+	{ "jobs", 'j', "THREADS", &option_threads, FIELD(threads), "default: one for each CPU" },
 	{ "format", 0, "FORMAT", &option_choice, FIELD(format), "text, json, csv or message",
 	  printer_format_names },
 	{ "count", 0, NULL, &option_flag, FIELD(count), "print only the number of matches" },
@@ -85,8 +84,6 @@ static int run(void *data, int argc, char **argv, struct error *error)
 
 	if (ret)
 		return ret;
-	if (settings->threads > POOL_THREADS_MAX)
-		return error_usage(error, "-j takes at most %d threads", POOL_THREADS_MAX);
 	/* A reader that has left, as `head` does, is no failure, even under pipefail. */
 	signal(SIGPIPE, SIG_IGN);
 	if (!argc || !is_dump(argv[0]))

@@ -381,6 +381,11 @@ it follows by itself as *rubato:late_path*, which no count includes.
 *--count*
 	Print only the number of selected events.
 
+*-j*, *--jobs* _THREADS_
+	When events or tasks are selected, each thread reads a stretch of the
+	trace. The default is one for each CPU, and the lines are the same for any
+	number.
+
 *-f*, *--follow*
 	Keep printing as the trace grows. Given the _NAME_ of a trace that the
 	daemon runs, it starts now, or at *--since*, shows events as they happen

@@ -61,6 +61,19 @@ def test_print_of_a_selection_agrees_with_one_reader(long_trace, rubato):
     assert "could not be searched" in found.stderr
 
 
+@pytest.mark.parametrize("selection", ["-e span:syscall,span:wakeup", "--pid 1017", "-e sys_*",
+                                       "--where ret<0 --since +0.01s --until -0.01s"])
+def test_threads_print_what_one_reader_would(long_trace, rubato, selection):
+    """With another style of time, print reads from end to end."""
+    def items(outcome):
+        return [(each["time"], each["event"], each["comm"], each["fields"])
+                for each in map(json.loads, lines(outcome))]
+
+    arguments = ["print", "t", "--format", "json", *selection.split()]
+    found = items(for_any_threads(rubato, *arguments))
+    assert found == items(rubato(*arguments, "--time", "start")) and len(found) > 100
+
+
 @pytest.mark.parametrize("arguments, times", [
     ("--value -2", [11]),
     ("--value 0xfffffffe", [11]),
@@ -76,12 +89,11 @@ def test_print_of_a_selection_agrees_with_one_reader(long_trace, rubato):
     ("--string passwd --value -2 --until 0.000000014", [11, 14]),
 ])
 def test_which_fields_match(host, rubato, arguments, times):
-    field = {"name": "list", "type": "sequence", "size": 2}
     Traces(host).write("t", Ring().stream([
         *running(10), result(11, -2), result(12, 0x1234), result(13, 0x7f1256),
         openat(14, b"/etc/passwd"), *unread_openat(15, 1), late_path(16, 1, b"/late/passwd"),
         record(17, 100, struct.pack("<3H", 2, 5, 77)), task(18, 9, b"cc1"), switch(18, 7, 9)]),
-        classes=[{"id": 100, "name": "test:list", "channel": 0, "fields": [field]}])
+        classes=[{"id": 100, "name": "test:list", "fields": [["list", "u16[]"]]}])
     found = rubato("search", "t", *arguments.split(), "--format", "json")
     assert [json.loads(line)["time"] for line in lines(found)] == times
 
