@@ -98,11 +98,11 @@ def test_arrays_attached_records_and_a_huge_event(traces, rubato):
     sequence = struct.pack("<H65535Q", len(many), *many)
     traces.write("t", Ring().stream([
         record(5, 90, struct.pack("<2h4s", -1, 2, b"ab") + sequence * 3),
-        record(5, 17, struct.pack("<HQ", 1, 255), wide=True), record(6, 91, b"")]), classes=[
+        record(5, 31, struct.pack("<HQ", 1, 255), wide=True), record(6, 91, b"")]), classes=[
         {"id": 90, "name": "test:big", "fields": [["pair", "s16[2]"], ["tag", "char[4]"],
                                                   *([name, "u64[]"] for name in "abc")]},
         {"id": 91, "name": "test:bare", "fields": []},
-        {"id": 17, "name": "test:extra", "fields": [["frames", "u64[]", "hex"]]}])
+        {"id": 31, "name": "test:extra", "fields": [["frames", "u64[]", "hex"]]}])
     big, bare = rubato.events("t")
     assert big["fields"] == {"pair": [-1, 2], "tag": "ab", "a": many, "b": many, "c": many}
     assert (big["attached"], bare["fields"]) == ({"test:extra": {"frames": [255]}}, {})

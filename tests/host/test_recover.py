@@ -97,8 +97,7 @@ def test_discarding_ring_keeps_released_packets_and_tells_its_losses(crashed, re
 @pytest.mark.parametrize("write", [dumps.elf, dumps.kdump], ids=["elf", "kdump"])
 def test_page_of_zeros_that_was_left_out_reads_as_zeros(crashed, recover, rubato, write):
     machine, ring = crashed(), Ring()
-    field = {"name": "bytes", "type": "array", "size": 1, "length": 9000}
-    blob = {"id": 100, "name": "test:blob", "channel": 0, "fields": [field]}
+    blob = {"id": 100, "name": "test:blob", "fields": [["bytes", "u8[9000]"]]}
     packet = ring.packet(*running(1), record(2, 100, b"\1" + bytes(8998) + b"\2"), result(3, 3))
     machine.trace(machine.ring(ring, [packet]), classes=[*machine.schema["classes"], blob])
     pages = {machine.RAM + at: bytes(machine.ram[at:at + dumps.PAGE])

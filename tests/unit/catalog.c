@@ -12,6 +12,13 @@
 #include "daemon/events/selection.h"
 #include "daemon/events/syscall_layout.h"
 #include "daemon/events/tracefs.h"
+#include "daemon/kernelfs.h"
+
+/* Takes the place of the library's, so that no result depends on this machine's kernel. */
+int kernelfs_open(const char *type, const char *place, const char *name)
+{
+	return -ENODEV;
+}
 
 /* A template holds the compiler's offsets and size; the schema's copy, those of the field list. */
 static void assert_describes_its_struct(const struct schema_class *template)
