@@ -66,7 +66,7 @@ static int find_edge(const struct copy *copy, const struct track *track, bool la
 	const struct schema_description *about = schema_description(copy->recording->schema);
 	int ret;
 
-	if (track->first == track->end) {
+	if (!track->stream || track->first == track->end) {
 		*edge = (struct rubato_packet_header){
 			RUBATO_PACKET_MAGIC,
 			.channel = track->writer.stream.channel,

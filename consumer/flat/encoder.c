@@ -239,8 +239,8 @@ int flat_encode_packet(struct flat_encoder *encoder, u64 offset,
 
 	if (header.total > sizeof(*packet))
 		return encode(encoder, header, (const u8 *)packet, unit);
-	unit->bytes = malloc(sizeof(*packet));
+	unit->bytes = malloc(header.total);
 	if (!unit->bytes)
 		return -ENOMEM;
-	return encode(encoder, header, memcpy(unit->bytes, packet, sizeof(*packet)), unit);
+	return encode(encoder, header, memcpy(unit->bytes, packet, header.total), unit);
 }

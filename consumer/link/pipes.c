@@ -149,11 +149,12 @@ int wire_to_command(const char *command, struct wire **wire, struct error *error
 {
 	static const struct wire_ops ops = { command_connect, command_send, command_receive,
 					     command_hang_up, pipes_free };
-	struct pipes *pipes = calloc(1, sizeof(*pipes) + strlen(command) + 1);
+	size_t size = strlen(command) + 1;
+	struct pipes *pipes = calloc(1, sizeof(*pipes) + size);
 
 	if (!pipes)
 		return error_no_memory(error);
-	memcpy(pipes->command, command, strlen(command));
+	memcpy(pipes->command, command, size);
 	pipes->wire = (struct wire){ &ops, false, strstr(command, "rubato receive"), -1, -1 };
 	*wire = &pipes->wire;
 	return 0;

@@ -171,7 +171,7 @@ static int open_entry(const char *path, struct error *error)
 	entry = openat(journal, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	if (entry >= 0 && flock(entry, LOCK_EX | LOCK_NB))
 		return error_set(error, -EBUSY, "another trace's advice holds %s", path);
-	ret = entry < 0 ? -errno : read_value(entry, value);
+	ret = entry < 0 ? error_negative(-errno) : read_value(entry, value);
 	if (!ret && !*value)
 		ret = read_setting(path, value) ?: dprintf(entry, "%s\n", value) < 0 ? -errno : 0;
 	return ret ? error_errno(error, ret, "cannot note the value of %s", path) : TAKE_FD(entry);
@@ -213,15 +213,16 @@ int settings_change(struct held_settings *settings, const char *path, const char
 		    struct error *error)
 {
 	int ret = settings_hold(settings, path, plugin, error);
+	struct setting *setting = find(settings, path);
 	char text[VALUE_SIZE];
 
-	if (ret)
+	if (!setting)
 		return ret;
 	snprintf(text, sizeof(text), "%llu", value);
 	ret = write_setting(path, text);
 	if (ret)
 		return error_errno(error, ret, "cannot write %s", path);
-	strlcpy(find(settings, path)->plugin, plugin, ADVICE_NAME_SIZE);
+	strlcpy(setting->plugin, plugin, sizeof(setting->plugin));
 	return 0;
 }
 

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Tells one fault of the emulator from faults of the kernel.
 
-Linux patches its running code by way of a breakpoint. With a thread for each CPU, QEMU 7.2 can go on
-running that breakpoint after it has left memory. Linux 6.12 then oopses, and 6.1 tries the
+Linux patches its running code by way of a breakpoint. With a thread for each CPU, QEMU 7.2 can go
+on running that breakpoint after it has left memory. Linux 6.12 then oopses, and 6.1 tries the
 instruction again for ever. Either is recognised only if the byte in memory is no breakpoint.
 """
 import re

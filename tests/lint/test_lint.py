@@ -85,7 +85,9 @@ def test_clang_tidy(files):
     names = sorted(name for name in names if not name.startswith(KERNEL_CODE))
     if names:
         build.PLAIN.make({"rubato"})  # for the generated headers
-    check(["clang-tidy", "--quiet", "-p", build.PLAIN.path], names, separately=True)
+    # Examples and benchmarks that meson does not build include the library's header as users do.
+    check(["clang-tidy", "--quiet", "-p", build.PLAIN.path,
+           f"--extra-arg=-I{ROOT}/common/log/include"], names, separately=True)
 
 
 def test_sparse(files):

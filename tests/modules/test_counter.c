@@ -47,7 +47,7 @@ static u64 count_at(const struct cycles *its, u64 now)
 }
 
 /* Brings a CPU's count up to now, and keeps readers out until end_change(). */
-static struct cycles *begin_change(unsigned int cpu, unsigned long *flags)
+static struct cycles *begin_change(unsigned int cpu, unsigned long *flags) __acquires(&lock)
 {
 	struct cycles *its = per_cpu_ptr(&cycles, cpu);
 	u64 now;
@@ -60,7 +60,7 @@ static struct cycles *begin_change(unsigned int cpu, unsigned long *flags)
 	return its;
 }
 
-static void end_change(struct cycles *its, unsigned long flags)
+static void end_change(struct cycles *its, unsigned long flags) __releases(&lock)
 {
 	raw_write_seqcount_end(&its->changing);
 	raw_spin_unlock_irqrestore(&lock, flags);
