@@ -3,12 +3,14 @@
 import signal
 import struct
 import threading
+import time
 
 from . import HarnessError
 from .process import Result, decode
 
 READY, RUN, SIGNAL, STARTED, STDOUT, STDERR, EXITED = range(7)
 HEADER = struct.Struct("<IIiI")
+LOOK_SECONDS = 20  # of a wait, after which it asks whether the guest hangs
 
 
 class GuestLost(HarnessError):
@@ -81,8 +83,8 @@ class Job:
 
 
 class Channel:
-    def __init__(self, connection):
-        self._connection = connection
+    def __init__(self, connection, hangs):
+        self._connection, self._hangs = connection, hangs
         self._changed = threading.Condition()
         self._jobs = []
         self.ready = self.closed = False
@@ -102,9 +104,15 @@ class Channel:
             pass  # whoever waits for the answer learns that the guest died
 
     def wait_for(self, condition, timeout):
-        with self._changed:
-            self._changed.wait_for(lambda: condition() or self.closed, timeout)
-            return condition()
+        end = time.monotonic() + timeout
+        while True:
+            with self._changed:
+                left = end - time.monotonic()
+                if self._changed.wait_for(lambda: condition() or self.closed,
+                                          min(left, LOOK_SECONDS)) or left <= LOOK_SECONDS:
+                    return condition()
+            if self._hangs():
+                self.closed = True
 
     def _read(self):
         try:

@@ -13,7 +13,8 @@ import sys
 import time
 from pathlib import Path
 
-from . import HarnessError, build, kernel
+from . import HarnessError, build, kernel, stale_code
+from .channel import GuestLost
 from .guest import Guest, shared_folder
 from .machine import KERNELS, Machine
 from .native import Host, Rubato
@@ -54,23 +55,33 @@ taskset -c 0 chrt -f 50 ./hog -c 'read <start; end=$((${EPOCHREALTIME/.} + 40000
 """
 
 
+def perform(guest, trace):
+    guest.insmod("rubato")
+    guest.insmod("test_cpufreq")
+    guest.run(SETUP, timeout=600)
+    command = f"rubato record -e default,syscalls --profile 99 -o {trace} -- bash demo"
+    print(f"{STORY}\n\nguest# {command}", flush=True)
+    job = guest.run(f"cd /tmp/hello; {CAST} {command} 2>&1; kill %1; cp -r {trace} "
+                    + shlex.quote(str(guest.share)), timeout=600)
+    print(job.stdout, end="")
+    if trouble := guest.take_trouble():
+        raise HarnessError(f"the guest's kernel reported trouble:\n{trouble}")
+    shutil.copytree(guest.share / trace, trace)
+
+
 def record(series, trace):
     progress("building Rubato")
     build.PLAIN.make({"rubato"})
     build.modules(kernel.get(series), {"rubato", "test_cpufreq"})
-    progress(f"starting a guest with Linux {series}")
-    with shared_folder() as share, Guest(Machine(kernel=series), share) as guest:
-        guest.insmod("rubato")
-        guest.insmod("test_cpufreq")
-        guest.run(SETUP, timeout=600)
-        command = f"rubato record -e default,syscalls --profile 99 -o {trace} -- bash demo"
-        print(f"{STORY}\n\nguest# {command}", flush=True)
-        job = guest.run(f"cd /tmp/hello; {CAST} {command} 2>&1; kill %1; cp -r {trace} "
-                        + shlex.quote(str(share)), timeout=600)
-        print(job.stdout, end="")
-        if trouble := guest.take_trouble():
-            raise HarnessError(f"the guest's kernel reported trouble:\n{trouble}")
-        shutil.copytree(share / trace, trace)
+    for left in reversed(range(stale_code.TRIES)):
+        progress(f"starting a guest with Linux {series}")
+        with shared_folder() as share, Guest(Machine(kernel=series), share) as guest:
+            try:
+                return perform(guest, trace)
+            except GuestLost as error:
+                if not left or not stale_code.SIGNS.search(f"{error}{guest.emulator_fault()}"):
+                    raise
+        progress("QEMU ran a stale breakpoint, which is a fault of its own")
 
 
 def report(trace):

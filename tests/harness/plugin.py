@@ -130,7 +130,7 @@ def pytest_runtest_protocol(item, nextitem):
     if not machine_of(item):
         return None
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    for _ in range(3):
+    for _ in range(stale_code.TRIES):
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
         if not any(stale_code.SIGNS.search(report.longreprtext) for report in reports):
             break

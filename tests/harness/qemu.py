@@ -11,6 +11,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -37,7 +38,7 @@ class Qemu:
     def __init__(self, machine, kernel, initramfs, shares):
         self._console = tempfile.TemporaryFile("a")
         self._console_path = Path(f"/proc/self/fd/{self._console.fileno()}")
-        self._process, self._sockets = None, []
+        self._process, self._sockets, self._asking = None, [], threading.Lock()
         image = kernel.image if machine.cold else kernel.vmlinux
         command = [*machine.qemu_command(), "-kernel", str(image), "-initrd", str(initramfs)]
         saved = self._saved_boot(kernel, command, shares) if machine.resumable else None
@@ -64,6 +65,10 @@ class Qemu:
         return self._console_path.read_text(errors="replace")
 
     def qmp(self, command, **arguments):
+        with self._asking:
+            return self._ask(command, arguments)
+
+    def _ask(self, command, arguments):
         request = {"execute": command, "arguments": arguments}
         self._monitor.sendall(json.dumps(request).encode())
         for line in self._replies:
@@ -165,6 +170,6 @@ class Qemu:
         if systemd:
             orders.append(f"exec switch_root /new {shlex.quote(str(HARNESS / 'start-systemd'))}")
         self._port.sendall(f"{'; '.join(orders)}\n".encode())
-        self.channel = Channel(self._port)
+        self.channel = Channel(self._port, self.own_fault)
         if not self.channel.wait_for(lambda: self.channel.ready, BOOT_SECONDS):
             raise GuestLost("its agent is silent")

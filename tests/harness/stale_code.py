@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections import Counter
 
+TRIES = 8  # a new guest has all its code to translate, so one fault makes another likely
 LOOP = "QEMU keeps running a breakpoint that is not in memory"
 SIGNS = re.compile(rf"int3: 0000 \[#1\].*?Code: [0-9a-f ]*(?<!cc) <|{LOOP}", re.DOTALL)
 
@@ -24,7 +25,7 @@ def find_loop(qemu) -> str:
         monitor("log int")
         time.sleep(0.2)
         monitor("log none")
-        hits = Counter(re.findall(r" v=03 .* pc=(\w+)", log.read()))
+        hits = Counter(re.findall(r" v=03 .* pc=(ffff\w+)", log.read()))
     for address, count in hits.items():
         if count > 10 and re.search(r": 0x(?!cc)", monitor(f"x/1xb 0x{address}")):
             return f"{LOOP}, at {address}\n"
