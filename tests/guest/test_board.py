@@ -18,7 +18,10 @@ SMALL = "--subbuf-size 4K"
 
 def write_marks(guest, first=0):
     """On both CPUs, until stop_marks()."""
-    return [guest.start(f"exec numbered-marks {cpu} {first} 100000000 10000") for cpu in (0, 1)]
+    jobs = [guest.start(f"exec numbered-marks {cpu} {first} 100000000 10000") for cpu in (0, 1)]
+    for job in jobs:
+        job.expect("writing")
+    return jobs
 
 
 def stop_marks(jobs, earlier=""):

@@ -157,7 +157,8 @@ def test_everything_at_once(tracer, host, rubato):
 
     writers = [guest.start(f"exec numbered-marks {cpu} {cpu * STRIDE} {STRIDE} 100000")
                for cpu in range(CPUS)]
-    guest.run("sleep 1")
+    for writer in writers:
+        writer.expect("writing")
     mischief = {name: repeat(guest, script) for name, script in MISCHIEF.items()}
     ledgers, suspends = {name: Ledger() for name in SERIES}, 0
     end = time.monotonic() + SECONDS

@@ -280,7 +280,7 @@ def test_hotplug(tracer, rubato):
         assert {each.time > hotplug[1]["time"] for each in stamps if each.cpu == 1} == {False, True}
 
 
-@pytest.mark.machine()
+@pytest.mark.machine(cold=True)
 def test_suspend_and_resume(tracer, rubato, host):
     set_up(tracer)
     tracer.spoiled = True

@@ -47,7 +47,7 @@ class Machine:
     icount: bool = False  # the clock advances 1 ns per instruction
     paced: bool = False  # with icount: idle time passes in real time, so outsiders can keep up
     old_cpu: bool = False  # the kernel does not trust the TSC
-    cold: bool = False  # a whole boot from the stock image, with KASLR
+    cold: bool = False  # a whole boot from the stock image, with KASLR; no other survives a suspend
     systemd: bool = False  # process 1 is systemd; the guest serves one test only
     busybox: bool = False  # ARM: a device with only BusyBox and Rubato; it serves one test
     append: str = ""  # kernel arguments

@@ -3,7 +3,8 @@
  * numbered-marks CPU FIRST COUNT [PAUSE_US]
  *
  * Writes the marks "#FIRST", "#FIRST+1" and so on from one CPU, pausing after every hundred, until
- * COUNT or SIGTERM. Prints "marks CPU N" with how many it wrote.
+ * COUNT or SIGTERM. Prints "writing" once it takes that signal, and then "marks CPU N" with how
+ * many it wrote.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -41,6 +42,7 @@ int main(int argc, char **argv)
 	fd = open(RUBATO_DEVICE, O_WRONLY);
 	if (fd < 0)
 		err(1, RUBATO_DEVICE);
+	dprintf(STDOUT_FILENO, "writing\n");
 	for (done = 0; done < count && !stopping; done++) {
 		char text[32];
 		int length = sprintf(text, "#%09ld", first + done);
