@@ -67,13 +67,20 @@ static noinline bool write_with_stacks(const struct rubato_event *event,
 
 void rubato_event_init(struct rubato_event *event, struct rubato_trace *trace, u32 id)
 {
-	const struct rubato_rules *rules = trace->rules ? &trace->rules[id] : NULL;
+	const struct rubato_rule *filter = trace->rules ? trace->rules[id].filter : NULL;
+	const struct rubato_rule *watch = trace->rules ? trace->rules[id].watch : NULL;
 
-	event->id = id;
-	event->trace = trace;
-	event->filter = rules ? rules->filter : NULL;
-	event->watch = rules ? rules->watch : NULL;
-	event->direct = event->filter ? &trace->cpus->never : &trace->cpus->direct;
+	*event = (struct rubato_event){
+		.direct = filter ? &trace->cpus->never : &trace->cpus->direct,
+		.id = id,
+		.plain_filter = filter && !watch ? filter->plain_steps : RUBATO_NEVER_PLAIN,
+		.filter = filter,
+		.watch = watch,
+		.trace = trace,
+		.selected_only = filter && !watch && (filter->flags & RUBATO_RULE_SELECTED_ONLY),
+		.needs_payload = filter && (filter->step_count || watch ||
+					    (filter->flags & RUBATO_RULE_STACKS)),
+	};
 }
 
 static __always_inline bool passes(const struct rubato_rule *filter,
@@ -118,14 +125,22 @@ bool rubato_event_submit(const struct rubato_event *event, const struct rubato_r
 	return submit(event, records, count, NULL, false, regs);
 }
 
-void rubato_event_write(const struct rubato_event *event, const void *data, u32 size,
-			const struct task_struct *other, bool switches)
+static noinline void write_generally(const struct rubato_event *event, const void *data, u32 size,
+				     const struct task_struct *other, bool switches)
 {
 	const struct rubato_record record = { event->id, size, data };
 
 	preempt_disable_notrace();
 	submit(event, &record, 1, other, switches, NULL);
 	preempt_enable_notrace();
+}
+
+/* A filter rejects most of what it sees, so that case comes before any setting up. */
+void rubato_event_write(const struct rubato_event *event, const void *data, u32 size,
+			const struct task_struct *other, bool switches)
+{
+	if (size < event->plain_filter || rubato_match_plain(event->filter, data))
+		write_generally(event, data, size, other, switches);
 }
 
 void rubato_event_write_text(const struct rubato_event *event, const void *data, u32 size,

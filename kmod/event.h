@@ -46,15 +46,7 @@ void rubato_event_watch(const struct rubato_event *event, const void *data, u32 
 /* True if there is no point in building the payload. */
 static __always_inline bool rubato_event_ignores_task(const struct rubato_event *event)
 {
-	return event->filter && (event->filter->flags & RUBATO_RULE_SELECTED_ONLY) &&
-	       !event->watch && !rubato_task_selected(event->trace, current);
-}
-
-/* True if the filter does more than select tasks, or has not been asked yet. */
-static __always_inline bool rubato_event_needs_payload(const struct rubato_event *event)
-{
-	return event->filter && (event->filter->step_count || event->watch ||
-				 (event->filter->flags & RUBATO_RULE_STACKS));
+	return event->selected_only && !rubato_task_selected(event->trace, current);
 }
 
 /* The inline path of a probe, with preemption off. If it fails, rubato_event_write() is next. */

@@ -59,15 +59,30 @@ static __always_inline u64 rubato_match_load(const u8 *at, const struct rubato_o
 }
 
 /* Most operands are integers before the first string, and get by without a call. */
-static __always_inline bool rubato_match_is_plain(const struct rubato_operand *operand, u32 size)
+static __always_inline u32 rubato_match_plain_size(const struct rubato_operand *operand)
 {
-	return operand->source == RUBATO_SOURCE_FIELD && !operand->segment &&
-	       operand->offset + operand->size <= size;
+	if (operand->source != RUBATO_SOURCE_FIELD || operand->segment)
+		return RUBATO_NEVER_PLAIN;
+	return operand->offset + operand->size;
 }
 
 static __always_inline bool rubato_match_range(const struct rubato_step *step, u64 value)
 {
 	return (value & step->mask) - step->low <= step->span;
+}
+
+/* For a payload of at least the rule's plain_steps. */
+static __always_inline bool rubato_match_plain(const struct rubato_rule *rule, const u8 *data)
+{
+	unsigned int next = rule->step_count ? 0 : RUBATO_STEP_ACCEPT;
+
+	while (next < RUBATO_STEP_REJECT) {
+		const struct rubato_step *step = &rule->steps[next];
+		u64 value = rubato_match_load(data + step->operand.offset, &step->operand);
+
+		next = rubato_match_range(step, value) ? step->if_true : step->if_false;
+	}
+	return next == RUBATO_STEP_ACCEPT;
 }
 
 /* `span` is NULL unless this is a SPAN_END. */
@@ -86,7 +101,7 @@ static __always_inline bool rubato_match(const struct rubato_rule *rule,
 			passes = rubato_match_range(step, span->duration_ns);
 		else if (span && operand->source == RUBATO_SOURCE_NOTES)
 			passes = rubato_match_range(step, span->notes);
-		else if (likely(rubato_match_is_plain(operand, subject->size)))
+		else if (likely(rubato_match_plain_size(operand) <= subject->size))
 			passes = rubato_match_range(
 				step, rubato_match_load(subject->data + operand->offset, operand));
 		else

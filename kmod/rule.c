@@ -108,6 +108,8 @@ static int fill(struct rubato_rule *rule, const struct rubato_add_rule *request)
 		if (!valid_step(rule, i, request->globs_size))
 			return -EINVAL;
 		rule->reads_strings |= rule->steps[i].operand.source == RUBATO_SOURCE_STRING;
+		rule->plain_steps = max(rule->plain_steps,
+					rubato_match_plain_size(&rule->steps[i].operand));
 	}
 	return 0;
 }

@@ -10,10 +10,16 @@ struct rubato_span;
 #define RUBATO_RULE_STACKS \
 	(RUBATO_RULE_KERNEL_STACK | RUBATO_RULE_USER_STACK | RUBATO_RULE_AT_ENTRY)
 
+#define RUBATO_NEVER_PLAIN U32_MAX
+
 /* A checked rubato_add_rule. */
 struct rubato_rule {
 	struct rubato_rule *next;
 	struct rubato_span *spans; /* its trigger's table, for the span actions */
+	u64 too_short; /* SPAN_END: a span of fewer counts cannot pass */
+	/* The least payload in which the steps' operands, or the span's key, are plain loads. */
+	u32 plain_steps;
+	u32 plain_span;
 	u32 flags;
 	u8 action;
 	u8 trigger;

@@ -218,7 +218,7 @@ static __always_inline bool write_directly(struct rubato_syscalls *syscalls,
 	preempt_disable_notrace();
 	if (ruled && (!rubato_trace_is_running(event->trace) || rubato_event_ignores_task(event))) {
 		/* Nothing to write. */
-	} else if (ruled && rubato_event_needs_payload(event)) {
+	} else if (ruled && event->needs_payload) {
 		entry ? put_arguments(payload, layout, regs, 0) :
 			put_integer(payload, result, false);
 		rubato_event_write(event, payload, claim->size, NULL, false);

@@ -19,9 +19,12 @@ struct rubato_event {
 	/* The trace's `direct`, or its `never` if the event has a filter. */
 	struct rubato_cpu_ring *__percpu *direct;
 	u32 id;
+	u32 plain_filter; /* the filter's plain_steps, if nothing else needs to see the event */
 	const struct rubato_rule *filter;
 	const struct rubato_rule *watch;
 	struct rubato_trace *trace;
+	bool selected_only; /* nothing needs to see it unless the task is selected */
+	bool needs_payload; /* its rules do more than select tasks */
 };
 
 /* A trace on one CPU. */

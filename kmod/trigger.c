@@ -45,6 +45,7 @@ struct rubato_triggers {
 };
 
 #define MULT_SHIFT 20
+#define TAG_OPEN (1U << 31)
 
 static void for_each_events_ring(struct rubato_trace *trace, bool pin, u32 keep)
 {
@@ -99,39 +100,27 @@ static __always_inline u64 span_clock(const struct rubato_triggers *triggers)
 }
 
 /* A key of up to 31 bits, such as a tid, has an entry of its own modulo the table's size. */
-static noinline bool mixed_tag(const struct rubato_rule *rule, const struct rubato_subject *subject,
-			       u32 *tag)
+static __always_inline struct rubato_span *span_of(const struct rubato_rule *rule,
+						   const struct rubato_subject *subject, u32 *tag)
 {
 	u64 first, second;
 
 	if (!rubato_match_value(rule, &rule->key[0], subject, &first) ||
 	    !rubato_match_value(rule, &rule->key[1], subject, &second))
-		return false;
+		return NULL;
 	*tag = first;
 	if (second || first >> 31)
 		*tag = hash_64(first + hash_64(second, 32) * GOLDEN_RATIO_64, 32);
-	return true;
+	*tag |= TAG_OPEN;
+	return &rule->spans[*tag % RUBATO_SPANS];
 }
 
-static __always_inline struct rubato_span *span_of(const struct rubato_rule *rule,
-						   const struct rubato_subject *subject, u32 *tag)
+static __always_inline void open_span(struct rubato_span *span, u32 tag, u32 notes, u64 now)
 {
-	const struct rubato_operand *key = rule->key;
-	s32 plain = -1;
-
-	if (likely(rubato_match_is_plain(key, subject->size) && key->size == sizeof(s32) &&
-		   key[1].source == RUBATO_SOURCE_NONE))
-		__builtin_memcpy(&plain, subject->data + key->offset, sizeof(plain));
-	*tag = plain;
-	if (unlikely(plain < 0)) {
-		u32 mixed;
-
-		if (!mixed_tag(rule, subject, &mixed))
-			return NULL;
-		*tag = mixed;
-	}
-	*tag |= BIT(31);
-	return &rule->spans[*tag % RUBATO_SPANS];
+	WRITE_ONCE(span->begin, now);
+	WRITE_ONCE(span->notes, notes);
+	/* Pairs with the acquires in rubato_triggers_watch() and watch_plainly(). */
+	smp_store_release(&span->tag, tag);
 }
 
 static __always_inline void begin_span(struct rubato_triggers *triggers,
@@ -148,9 +137,7 @@ static __always_inline void begin_span(struct rubato_triggers *triggers,
 		WRITE_ONCE(span->tag, 0);
 		smp_wmb(); /* Pairs with end_span(). */
 	}
-	WRITE_ONCE(span->begin, span_clock(triggers));
-	WRITE_ONCE(span->notes, notes);
-	smp_store_release(&span->tag, tag); /* Pairs with the acquire in watch(). */
+	open_span(span, tag, notes, span_clock(triggers));
 }
 
 static __always_inline void end_span(struct rubato_triggers *triggers,
@@ -171,8 +158,7 @@ static __always_inline void end_span(struct rubato_triggers *triggers,
 		fire(triggers, rule->trigger, subject->id, values.duration_ns);
 }
 
-static __always_inline void watch(const struct rubato_rule *rule,
-				  const struct rubato_subject *subject)
+void rubato_triggers_watch(const struct rubato_rule *rule, const struct rubato_subject *subject)
 {
 	struct rubato_triggers *triggers = subject->trace->triggers;
 	u32 notes = 0;
@@ -206,17 +192,53 @@ static __always_inline void watch(const struct rubato_rule *rule,
 	}
 }
 
-void rubato_triggers_watch(const struct rubato_rule *rule, const struct rubato_subject *subject)
+static noinline void watch_from(const struct rubato_event *event, const void *data, u32 size,
+				const struct task_struct *other, const struct rubato_rule *rule)
 {
-	watch(rule, subject);
+	const struct rubato_subject subject = { data, size, event->id, NULL, other, event->trace };
+
+	rubato_triggers_watch(rule, &subject);
+}
+
+/*
+ * What a rule nearly always comes to, for a span whose key is a small integer: it begins in a free
+ * entry, is not open, or ends too soon to matter. Returns false, having changed nothing, otherwise.
+ */
+static __always_inline bool watch_plainly(const struct rubato_rule *rule, const u8 *data)
+{
+	struct rubato_span *span;
+	u32 tag, old;
+
+	__builtin_memcpy(&tag, data + rule->key[0].offset, sizeof(tag));
+	if (unlikely(tag & TAG_OPEN))
+		return false;
+	span = &rule->spans[tag % RUBATO_SPANS];
+	tag |= TAG_OPEN;
+	old = smp_load_acquire(&span->tag);
+
+	if (rule->action == RUBATO_ACTION_SPAN_BEGIN) {
+		if (old)
+			return old == tag && (rule->flags & RUBATO_RULE_KEEP_EARLIER);
+		if (unlikely(rule->step_count))
+			return false;
+		open_span(span, tag, 0, rubato_native_read());
+	} else if (old == tag) {
+		if (unlikely(rubato_native_read() - READ_ONCE(span->begin) >= rule->too_short))
+			return false;
+		WRITE_ONCE(span->tag, 0);
+	}
+	return true;
 }
 
 void rubato_event_watch(const struct rubato_event *event, const void *data, u32 size,
 			const struct task_struct *other)
 {
-	const struct rubato_subject subject = { data, size, event->id, NULL, other, event->trace };
+	const struct rubato_rule *rule = event->watch;
 
-	watch(event->watch, &subject);
+	do {
+		if (unlikely(size < rule->plain_span || !watch_plainly(rule, data)))
+			return watch_from(event, data, size, other, rule);
+	} while ((rule = rule->next));
 }
 
 /* Oopses and warnings */
@@ -293,13 +315,35 @@ static int allocate(struct rubato_trace *trace)
 	return 0;
 }
 
+/* If the rule starts by rejecting short spans: the counts that one needs to get past that. */
+static u64 shortest_to_pass(const struct rubato_triggers *triggers, const struct rubato_rule *rule)
+{
+	const struct rubato_step *step = rule->steps;
+	bool zero_passes;
+	u64 ns;
+
+	if (!rule->step_count || step->operand.source != RUBATO_SOURCE_DURATION || ~step->mask)
+		return 0;
+	zero_passes = rubato_match_range(step, 0);
+	if ((zero_passes ? step->if_true : step->if_false) != RUBATO_STEP_REJECT)
+		return 0;
+	ns = zero_passes ? step->low + step->span : step->low;
+	return div_u64(min(ns, U64_MAX >> MULT_SHIFT) << MULT_SHIFT, triggers->mult);
+}
+
 int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule)
 {
+	const struct rubato_operand *key = rule->key;
 	struct rubato_span **spans;
 	int error = allocate(trace);
 
+	rule->plain_span = RUBATO_NEVER_PLAIN;
 	if (error || rule->action < RUBATO_ACTION_SPAN_BEGIN)
 		return error;
+	if (trace->triggers->steady && key[0].size == sizeof(u32) &&
+	    key[1].source == RUBATO_SOURCE_NONE)
+		rule->plain_span = rubato_match_plain_size(key);
+	rule->too_short = shortest_to_pass(trace->triggers, rule);
 	spans = &trace->triggers->spans[rule->trigger];
 	if (!*spans)
 		*spans = kvcalloc(RUBATO_SPANS, sizeof(**spans), GFP_KERNEL);
