@@ -49,6 +49,7 @@ struct trace {
 	_Atomic u64 chunks;
 	_Atomic u64 snapshot_unstored;
 	_Atomic u64 busy_since; /* the keeper, by CLOCK_MONOTONIC_COARSE; or 0 */
+	u64 firings_saved; /* the keeper's: how many triggers had fired at their last snapshot */
 
 	pthread_mutex_t state_lock; /* makes changes of state take turns */
 	_Atomic enum rubato_state state;

@@ -63,11 +63,15 @@ int triggers_serve(struct trace *trace, u64 *due, struct error *error)
 	*due = status.pending ? status.time + options->post_trigger_ns : CLOCK_NEVER;
 	if (!status.pending || clock_ns(CLOCK_BOOTTIME) < *due)
 		return 0;
-	/* After a failure the window stays pinned, for the keeper's next try. */
-	ret = chunks_snapshot(trace, false, path, error);
-	if (ret)
-		return ret;
-	announce(trace, &status, path);
+	/* It stays pending if arming fails, as it does once the trace is stopping. */
+	if (trace->firings_saved != status.fired) {
+		/* After a failure the window stays pinned, for the keeper's next try. */
+		ret = chunks_snapshot(trace, false, path, error);
+		if (ret)
+			return ret;
+		trace->firings_saved = status.fired;
+		announce(trace, &status, path);
+	}
 	ret = arm(trace, *due + (options->holdoff_ns ?: DEFAULT_HOLDOFF_NS), error);
 	*due = CLOCK_NEVER;
 	return ret;

@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from reported import record
+
 RECORD = "rubato record --mode overwrite -o trace"
 
 
@@ -56,6 +58,21 @@ def test_only_the_selected_task_s_matching_event_fires(tracer, rubato, trigger, 
     fired = snapshots(tracer)[0]
     assert [each["event"] for each in rubato.info(fired)["triggers"]] == [event]
     assert "now" in marks(rubato, fired)
+
+
+@pytest.mark.machine(kernel="6.12", icount=True)
+@pytest.mark.parametrize("test", ["duration > 25ms", "!(duration <= 25ms)"])
+def test_a_span_fires_only_past_its_length(tracer, rubato, test):
+    record(tracer, "plant-stall hog 22; plant-stall hog 28", f"""--mode overwrite --holdoff 1ms \\
+           --comm victim --trigger 'span:runnable && {test}'""", "plant-stall")
+    trigger, = rubato.info(snapshots(tracer)[-1])["triggers"]
+    assert 27e6 < trigger["duration_ns"] < 30e6
+
+
+def test_a_trigger_as_the_trace_stops_is_saved_once(tracer):
+    for _ in range(4):
+        tracer.run(f"{RECORD} --force --trigger 'text == now' -- sh -c 'echo now >/dev/rubato'")
+        assert 1 <= len(snapshots(tracer)) <= 2
 
 
 def test_a_flood_cannot_overwrite_the_pinned_window(tracer, rubato):
