@@ -175,8 +175,8 @@ def measure(lab, tracers, loads):
     for tracer in tracers:
         progress(TRACERS[tracer])
         for load in loads:
-            if load is POSTMARK:
-                lab.guest.run("sync")
+            if POSTMARK in loads:
+                lab.guest.run("sync")  # or its write-back is charged to the next load
             sample = samples[tracer, load] = tracer(lab, load)
             # A tracer that missed the load would look cheap. A tick may save a round a waking.
             expected = 0.999 * (load.events or 1)
