@@ -18,6 +18,7 @@
 #define BLOCK 64
 #define STRIPE_BLOCKS 64
 #define SIEVE_BYTES 3
+#define AHEAD 1024 /* the CPU's own prefetching stops at the end of each page */
 
 struct sieve {
 	u32 offsets[SIEVE_BYTES];
@@ -47,6 +48,7 @@ struct scanner {
 		for (size_t block = 0; block < blocks; block++, data += BLOCK) {                \
 			u64 bits = 0;                                                           \
                                                                                                 \
+			__builtin_prefetch(data + AHEAD);                                       \
 			_Pragma("GCC unroll 4") for (int at = 0; at < BLOCK; at += width)       \
 			{                                                                       \
 				vector wrong = DIFFERENCE(0) | DIFFERENCE(1);                   \

@@ -106,13 +106,16 @@ static int print_lines(struct reading *reading, struct follow *follow,
 	return ret;
 }
 
-/* Threads gain only where lines are few, and where a line does not depend on the one before. */
+/*
+ * Threads gain only where lines are few, and where a line does not depend on the one before. One
+ * reader counts events by name as fast as two that hand each on.
+ */
 static bool suits_threads(const struct print_settings *settings)
 {
 	const struct reading_options *select = &settings->reading;
 
-	return (select->events.count || select->pids.count || select->comms.count ||
-		select->cgroups.count || select->where) &&
+	return ((select->events.count && !settings->count) || select->pids.count ||
+		select->comms.count || select->cgroups.count || select->where) &&
 	       !settings->follow && settings->time == SHOW_BOOT &&
 	       settings->format != PRINTER_MESSAGE;
 }
