@@ -61,7 +61,9 @@ def pytest_generate_tests(metafunc):
 
 
 def machine_of(item):
-    return item.callspec.params.get("machine") if hasattr(item, "callspec") else None
+    """None too for a test whose machines have all been ruled out, which pytest skips."""
+    machine = item.callspec.params.get("machine") if hasattr(item, "callspec") else None
+    return machine if isinstance(machine, Machine) else None
 
 
 def pytest_collection_modifyitems(config, items):
