@@ -39,6 +39,5 @@ def make(root, apt_options):
     release = kbuild("kernelrelease").strip()
     (root / "boot").mkdir()
     shutil.copy(tree / "arch/x86/boot/bzImage", root / f"boot/vmlinuz-{release}")
-    shutil.copy(tree / "vmlinux", root / "boot")
     (root / f"usr/src/linux-headers-{release}").symlink_to(tree)
     return release

@@ -16,6 +16,7 @@ from .process import progress, run
 
 # The packages that depend on each series' newest release.
 METAPACKAGES = {"6.1": "linux-{part}-{flavour}", "6.12": "linux-{part}-6.12-{flavour}"}
+UNCOMPRESSED = "boot/vmlinux"
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Kernel:
 
     @property
     def vmlinux(self):
-        """The image that starts fastest: on x86, uncompressed for QEMU to enter directly (PVH)."""
-        return self.root / "boot/vmlinux" if self.arch == HOST else self.image
+        """The image that starts fastest. QEMU enters x86's directly, unless it has KASAN."""
+        return self.root / UNCOMPRESSED if (self.root / UNCOMPRESSED).exists() else self.image
 
     @property
     def headers(self):
@@ -101,6 +102,6 @@ def _uncompress(kernel):
     offset, length = struct.unpack_from("<II", image, 0x248)
     start = (image[0x1f1] + 1) * 512 + offset
     payload = image[start:start + length - 4]  # the last word is the uncompressed size
-    with open(kernel.vmlinux, "wb") as output:
+    with open(kernel.root / UNCOMPRESSED, "wb") as output:
         # zstd reads xz and gzip too.
         subprocess.run(["zstd", "-dc"], input=payload, stdout=output, check=True)
