@@ -83,8 +83,8 @@ class Job:
 
 
 class Channel:
-    def __init__(self, connection, hangs):
-        self._connection, self._hangs = connection, hangs
+    def __init__(self, connection, hangs, patience):
+        self._connection, self._hangs, self._patience = connection, hangs, patience
         self._changed = threading.Condition()
         self._jobs = []
         self.ready = self.closed = False
@@ -104,7 +104,7 @@ class Channel:
             pass  # whoever waits for the answer learns that the guest died
 
     def wait_for(self, condition, timeout):
-        end = time.monotonic() + timeout
+        end = time.monotonic() + timeout * self._patience
         while True:
             with self._changed:
                 left = end - time.monotonic()

@@ -69,6 +69,11 @@ class Machine:
             self.icount or self.old_cpu or self.foreign)
 
     @property
+    def patience(self):
+        """How many times as long as usual to wait for it."""
+        return 10 if self.kernel == "debug" else 1
+
+    @property
     def resumable(self):
         """Whether a saved boot can stand in for a new one."""
         return not (self.cold or self.qemu or self.kvm)
@@ -122,6 +127,8 @@ class Machine:
             return " ".join([*words, self.append])
         if not self.old_cpu:
             words.append("tsc=reliable")
+        if self.kernel == "debug":
+            words.append("acpi=noirq")  # with the checkers, interpreting the routing takes minutes
         if self.icount:
             # QEMU 7.2 hangs if all CPUs start at boot. The guest's init starts the others.
             words.append("maxcpus=1")

@@ -49,7 +49,7 @@ class Qemu:
                 self._resume(command, shares, saved)
             else:
                 self._boot(command, shares, saved)
-            self._mount(shares, machine.systemd)
+            self._mount(shares, machine)
         except (OSError, GuestLost) as error:
             said = self.own_fault() + self.log()[-4000:]
             self.stop()
@@ -157,7 +157,7 @@ class Qemu:
             time.sleep(0.01)
         self.qmp("cont")
 
-    def _mount(self, shares, systemd):
+    def _mount(self, shares, machine):
         orders = [f"date -s @{time.time():.0f} >dev/null"]
         # A folder is mounted before those inside it.
         for share in sorted(shares, key=lambda share: share.guest or share.host):
@@ -167,9 +167,9 @@ class Qemu:
                 options = "rw" if share.writable else "ro,cache=loose"
                 path = str(share.guest or share.host)
                 orders.append(shlex.join(["share", share.tag, options, path]))
-        if systemd:
+        if machine.systemd:
             orders.append(f"exec switch_root /new {shlex.quote(str(HARNESS / 'start-systemd'))}")
         self._port.sendall(f"{'; '.join(orders)}\n".encode())
-        self.channel = Channel(self._port, self.own_fault)
+        self.channel = Channel(self._port, self.own_fault, machine.patience)
         if not self.channel.wait_for(lambda: self.channel.ready, BOOT_SECONDS):
             raise GuestLost("its agent is silent")
