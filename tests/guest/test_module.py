@@ -50,6 +50,7 @@ def kernel_memory(guest):
     return {name: int(size) for name, size in re.findall(r"(\w+): +(\d+) kB", text)}
 
 
+@pytest.mark.machine(icount=True)  # one thread: each cycle would risk a stale breakpoint
 @pytest.mark.parametrize("cycles", [15, pytest.param(100, marks=pytest.mark.slow)])
 def test_load_trace_and_unload_leak_nothing(guest, rubato, cycles):
     def cycle(count):
