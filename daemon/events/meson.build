@@ -23,7 +23,7 @@ daemon_sources += custom_target(
     find_program('syscall-numbers'),
     host_machine.cpu_family(),
     (cc.sizeof('long') * 8).to_string(),
-    kernel_dir,
+    kernel_dir != '' ? kernel_dir : get_option('kernel_dir'),
     cc.cmd_array(),
     get_option('c_args'),
   ],

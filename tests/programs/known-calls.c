@@ -118,7 +118,7 @@ static void compat(void)
 	syscall(SYS_read, 1001, 0xfffff000, 9);
 	syscall(SYS_lseek, 1002, -2, SEEK_END);
 	syscall(SYS_openat, AT_FDCWD, "/no/compat", O_RDWR, 4);
-	syscall(SYS_pwrite64, 1003, 0, 3, 0, (1LL << 40) + 5);
+	syscall(SYS_pwrite64, 1003, 0, 3, 0, 5, 1 << 8);
 }
 #endif
 
