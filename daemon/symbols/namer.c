@@ -45,7 +45,7 @@ struct namer {
 static int follow_processes(struct namer *namer, struct error *error)
 {
 	struct stat namespace;
-	int ret;
+	int ret, handicap;
 
 	/* Events have the machine's own pids, and /proc and perf would give others. */
 	if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != FIRST_PID_NAMESPACE) {
@@ -54,10 +54,12 @@ static int follow_processes(struct namer *namer, struct error *error)
 		return 0;
 	}
 	ret = processes_new(namer->config.cpus, &namer->processes, error);
-	if (!ret && processes_handicap(namer->processes))
+	handicap = ret ? 0 : processes_handicap(namer->processes);
+	if (handicap)
 		snprintf(namer->warning, sizeof(namer->warning),
-			 "the stacks of short-lived processes get no names: perf_event_open: %s",
-			 strerror(-processes_handicap(namer->processes)));
+			 "the stacks of short-lived processes get no names: perf_event_open: %s%s",
+			 strerror(-handicap),
+			 handicap == -EACCES ? "; try 'sysctl kernel.perf_event_paranoid=2'" : "");
 	return ret;
 }
 

@@ -111,6 +111,8 @@ def test_the_sandbox_allows_probes_links_and_advice(guest, host, rubato):
             modprobe loop; cp /usr/bin/bash /tmp/shell
             printf '#!/bin/sh -e\\necho 600000 >{speed}; echo 512 >{ahead}\\n' >/tmp/hook
             chmod +x /tmp/hook
+            rubato start blind --profile 99 2>warning; rubato stop blind
+            echo 2 >/proc/sys/kernel/perf_event_paranoid
             rubato start probes -o $PWD/probes --hook /tmp/hook --profile 99 \
                 -e kprobe:do_sys_openat2,uprobe:/tmp/shell:main,kmem:mm_page_free_batched
             rubato start piped -e mark -o "exec:rubato receive - --once -o $PWD/piped"
@@ -120,6 +122,7 @@ def test_the_sandbox_allows_probes_links_and_advice(guest, host, rubato):
             until [[ $(cat {speed} {ahead}) == 600000?512 ]]; do sleep 0.2; done
             [[ -z $(</sys/kernel/tracing/dynamic_events) ]]""", timeout=240)
         receiver.result()
+    assert "kernel.perf_event_paranoid=2" in (guest.dir / "warning").read_text()
     assert marks(rubato, "piped") == marks(rubato, "pci") == ["hello"]
     events = rubato.events("probes")
     assert {"kprobe", "uprobe", "kmem"} <= {event["event"].split(":")[0] for event in events}
