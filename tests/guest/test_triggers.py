@@ -20,14 +20,15 @@ def marks(rubato, trace):
 
 def test_a_slow_wakeup_is_caught_with_what_came_before_and_after(tracer, rubato):
     result = tracer.run(f"""
-        cp /bin/sleep /tmp/victim
+        cp /bin/bash /tmp/victim
         {RECORD} --trigger 'span:wakeup && duration > 400ms && comm == victim' --post-trigger 1s \\
             -- taskset 2 bash -c '
-            /tmp/victim 0.05; echo before >/dev/rubato
-            /tmp/victim 0.4 & sleep 0.2
-            chrt -f 1 bash -c "end=\\$((\\${{EPOCHREALTIME/./}} + 800000))
+            /tmp/victim -c "kill -STOP \\$\\$" &
+            until [[ $(</proc/$!/stat) == *") T "* ]]; do sleep 0.05; done
+            echo before >/dev/rubato
+            chrt -f 1 bash -c "kill -CONT $!; end=\\$((\\${{EPOCHREALTIME/./}} + 800000))
                 while ((\\${{EPOCHREALTIME/./}} < end)); do :; done"
-            wait; echo after >/dev/rubato; sleep 2.5; echo late >/dev/rubato'""")
+            echo after >/dev/rubato; sleep 2.5; echo late >/dev/rubato'""")
     fired, last = snapshots(tracer)
     assert marks(rubato, fired) == ["before", "after"] and marks(rubato, last)[-1] == "late"
     assert "triggers: 1 fired" in result.stderr
