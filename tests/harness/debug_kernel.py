@@ -19,7 +19,7 @@ SCAN_FOR_LEAKS = """
 def make(root, apt_options):
     """Fills root as Debian's packages would, and returns the kernel's release."""
     install_packages("kernel")
-    progress("building the debugging kernel, which takes half an hour of CPU time")
+    progress("building the debugging kernel, which takes a quarter of an hour")
     run("apt-get", *apt_options, "download", SOURCE, cwd=root)
     run("dpkg-deb", "-x", *root.glob("*.deb"), root)
     tree = root / "usr/src" / SOURCE
