@@ -39,7 +39,9 @@ def test_each_kind_of_probe_gives_its_hits_and_arguments(tracer, rubato, host):
             -e 'uprobe:call-chain:inner number=%di:s64 text=+0(%si):string' \\
             -e uretprobe:call-chain:inner -- sh -c 'call-chain 3; ! rmdir /no/such'""")
     assert fields(rubato, "kprobe:do_rmdir") == [{"path": "/no/such"}]
-    assert [each["ret"] for each in fields(rubato, "kretprobe:do_rmdir")] == [-errno.ENOENT]
+    # The debugging kernel has no BTF to say that the result is an int.
+    result = -errno.ENOENT % 2**32 if tracer.machine.kernel == "debug" else -errno.ENOENT
+    assert [each["ret"] for each in fields(rubato, "kretprobe:do_rmdir")] == [result]
     assert fields(rubato, "uprobe:inner") == [{"number": n, "text": "hello"} for n in range(3)]
     assert [each["ret"] for each in fields(rubato, "uretprobe:inner")] == [0, -1, -2]
     assert "sys_rmdir+0x" in rubato("print", "trace", "-e", "kretprobe:*").stdout
