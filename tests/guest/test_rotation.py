@@ -30,7 +30,8 @@ def test_chunks_have_no_gap_or_overlap_and_stand_alone(tracer, host, rubato, opt
         count = sum(events(chunk, cpu).recorded for cpu in (0, 1))
         assert babeltrace(host, chunk) == (count, {})
         assert rubato.info(chunk)["events"] == count
-        assert "wall_clock" in host.call("babeltrace2", chunk).stdout
+        # The last is empty if the trace stopped just as it rotated.
+        assert not count or "wall_clock" in host.call("babeltrace2", chunk).stdout
         assert (chunk / "rubato/finished").exists()
     assert (rubato.info("t")["events"], rubato.info("t")["lost"]) == (24000, 0)
     assert babeltrace(host, "t") == (24000, {})
