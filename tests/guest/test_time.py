@@ -284,6 +284,7 @@ def test_hotplug(tracer, rubato):
 def test_suspend_and_resume(tracer, rubato, host):
     set_up(tracer)
     tracer.spoiled = True
+    tracer.run("echo N >/sys/module/printk/parameters/console_suspend")  # or an oops goes unseen
     counters = ["test", "tsc", "clock"]
     stamping = "echo stamp 100 100 1 0 >/proc/true_time"
     script = (f"{stamping}; echo +2 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; "

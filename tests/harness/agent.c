@@ -200,7 +200,10 @@ int main(void)
 				forward(index);
 		if (signals->revents)
 			reap(signals->fd);
-		if (port->revents)
+		/* The port hangs up for a moment when the guest resumes from a suspend. */
+		if (port->revents && !(port->revents & POLLIN))
+			usleep(10000);
+		else if (port->revents)
 			serve_request();
 	}
 }

@@ -105,6 +105,8 @@ class Machine:
             return ["-accel", "kvm", "-cpu", "host"]
         # Linux grants a constant TSC to an Intel CPU of this age.
         model = "" if self.old_cpu or self.foreign else ",vendor=GenuineIntel,family=6,model=60"
+        if self.cold and not self.foreign:
+            model += ",-cx16"  # after a suspend, QEMU 7.2's cmpxchg16b can corrupt the flags
         counted = f"shift=0,sleep={'on' if self.paced else 'off'}"
         accel = ["tcg", "-icount", counted] if self.icount else ["tcg,thread=multi"]
         return ["-accel", *accel, "-cpu", arch.cpu + model]
