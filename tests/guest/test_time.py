@@ -287,7 +287,7 @@ def test_suspend_and_resume(tracer, rubato, host):
     tracer.run("echo N >/sys/module/printk/parameters/console_suspend")  # or an oops goes unseen
     counters = ["test", "tsc", "clock"]
     stamping = "echo stamp 100 100 1 0 >/proc/true_time"
-    script = (f"{stamping}; echo +2 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; "
+    script = (f"{stamping}; echo +4 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; "
               f"{stamping}")
     inside = (f"{scaling.recording(script, counters, '-e default')}; "
               f"busybox tar cC /tmp {' '.join(counters)} | busybox base64")
