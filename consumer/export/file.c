@@ -79,9 +79,9 @@ int export_file_check(const struct export_file *file, struct error *error)
 
 int export_file_finish(struct export_file *file, struct error *error)
 {
-	struct output *output = &file->output;
+	struct outbuf *output = &file->output;
 
-	output_flush(output);
+	outbuf_flush(output);
 	if (file->opened && close(output->fd) && !output->failure)
 		output->failure = -errno;
 	file->opened = false;
@@ -99,5 +99,5 @@ void cleanup_export_file(struct export_file *file)
 	if (file->temporary)
 		unlink(file->temporary);
 	free(file->temporary);
-	output_release(&file->output);
+	outbuf_release(&file->output);
 }

@@ -4,11 +4,11 @@
 #define RUBATO_EXPORT_FILE_H
 
 #include "consumer/export/export.h"
-#include "consumer/format/output.h"
+#include "consumer/format/outbuf.h"
 
 /* Starts zeroed, under CLEANUP(export_file). */
 struct export_file {
-	struct output output;
+	struct outbuf output;
 	const struct export_job *job;
 	char *temporary;
 	bool opened;

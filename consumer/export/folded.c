@@ -15,9 +15,9 @@ static bool is_earlier(const char *head, size_t size)
 	return at != end && at > head && at[-1] == ' ' && memchr(head, ';', at - head);
 }
 
-static void put_frame(struct output *out, const struct interned *frame, char after)
+static void put_frame(struct outbuf *out, const struct interned *frame, char after)
 {
-	char *start = output_reserve(out, ESCAPE_GROWTH * frame->size), *to;
+	char *start = outbuf_reserve(out, ESCAPE_GROWTH * frame->size), *to;
 
 	if (!start)
 		return;
@@ -27,10 +27,10 @@ static void put_frame(struct output *out, const struct interned *frame, char aft
 		*start = ':';
 	if (frame->key[0] == FRAME_KERNEL)
 		to = put_literal(to, "_[k]");
-	output_commit(out, put_bytes(to, &after, 1));
+	outbuf_commit(out, put_bytes(to, &after, 1));
 }
 
-static int put_stacks(struct output *out, const struct stacks *stacks)
+static int put_stacks(struct outbuf *out, const struct stacks *stacks)
 {
 	CLEANUP(free) const struct interned **paths = stacks_sorted(stacks);
 
@@ -41,9 +41,9 @@ static int put_stacks(struct output *out, const struct stacks *stacks)
 		for (size_t at = 0; at < depth; at++)
 			put_frame(out, path_frame(stacks, paths[i], at),
 				  at + 1 < depth ? ';' : ' ');
-		to = output_reserve(out, OUTPUT_NUMBER_MAX);
+		to = outbuf_reserve(out, OUTBUF_NUMBER_MAX);
 		if (to)
-			output_commit(out,
+			outbuf_commit(out,
 				      put_literal(put_unsigned(to, path_count(paths[i])), "\n"));
 	}
 	return paths ? 0 : -ENOMEM;

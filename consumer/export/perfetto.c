@@ -47,7 +47,7 @@ struct exporter {
 	struct intern tracks; /* by a letter for their kind, and a name */
 	struct intern calls; /* beginnings, by tid */
 	struct intern marks; /* beginnings, by text */
-	struct output scratch;
+	struct outbuf scratch;
 };
 
 static struct plan plan_for(const struct schema_class *class)
@@ -78,7 +78,7 @@ static void note_no_memory(struct exporter *exporter)
 static u64 find_track(struct exporter *exporter, char kind, const char *key, size_t size,
 		      const char *name)
 {
-	char *to = output_reserve(&exporter->scratch, size + 1);
+	char *to = outbuf_reserve(&exporter->scratch, size + 1);
 	u32 known = exporter->tracks.count;
 	struct interned *track = NULL;
 
@@ -110,7 +110,7 @@ static u64 own_track(struct exporter *exporter, const struct task *task)
 static void put_instant(struct exporter *exporter, const struct rubato_item *event, u64 track,
 			const char *name, size_t length)
 {
-	struct output *out = perfetto_track_begin(&exporter->writer, track, event->stamp.time,
+	struct outbuf *out = perfetto_track_begin(&exporter->writer, track, event->stamp.time,
 						  PERFETTO_INSTANT);
 
 	proto_text(out, PERFETTO_NAME, name, length);
@@ -126,7 +126,7 @@ static void put_beginning(struct exporter *exporter, struct interned *entry,
 	struct beginning *beginning = intern_value(entry);
 	char name[SCHEMA_NAME_MAX + 1], *to;
 	const struct plan *plan;
-	struct output *out;
+	struct outbuf *out;
 
 	if (!beginning->type)
 		return;
@@ -140,9 +140,9 @@ static void put_beginning(struct exporter *exporter, struct interned *entry,
 	} else {
 		proto_string(out, PERFETTO_NAME, beginning->type->class->short_name);
 	}
-	to = out->failure ? NULL : output_reserve(out, beginning->size);
+	to = out->failure ? NULL : outbuf_reserve(out, beginning->size);
 	if (to)
-		output_commit(out, put_bytes(to, beginning->annotations, beginning->size));
+		outbuf_commit(out, put_bytes(to, beginning->annotations, beginning->size));
 	perfetto_track_end(&exporter->writer);
 	beginning->type = NULL;
 }
@@ -151,7 +151,7 @@ static void begin_slice(struct exporter *exporter, struct interned *entry,
 			const struct rubato_item *event, u64 track)
 {
 	struct beginning *beginning = intern_value(entry);
-	struct output *scratch = &exporter->scratch;
+	struct outbuf *scratch = &exporter->scratch;
 	char *copy;
 
 	perfetto_annotate(scratch, event);
@@ -176,7 +176,7 @@ static bool end_slice(struct exporter *exporter, struct interned *entry,
 {
 	const char *call = exporter->plans[event->type->index].call;
 	struct beginning *beginning = intern_value(entry);
-	struct output *out;
+	struct outbuf *out;
 
 	if (!beginning || !beginning->type)
 		return false;
@@ -253,7 +253,7 @@ static void put_kernel(struct exporter *exporter, const struct rubato_item *even
 	u32 kind = plan->role == ROLE_KERNEL   ? plan->form.kind :
 		   vector->end == VECTOR_ENTRY ? PERFETTO_IRQ_ENTRY :
 						 PERFETTO_IRQ_EXIT;
-	struct output *out = perfetto_kernel_begin(&exporter->writer, event->cpu, event->stamp.time,
+	struct outbuf *out = perfetto_kernel_begin(&exporter->writer, event->cpu, event->stamp.time,
 						   event->task->tid, kind);
 
 	if (plan->role == ROLE_KERNEL) {
@@ -324,7 +324,7 @@ static int put_speeds(struct exporter *exporter, u64 until, struct error *error)
 {
 	struct perfetto_writer *writer = &exporter->writer;
 	struct speed speed;
-	struct output *out;
+	struct outbuf *out;
 	int ret;
 
 	while ((ret = speeds_next(exporter->speeds, until, &speed)) > 0) {
@@ -365,7 +365,7 @@ static void cleanup_exporter(struct exporter *exporter)
 	intern_release(&exporter->tracks);
 	drop_beginnings(&exporter->calls);
 	drop_beginnings(&exporter->marks);
-	output_release(&exporter->scratch);
+	outbuf_release(&exporter->scratch);
 }
 
 int export_perfetto(struct export_job *job, struct error *error)

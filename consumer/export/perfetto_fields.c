@@ -66,11 +66,11 @@ struct perfetto_form perfetto_form_of(const struct schema_class *class)
 }
 
 /* Perfetto has no arrays here, so they are shown as `print` shows them. */
-static void put_array(struct output *out, u32 number, const struct schema_field *field,
+static void put_array(struct outbuf *out, u32 number, const struct schema_field *field,
 		      struct field_value value)
 {
 	size_t begin = proto_begin(out, number);
-	char *to = out->failure ? NULL : output_reserve(out, value.length * OUTPUT_NUMBER_MAX);
+	char *to = out->failure ? NULL : outbuf_reserve(out, value.length * OUTBUF_NUMBER_MAX);
 
 	if (!to)
 		return;
@@ -81,11 +81,11 @@ static void put_array(struct output *out, u32 number, const struct schema_field 
 		to = i ? put_literal(to, ",") : to;
 		to = field->is_signed ? put_signed(to, element) : put_unsigned(to, element);
 	}
-	output_commit(out, put_literal(to, "]"));
+	outbuf_commit(out, put_literal(to, "]"));
 	proto_end(out, begin);
 }
 
-static void put_value(struct output *out, u32 number, const struct schema_field *field,
+static void put_value(struct outbuf *out, u32 number, const struct schema_field *field,
 		      struct field_value value)
 {
 	if (field->type == SCHEMA_INTEGER)
@@ -96,7 +96,7 @@ static void put_value(struct output *out, u32 number, const struct schema_field 
 		proto_text(out, number, value.data, value.length);
 }
 
-static void put_pairs(struct output *out, const struct pair_message *pair,
+static void put_pairs(struct outbuf *out, const struct pair_message *pair,
 		      const struct rubato_item *event)
 {
 	const struct schema_class *class = event->type->class;
@@ -119,7 +119,7 @@ static void put_pairs(struct output *out, const struct pair_message *pair,
 	}
 }
 
-void perfetto_put_fields(struct output *out, const struct perfetto_form *form,
+void perfetto_put_fields(struct outbuf *out, const struct perfetto_form *form,
 			 const struct rubato_item *event)
 {
 	const struct schema_class *class = event->type->class;
@@ -135,7 +135,7 @@ void perfetto_put_fields(struct output *out, const struct perfetto_form *form,
 				  field_get(event, form->fields[f]));
 }
 
-void perfetto_annotate(struct output *out, const struct rubato_item *event)
+void perfetto_annotate(struct outbuf *out, const struct rubato_item *event)
 {
 	put_pairs(out, &annotation, event);
 }

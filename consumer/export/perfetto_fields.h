@@ -25,10 +25,10 @@ struct perfetto_form {
 };
 
 struct perfetto_form perfetto_form_of(const struct schema_class *class);
-void perfetto_put_fields(struct output *out, const struct perfetto_form *form,
+void perfetto_put_fields(struct outbuf *out, const struct perfetto_form *form,
 			 const struct rubato_item *event);
 
 /* As the annotations of a TrackEvent. */
-void perfetto_annotate(struct output *out, const struct rubato_item *event);
+void perfetto_annotate(struct outbuf *out, const struct rubato_item *event);
 
 #endif

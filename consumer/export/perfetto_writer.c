@@ -33,9 +33,9 @@ static bool is_earlier(const char *head, size_t size)
 	return size >= sizeof(opening) && !memcmp(head, opening, sizeof(opening));
 }
 
-static struct output *packet_begin(struct perfetto_writer *writer, const u64 *time, u32 kind)
+static struct outbuf *packet_begin(struct perfetto_writer *writer, const u64 *time, u32 kind)
 {
-	struct output *out = &writer->packet;
+	struct outbuf *out = &writer->packet;
 
 	out->length = 0;
 	if (time)
@@ -47,14 +47,14 @@ static struct output *packet_begin(struct perfetto_writer *writer, const u64 *ti
 
 static void packet_end(struct perfetto_writer *writer)
 {
-	struct output *out = &writer->packet, *file = &writer->file.output;
+	struct outbuf *out = &writer->packet, *file = &writer->file.output;
 
 	proto_end(out, writer->open[0]);
 	file->failure = file->failure ?: out->failure;
 	proto_bytes(file, TRACE_PACKET, out->data, out->length);
 }
 
-static void put_clock(struct output *out, u32 id, u64 time)
+static void put_clock(struct outbuf *out, u32 id, u64 time)
 {
 	size_t clock = proto_begin(out, CLOCKS_CLOCK);
 
@@ -69,7 +69,7 @@ static void put_system(struct perfetto_writer *writer, const struct rubato_trace
 	for (size_t i = 0; i < trace->recording_count; i++) {
 		const struct schema_description *about =
 			schema_description(trace->recordings[i]->schema);
-		struct output *out;
+		struct outbuf *out;
 		size_t utsname;
 
 		if (!*about->kernel)
@@ -88,7 +88,7 @@ static void put_system(struct perfetto_writer *writer, const struct rubato_trace
 int perfetto_open(struct perfetto_writer *writer, const struct export_job *job, struct error *error)
 {
 	CLEANUP(history) struct history history = { 0 };
-	struct output *file = &writer->file.output, *out;
+	struct outbuf *file = &writer->file.output, *out;
 	const struct rubato_trace *trace = job->trace;
 	int ret = history_read(trace, &history);
 	char *to;
@@ -108,9 +108,9 @@ int perfetto_open(struct perfetto_writer *writer, const struct export_job *job, 
 		return error_remedy(error, "give -o a file's name, or pipe it");
 	}
 
-	to = output_reserve(file, sizeof(opening));
+	to = outbuf_reserve(file, sizeof(opening));
 	if (to)
-		output_commit(file, put_bytes(to, opening, sizeof(opening)));
+		outbuf_commit(file, put_bytes(to, opening, sizeof(opening)));
 	out = packet_begin(writer, NULL, PACKET_CLOCKS);
 	put_clock(out, ID_BOOTTIME, trace->start);
 	put_clock(out, ID_REALTIME, wall_from_boot(&history.wall, trace->start));
@@ -121,7 +121,7 @@ int perfetto_open(struct perfetto_writer *writer, const struct export_job *job, 
 
 static void flush_bundle(struct perfetto_writer *writer, u32 cpu)
 {
-	struct output *bundle = &writer->bundles[cpu], *out;
+	struct outbuf *bundle = &writer->bundles[cpu], *out;
 	char *to;
 
 	writer->packet.failure = writer->packet.failure ?: bundle->failure;
@@ -129,9 +129,9 @@ static void flush_bundle(struct perfetto_writer *writer, u32 cpu)
 		return;
 	out = packet_begin(writer, NULL, PACKET_BUNDLE);
 	proto_number(out, BUNDLE_CPU, cpu);
-	to = out->failure ? NULL : output_reserve(out, bundle->length);
+	to = out->failure ? NULL : outbuf_reserve(out, bundle->length);
 	if (to)
-		output_commit(out, put_bytes(to, bundle->data, bundle->length));
+		outbuf_commit(out, put_bytes(to, bundle->data, bundle->length));
 	packet_end(writer);
 	bundle->length = 0;
 }
@@ -146,16 +146,16 @@ int perfetto_finish(struct perfetto_writer *writer, struct error *error)
 void cleanup_perfetto_writer(struct perfetto_writer *writer)
 {
 	for (size_t cpu = 0; cpu < writer->bundle_count; cpu++)
-		output_release(&writer->bundles[cpu]);
+		outbuf_release(&writer->bundles[cpu]);
 	free(writer->bundles);
-	output_release(&writer->packet);
+	outbuf_release(&writer->packet);
 	cleanup_export_file(&writer->file);
 }
 
-struct output *perfetto_kernel_begin(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
+struct outbuf *perfetto_kernel_begin(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
 				     u32 kind)
 {
-	struct output *out = &writer->bundles[cpu];
+	struct outbuf *out = &writer->bundles[cpu];
 
 	writer->open[1] = proto_begin(out, BUNDLE_EVENT);
 	proto_number(out, KERNEL_TIME, time);
@@ -166,7 +166,7 @@ struct output *perfetto_kernel_begin(struct perfetto_writer *writer, u32 cpu, u6
 
 void perfetto_kernel_end(struct perfetto_writer *writer, u32 cpu)
 {
-	struct output *out = &writer->bundles[cpu];
+	struct outbuf *out = &writer->bundles[cpu];
 
 	proto_end(out, writer->open[2]);
 	proto_end(out, writer->open[1]);
@@ -184,7 +184,7 @@ void perfetto_kernel_loss(struct perfetto_writer *writer, u32 cpu)
 void perfetto_name_task(struct perfetto_writer *writer, u64 time, const struct task *task,
 			bool and_process)
 {
-	struct output *out = packet_begin(writer, &time, PACKET_TREE);
+	struct outbuf *out = packet_begin(writer, &time, PACKET_TREE);
 	size_t part;
 
 	if (and_process) {
@@ -212,7 +212,7 @@ void perfetto_name_task(struct perfetto_writer *writer, u64 time, const struct t
 void perfetto_name_track(struct perfetto_writer *writer, u64 track, const char *name, size_t length,
 			 bool is_counter)
 {
-	struct output *out = packet_begin(writer, NULL, PACKET_TRACK);
+	struct outbuf *out = packet_begin(writer, NULL, PACKET_TRACK);
 
 	proto_number(out, TRACK_UUID, track);
 	proto_text(out, TRACK_NAME, name, length);
@@ -221,10 +221,10 @@ void perfetto_name_track(struct perfetto_writer *writer, u64 track, const char *
 	packet_end(writer);
 }
 
-struct output *perfetto_track_begin(struct perfetto_writer *writer, u64 track, u64 time,
+struct outbuf *perfetto_track_begin(struct perfetto_writer *writer, u64 track, u64 time,
 				    enum perfetto_type type)
 {
-	struct output *out = packet_begin(writer, &time, PACKET_EVENT);
+	struct outbuf *out = packet_begin(writer, &time, PACKET_EVENT);
 
 	proto_number(out, EVENT_TYPE, type);
 	proto_number(out, EVENT_TRACK, track);

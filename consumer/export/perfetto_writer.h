@@ -12,8 +12,8 @@
 /* Starts zeroed, under CLEANUP(perfetto_writer). A failure sticks in file.output. */
 struct perfetto_writer {
 	struct export_file file;
-	struct output packet;
-	struct output *bundles; /* by CPU */
+	struct outbuf packet;
+	struct outbuf *bundles; /* by CPU */
 	size_t bundle_count;
 	size_t open[3]; /* the messages that have been begun */
 };
@@ -24,7 +24,7 @@ int perfetto_finish(struct perfetto_writer *writer, struct error *error);
 void cleanup_perfetto_writer(struct perfetto_writer *writer);
 
 /* `kind` is the event's field in FtraceEvent. Its own fields go in the result, between the two. */
-struct output *perfetto_kernel_begin(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
+struct outbuf *perfetto_kernel_begin(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
 				     u32 kind);
 void perfetto_kernel_end(struct perfetto_writer *writer, u32 cpu);
 void perfetto_kernel_loss(struct perfetto_writer *writer, u32 cpu);
@@ -56,7 +56,7 @@ enum {
 	PERFETTO_VALUE = 30
 };
 
-struct output *perfetto_track_begin(struct perfetto_writer *writer, u64 track, u64 time,
+struct outbuf *perfetto_track_begin(struct perfetto_writer *writer, u64 track, u64 time,
 				    enum perfetto_type type);
 void perfetto_track_end(struct perfetto_writer *writer);
 

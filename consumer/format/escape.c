@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/format/escape.h"
 
-#include "consumer/format/output.h"
+#include "consumer/format/outbuf.h"
 
 enum target {
 	TARGET_TEXT,

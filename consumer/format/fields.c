@@ -47,7 +47,7 @@ struct class_form *class_form_new(const struct schema_class *class, bool json)
 		if (field->display == SCHEMA_SYMBOL)
 			form->fixed_size += FRAMES_SYMBOL_SIZE;
 		if (field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE)
-			form->element_size = OUTPUT_NUMBER_MAX;
+			form->element_size = OUTBUF_NUMBER_MAX;
 		to = end;
 	}
 	return form;

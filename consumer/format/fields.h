@@ -3,7 +3,7 @@
 #ifndef RUBATO_FORMAT_FIELDS_H
 #define RUBATO_FORMAT_FIELDS_H
 
-#include "consumer/format/output.h"
+#include "consumer/format/outbuf.h"
 #include "consumer/reader/item.h"
 
 #define PIECE_BLOCK 32

@@ -56,7 +56,7 @@ static char *put_csv_frame(char *to, const struct stack_frame *frame)
 	return escape_csv(to, name, strlen(name));
 }
 
-int frames_put(struct output *output, enum printer_format format, const struct rubato_item *event)
+int frames_put(struct outbuf *output, enum printer_format format, const struct rubato_item *event)
 {
 	struct stack_frame frames[STACK_FRAMES_MAX];
 	size_t count = item_stack(event, frames);
@@ -64,7 +64,7 @@ int frames_put(struct output *output, enum printer_format format, const struct r
 	for (size_t i = 0; i < count; i++) {
 		const struct stack_frame *frame = &frames[i];
 		size_t texts = strlen(frame->symbol ?: "") + strlen(frame->object ?: "");
-		char *to = output_reserve(output, FRAME_OVERHEAD + ESCAPE_GROWTH * texts);
+		char *to = outbuf_reserve(output, FRAME_OVERHEAD + ESCAPE_GROWTH * texts);
 
 		if (!to)
 			return output->failure;
@@ -74,7 +74,7 @@ int frames_put(struct output *output, enum printer_format format, const struct r
 			to = put_csv_frame(stpcpy(to, i ? "<" : " stack="), frame);
 		else
 			to = put_text_frame(to, frame);
-		output_commit(output, to);
+		outbuf_commit(output, to);
 	}
 	return count;
 }

@@ -9,7 +9,7 @@
  * Adds an event's stack to its line: as a line for each frame, as ` stack=a<b` in a CSV cell, or,
  * after closing the JSON object that is open, as the key "stack". Returns how many frames it has.
  */
-int frames_put(struct output *output, enum printer_format format, const struct rubato_item *event);
+int frames_put(struct outbuf *output, enum printer_format format, const struct rubato_item *event);
 
 /* "name+0x10", or the address. It takes FRAMES_SYMBOL_SIZE bytes at most. */
 #define FRAMES_SYMBOL_SIZE 2048

@@ -6,7 +6,7 @@
 
 #include "consumer/base/cleanup.h"
 #include "consumer/format/escape.h"
-#include "consumer/format/output.h"
+#include "consumer/format/outbuf.h"
 
 #define ERRNO_MAX 4095
 #define MINOR_BITS 20
@@ -25,7 +25,7 @@ const char *hint_errno_name(int number)
 
 size_t hint_size(const struct schema_field *field)
 {
-	size_t size = OUTPUT_NUMBER_MAX;
+	size_t size = OUTBUF_NUMBER_MAX;
 
 	for (u32 i = 0; field->table && i < field->table->count; i++)
 		size += ESCAPE_GROWTH * strlen(field->table->symbols[i].name) + 1;
@@ -86,7 +86,7 @@ static char *put_real(char *to, u64 bits)
 	if (!isfinite(value))
 		return put_literal(to, "null");
 	do
-		length = snprintf(to, OUTPUT_NUMBER_MAX + 1, "%.*g", digits, value);
+		length = snprintf(to, OUTBUF_NUMBER_MAX + 1, "%.*g", digits, value);
 	while (digits++ < DBL_DECIMAL_DIG && strtod(to, NULL) != value);
 	return to + length;
 }

@@ -5,7 +5,7 @@ format_lib = static_library(
   'fields.c',
   'frames.c',
   'hint.c',
-  'output.c',
+  'outbuf.c',
   'printer.c',
   'time_style.c',
   dependencies: reader_dep,

@@ -32,14 +32,14 @@ struct context {
 
 struct printer {
 	enum printer_format format;
-	struct output *output;
+	struct outbuf *output;
 	struct time_style time;
 	struct class_form **forms; /* by record_type.index */
 	size_t form_count;
 	struct context contexts[CONTEXTS];
 };
 
-struct printer *printer_new(enum printer_format format, struct output *output)
+struct printer *printer_new(enum printer_format format, struct outbuf *output)
 {
 	struct printer *printer = calloc(1, sizeof(*printer));
 
@@ -261,7 +261,7 @@ static int put_attached(struct printer *printer, const struct rubato_item *event
 			continue;
 		if (!form)
 			return -ENOMEM;
-		start = output_reserve(printer->output,
+		start = outbuf_reserve(printer->output,
 				       FRAME_SIZE + 2 * fields_size(form, &attached));
 		if (!start)
 			return printer->output->failure;
@@ -273,7 +273,7 @@ static int put_attached(struct printer *printer, const struct rubato_item *event
 			to = put_literal(put_piece(put_literal(start, " "), form->name), "{");
 			to = put_literal(put_fields(to, form, &attached), " }");
 		}
-		output_commit(printer->output,
+		outbuf_commit(printer->output,
 			      printer->format == PRINTER_CSV ? double_quotes(start, to) : to);
 		first = false;
 	}
@@ -295,7 +295,7 @@ static int put_event(struct printer *printer, const struct rubato_item *event)
 
 	if (unlikely(!form))
 		return -ENOMEM;
-	to = output_reserve(printer->output, FRAME_SIZE + 2 * fields_size(form, event));
+	to = outbuf_reserve(printer->output, FRAME_SIZE + 2 * fields_size(form, event));
 	if (unlikely(!to))
 		return printer->output->failure;
 	to = put_head(to, printer, event);
@@ -307,20 +307,20 @@ static int put_event(struct printer *printer, const struct rubato_item *event)
 	else
 		to = put_csv_event(to, form, event);
 	if (unlikely(event->attached_size)) {
-		output_commit(printer->output, to);
+		outbuf_commit(printer->output, to);
 		ret = put_attached(printer, event) ?:
 			      frames_put(printer->output, printer->format, event);
 		if (ret < 0)
 			return ret;
-		to = output_reserve(printer->output, FRAME_SIZE);
+		to = outbuf_reserve(printer->output, FRAME_SIZE);
 		if (!to)
 			return printer->output->failure;
 		if (ret && printer->format == PRINTER_JSON) {
-			output_commit(printer->output, put_literal(to, "]}\n"));
+			outbuf_commit(printer->output, put_literal(to, "]}\n"));
 			return 0;
 		}
 	}
-	output_commit(printer->output, put_tail(to, printer));
+	outbuf_commit(printer->output, put_tail(to, printer));
 	return 0;
 }
 
@@ -329,7 +329,7 @@ static int put_loss(struct printer *printer, const struct rubato_item *loss)
 	const char *what = loss->kind == RUBATO_ITEM_LOST ? "lost" : "overwritten";
 	bool frequency = loss->stream && loss->stream->channel == RUBATO_CHANNEL_FREQUENCY;
 	const char *group = frequency ? "frequency" : "rubato";
-	char *to = output_reserve(printer->output, FRAME_SIZE);
+	char *to = outbuf_reserve(printer->output, FRAME_SIZE);
 
 	if (!to)
 		return printer->output->failure;
@@ -349,17 +349,17 @@ static int put_loss(struct printer *printer, const struct rubato_item *loss)
 		if (loss->since)
 			to = put_unsigned(put_literal(to, " since="), loss->since);
 	}
-	output_commit(printer->output, put_tail(to, printer));
+	outbuf_commit(printer->output, put_tail(to, printer));
 	return 0;
 }
 
 static int put_message(struct printer *printer, const struct rubato_item *item)
 {
-	char *to = output_reserve(printer->output, ESCAPE_GROWTH * (size_t)item->text_length);
+	char *to = outbuf_reserve(printer->output, ESCAPE_GROWTH * (size_t)item->text_length);
 
 	if (!to)
 		return printer->output->failure;
-	output_commit(printer->output, (printer->format == PRINTER_MESSAGE ?
+	outbuf_commit(printer->output, (printer->format == PRINTER_MESSAGE ?
 						put_bytes :
 						escape_lines)(to, item->text, item->text_length));
 	return 0;
@@ -367,12 +367,12 @@ static int put_message(struct printer *printer, const struct rubato_item *item)
 
 int printer_begin(struct printer *printer)
 {
-	char *to = output_reserve(printer->output, FRAME_SIZE);
+	char *to = outbuf_reserve(printer->output, FRAME_SIZE);
 
 	if (to && printer->time.kind != SHOW_BOOT)
 		to = put_literal(stpcpy(to, time_style_names[printer->time.kind]), ",");
 	if (to && printer->format == PRINTER_CSV)
-		output_commit(printer->output,
+		outbuf_commit(printer->output,
 			      put_literal(to, "time,error_ns,cpu,pid,tid,comm,event,fields\n"));
 	return printer->output->failure;
 }

@@ -3,7 +3,7 @@
 #ifndef RUBATO_FORMAT_PRINTER_H
 #define RUBATO_FORMAT_PRINTER_H
 
-#include "consumer/format/output.h"
+#include "consumer/format/outbuf.h"
 #include "consumer/format/time_style.h"
 #include "consumer/reader/item.h"
 
@@ -24,7 +24,7 @@ enum printer_format printer_format_for(enum printer_format format, int fd);
 struct printer;
 
 /* For the items of one trace. NULL if memory is short. */
-struct printer *printer_new(enum printer_format format, struct output *output);
+struct printer *printer_new(enum printer_format format, struct outbuf *output);
 void printer_free(struct printer *printer);
 DEFINE_CLEANUP(struct printer *, printer_free)
 

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "consumer/base/value.h"
-#include "consumer/format/output.h"
+#include "consumer/format/outbuf.h"
 
 #define SECOND ((s64)NS_PER_SECOND)
 #define COLUMN_WIDTH 16

@@ -5,12 +5,12 @@
 
 #include "consumer/base/array.h"
 #include "consumer/format/hint.h"
-#include "consumer/format/output.h"
+#include "consumer/format/outbuf.h"
 
 #define STATE_ASLEEP 0xff
 #define STATE_BLOCKED 2
 #define ERRNO_MAX 4095
-#define LABEL_ROOM (SCHEMA_NAME_MAX + TIMELINE_PATH_MAX + 2 * OUTPUT_SLACK)
+#define LABEL_ROOM (SCHEMA_NAME_MAX + TIMELINE_PATH_MAX + 2 * OUTBUF_SLACK)
 
 /* The first of these to start a class's name is its meaning, if it has the integer fields. */
 static const struct {

@@ -8,7 +8,7 @@
 
 static char *begin_value(struct data *data, const char *key, size_t size)
 {
-	char *to = output_reserve(data->out, size + (key ? strlen(key) : 0) + sizeof(",\"\":"));
+	char *to = outbuf_reserve(data->out, size + (key ? strlen(key) : 0) + sizeof(",\"\":"));
 
 	if (to && data->follows)
 		*to++ = ',';
@@ -20,10 +20,10 @@ static char *begin_value(struct data *data, const char *key, size_t size)
 
 void data_markup(struct data *data, const void *bytes, size_t size)
 {
-	char *to = output_reserve(data->out, size);
+	char *to = outbuf_reserve(data->out, size);
 
 	if (to)
-		output_commit(data->out, put_bytes(to, bytes, size));
+		outbuf_commit(data->out, put_bytes(to, bytes, size));
 }
 
 static void put_value(struct data *data, const char *key, const char *text, size_t length)
@@ -31,7 +31,7 @@ static void put_value(struct data *data, const char *key, const char *text, size
 	char *to = begin_value(data, key, length);
 
 	if (to)
-		output_commit(data->out, put_bytes(to, text, length));
+		outbuf_commit(data->out, put_bytes(to, text, length));
 }
 
 void data_open(struct data *data, const char *key, char bracket)
@@ -48,10 +48,10 @@ void data_close(struct data *data, char bracket)
 
 void data_number(struct data *data, const char *key, s64 number)
 {
-	char *to = begin_value(data, key, OUTPUT_NUMBER_MAX);
+	char *to = begin_value(data, key, OUTBUF_NUMBER_MAX);
 
 	if (to)
-		output_commit(data->out, put_signed(to, number));
+		outbuf_commit(data->out, put_signed(to, number));
 }
 
 void data_real(struct data *data, const char *key, double number)
@@ -71,7 +71,7 @@ void data_text(struct data *data, const char *key, const void *bytes, size_t siz
 	*to++ = '"';
 	for (; (bracket = memchr(from, '<', end - from)); from = bracket + 1)
 		to = put_literal(escape_json(to, from, bracket - from), "\\u003c");
-	output_commit(data->out, put_literal(escape_json(to, from, end - from), "\""));
+	outbuf_commit(data->out, put_literal(escape_json(to, from, end - from), "\""));
 }
 
 void data_string(struct data *data, const char *key, const char *text)
@@ -86,12 +86,12 @@ void data_pack(struct data *data, u64 number)
 {
 	static const char digits[] =
 		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	char *to = output_reserve(data->out, OUTPUT_NUMBER_MAX);
+	char *to = outbuf_reserve(data->out, OUTBUF_NUMBER_MAX);
 
 	if (!to)
 		return;
 	for (; number >= 32; number >>= 5)
 		*to++ = digits[32 | (number & 31)];
 	*to = digits[number];
-	output_commit(data->out, to + 1);
+	outbuf_commit(data->out, to + 1);
 }

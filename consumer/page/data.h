@@ -3,10 +3,10 @@
 #ifndef RUBATO_PAGE_DATA_H
 #define RUBATO_PAGE_DATA_H
 
-#include "consumer/format/output.h"
+#include "consumer/format/outbuf.h"
 
 struct data {
-	struct output *out; /* keeps the first failure */
+	struct outbuf *out; /* keeps the first failure */
 	u64 origin; /* times count from this whole second, so that a double holds them exactly */
 	bool follows; /* the next value needs a comma before it */
 };

@@ -178,7 +178,7 @@ static int put_page(struct data *data, const struct report *report, const struct
 }
 
 int page_write(const struct report *report, const struct report_request *request, size_t rows,
-	       struct output *output)
+	       struct outbuf *output)
 {
 	struct data data = { output, report->start - report->start % NS_PER_SECOND };
 	CLEANUP(timeline_free) struct timeline *timeline = NULL;

@@ -12,6 +12,6 @@
  * so many rows. The output keeps a failure to write; any other is returned.
  */
 int page_write(const struct report *report, const struct report_request *request, size_t rows,
-	       struct output *output);
+	       struct outbuf *output);
 
 #endif

@@ -11,7 +11,7 @@ static const char *comma(size_t index)
 	return index ? "," : "";
 }
 
-static void write_string(struct output *output, const char *before, const char *text)
+static void write_string(struct outbuf *output, const char *before, const char *text)
 {
 	write_plain(output, "%s%s", before, text ? "\"" : "null");
 	if (!text)
@@ -20,7 +20,7 @@ static void write_string(struct output *output, const char *before, const char *
 	write_plain(output, "\"");
 }
 
-static void write_optional(struct output *output, const char *before, u64 number, bool present)
+static void write_optional(struct outbuf *output, const char *before, u64 number, bool present)
 {
 	if (present)
 		write_plain(output, "%s%llu", before, number);
@@ -28,7 +28,7 @@ static void write_optional(struct output *output, const char *before, u64 number
 		write_plain(output, "%snull", before);
 }
 
-static void write_notes(struct output *output, const struct report_notes *notes)
+static void write_notes(struct outbuf *output, const struct report_notes *notes)
 {
 	write_plain(output, "[");
 	for (size_t i = 0; i < notes->count; i++)
@@ -36,7 +36,7 @@ static void write_notes(struct output *output, const struct report_notes *notes)
 	write_plain(output, "]");
 }
 
-static void write_task(struct output *output, const char *before, struct report_task task)
+static void write_task(struct outbuf *output, const char *before, struct report_task task)
 {
 	if (task.tid < 0) {
 		write_plain(output, "%snull", before);
@@ -47,7 +47,7 @@ static void write_task(struct output *output, const char *before, struct report_
 	write_plain(output, "}");
 }
 
-static void write_finding(struct output *output, const struct report_finding *finding)
+static void write_finding(struct outbuf *output, const struct report_finding *finding)
 {
 	write_string(output, "\n{\"text\":", finding->text);
 	write_plain(output, ",\"time\":%llu,\"duration_ns\":%llu", finding->time,
@@ -76,7 +76,7 @@ static void write_finding(struct output *output, const struct report_finding *fi
 	write_plain(output, "}");
 }
 
-static void write_cell(struct output *output, const struct report_cell *cell, enum report_unit unit)
+static void write_cell(struct outbuf *output, const struct report_cell *cell, enum report_unit unit)
 {
 	if (!cell->present)
 		write_plain(output, "null");
@@ -90,7 +90,7 @@ static void write_cell(struct output *output, const struct report_cell *cell, en
 		write_plain(output, "%llu", cell->number);
 }
 
-static void write_row(struct output *output, const struct report_table *table,
+static void write_row(struct outbuf *output, const struct report_table *table,
 		      const struct report_cell *row)
 {
 	size_t doubtful = 0;
@@ -109,7 +109,7 @@ static void write_row(struct output *output, const struct report_table *table,
 	write_plain(output, doubtful ? "}}" : "}");
 }
 
-static void write_view(struct output *output, const struct report_view *view, size_t rows)
+static void write_view(struct outbuf *output, const struct report_view *view, size_t rows)
 {
 	if (!view->table_count)
 		write_plain(output, "\n\"%s\":[]", view->name);
@@ -125,7 +125,7 @@ static void write_view(struct output *output, const struct report_view *view, si
 	}
 }
 
-static void write_about(struct output *output, const struct report_view *view)
+static void write_about(struct outbuf *output, const struct report_view *view)
 {
 	write_plain(output, "\n\"%s\":{\"left_out\":%llu", view->name, view->left_out);
 	write_string(output, ",\"needs\":", view->needs);
@@ -134,7 +134,7 @@ static void write_about(struct output *output, const struct report_view *view)
 	write_plain(output, "}");
 }
 
-void report_write_json(const struct report *report, size_t rows, struct output *output)
+void report_write_json(const struct report *report, size_t rows, struct outbuf *output)
 {
 	write_plain(output,
 		    "{\"version\":%d,\"start\":%llu,\"end\":%llu,\"events\":%llu,\"lost\":%llu",

@@ -3,7 +3,7 @@
 #ifndef RUBATO_REPORT_MAKE_H
 #define RUBATO_REPORT_MAKE_H
 
-#include "consumer/format/output.h"
+#include "consumer/format/outbuf.h"
 #include "consumer/reader/selection.h"
 #include "consumer/report/report.h"
 
@@ -52,7 +52,7 @@ struct report_style {
 
 /* The output keeps any failure. */
 void report_write_text(const struct report *report, const struct report_style *style,
-		       struct output *output);
-void report_write_json(const struct report *report, size_t rows, struct output *output);
+		       struct outbuf *output);
+void report_write_json(const struct report *report, size_t rows, struct outbuf *output);
 
 #endif

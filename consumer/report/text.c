@@ -19,10 +19,10 @@ static size_t characters(const char *text, const char *end)
 }
 
 /* Further lines are indented as far as the lead. A word that is too long stays whole. */
-static void write_sentences(struct output *output, const char *lead, const char *text, size_t width)
+static void write_sentences(struct outbuf *output, const char *lead, const char *text, size_t width)
 {
 	size_t length = strlen(text), indent = strlen(lead), column = indent;
-	CLEANUP(free) char *escaped = malloc(ESCAPE_GROWTH * length + OUTPUT_SLACK);
+	CLEANUP(free) char *escaped = malloc(ESCAPE_GROWTH * length + OUTBUF_SLACK);
 	const char *end;
 	char *to;
 
@@ -40,9 +40,9 @@ static void write_sentences(struct output *output, const char *lead, const char 
 			word++;
 		}
 		column += characters(word, next);
-		to = output_reserve(output, next - word);
+		to = outbuf_reserve(output, next - word);
 		if (to)
-			output_commit(output, put_bytes(to, word, next - word));
+			outbuf_commit(output, put_bytes(to, word, next - word));
 	}
 	write_plain(output, "\n");
 }
@@ -56,7 +56,7 @@ static char *escape_command(char *to, const void *bytes, size_t size)
 	return put_bytes(to, bytes, size);
 }
 
-static void write_finding(struct output *output, const struct report_finding *finding,
+static void write_finding(struct outbuf *output, const struct report_finding *finding,
 			  size_t number, size_t width)
 {
 	char lead[32];
@@ -84,7 +84,7 @@ static void write_finding(struct output *output, const struct report_finding *fi
 static size_t cell_width(const struct report_cell *cell, enum report_unit unit)
 {
 	struct value_text number;
-	char escaped[ESCAPE_GROWTH * WIDTH_MAX + OUTPUT_SLACK];
+	char escaped[ESCAPE_GROWTH * WIDTH_MAX + OUTBUF_SLACK];
 
 	if (unit == REPORT_TEXT && cell->present)
 		return MIN(characters(escaped, escape_text(escaped, cell->text,
@@ -112,7 +112,7 @@ static void measure(const struct report_table *table, struct layout *layout)
 }
 
 /* Text goes to the left and numbers to the right. With no row, it writes the titles. */
-static void write_row(struct output *output, const struct report_table *table,
+static void write_row(struct outbuf *output, const struct report_table *table,
 		      const struct layout *layout, const struct report_cell *row)
 {
 	size_t owed = 0;
@@ -146,7 +146,7 @@ static void write_row(struct output *output, const struct report_table *table,
 	write_plain(output, "\n");
 }
 
-static void write_table(struct output *output, const struct report_table *table, size_t rows)
+static void write_table(struct outbuf *output, const struct report_table *table, size_t rows)
 {
 	struct layout layout = { .rows = table->whole ? table->row_count :
 							MIN(rows, table->row_count) };
@@ -164,7 +164,7 @@ static void write_table(struct output *output, const struct report_table *table,
 			    value_count(table->row_count - layout.rows).text);
 }
 
-static void write_view(struct output *output, const struct report_view *view,
+static void write_view(struct outbuf *output, const struct report_view *view,
 		       const struct report_style *style)
 {
 	bool overview = style->overview, shown = !overview;
@@ -188,7 +188,7 @@ static void write_view(struct output *output, const struct report_view *view,
 				style->width);
 }
 
-static void write_ending(struct output *output, const struct report *report)
+static void write_ending(struct outbuf *output, const struct report *report)
 {
 	bool first = true;
 
@@ -207,7 +207,7 @@ static void write_ending(struct output *output, const struct report *report)
 }
 
 void report_write_text(const struct report *report, const struct report_style *style,
-		       struct output *output)
+		       struct outbuf *output)
 {
 	write_escaped(output, report->title, escape_text);
 	write_sentences(output, ": ", report->summary, 0);

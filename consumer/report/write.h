@@ -11,9 +11,9 @@
 #define WRITE_MAX 512
 
 /* For our own words and numbers, which are short. */
-static inline PRINTF_LIKE(2) void write_plain(struct output *output, const char *format, ...)
+static inline PRINTF_LIKE(2) void write_plain(struct outbuf *output, const char *format, ...)
 {
-	char *to = output_reserve(output, WRITE_MAX);
+	char *to = outbuf_reserve(output, WRITE_MAX);
 	va_list arguments;
 
 	if (!to)
@@ -21,18 +21,18 @@ static inline PRINTF_LIKE(2) void write_plain(struct output *output, const char 
 	va_start(arguments, format);
 	vsnprintf(to, WRITE_MAX, format, arguments);
 	va_end(arguments);
-	output_commit(output, to + strlen(to));
+	outbuf_commit(output, to + strlen(to));
 }
 
 /* Returns what it wrote, which stays until the next write; or NULL. */
-static inline char *write_escaped(struct output *output, const char *text,
+static inline char *write_escaped(struct outbuf *output, const char *text,
 				  char *(*escape)(char *to, const void *bytes, size_t size))
 {
 	size_t length = strlen(text);
-	char *to = output_reserve(output, ESCAPE_GROWTH * length);
+	char *to = outbuf_reserve(output, ESCAPE_GROWTH * length);
 
 	if (to)
-		output_commit(output, escape(to, text, length));
+		outbuf_commit(output, escape(to, text, length));
 	return to;
 }
 

@@ -26,7 +26,7 @@ struct worker {
 	struct rubato_selection selection; /* the listing's, but ending with the slice */
 	struct rubato_reader *reader;
 	struct printer *printer;
-	struct output batch; /* starts with room for its frame */
+	struct outbuf batch; /* starts with room for its frame */
 	u64 events;
 };
 
@@ -34,7 +34,7 @@ static void free_worker(struct worker *worker)
 {
 	rubato_reader_free(worker->reader);
 	printer_free(worker->printer);
-	output_release(&worker->batch);
+	outbuf_release(&worker->batch);
 	free(worker);
 }
 
@@ -48,7 +48,7 @@ static int enter(void *context, void **state)
 		return -ENOMEM;
 	*worker = (struct worker){ plan, *listing->selection, .batch = { .fd = -1 } };
 	worker->printer = printer_new(listing->format, &worker->batch);
-	if (!worker->printer || !output_reserve(&worker->batch, sizeof(struct frame)) ||
+	if (!worker->printer || !outbuf_reserve(&worker->batch, sizeof(struct frame)) ||
 	    rubato_reader_new(listing->trace, &worker->selection, &worker->reader)) {
 		free_worker(worker);
 		return -ENOMEM;
@@ -68,7 +68,7 @@ static void leave(void *context, void *state)
 
 static int hand_on(struct worker *worker, bool is_damage, struct pool_output *output)
 {
-	struct output *batch = &worker->batch;
+	struct outbuf *batch = &worker->batch;
 	struct frame frame = { batch->length - sizeof(frame), is_damage };
 
 	memcpy(batch->data, &frame, sizeof(frame));
@@ -79,11 +79,11 @@ static int hand_on(struct worker *worker, bool is_damage, struct pool_output *ou
 static int hand_on_damage(struct worker *worker, const char *message, struct pool_output *output)
 {
 	int ret = hand_on(worker, false, output);
-	char *to = output_reserve(&worker->batch, strlen(message) + 1);
+	char *to = outbuf_reserve(&worker->batch, strlen(message) + 1);
 
 	if (ret || !to)
 		return ret ?: -ENOMEM;
-	output_commit(&worker->batch, stpcpy(to, message) + 1);
+	outbuf_commit(&worker->batch, stpcpy(to, message) + 1);
 	return hand_on(worker, true, output);
 }
 
@@ -133,7 +133,7 @@ static int list_slice(void *state, u64 slice, struct pool_output *output)
 static int emit(void *context, const void *data, size_t size)
 {
 	const struct listing *listing = ((struct plan *)context)->listing;
-	struct output *output = listing->output;
+	struct outbuf *output = listing->output;
 	struct frame frame;
 
 	for (const char *at = data, *end = at + size; at < end; at += frame.size) {
@@ -142,14 +142,14 @@ static int emit(void *context, const void *data, size_t size)
 		memcpy(&frame, at, sizeof(frame));
 		at += sizeof(frame);
 		if (frame.is_damage) {
-			if (output && output_flush(output))
+			if (output && outbuf_flush(output))
 				break;
 			listing->warn(listing->context, at);
-		} else if (output && (to = output_reserve(output, frame.size))) {
-			output_commit(output, put_bytes(to, at, frame.size));
+		} else if (output && (to = outbuf_reserve(output, frame.size))) {
+			outbuf_commit(output, put_bytes(to, at, frame.size));
 		}
 	}
-	return output ? output_flush(output) : 0;
+	return output ? outbuf_flush(output) : 0;
 }
 
 static int begin(const struct listing *listing)
@@ -157,7 +157,7 @@ static int begin(const struct listing *listing)
 	CLEANUP(printer_free)
 	struct printer *printer = printer_new(listing->format, listing->output);
 
-	return printer ? printer_begin(printer) ?: output_flush(listing->output) : -ENOMEM;
+	return printer ? printer_begin(printer) ?: outbuf_flush(listing->output) : -ENOMEM;
 }
 
 int listing_run(struct listing *listing)

@@ -19,7 +19,7 @@ struct listing {
 	unsigned int threads;
 
 	enum printer_format format;
-	struct output *output; /* NULL to count only */
+	struct outbuf *output; /* NULL to count only */
 	/* Is told of damage, in its place among the lines. */
 	void (*warn)(void *context, const char *damage);
 	void *context;

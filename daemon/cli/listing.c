@@ -6,9 +6,20 @@ static void warn(void *reading, const char *damage)
 	reading_warn(reading, damage);
 }
 
+int reading_end_output(struct outbuf *output, int ret, struct error *error)
+{
+	/* A reader that has left, as `head` does, is no failure. */
+	if (output->failure == -EPIPE)
+		ret = 0;
+	else if (output->failure)
+		error_errno(error, ret, "cannot write to standard output");
+	outbuf_release(output);
+	return ret;
+}
+
 int reading_list(struct reading *reading, struct listing *listing, bool count, struct error *error)
 {
-	struct output output = { .fd = STDOUT_FILENO };
+	struct outbuf output = { .fd = STDOUT_FILENO };
 	int ret;
 
 	listing->trace = reading->trace;
@@ -19,13 +30,7 @@ int reading_list(struct reading *reading, struct listing *listing, bool count, s
 	listing->context = reading;
 	ret = listing_run(listing);
 	listing->output = NULL;
-
-	/* A reader that has left, as `head` does, is no failure. */
-	if (output.failure == -EPIPE)
-		ret = 0;
-	else if (output.failure)
-		error_errno(error, ret, "cannot write to standard output");
-	output_release(&output);
+	ret = reading_end_output(&output, ret, error);
 	if (count && !ret)
 		printf("%llu\n", listing->events);
 	return ret ?: reading->damaged;

@@ -5,6 +5,9 @@
 #include "consumer/search/listing.h"
 #include "daemon/cli/reading.h"
 
+/* Releases the lines for standard output, whose writing gave `ret`, and returns the result. */
+int reading_end_output(struct outbuf *output, int ret, struct error *error);
+
 /*
  * Lists what was opened on standard output, or prints its count, and returns the exit status.
  * Of the listing, the caller sets the needles, the threads and the format.

@@ -52,7 +52,7 @@ static void tell_loss(const struct rubato_item *loss)
 		loss->kind == RUBATO_ITEM_LOST ? "lost" : "overwritten");
 }
 
-static int print_items(struct reading *reading, struct printer *printer, struct output *output)
+static int print_items(struct reading *reading, struct printer *printer, struct outbuf *output)
 {
 	const struct rubato_item *item;
 	int ret = 0;
@@ -63,13 +63,13 @@ static int print_items(struct reading *reading, struct printer *printer, struct 
 			ret = printer_put(printer, item);
 			continue;
 		}
-		ret = output_flush(output);
+		ret = outbuf_flush(output);
 		if (item->kind == RUBATO_ITEM_DAMAGE)
 			reading_warn(reading, item->message);
 		else
 			tell_loss(item);
 	}
-	return output_flush(output) ?: ret;
+	return outbuf_flush(output) ?: ret;
 }
 
 static int set_time_style(struct reading *reading, struct printer *printer, int kind,
@@ -86,7 +86,7 @@ static int set_time_style(struct reading *reading, struct printer *printer, int 
 static int print_lines(struct reading *reading, struct follow *follow,
 		       const struct print_settings *settings, struct error *error)
 {
-	struct output output = { .fd = STDOUT_FILENO };
+	struct outbuf output = { .fd = STDOUT_FILENO };
 	CLEANUP(printer_free)
 	struct printer *printer = printer_new(printer_format_for(settings->format, output.fd),
 					      &output);
@@ -98,12 +98,7 @@ static int print_lines(struct reading *reading, struct follow *follow,
 			printer_forget_classes(printer);
 		ret = print_items(reading, printer, &output);
 	}
-	if (output.failure == -EPIPE)
-		ret = 0;
-	else if (output.failure)
-		error_errno(error, ret, "cannot write to standard output");
-	output_release(&output);
-	return ret;
+	return reading_end_output(&output, ret, error);
 }
 
 /*

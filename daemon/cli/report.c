@@ -290,7 +290,7 @@ static size_t width_of(int fd)
 }
 
 static int write_page(const struct report *report, struct reading *reading, size_t rows,
-		      struct output *output, struct error *error)
+		      struct outbuf *output, struct error *error)
 {
 	struct progress progress = { reading, "drawing" };
 	const struct report_request request = {
@@ -321,7 +321,7 @@ static int write_report(const struct report_settings *settings, const struct pla
 		report_write_text(report, &style, &file->output);
 	else if (write_page(report, reading, plan->rows, &file->output, error))
 		return error_code(error);
-	return output_flush(&file->output) == -EPIPE ? 0 : export_file_finish(file, error);
+	return outbuf_flush(&file->output) == -EPIPE ? 0 : export_file_finish(file, error);
 }
 
 static int run_report(void *data, int argc, char **argv, struct error *error)

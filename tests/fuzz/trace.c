@@ -61,7 +61,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	CLEANUP(rubato_trace_close) struct rubato_trace *trace = NULL;
 	CLEANUP(rubato_selection_free) struct rubato_selection *selection = rubato_selection_new();
 	CLEANUP(close) int nowhere = open("/dev/null", O_WRONLY);
-	struct output output = { .fd = nowhere };
+	struct outbuf output = { .fd = nowhere };
 	struct error error = {};
 
 	write_folder(data, size);
@@ -79,6 +79,6 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		assert(!listing_run(&listing));
 		selection->since = trace->start / 2 + trace->end / 2;
 	}
-	output_release(&output);
+	outbuf_release(&output);
 	return 0;
 }

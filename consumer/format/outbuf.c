@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/format/output.h"
+#include "consumer/format/outbuf.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -9,7 +9,7 @@
 
 #define BUFFER_SIZE (64 << 10) /* what a pipe holds */
 
-int output_flush(struct output *output)
+int outbuf_flush(struct outbuf *output)
 {
 	if (output->fd < 0)
 		return output->failure;
@@ -27,9 +27,9 @@ int output_flush(struct output *output)
 	return output->failure;
 }
 
-char *output_make_room(struct output *output, size_t size)
+char *outbuf_make_room(struct outbuf *output, size_t size)
 {
-	if (output_flush(output))
+	if (outbuf_flush(output))
 		return NULL;
 	if (output->capacity - output->length < size) {
 		size_t capacity = MAX(2 * output->length + size, BUFFER_SIZE);
@@ -45,10 +45,10 @@ char *output_make_room(struct output *output, size_t size)
 	return output->data + output->length;
 }
 
-void output_release(struct output *output)
+void outbuf_release(struct outbuf *output)
 {
 	free(output->data);
-	*output = (struct output){ .fd = output->fd };
+	*output = (struct outbuf){ .fd = output->fd };
 }
 
 char *put_large(char *to, u64 value)

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Text that is built in place: reserve room, write with the put_ functions, and commit the end.
- * They may scribble up to OUTPUT_SLACK bytes past what they write, which reserving allows for.
+ * They may scribble up to OUTBUF_SLACK bytes past what they write, which reserving allows for.
  */
-#ifndef RUBATO_FORMAT_OUTPUT_H
-#define RUBATO_FORMAT_OUTPUT_H
+#ifndef RUBATO_FORMAT_OUTBUF_H
+#define RUBATO_FORMAT_OUTBUF_H
 
 #include "common/types.h"
 
-#define OUTPUT_SLACK 64
-#define OUTPUT_NUMBER_MAX 24 /* 64 bits, in any base that is written here */
+#define OUTBUF_SLACK 64
+#define OUTBUF_NUMBER_MAX 24 /* 64 bits, in any base that is written here */
 
 /* Start with { .fd = N }. With -1 the text gathers in memory. */
-struct output {
+struct outbuf {
 	int fd;
 	int failure; /* the first negative errno; nothing is written after it */
 	char *data;
@@ -20,19 +20,19 @@ struct output {
 	size_t capacity;
 };
 
-char *output_make_room(struct output *output, size_t size);
-int output_flush(struct output *output);
-void output_release(struct output *output);
+char *outbuf_make_room(struct outbuf *output, size_t size);
+int outbuf_flush(struct outbuf *output);
+void outbuf_release(struct outbuf *output);
 
 /* NULL on failure. */
-static inline char *output_reserve(struct output *output, size_t size)
+static inline char *outbuf_reserve(struct outbuf *output, size_t size)
 {
-	if (unlikely(output->capacity - output->length < size + OUTPUT_SLACK))
-		return output_make_room(output, size + OUTPUT_SLACK);
+	if (unlikely(output->capacity - output->length < size + OUTBUF_SLACK))
+		return outbuf_make_room(output, size + OUTBUF_SLACK);
 	return output->data + output->length;
 }
 
-static inline void output_commit(struct output *output, const char *end)
+static inline void outbuf_commit(struct outbuf *output, const char *end)
 {
 	output->length = end - output->data;
 }
