@@ -184,10 +184,12 @@ void window_describe(struct analysis *analysis)
 	report->recorded_ns = report->end - report->start;
 	report->recorded_ns -= MIN(analysis->paused_ns, report->recorded_ns);
 	report->title = join_paths(report, analysis->request);
-	report->summary = report_printf(
-		report, "%s from %s%s%s, %llu CPU%s, %s event%s, %s lost.",
-		report_length(report->end - report->start).text, report_moment(report->start).text,
-		*host ? " on " : "", host, cpus, plural(cpus), value_count(report->events).text,
-		plural(report->events), report->lost ? value_count(report->lost).text : "none");
+	report->summary =
+		report_printf(report, "%s from %s%s%s, %s%s event%s, %s lost.",
+			      report_length(report->end - report->start).text,
+			      report_moment(report->start).text, *host ? " on " : "", host,
+			      cpus ? report_printf(report, "%llu CPU%s, ", cpus, plural(cpus)) : "",
+			      value_count(report->events).text, plural(report->events),
+			      report->lost ? value_count(report->lost).text : "none");
 	note_holes(analysis);
 }

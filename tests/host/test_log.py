@@ -95,6 +95,12 @@ def test_selection_search_and_export(host, rubato):
         "answer -42 of life\n"
 
 
+def test_a_report_on_a_log_counts_no_cpus(host, rubato):
+    host.call("logger", "sample", "log")
+    summary = rubato("report", "log").stdout.splitlines()[0]
+    assert summary.endswith(", 4 events, none lost.") and "CPU" not in summary
+
+
 def test_real_arguments_are_exact_and_can_be_compared(host, rubato):
     host.call("logger", "reals", "log")
     values = [float("-inf"), -1.5, -0.0, 0.0, 1e-300, 0.1 + 0.2, 2.0]
