@@ -1,25 +1,18 @@
 # SPDX-License-Identifier: MIT
 """Recording for reports, in which a wait for one of the host's folders would be a true stall."""
-import re
 import shlex
-import shutil
 
-from harness import build
-from harness.process import run
+from harness.guest import copying_to
 
 
 def in_memory(guest, script, *programs):
     """Runs the script in /tmp, with only bash, rubato and these programs."""
-    paths = [shutil.which(name, path=f"{build.PLAIN.bin}:/usr/bin:/usr/sbin")
-             for name in ("bash", "rubato", *programs)]
-    libraries = set(re.findall(r"(?<=[\t ])/\S+", run("ldd", *paths).stdout))
     inside = f"""
         mount --bind /run/usr/etc /etc; mount --bind /run/usr /usr; cd /tmp; cd .; set -f
         export PATH=/bin LC_ALL=C
         {script}"""
     return guest.run(f"""
-        mkdir -p /run/usr/{{bin,etc}}; cp {' '.join(paths)} /run/usr/bin
-        cp --parents {' '.join(libraries)} /run/usr
+        {copying_to("/run/usr", "bash", "rubato", *programs)}; mkdir -p /run/usr/etc
         unshare -m bash -ec {shlex.quote(inside)} >/tmp/output; cat /tmp/output""", timeout=240)
 
 

@@ -143,9 +143,10 @@ def test_list_shows_kinds_and_fields_and_every_set_records(driver, rubato):
 
     sets = {each["name"]: each["patterns"] for each in listing.json()["sets"]}
     assert list(sets) == ["default", "syscalls", "io", "net", "memory", "power"]
-    # Unlike a set, a pattern of one's own must match.
+    # Unlike a set, a pattern of one's own must match. The small kernel lacks some of them.
+    if driver.machine.kernel != "debug":
+        driver.run(f"rubato list '{','.join(sets.values())}'")
     driver.run(f"""
-        rubato list '{",".join(sets.values())}' >/dev/null
         rubato record -e {",".join(sets)} -o /tmp/trace -- true; cp -r /tmp/trace .
         [[ -z $(</sys/kernel/tracing/dynamic_events) ]]""", timeout=120)
     schema = json.loads((driver.dir / "trace/rubato/schema.json").read_text())

@@ -54,6 +54,7 @@ def test_missing_module_and_headers(guest):
     assert "build the module again" in problems(guest)["module"]
 
 
+@pytest.mark.wrecks_guest
 def test_integrity_lockdown_wants_a_signature(guest):
     guest.spoiled = True
     guest.run(f"""cp {guest.module('rubato')} /tmp/rubato.ko
@@ -64,6 +65,7 @@ def test_integrity_lockdown_wants_a_signature(guest):
     assert "mokutil" in problems(guest)["signing"]
 
 
+@pytest.mark.wrecks_guest
 def test_confidentiality_lockdown_stops_a_loaded_module(tracer):
     tracer.spoiled = True
     tracer.run("echo confidentiality >/sys/kernel/security/lockdown; umount /sys/kernel/security")

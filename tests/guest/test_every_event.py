@@ -36,6 +36,8 @@ RECORD = """
     echo 0 >tracing_on; echo 16384 >buffer_size_kb
     groups=$(ls events | grep -vx 'syscalls\\|raw_syscalls\\|ftrace\\|enable\\|header_.*')
     printf '%s:*\\n' $groups >set_event
+    # A debugging kernel has these, which perf's own work fires and so drops as recursion.
+    for file in events/{lock/lock_*,preemptirq}/enable; do [[ ! -e $file ]] || echo 0 >$file; done
     (cd $here
      rubato record -e '*' --buffer 64M --subbuf-size 32M -o /tmp/trace -- bash -e load)
     mkdir /tmp/out

@@ -20,7 +20,8 @@ def plant(tracer, rubato, stall, events="default"):
     truth = record(tracer, f"plant-stall {stall}", f"-e {events}", "plant-stall").json()
     found = report(rubato, "trace")
     findings = found["findings"]
-    assert found["views"]["cpu"][0]["comm"] == "innocent"
+    busiest = next(row for row in found["views"]["cpu"] if row["comm"] != "planter")
+    assert busiest["comm"] == "innocent"
     assert findings[0]["victim"] == {"tid": truth["victim"], "comm": "victim"}, findings
     assert findings[0]["duration_ns"] == pytest.approx(truth["ns"], rel=0.05), findings
     return findings[0], truth

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from harness import debug_kernel
 from harness.channel import GuestLost
 
 one_kernel = pytest.mark.machine(kernel="6.12")
@@ -11,7 +12,7 @@ one_kernel = pytest.mark.machine(kernel="6.12")
 
 def test_script_gives_its_output_and_status(guest):
     result = guest.run("uname -r; seq 100000 >&2; exit 3", check=False)
-    assert result.stdout.startswith(guest.machine.kernel + ".")
+    assert result.stdout == guest.kernel.release + "\n"
     assert result.stderr == "".join(f"{n}\n" for n in range(1, 100001))
     assert result.status == 3
 
@@ -46,25 +47,44 @@ def test_reset_undoes_a_test(guest):
 
 
 @one_kernel
+@pytest.mark.wrecks_guest
 def test_lockdown_calls_for_a_new_guest(guest):
     guest.run("echo integrity >/sys/kernel/security/lockdown")
     guest.reset()
     assert guest.spoiled
 
 
+@pytest.mark.wrecks_guest
 def test_warning_is_noticed(guest):
     guest.insmod("misbehave")
     assert "misbehave_init" in guest.take_trouble()
 
 
 @one_kernel
+@pytest.mark.wrecks_guest
 def test_panic_is_noticed(guest):
     with pytest.raises(GuestLost, match="the guest died"):
-        guest.insmod("misbehave", fatal=True)
+        guest.insmod("misbehave", how="panic")
     assert "Kernel panic - not syncing: on request" in guest.take_trouble()
 
 
+@pytest.mark.machine(kernel="debug")
+@pytest.mark.wrecks_guest
+def test_the_checkers_are_noticed(guest):
+    def misbehave(how):
+        guest.insmod("misbehave", how=how)
+        guest.run("rmmod misbehave")
+        return guest.take_trouble()
+
+    misbehave("leak")
+    assert "do_init_module" in debug_kernel.leaks(guest)
+    assert "circular locking dependency" in misbehave("lock_order")
+    assert "smp_processor_id() in preemptible" in misbehave("preemptible")
+    assert "KASAN: slab-use-after-free" in misbehave("use_after_free")
+
+
 @one_kernel
+@pytest.mark.wrecks_guest
 def test_timeout_shows_where_the_script_hangs(guest):
     with pytest.raises(GuestLost, match="nanosleep"):
         guest.run("sleep 100", timeout=2)

@@ -46,8 +46,12 @@ def test_only_the_privileged_may_open_the_device(tracer):
 
 
 def kernel_memory(guest):
-    text = guest.run("sleep 1; echo 3 >/proc/sys/vm/drop_caches; cat /proc/meminfo").stdout
-    return {name: int(size) for name, size in re.findall(r"(\w+): +(\d+) kB", text)}
+    text = guest.run("sleep 1; echo 3 >/proc/sys/vm/drop_caches; cat /proc/{mem,zone}info").stdout
+    sizes = {name: int(size) for name, size in re.findall(r"(\w+): +(\d+) kB", text)}
+    # The kernel leaves out the free pages in the CPUs' own lists, which can be tens of MiB.
+    listed = 4 * sum(map(int, re.findall(r" count: +(\d+)", text)))
+    print(f"{sizes['MemAvailable']} KiB available, and {listed} KiB in the CPUs' lists")
+    return sizes | {"MemAvailable": sizes["MemAvailable"] + listed}
 
 
 @pytest.mark.machine(icount=True)  # one thread: each cycle would risk a stale breakpoint
@@ -64,9 +68,9 @@ def test_load_trace_and_unload_leak_nothing(guest, rubato, cycles):
 
     before, after = cycle(3), cycle(cycles)
     # A trace has 8 MiB of buffers, 24 KiB of per-CPU memory and a 40 KiB table.
-    # Free pages in the CPUs' own lists do not count as available, which blurs that by some MiB.
     assert before["MemAvailable"] - after["MemAvailable"] < 24000
     assert after["Percpu"] - before["Percpu"] < 12 * cycles
     assert after["VmallocUsed"] - before["VmallocUsed"] < 16 * cycles
-    assert after["SUnreclaim"] - before["SUnreclaim"] < 300 + 4 * cycles
+    if guest.machine.kernel != "debug":  # where KASAN holds freed objects back, and kmemleak judges
+        assert after["SUnreclaim"] - before["SUnreclaim"] < 300 + 4 * cycles
     assert rubato.info("trace")["events"] > 0

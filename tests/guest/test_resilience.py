@@ -146,6 +146,7 @@ def test_after_a_reboot_a_series_goes_on_and_its_torn_tail_is_cut(daemon, guest,
     assert (torn / "rubato/finished").exists()
 
 
+@pytest.mark.wrecks_guest
 def test_a_power_cut_spares_finished_chunks(daemon, guest, host, rubato):
     # The loop device writes through to the host, so the image has what a disk would have.
     host.run("truncate -s 64M disk; /sbin/mkfs.ext4 -q -b 4096 disk")

@@ -111,6 +111,7 @@ def test_the_sandbox_allows_probes_links_and_advice(guest, host, rubato):
             modprobe loop; cp /usr/bin/bash /tmp/shell
             printf '#!/bin/sh -e\\necho 600000 >{speed}; echo 512 >{ahead}\\n' >/tmp/hook
             chmod +x /tmp/hook
+            echo 3 >/proc/sys/kernel/perf_event_paranoid  # as on Debian
             rubato start blind --profile 99 2>warning; rubato stop blind
             echo 2 >/proc/sys/kernel/perf_event_paranoid
             rubato start probes -o $PWD/probes --hook /tmp/hook --profile 99 \

@@ -64,7 +64,9 @@ def test_only_the_selected_task_s_matching_event_fires(tracer, rubato, trigger, 
 @pytest.mark.machine(kernel="6.12", icount=True)
 @pytest.mark.parametrize("test", ["duration > 25ms", "!(duration <= 25ms)"])
 def test_a_span_fires_only_past_its_length(tracer, rubato, test):
-    record(tracer, "plant-stall hog 22; plant-stall hog 28", f"""--mode overwrite --holdoff 1ms \\
+    extra_ms = 6 if tracer.machine.kernel == "debug" else 0  # by which its stalls overrun
+    stalls = "; ".join(f"plant-stall hog {ms - extra_ms}" for ms in (22, 28))
+    record(tracer, stalls, f"""--mode overwrite --holdoff 1ms \\
            --comm victim --trigger 'span:runnable && {test}'""", "plant-stall")
     trigger, = rubato.info(snapshots(tracer)[-1])["triggers"]
     assert 27e6 < trigger["duration_ns"] < 30e6

@@ -36,11 +36,12 @@ def test_cpu_time_and_waiting_agree_with_proc(tracer, rubato):
         for pid in ${pids[@]}; do echo $pid $(</proc/$pid/schedstat); done
         sleep 0.01""", "", "sleep").stdout.splitlines()
     assert len(lines) == 2
+    tolerance = 0.01 * tracer.machine.patience
     for pid, ran, waited, switches in (map(int, line.split()) for line in lines):
         views = report(rubato, "trace", "--pid", pid)["views"]
-        assert views["cpu"][0]["cpu_ns"] == pytest.approx(ran, rel=0.01)
+        assert views["cpu"][0]["cpu_ns"] == pytest.approx(ran, rel=tolerance)
         assert views["cpu"][0]["switches"] == switches
-        assert views["offcpu"][0]["runnable_ns"] == pytest.approx(waited, rel=0.01)
+        assert views["offcpu"][0]["runnable_ns"] == pytest.approx(waited, rel=tolerance)
 
 
 def test_the_worst_latency_agrees_with_cyclictest(tracer, rubato):

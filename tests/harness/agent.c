@@ -200,8 +200,8 @@ int main(void)
 				forward(index);
 		if (signals->revents)
 			reap(signals->fd);
-		/* The port hangs up for a moment when the guest resumes from a suspend. */
-		if (port->revents && !(port->revents & POLLIN))
+		/* The port hangs up for a moment after a suspend, and reads as ended meanwhile. */
+		if (port->revents & POLLHUP)
 			usleep(10000);
 		else if (port->revents)
 			serve_request();

@@ -13,7 +13,8 @@ def plug(guest, slot, backend, **device):
     if not any(each["slot"] == slot for each in guest.qmp("query-pci")[0]["devices"]):
         guest.qmp(backend.pop("execute"), **backend)
         guest.qmp("device_add", addr=f"{slot:x}", **device)
-        guest.run(f"until ls /sys/bus/pci/devices/{address}/resource[12]; do sleep 0.05; done")
+        guest.run(f"""echo 1 >/sys/bus/pci/rescan  # for a kernel with no PCI hotplug
+            until ls /sys/bus/pci/devices/{address}/resource[12]; do sleep 0.05; done""")
     return address
 
 

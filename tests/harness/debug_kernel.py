@@ -1,19 +1,19 @@
 # SPDX-License-Identifier: MIT
 """A small kernel with KASAN, lockdep, kmemleak and full preemption, from Debian's source."""
 import os
+import re
 import shutil
 
 from . import HARNESS, HarnessError
 from .process import install_packages, progress, run
 
 SOURCE = "linux-source-6.12"
-CHECKERS = ("KASAN", "PROVE_LOCKING", "DEBUG_KMEMLEAK", "PREEMPT")
+CONFIG = HARNESS / "debug.config"
 
-# A leak is reported by the second scan that finds it, so it may fail the test after its own.
-SCAN_FOR_LEAKS = """
-    mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
-    echo scan >/sys/kernel/debug/kmemleak; cat /sys/kernel/debug/kmemleak
-    umount /sys/kernel/debug"""
+
+def is_current(root):
+    kept = root / CONFIG.name
+    return kept.exists() and kept.read_text() == CONFIG.read_text()
 
 
 def make(root, apt_options):
@@ -29,10 +29,10 @@ def make(root, apt_options):
         return run("make", "-s", "-C", tree, f"-j{os.cpu_count()}", *arguments).stdout
 
     kbuild("tinyconfig")
-    run("scripts/kconfig/merge_config.sh", ".config", HARNESS / "debug.config", cwd=tree)
-    config = (tree / ".config").read_text()
-    if missing := [name for name in CHECKERS if f"\nCONFIG_{name}=y" not in config]:
-        raise HarnessError(f"debug.config does not enable {', '.join(missing)}")
+    run("scripts/kconfig/merge_config.sh", ".config", shutil.copy(CONFIG, root), cwd=tree)
+    wanted = set(re.findall(r"^CONFIG_.*", CONFIG.read_text(), re.MULTILINE))
+    if missing := wanted - set((tree / ".config").read_text().splitlines()):
+        raise HarnessError(f"the kernel's configuration drops {', '.join(sorted(missing))}")
     kbuild("bzImage", "modules")
     kbuild("modules_install", f"INSTALL_MOD_PATH={root}")
 
@@ -41,3 +41,15 @@ def make(root, apt_options):
     shutil.copy(tree / "arch/x86/boot/bzImage", root / f"boot/vmlinuz-{release}")
     (root / f"usr/src/linux-headers-{release}").symlink_to(tree)
     return release
+
+
+def leaks(guest):
+    """What kmemleak finds. It names only objects that are 5 s old and the same in two scans."""
+    found = guest.run("""
+        grep -qsF '[none]' /sys/kernel/security/lockdown || exit 0  # else debugfs is closed
+        grep -q 'debug_locks: *1' /proc/lockdep_stats  # it has not given up
+        unshare -m bash -ec 'mount -t debugfs none /mnt
+            sleep 5 & echo scan >/mnt/kmemleak; wait; echo scan >/mnt/kmemleak; cat /mnt/kmemleak'
+    """).stdout
+    guest.spoiled |= bool(found)
+    return found

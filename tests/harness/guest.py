@@ -11,6 +11,7 @@ from . import BUILD, HARNESS, ROOT, HarnessError, build, device, initramfs, kern
 from .channel import GuestLost
 from .lock import Turn
 from .machine import ARCHES
+from .process import run
 from .qemu import Qemu, Share
 
 TROUBLE = re.compile(
@@ -42,6 +43,14 @@ def shared_folder(keep=lambda: False):
             shutil.rmtree(parent, ignore_errors=True)
 
 
+def copying_to(folder, *programs):
+    """A script that fills an x86 guest's folder with these programs and their libraries."""
+    paths = [shutil.which(name, path=f"{build.PLAIN.bin}:/usr/bin:/usr/sbin") for name in programs]
+    libraries = set(re.findall(r"(?<=[\t ])/\S+", run("ldd", *paths, check=False).stdout))
+    return (f"mkdir -p {folder}/bin; cp {shlex.join(paths)} {folder}/bin; "
+            f"cp --parents {shlex.join(libraries)} {folder}")
+
+
 class Guest:
     """Waits for its turn, then boots. share is writable, and has one path on both sides."""
 
@@ -50,7 +59,7 @@ class Guest:
         self.kernel = kernel.get(machine.kernel, machine.arch)
         self.dir = share  # where scripts start
         self.spoiled = False
-        self._log_seen = 0
+        self._log_seen, self._harmed = 0, False
         self.tree = build.tree_for(machine.arch)
         image = initramfs.get(self.kernel, ARCHES[machine.arch])
         BUILD.mkdir(parents=True, exist_ok=True)
@@ -76,9 +85,14 @@ class Guest:
     def __exit__(self, *exception):
         self.stop()
 
+    @property
+    def is_sound(self):
+        """Whether it can still run scripts, spoiled or not. A cold one may have been suspended."""
+        return not (self._harmed or self._qemu.channel.closed or self.machine.cold)
+
     def stop(self):
         """Cuts the power."""
-        self.spoiled = True
+        self.spoiled = self._harmed = True
         self._qemu.stop()
         self.turn.end()
 
@@ -98,14 +112,14 @@ class Guest:
         try:
             return job.wait(timeout, check)
         except GuestLost as error:
-            self.spoiled = True
+            self.spoiled = self._harmed = True
             raise GuestLost(f"{error}{self.stuck_tasks()}") from None
 
     def stuck_tasks(self):
         try:
             return "\n" + self.start(STUCK_TASKS, strict=False).wait(5, check=False).stdout
         except GuestLost:
-            return "\nThe guest does not answer.\n" + self._qemu.log()[-6000:]
+            return "\nThe guest does not answer.\n" + self._qemu.last_words()
 
     def module(self, name):
         """The path of rubato.ko or a test module, built for this guest's kernel."""
@@ -140,8 +154,12 @@ class Guest:
         text, self._log_seen = log[self._log_seen:], len(log)
         if not TROUBLE.search(text):
             return ""
-        self.spoiled = True
+        self.spoiled = self._harmed = True
         return text
+
+    def last_words(self):
+        """The end of its console, if it has died."""
+        return self._qemu.last_words() if self._qemu.channel.closed else ""
 
     def emulator_fault(self):
         return self._qemu.own_fault() if self.spoiled else ""

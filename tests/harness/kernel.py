@@ -50,7 +50,7 @@ def get(series, arch=HOST):
     root = CACHE / "kernels" / f"{series}-{arch}"
     done = root / "release"
     with locked(root.with_name(f"{root.name}.lock")):
-        if not done.exists():
+        if not done.exists() or series == "debug" and not debug_kernel.is_current(root):
             progress(f"fetching Debian's Linux {series} for {arch} into {root}")
             shutil.rmtree(root, ignore_errors=True)
             root.mkdir(parents=True)

@@ -20,6 +20,7 @@ from .process import progress
 
 STAGES = ("lint", "unit", "host", "fuzz", "guest")
 ARM_KERNELS = {"arm64": "6.1", "armhf": "6.12"}  # for tests marked arm
+LAST_CHANCE = pytest.StashKey[bool]()  # whether the next test replaces the guest or wrecks it
 
 
 def pytest_addoption(parser):
@@ -50,20 +51,21 @@ def pytest_generate_tests(metafunc):
         series = choice.get("kernel", "both")
         machines += [Machine(**{**choice, "kernel": each, "qemu": tuple(choice.get("qemu", ()))})
                      for each in (KERNELS if series == "both" else [series])]
-    if metafunc.config.option.kernel == "debug":
-        machines = sorted({replace(each, kernel="debug") for each in machines
-                           if not each.foreign})
-    elif marker := metafunc.definition.get_closest_marker("arm"):
-        on_arm = {replace(each, arch=arch, kernel=ARM_KERNELS[arch])
-                  for each in machines for arch in marker.args or ARM_KERNELS}
-        machines += [pytest.param(each, marks=pytest.mark.slow) for each in sorted(on_arm)]
-    metafunc.parametrize("machine", machines, ids=str)
+    more = set()
+    if not metafunc.definition.get_closest_marker("stock_kernel"):
+        more |= {replace(each, kernel="debug") for each in machines if not each.foreign}
+    if marker := metafunc.definition.get_closest_marker("arm"):
+        more |= {replace(each, arch=arch, kernel=ARM_KERNELS[arch])
+                 for each in machines for arch in marker.args or ARM_KERNELS}
+    only = metafunc.config.option.kernel
+    machines += sorted(more - set(machines))
+    metafunc.parametrize("machine", [
+        pytest.param(each, marks=[] if only == each.kernel == "debug" else [pytest.mark.slow])
+        if each in more else each for each in machines], ids=str)
 
 
 def machine_of(item):
-    """None too for a test whose machines have all been ruled out, which pytest skips."""
-    machine = item.callspec.params.get("machine") if hasattr(item, "callspec") else None
-    return machine if isinstance(machine, Machine) else None
+    return item.callspec.params.get("machine") if hasattr(item, "callspec") else None
 
 
 def pytest_collection_modifyitems(config, items):
@@ -131,6 +133,8 @@ def pytest_runtest_protocol(item, nextitem):
     """Runs a guest test again if the emulator, and not the kernel, has failed."""
     if not machine_of(item):
         return None
+    item.stash[LAST_CHANCE] = machine_of(nextitem) != machine_of(item) or any(
+        map(nextitem.get_closest_marker, ("wrecks_guest", "kernel_trouble")))
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for _ in range(stale_code.TRIES):
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
@@ -183,13 +187,15 @@ def guest(request, guests, machine):
     yield guest
     error = guest.reset()
     trouble = guest.take_trouble()
+    print(guest.last_words(), end="")
     if fault := guest.emulator_fault():
         pytest.fail(fault, pytrace=False)
-    if machine.kernel == "debug" and not guest.spoiled:
-        trouble += guest.run(debug_kernel.SCAN_FOR_LEAKS, timeout=600).stdout
     # A module that will not unload, or a hang, is a fault. Other leftovers only cost a reboot.
     if isinstance(error, GuestLost) or "rmmod" in str(error):
         trouble += f"\n{error}"
+    # A scan takes half a minute, so each guest has one, at its end.
+    if machine.kernel == "debug" and (guest.spoiled or request.node.stash[LAST_CHANCE]):
+        trouble = trouble or (debug_kernel.leaks(guest) if guest.is_sound else "")
     if trouble and not request.node.get_closest_marker("kernel_trouble"):
         pytest.fail(f"The kernel reported trouble during or after the test:\n{trouble}",
                     pytrace=False)

@@ -64,6 +64,10 @@ class Qemu:
         """What the kernel and QEMU have printed."""
         return self._console_path.read_text(errors="replace")
 
+    def last_words(self):
+        status = self._process.poll()
+        return self.log()[-6000:] + ("" if status is None else f"QEMU ended with status {status}\n")
+
     def qmp(self, command, **arguments):
         with self._asking:
             return self._ask(command, arguments)

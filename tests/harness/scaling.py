@@ -56,15 +56,16 @@ class Stamp(NamedTuple):
     name: str
     earliest: int  # the counter was truly read between these two
     latest: float
-    on_arm: bool = False
+    slow_call: bool = False
 
     @property
     def error(self):
-        """On x86 it counts the call's own first instructions against the tracer.
+        """It counts the call's own first instructions against the tracer.
 
-        On ARM those alone can take over 1 µs, so any time within the call is right.
+        On ARM, and under the debugging kernel's checks, those alone can take over 1 µs. There any
+        time within the call is right.
         """
-        return max(self.earliest - self.time, self.time - (self.latest if self.on_arm
+        return max(self.earliest - self.time, self.time - (self.latest if self.slow_call
                                                            else self.earliest), 0)
 
     @property
@@ -96,8 +97,8 @@ def checked(rubato, trace="test", at_least=1000):
     for cpu in {event["cpu"] for event in events}:
         times = [event["time"] for event in events if event["cpu"] == cpu]
         assert times == sorted(times)
-    on_arm = rubato.info(trace)["machine"] != "x86_64"
-    found = [each._replace(on_arm=on_arm) for each in stamps(events)]
+    slow_call = not rubato.info(trace)["kernel"].endswith("-amd64")
+    found = [each._replace(slow_call=slow_call) for each in stamps(events)]
     assert len(found) >= at_least, len(found)
     outside = [each for each in found if each.is_outside]
     assert not outside, outside[:5]
