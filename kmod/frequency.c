@@ -235,7 +235,7 @@ void rubato_frequency_leave(struct rubato_trace *trace)
 
 /* The wall clock */
 
-static void check_wall_clock(struct irq_work *work)
+void rubato_frequency_check_wall_clock(void)
 {
 	struct rubato_wall_clock wall;
 
@@ -251,13 +251,18 @@ static void check_wall_clock(struct irq_work *work)
 		rubato_frequency_report_all(RUBATO_ID_WALL_CLOCK, &wall, sizeof(wall));
 }
 
-static struct irq_work wall_clock_work = IRQ_WORK_INIT(check_wall_clock);
+static void on_clock_set(struct irq_work *work)
+{
+	rubato_frequency_check_wall_clock();
+}
+
+static struct irq_work wall_clock_work = IRQ_WORK_INIT(on_clock_set);
 
 /* The timekeeper calls this with its lock held, so the offsets are read later. */
 static int on_timekeeping(struct notifier_block *block, unsigned long was_set, void *timekeeper)
 {
 	if (was_set)
-		irq_work_queue(&wall_clock_work);
+		rubato_power_defer(&wall_clock_work);
 	return NOTIFY_OK;
 }
 
@@ -280,7 +285,7 @@ int rubato_frequency_watch(void)
 		rubato_probe_detach_all(probes, NULL);
 		return error;
 	}
-	check_wall_clock(NULL);
+	rubato_frequency_check_wall_clock();
 	return 0;
 }
 

@@ -21,4 +21,7 @@ void rubato_frequency_report_all(u32 id, const void *data, u32 size);
 void rubato_frequency_report_pause(struct rubato_trace *trace, bool paused);
 void rubato_frequency_restate(struct rubato_trace *trace);
 
+/* Reports if the wall clock has been set since the last call. Not under the timekeeper's lock. */
+void rubato_frequency_check_wall_clock(void);
+
 #endif

@@ -8,10 +8,12 @@
 #include "frequency.h"
 #include "power.h"
 #include "probe.h"
+#include "trigger.h"
 
 static DEFINE_PER_CPU(bool, online);
-static enum cpuhp_state hotplug_state;
+static enum cpuhp_state online_state, dead_state;
 static bool frozen;
+static bool work_held;
 
 bool rubato_power_online(unsigned int cpu)
 {
@@ -26,6 +28,37 @@ bool rubato_power_frozen(void)
 #define for_each_ring_on(ring, trace, cpu)                             \
 	for (int channel_ = 0; channel_ < RUBATO_CHANNELS; channel_++) \
 		for ((ring) = rubato_trace_ring(trace, cpu, channel_); (ring); (ring) = NULL)
+
+/*
+ * Deferred work. A CPU that has left the online mask would never run it. In a suspend, its
+ * interrupt is lost with the controller's state, and the CPU's queue then stands still: whoever
+ * adds to a queue that is not empty raises no interrupt, and irq_work_sync() spins for ever.
+ * So nothing is queued at those times, and everything that might have been is done afterwards.
+ */
+
+void rubato_power_defer(struct irq_work *work)
+{
+	/* Either we see the hold's end, or the work after it sees what the caller has stored. */
+	smp_mb();
+	if (!READ_ONCE(work_held) && cpu_online(smp_processor_id()))
+		irq_work_queue(work);
+}
+
+static void wake_readers(void)
+{
+	struct rubato_cpu_ring *ring;
+	struct rubato_trace *trace;
+	unsigned int cpu;
+
+	preempt_disable_notrace();
+	rubato_for_each_trace(trace) {
+		rubato_triggers_wake(trace);
+		for_each_possible_cpu(cpu)
+			for_each_ring_on(ring, trace, cpu)
+				rubato_power_defer(&ring->wake);
+	}
+	preempt_enable_notrace();
+}
 
 /* Idle */
 
@@ -74,7 +107,7 @@ void rubato_power_leave(struct rubato_trace *trace)
 		rubato_probe_detach(&idle_probe, trace);
 }
 
-/* Hotplug. Both callbacks run on the CPU concerned, which has events before and after them. */
+/* Hotplug. Two callbacks run on the CPU concerned, which has events before and after them. */
 
 static void set_online(unsigned int cpu, bool is_online)
 {
@@ -105,12 +138,20 @@ static int on_online(unsigned int cpu)
 	rubato_for_each_trace(trace)
 		rubato_bridge_cpu_returned(trace, cpu);
 	preempt_enable();
+	wake_readers();
 	return 0;
 }
 
 static int on_offline(unsigned int cpu)
 {
 	set_online(cpu, false);
+	return 0;
+}
+
+/* On another CPU, after the last event. */
+static int on_dead(unsigned int cpu)
+{
+	wake_readers();
 	return 0;
 }
 
@@ -173,6 +214,15 @@ static void on_suspend_step(void *unused, const char *step, int value, bool star
 	bool resumes = starts ? !strcmp(step, "resume_console") || !strcmp(step, "thaw_processes") :
 				s2idle || !strcmp(step, "syscore_resume");
 
+	/* Every kind of sleep lies between these two, and so does every failure of one. */
+	if (!strcmp(step, "dpm_suspend_noirq")) {
+		WRITE_ONCE(work_held, true);
+	} else if (starts && !strcmp(step, "dpm_resume_noirq")) {
+		WRITE_ONCE(work_held, false);
+		wake_readers();
+		rubato_frequency_check_wall_clock();
+	}
+
 	preempt_disable_notrace();
 	if (stops && !frozen)
 		freeze();
@@ -183,29 +233,54 @@ static void on_suspend_step(void *unused, const char *step, int value, bool star
 
 static const struct rubato_probe suspend_probe = RUBATO_PROBE(suspend_resume, on_suspend_step);
 
-int rubato_power_watch(void)
+static int watch_hotplug(void)
 {
 	unsigned int cpu;
-	int result;
+	int state;
 
-	cpus_read_lock();
 	for_each_possible_cpu(cpu)
 		per_cpu(online, cpu) = cpu_online(cpu);
-	result = cpuhp_setup_state_nocalls_cpuslocked(CPUHP_AP_ONLINE_DYN, "rubato:online",
-						      on_online, on_offline);
-	cpus_read_unlock();
-	if (result < 0)
-		return result;
-	hotplug_state = result;
+	state = cpuhp_setup_state_nocalls_cpuslocked(CPUHP_AP_ONLINE_DYN, "rubato:online",
+						     on_online, on_offline);
+	if (state < 0)
+		return state;
+	online_state = state;
 
-	result = rubato_probe_attach(&suspend_probe, NULL);
-	if (result)
-		cpuhp_remove_state_nocalls(hotplug_state);
-	return result;
+	state = cpuhp_setup_state_nocalls_cpuslocked(CPUHP_BP_PREPARE_DYN, "rubato:dead", NULL,
+						     on_dead);
+	if (state < 0) {
+		cpuhp_remove_state_nocalls_cpuslocked(online_state);
+		return state;
+	}
+	dead_state = state;
+	return 0;
+}
+
+static void unwatch_hotplug(void)
+{
+	cpuhp_remove_state_nocalls(dead_state);
+	cpuhp_remove_state_nocalls(online_state);
+}
+
+int rubato_power_watch(void)
+{
+	int error;
+
+	work_held = false;
+	cpus_read_lock();
+	error = watch_hotplug();
+	cpus_read_unlock();
+	if (error)
+		return error;
+
+	error = rubato_probe_attach(&suspend_probe, NULL);
+	if (error)
+		unwatch_hotplug();
+	return error;
 }
 
 void rubato_power_unwatch(void)
 {
 	rubato_probe_detach(&suspend_probe, NULL);
-	cpuhp_remove_state_nocalls(hotplug_state);
+	unwatch_hotplug();
 }

@@ -2,6 +2,8 @@
 #ifndef RUBATO_KMOD_POWER_H
 #define RUBATO_KMOD_POWER_H
 
+#include <linux/irq_work.h>
+
 #include "trace.h"
 
 /* While there is any trace. */
@@ -16,5 +18,11 @@ void rubato_power_leave(struct rubato_trace *trace);
 bool rubato_power_online(unsigned int cpu);
 /* True while the kernel's clocks may be stopped for a suspend. */
 bool rubato_power_frozen(void);
+
+/*
+ * The module's only way to irq_work_queue(), with preemption off. It drops the work where suspend
+ * or hotplug would strand it, so power.c has to make up for each user afterwards.
+ */
+void rubato_power_defer(struct irq_work *work);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "anchor.h"
 #include "measure.h"
+#include "power.h"
 #include "ring.h"
 
 #include "common/ring.c"
@@ -32,12 +33,11 @@ static void wake_reader(struct irq_work *work)
 void rubato_host_sealed(struct rubato_ring *ring)
 {
 	struct rubato_cpu_ring *host = to_cpu_ring(ring);
-	unsigned int cpu = smp_processor_id();
 
-	/* A writer may hold the scheduler's locks. A dying CPU would never run the work. */
-	if (!ring->state.overwrites && cpu_online(cpu))
-		irq_work_queue(&host->wake);
-	if (ring->has_tasks && cpu == host->cpu)
+	/* A writer may hold the scheduler's locks. */
+	if (!ring->state.overwrites)
+		rubato_power_defer(&host->wake);
+	if (ring->has_tasks && smp_processor_id() == host->cpu)
 		rubato_measure(host);
 }
 

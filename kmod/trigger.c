@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 #include <trace/events/error_report.h>
 
+#include "power.h"
 #include "probe.h"
 #include "trigger.h"
 
@@ -88,8 +89,16 @@ static noinline void fire(struct rubato_triggers *triggers, u8 trigger, u32 id, 
 	last->trigger = trigger;
 	/* Pairs with the acquire in settled_state(). */
 	atomic_set_release(&triggers->state, FIRED);
-	if (cpu_online(smp_processor_id()))
-		irq_work_queue(&triggers->wake);
+	rubato_power_defer(&triggers->wake);
+}
+
+void rubato_triggers_wake(struct rubato_trace *trace)
+{
+	/* Pairs with allocate(). */
+	struct rubato_triggers *triggers = smp_load_acquire(&trace->triggers);
+
+	if (triggers)
+		rubato_power_defer(&triggers->wake);
 }
 
 /* Spans */
@@ -310,7 +319,7 @@ static int allocate(struct rubato_trace *trace)
 	triggers->mult = div64_u64((u64)NSEC_PER_SEC << MULT_SHIFT,
 				   triggers->steady ? counter->max_hz : NSEC_PER_SEC);
 	init_irq_work(&triggers->wake, wake_owner);
-	/* Pairs with rubato_trigger_poll(), which holds no lock. */
+	/* Pairs with rubato_trigger_poll() and rubato_triggers_wake(), which hold no lock. */
 	smp_store_release(&trace->triggers, triggers);
 	return 0;
 }

@@ -16,6 +16,8 @@ void rubato_triggers_stop(struct rubato_trace *trace);
 void rubato_triggers_free(struct rubato_trace *trace);
 
 __poll_t rubato_trigger_poll(struct rubato_trace *trace, struct file *file, poll_table *wait);
+/* Makes whoever polls look again. With preemption off. */
+void rubato_triggers_wake(struct rubato_trace *trace);
 
 /* Runs an event's list of trigger and span rules, with preemption off. */
 void rubato_triggers_watch(const struct rubato_rule *rule, const struct rubato_subject *subject);
