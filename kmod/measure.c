@@ -10,6 +10,8 @@
 
 /* With fewer reference counts the ratio is mostly rounding. */
 #define REFERENCE_MIN 1000
+/* No CPU is 2^24 times as fast as its reference, and on x86 a quotient that overflows traps. */
+#define RATIO_BITS 24
 
 static const struct rubato_meter *builtin;
 static const struct rubato_meter *registered;
@@ -34,6 +36,13 @@ void rubato_measure_init(void)
 #endif
 }
 
+/* A count that goes back or leaps was set anew: by a suspend, by hotplug or by a hypervisor. */
+static bool continues(const struct rubato_measurement *last, u64 actual, u64 reference)
+{
+	return actual >= last->actual && reference >= last->reference &&
+	       (actual - last->actual) >> RATIO_BITS <= reference - last->reference;
+}
+
 static void sample(struct rubato_cpu_ring *ring, const struct rubato_meter *meter)
 {
 	struct rubato_measurement *last = &ring->measured;
@@ -45,8 +54,7 @@ static void sample(struct rubato_cpu_ring *ring, const struct rubato_meter *mete
 	u64 actual, reference;
 
 	meter->read(&actual, &reference);
-	/* A count that has gone back was reset, by a suspend or by hotplug. */
-	if (last->meter == meter && actual >= last->actual && reference >= last->reference) {
+	if (last->meter == meter && continues(last, actual, reference)) {
 		if (reference - last->reference < REFERENCE_MIN)
 			return;
 		measured.khz = mul_u64_u64_div_u64(actual - last->actual, meter->reference_khz,

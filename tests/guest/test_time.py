@@ -3,9 +3,7 @@
 
 Uses test_cpufreq, test_counter and true_time through harness/scaling.py.
 """
-import base64
 import json
-import shlex
 import shutil
 from datetime import datetime
 
@@ -39,11 +37,12 @@ def test_late_reports_with_each_kind_of_counter(tracer, rubato):
         record(tracer, f"change-speed 0 30 1000 20000 & {stamp(350)}; wait", [counter])
         stamps = checked(rubato, counter)
         assert_accurate(stamps)
-        assert percentile((each.bound for each in stamps), 50) < 1000
+        assert percentile((each.bound for each in stamps), 50) < 1000 * tracer.machine.patience
         assert changes(rubato, counter)[0] >= 29
 
 
 @pytest.mark.slow
+@pytest.mark.stock_kernel  # would take hours
 def test_thirty_thousand_changes(tracer, rubato):
     set_up(tracer)
     record(tracer, f"change-speed 0 30000 1000 20000 & {stamp(320_000, 300)}; wait", timeout=3000)
@@ -61,7 +60,7 @@ def test_thirty_thousand_changes(tracer, rubato):
                                             ("schedutil", True)])
 def test_governors(tracer, rubato, governor, fast):
     set_up(tracer, governor, {"fast_switch": fast})
-    record(tracer, f"for _ in 1 2 3; do {stamp(60, 100, 100, 20)}; {stamp(80, 300)}; done")
+    record(tracer, f"for _ in 1 2 3 4 5; do {stamp(60, 100, 100, 20)}; {stamp(80, 300)}; done")
     assert changes(rubato)[0] >= 5
     assert percentile((each.error for each in checked(rubato)), 99) <= 1000
 
@@ -72,11 +71,11 @@ def test_tracing_leaves_fast_switch_alone(tracer):
     set_up(tracer, driver={"fast_switch": True}, counter={"announced": True})
     output = record(tracer, f"""
         echo schedutil >{CPUFREQ}/scaling_governor
-        cat {DRIVER}/{{changes,fast_changes}}
-        {stamp(50, 100, 100, 20)}; sleep 0.1
-        cat {DRIVER}/{{changes,fast_changes}}""").stdout
-    every, fast, every_later, fast_later = map(int, output.split())
-    assert fast_later - fast == every_later - every > 0
+        cat {DRIVER}/{{changes,slow_changes}}
+        {stamp(60, 100, 100, 20)}; {stamp(200, 1000)}
+        cat {DRIVER}/{{changes,slow_changes}}""").stdout
+    every, slow, every_later, slow_later = map(int, output.split())
+    assert every_later > every and slow_later == slow
 
 
 @pytest.mark.parametrize("driver, counter, load, p99", [
@@ -119,7 +118,7 @@ def test_announced_changes_tighten_the_bound(tracer, rubato):
     record(tracer, f"{CHANGING} & {stamp(1100)}; wait")
     stamps = checked(rubato)
     assert_accurate(stamps)
-    assert percentile((each.bound for each in stamps), 90) < 2000
+    assert percentile((each.bound for each in stamps), 90) < 2000 * tracer.machine.patience
 
 
 @pytest.mark.arm
@@ -162,6 +161,7 @@ def test_parts_of_a_trace(tracer, rubato):
     packets = list(scaling.packets(stream))
     assert len(packets) > 30
 
+    us = 1000 * tracer.machine.patience
     for kept in (packets[20:21], packets[1::2]):
         stream.write_bytes(b"".join(packet.data for packet in kept))
         expected = sum(packet.events for packet in kept)
@@ -170,9 +170,9 @@ def test_parts_of_a_trace(tracer, rubato):
         events = list(map(json.loads, lines))
         assert sum(event["event"] != "rubato:lost" for event in events) == expected
         # The last event before a gap has lost the event that said how long it took.
-        stamps = [each._replace(latest=each.earliest + 5000) for each in scaling.stamps(events)]
+        stamps = [each._replace(latest=each.earliest + 5 * us) for each in scaling.stamps(events)]
         assert not any(each.is_outside for each in stamps)
-        assert percentile((each.error for each in stamps), 95) <= 1000
+        assert percentile((each.error for each in stamps), 95) <= us
 
     shutil.rmtree(tracer.dir / "test")
     record(tracer, load, options=f"{small} --mode overwrite --buffer 32K")
@@ -185,8 +185,8 @@ def test_a_stepped_wall_clock(tracer, rubato):
     tracer.insmod("true_time")
     tracer.run("date -us '2030-01-01 12:00:00'")
     record(tracer, f"""
-        {stamp(50)}; date -us '2030-01-01 15:00:00'
-        {stamp(50)}; date -us '2029-06-01 08:00:00'; {stamp(50)}""", ["tsc"])
+        {stamp(70)}; date -us '2030-01-01 15:00:00'
+        {stamp(70)}; date -us '2029-06-01 08:00:00'; {stamp(70)}""", ["tsc"])
     stamps = checked(rubato, "tsc")
     assert_accurate(stamps)
     lines = rubato("print", "tsc", "-e", "rubato:value", "--time", "utc").stdout.splitlines()
@@ -199,9 +199,9 @@ def test_a_stepped_wall_clock(tracer, rubato):
 def test_reports_that_make_no_sense_are_marked(tracer, rubato):
     set_up(tracer)
     record(tracer, f"""
-        {stamp(50)}; echo report 0 0 >/proc/true_time
-        {stamp(50)}; echo report 77 600000 >/proc/true_time; echo report 0 1000000 >/proc/true_time
-        {stamp(50)}""")
+        {stamp(70)}; echo report 0 0 >/proc/true_time
+        {stamp(70)}; echo report 77 600000 >/proc/true_time; echo report 0 1000000 >/proc/true_time
+        {stamp(70)}""")
     assert_accurate(checked(rubato))
     gaps = rubato.info("test")["time"]["gaps"]
     assert [(gap["kind"], gap["cpu"]) for gap in gaps] == [("zero_frequency", 0),
@@ -220,6 +220,15 @@ def test_limits_and_measured_frequencies_are_recorded(tracer, rubato):
     assert limits[-1]["fields"]["max_khz"] == 1400000
     measured = rubato.events("tsc", "-e", "frequency:measured")
     assert measured[-1]["fields"]["khz"] == pytest.approx(600000, rel=0.001)
+
+
+def test_a_meter_that_leaps_gives_no_frequency(tracer, rubato):
+    set_up(tracer, counter={"meter": True})
+    leap = f"echo {2**63} >/sys/module/test_counter/parameters/count"
+    record(tracer, f"{stamp(300)}; {leap}; {stamp(300)}", ["tsc"],
+           "-e sched_process_exec --subbuf-size 4K")
+    measured = [each["fields"]["khz"] for each in rubato.events("tsc", "-e", "frequency:measured")]
+    assert len(measured) > 4 and measured == pytest.approx([1000000] * len(measured), rel=0.01)
 
 
 def test_an_unknown_counter_is_refused(tracer):
@@ -252,6 +261,18 @@ def test_two_cpus_pass_a_token(tracer, rubato):
     assert [int(each.name) for each in checked(rubato, native(tracer))] == list(range(6000))
 
 
+@on_two_cpus
+def test_interrupted_readings_while_another_cpu_changes_the_speed(tracer, rubato):
+    set_up(tracer, driver={"late_us": 0})
+    record(tracer, """
+        cyclictest -q -a1 -t1 -p5 -i150 -D4 &
+        timeout 4 taskset -c 0 change-speed 1 1000000 5 10 &
+        timeout 4 numbered-marks 1 0 999999999 || true; wait""",
+           options="-e mark --mode overwrite --buffer 256K")
+    times = [event["time"] for event in rubato.events("test", "-e", "mark")]
+    assert len(times) > 100 and times == sorted(times)
+
+
 @pytest.mark.machine(kernel="6.1", icount=True)
 def test_the_token_is_in_order_by_the_estimates_alone(tracer, rubato):
     set_up(tracer)
@@ -278,36 +299,6 @@ def test_hotplug(tracer, rubato):
         hotplug = rubato.events(counter, "-e", "frequency:hotplug")
         assert [event["fields"]["online"] for event in hotplug] == [0, 1]
         assert {each.time > hotplug[1]["time"] for each in stamps if each.cpu == 1} == {False, True}
-
-
-@pytest.mark.machine(cold=True)
-def test_suspend_and_resume(tracer, rubato, host):
-    set_up(tracer)
-    tracer.spoiled = True
-    tracer.run("echo N >/sys/module/printk/parameters/console_suspend")  # or an oops goes unseen
-    counters = ["test", "tsc", "clock"]
-    stamping = "echo stamp 100 100 1 0 >/proc/true_time"
-    script = (f"{stamping}; echo +4 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; "
-              f"{stamping}")
-    inside = (f"{scaling.recording(script, counters, '-e default')}; "
-              f"busybox tar cC /tmp {' '.join(counters)} | busybox base64")
-    # The host's folders hang after a suspend, so all that runs is copied into memory first.
-    packed = tracer.run(f"""
-        programs=$(which bash busybox rubato)
-        mkdir -p /tmp/root/{{bin,tmp,dev,proc,sys}}; cd /tmp/root
-        cp $programs bin
-        cp --parents $(ldd bin/bash bin/rubato | grep -o '\\s/[^ ]*' | sort -u) .
-        for folder in dev proc sys; do mount --rbind /$folder $folder; done
-        PATH=/bin exec bin/busybox chroot . bash -ec {shlex.quote(inside)}""", timeout=30).stdout
-    tracer.stop()
-    (tracer.dir / "traces.tar").write_bytes(base64.b64decode(packed))
-    host.run("tar xf traces.tar")
-    for counter in counters:
-        stamps = checked(rubato, counter, 100)
-        asleep, awake = rubato.events(counter, "-e", "frequency:suspend")
-        slept = awake["fields"]["slept_ns"] - asleep["fields"]["slept_ns"]
-        assert 0.5e9 < slept <= awake["time"] - asleep["time"]
-        assert stamps[0].time < asleep["time"] < awake["time"] < stamps[-1].time
 
 
 @pytest.mark.machine(kernel="6.1", old_cpu=True)

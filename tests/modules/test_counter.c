@@ -41,7 +41,7 @@ MODULE_PARM_DESC(meter, "also stand in for APERF and MPERF");
 
 static u64 count_at(const struct cycles *its, u64 now)
 {
-	if (its->asleep)
+	if (its->asleep || now < its->since)
 		return its->count;
 	return its->count + mul_u64_u32_div(now - its->since, its->khz, NSEC_PER_MSEC);
 }
@@ -77,18 +77,20 @@ static void set_asleep(bool asleep)
 
 static u64 read_count(void)
 {
-	struct cycles *its = this_cpu_ptr(&cycles);
+	struct cycles *its = this_cpu_ptr(&cycles), copy;
 	unsigned int sequence;
-	u64 count;
+	u64 now;
 
 	/* A CPU that reads its counter has woken up. */
 	if (its->asleep)
 		set_asleep(false);
 	do {
 		sequence = raw_read_seqcount_begin(&its->changing);
-		count = count_at(its, ktime_get_raw_fast_ns());
+		copy = *its;
+		now = ktime_get_raw_fast_ns();
 	} while (read_seqcount_retry(&its->changing, sequence));
-	return count;
+	/* Not in the loop: amid a change `since` can be after `now`, and the division then traps. */
+	return count_at(&copy, now);
 }
 
 static u64 read_counter(void)

@@ -33,9 +33,9 @@ static uint wrong;
 module_param(wrong, uint, 0644);
 MODULE_PARM_DESC(wrong, "percentage of changes that go to a random frequency instead");
 
-static ulong changes, fast_changes;
+static ulong changes, slow_changes;
 module_param(changes, ulong, 0444);
-module_param(fast_changes, ulong, 0444);
+module_param(slow_changes, ulong, 0444);
 
 static struct cpufreq_frequency_table table[] = {
 	{ .frequency = 300000 },
@@ -92,7 +92,7 @@ static unsigned int change(const struct cpumask *cpus, unsigned int khz, bool fa
 	}
 	run_at(cpus, khz);
 	changes++;
-	fast_changes += fast;
+	slow_changes += !fast;
 	late = prandom_u32_state(&dice) % (late_us + 1);
 	raw_spin_unlock_irqrestore(&lock, flags);
 	return late;
