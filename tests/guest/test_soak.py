@@ -14,6 +14,7 @@ import pytest
 
 from harness import BUILD, ROOT, scaling
 from harness.daemon import Daemon
+from harness.guest import copying_to
 from stored import Stream, chunks, events, numbers, unbroken, written
 
 pytestmark = pytest.mark.slow
@@ -60,13 +61,10 @@ HARVEST = f"""
 def move_into_memory(guest):
     """The host's folders hang after a suspend, so nothing may be looked up in them."""
     guest.spoiled = True
+    programs = "bash", "rubato", "rubatod", "numbered-marks", "change-speed"
     guest.run(f"""
-        mkdir -p /tmp/usr/bin; cd /tmp
-        programs=$(which bash rubato rubatod numbered-marks change-speed)
-        cp $(which busybox) usr/bin; usr/bin/busybox --install usr/bin; cp $programs usr/bin
-        for library in $(ldd $programs | grep -o '\\s/[^ ]*' | sort -u); do
-            install -D $library usr${{library#/usr}}
-        done
+        {copying_to("/tmp/usr", "busybox", *programs)}
+        cd /tmp; usr/bin/busybox --install usr/bin
         for folder in {BUILD} {ROOT} /etc; do usr/bin/mount -t tmpfs none $folder; done
         usr/bin/mount --bind usr /usr""", timeout=PATIENCE)
     guest.dir = Path("/tmp")
@@ -143,7 +141,7 @@ def harvest(guest, host, rubato, ledgers):
     return max(totals, default=0)
 
 
-@pytest.mark.machine(kernel="6.12", cpus=CPUS, nodes=2, cold=True)
+@pytest.mark.machine(kernel="6.12", cpus=CPUS, nodes=2, cold=True, in_turns=True)
 def test_everything_at_once(tracer, host, rubato):
     guest, daemon = tracer, Daemon(tracer)
     scaling.set_up(guest)
@@ -161,13 +159,14 @@ def test_everything_at_once(tracer, host, rubato):
         writer.expect("writing")
     mischief = {name: repeat(guest, script) for name, script in MISCHIEF.items()}
     ledgers, suspends = {name: Ledger() for name in SERIES}, 0
-    end = time.monotonic() + SECONDS
+    end = time.monotonic() + SECONDS / guest.machine.patience
     while time.monotonic() < end:
         time.sleep(ROUND_SECONDS)
         suspend(guest)
         suspends += 1
         harvest(guest, host, rubato, ledgers)
-        assert not guest.take_trouble()
+        if trouble := guest.take_trouble():
+            pytest.fail(trouble, pytrace=False)
         assert all(job.status is None for job in (*writers, *mischief.values()))
 
     guest.run("touch end")
