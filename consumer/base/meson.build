@@ -7,6 +7,7 @@ base_lib = static_library(
     'host.c',
     'intern.c',
     'nearest.c',
+    'read_at.c',
     'value.c',
   ),
   dependencies: bsd_dep,

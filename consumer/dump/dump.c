@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "consumer/base/read_at.h"
 #include "consumer/dump/format.h"
 
 #define INFO_MAX 65536 /* a page, on any machine */
@@ -19,7 +20,7 @@ bool dump_recognise(int fd)
 {
 	char start[16] = {};
 
-	return pread(fd, start, sizeof(start), 0) > 0 &&
+	return read_at(fd, start, sizeof(start), 0) &&
 	       (starts_with(start, ELFMAG) || starts_with(start, KDUMP_SIGNATURE) ||
 		starts_with(start, IMAGE_FLAT_SIGNATURE));
 }

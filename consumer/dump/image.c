@@ -14,6 +14,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "consumer/base/read_at.h"
+
 #define FLAT_HEADER_SIZE 4096
 #define FLAT_END UINT64_MAX
 /* Up to this size, copying a record's data is cheaper than a system call to skip it. */
@@ -32,20 +34,9 @@ struct flat_record {
 
 static ssize_t read_file(const struct image *image, u64 offset, void *buffer, size_t size)
 {
-	size_t done = 0;
+	size_t got = read_at(image->fd, buffer, size, offset);
 
-	while (done < size) {
-		ssize_t got = pread(image->fd, (u8 *)buffer + done, size - done, offset + done);
-
-		if (got < 0 && errno == EINTR)
-			continue;
-		if (got < 0 && !done)
-			return -errno;
-		if (got <= 0)
-			break;
-		done += got;
-	}
-	return done;
+	return got || !size ? (ssize_t)got : -errno;
 }
 
 static int index_records(struct image *image)

@@ -2,10 +2,10 @@
 #include "consumer/flat/index.h"
 
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 #include "consumer/base/array.h"
 #include "consumer/base/cleanup.h"
+#include "consumer/base/read_at.h"
 
 #define HEADER_SIZE sizeof(struct flat_header)
 #define SEARCH_STEP 4096
@@ -19,20 +19,18 @@ bool flat_has_magic(int fd)
 {
 	char magic[FLAT_MAGIC_SIZE];
 
-	return pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
+	return read_at(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
 	       !memcmp(magic, FLAT_MAGIC, sizeof(magic));
 }
 
 int flat_entry_read(int fd, const struct flat_entry *entry, void *body)
 {
 	struct flat_header header;
-	struct iovec parts[] = { { &header, sizeof(header) }, { body, entry->header.size } };
-	ssize_t got = preadv(fd, parts, ARRAY_SIZE(parts), entry->position);
+	u32 size = entry->header.size;
 
-	if (got < 0)
-		return -errno;
-	if (got != flat_block_size(&entry->header))
-		return -EBADMSG;
+	if (read_at(fd, &header, HEADER_SIZE, entry->position) < HEADER_SIZE ||
+	    read_at(fd, body, size, entry->position + HEADER_SIZE) < size)
+		return errno ? -errno : -EBADMSG;
 	return memcmp(&header, &entry->header, sizeof(header)) ? -EBADMSG : 0;
 }
 
@@ -45,7 +43,7 @@ static off_t find_end(int fd, struct end_block *block)
 	if (fstat(fd, &status))
 		return -1;
 	position = status.st_size - (off_t)sizeof(*block);
-	if (position < 0 || pread(fd, block, sizeof(*block), position) != sizeof(*block) ||
+	if (position < 0 || read_at(fd, block, sizeof(*block), position) != sizeof(*block) ||
 	    flat_header_check(&block->header) || block->header.kind != FLAT_END ||
 	    block->header.size != sizeof(block->end) ||
 	    !flat_body_is_sound(&block->header, &block->end))
@@ -86,7 +84,7 @@ static int load_step(struct flat_index *index, int fd, u64 *from, u64 *back, u64
 	int ret;
 
 	if (!*back || *back > *from ||
-	    pread(fd, &block.header, HEADER_SIZE, block.position) != HEADER_SIZE ||
+	    read_at(fd, &block.header, HEADER_SIZE, block.position) != HEADER_SIZE ||
 	    flat_header_check(&block.header) || block.header.kind != FLAT_INDEX ||
 	    block.position + flat_block_size(&block.header) != *covered ||
 	    flat_entry_read(fd, &block, list) || !flat_body_is_sound(&block.header, list))
@@ -140,10 +138,10 @@ static u64 resynchronise(int fd, u64 position, u64 size)
 	u8 bytes[SEARCH_STEP + HEADER_SIZE];
 
 	for (; position < size; position += SEARCH_STEP) {
-		ssize_t got = pread(fd, bytes, sizeof(bytes), position);
-		size_t at = got > 0 ? flat_header_find(bytes, got) : 0;
+		size_t got = read_at(fd, bytes, sizeof(bytes), position);
+		size_t at = flat_header_find(bytes, got);
 
-		if (got > 0 && at + HEADER_SIZE <= got)
+		if (at + HEADER_SIZE <= got)
 			return position + at;
 	}
 	return size;
@@ -180,14 +178,15 @@ int flat_index_walk(struct flat_index *index, int fd)
 		return -errno;
 	for (u64 position = 0, size = status.st_size; position < size;) {
 		struct flat_summary summary;
-		ssize_t got = pread(fd, &summary, sizeof(summary), position);
-		int ret = got >= (ssize_t)HEADER_SIZE ? flat_header_check(&summary.header) : 0;
+		size_t got = read_at(fd, &summary, sizeof(summary), position);
+		int failure = got < sizeof(summary) ? errno : 0;
+		int ret = got >= HEADER_SIZE ? flat_header_check(&summary.header) : 0;
 		const char *why = NULL;
 
 		if (ret == -EPROTONOSUPPORT)
 			return ret;
-		if (got < 0 || ret)
-			why = got < 0 ? strerror(errno) : "no block starts there";
+		if (failure || ret)
+			why = failure ? strerror(failure) : "no block starts there";
 		else if (got < HEADER_SIZE || flat_block_size(&summary.header) > size - position)
 			why = "a block is cut short";
 		if (why) {

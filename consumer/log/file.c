@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <sys/param.h>
 
+#include "consumer/base/read_at.h"
 #include "consumer/log/file.h"
 #include "consumer/log/index.h"
 
@@ -33,7 +34,7 @@ bool log_file_detect(int fd)
 {
 	char magic[sizeof(RUBATO_LOG_MAGIC) - 1];
 
-	return pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
+	return read_at(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
 	       !memcmp(magic, RUBATO_LOG_MAGIC, sizeof(magic));
 }
 

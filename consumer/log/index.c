@@ -9,14 +9,15 @@
 #include <sys/stat.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/read_at.h"
 #include "consumer/log/index.h"
 
 #define SEARCH_WINDOW 4096
 #define COPY_TRIES 100
 
-static bool read_at(const struct log_index *index, void *bytes, size_t size, u64 offset)
+static bool read_whole(const struct log_index *index, void *bytes, size_t size, u64 offset)
 {
-	return pread(index->fd, bytes, size, offset) == (ssize_t)size;
+	return read_at(index->fd, bytes, size, offset) == size;
 }
 
 static bool is_stream(const struct log_index *index)
@@ -35,7 +36,7 @@ int log_index_open(struct log_index *index, int fd, struct error *error)
 
 	memset(index, 0, sizeof(*index));
 	index->fd = fd;
-	if (!read_at(index, header, RUBATO_LOG_STREAM_HEADER, 0) ||
+	if (!read_whole(index, header, RUBATO_LOG_STREAM_HEADER, 0) ||
 	    memcmp(header->magic, RUBATO_LOG_MAGIC, sizeof(header->magic)))
 		return error_set(error, -EBADMSG, "the log's header is incomplete");
 	if (header->version > RUBATO_LOG_VERSION) {
@@ -115,8 +116,8 @@ static int copy_buffer(struct log_index *index, u32 slot, u64 offset)
 	CLEANUP(free) u8 *records = NULL;
 	int error;
 
-	if (!read_at(index, &before, sizeof(before), sequence_at) ||
-	    !read_at(index, &entry.block, sizeof(entry.block), offset) ||
+	if (!read_whole(index, &before, sizeof(before), sequence_at) ||
+	    !read_whole(index, &entry.block, sizeof(entry.block), offset) ||
 	    !is_plausible(index, &entry.block) || entry.block.magic != RUBATO_LOG_BUFFER ||
 	    entry.block.slot != slot)
 		return -EBADMSG;
@@ -125,8 +126,8 @@ static int copy_buffer(struct log_index *index, u32 slot, u64 offset)
 	records = malloc((u32)entry.block.fill);
 	if (!records)
 		return -ENOMEM;
-	if (!read_at(index, records, (u32)entry.block.fill, offset + sizeof(entry.block)) ||
-	    !read_at(index, &after, sizeof(after), sequence_at))
+	if (!read_whole(index, records, (u32)entry.block.fill, offset + sizeof(entry.block)) ||
+	    !read_whole(index, &after, sizeof(after), sequence_at))
 		return -EBADMSG;
 	if (before != after)
 		return -EAGAIN;
@@ -158,10 +159,10 @@ static int copy_buffers(struct log_index *index)
 static u64 skip_gap(const struct log_index *index, u64 offset, u64 room)
 {
 	u64 words[SEARCH_WINDOW / sizeof(u64)];
-	ssize_t size = pread(index->fd, words, sizeof(words), offset);
+	size_t size = read_at(index->fd, words, sizeof(words), offset);
 	size_t i = 1;
 
-	if (size < (ssize_t)sizeof(struct rubato_log_block))
+	if (size < sizeof(struct rubato_log_block))
 		return room;
 	while (i + 1 < size / sizeof(u64) && words[i + 1] != index->header.id)
 		i++;
@@ -174,7 +175,7 @@ static u64 probe(const struct log_index *index, struct log_entry *entry, u64 roo
 	struct rubato_log_block *block = &entry->block;
 	u64 size;
 
-	if (!read_at(index, block, sizeof(*block), entry->offset) || !is_plausible(index, block) ||
+	if (!read_whole(index, block, sizeof(*block), entry->offset) || !is_plausible(index, block) ||
 	    block->position != (is_stream(index) ? 0 : index->position))
 		return 0;
 	size = block->magic == RUBATO_LOG_BUFFER ?
@@ -190,7 +191,7 @@ static int read_sealed(const struct log_index *index, const struct log_entry *en
 
 	if (!records)
 		return -ENOMEM;
-	if (!read_at(index, records, size, entry->offset + sizeof(entry->block)) ||
+	if (!read_whole(index, records, size, entry->offset + sizeof(entry->block)) ||
 	    entry->block.checksum != rubato_log_block_checksum(&entry->block, records))
 		return -EBADMSG;
 	if (result)
@@ -239,7 +240,7 @@ static bool is_lapped(const struct log_index *index, const struct log_entry *ent
 {
 	u64 end, ring = index->header.ring_size;
 
-	return ring && read_at(index, &end, sizeof(end), offsetof(struct rubato_log_header, end)) &&
+	return ring && read_whole(index, &end, sizeof(end), offsetof(struct rubato_log_header, end)) &&
 	       end - entry->block.position > ring;
 }
 
@@ -350,13 +351,13 @@ int log_index_scan(struct log_index *index, bool more)
 
 	clear_entries(index);
 	if (!is_stream(index)) {
-		if (!read_at(index, (u8 *)header + RUBATO_LOG_STREAM_HEADER,
+		if (!read_whole(index, (u8 *)header + RUBATO_LOG_STREAM_HEADER,
 			     sizeof(*header) - RUBATO_LOG_STREAM_HEADER, RUBATO_LOG_STREAM_HEADER))
 			log_index_note_damage(index, RUBATO_LOG_STREAM_HEADER, sizeof(*header));
 		result = copy_buffers(index);
 		if (result)
 			return result;
-		read_at(index, &header->end, sizeof(header->end), RUBATO_LOG_STREAM_HEADER);
+		read_whole(index, &header->end, sizeof(header->end), RUBATO_LOG_STREAM_HEADER);
 	}
 	if (fstat(index->fd, &status))
 		return -errno;

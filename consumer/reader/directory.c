@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/read_at.h"
 #include "consumer/reader/source.h"
 #include "consumer/schema/schema.h"
 
@@ -29,19 +30,9 @@ static int open_inside(const char *folder, const char *name)
 
 static ssize_t read_fully(int fd, u64 offset, void *buffer, size_t size)
 {
-	size_t done = 0;
+	size_t got = read_at(fd, buffer, size, offset);
 
-	while (done < size) {
-		ssize_t got = pread(fd, (char *)buffer + done, size - done, offset + done);
-
-		if (got < 0 && errno != EINTR)
-			return -errno;
-		if (!got)
-			break;
-		if (got > 0)
-			done += got;
-	}
-	return done;
+	return got < size && errno ? -errno : (ssize_t)got;
 }
 
 static int open_stream(const struct directory *directory, const struct source_stream *stream)

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/read_at.h"
 #include "consumer/schema/schema.h"
 
 /* In the side folder, since babeltrace2 takes any file beside the metadata for a stream. */
@@ -210,7 +211,7 @@ static int mend_stream(int folder, const char *name, void *context)
 	if (fd < 0 || fstat(fd, &status))
 		return -errno;
 	while (end + (off_t)sizeof(header) <= status.st_size) {
-		if (pread(fd, &header, sizeof(header), end) != sizeof(header))
+		if (read_at(fd, &header, sizeof(header), end) != sizeof(header))
 			return -EIO;
 		/* Damage is not a torn tail: sound packets may follow it. */
 		if (header.checksum != rubato_packet_checksum(&header) ||

@@ -7,6 +7,7 @@
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/clock.h"
+#include "consumer/base/read_at.h"
 #include "consumer/flat/index.h"
 
 #define FINISHED FOLDER_SIDE "/finished"
@@ -57,7 +58,7 @@ static bool read_finished(int chunk, struct series_entry *entry)
 	CLEANUP(close) int fd = openat(chunk, FINISHED, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	char text[256] = "";
 
-	return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 &&
+	return fd >= 0 && read_at(fd, text, sizeof(text) - 1, 0) &&
 	       sscanf(text, FINISHED_FORMAT("%36s"), &entry->bytes, &entry->time.wall_ns,
 		      &entry->time.boot_ns, entry->time.boot_id) >= 3;
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/read_at.h"
 #include "consumer/base/value.h"
 #include "consumer/format/escape.h"
 
@@ -33,7 +34,7 @@ static int load(const char *path, char **text, struct error *error)
 	CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	CLEANUP(free) char *bytes = NULL;
 	struct stat status;
-	ssize_t size;
+	size_t size;
 
 	if (fd < 0 || fstat(fd, &status))
 		return error_errno(error, -errno, "cannot open it");
@@ -42,8 +43,8 @@ static int load(const char *path, char **text, struct error *error)
 	bytes = calloc(1, status.st_size + 1);
 	if (!bytes)
 		return error_no_memory(error);
-	size = read(fd, bytes, status.st_size);
-	if (size < 0)
+	size = read_at(fd, bytes, status.st_size, 0);
+	if (size < status.st_size && errno)
 		return error_errno(error, -errno, "cannot read it");
 	if (strlen(bytes) != size) {
 		error_usage(error, "it holds NUL bytes, as UTF-16 text does");

@@ -21,6 +21,12 @@ def until(guest, condition):
     guest.run(f"until {condition}; do sleep 0.05; done", timeout=90)
 
 
+def test_it_is_read_from_a_shared_folder(tracer):
+    """Linux 6.1's 9p ends a read early if the file was opened with O_NONBLOCK."""
+    tracer.run(f"rubato record -e mark -o plain.rbt -- {MARKS}")
+    assert tracer.run("rubato print plain.rbt -e mark --count").stdout == f"{COUNT}\n"
+
+
 def test_every_output_holds_the_same(tracer, rubato):
     record = "rubato record -e mark --subbuf-size 64K"
     result = tracer.run(f"""
