@@ -55,7 +55,7 @@ static void wake_readers(void)
 		rubato_triggers_wake(trace);
 		for_each_possible_cpu(cpu)
 			for_each_ring_on(ring, trace, cpu)
-				rubato_power_defer(&ring->wake);
+				rubato_cpu_ring_wake(ring);
 	}
 	preempt_enable_notrace();
 }

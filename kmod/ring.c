@@ -30,13 +30,18 @@ static void wake_reader(struct irq_work *work)
 		wake_up_interruptible_poll(&ring->readers, EPOLLIN | EPOLLRDNORM);
 }
 
+void rubato_cpu_ring_wake(struct rubato_cpu_ring *ring)
+{
+	/* A writer may hold the scheduler's locks. */
+	if (!ring->ring.state.overwrites)
+		rubato_power_defer(&ring->wake);
+}
+
 void rubato_host_sealed(struct rubato_ring *ring)
 {
 	struct rubato_cpu_ring *host = to_cpu_ring(ring);
 
-	/* A writer may hold the scheduler's locks. */
-	if (!ring->state.overwrites)
-		rubato_power_defer(&host->wake);
+	rubato_cpu_ring_wake(host);
 	if (ring->has_tasks && smp_processor_id() == host->cpu)
 		rubato_measure(host);
 }

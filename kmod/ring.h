@@ -63,6 +63,8 @@ struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsig
 					       enum rubato_channel channel);
 void rubato_cpu_ring_free(struct rubato_cpu_ring *ring);
 bool rubato_cpu_ring_ready(struct rubato_cpu_ring *ring);
+/* Makes its reader look again, if it can have one that waits. With preemption off. */
+void rubato_cpu_ring_wake(struct rubato_cpu_ring *ring);
 int rubato_cpu_ring_count_lost(struct rubato_cpu_ring *ring, u64 count);
 int rubato_cpu_ring_cut(struct rubato_cpu_ring *ring, bool close, struct rubato_ring_cut *cut);
 
