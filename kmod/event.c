@@ -84,27 +84,28 @@ void rubato_event_init(struct rubato_event *event, struct rubato_trace *trace, u
 }
 
 static __always_inline bool passes(const struct rubato_rule *filter,
-				   const struct rubato_subject *subject, bool has_unread_path)
+				   const struct rubato_subject *subject, bool skip_steps)
 {
 	if ((filter->flags & RUBATO_RULE_SELECTED_ONLY) &&
 	    !rubato_task_selected(subject->trace, current))
 		return false;
-	return (has_unread_path && filter->reads_strings) || rubato_match(filter, subject, NULL);
+	return skip_steps || rubato_match(filter, subject, NULL);
 }
 
 static __always_inline bool submit(const struct rubato_event *event,
 				   const struct rubato_record *records, unsigned int count,
 				   const struct task_struct *other, bool switches,
-				   struct pt_regs *regs)
+				   struct pt_regs *regs, bool matched)
 {
 	struct rubato_trace *trace = event->trace;
 	const struct rubato_subject subject = { records->data, records->size, event->id,
 						records->text, other,	      trace };
 	struct rubato_cpu_ring *ring = __this_cpu_read(trace->cpus->active);
 	const struct rubato_rule *filter = event->filter;
-	bool written = false;
+	bool has_unread_path = count > 1, written = false;
 
-	if (ring && (!filter || passes(filter, &subject, count > 1))) {
+	if (ring && (!filter || passes(filter, &subject,
+				       matched || (has_unread_path && filter->reads_strings)))) {
 		struct rubato_record copy = *records;
 
 		if (filter && (filter->flags & RUBATO_RULE_STACKS))
@@ -122,7 +123,7 @@ static __always_inline bool submit(const struct rubato_event *event,
 bool rubato_event_submit(const struct rubato_event *event, const struct rubato_record *records,
 			 unsigned int count, struct pt_regs *regs)
 {
-	return submit(event, records, count, NULL, false, regs);
+	return submit(event, records, count, NULL, false, regs, false);
 }
 
 static noinline void write_generally(const struct rubato_event *event, const void *data, u32 size,
@@ -131,7 +132,7 @@ static noinline void write_generally(const struct rubato_event *event, const voi
 	const struct rubato_record record = { event->id, size, data };
 
 	preempt_disable_notrace();
-	submit(event, &record, 1, other, switches, NULL);
+	submit(event, &record, 1, other, switches, NULL, size >= event->plain_filter);
 	preempt_enable_notrace();
 }
 
