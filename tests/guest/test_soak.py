@@ -8,13 +8,11 @@ import shutil
 import signal
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, scaling
+from harness import scaling
 from harness.daemon import Daemon
-from harness.guest import copying_to
 from stored import Stream, chunks, events, numbers, unbroken, written
 
 pytestmark = pytest.mark.slow
@@ -56,18 +54,6 @@ HARVEST = f"""
     done
     for snapshot in snapshots/*; do mv $snapshot outbox/flight; done
     tar c outbox; rm -r outbox"""
-
-
-def move_into_memory(guest):
-    """The host's folders hang after a suspend, so nothing may be looked up in them."""
-    guest.spoiled = True
-    programs = "bash", "rubato", "rubatod", "numbered-marks", "change-speed"
-    guest.run(f"""
-        {copying_to("/tmp/usr", "busybox", *programs)}
-        cd /tmp; usr/bin/busybox --install usr/bin
-        for folder in {BUILD} {ROOT} /etc; do usr/bin/mount -t tmpfs none $folder; done
-        usr/bin/mount --bind usr /usr""", timeout=PATIENCE)
-    guest.dir = Path("/tmp")
 
 
 def repeat(guest, script):
@@ -145,13 +131,12 @@ def harvest(guest, host, rubato, ledgers):
 def test_everything_at_once(tracer, host, rubato):
     guest, daemon = tracer, Daemon(tracer)
     scaling.set_up(guest)
-    move_into_memory(guest)
+    guest.move_into_memory("rubato", "rubatod", "numbered-marks", "change-speed")
     daemon.start()
     for name, options in {**SERIES, "flight": FLIGHT}.items():
         guest.run(f"rubato start {name} {options}")
     daemon.kill()
     changes = -int(guest.run(f"mkdir snapshots; cat {DRIVER}/changes").stdout)
-    guest.run("echo N >/sys/module/printk/parameters/console_suspend")  # or an oops goes unseen
 
     writers = [guest.start(f"exec numbered-marks {cpu} {cpu * STRIDE} {STRIDE} 100000")
                for cpu in range(CPUS)]

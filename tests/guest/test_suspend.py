@@ -4,30 +4,21 @@
 Uses test_cpufreq, test_counter and true_time through harness/scaling.py.
 """
 import base64
-import shlex
 
 import pytest
 
 from harness import scaling
-from harness.guest import copying_to
 
 SUSPEND = "echo +4 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state"
 NUMBERS = 3000  # fill several sub-buffers
 
 
 def run_from_memory(guest, host, script, *traces):
-    """The host's folders hang after a suspend. Brings back these traces from /tmp."""
-    guest.spoiled = True
-    inside = f"{script}; busybox tar cC /tmp {' '.join(traces)} | busybox base64"
-    packed = guest.run(f"""
-        echo N >/sys/module/printk/parameters/console_suspend  # or an oops goes unseen
-        {copying_to("/tmp/root", "bash", "busybox", "rubato")}
-        cd /tmp/root; mkdir tmp dev proc sys
-        for folder in dev proc sys; do mount --rbind /$folder $folder; done
-        PATH=/bin exec bin/busybox chroot . bash -ec {shlex.quote(inside)}""", timeout=40).stdout
+    """Brings back these traces from /tmp."""
+    guest.move_into_memory("rubato")
+    packed = guest.run(f"{script}; tar c {' '.join(traces)} | base64", timeout=30).stdout
     guest.stop()
-    (guest.dir / "traces.tar").write_bytes(base64.b64decode(packed))
-    host.run("tar xf traces.tar")
+    host.call("tar", "x", input=base64.b64decode(packed))
 
 
 @pytest.mark.machine(cold=True)
@@ -51,8 +42,8 @@ def awaiting_readers(script, cpu):
         rubato record -e mark --mode overwrite --trigger 'mark && text == farewell' \\
         -o /tmp/flight -- bash -ec '{script}
             until [ -e /tmp/flight/snapshot-* ] &&
-                (($(busybox wc -c </tmp/drained/events_{cpu}) > 9000)); do
-                busybox sleep 0.1
+                (($(wc -c </tmp/drained/events_{cpu}) > 9000)); do
+                sleep 0.1
             done'"""
 
 
@@ -67,7 +58,7 @@ def check_farewell(rubato, folder, cpu):
 def test_the_last_events_before_a_suspend_wake_their_readers(tracer, rubato, host):
     tracer.insmod("farewell", count=NUMBERS)
     run_from_memory(tracer, host, awaiting_readers(SUSPEND, 0), "drained", "flight")
-    check_farewell(rubato, tracer.dir, 0)
+    check_farewell(rubato, host.dir, 0)
 
 
 def test_the_last_events_of_a_departing_cpu_wake_their_readers(tracer, rubato):

@@ -121,6 +121,20 @@ class Guest:
         except GuestLost:
             return "\nThe guest does not answer.\n" + self._qemu.last_words()
 
+    def move_into_memory(self, *programs):
+        """Before an x86 guest suspends, since the host's folders hang afterwards.
+
+        Later scripts start in /tmp, and have only bash, BusyBox and these programs.
+        """
+        self.spoiled = True
+        self.run(f"""
+            echo N >/sys/module/printk/parameters/console_suspend  # or an oops goes unseen
+            {copying_to("/tmp/usr", "bash", "busybox", *programs)}
+            cd /tmp; usr/bin/busybox --install usr/bin
+            for folder in {BUILD} {ROOT} /etc; do usr/bin/mount -t tmpfs none $folder; done
+            usr/bin/mount --bind usr /usr""")
+        self.dir = Path("/tmp")
+
     def module(self, name):
         """The path of rubato.ko or a test module, built for this guest's kernel."""
         return build.module(self.kernel, name)
