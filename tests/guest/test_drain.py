@@ -91,6 +91,7 @@ def test_a_cpu_that_comes_and_goes_loses_nothing(tracer, host, mode):
 
 
 @pytest.mark.slow
+@pytest.mark.stock_kernel  # 6.12 keeps no room for a later CPU unless it finds a hypervisor
 @pytest.mark.machine(kernel="6.1", qemu=("-smp", "2,maxcpus=3"))
 def test_a_cpu_that_is_plugged_in_later_is_named(daemon, guest):
     recorder = Recorder(guest, "-o /tmp/t")

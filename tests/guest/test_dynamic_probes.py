@@ -53,6 +53,7 @@ def test_each_kind_of_probe_gives_its_hits_and_arguments(tracer, rubato, host):
                                            pytest.param(4200, 104, marks=pytest.mark.slow)])
 def test_each_sleeper_under_a_kretprobe_returns_or_is_counted(tracer, rubato, threads, lost):
     result = tracer.run(f"""
+        echo 10000 >/proc/sys/kernel/threads-max  # KASAN's large stacks lower the default
         rubato record -e kretprobe:__x64_sys_semtimedop -o trace -- many-sleepers {threads}""",
                         timeout=300)
     returns = [event for event in rubato.events("trace") if event["event"].startswith("kret")]

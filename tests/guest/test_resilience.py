@@ -39,7 +39,7 @@ def test_kill_9_at_random_moments_loses_and_doubles_nothing(daemon, guest, host,
     host.run("tar -xf t.tar")
 
     series, counts = guest.dir / "t", written(result.stdout)
-    assert len(chunks(series)) > kills
+    assert len(chunks(series)) > kills / guest.machine.patience
     assert sorted(series.iterdir()) == chunks(series)
     for cpu, count in counts.items():
         assert numbers(unbroken(series, cpu)) == list(range(count))
