@@ -5,6 +5,7 @@ import threading
 import time
 
 from harness import ROOT
+from harness.guest import shows_trouble
 from harness.lock import Turn
 from harness.process import run
 
@@ -24,6 +25,17 @@ def test_kernel_warning_fails_only_its_own_test(tmp_path):
     assert result.status == 1
     assert "misbehave_init" in result.stdout
     assert result.stdout.splitlines()[-1] == "1 passed, 1 failed, 0 skipped"
+
+
+def test_only_linux_s_own_warning_is_passed_over():
+    def warning(what, caller):
+        return (f"[ cut here ]\n{what}\nWARNING: CPU: 1\nCall Trace:\n dl_server_stop+0x1/0x2\n"
+                f" {caller}+0x1/0x2\n[ end trace 0 ]\n")
+
+    its_own = warning("dl_rq->running_bw > old", "sched_cpu_dying")
+    assert not shows_trouble(its_own)
+    for other in (warning("dl_rq->running_bw > old", "other"), warning("other", "sched_cpu_dying")):
+        assert all(map(shows_trouble, (other, other + its_own, its_own + other)))
 
 
 def test_vm_passes_on_output_status_and_files(tmp_path):
