@@ -34,7 +34,7 @@ FLIGHT = "-e mark --mode overwrite --buffer 64K --keep-size 16M"
 # Each is repeated, and counts when it succeeds. Any but the first may meet one of the others.
 MISCHIEF = {
     "kills": f"""rubatod --config {Daemon.config} --state {Daemon.state} 2>>/tmp/rubatod.log &
-        sleep $((RANDOM % 4)).$((RANDOM % 10)); kill -9 $! || true
+        sleep $((RANDOM % (4 * patience))).$((RANDOM % 10)); kill -9 $! || true
         wait $! || [[ $? == 137 ]] || exit 1""",
     "hotplugs": f"""sleep 0.$((RANDOM % 10))
         cpu=/sys/devices/system/cpu/cpu$((RANDOM % {CPUS - 1} + 1))/online
@@ -58,7 +58,7 @@ HARVEST = f"""
 
 def repeat(guest, script):
     """Silent until its end: the line to the host drops what is under way during a suspend."""
-    return guest.start(f"""count=0
+    return guest.start(f"""count=0 patience={guest.machine.patience}
         until [[ -e end ]]; do if {{ {script}; }} 2>/dev/null; then ((++count)); fi; done
         echo $count""")
 
