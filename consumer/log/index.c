@@ -175,7 +175,8 @@ static u64 probe(const struct log_index *index, struct log_entry *entry, u64 roo
 	struct rubato_log_block *block = &entry->block;
 	u64 size;
 
-	if (!read_whole(index, block, sizeof(*block), entry->offset) || !is_plausible(index, block) ||
+	if (!read_whole(index, block, sizeof(*block), entry->offset) ||
+	    !is_plausible(index, block) ||
 	    block->position != (is_stream(index) ? 0 : index->position))
 		return 0;
 	size = block->magic == RUBATO_LOG_BUFFER ?
@@ -240,7 +241,8 @@ static bool is_lapped(const struct log_index *index, const struct log_entry *ent
 {
 	u64 end, ring = index->header.ring_size;
 
-	return ring && read_whole(index, &end, sizeof(end), offsetof(struct rubato_log_header, end)) &&
+	return ring &&
+	       read_whole(index, &end, sizeof(end), offsetof(struct rubato_log_header, end)) &&
 	       end - entry->block.position > ring;
 }
 
@@ -352,7 +354,8 @@ int log_index_scan(struct log_index *index, bool more)
 	clear_entries(index);
 	if (!is_stream(index)) {
 		if (!read_whole(index, (u8 *)header + RUBATO_LOG_STREAM_HEADER,
-			     sizeof(*header) - RUBATO_LOG_STREAM_HEADER, RUBATO_LOG_STREAM_HEADER))
+				sizeof(*header) - RUBATO_LOG_STREAM_HEADER,
+				RUBATO_LOG_STREAM_HEADER))
 			log_index_note_damage(index, RUBATO_LOG_STREAM_HEADER, sizeof(*header));
 		result = copy_buffers(index);
 		if (result)
