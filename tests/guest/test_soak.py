@@ -34,14 +34,15 @@ FLIGHT = "-e mark --mode overwrite --buffer 64K --keep-size 16M"
 # Each is repeated, and counts when it succeeds. Any but the first may meet one of the others.
 MISCHIEF = {
     "kills": f"""rubatod --config {Daemon.config} --state {Daemon.state} 2>>/tmp/rubatod.log &
-        sleep $((RANDOM % (4 * patience))).$((RANDOM % 10)); kill -9 $! || true
+        until [[ -e snapped || -e end ]]; do sleep 1; done  # however slow the kernel is
+        sleep $((RANDOM % 4)).$((RANDOM % 10)); kill -9 $! || true
         wait $! || [[ $? == 137 ]] || exit 1""",
     "hotplugs": f"""sleep 0.$((RANDOM % 10))
         cpu=/sys/devices/system/cpu/cpu$((RANDOM % {CPUS - 1} + 1))/online
         echo $((1 - $(<$cpu))) >$cpu""",
     "bursts of changes": f"sleep 0.1; change-speed $((RANDOM % {CPUS})) 20 1000 20000",
     "snapshots": """sleep 0.$((RANDOM % 10))
-        path=$(rubato snapshot flight) && mv $path /tmp/snapshots/$count""",
+        path=$(rubato snapshot flight) && mv $path /tmp/snapshots/$count && : >snapped""",
 }
 
 HARVEST = f"""
@@ -58,7 +59,7 @@ HARVEST = f"""
 
 def repeat(guest, script):
     """Silent until its end: the line to the host drops what is under way during a suspend."""
-    return guest.start(f"""count=0 patience={guest.machine.patience}
+    return guest.start(f"""count=0
         until [[ -e end ]]; do if {{ {script}; }} 2>/dev/null; then ((++count)); fi; done
         echo $count""")
 
