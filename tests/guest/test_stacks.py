@@ -58,12 +58,13 @@ def test_each_source_of_events_has_stacks_that_begin_at_the_event(tracer, rubato
 
 @pytest.mark.machine(kernel="6.1", cpus=1, icount=True)
 def test_a_profile_has_its_rate_and_finds_the_busy_function(tracer, rubato):
-    record(tracer, "-e mark --profile 1000", "/tmp/chain 1 100")
+    record(tracer, "-e mark --profile 1000",
+           "sh -c '/tmp/chain 1 100; dd if=/dev/urandom of=/dev/null bs=1M count=1'")
     samples = rubato.events("trace", "-e", "rubato:sample")
     busy = [sample for sample in samples if names(sample, user=True)[:5] == ["spin", *CHAIN]]
     assert 90 <= len(busy) <= 115
     assert all(sample["tid"] for sample in samples)
-    assert any(names(sample, user=False) for sample in samples)
+    assert any("get_random_bytes_user" in names(sample, user=False) for sample in samples)
 
 
 @one_kernel
