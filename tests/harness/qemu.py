@@ -6,6 +6,7 @@ folders (which would forbid saving it), and later guests resume from there.
 """
 import hashlib
 import json
+import re
 import shlex
 import shutil
 import socket
@@ -34,6 +35,12 @@ def _escape(path):
     return str(path).replace(",", ",,")
 
 
+def excerpt(log):
+    """The end of a console. A first oops is kept whole, since its head says whose fault it is."""
+    oops = re.search(r"^.*: [0-9a-f]+ \[#1\]", log, re.MULTILINE)
+    return log[oops.start():][:20000] if oops else log[-6000:]
+
+
 class Qemu:
     def __init__(self, machine, kernel, initramfs, shares):
         self._console = tempfile.TemporaryFile("a")
@@ -51,7 +58,7 @@ class Qemu:
                 self._boot(command, shares, saved)
             self._mount(shares, machine)
         except (OSError, GuestLost) as error:
-            said = self.own_fault() + self.log()[-4000:]
+            said = self.own_fault() + excerpt(self.log())
             self.stop()
             if saved:
                 saved.unlink(missing_ok=True)
@@ -66,7 +73,7 @@ class Qemu:
 
     def last_words(self):
         status = self._process.poll()
-        return self.log()[-6000:] + ("" if status is None else f"QEMU ended with status {status}\n")
+        return excerpt(self.log()) + ("" if status is None else f"QEMU's status is {status}\n")
 
     def qmp(self, command, **arguments):
         with self._asking:
@@ -123,8 +130,9 @@ class Qemu:
                         + ("" if share.writable else ",readonly=on")]
         log = self._console
         with port, monitor:
+            # Out of reach of Ctrl-C, but in our session: `nice` has no effect between sessions.
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True,
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, process_group=0,
                 pass_fds=[port.fileno(), monitor.fileno(), log.fileno(), *inherit])
         self._monitor.settimeout(BOOT_SECONDS)
         self._replies = self._monitor.makefile()

@@ -4,10 +4,11 @@ import os
 import threading
 import time
 
-from harness import ROOT
+from harness import ROOT, stale_code
 from harness.guest import shows_trouble
 from harness.lock import Turn
 from harness.process import run
+from harness.qemu import excerpt
 
 SAMPLE = """
 def test_warns(guest):
@@ -36,6 +37,15 @@ def test_only_linux_s_own_warning_is_passed_over():
     assert not shows_trouble(its_own)
     for other in (warning("dl_rq->running_bw > old", "other"), warning("other", "sched_cpu_dying")):
         assert all(map(shows_trouble, (other, other + its_own, its_own + other)))
+
+
+def test_a_stale_breakpoint_is_recognised_however_long_its_oops():
+    def console(byte):
+        return ("booting\n" * 1000 + f"[ 1.4] Oops: int3: 0000 [#1] SMP\nCode: 00 {byte} <0a> 48\n"
+                + " caller+0x1/0x2\n" * 5000)
+
+    assert stale_code.SIGNS.search(excerpt(console("eb")))
+    assert not stale_code.SIGNS.search(excerpt(console("cc")))
 
 
 def test_vm_passes_on_output_status_and_files(tmp_path):
