@@ -17,6 +17,8 @@ on_both_kernels = pytest.mark.machine(cpus=1, icount=True)
 on_two_cpus = pytest.mark.machine(kernel="6.12")
 
 CHANGING = "change-speed 0 100 1000 20000"  # for about a second
+# schedutil speeds up at a load of 80%, which takes a fully busy CPU 75 ms to reach.
+BUSY = stamp(150, 100, 100, 40)
 CPUFREQ = "/sys/devices/system/cpu/cpu0/cpufreq"
 DRIVER = "/sys/module/test_cpufreq/parameters"
 
@@ -56,12 +58,13 @@ def test_thirty_thousand_changes(tracer, rubato):
     assert percentile(last, 99) <= percentile(first, 99) + 20
 
 
-@pytest.mark.parametrize("governor, fast", [("ondemand", False), ("schedutil", False),
-                                            ("schedutil", True)])
+@pytest.mark.parametrize("governor, fast", [
+    ("ondemand", False), ("schedutil", True),
+    pytest.param("schedutil", False, marks=pytest.mark.slow)])
 def test_governors(tracer, rubato, governor, fast):
     set_up(tracer, governor, {"fast_switch": fast})
-    record(tracer, f"for _ in 1 2 3 4 5; do {stamp(60, 100, 100, 20)}; {stamp(80, 300)}; done")
-    assert changes(rubato)[0] >= 5
+    record(tracer, f"for _ in 1 2 3; do {BUSY}; {stamp(100, 300)}; done")
+    assert changes(rubato)[0] >= 6
     assert percentile((each.error for each in checked(rubato)), 99) <= 1000
 
 
@@ -72,7 +75,7 @@ def test_tracing_leaves_fast_switch_alone(tracer):
     output = record(tracer, f"""
         echo schedutil >{CPUFREQ}/scaling_governor
         cat {DRIVER}/{{changes,slow_changes}}
-        {stamp(60, 100, 100, 20)}; {stamp(200, 1000)}
+        {BUSY}; {stamp(200, 1000)}
         cat {DRIVER}/{{changes,slow_changes}}""").stdout
     every, slow, every_later, slow_later = map(int, output.split())
     assert every_later > every and slow_later == slow
