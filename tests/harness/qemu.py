@@ -130,9 +130,8 @@ class Qemu:
                         + ("" if share.writable else ",readonly=on")]
         log = self._console
         with port, monitor:
-            # Out of reach of Ctrl-C, but in our session: `nice` has no effect between sessions.
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, process_group=0,
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True,
                 pass_fds=[port.fileno(), monitor.fileno(), log.fileno(), *inherit])
         self._monitor.settimeout(BOOT_SECONDS)
         self._replies = self._monitor.makefile()
