@@ -6,6 +6,8 @@ import pytest
 
 from stored import Recorder, Stream, babeltrace, events, summary
 
+pytestmark = pytest.mark.costly
+
 COUNTS = {0: 20000, 1: 7001}
 BOTH_CPUS = "numbered-marks 0 0 20000 & numbered-marks 1 0 7001; wait $!"
 

@@ -56,6 +56,7 @@ def kernel_memory(guest):
 
 @pytest.mark.machine(icount=True)  # one thread: each cycle would risk a stale breakpoint
 @pytest.mark.parametrize("cycles", [15, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.costly
 def test_load_trace_and_unload_leak_nothing(guest, rubato, cycles):
     def cycle(count):
         guest.run(f"""

@@ -138,6 +138,7 @@ def test_tracefs_need_not_be_mounted(tracer):
 
 @pytest.mark.parametrize("counter", ["tsc", "clock"])
 @pytest.mark.machine(cpus=1)  # with two, patching every tracepoint invites stale breakpoints
+@pytest.mark.costly
 def test_babeltrace_reads_the_same(record, host, counter):
     pid, events = record("*", "compat", f"--counter {counter}")
     result = host.call("babeltrace2", "--clock-seconds", "trace")

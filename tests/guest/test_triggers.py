@@ -6,6 +6,8 @@ import pytest
 
 from reported import record
 
+pytestmark = pytest.mark.costly
+
 RECORD = "rubato record --mode overwrite -o trace"
 
 

@@ -57,10 +57,14 @@ def pytest_generate_tests(metafunc):
     if marker := metafunc.definition.get_closest_marker("arm"):
         more |= {replace(each, arch=arch, kernel=ARM_KERNELS[arch])
                  for each in machines for arch in marker.args or ARM_KERNELS}
+    if metafunc.definition.get_closest_marker("costly"):
+        more |= {replace(each, kernel=KERNELS[0]) for each in machines
+                 if each.kernel == KERNELS[1]} & set(machines)
     only = metafunc.config.option.kernel
     machines += sorted(more - set(machines))
     metafunc.parametrize("machine", [
-        pytest.param(each, marks=[] if only == each.kernel == "debug" else [pytest.mark.slow])
+        pytest.param(each, marks=[] if only == each.kernel and not each.foreign
+                     else [pytest.mark.slow])
         if each in more else each for each in machines], ids=str)
 
 
