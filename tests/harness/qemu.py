@@ -36,7 +36,7 @@ def _escape(path):
 
 
 def excerpt(log):
-    """The end of a console. A first oops is kept whole, since its head says whose fault it is."""
+    """A console from its first oops, whose head says whose fault it is, or else its end."""
     oops = re.search(r"^.*: [0-9a-f]+ \[#1\]", log, re.MULTILINE)
     return log[oops.start():][:20000] if oops else log[-6000:]
 
