@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
 """The harness keeps the promises that every other guest test leans on."""
+import re
 import signal
 
 import pytest
 
-from harness import debug_kernel
+from harness import debug_kernel, firmware
 from harness.channel import GuestLost
 
 one_kernel = pytest.mark.machine(kernel="6.12")
@@ -99,3 +100,12 @@ def test_numa_nodes(guest):
 @pytest.mark.machine(kernel="6.1", old_cpu=True)
 def test_only_an_old_cpu_lacks_a_constant_tsc(guest):
     assert ("constant_tsc" in guest.run("cat /proc/cpuinfo").stdout) != guest.machine.old_cpu
+
+
+@pytest.mark.stock_kernel
+@pytest.mark.machine(kernel="6.12", cold=True)
+def test_a_wake_up_leaves_an_offline_cpu_halted_in_the_firmware(guest):
+    guest.move_into_memory()
+    guest.run(f"echo 0 >/sys/devices/system/cpu/cpu1/online; {firmware.NAP}")
+    registers = guest.qmp("human-monitor-command", **{"command-line": "info registers 1"})
+    assert re.search(r"EIP=000[ef]\w{4} .* HLT=1", registers), registers

@@ -8,8 +8,8 @@ import base64
 import pytest
 
 from harness import scaling
+from harness.firmware import NAP
 
-SUSPEND = "echo +4 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state"
 NUMBERS = 3000  # fill several sub-buffers
 
 
@@ -26,7 +26,7 @@ def test_times_hold_across_a_suspend(tracer, rubato, host):
     scaling.set_up(tracer)
     counters = ["test", "tsc", "clock"]
     stamping = "echo stamp 100 100 1 0 >/proc/true_time"
-    script = scaling.recording(f"{stamping}; {SUSPEND}; {stamping}", counters, "-e default")
+    script = scaling.recording(f"{stamping}; {NAP}; {stamping}", counters, "-e default")
     run_from_memory(tracer, host, script, *counters)
     for counter in counters:
         stamps = scaling.checked(rubato, counter, 100)
@@ -57,7 +57,7 @@ def check_farewell(rubato, folder, cpu):
 @pytest.mark.machine(kernel="6.12", cpus=1, cold=True)
 def test_the_last_events_before_a_suspend_wake_their_readers(tracer, rubato, host):
     tracer.insmod("farewell", count=NUMBERS)
-    run_from_memory(tracer, host, awaiting_readers(SUSPEND, 0), "drained", "flight")
+    run_from_memory(tracer, host, awaiting_readers(NAP, 0), "drained", "flight")
     check_farewell(rubato, host.dir, 0)
 
 
