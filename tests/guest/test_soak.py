@@ -11,7 +11,7 @@ from collections import Counter
 
 import pytest
 
-from harness import scaling
+from harness import firmware, scaling, stale_code
 from harness.daemon import Daemon
 from stored import Stream, chunks, events, numbers, unbroken, written
 
@@ -65,7 +65,7 @@ def repeat(guest, script):
 
 
 def suspend(guest):
-    job = guest.start("echo mem >/sys/power/state")
+    job = guest.start(firmware.SUSPEND)
     limit = time.monotonic() + PATIENCE
     while guest.qmp("query-status")["status"] != "suspended":
         assert job.status is None and time.monotonic() < limit, job.stderr
@@ -128,10 +128,13 @@ def harvest(guest, host, rubato, ledgers):
     return max(totals, default=0)
 
 
-@pytest.mark.machine(kernel="6.12", cpus=CPUS, nodes=2, cold=True, in_turns=True)
+@pytest.mark.machine(kernel="6.12", cpus=CPUS, nodes=2, cold=True,
+                     append=stale_code.NO_PATCH_ON_HOTPLUG)
 def test_everything_at_once(tracer, host, rubato):
     guest, daemon = tracer, Daemon(tracer)
     scaling.set_up(guest)
+    if guest.machine.kernel != "debug":  # it has no such cgroups, and its run is short
+        guest.run(stale_code.NO_PATCH_ON_SUSPEND)
     guest.move_into_memory("rubato", "rubatod", "numbered-marks", "change-speed")
     daemon.start()
     for name, options in {**SERIES, "flight": FLIGHT}.items():

@@ -14,6 +14,13 @@ TRIES = 8  # a new guest has all its code to translate, so one fault makes anoth
 LOOP = "QEMU keeps running a breakpoint that is not in memory"
 SIGNS = re.compile(rf"int3: 0000 \[#1\].*?Code: [0-9a-f ]*(?<!cc) <|{LOOP}", re.DOTALL)
 
+# A run too long to repeat keeps Linux from patching. Hotplug flips a static key for broadcast IPIs,
+# and a suspend flips the freezer's, unless a frozen cgroup, even an empty one, holds it.
+NO_PATCH_ON_HOTPLUG = "no_ipi_broadcast=1"
+NO_PATCH_ON_SUSPEND = """
+    mkdir /tmp/freezer; mount -t cgroup -o freezer none /tmp/freezer
+    mkdir /tmp/freezer/empty; echo FROZEN >/tmp/freezer/empty/freezer.state"""
+
 
 def find_loop(qemu) -> str:
     """Describes such a loop, if a CPU is in one."""
