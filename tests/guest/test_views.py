@@ -46,8 +46,9 @@ def test_cpu_time_and_waiting_agree_with_proc(tracer, rubato):
 
 def test_the_worst_latency_agrees_with_cyclictest(tracer, rubato):
     measured = record(tracer, """
-        cyclictest -q -a1 -t1 -p5 -i2000 -l60 --json=measured >/dev/null &
-        sleep 0.04; plant-stall hog 30 >/dev/null; wait; cat measured""",
+        cyclictest -q -a1 -t1 -p5 -i2000 --json=measured >/dev/null &
+        until [[ $(</proc/$!/status) == *Threads:?2* ]]; do sleep 0.01; done
+        plant-stall hog 30 >/dev/null; kill $!; wait; cat measured""",
                       "", "cyclictest", "plant-stall", "sleep", "cat").stdout
     theirs = json.loads(measured)["thread"]["0"]
     ours = max(report(rubato, "trace", "--comm", "cyclictest")["views"]["wakeup.tasks"],

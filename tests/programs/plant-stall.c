@@ -228,6 +228,8 @@ static void disturb_watcher(const char *kind)
 	await(&shared->victim);
 	if (!strcmp(kind, "hog")) {
 		finish(start(hog, "hog", 1));
+		/* The victim reads its clock first, or the others' exits count as its stall. */
+		usleep(length_ns / 10000);
 	} else if (!strcmp(kind, "cap")) {
 		write_to(argument, "/scaling_max_freq", 600000);
 		capped = -now();
