@@ -48,7 +48,6 @@ class Machine:
     paced: bool = False  # with icount: idle time passes in real time, so outsiders can keep up
     old_cpu: bool = False  # the kernel does not trust the TSC
     cold: bool = False  # a whole boot from the stock image, with KASLR; no other survives a suspend
-    in_turns: bool = False  # the CPUs share one thread, so the emulator cannot race with itself
     systemd: bool = False  # process 1 is systemd; the guest serves one test only
     busybox: bool = False  # ARM: a device with only BusyBox and Rubato; it serves one test
     append: str = ""  # kernel arguments
@@ -109,8 +108,7 @@ class Machine:
         if self.cold and not self.foreign:
             model += ",-cx16"  # after a suspend, QEMU 7.2's cmpxchg16b can corrupt the flags
         counted = f"shift=0,sleep={'on' if self.paced else 'off'}"
-        threads = "single" if self.in_turns else "multi"
-        accel = ["tcg", "-icount", counted] if self.icount else [f"tcg,thread={threads}"]
+        accel = ["tcg", "-icount", counted] if self.icount else ["tcg,thread=multi"]
         return ["-accel", *accel, "-cpu", arch.cpu + model]
 
     def _numa(self):
