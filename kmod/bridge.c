@@ -11,6 +11,7 @@
 #include <linux/xarray.h>
 
 #include "bridge.h"
+#include "compat.h"
 #include "event.h"
 #include "reaper.h"
 #include "repack.h"
@@ -231,7 +232,7 @@ void rubato_bridge_cpu_returned(struct rubato_trace *trace, unsigned int cpu)
 
 	if (bridge && rubato_trace_ring(trace, cpu, RUBATO_CHANNEL_EVENTS)) {
 		cpumask_set_cpu(cpu, bridge->returned);
-		queue_work(system_unbound_wq, &bridge->revive);
+		queue_work(rubato_unbound_wq, &bridge->revive);
 	}
 }
 

@@ -6,6 +6,7 @@
 #include <linux/module.h>
 #include <linux/mutex.h>
 
+#include "compat.h"
 #include "counter.h"
 
 #define WIDTH_MIN 16
@@ -55,23 +56,22 @@ static void compare_with_kernel(void *timer)
 }
 
 /* Firmware may state the rate wrongly too, and the kernel's own figure is not exported. */
-static u64 timer_hz(const struct system_time_snapshot *start)
+static u64 timer_hz(const struct rubato_clock_reading *start)
 {
 	u64 stated = arch_timer_get_cntfrq(), used;
-	struct system_time_snapshot end;
+	struct rubato_clock_reading end;
 
 	usleep_range(1000, 2000);
-	ktime_get_snapshot(&end);
+	end = rubato_read_clock_source();
 	used = mul_u64_u64_div_u64(end.cycles - start->cycles, NSEC_PER_SEC, end.raw - start->raw);
 	return abs((s64)(used - stated)) <= stated >> 14 ? stated : used;
 }
 
 static void inspect_native(struct rubato_counter *timer)
 {
-	struct system_time_snapshot now;
+	struct rubato_clock_reading now = rubato_read_clock_source();
 
-	ktime_get_snapshot(&now);
-	if (timer->name || now.cs_id != CSID_ARM_ARCH_COUNTER)
+	if (timer->name || now.source != CSID_ARM_ARCH_COUNTER)
 		return;
 #ifdef CONFIG_ARM
 	/* The kernel's timer may be a memory-mapped one, beside a CPU that has none. */

@@ -206,12 +206,18 @@ static void thaw(void)
 	report_suspend(false);
 }
 
+/* A suspend that fails half-way has no syscore_resume. The console's step has had two names. */
+static bool follows_any_suspend(const char *step)
+{
+	return !strcmp(step, "console_resume_all") || !strcmp(step, "resume_console") ||
+	       !strcmp(step, "thaw_processes");
+}
+
 static void on_suspend_step(void *unused, const char *step, int value, bool starts)
 {
 	bool s2idle = !strcmp(step, "timekeeping_freeze");
 	bool stops = starts && (s2idle || !strcmp(step, "syscore_suspend"));
-	/* A suspend that fails half-way has no syscore_resume. */
-	bool resumes = starts ? !strcmp(step, "resume_console") || !strcmp(step, "thaw_processes") :
+	bool resumes = starts ? follows_any_suspend(step) :
 				s2idle || !strcmp(step, "syscore_resume");
 
 	/* Every kind of sleep lies between these two, and so does every failure of one. */

@@ -8,6 +8,7 @@
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
+#include "compat.h"
 #include "reaper.h"
 
 static LLIST_HEAD(sets);
@@ -41,7 +42,7 @@ void rubato_reaper_take(struct rubato_perf_set *set)
 
 void rubato_reaper_wake(void)
 {
-	queue_work(system_unbound_wq, &reaper);
+	queue_work(rubato_unbound_wq, &reaper);
 }
 
 void rubato_reaper_wait(void)
