@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "consumer/base/cleanup.h"
+
 #define SEPARATORS ", \t\r\n"
 
 static bool read_cpu(const char **text, unsigned long *cpu)
@@ -49,4 +51,14 @@ int cpu_list_parse(const char *text, struct cpu_list *list, struct error *error)
 	} while (*rest);
 	*list = parsed;
 	return 0;
+}
+
+void cpu_list_read(const char *path, struct cpu_list *list)
+{
+	CLEANUP(fclose) FILE *file = fopen(path, "re");
+	CLEANUP(free) char *line = NULL;
+	size_t size = 0;
+
+	if (file && getline(&line, &size, file) > 0)
+		cpu_list_parse(line, list, NULL);
 }

@@ -27,5 +27,7 @@ static inline void cpu_list_add(struct cpu_list *list, unsigned int cpu)
 
 /* Adds a list such as "0,2-5" or "0 2-5". Fails with a usage error. */
 int cpu_list_parse(const char *text, struct cpu_list *list, struct error *error);
+/* Adds the CPUs that a file of sysfs lists. One that is missing or empty lists none. */
+void cpu_list_read(const char *path, struct cpu_list *list);
 
 #endif

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <paths.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -91,9 +92,56 @@ int host_spawn(char *const *argv, int in, int out, pid_t *pid)
 	return -ret;
 }
 
+static struct cpu_list isolated;
+
+static void find_isolated(void)
+{
+	cpu_list_read("/sys/devices/system/cpu/isolated", &isolated);
+	cpu_list_read("/sys/devices/system/cpu/nohz_full", &isolated);
+}
+
+/* Keeps those that are in `other`, or those that are not, unless that leaves none. */
+static void narrow(struct cpu_list *cpus, const struct cpu_list *other, bool inside)
+{
+	struct cpu_list left = { 0 };
+
+	for (unsigned int cpu = 0; other->count && cpu < CPU_LIST_MAX; cpu++)
+		if (cpu_list_has(cpus, cpu) && cpu_list_has(other, cpu) == inside)
+			cpu_list_add(&left, cpu);
+	if (left.count)
+		*cpus = left;
+}
+
+void host_narrow_cpus(const struct cpu_list *wanted, struct cpu_list *before)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct cpu_list cpus;
+
+	pthread_once(&once, find_isolated);
+	before->count = 0;
+	if (sched_getaffinity(0, sizeof(before->bits), (cpu_set_t *)before->bits))
+		return;
+	before->count = CPU_COUNT_S(sizeof(before->bits), (cpu_set_t *)before->bits);
+	cpus = *before;
+	narrow(&cpus, &isolated, false);
+	if (wanted)
+		narrow(&cpus, wanted, true);
+	/* Setting the same CPUs again would shut out those that are offline just now. */
+	if (cpus.count == before->count ||
+	    sched_setaffinity(0, sizeof(cpus.bits), (cpu_set_t *)cpus.bits))
+		before->count = 0;
+}
+
+void host_restore_cpus(const struct cpu_list *before)
+{
+	if (before->count)
+		sched_setaffinity(0, sizeof(before->bits), (const cpu_set_t *)before->bits);
+}
+
 int host_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error)
 {
 	pthread_attr_t attributes;
+	struct cpu_list cpus;
 	sigset_t all, before;
 	int ret;
 
@@ -101,7 +149,9 @@ int host_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, s
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
+	host_narrow_cpus(NULL, &cpus);
 	ret = pthread_create(thread, &attributes, run, argument);
+	host_restore_cpus(&cpus);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&attributes);
 	return ret ? error_errno(error, -ret, "cannot start a thread") : 0;

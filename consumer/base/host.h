@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-#include "consumer/base/error.h"
+#include "consumer/base/cpu_list.h"
 
 #define HOST_BOOT_ID_SIZE 37
 
@@ -21,7 +21,15 @@ int host_check_program(const char *name, struct error *error);
  */
 int host_spawn(char *const *argv, int in, int out, pid_t *pid);
 
-/* With a small stack, and every signal blocked. */
+/*
+ * Keeps the calling thread, and those that it starts, off isolated CPUs and then to the `wanted`
+ * ones, which may be NULL. It only narrows the thread's affinity, and skips a step that would
+ * leave no CPU. `before` gets what host_restore_cpus() needs.
+ */
+void host_narrow_cpus(const struct cpu_list *wanted, struct cpu_list *before);
+void host_restore_cpus(const struct cpu_list *before);
+
+/* With a small stack and every signal blocked, and off isolated CPUs. */
 int host_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error);
 
 #endif

@@ -35,17 +35,29 @@ struct workers {
 	struct team teams[];
 };
 
-/* A cpuset may forbid the node. The thread then works from where it is allowed to. */
-static void bind_to_node(int node)
+static void find_cpus(int node, struct cpu_list *cpus)
 {
 #ifdef HAVE_NUMA
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* libnuma fills caches unlocked */
 
 	pthread_mutex_lock(&lock);
-	if (node >= 0 && numa_available() >= 0 && numa_max_node() > 0 && !numa_run_on_node(node))
-		numa_set_localalloc();
+	if (node >= 0 && numa_available() >= 0 && numa_max_node() > 0) {
+		struct bitmask mask = { CPU_LIST_MAX, cpus->bits };
+
+		if (!numa_node_to_cpus(node, &mask))
+			cpus->count = numa_bitmask_weight(&mask);
+	}
 	pthread_mutex_unlock(&lock);
 #endif
+}
+
+/* If it is allowed no CPU of the node, the thread works from where it is. */
+static void move_to_node(int node)
+{
+	struct cpu_list cpus = { 0 }, before;
+
+	find_cpus(node, &cpus);
+	host_narrow_cpus(&cpus, &before);
 }
 
 static int arm(const struct team *team, int operation, size_t ring)
@@ -83,7 +95,7 @@ static void *work(void *argument)
 
 	snprintf(name, sizeof(name), "rubato-drain/%u", (unsigned int)team->node % 100);
 	pthread_setname_np(pthread_self(), name);
-	bind_to_node(team->node);
+	move_to_node(team->node);
 	for (;;) {
 		struct epoll_event event;
 		int ready, waiting;

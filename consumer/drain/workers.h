@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The threads that wait on a trace's rings. Each NUMA node starts with one, which runs there, and
- * gains more while they fall behind. They set no timer: only a ring wakes them.
+ * The threads that wait on a trace's rings. Each NUMA node starts with one, which runs there if
+ * its affinity allows, and gains more while they fall behind. Only a ring wakes them: no timer does.
  */
 #ifndef RUBATO_DRAIN_WORKERS_H
 #define RUBATO_DRAIN_WORKERS_H

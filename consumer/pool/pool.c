@@ -14,6 +14,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "consumer/base/host.h"
+
 #define UNITS_PER_THREAD 4
 #define BUFFER_MAX (4U << 20)
 #define BUFFERS_MAX (64U << 20)
@@ -172,6 +174,7 @@ int pool_run(const struct pool_job *job)
 		.moved = PTHREAD_COND_INITIALIZER,
 	};
 	pthread_t threads[POOL_THREADS_MAX];
+	struct cpu_list cpus;
 
 	pool.buffer_size = MIN(BUFFER_MAX, BUFFERS_MAX / pool.window);
 	pool.outputs = aligned_alloc(sizeof(*pool.outputs), pool.window * sizeof(*pool.outputs));
@@ -179,9 +182,11 @@ int pool_run(const struct pool_job *job)
 		return -ENOMEM;
 	memset(pool.outputs, 0, pool.window * sizeof(*pool.outputs));
 
+	host_narrow_cpus(NULL, &cpus);
 	/* With fewer threads than were asked for, the job only takes longer. */
 	while (started < count - 1 && !pthread_create(&threads[started], NULL, serve, &pool))
 		started++;
+	host_restore_cpus(&cpus);
 	serve(&pool);
 	while (started)
 		pthread_join(threads[--started], NULL);

@@ -152,12 +152,20 @@ static int conclude(struct trace *trace, int ret, struct trace **out, struct err
 	return ret;
 }
 
+/* The trace's threads have inherited its CPUs by then. */
+static void cleanup_cpus(const struct cpu_list *before)
+{
+	host_restore_cpus(before);
+}
+
 /* The output comes last: --force removes nothing for a trace that cannot start. */
 int trace_start(const struct trace_setup *setup, struct trace **out, struct error *error)
 {
+	CLEANUP(cpus) struct cpu_list before = { 0 };
 	struct trace *trace = NULL;
 	int ret = trace_options_check(setup->options, error);
 
+	host_narrow_cpus(&setup->options->cpus, &before);
 	ret = ret ?: new_trace(&setup->listener, &trace, error);
 	ret = ret ?: take_setup(trace, setup, error);
 	ret = ret ?: parse_rules(trace, error);
@@ -194,12 +202,15 @@ int trace_attach(const char *name, const struct trace_listener *listener, struct
 		 struct error *error)
 {
 	CLEANUP(free) struct drain_memo *memos = NULL;
+	CLEANUP(cpus) struct cpu_list before = { 0 };
 	struct trace *trace = NULL;
 	int ret = new_trace(listener, &trace, error);
 
 	ret = ret ?: attach(trace, name, error);
 	ret = ret ?: open_rings(trace, error);
 	ret = ret ?: memo_load(trace, &memos, error);
+	if (!ret)
+		host_narrow_cpus(&trace->options.cpus, &before);
 	ret = ret ?: parse_rules(trace, error);
 	ret = ret ?: events_resume(trace, error);
 	ret = ret ?: build_path(trace, error);
