@@ -9,6 +9,7 @@
 #include "daemon/rubatod/live.h"
 #include "daemon/rubatod/log.h"
 #include "daemon/rubatod/loop.h"
+#include "daemon/rubatod/opener.h"
 #include "daemon/rubatod/roster.h"
 #include "daemon/rubatod/server.h"
 #include "daemon/rubatod/state.h"
@@ -117,6 +118,9 @@ static int run(struct settings *settings, struct error *error)
 	if (settings->check)
 		return check(settings->config ?: CONFIG_FOLDER, error);
 	keep_heap_small();
+	host_narrow_cpus(NULL, &(struct cpu_list){ 0 });
+	if (opener_start(error))
+		return error_code(error);
 	ret = make_absolute(&settings->config, CONFIG_FOLDER, error) ?:
 		      make_absolute(&settings->state, STATE_FOLDER, error);
 	if (ret)

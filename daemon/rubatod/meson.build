@@ -15,6 +15,7 @@ rubatod = executable(
     'main.c',
     'manager.c',
     'methods.c',
+    'opener.c',
     'roster.c',
     'server.c',
     'state.c',

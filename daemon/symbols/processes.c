@@ -45,6 +45,8 @@ struct processes {
 	struct pollfd sources[]; /* the one that ends the thread, and then the rings' */
 };
 
+static int (*privileged_opener)(u32 cpu);
+
 static size_t mapped_size(void)
 {
 	return getpagesize() + RING_SIZE;
@@ -139,7 +141,7 @@ static void *follow(void *argument)
 	return NULL;
 }
 
-static int open_ring(struct processes *processes, u32 cpu)
+int processes_open_event(u32 cpu)
 {
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -157,12 +159,25 @@ static int open_ring(struct processes *processes, u32 cpu)
 		.watermark = true,
 		.wakeup_watermark = RING_SIZE / 4,
 	};
-	CLEANUP(close)
 	int fd = syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+void processes_set_opener(int (*opener)(u32 cpu))
+{
+	privileged_opener = opener;
+}
+
+static int open_ring(struct processes *processes, u32 cpu)
+{
+	CLEANUP(close) int fd = processes_open_event(cpu);
 	void *ring;
 
+	if (fd == -EACCES && privileged_opener)
+		fd = privileged_opener(cpu);
 	if (fd < 0)
-		return errno == ENODEV ? 0 : -errno;
+		return fd == -ENODEV ? 0 : fd;
 	ring = mmap(NULL, mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (ring == MAP_FAILED)
 		return -errno;

@@ -13,6 +13,11 @@
 
 struct processes;
 
+/* Opens the perf event that tells of one CPU's mappings. It counts nothing, and takes no sample. */
+int processes_open_event(u32 cpu);
+/* Before the first trace: a function that does the same, for where the kernel refuses us. */
+void processes_set_opener(int (*opener)(u32 cpu));
+
 int processes_new(u32 cpus, struct processes **processes, struct error *error);
 void processes_free(struct processes *processes);
 

@@ -8,6 +8,7 @@ from harness import ROOT, build
 from harness.daemon import SMALL_DISK, marks
 
 WATCHDOG_SECONDS = 5
+SETPCAP, SYS_ADMIN = 1 << 8, 1 << 21
 BOARD = ["-object", "memory-backend-file,id=board,size=4M,share=on,mem-path={share}/unit-board",
          "-device", "ivshmem-plain,memdev=board,addr=10"]
 
@@ -54,6 +55,31 @@ def check_reload_and_hook(guest):
         rm /etc/rubato/bad.conf""")
 
 
+def check_ended_programs_get_names(guest):
+    """With Debian's setting, and though neither the daemon nor a hook has CAP_SYS_ADMIN."""
+    result = guest.run("""
+        echo 3 >/proc/sys/kernel/perf_event_paranoid; cp /usr/bin/bash /tmp/brief
+        printf '#!/bin/sh\\ngrep ^Cap /proc/self/status >/tmp/new; mv /tmp/new /tmp/caps\\n' >/tmp/tell
+        chmod +x /tmp/tell
+        rubato start names -e mark --profile 99 -o /tmp/names --hook /tmp/tell
+        /tmp/brief -c 'for i in {1..20000}; do :; done'
+        rubato stop names; cp -r /tmp/names .
+        until cat /tmp/caps; do sleep 0.1; done 2>/dev/null
+        grep -h ^Cap /proc/$(systemctl show rubatod --value -p MainPID)/task/*/status || true""")
+    assert "no names" not in result.stderr
+    sets = [int(line.split()[1], 16) for line in result.stdout.splitlines()]
+    assert len(sets) >= 10 and not any(capabilities & (SYS_ADMIN | SETPCAP) for capabilities in sets)
+    opener = guest.run("grep ^CapPrm /proc/$(pgrep -x rubato-opener)/status").stdout
+    assert int(opener.split()[1], 16) == SYS_ADMIN
+
+
+def check_a_trace_waits_for_a_module(guest):
+    guest.run("""
+        rubato start awaiting -e nbd:nbd_send_request -o /tmp/awaiting
+        modprobe nbd; rubato stop awaiting
+        grep -q nbd_send_request /tmp/awaiting/*/rubato/schema.json""")
+
+
 def check_a_blocked_output_spares_the_daemon(guest):
     pid = show(guest, "MainPID")
     guest.run(SMALL_DISK + f"""
@@ -84,12 +110,15 @@ def test_the_service(guest, rubato):
     install(guest)
     check_activation(guest)
     check_reload_and_hook(guest)
+    check_ended_programs_get_names(guest)
+    check_a_trace_waits_for_a_module(guest)
     check_a_blocked_output_spares_the_daemon(guest)
     check_restarts(guest)
     guest.run("systemctl stop rubatod; rmmod rubato; cp -r /var/lib/rubato/flight .")
     assert show(guest, "Result") == "success"
     check_a_missing_module(guest)
     assert marks(rubato, "log") == marks(rubato, "flight") == ["1", "2", "3", "4"]
+    assert "/tmp/brief" in str([event.get("stack") for event in rubato.events("names")])
 
     journal = guest.run("journalctl -u rubatod -o cat").stdout
     assert "Watchdog timeout" in journal and "\nlog: taken over" in journal
@@ -112,8 +141,6 @@ def test_the_sandbox_allows_probes_links_and_advice(guest, host, rubato):
             printf '#!/bin/sh -e\\necho 600000 >{speed}; echo 512 >{ahead}\\n' >/tmp/hook
             chmod +x /tmp/hook
             echo 3 >/proc/sys/kernel/perf_event_paranoid  # as on Debian
-            rubato start blind --profile 99 2>warning; rubato stop blind
-            echo 2 >/proc/sys/kernel/perf_event_paranoid
             rubato start probes -o $PWD/probes --hook /tmp/hook --profile 99 \
                 -e kprobe:do_sys_openat2,uprobe:/tmp/shell:main,kmem:mm_page_free_batched
             rubato start piped -e mark -o "exec:rubato receive - --once -o $PWD/piped"
@@ -123,7 +150,6 @@ def test_the_sandbox_allows_probes_links_and_advice(guest, host, rubato):
             until [[ $(cat {speed} {ahead}) == 600000?512 ]]; do sleep 0.2; done
             [[ -z $(</sys/kernel/tracing/dynamic_events) ]]""", timeout=240)
         receiver.result()
-    assert "kernel.perf_event_paranoid=2" in (guest.dir / "warning").read_text()
     assert marks(rubato, "piped") == marks(rubato, "pci") == ["hello"]
     events = rubato.events("probes")
     assert {"kprobe", "uprobe", "kmem"} <= {event["event"].split(":")[0] for event in events}
