@@ -3,6 +3,7 @@ base_lib = static_library(
   'base',
   files(
     'cpu_list.c',
+    'crc.c',
     'error.c',
     'host.c',
     'intern.c',
@@ -10,8 +11,8 @@ base_lib = static_library(
     'read_at.c',
     'value.c',
   ),
-  dependencies: bsd_dep,
+  dependencies: [bsd_dep, threads_dep],
   gnu_symbol_visibility: 'hidden',
 )
-base_dep = declare_dependency(link_with: base_lib, dependencies: bsd_dep)
+base_dep = declare_dependency(link_with: base_lib, dependencies: [bsd_dep, threads_dep])
 consumer_deps += base_dep

@@ -4,6 +4,7 @@
 
 #include "consumer/base/intern.h"
 #include "consumer/export/packets.h"
+#include "consumer/schema/seal.h"
 #include "consumer/sink/output.h"
 
 static int check_input(const struct export_job *job, struct error *error)
@@ -80,10 +81,14 @@ static int read_largest(const struct rubato_trace *trace, struct sink_file *file
 		int ret = source->ops->side_file(source, file->name, RUBATO_SUBBUF_MAX, &data,
 						 &size);
 
-		if (ret && ret != -ENOENT)
+		/* Damage was noted when the trace was opened. */
+		if (ret == -ENOENT ||
+		    (ret == -EBADMSG && strcmp(file->name, SCHEMA_JSON_PATH) != 0))
+			continue;
+		if (ret < 0)
 			return error_errno(error, ret, "cannot read %s/%s", source->name,
 					   file->name);
-		if (!ret && (!file->data || size >= file->size)) {
+		if (!file->data || size >= file->size) {
 			free(file->data);
 			*file = (struct sink_file){ file->name, TAKE(data), size };
 		}
@@ -142,11 +147,15 @@ int export_copy(struct export_job *job, bool flat, struct error *error)
 	int ret = check_input(job, error) ?: check_apart(job, error);
 
 	ret = ret ?: read_largest(job->trace, &schema, error);
-	/* Rubato never reads the metadata, so it would not know of damage there. */
-	if (!ret &&
-	    schema_to_metadata(job->trace->recordings[0]->schema, &metadata.data, &metadata.size))
+	if (ret)
+		return ret;
+	/* A sink takes version 1, and seals it again if it writes a folder. */
+	if (schema.data)
+		seal_set_schema_version(schema.data, schema.size, RUBATO_FORMAT_VERSION);
+	/* The trace's own metadata may be damaged, or of the other version. */
+	if (schema_to_metadata(job->trace->recordings[0]->schema, &metadata.data, &metadata.size))
 		return error_no_memory(error);
-	ret = ret ?: output_new(&config, &output, error);
+	ret = output_new(&config, &output, error);
 	ret = ret ?: output_claim(output, error);
 	ret = ret   ?:
 		      output_begin(output, SERIES_SNAPSHOT,

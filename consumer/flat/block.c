@@ -7,7 +7,7 @@
 #endif
 
 #include "consumer/flat/columns.h"
-#include "consumer/flat/crc.h"
+#include "consumer/base/crc.h"
 
 static u32 header_sum(const struct flat_header *header)
 {

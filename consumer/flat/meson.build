@@ -4,7 +4,6 @@ flat_lib = static_library(
   'flat',
   'block.c',
   'columns.c',
-  'crc.c',
   'decoder.c',
   'encoder.c',
   'index.c',

@@ -8,6 +8,7 @@
 #include "consumer/base/read_at.h"
 #include "consumer/reader/source.h"
 #include "consumer/schema/schema.h"
+#include "consumer/schema/seal.h"
 
 const char *const source_channel_names[RUBATO_CHANNELS] = { "events", "frequency" };
 
@@ -51,6 +52,28 @@ static ssize_t directory_read(struct source *source, const struct source_stream 
 	return fd < 0 ? fd : read_fully(fd, offset, buffer, size);
 }
 
+/* One flipped bit cannot both take away the schema's seal and change the version that it states. */
+static int unseal(struct source *source, const char *path, char *data, size_t *size)
+{
+	enum seal_state state;
+
+	if (!seal_covers(path))
+		return 0;
+	state = unseal_file(path, data, size);
+	if (!strcmp(path, SCHEMA_JSON_PATH)) {
+		u32 version = seal_schema_version(data, *size);
+
+		/* Whatever its seal is like, the parser refuses it and says why. */
+		if (version > SEALED_FORMAT_VERSION)
+			return 0;
+		if (version == SEALED_FORMAT_VERSION)
+			source->sealed = true;
+	}
+	if (state == SEAL_BROKEN || (state == SEAL_MISSING && source->sealed))
+		return -EBADMSG;
+	return state == SEAL_MENDED ? SOURCE_MENDED : 0;
+}
+
 static int directory_side_file(struct source *source, const char *path, size_t limit, char **data,
 			       size_t *size)
 {
@@ -58,12 +81,13 @@ static int directory_side_file(struct source *source, const char *path, size_t l
 	CLEANUP(free) char *bytes = NULL;
 	struct stat status;
 	ssize_t got;
+	int ret;
 
 	if (fd < 0)
 		return fd;
 	if (fstat(fd, &status))
 		return -errno;
-	if (status.st_size > limit)
+	if (status.st_size > limit + SEAL_SIZE_MAX)
 		return -EFBIG;
 	bytes = malloc(status.st_size + 1);
 	if (!bytes)
@@ -72,9 +96,14 @@ static int directory_side_file(struct source *source, const char *path, size_t l
 	if (got < 0)
 		return got;
 	bytes[got] = '\0';
-	*data = TAKE(bytes);
 	*size = got;
-	return 0;
+	ret = unseal(source, path, bytes, size);
+	if (ret < 0)
+		return ret;
+	if (*size > limit)
+		return -EFBIG;
+	*data = TAKE(bytes);
+	return ret;
 }
 
 static int directory_side_names(struct source *source,

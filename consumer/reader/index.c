@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "consumer/reader/trace.h"
+#include "consumer/schema/seal.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)
 #define SEARCH_BLOCK 16384
@@ -16,15 +17,15 @@ const char *packet_header_fault(const struct rubato_packet_header *header,
 		return "no packet starts there";
 	if (header->checksum != rubato_packet_checksum(header))
 		return "a packet's header has a wrong checksum";
-	if (header->version != RUBATO_FORMAT_VERSION)
+	if (header->version != RUBATO_FORMAT_VERSION && !packet_is_sealed(header))
 		return "a packet has another format version";
 	if (memcmp(header->uuid, schema_description(stream->recording->schema)->uuid,
 		   RUBATO_UUID_SIZE))
 		return "a packet belongs to another trace";
 	if (header->channel != stream->channel || header->cpu != stream->cpu)
 		return "a packet belongs to another stream";
-	if (header->packet_bits % 8 || header->content_bits != header->packet_bits ||
-	    size < HEADER_SIZE || size > RUBATO_SUBBUF_MAX)
+	if (header->packet_bits % 8 || size < HEADER_SIZE || size > RUBATO_SUBBUF_MAX ||
+	    (!packet_is_sealed(header) && header->content_bits != header->packet_bits))
 		return "a packet has an impossible size";
 	if (header->events > (size - HEADER_SIZE) / RUBATO_SHORT_HEADER ||
 	    header->events > header->written)
@@ -71,6 +72,30 @@ static int append(struct trace_stream *stream, const struct packet_entry *packet
 	return 0;
 }
 
+static void note_skipped(struct rubato_trace *trace, const struct source *source,
+			 const struct trace_stream *stream, u64 start, u64 end, const char *fault)
+{
+	trace_note_damage(trace, "%s/%s_%u: skipped bytes %llu to %llu: %s", source->name,
+			  source_channel_names[stream->channel], stream->cpu, start, end, fault);
+}
+
+/*
+ * Dates, pauses and frequencies come from this channel, also for a reader that shows none of its
+ * events and so would never tell of its damage. It is small enough to check beforehand.
+ */
+static void drop_damaged_history(struct rubato_trace *trace, struct trace_stream *stream,
+				 const struct rubato_packet_header *header)
+{
+	const struct packet_entry *packet = &stream->packets[stream->count - 1];
+
+	if (stream->channel != RUBATO_CHANNEL_FREQUENCY ||
+	    trace_check_packet(trace, packet, header) != -EBADMSG)
+		return;
+	note_skipped(trace, trace->sources[packet->source], stream, packet->offset,
+		     packet->offset + packet->size, PACKET_WRONG_SUM);
+	stream->count--;
+}
+
 int index_scan(struct rubato_trace *trace, struct trace_stream *stream, u32 source_index,
 	       u32 source_stream)
 {
@@ -94,9 +119,8 @@ int index_scan(struct rubato_trace *trace, struct trace_stream *stream, u32 sour
 
 			if (next == offset)
 				next = resynchronise(source, file, stream, offset + 1);
-			trace_note_damage(trace, "%s/%s_%u: skipped bytes %llu to %llu: %s",
-					  source->name, source_channel_names[file->channel],
-					  file->cpu, next < offset ? last : offset, next, fault);
+			note_skipped(trace, source, stream, next < offset ? last : offset, next,
+				     fault);
 			last = offset = next;
 			closed = true;
 			continue;
@@ -116,6 +140,7 @@ int index_scan(struct rubato_trace *trace, struct trace_stream *stream, u32 sour
 					   .flags = header.flags & 0xff,
 				   }))
 			return -ENOMEM;
+		drop_damaged_history(trace, stream, &header);
 		closed = header.flags & RUBATO_PACKET_CLOSING;
 		last = offset;
 		offset += rubato_packet_size(&header);

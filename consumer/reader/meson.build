@@ -21,6 +21,7 @@ reader_lib = static_library(
   'selection.c',
   'spans.c',
   'stack.c',
+  'stored.c',
   'task.c',
   'trace.c',
   c_args: cc.get_supported_arguments('-fno-semantic-interposition'),

@@ -3,8 +3,10 @@
 
 #include <sys/param.h>
 
+#include "consumer/base/crc.h"
 #include "consumer/reader/late_path.h"
 #include "consumer/schema/payload.h"
+#include "consumer/schema/seal.h"
 #include "consumer/timing/segment.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)
@@ -199,6 +201,24 @@ static int check_records(struct packet_cursor *cursor, struct late_paths *late)
 	return 0;
 }
 
+/* Before any record is believed. */
+static int check_seal(struct packet_cursor *cursor)
+{
+	size_t size = cursor->entry->size - HEADER_SIZE;
+	int ret = 0;
+
+	if (!packet_is_sealed(&cursor->header))
+		return 0;
+	if (cursor->end - cursor->at < size)
+		ret = trace_check_packet(cursor->trace, cursor->entry, &cursor->header);
+	else if (crc32c(cursor->at, size) != packet_records_sum(&cursor->header))
+		ret = -EBADMSG;
+	unseal_packet(&cursor->header);
+	if (!ret || ret == -ENOMEM)
+		return ret;
+	return refuse(cursor, ret == -EBADMSG ? PACKET_WRONG_SUM : strerror(-ret));
+}
+
 /* Reads the header, and stands before the first record. */
 static int open_packet(struct packet_cursor *cursor, const struct packet_entry *entry)
 {
@@ -214,6 +234,9 @@ static int open_packet(struct packet_cursor *cursor, const struct packet_entry *
 	    cursor->header.sequence != entry->sequence)
 		return refuse(cursor, "a packet has changed since the trace was opened");
 	cursor->at += HEADER_SIZE;
+	ret = check_seal(cursor);
+	if (ret)
+		return ret;
 	cursor->counter = cursor->header.begin.counter;
 	return add_anchor(cursor, &cursor->header.begin);
 }

@@ -8,6 +8,8 @@
 #include "common/packet.h"
 #include "consumer/base/error.h"
 
+#define SOURCE_MENDED 1
+
 struct source;
 
 struct source_stream {
@@ -21,7 +23,10 @@ struct source_ops {
 	/* Returns the bytes read, which are fewer only where the stream ends or has a hole. */
 	ssize_t (*read)(struct source *source, const struct source_stream *stream, u64 offset,
 			void *buffer, size_t size);
-	/* By its path in a trace's folder. The caller frees *data. EFBIG: larger than `limit`. */
+	/*
+	 * By its path in a trace's folder. The caller frees *data. SOURCE_MENDED: the data are right,
+	 * but what is stored is not. EBADMSG: damaged. EFBIG: larger than `limit`.
+	 */
 	int (*side_file)(struct source *source, const char *path, size_t limit, char **data,
 			 size_t *size);
 	void (*free)(struct source *source);
@@ -35,6 +40,7 @@ struct source {
 	char *name; /* for messages */
 	struct source_stream *streams;
 	size_t stream_count;
+	bool sealed; /* a folder of version 2; known once its schema has been read */
 };
 
 /* A stream's file is named this, '_' and the CPU. */

@@ -9,7 +9,10 @@
 #include "consumer/reader/cgroups.h"
 #include "consumer/reader/log_source.h"
 #include "consumer/reader/stack.h"
+#include "consumer/schema/seal.h"
 #include "consumer/symbols/symbols.h"
+
+#define WRONG_SUM "it is damaged: its checksum is wrong or missing"
 
 void trace_note_damage(struct rubato_trace *trace, const char *format, ...)
 {
@@ -23,6 +26,18 @@ void trace_note_damage(struct rubato_trace *trace, const char *format, ...)
 	if (vasprintf(&text, format, arguments) >= 0)
 		trace->damage[trace->damage_count++] = text;
 	va_end(arguments);
+}
+
+/* Notes a file that had to be mended, and then returns 0 as for a sound one. */
+static int read_side_file(struct rubato_trace *trace, struct source *source, const char *path,
+			  size_t limit, char **data, size_t *size)
+{
+	int ret = source->ops->side_file(source, path, limit, data, size);
+
+	if (ret == SOURCE_MENDED)
+		trace_note_damage(trace, "%s/%s has a flipped bit, which its checksum put right",
+				  source->name, path);
+	return MIN(ret, 0);
 }
 
 /* Takes the schema. */
@@ -64,8 +79,11 @@ static int load_schema(struct rubato_trace *trace, struct source *source, struct
 	char why[SCHEMA_ERROR_SIZE];
 	struct schema *schema;
 	size_t size;
-	int ret = source->ops->side_file(source, SCHEMA_JSON_PATH, SCHEMA_JSON_MAX, &text, &size);
+	int ret = read_side_file(trace, source, SCHEMA_JSON_PATH, SCHEMA_JSON_MAX, &text, &size);
 
+	if (ret == -EBADMSG)
+		return error_set(error, ret, "cannot read %s/" SCHEMA_JSON_PATH ": " WRONG_SUM,
+				 source->name);
 	if (ret)
 		return error_errno(error, ret, "cannot read %s/" SCHEMA_JSON_PATH, source->name);
 	if (trace->schema_text && size == trace->schema_size &&
@@ -96,13 +114,31 @@ static void load_symbols(struct rubato_trace *trace, struct source *source)
 {
 	CLEANUP(free) char *text = NULL;
 	size_t size;
-	int ret = source->ops->side_file(source, SYMBOLS_PATH, SYMBOLS_SIZE_MAX, &text, &size);
+	int ret = read_side_file(trace, source, SYMBOLS_PATH, SYMBOLS_SIZE_MAX, &text, &size);
 
 	ret = ret ?: recording_add_symbols(trace->schema_owner, text, size);
 	if (ret && ret != -ENOENT)
 		trace_note_damage(trace, "%s/" SYMBOLS_PATH " %s, so addresses may lack names",
 				  source->name,
 				  ret == -EPROTONOSUPPORT ? "needs a newer Rubato" : "is damaged");
+}
+
+/* Of the newest source. Whoever reads such a file later does without one that is damaged. */
+static int check_other_file(void *context, const char *path)
+{
+	struct rubato_trace *trace = context;
+	struct source *source = trace->sources[trace->source_count - 1];
+	CLEANUP(free) char *data = NULL;
+	size_t size;
+	int ret;
+
+	if (!seal_covers(path) || !strcmp(path, SCHEMA_JSON_PATH) || !strcmp(path, SYMBOLS_PATH))
+		return 0;
+	ret = read_side_file(trace, source, path, RUBATO_SUBBUF_MAX, &data, &size);
+	if (ret && ret != -ENOENT)
+		trace_note_damage(trace, "cannot read %s/%s: %s", source->name, path,
+				  ret == -EBADMSG ? WRONG_SUM : strerror(-ret));
+	return 0;
 }
 
 static struct trace_stream *get_stream(struct rubato_trace *trace, u32 channel, u32 cpu)
@@ -182,6 +218,10 @@ int trace_add_source(struct rubato_trace *trace, struct source *source, struct e
 	}
 	sources[trace->source_count++] = source;
 	load_symbols(trace, source);
+	if (source->sealed) {
+		check_other_file(trace, SCHEMA_METADATA_PATH);
+		source->ops->side_names(source, check_other_file, trace);
+	}
 	return scan_source(trace, trace->source_count - 1) ? error_no_memory(error) : 0;
 }
 

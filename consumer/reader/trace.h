@@ -122,16 +122,14 @@ size_t index_find_counter(const struct trace_stream *stream, u64 counter);
 const char *packet_header_fault(const struct rubato_packet_header *header,
 				const struct trace_stream *stream);
 
-/* Its first bytes, as they are stored. */
-static inline int trace_read_packet(const struct rubato_trace *trace,
-				    const struct packet_entry *packet, void *buffer, size_t size)
-{
-	struct source *source = trace->sources[packet->source];
-	ssize_t got = source->ops->read(source, &source->streams[packet->source_stream],
-					packet->offset, buffer, size);
+/* Its header or all of it, checked and unsealed. EBADMSG: a checksum is wrong. */
+int trace_read_packet(const struct rubato_trace *trace, const struct packet_entry *packet,
+		      void *buffer, size_t size);
+/* The same check of its records, in little memory. */
+int trace_check_packet(const struct rubato_trace *trace, const struct packet_entry *packet,
+		       const struct rubato_packet_header *header);
 
-	return got < 0 ? got : got < size ? -EIO : 0;
-}
+#define PACKET_WRONG_SUM "a packet's records have a wrong checksum"
 
 static inline bool packet_is_empty(const struct packet_entry *packet)
 {

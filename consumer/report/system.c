@@ -44,7 +44,8 @@ static char *open_listing(struct listing *listing, char **data)
 	size_t size;
 	char *rest;
 
-	if (source->ops->side_file(source, listing->path, SYSTEM_FILE_MAX, data, &size) || !size)
+	if (source->ops->side_file(source, listing->path, SYSTEM_FILE_MAX, data, &size) < 0 ||
+	    !size)
 		return NULL;
 	rest = realloc(*data, size + 1);
 	if (!rest)

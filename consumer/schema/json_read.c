@@ -9,6 +9,7 @@
 
 #include "consumer/schema/fixed.h"
 #include "consumer/schema/internal.h"
+#include "consumer/schema/seal.h"
 
 /* json-c spends up to a kilobyte on a value. Every tracepoint of a kernel takes a tenth of these. */
 #define CONTAINERS_MAX (1U << 18)
@@ -147,11 +148,11 @@ static void read_counter(struct parser *parser, struct json_object *object,
 	counter->properties = get_unsigned(parser, object, "properties", UINT32_MAX);
 }
 
-static void read_description(struct parser *parser, struct json_object *root)
+static void read_description(struct parser *parser, struct json_object *root, u32 version)
 {
 	struct json_object *cpu_list = member(root, "cpus"), *anchor = member(root, "anchor");
 	const char *mode = get_text(parser, root, "mode");
-	struct schema_description trace = { 0 };
+	struct schema_description trace = { .format_version = version };
 	u32 *cpus;
 
 	read_uuid(parser, get_text(parser, root, "uuid"), trace.uuid);
@@ -312,11 +313,11 @@ static void read_schema(struct parser *parser, struct json_object *root)
 
 	if (!version)
 		fail_value(parser, "format_version");
-	if (version > RUBATO_FORMAT_VERSION)
+	if (version > SEALED_FORMAT_VERSION)
 		fail(parser, -EPROTONOSUPPORT,
 		     "it has format version %u, and this Rubato reads up to %u: use a newer Rubato",
-		     version, RUBATO_FORMAT_VERSION);
-	read_description(parser, root);
+		     version, SEALED_FORMAT_VERSION);
+	read_description(parser, root, version);
 	count = as_length(parser, classes, "classes", SCHEMA_CLASSES_MAX);
 	read_tables(parser, member(root, "tables"));
 	for (size_t i = 0; i < count && !parser->err; i++) {

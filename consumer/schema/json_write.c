@@ -33,7 +33,7 @@ static int print_description(FILE *out, const struct schema_description *trace)
 	char uuid[SCHEMA_UUID_TEXT_SIZE];
 
 	schema_uuid_format(trace->uuid, uuid);
-	fprintf(out, "\"format_version\":%u,\"uuid\":\"%s\",\n", trace->format_version, uuid);
+	fprintf(out, "\"format_version\":%u,\"uuid\":\"%s\",\n", RUBATO_FORMAT_VERSION, uuid);
 	if (print_text(out, "name", trace->name) || print_text(out, "host", trace->host) ||
 	    print_text(out, "boot_id", trace->boot_id) ||
 	    print_text(out, "kernel", trace->kernel) ||

@@ -59,7 +59,7 @@ void tsdl_print_environment(FILE *out, const struct schema_description *trace)
 		"\tdomain = \"kernel\";\n"
 		"\ttracer_name = \"rubato\";\n"
 		"\tformat_version = %u;\n",
-		trace->format_version);
+		RUBATO_FORMAT_VERSION);
 	print_setting(out, "tracer_version", trace->version);
 	print_setting(out, "trace_name", trace->name);
 	print_setting(out, "hostname", trace->host);
@@ -124,7 +124,7 @@ static void print_anchor(FILE *out, const char *counter, const char *edge)
 		counter, edge, edge, edge, edge, edge);
 }
 
-/* Mirrors struct rubato_packet_header and the record header of packet.h. */
+/* Mirrors struct rubato_packet_header and the record header of packet.h. seal.c edits a line. */
 static void print_streams(FILE *out, const struct counter_names *names)
 {
 	fprintf(out,

@@ -129,7 +129,7 @@ int schema_describe(struct schema *schema, const struct schema_description *desc
 	if (copy.cpu_count > SCHEMA_CPUS_MAX)
 		return -E2BIG;
 	schema->out_of_memory = false;
-	copy.format_version = RUBATO_FORMAT_VERSION;
+	copy.format_version = copy.format_version ?: RUBATO_FORMAT_VERSION;
 	copy.name = duplicate_text(schema, copy.name);
 	copy.host = duplicate_text(schema, copy.host);
 	copy.boot_id = duplicate_text(schema, copy.boot_id);

@@ -6,12 +6,18 @@
 #include <sys/stat.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/read_at.h"
+#include "consumer/schema/schema.h"
+#include "consumer/schema/seal.h"
+
+#define PARTS 2 /* of a packet as it is written: a copy of its header, and its records */
 
 struct directory {
 	struct sink sink;
 	int folder;
 	struct folder_owner owner;
 	bool durable;
+	bool sealed;
 	pthread_mutex_t lock; /* of `files` */
 	int *files;
 	size_t file_count;
@@ -38,8 +44,17 @@ static int failure(const struct sink *sink, int code, struct error *error)
 static int directory_put(struct sink *sink, const struct sink_file *file, struct error *error)
 {
 	struct directory *directory = directory_of(sink);
-	int ret = folder_put(directory->folder, file, &directory->owner, directory->durable);
+	struct sink_file stored = *file;
+	CLEANUP(free) char *sealed = NULL;
+	int ret;
 
+	if (directory->sealed && seal_covers(file->name)) {
+		sealed = seal_file(file->name, file->data, file->size, &stored.size);
+		if (!sealed)
+			return error_no_memory(error);
+		stored.data = sealed;
+	}
+	ret = folder_put(directory->folder, &stored, &directory->owner, directory->durable);
 	return ret ? failure(sink, ret, error) : 0;
 }
 
@@ -91,26 +106,48 @@ static int directory_open(struct sink *sink, struct sink_stream *stream, struct 
 }
 
 /* A short write does not say why it was short: writing the rest does. */
-static int write_packet(int fd, const struct iovec *packet, size_t done, u64 offset)
+static int write_packet(int fd, const struct iovec parts[PARTS], size_t done, u64 offset)
 {
-	while (done < packet->iov_len) {
-		ssize_t written = pwrite(fd, (const u8 *)packet->iov_base + done,
-					 packet->iov_len - done, offset + done);
+	for (const struct iovec *part = parts; part < parts + PARTS; part++) {
+		while (done < part->iov_len) {
+			ssize_t written = pwrite(fd, (const u8 *)part->iov_base + done,
+						 part->iov_len - done, offset + done);
 
-		if (written <= 0)
-			return written ? -errno : -EIO;
-		done += written;
+			if (written <= 0)
+				return written ? -errno : -EIO;
+			done += written;
+		}
+		done -= part->iov_len;
+		offset += part->iov_len;
 	}
 	return 0;
+}
+
+/* A ring is mapped read-only, so the seal goes on a copy of the header. */
+static void split_packet(const struct directory *directory, const struct iovec *packet,
+			 struct rubato_packet_header *copy, struct iovec parts[PARTS])
+{
+	struct rubato_packet_header *header = packet->iov_base;
+
+	*copy = *header;
+	if (directory->sealed)
+		seal_packet(copy, header + 1);
+	parts[0] = (struct iovec){ copy, sizeof(*copy) };
+	parts[1] = (struct iovec){ header + 1, packet->iov_len - sizeof(*header) };
 }
 
 static int directory_append(struct sink *sink, const struct sink_stream *stream,
 			    const struct iovec *packets, int count, struct error *error)
 {
-	ssize_t left = pwritev(stream->handle, packets, count, stream->offset);
+	struct rubato_packet_header headers[SINK_BATCH];
+	struct iovec parts[SINK_BATCH * PARTS] = { 0 };
 	u64 end = stream->offset;
 	int whole, ret;
+	ssize_t left;
 
+	for (size_t i = 0; i < count; i++)
+		split_packet(directory_of(sink), &packets[i], &headers[i], &parts[i * PARTS]);
+	left = pwritev(stream->handle, parts, count * PARTS, stream->offset);
 	if (left < 0)
 		return failure(sink, -errno, error);
 	for (whole = 0; whole < count && left >= packets[whole].iov_len; whole++) {
@@ -119,7 +156,7 @@ static int directory_append(struct sink *sink, const struct sink_stream *stream,
 	}
 	if (whole == count)
 		return whole;
-	ret = write_packet(stream->handle, &packets[whole], left, end);
+	ret = write_packet(stream->handle, &parts[(size_t)whole * PARTS], left, end);
 	if (!ret)
 		return whole + 1;
 	/* One torn packet would make babeltrace2 refuse the whole trace. */
@@ -175,6 +212,17 @@ static const struct sink_ops directory_ops = {
 	.free = directory_free,
 };
 
+/* A folder has one version, so one that was begun in version 1 is also finished in it. */
+static bool was_begun_unsealed(int folder)
+{
+	CLEANUP(close)
+	int fd = openat(folder, SCHEMA_JSON_PATH, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	char start[64];
+	size_t size = fd < 0 ? 0 : read_at(fd, start, sizeof(start), 0);
+
+	return seal_schema_version(start, size) == RUBATO_FORMAT_VERSION;
+}
+
 int directory_sink_new(int folder, const char *path, const struct folder_owner *owner, bool durable,
 		       struct sink **sink, struct error *error)
 {
@@ -193,6 +241,7 @@ int directory_sink_new(int folder, const char *path, const struct folder_owner *
 	directory->sink.path = memcpy(directory->path, path, strlen(path));
 	directory->owner = *owner;
 	directory->durable = durable;
+	directory->sealed = !was_begun_unsealed(folder);
 	pthread_mutex_init(&directory->lock, NULL);
 	*sink = &TAKE(directory)->sink;
 	return 0;

@@ -9,6 +9,7 @@
 #include "consumer/base/clock.h"
 #include "consumer/base/read_at.h"
 #include "consumer/flat/index.h"
+#include "consumer/schema/seal.h"
 
 #define FINISHED FOLDER_SIDE "/finished"
 #define FINISHED_FORMAT(id) "bytes=%llu\nwall_ns=%llu\nboot_ns=%llu\nboot_id=" id "\n"
@@ -53,26 +54,37 @@ bool series_owns(const char *name)
 	return !strcmp(name, FINISHED) || !strcmp(name, SERIES_HOOK_DUE);
 }
 
+/* Returns whether the figures are known. A damaged mark still says that the chunk is finished. */
 static bool read_finished(int chunk, struct series_entry *entry)
 {
 	CLEANUP(close) int fd = openat(chunk, FINISHED, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	char text[256] = "";
+	size_t size = fd < 0 ? 0 : read_at(fd, text, sizeof(text) - 1, 0);
 
-	return fd >= 0 && read_at(fd, text, sizeof(text) - 1, 0) &&
-	       sscanf(text, FINISHED_FORMAT("%36s"), &entry->bytes, &entry->time.wall_ns,
-		      &entry->time.boot_ns, entry->time.boot_id) >= 3;
+	if (unseal_file(FINISHED, text, &size) == SEAL_BROKEN) {
+		entry->finished = true;
+		return false;
+	}
+	entry->finished = sscanf(text, FINISHED_FORMAT("%36s"), &entry->bytes, &entry->time.wall_ns,
+				 &entry->time.boot_ns, entry->time.boot_id) >= 3;
+	return entry->finished;
 }
 
-static bool describe_folder(int chunk, struct series_entry *entry)
+static struct series_time last_change(const struct stat *status)
+{
+	return (struct series_time){ .wall_ns = status->st_mtime * NS_PER_SECOND };
+}
+
+static bool describe_folder(int chunk, const struct stat *status, struct series_entry *entry)
 {
 	struct folder_survey survey;
 
-	entry->finished = read_finished(chunk, entry);
-	if (entry->finished)
+	if (read_finished(chunk, entry))
 		return true;
 	if (folder_survey(chunk, &survey) || !survey.is_trace)
 		return false;
 	entry->bytes = survey.bytes;
+	entry->time = last_change(status);
 	return true;
 }
 
@@ -81,6 +93,7 @@ static bool describe_file(int chunk, const struct stat *status, struct series_en
 	struct flat_end end;
 
 	entry->bytes = status->st_size;
+	entry->time = last_change(status);
 	entry->finished = flat_read_end(chunk, &end);
 	if (!entry->finished)
 		return flat_has_magic(chunk);
@@ -100,12 +113,10 @@ static bool describe(int series, const char *name, struct series_entry *entry)
 		return false;
 	chunk = openat(series, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (chunk < 0 || fstat(chunk, &status) ||
-	    !(is_flat(name) ? describe_file(chunk, &status, entry) : describe_folder(chunk, entry)))
+	    !(is_flat(name) ? describe_file : describe_folder)(chunk, &status, entry))
 		return false;
 	memcpy(entry->name, name, strlen(name));
 	entry->number = strtoull(strchr(name, '-') + 1, NULL, 10);
-	if (!entry->finished)
-		entry->time = (struct series_time){ .wall_ns = status.st_mtime * NS_PER_SECOND };
 	return true;
 }
 
@@ -147,14 +158,18 @@ int series_mark_finished(int chunk, const struct series_time *time,
 			 const struct folder_owner *owner, u64 *bytes)
 {
 	char text[256];
-	struct sink_file file = { FINISHED, text };
+	struct sink_file file = { FINISHED };
+	CLEANUP(free) char *sealed = NULL;
 	struct folder_survey survey;
 	int ret = folder_survey(chunk, &survey);
 
 	*bytes = survey.bytes;
 	file.size = snprintf(text, sizeof(text), FINISHED_FORMAT("%s"), survey.bytes, time->wall_ns,
 			     time->boot_ns, time->boot_id);
-	return ret ?: folder_put(chunk, &file, owner, true);
+	if (ret)
+		return ret;
+	file.data = sealed = seal_file(FINISHED, text, file.size, &file.size);
+	return sealed ? folder_put(chunk, &file, owner, true) : -ENOMEM;
 }
 
 int series_remove(int series, const char *name)

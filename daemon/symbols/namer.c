@@ -215,7 +215,7 @@ static void read_earlier(struct symbols *symbols, const char *folder)
 
 	if (directory_open(folder, &source, NULL))
 		return;
-	if (!source->ops->side_file(source, SYMBOLS_PATH, SYMBOLS_SIZE_MAX, &text, &size))
+	if (source->ops->side_file(source, SYMBOLS_PATH, SYMBOLS_SIZE_MAX, &text, &size) >= 0)
 		symbols_parse(symbols, text, size);
 	source->ops->free(source);
 }

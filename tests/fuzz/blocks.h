@@ -4,7 +4,7 @@
 #define RUBATO_TESTS_FUZZ_BLOCKS_H
 
 #include "consumer/flat/block.h"
-#include "consumer/flat/crc.h"
+#include "consumer/base/crc.h"
 #include "tests/fuzz/fuzz.h"
 
 size_t LLVMFuzzerMutate(u8 *data, size_t size, size_t room);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "consumer/schema/seal.h"
 #include "consumer/search/listing.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -26,8 +27,13 @@ size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t room, unsigned int 
 	size = kept + LLVMFuzzerMutate(data + kept, size - kept, room - kept);
 	for (size_t at = kept; seed % 5 && at + sizeof(struct rubato_packet_header) <= size; at++) {
 		struct rubato_packet_header *header = (void *)(data + at);
+		u32 length = rubato_packet_size(header);
 
-		if (header->magic == magic)
+		if (header->magic != magic)
+			continue;
+		if (packet_is_sealed(header) && length >= sizeof(*header) && length <= size - at)
+			seal_packet(header, header + 1);
+		else
 			header->checksum = rubato_packet_checksum(header);
 	}
 	return size;

@@ -12,7 +12,7 @@ import pytest
 from harness import ROOT
 from host import flat
 from host.flat import END, FILE, INDEX, LEAD, PACKET
-from host.traces import HEADER, split as packets
+from host.traces import HEADER, split as packets, unsealed, unsealed_schema
 
 SAMPLES = ROOT / "tests/samples"
 EVENTS = 6000
@@ -82,9 +82,9 @@ def test_the_file_is_as_specified(rubato, host, options):
     assert {block.codec for block in blocks} == ({0, 1, 2} if options else {0})
     assert any(block.start for block in blocks)
     files = dict(unit.split(b"\0", 1) for key, unit in units.items() if key[0] == FILE)
-    assert files[b"rubato/schema.json"] == (host.dir / "made/rubato/schema.json").read_bytes()
-    assert [unit for key, unit in units.items() if key[:2] == (PACKET, 0)][1:-1] == packets(
-        (host.dir / "made/events_0").read_bytes())[1:-1]
+    assert json.loads(files[b"rubato/schema.json"]) == unsealed_schema(host.dir / "made")
+    assert [unit for key, unit in units.items() if key[:2] == (PACKET, 0)][1:-1] == list(
+        map(unsealed, packets((host.dir / "made/events_0").read_bytes())[1:-1]))
 
     index, end = blocks[-2:]
     assert (index.kind, end.kind, end.position - end.offset) == (INDEX, END, index.position)

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Traces written record by record, from docs/format.md. For long ones, run make_trace itself.
 
-Times are nanoseconds, and so is the counter.
+Times are nanoseconds, and so is the counter. They have version 1, as in a ring, so tests can edit
+them; `rubato repair` makes version 2 of one.
 """
 import json
 import struct
@@ -70,6 +71,17 @@ def with_checksum(packet):
     return packet[:68] + struct.pack("<I", total) + packet[72:]
 
 
+def unsealed(packet):
+    """A packet of version 2, as it was in its ring."""
+    return with_checksum(packet[:24] + b"\1\0" + packet[26:32] + 2 * packet[36:40] + packet[40:])
+
+
+def unsealed_schema(folder):
+    schema = json.loads((folder / "rubato/schema.json").read_text())
+    del schema["crc32c"]
+    return {**schema, "format_version": 1}
+
+
 def split(data):
     """A stream's packets."""
     packets = []
@@ -116,7 +128,7 @@ class Traces:
     def __init__(self, host):
         host.call("make_trace", ".template", "0")
         self.dir = host.dir
-        self.schema = json.loads((host.dir / ".template/rubato/schema.json").read_text())
+        self.schema = unsealed_schema(host.dir / ".template")
 
     def write(self, name, *streams, classes=(), **description):
         """Each stream is a list of packets."""

@@ -13,6 +13,7 @@
 #include "common/payload.h"
 #include "consumer/base/cleanup.h"
 #include "consumer/schema/layout.h"
+#include "consumer/schema/seal.h"
 
 #define TASKS 40
 #define FIRST_TID 1000
@@ -141,7 +142,7 @@ static void seal(struct writer *writer, u16 flags)
 	header->written += header->events;
 	header->end = anchor_at(writer->counter);
 	rubato_packet_set_size(header, sizeof(*header) + size);
-	header->checksum = rubato_packet_checksum(header);
+	seal_packet(header, writer->records);
 	fwrite(header, sizeof(*header), 1, writer->file);
 	fwrite(writer->records, 1, size, writer->file);
 	header->events = 0;
@@ -208,7 +209,6 @@ static void write_stream(u32 cpu, u64 events, size_t packet_size)
 	if (!writer.records)
 		err(1, "malloc");
 	writer.header = (struct rubato_packet_header){ .magic = RUBATO_PACKET_MAGIC,
-						       .version = RUBATO_FORMAT_VERSION,
 						       .cpu = cpu,
 						       .begin = anchor_at(writer.counter) };
 	memcpy(writer.header.uuid, uuid, sizeof(uuid));
@@ -236,14 +236,15 @@ static void write_stream(u32 cpu, u64 events, size_t packet_size)
 static void write_form(const struct schema *schema, const char *path,
 		       int (*render)(const struct schema *, char **, size_t *))
 {
+	CLEANUP(free) char *text = NULL, *sealed = NULL;
 	FILE *file = create(path);
 	size_t length;
-	char *text;
 
-	if (render(schema, &text, &length))
+	if (!render(schema, &text, &length))
+		sealed = seal_file(path, text, length, &length);
+	if (!sealed)
 		errx(1, "cannot make %s", path);
-	fwrite(text, 1, length, file);
-	free(text);
+	fwrite(sealed, 1, length, file);
 	finish(file);
 }
 

@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 
 #include "consumer/base/cleanup.h"
-#include "consumer/flat/crc.h"
 #include "consumer/flat/decoder.h"
 #include "consumer/flat/index.h"
 #include "consumer/flat/source.h"
@@ -217,23 +216,12 @@ static void many_blocks_open_from_the_stored_index_or_without(void **state)
 	assert_int_equal(reading.complaints, 1);
 }
 
-static void both_checksums_are_crc32c(void **state)
-{
-	const u8 *bytes = (const u8 *)make_packet(3);
-
-	assert_int_equal(crc32c("123456789", 9), 0xe3069283);
-	for (size_t size = 0; size < PACKET_SIZE - 8; size++)
-		assert_int_equal(crc32c(bytes + size % 7, size),
-				 crc32c_portable(bytes + size % 7, size));
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_cut_at_any_byte_gives_all_blocks_before_it),
 		cmocka_unit_test(a_flip_in_any_byte_costs_its_block_and_is_reported),
 		cmocka_unit_test(many_blocks_open_from_the_stored_index_or_without),
-		cmocka_unit_test(both_checksums_are_crc32c),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

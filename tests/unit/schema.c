@@ -148,7 +148,7 @@ static void additions_of_a_later_version_are_ignored(void **state)
 
 static void a_newer_format_is_refused(void **state)
 {
-	edited("\"format_version\":1,\"uuid\"", "\"format_version\":2,\"other\"", -EPROTONOSUPPORT,
+	edited("\"format_version\":1,\"uuid\"", "\"format_version\":3,\"other\"", -EPROTONOSUPPORT,
 	       "use a newer Rubato");
 }
 
