@@ -21,6 +21,7 @@ def states(rubato, trace):
     return [event["fields"] for event in rubato.events(trace, "-e", "driver_state")]
 
 
+@pytest.mark.newest
 def test_every_kind_of_field_is_recorded_and_named(driver, rubato, host):
     driver.run(f"rubato record -e driver_kinds -o trace -- sh -c 'echo 4 >{FIRE}'")
     [event] = rubato.events("trace", "-e", "driver_kinds")

@@ -6,7 +6,7 @@ import pytest
 
 from stored import Recorder, Stream, babeltrace, events, summary
 
-pytestmark = pytest.mark.costly
+pytestmark = pytest.mark.realtime
 
 COUNTS = {0: 20000, 1: 7001}
 BOTH_CPUS = "numbered-marks 0 0 20000 & numbered-marks 1 0 7001; wait $!"

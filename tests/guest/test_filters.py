@@ -6,8 +6,6 @@ from collections import Counter
 
 import pytest
 
-pytestmark = pytest.mark.costly
-
 EVENTS = ("sys_*_openat,sys_*_write,sys_*_read,sys_*_dup2,sys_*_close,sched_switch,"
           "sched_process_fork,sched_process_exit")
 TESTS = [

@@ -69,6 +69,15 @@ def test_panic_is_noticed(guest):
     assert "Kernel panic - not syncing: on request" in guest.take_trouble()
 
 
+@one_kernel
+@pytest.mark.wrecks_guest
+def test_a_real_breakpoint_is_not_blamed_on_the_emulator(guest):
+    with pytest.raises(GuestLost, match="the guest died"):
+        guest.insmod("misbehave", how="breakpoint")
+    assert "int3: 0000 [#1]" in guest.take_trouble()
+    assert guest.emulator_fault() == ""
+
+
 @pytest.mark.machine(kernel="debug")
 @pytest.mark.wrecks_guest
 def test_the_checkers_are_noticed(guest):

@@ -5,12 +5,15 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.realtime
+
 RUN = "/sys/module/ring_stress/parameters/run"
 
 
 @pytest.mark.parametrize("mode, counter",
                          [("discard", ""), ("overwrite", ""), ("discard", "clock")])
 @pytest.mark.arm
+@pytest.mark.newest
 def test_records_from_every_context_are_whole_and_counted(tracer, mode, counter):
     tracer.insmod("ring_stress")
     rings = tracer.run(f"ring_reader {mode} '{counter}' 'echo 60000 >{RUN}'").stdout.splitlines()
@@ -28,6 +31,7 @@ def test_records_from_every_context_are_whole_and_counted(tracer, mode, counter)
 
 
 @pytest.mark.arm
+@pytest.mark.newest
 def test_every_wrong_request_gets_its_errno(tracer):
     output = tracer.run("taskset 1 wrong_requests", check=False).stdout
     assert re.fullmatch(r"\d{3} right\n", output), output
@@ -56,7 +60,6 @@ def kernel_memory(guest):
 
 @pytest.mark.machine(icount=True)  # one thread: each cycle would risk a stale breakpoint
 @pytest.mark.parametrize("cycles", [15, pytest.param(100, marks=pytest.mark.slow)])
-@pytest.mark.costly
 def test_load_trace_and_unload_leak_nothing(guest, rubato, cycles):
     def cycle(count):
         guest.run(f"""

@@ -8,7 +8,8 @@ from harness import ROOT, kernel
 from harness.daemon import marks
 from harness.process import install_packages, run
 
-pytestmark = [pytest.mark.slow, pytest.mark.stock_kernel, pytest.mark.machine(kernel="6.1")]
+pytestmark = [pytest.mark.slow, pytest.mark.stock_kernel, pytest.mark.host_compiler,
+              pytest.mark.machine(kernel="6.1")]
 
 # The guest's systemd does not look in /etc, where a package enables its units; systemctl does.
 DPKG = "SYSTEMCTL_INSTALL_CLIENT_SIDE=1 dpkg 2> >(grep -v 'files list file' >&2)"

@@ -92,6 +92,7 @@ def only(names, events):
 
 
 @pytest.mark.arm
+@pytest.mark.newest
 def test_scheduler_events_match_ftrace(tracer, rubato):
     theirs, ours = both(tracer, rubato, SCHEDULER, """
         for cpu in 0 1 0 1; do taskset -c $cpu nice -n 5 sh -c 'sleep 0.01; ls /' | cat; done
@@ -103,6 +104,7 @@ def test_scheduler_events_match_ftrace(tracer, rubato):
             assert_is_slice(only(names, events), only(names, ours[cpu]))
 
 
+@pytest.mark.newest
 def test_irq_block_and_idle_events_match_ftrace(tracer, rubato):
     tracer.run("modprobe loop; truncate -s 8M /tmp/disk; losetup /dev/loop0 /tmp/disk")
     try:

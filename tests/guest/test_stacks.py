@@ -20,6 +20,7 @@ def names(event, user):
     return [frame["symbol"] for frame in event.get("stack", ()) if frame["user"] == user]
 
 
+@pytest.mark.newest
 def test_each_source_of_events_has_stacks_that_begin_at_the_event(tracer, rubato, host):
     tracer.insmod("driver")
     events = "sys_enter_getppid,kprobe:__task_pid_nr_ns,uprobe:/tmp/chain:inner,driver_state"

@@ -27,6 +27,7 @@ def calls(events, tid, name):
 
 
 @pytest.mark.arm("arm64")
+@pytest.mark.newest
 def test_every_call_is_there_once_with_its_values(record):
     pid, events = record("sys_*_pwrite64", "count 5000")
     expected = []
@@ -138,7 +139,6 @@ def test_tracefs_need_not_be_mounted(tracer):
 
 @pytest.mark.parametrize("counter", ["tsc", "clock"])
 @pytest.mark.machine(cpus=1)  # with two, patching every tracepoint invites stale breakpoints
-@pytest.mark.costly
 def test_babeltrace_reads_the_same(record, host, counter):
     pid, events = record("*", "compat", f"--counter {counter}")
     result = host.call("babeltrace2", "--clock-seconds", "trace")

@@ -6,7 +6,7 @@ import pytest
 
 from reported import record
 
-pytestmark = pytest.mark.costly
+pytestmark = pytest.mark.realtime
 
 RECORD = "rubato record --mode overwrite -o trace"
 

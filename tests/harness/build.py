@@ -122,7 +122,7 @@ def module(kernel, name, sparse=False):
             arguments.append(f"KBUILD_EXTRA_SYMBOLS={exports}")
     with locked(out.parent / f"{name}.lock"):
         result = run(ROOT / "kmod/scripts/build-module", "-ws" if sparse else "-w", kernel.headers,
-                     _sources(name), out, *arguments, check=False)
+                     _sources(name), out, *arguments, check=False, env=kernel.environment)
     if result.status:
         raise HarnessError(f"{name}.ko does not build for {kernel.release}:\n"
                            f"{result.stdout}{result.stderr}")

@@ -4,7 +4,8 @@ import os
 import re
 import shutil
 
-from . import HARNESS, HarnessError
+from . import HARNESS, HarnessError, apt
+from .machine import HOST
 from .process import install_packages, progress, run
 
 SOURCE = "linux-source-6.12"
@@ -16,12 +17,11 @@ def is_current(root):
     return kept.exists() and kept.read_text() == CONFIG.read_text()
 
 
-def make(root, apt_options):
+def make(root):
     """Fills root as Debian's packages would, and returns the kernel's release."""
     install_packages("kernel")
     progress("building the debugging kernel, which takes a quarter of an hour")
-    run("apt-get", *apt_options, "download", SOURCE, cwd=root)
-    run("dpkg-deb", "-x", *root.glob("*.deb"), root)
+    apt.unpack(apt.DEBIAN_12, HOST, [SOURCE], root)
     tree = root / "usr/src" / SOURCE
     run("tar", "-xf", f"{tree}.tar.xz", "-C", tree.parent)
 

@@ -78,8 +78,8 @@ def record(series, trace):
         with shared_folder() as share, Guest(Machine(kernel=series), share) as guest:
             try:
                 return perform(guest, trace)
-            except GuestLost as error:
-                if not left or not stale_code.SIGNS.search(f"{error}{guest.emulator_fault()}"):
+            except GuestLost:
+                if not left or not guest.emulator_fault():
                     raise
         progress("QEMU ran a stale breakpoint, which is a fault of its own")
 

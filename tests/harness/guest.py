@@ -7,23 +7,13 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import BUILD, HARNESS, ROOT, HarnessError, build, device, initramfs, kernel, sysroot
+from . import (BUILD, HARNESS, ROOT, HarnessError, build, console, device, initramfs, kernel,
+               sysroot)
 from .channel import GuestLost
 from .lock import Turn
 from .machine import ARCHES
-from .process import progress, run
+from .process import run
 from .qemu import Qemu, Share
-
-TROUBLE = re.compile(
-    r"WARNING:|BUG[: ]|Oops|Kernel panic|Call [Tt]race:|general protection fault|UBSAN:|"
-    r"soft lockup|hard LOCKUP|detected (expedited )?stall|blocked for more than|"
-    r"invoked oom-killer|page allocation failure|suspected memory leak")
-
-# With no tracer at all, 6.12 stops a CPU's fair server twice if going offline takes long.
-LINUX_OWN_WARNING = re.compile(
-    r"dl_rq->running_bw > old\s(?:(?!cut here|end trace).)*"
-    r" dl_server_stop\+(?:(?!cut here|end trace).)* sched_cpu_dying\+"
-    r"(?:(?!cut here).)*?end trace", re.DOTALL)
 
 STUCK_TASKS = r"""
 for task in /proc/[0-9]*/task/*; do
@@ -33,13 +23,6 @@ for task in /proc/[0-9]*/task/*; do
     echo "${stat%) *}) $1"; echo "$(<$task/stack)"
 done
 """
-
-
-def shows_trouble(log):
-    log, excused = LINUX_OWN_WARNING.subn("", log)
-    if excused:
-        progress("passing over Linux's own warning about a departing CPU's fair server")
-    return bool(TROUBLE.search(log))
 
 
 @contextmanager
@@ -179,7 +162,7 @@ class Guest:
         """Returns the console's text since the last call if it shows a warning, oops or lockup."""
         log = self._qemu.log()
         text, self._log_seen = log[self._log_seen:], len(log)
-        if not shows_trouble(text):
+        if not console.from_first_trouble(text):
             return ""
         self.spoiled = self._harmed = True
         return text
@@ -189,7 +172,8 @@ class Guest:
         return self._qemu.last_words() if self._qemu.channel.closed else ""
 
     def emulator_fault(self):
-        return self._qemu.own_fault() if self.spoiled else ""
+        """How QEMU has killed or hung the guest, if it has and the kernel was well until then."""
+        return self._qemu.own_fault()
 
     def remember(self):
         """Notes the state that reset() returns to."""

@@ -1,21 +1,24 @@
 # SPDX-License-Identifier: MIT
 """Debian's kernels and their headers, unpacked into the cache and never installed."""
 import functools
+import os
 import re
 import shutil
 import struct
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import CACHE, HarnessError, apt, debug_kernel
+from . import CACHE, HarnessError, apt, debug_kernel, sysroot
 from .lock import locked
 from .machine import ARCHES, HOST
 from .process import progress, run
 
-# The packages that depend on each series' newest release.
-METAPACKAGES = {"6.1": "linux-{part}-{flavour}", "6.12": "linux-{part}-6.12-{flavour}"}
+# Each series' suite, and the packages that depend on its newest release.
+SERIES = {"6.1": (apt.DEBIAN_12, "linux-{part}-{flavour}"),
+          "6.12": (apt.DEBIAN_12, "linux-{part}-6.12-{flavour}"),
+          "rt": (apt.DEBIAN_12, "linux-{part}-6.12-rt-{flavour}"),
+          "newest": (apt.Suite("trixie", backports=True), "linux-{part}-{flavour}")}
 UNCOMPRESSED = "boot/vmlinux"
 
 
@@ -42,58 +45,81 @@ class Kernel:
     def modules(self):
         return self.root / "lib/modules"
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """In which to build its modules. That of another Debian release has its own compiler."""
+        return {**os.environ, "PATH": f"{self.root}/compiler:{os.environ['PATH']}"}
+
 
 @functools.cache
-def get(series, arch=HOST):
-    if series not in (*METAPACKAGES, "debug"):
-        raise HarnessError(f"no kernel {series}: choose {' or '.join(METAPACKAGES)}")
-    root = CACHE / "kernels" / f"{series}-{arch}"
+def get(series: str, arch: str = HOST, bootable: bool = True) -> Kernel:
+    if series not in (*SERIES, "debug"):
+        raise HarnessError(f"no kernel {series}: choose {', '.join(SERIES)} or debug")
+    root = CACHE / "kernels" / f"{series}-{arch}{'' if bootable else '-headers'}"
     done = root / "release"
     with locked(root.with_name(f"{root.name}.lock")):
         if not done.exists() or series == "debug" and not debug_kernel.is_current(root):
             progress(f"fetching Debian's Linux {series} for {arch} into {root}")
             shutil.rmtree(root, ignore_errors=True)
             root.mkdir(parents=True)
-            done.write_text(debug_kernel.make(root, apt.options(arch)) if series == "debug"
-                            else _unpack(root, _download(root, series, arch), arch).release)
+            if series == "debug":
+                done.write_text(debug_kernel.make(root))
+            else:
+                kernel = _fetch_headers(root, series, arch)
+                if bootable:
+                    _fetch_image(kernel, series)
+                done.write_text(kernel.release)
         return Kernel(root, done.read_text(), arch)
 
 
-def _download(root, series, arch):
-    options = apt.options(arch)
-    roots = [METAPACKAGES[series].format(part=part, flavour=ARCHES[arch].flavour)
-             for part in ("image", "headers")]
-
-    def needs(packages):
-        listing = run("apt-cache", *options, "depends", *packages, check=False).stdout
-        return set(re.findall(r": (linux-(?:image|headers|kbuild)-\d\S+)(?<!-unsigned)$", listing,
-                              re.MULTILINE))
-
-    packages = needs(roots)
-    if len(packages) < len(roots):
-        raise HarnessError(f"apt finds no {' and '.join(roots)}: check the network, and that its "
-                           "sources include bookworm and bookworm-security")
-    packages |= needs(packages)
-    tools = {name for name in packages if "-kbuild-" in name}  # these run on the host
-    apt.download(arch, packages - tools, root)
-    apt.download(HOST, tools, root)
-    return list(root.glob("*.deb"))
+def _packages(series: str, arch: str, part: str) -> set[str]:
+    """Those of one release that make up the image or the headers, and what they name directly."""
+    suite, pattern = SERIES[series]
+    top = pattern.format(part=part, flavour=ARCHES[arch].flavour)
+    packages = _of_a_release(apt.dependencies(suite, arch, {top}))
+    if not packages:
+        raise HarnessError(f"apt finds no {top} in Debian's {suite}: check the network")
+    return packages | apt.dependencies(suite, arch, packages)
 
 
-def _unpack(root, packages, arch):
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda package: run("dpkg-deb", "-x", package, root), packages))
-    for package in packages:
-        package.unlink()
-    if not (root / "lib").exists():
-        (root / "lib").symlink_to("usr/lib")
-    kernel = Kernel(root, next(root.glob("boot/vmlinuz-*")).name.removeprefix("vmlinuz-"), arch)
+def _of_a_release(packages: set[str]) -> set[str]:
+    return {name for name in packages if re.match(r"linux-[a-z]+-\d+\.\d", name)}
+
+
+def _fetch_headers(root: Path, series: str, arch: str) -> Kernel:
+    suite, packages = SERIES[series][0], _of_a_release(_packages(series, arch, "headers"))
+    kbuild = {name for name in packages if "-kbuild-" in name}  # these run on the host
+    apt.unpack(suite, arch, sorted(packages - kbuild), root)
+    apt.unpack(suite, HOST, sorted(kbuild), root)
+    release = next(root.glob("usr/src/linux-headers-*/.config")).parent.name
+    kernel = Kernel(root, release.removeprefix("linux-headers-"), arch)
     makefile = kernel.headers / "Makefile"
-    makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {root}/usr/src/"))
-    run("depmod", "-b", root, kernel.release)
-    if arch == HOST:
-        _uncompress(kernel)
+    makefile.write_text(re.sub(r"(?<=[ =])/usr/src/", f"{root}/usr/src/", makefile.read_text()))
+    if not suite.is_the_hosts:
+        _fetch_compiler(kernel, suite, kbuild)
     return kernel
+
+
+def _fetch_compiler(kernel: Kernel, suite: apt.Suite, kbuild: set[str]) -> None:
+    gcc = re.search(r"gcc-\d+", (kernel.headers / ".kernelvariables").read_text())[0]
+    if kernel.arch != HOST:
+        gcc += f"-{ARCHES[kernel.arch].triplet}"
+    libraries = sorted(name for name in apt.dependencies(suite, HOST, kbuild)
+                       if name.startswith("lib"))
+    tools = sysroot.tools(apt.Suite(suite.release), gcc, *libraries)
+    (kernel.root / "compiler").symlink_to(tools / "usr/bin")
+    sysroot.run_on_libraries(tools, next(kernel.root.glob("usr/lib/linux-kbuild-*")))
+
+
+def _fetch_image(kernel: Kernel, series: str) -> None:
+    packages = _of_a_release(_packages(series, kernel.arch, "image"))
+    apt.unpack(SERIES[series][0], kernel.arch, sorted(packages), kernel.root)
+    if not kernel.image.exists():  # newer packages leave it to a script to copy it there
+        kernel.image.parent.mkdir(exist_ok=True)
+        kernel.image.symlink_to(kernel.modules / kernel.release / "vmlinuz")
+    run("depmod", "-b", kernel.root, kernel.release)
+    if kernel.arch == HOST:
+        _uncompress(kernel)
 
 
 def _uncompress(kernel):

@@ -6,9 +6,10 @@ from dataclasses import dataclass, fields
 from . import CACHE
 from .lock import locked
 from .process import run
+from .sysroot import HOST
 
 KERNELS = ("6.1", "6.12")
-HOST = "amd64"
+ALL_KERNELS = (*KERNELS, "newest", "rt", "debug")
 
 
 @dataclass(frozen=True)

@@ -14,19 +14,20 @@ from .board import Board
 from .channel import GuestLost
 from .daemon import Daemon
 from .guest import Guest, shared_folder
-from .machine import KERNELS, Machine
+from .machine import ALL_KERNELS, KERNELS, Machine
 from .native import Host, Rubato
 from .process import progress
 
 STAGES = ("lint", "unit", "host", "fuzz", "guest")
 ARM_KERNELS = {"arm64": "6.1", "armhf": "6.12"}  # for tests marked arm
+GUEST = pytest.StashKey[Guest]()
+EMULATOR_FAULT = pytest.StashKey[str]()  # behind the test's first failure; empty if none was
 LAST_CHANCE = pytest.StashKey[bool]()  # whether the next test replaces the guest or wrecks it
 
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
-    parser.addoption("--kernel", choices=(*KERNELS, "debug"),
-                     help="run guest tests on this kernel only")
+    parser.addoption("--kernel", choices=ALL_KERNELS, help="run guest tests on this kernel only")
     parser.addoption("--changed", action="store_true", help="lint only what differs from main")
 
 
@@ -40,32 +41,41 @@ def pytest_collect_file(file_path, parent):
         return cmocka.Program.from_parent(parent, path=file_path)
 
 
+def machines_for(test):
+    """Maps each machine that a test runs on to whether it does so without --all."""
+    # A test's own markers replace its file's.
+    found = list(test.iter_markers_with_node("machine"))
+    choices = [marker.kwargs for node, marker in found if node is found[0][0]] or [{}]
+    marked = test.get_closest_marker
+    asked, repeats = [], {}
+    for choice in choices:
+        machine = Machine(**{"kernel": KERNELS[1], **choice, "qemu": tuple(choice.get("qemu", ()))})
+        asked.append(machine)
+        if "kernel" not in choice:
+            repeats[replace(machine, kernel=KERNELS[0])] = False
+        if machine.foreign or machine.kernel not in KERNELS:
+            continue
+        if not marked("host_compiler"):
+            repeats[replace(machine, kernel="newest")] = bool(marked("newest"))
+        if not marked("stock_kernel"):
+            repeats[replace(machine, kernel="debug")] = False
+        if marked("realtime"):
+            repeats[replace(machine, kernel="rt")] = False
+        if marked("arm"):
+            for arch in marked("arm").args or ARM_KERNELS:
+                repeats[replace(machine, arch=arch, kernel=ARM_KERNELS[arch])] = False
+    return repeats | {machine: machine.kernel != "debug" for machine in asked}
+
+
 def pytest_generate_tests(metafunc):
     if "machine" not in metafunc.fixturenames:
         return
-    # A test's own markers replace its file's.
-    found = list(metafunc.definition.iter_markers_with_node("machine"))
-    choices = [marker.kwargs for node, marker in found if node is found[0][0]] or [{}]
-    machines = []
-    for choice in choices:
-        series = choice.get("kernel", "both")
-        machines += [Machine(**{**choice, "kernel": each, "qemu": tuple(choice.get("qemu", ()))})
-                     for each in (KERNELS if series == "both" else [series])]
-    more = set()
-    if not metafunc.definition.get_closest_marker("stock_kernel"):
-        more |= {replace(each, kernel="debug") for each in machines if not each.foreign}
-    if marker := metafunc.definition.get_closest_marker("arm"):
-        more |= {replace(each, arch=arch, kernel=ARM_KERNELS[arch])
-                 for each in machines for arch in marker.args or ARM_KERNELS}
-    if metafunc.definition.get_closest_marker("costly"):
-        more |= {replace(each, kernel=KERNELS[0]) for each in machines
-                 if each.kernel == KERNELS[1]} & set(machines)
-    only = metafunc.config.option.kernel
-    machines += sorted(more - set(machines))
-    metafunc.parametrize("machine", [
-        pytest.param(each, marks=[] if only == each.kernel and not each.foreign
-                     else [pytest.mark.slow])
-        if each in more else each for each in machines], ids=str)
+    parameters = []
+    for machine, usual in machines_for(metafunc.definition).items():
+        chosen = machine.kernel == metafunc.config.option.kernel and not machine.foreign
+        marks = [] if usual or chosen else [pytest.mark.slow]
+        parameters.append(pytest.param(machine, marks=marks))
+    metafunc.parametrize("machine", parameters, ids=str)
 
 
 def machine_of(item):
@@ -133,6 +143,17 @@ def pytest_runtestloop(session):
         pytest.exit(str(error), returncode=1)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(item, call):
+    """Asks at the first failure, so that a later fault of the emulator cannot excuse it."""
+    if not call.excinfo or EMULATOR_FAULT in item.stash:
+        return
+    if call.excinfo.errisinstance(stale_code.StaleAtBoot):
+        item.stash[EMULATOR_FAULT] = str(call.excinfo.value).splitlines()[0]
+    elif GUEST in item.stash:
+        item.stash[EMULATOR_FAULT] = item.stash[GUEST].emulator_fault()
+
+
 def pytest_runtest_protocol(item, nextitem):
     """Runs a guest test again if the emulator, and not the kernel, has failed."""
     if not machine_of(item):
@@ -142,9 +163,13 @@ def pytest_runtest_protocol(item, nextitem):
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for _ in range(stale_code.TRIES):
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        if not any(stale_code.SIGNS.search(report.longreprtext) for report in reports):
+        fault = item.stash.get(EMULATOR_FAULT, "")
+        if not fault:
             break
-        progress(f"\nQEMU ran a stale breakpoint: repeating {item.nodeid}")
+        progress(f"\n{fault}: repeating {item.nodeid}")
+        for key in (EMULATOR_FAULT, GUEST):
+            if key in item.stash:
+                del item.stash[key]
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
@@ -183,7 +208,7 @@ def guests(request):
 @pytest.fixture
 def guest(request, guests, machine):
     """A clean guest, whose scripts start in guest.dir: a new folder that the host sees too."""
-    guest = guests.get(machine)
+    guest = request.node.stash[GUEST] = guests.get(machine)
     name = re.sub(r"\W+", "-", request.node.name)[:40]
     guest.dir = Path(tempfile.mkdtemp(prefix=name, dir=guest.share))
     guest.dir.chmod(0o755)
@@ -192,14 +217,14 @@ def guest(request, guests, machine):
     error = guest.reset()
     trouble = guest.take_trouble()
     print(guest.last_words(), end="")
-    if fault := guest.emulator_fault():
-        pytest.fail(fault, pytrace=False)
     # A module that will not unload, or a hang, is a fault. Other leftovers only cost a reboot.
     if isinstance(error, GuestLost) or "rmmod" in str(error):
         trouble += f"\n{error}"
     # A scan takes half a minute, so each guest has one, at its end.
     if machine.kernel == "debug" and (guest.spoiled or request.node.stash[LAST_CHANCE]):
         trouble = trouble or (debug_kernel.leaks(guest) if guest.is_sound else "")
+    if guest.spoiled and (fault := guest.emulator_fault()):
+        pytest.fail(fault, pytrace=False)
     if trouble and not request.node.get_closest_marker("kernel_trouble"):
         pytest.fail(f"The kernel reported trouble during or after the test:\n{trouble}",
                     pytrace=False)

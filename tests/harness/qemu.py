@@ -6,7 +6,6 @@ folders (which would forbid saving it), and later guests resume from there.
 """
 import hashlib
 import json
-import re
 import shlex
 import shutil
 import socket
@@ -19,6 +18,7 @@ from typing import NamedTuple
 
 from . import HARNESS, HarnessError, stale_code
 from .channel import Channel, GuestLost
+from .console import excerpt, from_first_trouble
 
 BOOT_SECONDS = 180
 SAVED_BOOTS = 8  # for each kernel, at about 150 MB each
@@ -33,12 +33,6 @@ class Share(NamedTuple):
 
 def _escape(path):
     return str(path).replace(",", ",,")
-
-
-def excerpt(log):
-    """A console from its first oops, whose head says whose fault it is, or else its end."""
-    oops = re.search(r"^.*: [0-9a-f]+ \[#1\]", log, re.MULTILINE)
-    return log[oops.start():][:20000] if oops else log[-6000:]
 
 
 class Qemu:
@@ -58,11 +52,12 @@ class Qemu:
                 self._boot(command, shares, saved)
             self._mount(shares, machine)
         except (OSError, GuestLost) as error:
-            said = self.own_fault() + excerpt(self.log())
+            fault, said = self.own_fault(), excerpt(self.log())
             self.stop()
             if saved:
                 saved.unlink(missing_ok=True)
-            raise GuestLost(f"the guest did not start: {error}\n{said}") from None
+            kind = stale_code.StaleAtBoot if fault else GuestLost
+            raise kind(f"the guest did not start: {fault or error}\n{said}") from None
         except BaseException:
             self.stop()
             raise
@@ -91,7 +86,10 @@ class Qemu:
         raise GuestLost(f"QEMU ended during {command}")
 
     def own_fault(self):
-        """Why the guest hangs, if QEMU is to blame."""
+        """Why the guest has died or hangs, if QEMU is to blame."""
+        trouble = from_first_trouble(self.log())
+        if trouble and not stale_code.SYMPTOM_OF_LOOP.match(trouble):
+            return stale_code.find_oops(trouble)
         try:
             return stale_code.find_loop(self) if self._sockets else ""
         except (OSError, GuestLost):
@@ -113,7 +111,7 @@ class Qemu:
                     Path(__file__).read_text()]
         return kernel.root / f"boot-{hashlib.sha256(repr(identity).encode()).hexdigest()[:12]}"
 
-    def _start(self, command, shares, inherit=()):
+    def _start(self, command, shares):
         (self._port, port), (self._monitor, monitor) = socket.socketpair(), socket.socketpair()
         self._sockets = [self._port, self._monitor]
         command = [
@@ -132,7 +130,7 @@ class Qemu:
         with port, monitor:
             self._process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True,
-                pass_fds=[port.fileno(), monitor.fileno(), log.fileno(), *inherit])
+                pass_fds=[port.fileno(), monitor.fileno(), log.fileno()])
         self._monitor.settimeout(BOOT_SECONDS)
         self._replies = self._monitor.makefile()
         self.qmp("qmp_capabilities")
@@ -162,8 +160,7 @@ class Qemu:
 
     def _resume(self, command, shares, saved):
         saved.touch()
-        with open(saved) as state:
-            self._start([*command, "-incoming", f"fd:{state.fileno()}"], shares, [state.fileno()])
+        self._start([*command, "-incoming", f"exec:cat {shlex.quote(str(saved))}"], shares)
         while self.qmp("query-status")["status"] == "inmigrate":
             time.sleep(0.01)
         self.qmp("cont")

@@ -1,18 +1,28 @@
 # SPDX-License-Identifier: MIT
 """Tells one fault of the emulator from faults of the kernel.
 
-Linux patches its running code by way of a breakpoint. With a thread for each CPU, QEMU 7.2 can go
-on running that breakpoint after it has left memory. Linux 6.12 then oopses, and 6.1 tries the
-instruction again for ever. Either is recognised only if the byte in memory is no breakpoint.
+Linux patches its running code by way of a breakpoint. With a thread for each CPU, QEMU (7.2, 10.0
+and 11.1 alike) can go on running that breakpoint after it has left memory. Linux 6.12 then oopses,
+and 6.1 tries the instruction again for ever. Either counts only if it is the guest's first trouble,
+and the byte in memory is no breakpoint.
 """
 import re
 import tempfile
 import time
 from collections import Counter
 
+from .channel import GuestLost
+
 TRIES = 8  # a new guest has all its code to translate, so one fault makes another likely
-LOOP = "QEMU keeps running a breakpoint that is not in memory"
-SIGNS = re.compile(rf"int3: 0000 \[#1\].*?Code: [0-9a-f ]*(?<!cc) <|{LOOP}", re.DOTALL)
+
+# The oops's head, the lines about the machine, its own address, and that address's bytes.
+OOPS = re.compile(r"""
+    (?:\[[ \d.]+\]\ )?(?:Oops:\ )?int3:\ 0000\ \[\#1\].*\n
+    (?:(?!.*(?:RIP:|Code:|\[\#\d)).*\n){0,5}
+    .*RIP:\ 0010:(?P<place>\S+).*\n
+    .*Code:\ (?:[0-9a-f]{2}\ )*(?P<byte>[0-9a-f]{2})\ <""", re.VERBOSE)
+# What the kernel itself says of a CPU in the loop.
+SYMPTOM_OF_LOOP = re.compile(r".*(soft lockup|detected (expedited )?stall)")
 
 # A run too long to repeat keeps Linux from patching. Hotplug flips a static key for broadcast IPIs,
 # and a suspend flips the freezer's, unless a frozen cgroup, even an empty one, holds it.
@@ -20,6 +30,18 @@ NO_PATCH_ON_HOTPLUG = "no_ipi_broadcast=1"
 NO_PATCH_ON_SUSPEND = """
     mkdir /tmp/freezer; mount -t cgroup -o freezer none /tmp/freezer
     mkdir /tmp/freezer/empty; echo FROZEN >/tmp/freezer/empty/freezer.state"""
+
+
+class StaleAtBoot(GuestLost):
+    """The fault struck before there was a guest to ask."""
+
+
+def find_oops(trouble: str) -> str:
+    """Describes such an oops, if the text begins with one."""
+    oops = OOPS.match(trouble)
+    if not oops or oops["byte"] == "cc":
+        return ""
+    return f"QEMU ran a breakpoint that is not in memory, before {oops['place']}"
 
 
 def find_loop(qemu) -> str:
@@ -35,5 +57,5 @@ def find_loop(qemu) -> str:
         hits = Counter(re.findall(r" v=03 .* pc=(ffff\w+)", log.read()))
     for address, count in hits.items():
         if count > 10 and re.search(r": 0x(?!cc)", monitor(f"x/1xb 0x{address}")):
-            return f"{LOOP}, at {address}\n"
+            return f"QEMU keeps running a breakpoint that is not in memory, at {address}"
     return ""

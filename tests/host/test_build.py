@@ -5,7 +5,7 @@ import platform
 
 import pytest
 
-from harness import ROOT, kernel
+from harness import ROOT, build, kernel
 from harness.process import run
 
 FIND_HEADERS = ROOT / "kmod/scripts/find-headers"
@@ -27,11 +27,11 @@ def fake_headers(folder, release):
 
 
 def test_plain_build_installs_the_command_and_the_module(tmp_path):
-    build, staged = tmp_path / "build", tmp_path / "staged"
+    folder, staged = tmp_path / "build", tmp_path / "staged"
     sources = source_files()
-    run("meson", "setup", build, ROOT)
-    run("meson", "compile", "-C", build)
-    run("meson", "install", "-C", build, env={**os.environ, "DESTDIR": staged})
+    run("meson", "setup", folder, ROOT)
+    run("meson", "compile", "-C", folder)
+    run("meson", "install", "-C", folder, env={**os.environ, "DESTDIR": staged})
     assert source_files() == sources
 
     release = run(FIND_HEADERS).stdout.split()[1]
@@ -39,7 +39,7 @@ def test_plain_build_installs_the_command_and_the_module(tmp_path):
     assert run("modinfo", "-F", "vermagic", module).stdout.split()[0] == release
     libraries = ":".join(str(path.parent) for path in staged.rglob("librubato.so"))
     version = run(staged / "usr/local/bin/rubato", "--version", env={"LD_LIBRARY_PATH": libraries})
-    assert run("meson", "introspect", "--projectinfo", build).json()["version"] in version.stdout
+    assert run("meson", "introspect", "--projectinfo", folder).json()["version"] in version.stdout
 
     driver = tmp_path / "driver"
     driver.mkdir()
@@ -53,9 +53,9 @@ def test_plain_build_installs_the_command_and_the_module(tmp_path):
         "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
     assert run("modinfo", "-F", "depends", driver / "driver.ko").stdout == "rubato\n"
 
-    built = (build / "kmod/rubato.ko").stat().st_mtime_ns
-    run("meson", "compile", "-C", build)
-    assert (build / "kmod/rubato.ko").stat().st_mtime_ns == built
+    built = (folder / "kmod/rubato.ko").stat().st_mtime_ns
+    run("meson", "compile", "-C", folder)
+    assert (folder / "kmod/rubato.ko").stat().st_mtime_ns == built
 
 
 def test_kernel_dir_chooses_the_kernel(tmp_path):
@@ -63,6 +63,13 @@ def test_kernel_dir_chooses_the_kernel(tmp_path):
     run("meson", "setup", tmp_path, ROOT, f"-Dkernel_dir={newer.headers}")
     installed = run("meson", "introspect", "--installed", tmp_path).json().values()
     assert f"/lib/modules/{newer.release}/extra/rubato.ko" in installed
+
+
+@pytest.mark.parametrize("arch, machine", [
+    ("arm64", "AArch64"), pytest.param("armhf", "ARM", marks=pytest.mark.slow)])
+def test_the_module_builds_for_arm_on_the_newest_kernel(arch, machine):
+    module = build.module(kernel.get("newest", arch, bootable=False), "rubato")
+    assert f" {machine}\n" in run("readelf", "--file-header", module).stdout
 
 
 def test_user_space_alone_needs_no_headers(tmp_path):

@@ -4,11 +4,12 @@ import os
 import threading
 import time
 
+import pytest
+
 from harness import ROOT, stale_code
-from harness.guest import shows_trouble
+from harness.console import from_first_trouble
 from harness.lock import Turn
 from harness.process import run
-from harness.qemu import excerpt
 
 SAMPLE = """
 def test_warns(guest):
@@ -34,18 +35,30 @@ def test_only_linux_s_own_warning_is_passed_over():
                 f" {caller}+0x1/0x2\n[ end trace 0 ]\n")
 
     its_own = warning("dl_rq->running_bw > old", "sched_cpu_dying")
-    assert not shows_trouble(its_own)
+    assert not from_first_trouble(its_own)
     for other in (warning("dl_rq->running_bw > old", "other"), warning("other", "sched_cpu_dying")):
-        assert all(map(shows_trouble, (other, other + its_own, its_own + other)))
+        assert all(map(from_first_trouble, (other, other + its_own, its_own + other)))
 
 
-def test_a_stale_breakpoint_is_recognised_however_long_its_oops():
-    def console(byte):
-        return ("booting\n" * 1000 + f"[ 1.4] Oops: int3: 0000 [#1] SMP\nCode: 00 {byte} <0a> 48\n"
-                + " caller+0x1/0x2\n" * 5000)
+def oops(code, kind="int3", number=1):
+    return (f"[ 1.4] Oops: {kind}: 0000 [#{number}] SMP\r\n[ 1.4] Hardware name: QEMU\r\n"
+            f"[ 1.4] RIP: 0010:site+0x1/0x2\r\n[ 1.4] Code: {code}\r\n"
+            + "[ 1.4]  caller+0x1/0x2\r\n" * 5000
+            + "[ 1.5] RIP: 0033:0x7f00\r\n[ 1.5] Code: 0f 05 <48> 3d\r\n")
 
-    assert stale_code.SIGNS.search(excerpt(console("eb")))
-    assert not stale_code.SIGNS.search(excerpt(console("cc")))
+
+STALE, REAL = "00 eb <0a> 48", "00 cc <0a> 48"
+
+
+@pytest.mark.parametrize("console, excused", [
+    pytest.param(oops(STALE), True, id="stale"),
+    pytest.param(oops(REAL), False, id="real, with the caller's code after it"),
+    pytest.param(oops("Unable to access opcode bytes"), False, id="unreadable"),
+    pytest.param(oops(STALE, "invalid opcode"), False, id="no breakpoint"),
+    pytest.param(oops(REAL) + oops(STALE, number=2), False, id="after an oops"),
+    pytest.param("WARNING: CPU: 1\n" + oops(STALE), False, id="after a warning")])
+def test_only_a_stale_breakpoint_that_came_first_is_excused(console, excused):
+    assert bool(stale_code.find_oops(from_first_trouble("booting\n" * 1000 + console))) == excused
 
 
 def test_vm_passes_on_output_status_and_files(tmp_path):

@@ -5,7 +5,7 @@
 
 static char *how = "warn";
 module_param(how, charp, 0444);
-MODULE_PARM_DESC(how, "warn, panic, leak, use_after_free, lock_order or preemptible");
+MODULE_PARM_DESC(how, "warn, panic, breakpoint, leak, use_after_free, lock_order or preemptible");
 
 static DEFINE_MUTEX(one);
 static DEFINE_MUTEX(other);
@@ -44,6 +44,11 @@ static int __init misbehave_init(void)
 		WARN(1, "on request");
 	} else if (!strcmp(how, "panic")) {
 		panic("on request");
+#ifdef CONFIG_X86
+	} else if (!strcmp(how, "breakpoint")) {
+		/* Far enough into the page for an oops to show the bytes before it. */
+		asm volatile(".rept 64; nop; .endr; int3; nop");
+#endif
 	} else if (!strcmp(how, "leak")) {
 		leak();
 	} else if (!strcmp(how, "use_after_free")) {

@@ -79,8 +79,12 @@ static void write_from_task(struct work_struct *work)
 	unsigned int other = (raw_smp_processor_id() + 1) % num_online_cpus();
 
 	for (int i = 0; i < ARRAY_SIZE(modes); i++) {
+#ifdef HAVE_hrtimer_setup
+		hrtimer_setup(&writer->timers[i], on_timer, CLOCK_MONOTONIC, modes[i]);
+#else
 		hrtimer_init(&writer->timers[i], CLOCK_MONOTONIC, modes[i]);
 		writer->timers[i].function = on_timer;
+#endif
 		hrtimer_start(&writer->timers[i], 0, modes[i]);
 	}
 	for (unsigned int round = 0; round < rounds; round++) {
