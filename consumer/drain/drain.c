@@ -43,7 +43,7 @@ static int flush(struct drain *drain, struct stream *stream, bool *full, struct 
 	sink = stream->writer.sink;
 	if (sink && sink == drain->newest) {
 		drain->bytes = sink_size(sink);
-		*full = drain->config.chunk_size && drain->bytes >= drain->config.chunk_size;
+		*full = drain->config.chunk_size && sink_fill(sink) >= drain->config.chunk_size;
 	}
 	pthread_mutex_unlock(&stream->lock);
 	return ret;

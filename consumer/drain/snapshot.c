@@ -134,11 +134,20 @@ static void store(struct capture *captures, size_t count, struct sink *sink,
 	}
 }
 
-int snapshot_store(const struct ring_set *set, bool stopped, struct sink *sink,
+/* Rings are copied until they take this much. */
+static u64 choose_budget(enum snapshot_copy copy)
+{
+	if (copy == SNAPSHOT_COPY_IN_TURNS)
+		return 1;
+	return MAX(SMALL_BUDGET, (u64)sysconf(_SC_AVPHYS_PAGES) * getpagesize() / 2);
+}
+
+int snapshot_store(const struct ring_set *set, enum snapshot_copy copy, struct sink *sink,
 		   struct snapshot_counts *counts, struct error *error)
 {
 	CLEANUP(free) struct capture *captures = calloc(set->count, sizeof(*captures));
-	u64 budget = MAX(SMALL_BUDGET, (u64)sysconf(_SC_AVPHYS_PAGES) * getpagesize() / 2);
+	bool stopped = copy == SNAPSHOT_COPY_NONE;
+	u64 budget = choose_budget(copy);
 	struct error failure = { 0 };
 
 	*counts = (struct snapshot_counts){ 0 };

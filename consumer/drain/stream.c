@@ -161,6 +161,20 @@ int stream_resume(struct stream *stream, struct sink *sink, u64 offset, struct e
 	return 0;
 }
 
+/* The output failed during a rotation. The new chunk gets the stream all the same, with its counts. */
+static void cross_without_packets(struct stream *stream, struct error *error)
+{
+	struct writer successor;
+
+	writer_init(&successor, stream->next, stream->ring, 0);
+	if (writer_open(&successor, NULL) ||
+	    writer_put_edge(&successor, &stream->edge, RUBATO_PACKET_OPENING, NULL))
+		return;
+	stream->unstored += writer_end(&stream->writer, &stream->edge, error);
+	stream->writer = successor;
+	stream->opening = stream->edge;
+}
+
 int stream_end(struct stream *stream, struct error *error)
 {
 	struct error closing = { 0 };
@@ -169,7 +183,11 @@ int stream_end(struct stream *stream, struct error *error)
 
 	if (ret)
 		return ret;
+	/* It is small, and gives the events that were stored their frequencies and their date. */
+	stream->writer.urgent = stream->ring->channel == RUBATO_CHANNEL_FREQUENCY;
 	ret = MIN(stream_flush(stream, error), 0);
+	if (stream->next && stream->next != stream->writer.sink && is_intact(stream))
+		cross_without_packets(stream, &closing);
 	if (is_intact(stream))
 		stream->unstored += writer_end(&stream->writer, &cut.edge, &closing);
 	else

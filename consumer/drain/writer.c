@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/drain/writer.h"
 
+#include "consumer/sink/space.h"
+
 void writer_init(struct writer *writer, struct sink *sink, const struct ring *ring, u64 offset)
 {
 	*writer = (struct writer){
@@ -25,20 +27,49 @@ int writer_check(const struct writer *writer, struct error *error)
 	return sink->ops->check(sink, &writer->stream, error);
 }
 
+static u64 size_of(const struct iovec *packets, int count)
+{
+	u64 bytes = 0;
+
+	for (int i = 0; i < count; i++)
+		bytes += packets[i].iov_len;
+	return bytes;
+}
+
+static int append_if_room(struct writer *writer, const struct iovec *packets, int count,
+			  struct error *error)
+{
+	struct sink *sink = writer->sink;
+	u64 bytes = size_of(packets, count);
+	int ret;
+
+	if (!sink->space || writer->urgent || bytes == sizeof(struct rubato_packet_header))
+		return sink->ops->append(sink, &writer->stream, packets, count, error);
+	if (space_begin_write(sink->space, bytes, NULL)) {
+		count = 1;
+		bytes = packets->iov_len;
+		ret = space_begin_write(sink->space, bytes, error);
+		if (ret)
+			return ret;
+	}
+	ret = sink->ops->append(sink, &writer->stream, packets, count, error);
+	space_end_write(sink->space, bytes);
+	return ret;
+}
+
 int writer_append(struct writer *writer, const struct iovec *packets, int count,
 		  struct error *error)
 {
 	struct sink *sink = writer->sink;
-	int stored = sink->ops->append(sink, &writer->stream, packets, count, error);
+	int stored = append_if_room(writer, packets, count, error);
 	const struct rubato_packet_header *last;
-	u64 bytes = 0;
+	u64 bytes;
 
 	if (stored < 0)
 		return stored;
 	if (sink->tap)
 		sink->tap->see(sink->tap, packets, stored);
-	for (int i = 0; i < stored; i++)
-		bytes += packets[i].iov_len;
+	bytes = size_of(packets, stored);
 	writer->stream.offset += bytes;
 	sink->bytes += bytes;
 

@@ -12,6 +12,7 @@ struct writer {
 	u64 written; /* the ring's count of events, at the end of what is stored */
 	u32 last_size; /* of the last packet with records, or 0 if there is none or it is unknown */
 	u32 last_events;
+	bool urgent; /* its packets may go into the reserve, as empty ones always do */
 };
 
 /* Touches nothing yet. `offset` is 0, or a cursor. */

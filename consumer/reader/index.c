@@ -209,6 +209,7 @@ static void count_losses(struct trace_stream *stream)
 		written = first->written - first->events;
 		lost = first->lost;
 	}
+	stream->counts.earlier = written + lost;
 	for (size_t i = 0; i < stream->count; i++) {
 		struct packet_entry *packet = &stream->packets[i];
 		u64 missing = rise(&written, packet->written - packet->events);

@@ -392,6 +392,7 @@ struct trace_counts trace_counts(const struct rubato_trace *trace, int cpu)
 		sum.events += stream->counts.events;
 		sum.lost += stream->counts.lost;
 		sum.overwritten += stream->counts.overwritten;
+		sum.earlier += stream->counts.earlier;
 		sum.packets += stream->counts.packets;
 		sum.bytes += stream->counts.bytes;
 	}

@@ -44,6 +44,7 @@ struct trace_counts {
 	u64 events;
 	u64 lost;
 	u64 overwritten;
+	u64 earlier; /* that happened before the first chunk that is here */
 	u64 packets;
 	u64 bytes;
 };

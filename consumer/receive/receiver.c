@@ -312,9 +312,10 @@ int receiver_run(struct receiver *receiver, struct receiver_result *result, stru
 
 	set_two_way(receiver, false);
 	closed = store_close(receiver->intake.store, true, ret ? NULL : &failure);
-	store_tend(receiver->intake.store, &(u64){ 0 }, NULL);
+	result->removed = store_end(receiver->intake.store);
 	intake_release(&receiver->intake);
-	*result = (struct receiver_result){ receiver->intake.events, receiver->damaged };
+	result->events = receiver->intake.events;
+	result->damaged = receiver->damaged;
 	if ((ret || closed) && error)
 		*error = failure;
 	return ret ?: closed;

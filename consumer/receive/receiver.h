@@ -18,6 +18,7 @@ struct receiver_config {
 struct receiver_result {
 	u64 events;
 	bool damaged; /* something was skipped that nobody will send again */
+	struct retention_toll removed;
 };
 
 /* With "-" it takes over standard input and output: see wire_to_standard(). */

@@ -259,7 +259,7 @@ int store_packet(struct store *store, const struct rubato_packet_header *packet,
 	if (ret < 0)
 		return ret;
 	place->edge = ring_edge_after(packet);
-	if (store->chunk && !empty && !store->snapshot && limit && sink_size(store->chunk) >= limit)
+	if (store->chunk && !empty && !store->snapshot && limit && sink_fill(store->chunk) >= limit)
 		store->rotate_at = 0;
 	return 1;
 }
@@ -284,6 +284,15 @@ int store_tend(struct store *store, u64 *wait_ns, struct error *error)
 	if (next != CLOCK_NEVER)
 		*wait_ns = MAX(next, now) - now;
 	return 0;
+}
+
+struct retention_toll store_end(struct store *store)
+{
+	if (!store->output)
+		return (struct retention_toll){ 0 };
+	output_conclude(store->output);
+	store_tend(store, &(u64){ 0 }, NULL);
+	return output_toll(store->output);
 }
 
 void store_mend(struct store *store, int code)

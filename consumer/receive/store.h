@@ -39,6 +39,9 @@ int store_close(struct store *store, bool for_good, struct error *error);
 /* Rotates and applies retention, if it is time. `wait_ns` gets how long until it next is. */
 int store_tend(struct store *store, u64 *wait_ns, struct error *error);
 
+/* After the last chunk is closed: applies retention, and returns all that it has removed. */
+struct retention_toll store_end(struct store *store);
+
 /* Before trying again after this failure: makes room, or gives up the chunk. */
 void store_mend(struct store *store, int code);
 

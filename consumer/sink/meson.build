@@ -3,6 +3,7 @@ urcu_dep = dependency('liburcu-cds')
 sink_lib = static_library(
   'sink',
   files(
+    'census.c',
     'chunk.c',
     'directory.c',
     'file.c',
@@ -12,6 +13,8 @@ sink_lib = static_library(
     'output.c',
     'retention.c',
     'series.c',
+    'space.c',
+    'tidy.c',
   ),
   dependencies: [link_dep, urcu_dep],
 )

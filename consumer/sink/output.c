@@ -7,13 +7,13 @@
 #include <sys/file.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "consumer/base/clock.h"
 #include "consumer/flat/encoder.h"
 #include "consumer/sink/chunk.h"
 #include "consumer/sink/directory.h"
 #include "consumer/sink/outlet.h"
+#include "consumer/sink/tidy.h"
 
 struct output {
 	struct output_config config;
@@ -25,7 +25,10 @@ struct output {
 	bool created;
 	u64 last_number;
 	struct sink *open; /* the sinks that are not finished */
+	struct space space;
 	_Atomic u64 bytes;
+	pthread_mutex_t toll_lock;
+	struct retention_toll toll;
 };
 
 bool output_is_stream(const char *path)
@@ -77,6 +80,8 @@ int output_new(const struct output_config *config, struct output **out, struct e
 	output->is_folder = !stream && (config->series || !output->config.flat);
 	output->outlet = (struct outlet){ &output->config, -1 };
 	output->folder = -1;
+	space_init(&output->space, &config->space, config->keep.free, output->path);
+	pthread_mutex_init(&output->toll_lock, NULL);
 	*out = output;
 	return 0;
 }
@@ -89,6 +94,7 @@ void output_free(struct output *output)
 		next = sink->next;
 		sink->ops->free(sink);
 	}
+	space_release(&output->space);
 	outlet_release(&output->outlet);
 	cleanup_close(&output->folder);
 	free(output);
@@ -146,6 +152,7 @@ static int enter(struct output *output, struct error *error)
 	}
 	cleanup_close(&output->folder);
 	output->folder = TAKE_FD(folder);
+	space_follow(&output->space, output->folder);
 	output->bytes = 0;
 	return 0;
 }
@@ -227,13 +234,32 @@ static int claim_folder(struct output *output, struct error *error)
 
 int output_claim(struct output *output, struct error *error)
 {
-	return output->is_folder ? claim_folder(output, error) :
-				   outlet_claim(&output->outlet, output->config.continues, error);
+	int ret;
+
+	if (output->is_folder)
+		return claim_folder(output, error);
+	ret = outlet_claim(&output->outlet, output->config.continues, error);
+	if (!ret)
+		space_follow(&output->space, output->outlet.fd);
+	return ret;
+}
+
+int output_check_room(struct output *output, enum space_use use, const struct sink_file *files,
+		      u64 bytes, struct error *error)
+{
+	int ret = output->is_folder ? enter(output, error) : 0;
+
+	if (ret)
+		return ret;
+	for (; files && files->name; files++)
+		bytes += files->size;
+	return space_check(&output->space, use, bytes, error);
 }
 
 static struct sink *keep_open(struct output *output, struct sink *sink, u64 number)
 {
 	sink->chunk = number;
+	sink->space = &output->space;
 	sink->next = output->open;
 	output->open = sink;
 	return sink;
@@ -277,9 +303,13 @@ void output_discard(struct output *output)
 int output_begin(struct output *output, enum series_kind kind, const struct sink_file *files,
 		 struct sink **out, struct error *error)
 {
+	int ret = output_check_room(output, output->config.space.use, files, 0, error);
 	struct sink *sink;
-	int ret;
 
+	if (ret && !output->config.series && !output->last_number)
+		output_discard(output);
+	if (ret)
+		return ret;
 	output->single = !output->config.series || kind == SERIES_CHUNK;
 	if (!output->is_folder)
 		ret = outlet_begin(&output->outlet, files, &sink, error);
@@ -406,11 +436,10 @@ int output_finish(struct output *output, struct sink *sink, struct error *error)
 int output_tidy(struct output *output, u64 *wait_ns, struct error *error)
 {
 	const struct retention *keep = &output->config.keep;
-	struct retention_facts facts = { .coming = output->config.chunk_size };
+	struct tidy tidy = { output->folder, output->path, keep, output->config.chunk_size,
+			     .wait_ns = CLOCK_NEVER };
 	CLEANUP(series_list) struct series_list list = { 0 };
-	size_t closed = 0, doomed;
-	struct statvfs disk;
-	u64 bytes = 0;
+	size_t closed = 0;
 	int ret;
 
 	*wait_ns = CLOCK_NEVER;
@@ -419,25 +448,40 @@ int output_tidy(struct output *output, u64 *wait_ns, struct error *error)
 	ret = list_series(output, &list, error);
 	if (ret)
 		return ret;
-	if (fstatvfs(output->folder, &disk))
-		return error_errno(error, -errno, "cannot tell the free space in %s", output->path);
-	facts.free = (u64)disk.f_bavail * disk.f_frsize;
-	series_now(&facts.now);
 	for (size_t i = 0; i < list.count; i++)
 		if (!find_open(output, list.entries[i].number))
 			list.entries[closed++] = list.entries[i];
 	list.count = closed;
 
-	doomed = retention_judge(keep, &list, &facts, wait_ns);
-	for (size_t i = 0; i < list.count; i++) {
-		int failed = i < doomed ? remove_chunk(output, list.entries[i].name, error) : 0;
-
-		if (i >= doomed || failed)
-			bytes += list.entries[i].bytes;
-		ret = failed ?: ret;
-	}
-	output->bytes = bytes;
+	ret = tidy_series(&tidy, &list, error);
+	*wait_ns = tidy.wait_ns;
+	output->bytes = tidy.kept_bytes;
+	output_add_toll(output, &tidy.toll);
 	return ret;
+}
+
+void output_conclude(struct output *output)
+{
+	output->config.chunk_size = 0;
+}
+
+void output_add_toll(struct output *output, const struct retention_toll *toll)
+{
+	pthread_mutex_lock(&output->toll_lock);
+	output->toll.chunks += toll->chunks;
+	output->toll.events += toll->events;
+	output->toll.bytes += toll->bytes;
+	pthread_mutex_unlock(&output->toll_lock);
+}
+
+struct retention_toll output_toll(struct output *output)
+{
+	struct retention_toll toll;
+
+	pthread_mutex_lock(&output->toll_lock);
+	toll = output->toll;
+	pthread_mutex_unlock(&output->toll_lock);
+	return toll;
 }
 
 u64 output_bytes(const struct output *output)

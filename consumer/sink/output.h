@@ -10,6 +10,7 @@
 #include "consumer/link/listener.h"
 #include "consumer/sink/hook.h"
 #include "consumer/sink/retention.h"
+#include "consumer/sink/space.h"
 
 struct output_config {
 	const char *path;
@@ -18,6 +19,7 @@ struct output_config {
 	bool force; /* remove an earlier trace */
 	bool continues; /* add to an earlier series, and create the folders above it */
 	struct retention keep;
+	struct space_rules space;
 	u64 chunk_size; /* that retention leaves room for */
 	struct hook *hook; /* optional; it must outlive the output */
 	bool flat; /* a flat file, or a series of them, whatever the path is called */
@@ -48,7 +50,11 @@ DEFINE_CLEANUP(struct output *, output_free)
 /* Makes the place ready and keeps other recorders out of it. EEXIST: something is in the way. */
 int output_claim(struct output *output, struct error *error);
 
-/* `files` are its side files, as for sink_put_all(). */
+/* Whether side files and so many bytes of packets would fit, as for space_check(). */
+int output_check_room(struct output *output, enum space_use use, const struct sink_file *files,
+		      u64 bytes, struct error *error);
+
+/* `files` are its side files, as for sink_put_all(). It fails if there is no room for them. */
 int output_begin(struct output *output, enum series_kind kind, const struct sink_file *files,
 		 struct sink **sink, struct error *error);
 
@@ -74,7 +80,13 @@ void output_discard(struct output *output);
 /* Applies retention. `wait_ns` gets the time until it is next needed, or CLOCK_NEVER. */
 int output_tidy(struct output *output, u64 *wait_ns, struct error *error);
 
-/* From any thread: the size of the finished chunks, as last seen. */
+/* From now on retention leaves no room for another chunk. */
+void output_conclude(struct output *output);
+
+/* From any thread: the size of the finished chunks, as last seen, and what retention has removed. */
 u64 output_bytes(const struct output *output);
+struct retention_toll output_toll(struct output *output);
+/* For what an earlier process removed. */
+void output_add_toll(struct output *output, const struct retention_toll *toll);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/sink/retention.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "consumer/base/clock.h"
@@ -71,8 +72,24 @@ size_t retention_judge(const struct retention *keep, const struct series_list *l
 
 		if (count >= too_old && (!crowded || count + 1 == list->count))
 			break;
+		if (count < too_old)
+			list->entries[count].spared = false;
+		if (list->entries[count].spared)
+			continue;
 		size -= list->entries[count].bytes;
 		free += list->entries[count].bytes;
 	}
 	return count;
+}
+
+struct retention_text retention_summary(const struct retention_toll *toll, bool snapshots)
+{
+	struct retention_text out = { "" };
+
+	if (toll->chunks)
+		snprintf(out.text, sizeof(out.text),
+			 "; retention removed %llu events in %llu %s%s (%s)", toll->events,
+			 toll->chunks, snapshots ? "snapshot" : "chunk",
+			 toll->chunks == 1 ? "" : "s", value_size(toll->bytes).text);
+	return out;
 }

@@ -19,10 +19,25 @@ struct retention_facts {
 };
 
 /*
- * Returns how many of the oldest entries to remove; the newest goes only for its age. `wait_ns`
- * gets the time until the next is too old, or CLOCK_NEVER.
+ * Returns how many of the oldest entries to remove, bar those that are spared. These and the newest
+ * go only for their age, and are then spared no more. `wait_ns` gets the time until the next is too
+ * old, or CLOCK_NEVER.
  */
 size_t retention_judge(const struct retention *keep, const struct series_list *list,
 		       const struct retention_facts *facts, u64 *wait_ns);
+
+/* What retention has removed. */
+struct retention_toll {
+	u64 chunks;
+	u64 events;
+	u64 bytes;
+};
+
+struct retention_text {
+	char text[128];
+};
+
+/* For the end of a summary: "; retention removed ...", or nothing. */
+struct retention_text retention_summary(const struct retention_toll *toll, bool snapshots);
 
 #endif

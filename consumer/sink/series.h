@@ -34,6 +34,7 @@ struct series_entry {
 	u64 number;
 	u64 bytes;
 	bool finished;
+	bool spared; /* retention removes it only for its age */
 	struct series_time time; /* if it is not finished, of its last change */
 };
 

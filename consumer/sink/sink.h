@@ -14,6 +14,7 @@
 #define SINK_BATCH 64 /* the most packets in one append */
 
 struct sink;
+struct space;
 
 /* Tells the user of something that happened to the named trace. From any thread. */
 typedef void notice_fn(const char *name, const char *text);
@@ -68,6 +69,7 @@ struct sink {
 	_Atomic u64 stored; /* by a sink that does not store packets as they are; else 0 */
 	struct sink *next; /* its owner's */
 	struct sink_tap *tap; /* optional */
+	struct space *space; /* optional: whoever appends asks it first */
 };
 
 static inline u64 sink_size(const struct sink *sink)
@@ -75,6 +77,14 @@ static inline u64 sink_size(const struct sink *sink)
 	u64 stored = sink->stored;
 
 	return stored ?: sink->bytes;
+}
+
+/* What counts towards rotation. Side files alone never fill a chunk. */
+static inline u64 sink_fill(const struct sink *sink)
+{
+	u64 packets = sink->bytes, size = sink_size(sink);
+
+	return packets < size ? packets : size;
 }
 
 /* `files` ends with one that has no name. */

@@ -50,13 +50,18 @@ static int run_stop(void *settings, int argc, char **argv, struct error *error)
 	CLIENT_REPLY(reply);
 	int ret = control_call("Stop", argv[0], &reply, error);
 	json_object *trace = varlink_get(reply.parameters, "trace", json_type_object);
+	struct retention_toll removed = { varlink_number(trace, "removed_chunks"),
+					  varlink_number(trace, "removed_events"),
+					  varlink_number(trace, "removed_bytes") };
+	bool snapshots = json_object_object_get(trace, "history_ns");
 
 	if (varlink_string(trace, "output"))
-		message("recorded %llu events in %s, %llu lost: %s (%s)",
+		message("recorded %llu events in %s, %llu lost: %s (%s)%s",
 			varlink_number(trace, "events"),
 			value_time(varlink_number(trace, "elapsed_ns")).text,
 			varlink_number(trace, "lost"), varlink_string(trace, "output"),
-			value_size(varlink_number(trace, "disk_bytes")).text);
+			value_size(varlink_number(trace, "disk_bytes")).text,
+			retention_summary(&removed, snapshots).text);
 	return ret;
 }
 

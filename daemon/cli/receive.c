@@ -116,8 +116,9 @@ static int receive(const struct receiver_config *config, struct receiver *receiv
 		message("waiting for a recorder on %s", config->source);
 	ret = receiver_run(receiver, &result, error);
 	if (!ret)
-		message("received %llu events%s%s", result.events,
-			path ? " into " : ", and stored none", path ?: "");
+		message("received %llu events%s%s%s", result.events,
+			path ? " into " : ", and stored none", path ?: "",
+			retention_summary(&result.removed, false).text);
 	return ret ?: result.damaged;
 }
 
@@ -139,6 +140,7 @@ static int run(void *data, int argc, char **argv, struct error *error)
 		.path = storage->output,
 		.owner = folder_sudo_owner(),
 		.keep = storage->keep,
+		.space = { SPACE_RECORDING, storage->reserve },
 		.chunk_size = trace_options_chunk_size(storage),
 		.compress = storage->compress,
 		.notice = print_notice,

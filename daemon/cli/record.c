@@ -164,6 +164,7 @@ static void advise(struct trace *trace, const struct trace_status *status)
 	const struct ring_set *set = trace_rings(trace);
 	const struct ring *ring = &set->rings[set->count - 1];
 	u64 dropped = status->total.lost - status->total.unstored;
+	u64 limit = trace_options(trace)->keep.size;
 	u64 larger = MIN(MAX(4ULL * ring_size(ring), 4 << 20), RUBATO_RING_MAX);
 
 	if (dropped && status->last_problem.code && !status->problem.code)
@@ -181,6 +182,8 @@ static void advise(struct trace *trace, const struct trace_status *status)
 	if (trace_options(trace)->rules.triggers.count)
 		message("triggers: %llu fired, %llu held off", status->triggers_fired,
 			status->triggers_held_off);
+	if (limit && status->disk_bytes > limit)
+		message("the trace is larger than --keep-size, since its newest events are always kept");
 	if (status->spans_evicted)
 		message("%llu open spans gave way to others, and could not fire",
 			status->spans_evicted);
@@ -199,9 +202,10 @@ static void summarise(struct trace *trace)
 	if (status.total.overwritten)
 		snprintf(overwritten, sizeof(overwritten), ", %llu overwritten",
 			 status.total.overwritten);
-	message("recorded %llu events in %s, %llu lost%s: %s (%s)", status.total.events,
+	message("recorded %llu events in %s, %llu lost%s: %s (%s)%s", status.total.events,
 		value_time(status.elapsed_ns).text, status.total.lost, overwritten,
-		trace_output(trace), value_size(status.disk_bytes).text);
+		trace_output(trace), value_size(status.disk_bytes).text,
+		retention_summary(&status.removed, trace_rings(trace)->flight_recorder).text);
 }
 
 /* Returns COMMAND's status, or 0 without one. */

@@ -69,6 +69,10 @@ static void print_figures(json_object *trace)
 	if (flight_recorder)
 		printf(", with %s of history", TIME("history_ns"));
 	printf("\n  on disk  %s\n", SIZE("disk_bytes"));
+	if (varlink_number(trace, "removed_chunks"))
+		printf("  removed  %s events in %s %s (%s), by retention\n",
+		       COUNT("removed_events"), COUNT("removed_chunks"),
+		       flight_recorder ? "snapshots" : "chunks", SIZE("removed_bytes"));
 	if (json_object_object_get(trace, "triggers_fired"))
 		printf("  triggers %s fired, %s held off; %s spans evicted\n",
 		       COUNT("triggers_fired"), COUNT("triggers_held_off"), COUNT("spans_evicted"));
@@ -121,6 +125,10 @@ static const struct metric {
 	{ "lost_frequency_changes_total", "frequency_lost", 1,
 	  "Frequency changes that were dropped" },
 	{ "chunks_total", "chunks", 1, "Chunks or snapshots finished" },
+	{ "removed_chunks_total", "removed_chunks", 1,
+	  "Chunks or snapshots that retention removed" },
+	{ "removed_events_total", "removed_events", 1, "Events that retention removed" },
+	{ "removed_bytes_total", "removed_bytes", 1, "Bytes that retention removed" },
 	{ "triggers_fired_total", "triggers_fired", 1, "Triggers that took a snapshot" },
 	{ "triggers_held_off_total", "triggers_held_off", 1,
 	  "Triggers that came too soon after one" },

@@ -99,13 +99,21 @@ static int send_ring(struct feed *feed, const struct ring *ring, struct place *p
 	return send_all(feed, &edge, sizeof(edge));
 }
 
+size_t feed_memory(const struct trace *trace)
+{
+	const struct ring_set *set = trace_rings(trace);
+	size_t largest = 0;
+
+	for (size_t i = 0; i < set->count; i++)
+		largest = MAX(largest, set->rings[i].geometry.subbuf_size);
+	return largest;
+}
+
 void feed_run(struct trace *trace, u64 since_ns, int socket)
 {
 	const struct ring_set *set = trace_rings(trace);
 	CLEANUP(free) struct place *places = calloc(set->count, sizeof(*places));
-	CLEANUP(free)
-	void *copy = malloc(MAX(set->rings[0].geometry.subbuf_size,
-				set->rings[set->count - 1].geometry.subbuf_size));
+	CLEANUP(free) void *copy = malloc(feed_memory(trace));
 	struct feed feed = { trace, since_ns, socket, .copy = copy };
 	int ret = places && copy ? 0 : -ENOMEM;
 

@@ -5,6 +5,9 @@
 
 #include "daemon/trace/trace.h"
 
+/* What one follower takes. */
+size_t feed_memory(const struct trace *trace);
+
 /* Returns when the trace has stopped or the follower has left. */
 void feed_run(struct trace *trace, u64 since_ns, int socket);
 

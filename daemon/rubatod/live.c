@@ -55,6 +55,7 @@ static void release(struct urcu_ref *references)
 
 	urcu_memb_synchronize_rcu();
 	trace_free(live->trace, false);
+	cleanup_charge(&live->memory);
 	pthread_mutex_lock(&set_lock);
 	cds_list_del_rcu(&live->node);
 	pthread_cond_broadcast(&name_freed);
@@ -183,8 +184,10 @@ static void log_end(struct live *live)
 	struct trace_status status;
 
 	trace_status(live->trace, &status);
-	log_line(LOG_INFO, "%s: stopped after %s: %llu events, %llu lost", live->name,
-		 value_time(status.elapsed_ns).text, status.total.events, status.total.lost);
+	log_line(
+		LOG_INFO, "%s: stopped after %s: %llu events, %llu lost%s", live->name,
+		value_time(status.elapsed_ns).text, status.total.events, status.total.lost,
+		retention_summary(&status.removed, trace_rings(live->trace)->flight_recorder).text);
 	if (status.problem.code)
 		log_error(live->name, &status.problem);
 }
@@ -225,6 +228,39 @@ static void on_notice(const char *name, const char *text)
 	eventfd_write(changes, 1);
 }
 
+static bool takes_snapshots(const struct trace *trace)
+{
+	return trace_options(trace)->mode == RUBATO_MODE_OVERWRITE;
+}
+
+/* A trigger's snapshot cannot be refused for want of memory, so its copy counts from the start. */
+static u64 memory_of(const struct trace *trace)
+{
+	return takes_snapshots(trace) ? 2 * trace_memory(trace) : trace_memory(trace);
+}
+
+static int admit_new(void *context, const struct trace *trace, struct space_share **share,
+		     struct error *error)
+{
+	const char *what = takes_snapshots(trace) ? "the buffers and a snapshot's copy of them" :
+						    "the buffers";
+	struct live *live = context;
+	int ret = share_charge(&live->memory, live->uid, memory_of(trace), what, error);
+
+	return ret ?: share_of_disk(live->uid, share, error);
+}
+
+static int admit_adopted(void *context, const struct trace *trace, struct space_share **share,
+			 struct error *error)
+{
+	CLEANUP(json_object_put) json_object *note = json_tokener_parse(trace_note(trace));
+	uid_t uid = varlink_number(note, "uid");
+	struct live *live = context;
+
+	share_impose(&live->memory, uid, memory_of(trace));
+	return share_of_disk(uid, share, error);
+}
+
 static int start_trace(const struct live_request *request, struct live *live, struct error *error)
 {
 	CLEANUP(json_object_put) json_object *note = varlink_put_number(NULL, "uid", request->uid);
@@ -237,8 +273,9 @@ static int start_trace(const struct live_request *request, struct live *live, st
 			varlink_put_flag(note, "configured", request->configured)),
 		.owner = request->owner,
 		.continues = request->configured || !request->options->output,
+		.patient = request->configured,
 		.early = request->early,
-		.listener = { on_notice, on_end, live },
+		.listener = { on_notice, on_end, live, admit_new },
 	};
 	struct trace *trace;
 	int ret = request->options->output ? 0 :
@@ -296,8 +333,8 @@ int live_adopt(const char *name, struct error *error)
 
 	if (ret)
 		return ret;
-	ret = trace_attach(name, &(struct trace_listener){ on_notice, on_end, live }, &trace,
-			   error);
+	ret = trace_attach(name, &(struct trace_listener){ on_notice, on_end, live, admit_adopted },
+			   &trace, error);
 	/* Unless another process has it, it runs with nobody to store it: status must say so. */
 	if (ret == -EBUSY)
 		retire(live);

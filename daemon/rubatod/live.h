@@ -13,6 +13,7 @@
 #include <urcu/ref.h>
 
 #include "daemon/control/spec.h"
+#include "daemon/rubatod/share.h"
 #include "daemon/trace/trace.h"
 
 struct live_sample {
@@ -29,6 +30,7 @@ struct live {
 	_Atomic bool failed; /* to start, and `failure` is set */
 	struct error failure;
 	_Atomic bool retired;
+	struct charge memory;
 	pthread_mutex_t fetch_lock; /* one copy of its buffers at a time */
 	struct live_sample samples[2]; /* summary.c's */
 };

@@ -18,6 +18,7 @@
 
 struct settings {
 	char *socket, *config, *state;
+	u64 member_memory, member_disk;
 	bool check, early, version;
 };
 
@@ -28,6 +29,10 @@ static const struct option_spec options[] = {
 	  "start the traces configured here (default: " CONFIG_FOLDER ")" },
 	{ "state", 0, "DIR", &option_string, offsetof(struct settings, state),
 	  "keep traces with no -o here (default: " STATE_FOLDER ")" },
+	{ "member-memory", 0, "SIZE", &option_size, offsetof(struct settings, member_memory),
+	  "memory for each user but root (default: a tenth of it)" },
+	{ "member-disk", 0, "SIZE", &option_size, offsetof(struct settings, member_disk),
+	  "room for each in the state folder (default: a tenth of its disk)" },
 	{ "check", 0, NULL, &option_flag, offsetof(struct settings, check),
 	  "check the configuration, list its traces and exit" },
 	{ "early", 0, NULL, &option_flag, offsetof(struct settings, early),
@@ -127,6 +132,7 @@ static int run(struct settings *settings, struct error *error)
 		return ret;
 	roster_set_config(settings->config);
 	state_set_folder(settings->state);
+	share_set_limits(settings->member_memory, settings->member_disk);
 	if (settings->early)
 		return start_early(settings->config, error);
 	listener = server_listen(settings->socket, error);

@@ -18,6 +18,8 @@ rubatod = executable(
     'opener.c',
     'roster.c',
     'server.c',
+    'share.c',
+    'snapshots.c',
     'state.c',
     'summary.c',
     'worker.c',

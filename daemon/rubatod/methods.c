@@ -2,8 +2,6 @@
 /* The methods of io.rubato.Control, and who may call each. */
 #include <fcntl.h>
 
-#include "consumer/sink/output.h"
-#include "daemon/control/spool.h"
 #include "daemon/mark.h"
 #include "daemon/module.h"
 #include "daemon/rubatod/access.h"
@@ -11,7 +9,7 @@
 #include "daemon/rubatod/feed.h"
 #include "daemon/rubatod/log.h"
 #include "daemon/rubatod/roster.h"
-#include "daemon/rubatod/state.h"
+#include "daemon/rubatod/snapshots.h"
 #include "daemon/rubatod/summary.h"
 
 #define OUTPUT_NS (30 * NS_PER_SECOND) /* that a caller waits for a blocked output */
@@ -124,27 +122,6 @@ static int rotate(struct call *call, struct error *error)
 	return ret;
 }
 
-/* In the trace's own output it would run the owner's hook, and push out the owner's snapshots. */
-static int snapshot_for_guest(const struct call *call, struct live *live, char path[PATH_MAX],
-			      struct error *error)
-{
-	struct output_config config = { path, caller(call), .series = true, .continues = true };
-	CLEANUP(output_free) struct output *output = NULL;
-	struct snapshot_counts counts;
-	struct sink *sink;
-	int ret = trace_check_snapshot(live->trace, error);
-
-	ret = ret ?: state_place(live->name, call->peer.uid, path, error);
-	ret = ret ?: output_new(&config, &output, error);
-	ret = ret ?: output_claim(output, error);
-	ret = ret ?: output_begin(output, SERIES_SNAPSHOT, trace_files(live->trace), &sink, error);
-	if (ret)
-		return ret;
-	snprintf(path, PATH_MAX, "%s", sink->path);
-	return trace_snapshot_to(live->trace, sink, &counts, error) ?:
-		       output_finish(output, sink, error);
-}
-
 static int snapshot(struct call *call, struct error *error)
 {
 	CLEANUP(live_put) struct live *live = NULL;
@@ -154,7 +131,7 @@ static int snapshot(struct call *call, struct error *error)
 	if (ret)
 		return ret;
 	ret = may_change(call, live) ? trace_snapshot(live->trace, OUTPUT_NS, path, error) :
-				       snapshot_for_guest(call, live, path, error);
+				       snapshots_store_for(live, caller(call), path, error);
 	if (ret)
 		return ret;
 	log_line(LOG_INFO, "%s: snapshot for user %u in %s", live->name, call->peer.uid, path);
@@ -166,16 +143,10 @@ static int fetch(struct call *call, struct error *error)
 {
 	CLEANUP(spool) struct spool spool = { .packets = -1 };
 	CLEANUP(live_put) struct live *live = NULL;
-	int ret = find(call, &live, error)	     ?:
-			  check_running(live, error) ?:
-						       spool_init(&spool, error);
-	struct snapshot_counts counts;
+	int ret = find(call, &live, error) ?: check_running(live, error);
 
-	if (ret)
-		return ret;
-	pthread_mutex_lock(&live->fetch_lock);
-	ret = trace_snapshot_to(live->trace, &spool.sink, &counts, error);
-	pthread_mutex_unlock(&live->fetch_lock);
+	if (!ret)
+		ret = snapshots_spool_for(live, call->peer.uid, &spool, error);
 	if (ret)
 		return ret;
 	log_line(LOG_INFO, "%s: snapshot handed to user %u", live->name, call->peer.uid);
@@ -184,20 +155,40 @@ static int fetch(struct call *call, struct error *error)
 	return 0;
 }
 
+struct follower {
+	struct live *live;
+	struct charge memory;
+};
+
+static void free_follower(struct follower *follower)
+{
+	cleanup_charge(&follower->memory);
+	cleanup_live_put(&follower->live);
+	free(follower);
+}
+
+DEFINE_CLEANUP(struct follower *, free_follower)
+
 static void feed(struct call *call, int socket)
 {
-	CLEANUP(live_put) struct live *live = call->context;
+	CLEANUP(free_follower) struct follower *follower = call->context;
 
-	feed_run(live->trace, varlink_number(call->in, "since_ns"), socket);
+	feed_run(follower->live->trace, varlink_number(call->in, "since_ns"), socket);
 }
 
 static int follow(struct call *call, struct error *error)
 {
+	CLEANUP(free_follower) struct follower *follower = calloc(1, sizeof(*follower));
 	CLEANUP(live_put) struct live *live = NULL;
 	json_object *files = NULL;
 	int ret = call->upgrade ? 0 : error_usage(error, "Follow must be called with \"upgrade\"");
 
+	if (!follower)
+		return error_no_memory(error);
 	ret = ret ?: find(call, &live, error) ?: check_running(live, error);
+	if (!ret)
+		ret = share_charge(&follower->memory, call->peer.uid, feed_memory(live->trace),
+				   "a follower's copy of a sub-buffer", error);
 	if (ret)
 		return ret;
 	for (const struct sink_file *file = trace_files(live->trace); file->name; file++)
@@ -207,7 +198,8 @@ static int follow(struct call *call, struct error *error)
 	varlink_put_number(call->out, "rings", trace_rings(live->trace)->count);
 	log_line(LOG_INFO, "%s: followed by user %u", live->name, call->peer.uid);
 	call->take_over = feed;
-	call->context = TAKE(live);
+	follower->live = TAKE(live);
+	call->context = TAKE(follower);
 	return 0;
 }
 

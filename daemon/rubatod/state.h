@@ -18,5 +18,7 @@ void state_set_folder(const char *path);
  * another's traces. Makes the folders above it, which are root's: no user can put a link there.
  */
 int state_place(const char *name, uid_t uid, char path[PATH_MAX], struct error *error);
+/* STATE/user@UID, for the caller to free. NULL if out of memory. */
+char *state_user_folder(uid_t uid);
 
 #endif

@@ -100,6 +100,9 @@ static void put_figures(json_object *out, struct live *live, const struct trace_
 		    flight_recorder ? json_object_new_uint64(status->history_ns) : NULL);
 	varlink_put_number(out, "disk_bytes", status->disk_bytes);
 	varlink_put_number(out, "chunks", status->chunks);
+	varlink_put_number(out, "removed_chunks", status->removed.chunks);
+	varlink_put_number(out, "removed_events", status->removed.events);
+	varlink_put_number(out, "removed_bytes", status->removed.bytes);
 	if (trace_options(trace)->rules.triggers.count) {
 		varlink_put_number(out, "triggers_fired", status->triggers_fired);
 		varlink_put_number(out, "triggers_held_off", status->triggers_held_off);

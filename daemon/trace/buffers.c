@@ -72,6 +72,20 @@ static void tell_rounding(const struct trace *trace, const char *option, u64 ask
 	trace->listener.notice(trace->description.name, text);
 }
 
+u64 trace_memory(const struct trace *trace)
+{
+	struct rubato_geometry geometry[RUBATO_CHANNELS];
+	struct cpu_list present = { 0 };
+	u64 cpus;
+
+	if (trace_options_geometry(&trace->options, trace->cpus, getpagesize(), geometry, NULL))
+		return 0;
+	cpu_list_read("/sys/devices/system/cpu/present", &present);
+	cpus = present.count ?: trace->cpus;
+	return size_of(&geometry[RUBATO_CHANNEL_EVENTS]) * (trace->options.cpus.count ?: cpus) +
+	       size_of(&geometry[RUBATO_CHANNEL_FREQUENCY]) * cpus;
+}
+
 int buffers_create(struct trace *trace, const char *name, struct error *error)
 {
 	const struct trace_options *options = &trace->options;

@@ -119,13 +119,22 @@ int chunks_flush(struct trace *trace, struct error *error)
 	return ret;
 }
 
+int chunks_check_room(struct trace *trace, struct error *error)
+{
+	return output_check_room(trace->output, SPACE_TRIGGERED, trace_files(trace),
+				 trace_window_size(trace), error);
+}
+
 int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct error *error)
 {
 	struct snapshot_counts counts = { 0 };
+	enum snapshot_copy copy = last ? SNAPSHOT_COPY_NONE : SNAPSHOT_COPY_ALL;
+	int ret = trace->share && !last ? chunks_check_room(trace, error) : 0, finished;
 	struct sink *sink;
-	int ret = output_begin(trace->output, SERIES_SNAPSHOT, trace_files(trace), &sink, error),
-	    finished;
 
+	if (!ret)
+		ret = output_begin(trace->output, SERIES_SNAPSHOT, trace_files(trace), &sink,
+				   error);
 	if (ret && last) {
 		struct trace_status status;
 
@@ -137,7 +146,7 @@ int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct 
 	if (path)
 		strlcpy(path, sink->path, PATH_MAX);
 	ret = namer_attach(trace->namer, sink, false, error) ?:
-		      snapshot_store(&trace->rings, last, sink, &counts, error);
+		      snapshot_store(&trace->rings, copy, sink, &counts, error);
 	if (last)
 		trace->snapshot_unstored = counts.unstored;
 	if (!ret)

@@ -13,6 +13,8 @@ int chunks_advance(struct trace *trace, bool restart, struct error *error);
 /* Stores all that has happened until now, also from sub-buffers that are not full. */
 int chunks_flush(struct trace *trace, struct error *error);
 
+/* Whether a whole snapshot fits without the reserve. Any but root's own wish has to. */
+int chunks_check_room(struct trace *trace, struct error *error);
 int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct error *error);
 
 /* Once the trace has stopped. This one is final. */

@@ -13,6 +13,7 @@
 
 #include "daemon/trace/chunks.h"
 #include "daemon/trace/events.h"
+#include "daemon/trace/memo.h"
 #include "daemon/trace/triggers.h"
 
 #define RETRY_NS NS_PER_SECOND
@@ -103,9 +104,12 @@ static void watch_chunk(struct keeper *keeper)
 
 static int tidy(struct keeper *keeper, struct error *error)
 {
-	u64 wait_ns;
-	int ret = output_tidy(keeper->trace->output, &wait_ns, error);
+	struct output *output = keeper->trace->output;
+	u64 removed = output_toll(output).chunks, wait_ns;
+	int ret = output_tidy(output, &wait_ns, error);
 
+	if (output_toll(output).chunks != removed)
+		memo_save(keeper->trace, NULL);
 	keeper->tidied_chunks = keeper->trace->chunks;
 	keeper->tidy_at = after(now_ns(), wait_ns);
 	return ret;
@@ -116,7 +120,7 @@ static bool is_rotation_due(const struct keeper *keeper)
 	const struct trace *trace = keeper->trace;
 	u64 size = trace_options_chunk_size(&trace->options);
 
-	return now_ns() >= keeper->rotate_at || (size && sink_size(trace->current) >= size);
+	return now_ns() >= keeper->rotate_at || (size && sink_fill(trace->current) >= size);
 }
 
 static int rotate(struct keeper *keeper, struct error *error)
@@ -211,6 +215,7 @@ static void end(struct keeper *keeper)
 	if (!chunks_end(trace, &keeper->result))
 		keeper->result = (struct error){ 0 };
 	module_call_bare(trace->module, RUBATO_IOC_PERSIST, 0);
+	output_conclude(trace->output);
 	tidy(keeper, NULL);
 	keeper->ended = true;
 

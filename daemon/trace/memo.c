@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#define MEMO_VERSION 1
+#define MEMO_VERSION 2
 
 /*
  * A newer rubatod reads this after an upgrade. There follow a drain_memo for each ring, the
@@ -18,9 +18,10 @@ struct memo {
 	u32 gid;
 	u32 has_owner;
 	u32 continues;
+	struct retention_toll removed; /* not in version 1 */
 };
 
-static_assert(sizeof(struct memo) == 40 && sizeof(struct drain_memo) == 160, "kept by the module");
+static_assert(sizeof(struct memo) == 64 && sizeof(struct drain_memo) == 160, "kept by the module");
 
 static int set_blob(const struct trace *trace, enum rubato_blob_kind kind, const void *data,
 		    size_t size, struct error *error)
@@ -81,6 +82,7 @@ int memo_save(const struct trace *trace, struct error *error)
 		.gid = trace->owner.gid,
 		.has_owner = trace->owner.set,
 		.continues = trace->continues,
+		.removed = output_toll(trace->output),
 	};
 	drain_save(trace->drain, (struct drain_memo *)(memo + 1));
 	end = stpcpy((char *)memo + size, trace->path) + 1;
@@ -110,22 +112,28 @@ static int not_ours(struct error *error)
 			    "its events wait in the buffers: go back to that version to stop it");
 }
 
-int memo_load(struct trace *trace, struct drain_memo **rings, struct error *error)
+int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_toll *removed,
+	      struct error *error)
 {
 	size_t rings_size = trace->rings.count * sizeof(**rings), size;
 	const char *path, *note, *options;
 	CLEANUP(free) char *blob = NULL;
-	struct memo memo;
+	size_t head = offsetof(struct memo, removed);
+	struct memo memo = { 0 };
 	int ret = get_blob(trace, RUBATO_BLOB_OWNER, &blob, &size, error);
 
 	if (ret)
 		return ret;
-	if (size < sizeof(memo) + rings_size)
+	if (size >= head)
+		memcpy(&memo, blob, head);
+	if (memo.version > 1)
+		head = sizeof(memo);
+	if (size < head + rings_size)
 		return not_ours(error);
-	memcpy(&memo, blob, sizeof(memo));
-	path = blob + sizeof(memo) + rings_size;
+	memcpy(&memo, blob, head);
+	path = blob + head + rings_size;
 	note = path + strlen(path) + 1;
-	if (memo.version != MEMO_VERSION || memo.rings != trace->rings.count || note >= blob + size)
+	if (memo.version > MEMO_VERSION || memo.rings != trace->rings.count || note >= blob + size)
 		return not_ours(error);
 	options = note + strlen(note) + 1;
 	if (options > blob + size)
@@ -133,6 +141,7 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct error *erro
 
 	trace->started_ns = memo.started_ns;
 	trace->chunks = memo.chunks;
+	*removed = memo.removed;
 	trace->owner = (struct folder_owner){ memo.has_owner, memo.uid, memo.gid };
 	trace->continues = memo.continues;
 	trace->path = strdup(path);
@@ -140,7 +149,7 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct error *erro
 	*rings = malloc(rings_size ?: 1);
 	if (!trace->path || !trace->note || !*rings)
 		return error_no_memory(error);
-	memcpy(*rings, blob + sizeof(memo), rings_size);
+	memcpy(*rings, blob + head, rings_size);
 	ret = option_unpack(trace_option_table, &trace->options, options, blob + size - options,
 			    error);
 	if (ret)

@@ -9,6 +9,7 @@ int memo_save_schema(const struct trace *trace, struct error *error);
 int memo_save(const struct trace *trace, struct error *error);
 
 /* Fills in the trace's options, schema and the like. The caller frees the rings' memos. */
-int memo_load(struct trace *trace, struct drain_memo **rings, struct error *error);
+int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_toll *removed,
+	      struct error *error);
 
 #endif

@@ -26,6 +26,28 @@
 
 static const char *const modes[] = { "discard", "overwrite", NULL };
 
+/* A size, where zero is a wish of its own. */
+static int parse_reserve(const struct option_spec *option, const char *text, void *field,
+			 struct error *error)
+{
+	u64 bytes;
+	int ret = value_parse_size(text, &bytes, error);
+
+	if (!ret)
+		*(u64 *)field = bytes ?: SPACE_NO_RESERVE;
+	return ret;
+}
+
+static bool format_reserve(const struct option_spec *option, const void *field, size_t index,
+			   FILE *out)
+{
+	if (*(const u64 *)field == SPACE_NO_RESERVE)
+		return !index && fputs("0", out) >= 0;
+	return option_size.format(option, field, index, out);
+}
+
+static const struct option_type reserve_type = { parse_reserve, NULL, format_reserve };
+
 #define FIELD(name) offsetof(struct trace_options, name)
 
 /* clang-format off */
@@ -40,6 +62,9 @@ static const char *const modes[] = { "discard", "overwrite", NULL };
 	  "remove chunks older than this" }, \
 	{ "keep-free", 0, "SIZE", &option_size, FIELD(keep.free), \
 	  "remove the oldest chunks to leave this much free" }, \
+	{ "reserve", 0, "SIZE", &reserve_type, FIELD(reserve), \
+	  "stop writing with this much free (default: a tenth, up to 1G)", \
+	  .needs_root = option_root_always }, \
 	{ "hook", 0, "COMMAND", &option_string, FIELD(hook), \
 	  "run this on each finished chunk or snapshot", .needs_root = option_root_always }
 /* clang-format on */
@@ -153,7 +178,7 @@ static int check_sizes(const struct trace_options *options, struct error *error)
 int trace_options_geometry(const struct trace_options *options, u32 cpus, u32 page_size,
 			   struct rubato_geometry geometry[RUBATO_CHANNELS], struct error *error)
 {
-	u64 buffer, subbuf;
+	u64 chunk = trace_options_chunk_size(options), buffer, subbuf;
 	int ret = check_sizes(options, error);
 
 	if (ret)
@@ -161,6 +186,9 @@ int trace_options_geometry(const struct trace_options *options, u32 cpus, u32 pa
 	buffer = round_up_to_power(options->buffer ?:
 						     MAX(DEFAULT_BUFFER, 4 * options->subbuf_size));
 	subbuf = MIN(MAX(buffer / 16, MIN(ROOMY_SUBBUF, buffer / 4)), DEFAULT_SUBBUF);
+	/* A chunk is made of whole sub-buffers. */
+	if (chunk)
+		subbuf = MIN(subbuf, MAX(round_up_to_power(chunk) / 2, ROOMY_SUBBUF));
 	subbuf = MAX(round_up_to_power(options->subbuf_size ?: subbuf), page_size);
 	subbuf = MAX(subbuf, buffer / RUBATO_SUBBUFS_MAX);
 	geometry[RUBATO_CHANNEL_EVENTS] = (struct rubato_geometry){ subbuf,
@@ -180,7 +208,9 @@ static int check_units(const struct trace_options *options, struct error *error)
 	for (const struct option_spec *option = trace_option_table; option->name; option++) {
 		const u64 *size = (const void *)options + option->offset;
 
-		if (option->type != &option_size || !*size || *size >= SIZE_MIN)
+		if (option->type != &option_size && option->type != &reserve_type)
+			continue;
+		if (!*size || *size >= SIZE_MIN)
 			continue;
 		error_usage(error, "--%s is at least %s", option->name, value_size(SIZE_MIN).text);
 		return error_remedy(error, "a bare number counts bytes: write it like 500M or 20G");

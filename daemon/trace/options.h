@@ -26,6 +26,7 @@ struct trace_options {
 	u64 rotate_size;
 	u64 rotate_ns;
 	struct retention keep;
+	u64 reserve; /* or SPACE_NO_RESERVE */
 	char *hook;
 	struct option_strings allow;
 	u64 advice_rate;
@@ -33,7 +34,7 @@ struct trace_options {
 };
 
 extern const struct option_spec trace_option_table[];
-/* Those of them that rotate, keep and hook. */
+/* Those of them that rotate, keep, leave a reserve and hook. */
 extern const struct option_spec chunk_option_table[];
 
 /* Finds options that cannot work, the events apart. It needs no module. */

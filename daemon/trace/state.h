@@ -26,6 +26,8 @@ struct trace {
 	char *note;
 	struct folder_owner owner;
 	bool continues;
+	struct space_share *share; /* its user's, or NULL */
+	u64 set_aside; /* on the disk, for a snapshot */
 	u64 started_ns; /* CLOCK_BOOTTIME */
 	struct trace_listener listener;
 	pid_t command;

@@ -50,6 +50,19 @@ void trace_ring_counts(struct trace *trace, size_t ring, struct trace_counts *co
 	count_ring(trace, ring, counts);
 }
 
+u64 trace_window_size(struct trace *trace)
+{
+	u64 size = 0;
+
+	for (size_t i = 0; i < trace->rings.count; i++) {
+		struct trace_counts counts;
+
+		count_ring(trace, i, &counts);
+		size += counts.buffered;
+	}
+	return size;
+}
+
 static void add_rings(struct trace *trace, struct trace_status *status)
 {
 	struct trace_counts *total = &status->total;
@@ -122,6 +135,7 @@ void trace_status(struct trace *trace, struct trace_status *status)
 	status->spans_evicted = triggers.evicted;
 	status->threads = drain.threads;
 	status->disk_bytes = output_bytes(trace->output) + drain.bytes;
+	status->removed = output_toll(trace->output);
 
 	pthread_mutex_lock(&trace->health_lock);
 	if (drain.blocked_ns >= WRITE_PATIENCE_NS || busy_ns >= KEEPER_PATIENCE_NS) {

@@ -65,6 +65,25 @@ static int parse_rules(struct trace *trace, struct error *error)
 	return rules_parse(&trace->options.rules, &trace->options.events, &trace->rules, error);
 }
 
+static int admit(struct trace *trace, struct error *error)
+{
+	const struct trace_listener *listener = &trace->listener;
+
+	return listener->admit ? listener->admit(listener->context, trace, &trace->share, error) :
+				 0;
+}
+
+/* So that the other traces of this process cannot take the room that its snapshot needs. */
+static void set_room_aside(struct trace *trace)
+{
+	if (!trace->rings.flight_recorder || trace->share || output_is_stream(trace->path))
+		return;
+	trace->set_aside = trace_memory(trace);
+	for (const struct sink_file *file = trace_files(trace); file->name; file++)
+		trace->set_aside += file->size;
+	space_set_aside(trace->set_aside);
+}
+
 static int open_rings(struct trace *trace, struct error *error)
 {
 	return ring_set_open(&trace->rings, trace->module, &trace->description, trace->cpus, error);
@@ -80,6 +99,8 @@ static int build_path(struct trace *trace, struct error *error)
 		.force = trace->options.force,
 		.continues = trace->continues,
 		.keep = trace->options.keep,
+		.space = { trace->rings.flight_recorder ? SPACE_SNAPSHOT : SPACE_RECORDING,
+			   trace->options.reserve, trace->share },
 		.chunk_size = trace_options_chunk_size(&trace->options),
 		.compress = trace->options.compress,
 		.prompt = trace_options_flush_ns(&trace->options),
@@ -104,6 +125,8 @@ static int build_path(struct trace *trace, struct error *error)
 	drain.context = trace->keeper;
 	if (!ret)
 		ret = output_new(&output, &trace->output, error);
+	if (!ret)
+		set_room_aside(trace);
 	return ret ?: drain_new(&drain, &trace->drain, error);
 }
 
@@ -120,6 +143,22 @@ static int open_output(struct trace *trace, struct error *error)
 	ret = ret ?: namer_attach(trace->namer, trace->current, false, error);
 	ret = ret ?: drain_move(trace->drain, trace->current, error);
 	return ret ?: drain_flush(trace->drain, error);
+}
+
+/* The keeper can open it later, as it does for a trace that was started early. */
+static int open_output_if_room(struct trace *trace, struct error *error)
+{
+	struct error failure;
+	int ret = open_output(trace, &failure);
+
+	if (ret == -ENOSPC && !trace->current) {
+		trace->resumed = false;
+		trace_set_health(trace, &failure);
+		return 0;
+	}
+	if (ret && error)
+		*error = failure;
+	return ret;
 }
 
 static int run(struct trace *trace, bool early, struct error *error)
@@ -170,6 +209,7 @@ int trace_start(const struct trace_setup *setup, struct trace **out, struct erro
 	ret = ret ?: take_setup(trace, setup, error);
 	ret = ret ?: parse_rules(trace, error);
 	ret = ret ?: events_resolve(trace, error);
+	ret = ret ?: admit(trace, error);
 	ret = ret ?: buffers_create(trace, setup->name ?: "", error);
 	ret = ret ?: open_rings(trace, error);
 	ret = ret ?: events_enable(trace, error);
@@ -177,7 +217,7 @@ int trace_start(const struct trace_setup *setup, struct trace **out, struct erro
 	ret = ret ?: build_path(trace, error);
 	ret = ret ?: memo_save_schema(trace, error);
 	if (!ret && !setup->early)
-		ret = open_output(trace, error);
+		ret = (setup->patient ? open_output_if_room : open_output)(trace, error);
 	ret = ret ?: run(trace, setup->early, error);
 	return conclude(trace, ret, out, error);
 }
@@ -203,18 +243,21 @@ int trace_attach(const char *name, const struct trace_listener *listener, struct
 {
 	CLEANUP(free) struct drain_memo *memos = NULL;
 	CLEANUP(cpus) struct cpu_list before = { 0 };
+	struct retention_toll removed;
 	struct trace *trace = NULL;
 	int ret = new_trace(listener, &trace, error);
 
 	ret = ret ?: attach(trace, name, error);
 	ret = ret ?: open_rings(trace, error);
-	ret = ret ?: memo_load(trace, &memos, error);
+	ret = ret ?: memo_load(trace, &memos, &removed, error);
+	ret = ret ?: admit(trace, error);
 	if (!ret)
 		host_narrow_cpus(&trace->options.cpus, &before);
 	ret = ret ?: parse_rules(trace, error);
 	ret = ret ?: events_resume(trace, error);
 	ret = ret ?: build_path(trace, error);
 	if (!ret) {
+		output_add_toll(trace->output, &removed);
 		drain_restore(trace->drain, memos);
 		ret = keeper_start(trace->keeper, error);
 	}
@@ -232,6 +275,7 @@ void trace_free(struct trace *trace, bool wait_for_hooks)
 	drain_free(trace->drain);
 	keeper_free(trace->keeper);
 	output_free(trace->output);
+	space_set_aside(-(s64)trace->set_aside);
 	namer_free(trace->namer);
 	advisor_free(trace->advisor);
 	ring_set_close(&trace->rings);
@@ -311,14 +355,14 @@ int trace_snapshot(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], str
 		       keeper_call(trace->keeper, KEEPER_SNAPSHOT, timeout_ns, path, error);
 }
 
-int trace_snapshot_to(struct trace *trace, struct sink *sink, struct snapshot_counts *counts,
-		      struct error *error)
+int trace_snapshot_to(struct trace *trace, enum snapshot_copy copy, struct sink *sink,
+		      struct snapshot_counts *counts, struct error *error)
 {
 	const struct sink_file *files = trace_files(trace);
 	int ret = trace_check_snapshot(trace, error) ?: sink_put_all(sink, files, error), named;
 
 	ret = ret ?: namer_attach(trace->namer, sink, false, error);
-	ret = ret ?: snapshot_store(&trace->rings, false, sink, counts, error);
+	ret = ret ?: snapshot_store(&trace->rings, copy, sink, counts, error);
 	/* A module may have brought events meanwhile. */
 	if (!ret && files != trace_files(trace))
 		ret = sink_put_all(sink, trace_files(trace), error);

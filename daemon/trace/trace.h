@@ -16,15 +16,22 @@
 #include "consumer/base/clock.h"
 #include "consumer/drain/snapshot.h"
 #include "consumer/sink/hook.h"
+#include "consumer/sink/space.h"
 #include "daemon/trace/options.h"
 
 struct trace;
 
-/* Both come from the trace's own threads, and must not wait for the trace. */
+/* The first two come from the trace's own threads, and must not wait for the trace. */
 struct trace_listener {
 	notice_fn *notice; /* a line for the log */
 	void (*ended)(void *context); /* optional: the trace has ended, for whatever reason */
 	void *context;
+	/*
+	 * Optional. Once the options and the note are known, and before a new trace has buffers: it
+	 * may refuse the trace, or give it a share of the disk to keep to.
+	 */
+	int (*admit)(void *context, const struct trace *trace, struct space_share **share,
+		     struct error *error);
 };
 
 struct trace_setup {
@@ -39,6 +46,7 @@ struct trace_setup {
 	const char *note; /* optional; kept for trace_note() */
 	struct folder_owner owner;
 	bool continues; /* add to the series that is there, and create the folders above it */
+	bool patient; /* with `name` and `continues`: start even if the disk has no room yet */
 	bool early; /* with `name` and `continues`: only record; trace_attach() opens the output */
 	struct trace_listener listener;
 };
@@ -63,6 +71,8 @@ const struct trace_options *trace_options(const struct trace *trace);
 enum rubato_state trace_state(const struct trace *trace);
 const char *trace_output(const struct trace *trace);
 const char *trace_note(const struct trace *trace);
+/* What its options ask for, on all CPUs and in both channels. */
+u64 trace_memory(const struct trace *trace);
 
 /* Doing either twice is harmless. */
 int trace_pause(struct trace *trace, struct error *error);
@@ -75,8 +85,10 @@ int trace_snapshot(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], str
 /* Fails unless it is a flight recorder. */
 int trace_check_snapshot(const struct trace *trace, struct error *error);
 /* In the caller's thread. The caller finishes and frees the sink. */
-int trace_snapshot_to(struct trace *trace, struct sink *sink, struct snapshot_counts *counts,
-		      struct error *error);
+int trace_snapshot_to(struct trace *trace, enum snapshot_copy copy, struct sink *sink,
+		      struct snapshot_counts *counts, struct error *error);
+/* About how large the packets of a snapshot would be now. */
+u64 trace_window_size(struct trace *trace);
 
 /*
  * Stops recording at once, and waits until all is stored. With any result but ETIMEDOUT the trace
@@ -108,6 +120,7 @@ struct trace_status {
 	u64 frequency_lost;
 	u64 disk_bytes;
 	u64 chunks; /* or snapshots, finished by this trace */
+	struct retention_toll removed;
 	u64 triggers_fired;
 	u64 triggers_held_off;
 	u64 spans_evicted;

@@ -66,7 +66,9 @@ int triggers_serve(struct trace *trace, u64 *due, struct error *error)
 	/* It stays pending if arming fails, as it does once the trace is stopping. */
 	if (trace->firings_saved != status.fired) {
 		/* After a failure the window stays pinned, for the keeper's next try. */
-		ret = chunks_snapshot(trace, false, path, error);
+		ret = chunks_check_room(trace, error);
+		if (!ret)
+			ret = chunks_snapshot(trace, false, path, error);
 		if (ret)
 			return ret;
 		trace->firings_saved = status.fired;

@@ -61,9 +61,10 @@ _COMMAND_ starts once events are being recorded. It runs as the same user as
 A signal that ends the trace is passed on to _COMMAND_, and it gets SIGTERM when
 *--duration* has passed. *record* then waits for it.
 
-If the output fails, as on a full disk, *record* says so, keeps what fits in the
-buffers and tries again each second. What it still cannot write at the end is
-counted as lost, in the trace too, and the exit status reports a failure.
+If the output fails or reaches the disk's reserve, *record* says so, keeps what
+fits in the buffers and tries again each second. What it still cannot write at
+the end is counted as lost, in the trace too, and the exit status reports a
+failure.
 
 ## doctor
 
@@ -164,7 +165,13 @@ and says why one is the default. The exit status is 1 if tracing cannot work.
 *--keep-size* _SIZE_, *--keep-for* _TIME_, *--keep-free* _SIZE_
 	Remove the oldest chunks or snapshots to stay under this total, when they
 	are this old, or to leave this much free on the disk. Each implies
-	rotation. Only *--keep-for* removes the newest finished one.
+	rotation. Only *--keep-for* removes the newest events, so a series can be
+	larger than a small limit. The summary says what was removed.
+
+*--reserve* _SIZE_
+	Stop writing, and count what is lost, while no more than this is free on
+	the disk. The default is a tenth of the file system, up to 1G; 0 leaves
+	none. A snapshot that root asks for may use seven eighths of it.
 
 *--hook* _COMMAND_
 	Run _COMMAND_ on each finished chunk or snapshot, with its path as the
@@ -311,9 +318,9 @@ a last snapshot. A configured trace starts again at the next reload.
 
 ## status [NAME]
 
-Shows each trace's state, rates, losses, buffer fill and bytes on disk; for a
-flight recorder, how much history the busiest CPU holds; and, for an unhealthy
-trace, the cause and the remedy. The exit status is 1 if one is unhealthy.
+Shows each trace's state, rates, losses, buffer fill, bytes on disk and what
+retention removed; for a flight recorder, how much history the busiest CPU
+holds; and, for an unhealthy trace, the cause and the remedy. The exit status is 1 if one is unhealthy.
 
 *--format* text|json|prometheus
 	The last suits a textfile collector.
@@ -419,7 +426,8 @@ repeated. *--since* and *--until* are under TIME.
 ## info [TRACE...]
 
 Says where and when a trace was recorded, and how many events each CPU recorded,
-lost and overwrote. The counts come from the packets' headers.
+lost and overwrote. The counts come from the packets' headers. If a series lacks
+its first chunks, *Earlier* (*earlier* in JSON) counts the events before it.
 
 *--events*
 	Also count the events by name, which reads and checks every packet.
@@ -555,7 +563,7 @@ is 1 if it had to skip damage that nobody will send again.
 *-o*, *--output* _DIR_
 	Add chunks or snapshots to the series there. Without it nothing is stored.
 	*--rotate-size*, *--rotate-every*, *--keep-size*, *--keep-for*,
-	*--keep-free*, *--hook* and *--compress* are as for *record*.
+	*--keep-free*, *--reserve*, *--hook* and *--compress* are as for *record*.
 
 *--once*
 	Exit when a trace has ended, and do not wait for the next.

@@ -83,7 +83,8 @@ runs the traces of the sound files all the same. *rubato status* names the fault
 until the next reload.
 
 What only starting can show, such as an output that cannot be created, leaves
-that one trace *failed* in *rubato status*. The next reload tries it again.
+that one trace *failed* in *rubato status*. The next reload tries it again. A
+trace whose disk has no room starts all the same, and is unhealthy until it has.
 
 # SEE ALSO
 

@@ -7,6 +7,7 @@ rubatod - keep Rubato's kernel traces running
 # SYNOPSIS
 
 *rubatod* [*--socket* _PATH_] [*--config* _DIR_] [*--state* _DIR_]
+\[*--member-memory* _SIZE_] [*--member-disk* _SIZE_]
 
 *rubatod --check* [*--config* _DIR_]
 
@@ -35,6 +36,15 @@ readiness and status, and feeds the watchdog. It needs none of that.
 
 *--state* _DIR_
 	Where traces go that name no output. The default is _/var/lib/rubato_.
+
+*--member-memory* _SIZE_
+	The memory that each user other than root may take, for buffers and for
+	copies of them. The default is a tenth of the machine's. Together they get
+	a quarter of it, or _SIZE_ if that is more.
+
+*--member-disk* _SIZE_
+	The room that each of them has in the state folder. The default is a tenth
+	of its file system.
 
 *--check*
 	Read the configuration, print its traces as they were understood, and
@@ -70,10 +80,17 @@ readiness and status, and feeds the watchdog. It needs none of that.
 The socket belongs to the group *tracing*, if there is one. Its members may see
 the status, write marks, and snapshot or follow any trace, so they can see all
 that the machine does. They may start traces of their own, which go into the
-state folder, and change only those.
+state folder, and change only those. Each has a share of memory and of the disk.
 
-Only root may name an output, a hook or a dynamic probe, allow advice, or
-reload. Other users can do nothing.
+Only root may name an output, a hook, a reserve or a dynamic probe, allow
+advice, or reload. Other users can do nothing.
+
+# ENVIRONMENT
+
+*RUBATO_SHED_ADMIN*
+	Unless it is empty, the daemon gives up CAP_SYS_ADMIN and CAP_SETPCAP at
+	its start, for its hooks too. One process keeps the first, to open the perf
+	events that tell what programs map. The systemd unit sets it.
 
 # FILES
 

@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from harness.daemon import marks
+from stored import summary
 
 pytestmark = pytest.mark.machine(kernel="6.1")
 
@@ -84,6 +85,70 @@ def test_a_members_trace_stays_theirs(daemon, guest, run_as):
     run_as(BOB, "for i in {1..8}; do rubato start t$i --buffer 64K --mode overwrite; done")
     assert_refused(run_as, BOB, "may run 8 traces", "start t9")
     guest.run("rubato stop t1")
+
+
+def test_a_member_has_a_share_of_memory(daemon, guest, run_as):
+    total = int(guest.run("awk '/^MemTotal/ { print $2 }' /proc/meminfo").stdout) >> 10
+    assert 660 < total < 1280  # so a share holds two buffers of 32 MiB, and not four
+    assert_refused(run_as, ALICE, "your share is", "start x --buffer 64M",
+                   "start x --buffer 32M --mode overwrite", "start x --frequency-buffer 64M")
+    run_as(ALICE, "rubato start a -e mark --buffer 32M")
+    daemon.kill()
+    daemon.start()
+    assert_refused(run_as, ALICE, "your share is", "start b --buffer 32M")
+    run_as(ALICE, "rubato stop a; rubato start a -e mark --buffer 32M")
+    run_as(BOB, "rubato start b -e mark --buffer 32M")
+    run_as(BOB + 10, "rubato start c -e mark --buffer 32M")
+    assert_refused(run_as, BOB + 11, "the whole group's share is", "start d --buffer 32M")
+
+    guest.run("rubato start flight -e mark --mode overwrite --buffer 16M; rubato mark hello")
+    assert_refused(run_as, ALICE, "leave out -o", "snapshot flight -o /tmp/copy")
+    assert run_as(ALICE, 'rubato print "$(rubato snapshot flight)" --count -e mark').stdout == "1\n"
+
+
+FETCH_AND_HOLD = """
+import json, os, socket, time
+def fetch():
+    with socket.socket(socket.AF_UNIX) as link:
+        link.connect("/run/rubato/control")
+        link.sendall(b'{"method": "io.rubato.Control.Fetch", "parameters": {"name": "flight"}}\\0')
+        reply, files, _, _ = socket.recv_fds(link, 1 << 16, 1)
+        return files[0] if files else json.loads(reply[:-1])["parameters"]["cause"]
+held = fetch()
+print(os.fstat(held).st_size > 0, fetch())
+os.close(held)
+while isinstance(fetch(), str):
+    time.sleep(0.05)
+"""
+
+
+def test_a_fetched_snapshot_counts_until_it_is_closed(daemon, guest, run_as):
+    guest.run("rubato start flight -e mark --mode overwrite --buffer 16M --frequency-buffer 8M")
+    said = run_as(ALICE, f"python3 -ISc {shlex.quote(FETCH_AND_HOLD)}").stdout
+    assert said.startswith("True ") and "your share is" in said
+
+
+def test_a_member_has_a_share_of_the_disk(daemon, guest, run_as, rubato):
+    home = f"{daemon.state}/user@{ALICE}"
+    guest.run(f"""mkdir -p {daemon.state}; mount -t tmpfs -o size=8M,mode=755 none {daemon.state}
+        rubato start flight -e mark --mode overwrite --buffer 256k""")
+    run_as(ALICE, "rubato start mine -e mark --buffer 64k")
+    daemon.kill()
+    daemon.start()
+    guest.run("""numbered-marks 0 0 60000 500; numbered-marks 1 0 20000 500
+        while rubato status mine; do sleep 0.1; done""")
+    assert "user's share of 819" in daemon.status("mine")["problem"]["cause"]
+    stopped = run_as(ALICE, "rubato stop mine", check=False)
+    assert 700 < int(guest.run(f"du -sk {home}; cp -r {home}/mine .").stdout.split()[0]) <= 840
+    recorded, lost, _ = summary(stopped.stderr)
+    info = rubato.info("mine")
+    assert (info["events"], info["lost"]) == (recorded, lost) and recorded + lost == 80000
+
+    assert_refused(run_as, ALICE, "user's share", "snapshot flight", "start again -e syscalls")
+    assert_refused(run_as, ALICE, "only root", "start again --reserve 0")
+    guest.run("rubato snapshot flight")
+    run_as(BOB, "rubato snapshot flight")
+    run_as(ALICE, f"rm -r {home}/mine/*; rubato snapshot flight")
 
 
 def test_sudo_gives_the_files_to_its_user(daemon, guest):

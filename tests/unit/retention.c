@@ -80,6 +80,19 @@ static void size_and_free_space_leave_room_for_the_open_chunk(void **state)
 	assert_int_equal(wait_ns, CLOCK_NEVER);
 }
 
+static void a_spared_chunk_goes_only_for_its_age(void **state)
+{
+	struct series_entry entries[] = { AT("a", 1, 0), AT("a", 2, 0), AT("a", 3, 0),
+					  AT("a", 4, 0) };
+	struct retention_facts facts = { .now = { "a", 6 * HOUR } };
+
+	entries[0].spared = true;
+	assert_int_equal(JUDGE((struct retention){ .size = 300 }, facts, entries), 2);
+	assert_true(entries[0].spared);
+	assert_int_equal(JUDGE(five_hours, facts, entries), 1);
+	assert_false(entries[0].spared);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -88,6 +101,7 @@ int main(void)
 		cmocka_unit_test(without_any_date_only_uptime_counts),
 		cmocka_unit_test(a_clock_that_went_back_ages_nothing),
 		cmocka_unit_test(size_and_free_space_leave_room_for_the_open_chunk),
+		cmocka_unit_test(a_spared_chunk_goes_only_for_its_age),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
