@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "common/terminal.h"
 #include "consumer/export/perfetto_writer.h"
 
 #include "consumer/reader/history.h"
@@ -103,7 +104,7 @@ int perfetto_open(struct perfetto_writer *writer, const struct export_job *job, 
 		writer->bundles[writer->bundle_count++].fd = -1;
 	if (export_file_open(&writer->file, job, is_earlier, error))
 		return error_code(error);
-	if (isatty(file->fd)) {
+	if (terminal_changes_output(file->fd)) {
 		error_usage(error, "a Perfetto trace is binary, and would garble this terminal");
 		return error_remedy(error, "give -o a file's name, or pipe it");
 	}

@@ -31,6 +31,15 @@ static int failure(const struct sink *sink, int code, struct error *error)
 	return folder_error(code, sink->path, error);
 }
 
+/* A terminal whose other end has gone is like a pipe with no reader. */
+static int write_error(int fd)
+{
+	struct pollfd state = { fd };
+	int code = -errno;
+
+	return code == -EIO && poll(&state, 1, 0) > 0 && state.revents & POLLHUP ? -EPIPE : code;
+}
+
 static int write_fully(int fd, struct iovec *parts, int count)
 {
 	while (count) {
@@ -39,7 +48,7 @@ static int write_fully(int fd, struct iovec *parts, int count)
 		if (written < 0 && errno == EAGAIN)
 			poll(&(struct pollfd){ fd, POLLOUT }, 1, -1);
 		else if (written < 0 && errno != EINTR)
-			return -errno;
+			return write_error(fd);
 		for (; count && written >= (ssize_t)parts->iov_len; count--)
 			written -= parts++->iov_len;
 		if (count && written > 0)

@@ -5,15 +5,37 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "common/terminal.h"
 #include "consumer/flat/index.h"
 #include "consumer/sink/file.h"
 
+static int check_terminal(int fd, const char *name, struct error *error)
+{
+	if (!terminal_changes_output(fd))
+		return 0;
+	error_usage(error, "a trace is binary, and %s is a terminal that would change it", name);
+	return error_remedy(error,
+			    "redirect it, write a file with -o NAME.rbt, or put the terminal "
+			    "in raw mode");
+}
+
+static int claim_device(struct outlet *outlet, struct error *error)
+{
+	const char *path = outlet->config->path;
+	CLEANUP(close) int fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0)
+		return folder_error(-errno, path, error);
+	if (check_terminal(fd, path, error))
+		return error_code(error);
+	outlet->fd = TAKE_FD(fd);
+	return 0;
+}
+
 static int claim_standard_output(struct outlet *outlet, struct error *error)
 {
-	if (isatty(STDOUT_FILENO)) {
-		error_usage(error, "a trace is binary, and standard output is a terminal");
-		return error_remedy(error, "redirect it, or write a file with -o NAME.rbt");
-	}
+	if (check_terminal(STDOUT_FILENO, "standard output", error))
+		return error_code(error);
 	outlet->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	return outlet->fd < 0 ? error_errno(error, -errno, "cannot write to standard output") : 0;
 }
@@ -58,10 +80,8 @@ static int claim_file(struct outlet *outlet, struct error *error)
 	struct stat status;
 	bool exists = !stat(config->path, &status);
 
-	if (exists && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode))) {
-		outlet->fd = open(config->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
-		return outlet->fd < 0 ? folder_error(-errno, config->path, error) : 0;
-	}
+	if (exists && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)))
+		return claim_device(outlet, error);
 	if (exists && check_replaceable(config, &status, error))
 		return error_code(error);
 	outlet->fd = folder_create_file(AT_FDCWD, config->path, &config->owner);

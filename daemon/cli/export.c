@@ -59,6 +59,8 @@ static int run_export(void *data, int argc, char **argv, struct error *error)
 				  .on_damage = warn };
 	int format = 0, ret = check_settings(settings, &format, error);
 
+	if (!ret && strcmp(export_format_names[format], "folded") != 0)
+		message_keep_out_of(settings->output);
 	ret = ret ?: reading_open(&reading, &settings->reading, argc, argv, error);
 	if (ret)
 		return ret;

@@ -2,9 +2,37 @@
 #include "daemon/cli/message.h"
 
 #include <ctype.h>
+#include <fcntl.h>
+#include <paths.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#include "consumer/base/cleanup.h"
+
+static int set_aside = -1; /* the real standard error, while that is discarded */
+
+static bool shares_standard_error(const char *output)
+{
+	struct stat ours, errors;
+	int ret = strcmp(output, "-") ? stat(output, &ours) : fstat(STDOUT_FILENO, &ours);
+
+	return !ret && !fstat(STDERR_FILENO, &errors) && ours.st_dev == errors.st_dev &&
+	       ours.st_ino == errors.st_ino;
+}
+
+void message_keep_out_of(const char *output)
+{
+	CLEANUP(close) int nowhere = -1;
+
+	if (!output || !shares_standard_error(output))
+		return;
+	nowhere = open(_PATH_DEVNULL, O_WRONLY | O_CLOEXEC);
+	set_aside = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (nowhere >= 0 && set_aside >= 0)
+		dup2(nowhere, STDERR_FILENO);
+}
 
 void message_line(FILE *out, const char *prefix, const char *text)
 {
@@ -30,6 +58,9 @@ void message(const char *format, ...)
 
 void message_error(const struct error *error)
 {
+	/* The output has failed, and may as well say why. */
+	if (set_aside >= 0)
+		dup2(set_aside, STDERR_FILENO);
 	message("%s", error->cause);
 	for (const char *line = error->remedy; *line; line += *line == '\n') {
 		int length = (int)strcspn(line, "\n");

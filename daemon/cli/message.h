@@ -15,4 +15,10 @@ void message(const char *format, ...) PRINTF_LIKE(1);
 /* The cause, and on a second line the remedy. */
 void message_error(const struct error *error);
 
+/*
+ * If standard error leads to the same place as this binary output, which may be "-", text would
+ * damage it. Standard error is then discarded, also for children. Only message_error() gets through.
+ */
+void message_keep_out_of(const char *output);
+
 #endif

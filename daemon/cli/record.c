@@ -216,6 +216,7 @@ static int record(const struct trace_options *options, char **argv, struct error
 	sigset_t before;
 	int ret;
 
+	message_keep_out_of(options->output);
 	block_signals(&recording.signals, &before);
 	ret = *argv ? child_fork(&recording.child, argv, &before,
 				 piped ? STDERR_FILENO : STDOUT_FILENO, error) :

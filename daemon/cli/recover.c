@@ -238,6 +238,7 @@ static int run(void *data, int argc, char **argv, struct error *error)
 		return error_usage(error, "name the dump, such as /proc/vmcore");
 	if (!settings->output)
 		return error_usage(error, "say where the trace goes, with -o");
+	message_keep_out_of(settings->output);
 	if (dump_file_open(&file, argv[0], error))
 		return error_code(error);
 	job->settings = settings;

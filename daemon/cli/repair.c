@@ -67,6 +67,7 @@ static int run(void *data, int argc, char **argv, struct error *error)
 		return error_usage(error, "name the trace to repair");
 	if (!settings->output)
 		return error_usage(error, "say where the sound copy goes, with -o");
+	message_keep_out_of(settings->output);
 	ret = trace_open((const char *const *)argv, argc, &trace, error);
 	job.trace = trace;
 	ret = ret ?: export_copy(&job, false, error);

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
+#include "common/terminal.h"
 #include "consumer/export/file.h"
 #include "consumer/page/page.h"
 #include "consumer/report/make.h"
@@ -341,12 +342,14 @@ static int run_report(void *data, int argc, char **argv, struct error *error)
 					  .findings = plan.findings,
 					  .threshold_ns = settings->threshold_ns };
 
+	if (!ret && plan.format == FORMAT_HTML)
+		message_keep_out_of(place.path);
 	ret = ret ?: reading_open(&reading, &settings->reading, argc, argv, error);
 	if (!ret && settings->around)
 		ret = parse_around(settings->around, reading.trace, &plan.around, error);
 	request.around = plan.around;
 	ret = ret ?: export_file_open(&file, &place, NULL, error);
-	if (!ret && plan.format == FORMAT_HTML && isatty(file.output.fd)) {
+	if (!ret && plan.format == FORMAT_HTML && terminal_changes_output(file.output.fd)) {
 		error_usage(error, "a page is for a browser, not for a terminal");
 		return error_remedy(error, "name a file, as in -o report.html");
 	}

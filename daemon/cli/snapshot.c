@@ -2,6 +2,7 @@
 #include "consumer/sink/output.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/control.h"
+#include "daemon/cli/message.h"
 #include "daemon/control/spool.h"
 
 struct settings {
@@ -47,6 +48,7 @@ static int run(void *argument, int argc, char **argv, struct error *error)
 {
 	const struct settings *settings = argument;
 
+	message_keep_out_of(settings->output);
 	if (settings->output)
 		return fetch(settings, argv[0], error);
 	if (settings->compress)

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: MIT
 """Recording into flat files, pipes and commands. The format itself is tested on the host."""
+import re
 import signal
 
 import pytest
 
+from harness import ROOT
 from harness.daemon import marks
 from stored import Recorder, chunks, numbers, summary, unbroken
 
@@ -42,6 +44,16 @@ def test_every_output_holds_the_same(tracer, rubato):
         assert marks(rubato, trace) == numbered(COUNT), trace
     plain, small = ((tracer.dir / name).stat() for name in ("plain.rbt", "small.rbt"))
     assert small.st_size < plain.st_size / 3 and plain.st_mode & 0o077 == 0
+
+
+def test_the_recipes_for_adb_work_on_the_terminal_that_adbd_gives(daemon, guest, rubato):
+    recipes = re.findall(r"(?m)^adb (exec-out .*)", (ROOT / "docs/porting.md").read_text())
+    guest.run(f"""rubato start flight --mode overwrite -e mark; rubato mark kept
+        {"; ".join(recipes).replace("10s", "100ms")}
+        exec-out 'rubato record -e mark -o - -- sh -c "echo out; echo err >&2; {MARKS}"' >a.rbt""")
+    assert marks(rubato, "flight.rbt") == ["kept"]
+    assert rubato.events("busy.rbt", "-e", "sched_switch")
+    assert marks(rubato, "a.rbt") == numbered(COUNT)
 
 
 @pytest.mark.arm
