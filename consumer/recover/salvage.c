@@ -92,19 +92,60 @@ static int read_packet(const struct salvage *salvage, u64 sequence, u32 size)
 		       0;
 }
 
+/* What a packet's records say of themselves. */
+struct contents {
+	u32 events;
+	u64 counter; /* the last */
+	struct rubato_anchor anchor; /* the same */
+};
+
+static int walk_records(const struct salvage *salvage, u32 size, struct contents *contents)
+{
+	const struct rubato_packet_header *header = salvage->packet;
+	const u8 *at = (const u8 *)(header + 1), *end = (const u8 *)header + size;
+
+	*contents = (struct contents){ .counter = header->begin.counter, .anchor = header->begin };
+	while (at < end) {
+		u64 counter = contents->counter;
+		struct record record;
+		long length = record_parse(&salvage->recovery->recording, at, end, &counter,
+					   &record);
+
+		if (length <= 0 || counter < contents->counter)
+			return -EBADMSG;
+		contents->counter = counter;
+		contents->events += record.id >= RUBATO_ID_FIRST_EVENT;
+		if (record.id == RUBATO_ID_ANCHOR) {
+			contents->anchor.counter = counter;
+			memcpy((u8 *)&contents->anchor + sizeof(counter), record.payload,
+			       sizeof(contents->anchor) - sizeof(counter));
+		}
+		at += length;
+	}
+	return 0;
+}
+
+/* In memory only the header has a checksum, so the records have to bear it out. */
 static int read_sealed(const struct salvage *salvage, u64 sequence)
 {
 	const struct rubato_packet_header *header = salvage->packet;
 	int ret = read_packet(salvage, sequence, HEADER_SIZE);
 	u32 size = ret ? 0 : rubato_packet_size(header);
+	struct contents contents;
 
 	if (ret || header->sequence != sequence ||
 	    header->checksum != rubato_packet_checksum(header) || size < HEADER_SIZE ||
 	    size > salvage->state.subbuf_size)
 		return -EBADMSG;
-	return area_read(&salvage->data,
-			 start_of(salvage, sequence) % salvage->state.size + HEADER_SIZE,
-			 salvage->packet + 1, size - HEADER_SIZE);
+	ret = area_read(&salvage->data,
+			start_of(salvage, sequence) % salvage->state.size + HEADER_SIZE,
+			salvage->packet + 1, size - HEADER_SIZE);
+	if (ret)
+		return ret;
+	if (walk_records(salvage, size, &contents) || contents.events != header->events ||
+	    contents.counter > header->end.counter)
+		return -EBADMSG;
+	return 0;
 }
 
 /*
@@ -128,42 +169,19 @@ static struct rubato_anchor run_forward(const struct salvage *salvage, struct ru
 	return anchor;
 }
 
-static int walk_records(const struct salvage *salvage, u32 size)
-{
-	struct rubato_packet_header *header = salvage->packet;
-	const u8 *at = (const u8 *)(header + 1), *end = (const u8 *)header + size;
-	struct rubato_anchor anchor = header->begin;
-	u64 counter = anchor.counter;
-
-	for (header->events = 0; at < end;) {
-		struct record record;
-		long length = record_parse(&salvage->recovery->recording, at, end, &counter,
-					   &record);
-
-		if (length <= 0)
-			return -EBADMSG;
-		header->events += record.id >= RUBATO_ID_FIRST_EVENT;
-		if (record.id == RUBATO_ID_ANCHOR) {
-			anchor.counter = counter;
-			memcpy((u8 *)&anchor + sizeof(counter), record.payload,
-			       sizeof(anchor) - sizeof(counter));
-		}
-		at += length;
-	}
-	header->end = run_forward(salvage, anchor, counter);
-	return 0;
-}
-
 static int read_open(const struct salvage *salvage, u64 sequence)
 {
 	struct rubato_packet_header *header = salvage->packet;
 	const struct rubato_packet_header *last = &salvage->last;
 	u32 size = salvage->state.committed % salvage->state.subbuf_size;
 	bool follows = last->sequence == sequence - 1;
+	struct contents contents;
 
 	if (size < HEADER_SIZE || read_packet(salvage, sequence, size) ||
-	    walk_records(salvage, size))
+	    walk_records(salvage, size, &contents))
 		return -EBADMSG;
+	header->events = contents.events;
+	header->end = run_forward(salvage, contents.anchor, contents.counter);
 	rubato_packet_set_size(header, size);
 	header->flags = RUBATO_PACKET_PARTIAL;
 	header->sequence = sequence;

@@ -147,10 +147,11 @@ def test_without_page_tables_memory_is_searched_and_copies_are_ignored(crashed, 
     assert results(rubato) == of_packets([0, 1])
 
 
-def test_damaged_packet_costs_only_itself(crashed, recover, rubato):
+@pytest.mark.parametrize("offset", [0, 72], ids=["header", "records"])
+def test_damaged_packet_costs_only_itself(crashed, recover, rubato, offset):
     machine = crashed()
     machine.trace(numbered(machine, 4))
-    machine.ram[machine.ram.index(struct.pack("<QQQ", 2000, 2000, 2000))] ^= 1
+    machine.ram[machine.ram.index(struct.pack("<QQQ", 2000, 2000, 2000)) + offset] ^= 8
     outcome = recover(machine, check=False)
     assert outcome.status == 1 and "lacks 1 packets" in outcome.stderr
     assert results(rubato) == of_packets([0, 2, 3])
