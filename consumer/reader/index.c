@@ -24,8 +24,8 @@ const char *packet_header_fault(const struct rubato_packet_header *header,
 		return "a packet belongs to another trace";
 	if (header->channel != stream->channel || header->cpu != stream->cpu)
 		return "a packet belongs to another stream";
-	if (header->packet_bits % 8 || size < HEADER_SIZE || size > RUBATO_SUBBUF_MAX ||
-	    (!packet_is_sealed(header) && header->content_bits != header->packet_bits))
+	if (header->packet_bits % 8 || header->content_bits != header->packet_bits ||
+	    size < HEADER_SIZE || size > RUBATO_SUBBUF_MAX)
 		return "a packet has an impossible size";
 	if (header->events > (size - HEADER_SIZE) / RUBATO_SHORT_HEADER ||
 	    header->events > header->written)

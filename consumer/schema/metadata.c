@@ -124,7 +124,7 @@ static void print_anchor(FILE *out, const char *counter, const char *edge)
 		counter, edge, edge, edge, edge, edge);
 }
 
-/* Mirrors struct rubato_packet_header and the record header of packet.h. seal.c edits a line. */
+/* Mirrors struct rubato_packet_header and the record header of packet.h. seal.c edits it. */
 static void print_streams(FILE *out, const struct counter_names *names)
 {
 	fprintf(out,

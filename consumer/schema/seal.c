@@ -9,19 +9,38 @@
 #include "consumer/schema/schema.h"
 
 #define SUM_DIGITS 8
+#define LINE_SIZE 32 /* of a side file's seal, with a NUL */
+
+/*
+ * The sum lies in the upper halves of the two anchors' flags, so that no field moves or changes its
+ * meaning to CTF. babeltrace2 reads all chunks of a trace by the metadata of one, and a trace that
+ * runs through an upgrade has chunks of both versions.
+ */
+#define HALF 16
+
+static void stamp(struct rubato_packet_header *header, u16 version, u32 sum)
+{
+	header->version = version;
+	header->begin.flags = (u16)header->begin.flags | sum << HALF;
+	header->end.flags = (u16)header->end.flags | sum >> HALF << HALF;
+	header->checksum = rubato_packet_checksum(header);
+}
+
+u32 packet_records_sum(const struct rubato_packet_header *header)
+{
+	return header->begin.flags >> HALF | header->end.flags >> HALF << HALF;
+}
 
 void seal_packet(struct rubato_packet_header *header, const void *records)
 {
-	header->version = SEALED_FORMAT_VERSION;
-	header->content_bits = crc32c(records, rubato_packet_size(header) - sizeof(*header));
-	header->checksum = rubato_packet_checksum(header);
+	u32 sum = crc32c(records, rubato_packet_size(header) - sizeof(*header));
+
+	stamp(header, SEALED_FORMAT_VERSION, sum);
 }
 
 void unseal_packet(struct rubato_packet_header *header)
 {
-	header->version = RUBATO_FORMAT_VERSION;
-	header->content_bits = header->packet_bits;
-	header->checksum = rubato_packet_checksum(header);
+	stamp(header, RUBATO_FORMAT_VERSION, 0);
 }
 
 /* A file ends with its seal, in the file's own syntax: the sum of all before, between two texts. */
@@ -42,10 +61,9 @@ static const struct form *form_of(const char *name)
 	return strcmp(name, SCHEMA_METADATA_PATH) ? &text_form : &metadata_form;
 }
 
-static size_t print_seal(const struct form *form, u32 sum, char seal[SEAL_SIZE_MAX])
+static size_t print_seal(const struct form *form, u32 sum, char seal[LINE_SIZE])
 {
-	return snprintf(seal, SEAL_SIZE_MAX, "%s%0*x%s", form->before, SUM_DIGITS, sum,
-			form->after);
+	return snprintf(seal, LINE_SIZE, "%s%0*x%s", form->before, SUM_DIGITS, sum, form->after);
 }
 
 /* Returns the offset of the version's only digit, or 0. */
@@ -78,21 +96,25 @@ void seal_set_schema_version(char *json, size_t size, u32 version)
 }
 
 /* Edited and not made anew, because it may be a later release's and say more than this one can. */
-static void describe_seals(char *metadata, size_t size)
+static size_t describe_seals(char *metadata, size_t size)
 {
-	/* Each pair has one length. */
 	static const char *const edits[][2] = {
 		{ "\tformat_version = 1;\n", "\tformat_version = 2;\n" },
-		{ "\tu32 content_size;\n", "\txu32 records_sum;\n" },
+		{ "\txu32 begin_flags;\n", "\txu16 begin_flags;\n\txu16 records_sum_low;\n" },
+		{ "\txu32 end_flags;\n", "\txu16 end_flags;\n\txu16 records_sum_high;\n" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(edits); i++) {
-		size_t length = strlen(edits[i][0]);
-		char *at = memmem(metadata, size, edits[i][0], length);
+		size_t before = strlen(edits[i][0]), after = strlen(edits[i][1]);
+		char *at = memmem(metadata, size, edits[i][0], before);
 
-		if (at)
-			memcpy(at, edits[i][1], length);
+		if (!at)
+			continue;
+		memmove(at + after, at + before, metadata + size - (at + before));
+		memcpy(at, edits[i][1], after);
+		size += after - before;
 	}
+	return size;
 }
 
 char *seal_file(const char *name, const char *data, size_t size, size_t *sealed_size)
@@ -110,7 +132,7 @@ char *seal_file(const char *name, const char *data, size_t size, size_t *sealed_
 		size = brace ? brace - sealed : size;
 		seal_set_schema_version(sealed, size, SEALED_FORMAT_VERSION);
 	} else if (form == &metadata_form) {
-		describe_seals(sealed, size);
+		size = describe_seals(sealed, size);
 	}
 	*sealed_size = size + print_seal(form, crc32c(sealed, size), sealed + size);
 	return sealed;
@@ -128,7 +150,7 @@ static size_t count_differences(const char *a, const char *b, size_t size)
 /* The seal follows the `size` bytes of the contents. */
 static enum seal_state check(const struct form *form, char *data, size_t size)
 {
-	char right[SEAL_SIZE_MAX], digits[SUM_DIGITS + 1] = "";
+	char right[LINE_SIZE], digits[SUM_DIGITS + 1] = "";
 	size_t length = print_seal(form, crc32c(data, size), right);
 	size_t differences = count_differences(data + size, right, length);
 	const char *seal = data + size;

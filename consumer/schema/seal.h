@@ -11,7 +11,7 @@
 #include "common/packet.h"
 
 #define SEALED_FORMAT_VERSION 2
-#define SEAL_SIZE_MAX 32 /* what a seal adds to a side file */
+#define SEAL_SIZE_MAX 96 /* what sealing adds to a side file */
 
 /* Seals a copy of a packet's header. */
 void seal_packet(struct rubato_packet_header *header, const void *records);
@@ -23,11 +23,8 @@ static inline bool packet_is_sealed(const struct rubato_packet_header *header)
 	return header->version == SEALED_FORMAT_VERSION;
 }
 
-/* The CRC-32C of a sealed packet's records. It stands where version 1 repeats the size. */
-static inline u32 packet_records_sum(const struct rubato_packet_header *header)
-{
-	return header->content_bits;
-}
+/* The CRC-32C that a sealed header states for its records. */
+u32 packet_records_sum(const struct rubato_packet_header *header);
 
 /* Whether the side file of this name, as in a trace's folder, gets a seal. Add new ones to it. */
 bool seal_covers(const char *name);

@@ -63,6 +63,25 @@ static void note_damage(struct info *info, const struct rubato_item *damage)
 	}
 }
 
+/* Wherever a figure comes from the events themselves, their damage has to be told. */
+static int find_damage(struct info *info)
+{
+	const struct rubato_trace *trace = info->reading.trace;
+	const struct rubato_item *damage;
+	uint64_t events = 0;
+	int ret;
+
+	if (rubato_trace_events(trace, -1) > INFO_TIME_EVENTS_MAX &&
+	    !info_triggers_possible(trace)) {
+		for (size_t i = 0; i < trace->damage_count; i++)
+			reading_warn(&info->reading, trace->damage[i]);
+		return 0;
+	}
+	while ((ret = rubato_reader_count(info->reading.reader, &events, &damage)) > 0)
+		note_damage(info, damage);
+	return ret;
+}
+
 static int tally_events(struct info *info)
 {
 	size_t types = info->reading.trace->type_count, used = 0, names = 0;
@@ -264,11 +283,7 @@ static int run_info(void *data, int argc, char **argv, struct error *error)
 	if (ret)
 		return ret;
 	info.about = schema_description(info.reading.trace->recordings[0]->schema);
-	if (settings->events)
-		ret = tally_events(&info);
-	else
-		for (size_t i = 0; i < info.reading.trace->damage_count; i++)
-			reading_warn(&info.reading, info.reading.trace->damage[i]);
+	ret = settings->events ? tally_events(&info) : find_damage(&info);
 	ret = ret ?: info_time_read(&info.time, info.reading.trace, settings->events);
 	ret = ret ?: (settings->format ? print_json : print_text)(&info);
 	return ret ?: info.reading.damaged;

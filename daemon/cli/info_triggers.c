@@ -40,7 +40,7 @@ static void print_one(const struct rubato_item *fired, bool json)
 		       duration ? ", after " : "", duration ? value_time(duration).text : "");
 }
 
-static bool has_triggers(const struct rubato_trace *trace)
+bool info_triggers_possible(const struct rubato_trace *trace)
 {
 	for (u32 i = 0; i < trace->type_count; i++)
 		if (trace->types[i]->class->id == RUBATO_ID_TRIGGER)
@@ -63,7 +63,7 @@ int info_triggers_print(const struct rubato_trace *trace, bool json)
 	unsigned int count = 0;
 	int ret;
 
-	if (!has_triggers(trace))
+	if (!info_triggers_possible(trace))
 		return 0;
 	ret = rubato_reader_new(trace, &selection, &reader);
 	fputs(json ? ", \"triggers\": [" : "", stdout);

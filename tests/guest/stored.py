@@ -7,7 +7,7 @@ from collections import namedtuple
 OPENING, CLOSING, OVERWRITTEN, PARTIAL = 1, 2, 4, 8
 HEADER = struct.Struct("<I22xHIIIQQQI12xQ28xQ20x")
 MARK = re.compile(rb"#(\d{9})\0")
-Packet = namedtuple("Packet", "magic flags cpu records_sum bits sequence lost written events "
+Packet = namedtuple("Packet", "magic flags cpu bits packet_bits sequence lost written events "
                               "begin_ns end_ns")
 
 

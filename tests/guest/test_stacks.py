@@ -54,7 +54,7 @@ def test_each_source_of_events_has_stacks_that_begin_at_the_event(tracer, rubato
     host.run("sed -i 's/^symbol [0-9a-f]* \\(.* middle\\)$/symbol x \\1/' trace/rubato/symbols")
     damaged = rubato("print", "trace", "-e", "uprobe:inner", check=False)
     assert "addresses may lack names" in damaged.stderr
-    assert "\touter+0x" in damaged.stdout and "\tmiddle" not in damaged.stdout
+    assert damaged.status == 1 and "+0x" not in damaged.stdout and "uprobe:inner" in damaged.stdout
 
 
 @pytest.mark.machine(kernel="6.1", cpus=1, icount=True)

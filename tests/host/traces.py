@@ -73,7 +73,8 @@ def with_checksum(packet):
 
 def unsealed(packet):
     """A packet of version 2, as it was in its ring."""
-    return with_checksum(packet[:24] + b"\1\0" + packet[26:32] + 2 * packet[36:40] + packet[40:])
+    return with_checksum(packet[:24] + b"\1\0" + packet[26:106] + bytes(2) + packet[108:142]
+                         + bytes(2) + packet[HEADER:])
 
 
 def unsealed_schema(folder):

@@ -25,11 +25,9 @@ static void print_advice(void *context, const void *message, size_t size)
 static void feed_packet(const struct observer *observer, const struct rubato_trace *trace,
 			const struct packet_entry *entry)
 {
-	struct source *source = trace->sources[entry->source];
 	CLEANUP(free) void *packet = malloc(entry->size);
 
-	if (!packet || source->ops->read(source, &source->streams[entry->source_stream],
-					 entry->offset, packet, entry->size) != entry->size)
+	if (!packet || trace_read_packet(trace, entry, packet, entry->size))
 		errx(1, "cannot read a packet");
 	observer->packet(observer->context, packet);
 }

@@ -16,8 +16,8 @@ static const struct sample {
 } samples[] = {
 	{ SCHEMA_JSON_PATH, "{\"format_version\":1,\"a\":[{}]}\n",
 	  "{\"format_version\":2,\"a\":[{}]}\n" },
-	{ SCHEMA_METADATA_PATH, "struct {\n\tu32 content_size;\n};\n",
-	  "struct {\n\txu32 records_sum;\n};\n" },
+	{ SCHEMA_METADATA_PATH, "struct {\n\txu32 end_flags;\n};\n",
+	  "struct {\n\txu16 end_flags;\n\txu16 records_sum_high;\n};\n" },
 	{ "rubato/symbols", "rubato-symbols 1\nkernel a\n", "rubato-symbols 1\nkernel a\n" },
 	{ "rubato/system-end", "", "" },
 };
