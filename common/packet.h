@@ -25,7 +25,7 @@ enum rubato_channel {
 #define RUBATO_ANCHOR_BREAK (1U << 0)
 /* Changes are announced beforehand, so khz holds for every event up to the next anchor. */
 #define RUBATO_ANCHOR_FIRM (1U << 1)
-/* Nobody reports this CPU's frequency: khz is an average, measured up to a packet boundary. */
+/* khz was not reported: it is the average that was last measured. */
 #define RUBATO_ANCHOR_MEASURED (1U << 2)
 
 /* As an anchor's uncertainty: the kernel's clocks were suspended, and lag by an unknown time. */
@@ -150,11 +150,13 @@ enum rubato_id {
 	RUBATO_ID_FREQUENCY_STATE = RUBATO_ID_FIRST_EVENT,
 	RUBATO_ID_FREQUENCY_CHANGE,
 	RUBATO_ID_FREQUENCY_LIMITS,
-	RUBATO_ID_FREQUENCY_MEASURED,
+	RUBATO_ID_FREQUENCY_AVERAGE,
 	RUBATO_ID_HOTPLUG,
 	RUBATO_ID_SUSPEND,
 	RUBATO_ID_WALL_CLOCK,
 	RUBATO_ID_PAUSE,
+	RUBATO_ID_FREQUENCY_POLICY = 42,
+	RUBATO_ID_FREQUENCY_MEASURED,
 
 	/* Events that go into every running trace. */
 	RUBATO_ID_MARK = 48,

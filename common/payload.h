@@ -141,13 +141,46 @@ struct rubato_frequency_limits {
 	u32 max_khz;
 } __packed;
 
-/* The average frequency while not idle, from `since` to `time`. */
+/* The average frequency over the `busy_ns` from `since` to `time` in which the CPU was not idle. */
 struct rubato_frequency_measured {
 	u64 time;
 	u32 cpu;
 	u32 khz;
 	u64 since;
+	u64 busy_ns;
 } __packed;
+
+/* The same under the same name, as the first release stored it. */
+struct rubato_frequency_average {
+	u64 time;
+	u32 cpu;
+	u32 khz;
+	u64 since;
+} __packed;
+
+/* What tells a CPU's real frequency. A change that does not is only the kernel's request. */
+enum rubato_frequency_source {
+	RUBATO_KHZ_KERNEL,
+	RUBATO_KHZ_KERNEL_BELOW_TOP, /* asked for the top, the hardware boosts as it likes */
+	RUBATO_KHZ_NONE, /* the hardware chooses, and is not measured */
+	RUBATO_KHZ_MEASURED
+};
+
+/* Before the state of each CPU that has a driver or is measured, and when it changes. */
+struct rubato_frequency_policy {
+	u64 time;
+	u32 cpu;
+	u32 top_khz; /* the upper limit while nothing caps the CPU */
+	u8 source;
+} __packed;
+
+/* What is known of the real frequency, when cpufreq states `khz`. */
+static inline u32 rubato_known_khz(u8 source, u32 top_khz, u32 khz)
+{
+	if (source == RUBATO_KHZ_KERNEL_BELOW_TOP)
+		return khz < top_khz ? khz : 0;
+	return source == RUBATO_KHZ_KERNEL ? khz : 0;
+}
 
 struct rubato_hotplug {
 	u64 time;

@@ -416,6 +416,7 @@ bool rubato_ring_reserve_slow(struct rubato_ring *ring, const struct rubato_clai
 		count_event(ring, start, owner);
 	if (owner)
 		update_caches(ring, start, claim, &plan);
+	rubato_host_slow_path(ring, plan.now);
 	return true;
 }
 

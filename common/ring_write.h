@@ -23,6 +23,8 @@ struct cgroup *rubato_host_task_cgroup(const struct task_struct *task, u64 *id);
 /* Returns the path's size with the NUL, and stores it unless `path` is NULL. */
 u32 rubato_host_cgroup_path(struct cgroup *cgroup, char *path);
 void rubato_host_anchor(struct rubato_ring *ring, struct rubato_reading *reading);
+/* Called for each record that misses the fast path, which one does every RUBATO_STAMP_RANGE. */
+static __always_inline void rubato_host_slow_path(struct rubato_ring *ring, u64 now);
 /* Called once newly sealed packets are published. It may write events. */
 void rubato_host_sealed(struct rubato_ring *ring);
 

@@ -84,19 +84,21 @@ static void read_frequency(struct rubato_cpu_ring *ring, struct rubato_reading *
 {
 	struct rubato_anchor *anchor = &reading->anchor;
 
-	anchor->khz = rubato_frequency_of(ring->cpu);
 	reading->lifetime = ring->trace->time.lifetime;
 
 	if (properties(ring)->properties & RUBATO_COUNTER_SCALES) {
+		anchor->khz = rubato_frequency_reported(ring->cpu);
 		if (anchor->khz)
 			reading->lifetime = min_t(u64, reading->lifetime,
 						  (u64)anchor->khz * SCALING_LIFETIME_MS);
 		if (anchor->khz && READ_ONCE(ring->trace->transitions.notifier_call) &&
 		    !READ_ONCE(ring->changing))
 			anchor->flags |= RUBATO_ANCHOR_FIRM;
-	} else if (!anchor->khz && ring->measured.khz) {
+	} else if (ring->measured.khz) {
 		anchor->khz = ring->measured.khz;
 		anchor->flags |= RUBATO_ANCHOR_MEASURED;
+	} else {
+		anchor->khz = rubato_frequency_known(ring->trace, ring->cpu);
 	}
 }
 
@@ -141,14 +143,20 @@ void rubato_host_anchor(struct rubato_ring *base, struct rubato_reading *reading
 		ring->parting = *anchor;
 }
 
-struct rubato_anchor rubato_anchor_settle(struct rubato_cpu_ring *ring)
+void rubato_anchor_part(struct rubato_cpu_ring *ring)
 {
 	struct rubato_reading reading;
 
-	rubato_ring_anchor(&ring->ring);
 	rubato_host_anchor(&ring->ring, &reading);
 	ring->parting = reading.anchor;
-	return reading.anchor;
+}
+
+struct rubato_anchor rubato_anchor_settle(struct rubato_cpu_ring *ring)
+{
+	rubato_measure_break(ring);
+	rubato_ring_anchor(&ring->ring);
+	rubato_anchor_part(ring);
+	return ring->parting;
 }
 
 /* Rubato's reader needs none of this, but other tools take the counter itself for the time. */

@@ -25,6 +25,8 @@ static inline void rubato_anchor_break(struct rubato_cpu_ring *ring)
 	rubato_anchor_expire(ring);
 }
 
+/* Notes the time that other CPUs are to use for this ring from now on. */
+void rubato_anchor_part(struct rubato_cpu_ring *ring);
 /* On the ring's CPU, before its counter stops. Returns the time of that. */
 struct rubato_anchor rubato_anchor_settle(struct rubato_cpu_ring *ring);
 

@@ -6,6 +6,7 @@
 
 #include "anchor.h"
 #include "frequency.h"
+#include "policy.h"
 #include "power.h"
 #include "probe.h"
 
@@ -13,14 +14,35 @@ struct frequencies {
 	u32 khz;
 	u32 min_khz;
 	u32 max_khz;
+	u32 top_khz;
+	u8 source; /* where nothing measures */
 };
 
 static DEFINE_PER_CPU(struct frequencies, reported);
 static atomic64_t wall_offset_ns;
 
-u32 rubato_frequency_of(unsigned int cpu)
+u32 rubato_frequency_reported(unsigned int cpu)
 {
 	return READ_ONCE(per_cpu(reported, cpu).khz);
+}
+
+static struct rubato_frequency_policy policy_of(const struct rubato_trace *trace, unsigned int cpu,
+						u64 now)
+{
+	const struct frequencies *its = per_cpu_ptr(&reported, cpu);
+	struct rubato_frequency_policy policy = { now, cpu, READ_ONCE(its->top_khz),
+						  READ_ONCE(its->source) };
+
+	if (rubato_measure_covers(trace, cpu))
+		policy.source = RUBATO_KHZ_MEASURED;
+	return policy;
+}
+
+u32 rubato_frequency_known(const struct rubato_trace *trace, unsigned int cpu)
+{
+	struct rubato_frequency_policy policy = policy_of(trace, cpu, 0);
+
+	return rubato_known_khz(policy.source, policy.top_khz, rubato_frequency_reported(cpu));
 }
 
 /* Writing */
@@ -41,15 +63,18 @@ static void put_state(struct rubato_cpu_ring *ring, bool paused)
 
 	for_each_present_cpu(cpu) {
 		const struct frequencies *its = per_cpu_ptr(&reported, cpu);
+		struct rubato_frequency_policy policy = policy_of(ring->trace, cpu, now);
 		struct rubato_frequency_state state = {
 			.time = now,
 			.cpu = cpu,
-			.khz = READ_ONCE(its->khz),
+			.khz = rubato_frequency_known(ring->trace, cpu),
 			.min_khz = READ_ONCE(its->min_khz),
 			.max_khz = READ_ONCE(its->max_khz),
 			.online = rubato_power_online(cpu),
 		};
 
+		if (policy.top_khz || policy.source != RUBATO_KHZ_KERNEL)
+			put(ring, RUBATO_ID_FREQUENCY_POLICY, &policy, sizeof(policy));
 		put(ring, RUBATO_ID_FREQUENCY_STATE, &state, sizeof(state));
 	}
 	put(ring, RUBATO_ID_WALL_CLOCK, &wall, sizeof(wall));
@@ -62,6 +87,17 @@ static u32 open_packet(const struct rubato_cpu_ring *ring)
 }
 
 /* Writes a record, if there is one, and the state if the packet does not have it yet. */
+static void put_with_state(struct rubato_cpu_ring *ring, bool paused, u32 id, const void *data,
+			   u32 size)
+{
+	if (data && (!put(ring, id, data, size) || ring->restated == open_packet(ring)))
+		return;
+	if (id == RUBATO_ID_PAUSE)
+		paused = ((const struct rubato_pause *)data)->paused;
+	ring->restated = open_packet(ring);
+	put_state(ring, paused);
+}
+
 void rubato_frequency_report(struct rubato_trace *trace, u32 id, const void *data, u32 size)
 {
 	struct rubato_cpu_ring *ring;
@@ -70,19 +106,22 @@ void rubato_frequency_report(struct rubato_trace *trace, u32 id, const void *dat
 	preempt_disable_notrace();
 	ring = __this_cpu_read(trace->cpus->rings[RUBATO_CHANNEL_FREQUENCY]);
 	state = READ_ONCE(trace->description.state);
-	if (ring && (state == RUBATO_STATE_RUNNING || state == RUBATO_STATE_PAUSED) &&
-	    (!data || (put(ring, id, data, size) && ring->restated != open_packet(ring)))) {
-		ring->restated = open_packet(ring);
-		put_state(ring, id == RUBATO_ID_PAUSE ?
-					((const struct rubato_pause *)data)->paused :
-					state == RUBATO_STATE_PAUSED);
+	if (ring && (state == RUBATO_STATE_RUNNING || state == RUBATO_STATE_PAUSED)) {
+		unsigned long flags = 0;
+		bool locked = rubato_cpu_ring_enter(ring, &flags);
+
+		put_with_state(ring, state == RUBATO_STATE_PAUSED, id, data, size);
+		rubato_cpu_ring_leave(ring, locked, flags);
 	}
 	preempt_enable_notrace();
 }
 
 void rubato_frequency_restate(struct rubato_trace *trace)
 {
+	/* What has been measured is older, and so goes first. */
+	rubato_measure_flush(trace, get_cpu());
 	rubato_frequency_report(trace, 0, NULL, 0);
+	put_cpu();
 }
 
 void rubato_frequency_report_pause(struct rubato_trace *trace, bool paused)
@@ -134,6 +173,34 @@ static void on_change(void *unused, unsigned int khz, unsigned int cpu)
 	rubato_frequency_report_all(RUBATO_ID_FREQUENCY_CHANGE, &change, sizeof(change));
 }
 
+/* Returns whether any of it is new. */
+static bool note_policy(struct cpufreq_policy *policy, unsigned int cpu)
+{
+	struct frequencies *its = per_cpu_ptr(&reported, cpu);
+	u32 top_khz = rubato_policy_top_khz(policy);
+	u8 source = rubato_policy_source(policy);
+
+	if (top_khz == READ_ONCE(its->top_khz) && source == READ_ONCE(its->source))
+		return false;
+	WRITE_ONCE(its->top_khz, top_khz);
+	WRITE_ONCE(its->source, source);
+	return true;
+}
+
+static void report_policy(unsigned int cpu)
+{
+	struct rubato_trace *trace;
+
+	preempt_disable_notrace();
+	rubato_for_each_trace(trace) {
+		struct rubato_frequency_policy policy = policy_of(trace, cpu,
+								  ktime_get_boot_fast_ns());
+
+		rubato_frequency_report(trace, RUBATO_ID_FREQUENCY_POLICY, &policy, sizeof(policy));
+	}
+	preempt_enable_notrace();
+}
+
 static void on_limits(void *unused, struct cpufreq_policy *policy)
 {
 	unsigned int cpu;
@@ -143,8 +210,10 @@ static void on_limits(void *unused, struct cpufreq_policy *policy)
 							  policy->min, policy->max };
 		struct frequencies *its = per_cpu_ptr(&reported, cpu);
 
+		if (note_policy(policy, cpu))
+			report_policy(cpu);
 		/* This is the first that is heard of a driver loaded during the trace. */
-		if (!READ_ONCE(its->khz) && policy->cur)
+		if (!READ_ONCE(its->khz) && rubato_policy_khz(policy))
 			on_change(NULL, policy->cur, cpu);
 		WRITE_ONCE(its->min_khz, limits.min_khz);
 		WRITE_ONCE(its->max_khz, limits.max_khz);
@@ -167,7 +236,8 @@ static void read_policies(void)
 
 		if (!policy)
 			continue;
-		cmpxchg(&its->khz, 0, READ_ONCE(policy->cur));
+		note_policy(policy, cpu);
+		cmpxchg(&its->khz, 0, rubato_policy_khz(policy));
 		cmpxchg(&its->min_khz, 0, READ_ONCE(policy->min));
 		cmpxchg(&its->max_khz, 0, READ_ONCE(policy->max));
 		cpufreq_cpu_put(policy);
@@ -286,11 +356,13 @@ int rubato_frequency_watch(void)
 		return error;
 	}
 	rubato_frequency_check_wall_clock();
+	rubato_measure_watch(true);
 	return 0;
 }
 
 void rubato_frequency_unwatch(void)
 {
+	rubato_measure_watch(false);
 	pvclock_gtod_unregister_notifier(&timekeeping);
 	irq_work_sync(&wall_clock_work);
 	rubato_probe_detach_all(probes, NULL);

@@ -12,8 +12,10 @@ void rubato_frequency_unwatch(void);
 void rubato_frequency_join(struct rubato_trace *trace);
 void rubato_frequency_leave(struct rubato_trace *trace);
 
-/* As last reported, or 0. */
-u32 rubato_frequency_of(unsigned int cpu);
+/* As cpufreq last reported it, or 0. */
+u32 rubato_frequency_reported(unsigned int cpu);
+/* The same, but 0 also if the hardware need not keep to that. */
+u32 rubato_frequency_known(const struct rubato_trace *trace, unsigned int cpu);
 
 /* These write into the frequency channel of one trace, or of all, from any context. */
 void rubato_frequency_report(struct rubato_trace *trace, u32 id, const void *data, u32 size);

@@ -7,7 +7,6 @@
 #include <linux/slab.h>
 
 #include "anchor.h"
-#include "measure.h"
 #include "power.h"
 #include "ring.h"
 
@@ -39,11 +38,28 @@ void rubato_cpu_ring_wake(struct rubato_cpu_ring *ring)
 
 void rubato_host_sealed(struct rubato_ring *ring)
 {
-	struct rubato_cpu_ring *host = to_cpu_ring(ring);
+	rubato_cpu_ring_wake(to_cpu_ring(ring));
+}
 
-	rubato_cpu_ring_wake(host);
-	if (ring->has_tasks && smp_processor_id() == host->cpu)
-		rubato_measure(host);
+static bool is_traced(const struct rubato_cpu_ring *ring)
+{
+	return rubato_trace_ring(ring->trace, ring->cpu, RUBATO_CHANNEL_EVENTS);
+}
+
+bool rubato_cpu_ring_enter(struct rubato_cpu_ring *ring, unsigned long *flags)
+{
+	if (is_traced(ring))
+		return false;
+	raw_spin_lock_irqsave(&ring->untraced, *flags);
+	return true;
+}
+
+void rubato_cpu_ring_leave(struct rubato_cpu_ring *ring, bool locked, unsigned long flags)
+{
+	if (!locked)
+		return;
+	rubato_anchor_part(ring);
+	raw_spin_unlock_irqrestore(&ring->untraced, flags);
 }
 
 struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsigned int cpu,
@@ -84,7 +100,9 @@ struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsig
 	init_irq_work(&ring->wake, wake_reader);
 	init_waitqueue_head(&ring->readers);
 	mutex_init(&ring->lock);
+	raw_spin_lock_init(&ring->untraced);
 	rubato_anchor_init_ring(ring);
+	rubato_measure_init_ring(ring);
 	return ring;
 }
 
@@ -109,20 +127,28 @@ static void cut_here(void *argument)
 {
 	struct cut_call *call = argument;
 
-	call->error = rubato_ring_cut(&call->ring->ring, call->close, &call->cut->edge,
-				      &call->cut->partial);
+	if (rubato_measure_flush(call->ring->trace, call->ring->cpu))
+		call->error = rubato_ring_cut(&call->ring->ring, call->close, &call->cut->edge,
+					      &call->cut->partial);
+	else
+		call->error = -EAGAIN;
 }
 
 /* With ring->lock held. */
 static void call_as_writer(struct rubato_cpu_ring *ring, smp_call_func_t function, void *argument)
 {
 	cpus_read_lock();
-	if (cpu_online(ring->cpu)) {
+	if (cpu_online(ring->cpu) && is_traced(ring)) {
 		smp_call_function_single(ring->cpu, function, argument, true);
 	} else {
-		/* Nobody else writes this ring, so any CPU may. */
+		unsigned long flags = 0;
+		bool locked;
+
+		/* Nobody else writes this ring meanwhile, so any CPU may. */
 		preempt_disable();
+		locked = rubato_cpu_ring_enter(ring, &flags);
 		function(argument);
+		rubato_cpu_ring_leave(ring, locked, flags);
 		preempt_enable();
 	}
 	cpus_read_unlock();

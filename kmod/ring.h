@@ -9,17 +9,8 @@
 
 #include "common/ring_write.h"
 #include "counter.h"
+#include "measure.h"
 #include "trace.h"
-
-/* The last look at a CPU's frequency meter. */
-struct rubato_measurement {
-	const struct rubato_meter *meter;
-	u64 actual;
-	u64 reference;
-	u64 time;
-	u32 khz;
-	u32 busy;
-};
 
 struct rubato_cpu_ring {
 	/* Any CPU raises it to make the next event anchor. */
@@ -44,6 +35,7 @@ struct rubato_cpu_ring {
 	struct rubato_measurement measured;
 
 	u32 restated; /* frequency channel: 1 + the position of the last packet with a restatement */
+	raw_spinlock_t untraced; /* see rubato_cpu_ring_enter() */
 
 	/* The reader's. */
 	struct irq_work wake;
@@ -68,6 +60,14 @@ void rubato_cpu_ring_wake(struct rubato_cpu_ring *ring);
 int rubato_cpu_ring_count_lost(struct rubato_cpu_ring *ring, u64 count);
 int rubato_cpu_ring_cut(struct rubato_cpu_ring *ring, bool close, struct rubato_ring_cut *cut);
 
+/*
+ * A CPU that is not traced has only a frequency ring, which its reader must cut without
+ * interrupting that CPU. So all who write such a ring take turns, with a lock. On a traced CPU
+ * these two do nothing. With preemption off; pass on to the second what the first has returned.
+ */
+bool rubato_cpu_ring_enter(struct rubato_cpu_ring *ring, unsigned long *flags);
+void rubato_cpu_ring_leave(struct rubato_cpu_ring *ring, bool locked, unsigned long flags);
+
 static __always_inline struct rubato_cpu_ring *to_cpu_ring(struct rubato_ring *ring)
 {
 	return container_of(ring, struct rubato_cpu_ring, ring);
@@ -84,6 +84,14 @@ static __always_inline bool rubato_host_counter(struct rubato_ring *ring, u64 *n
 		return rubato_counter_read_carefully(host, now);
 	*now = rubato_native_read() + ring->last.offset;
 	return atomic_read(&host->generation) == ring->last.generation;
+}
+
+static __always_inline void rubato_host_slow_path(struct rubato_ring *ring, u64 now)
+{
+	struct rubato_cpu_ring *host = to_cpu_ring(ring);
+
+	if (unlikely(now >= host->measured.due))
+		rubato_measure_with_event(host, now);
 }
 
 static __always_inline const struct task_struct *rubato_host_current(void)

@@ -325,6 +325,11 @@ int rubato_trace_set_state(struct rubato_trace *trace, u32 state)
 	}
 	if (old == RUBATO_STATE_PAUSED)
 		rubato_triggers_forget(trace);
+	if (state == RUBATO_STATE_STOPPED) {
+		/* The last measurements reach beyond the last events. */
+		expose_rings(trace, false);
+		rubato_measure_finish(trace);
+	}
 
 	/* Pairs with rubato_trace_is_running(). */
 	smp_store_release(&trace->description.state, state);

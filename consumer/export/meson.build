@@ -15,7 +15,6 @@ export_lib = static_library(
   'perfetto_writer.c',
   'proto.c',
   'sieve.c',
-  'speeds.c',
   'stacks.c',
   'tracecompass.c',
   dependencies: export_needs,

@@ -10,7 +10,7 @@
 #include "consumer/export/names.h"
 #include "consumer/export/perfetto_fields.h"
 #include "consumer/export/perfetto_writer.h"
-#include "consumer/export/speeds.h"
+#include "consumer/reader/speeds.h"
 #include "consumer/reader/gaps.h"
 
 enum role {

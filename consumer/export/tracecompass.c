@@ -5,7 +5,7 @@
  */
 #include "consumer/export/ctf_writer.h"
 #include "consumer/export/names.h"
-#include "consumer/export/speeds.h"
+#include "consumer/reader/speeds.h"
 #include "consumer/schema/layout.h"
 
 struct process_state {

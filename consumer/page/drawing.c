@@ -202,6 +202,7 @@ int drawing_put_timeline(struct data *data, const struct timeline *timeline,
 	data_time(data, "start", timeline->start);
 	data_time(data, "end", timeline->end);
 	data_number(data, "scheduled", timeline->scheduled);
+	data_number(data, "topKhz", timeline->top_khz);
 	put_cpus(&painter);
 	put_spans(&painter, "marked", &timeline->marked);
 	put_spans(&painter, "requests", &timeline->requests);

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "common/payload.h"
-#include "consumer/export/speeds.h"
+#include "consumer/reader/speeds.h"
 #include "consumer/page/activity.h"
 #include "consumer/reader/history.h"
 #include "consumer/reader/spans.h"
@@ -99,9 +99,12 @@ static int read_curves(struct timeline *timeline, const struct rubato_trace *tra
 
 	while (ret >= 0 && (ret = speeds_next(speeds, timeline->end, &speed)) > 0) {
 		struct timeline_cpu *cpu = &timeline->cpus[speed.cpu];
+		bool uncapped = speed.top_khz && speed.max_khz >= speed.top_khz;
 
+		timeline->top_khz = MAX(timeline->top_khz, speed.top_khz);
 		change_curve(timeline, cpu, CPU_KHZ, speed.time, cpu->shown ? speed.khz : 0);
-		change_curve(timeline, cpu, CPU_LIMIT, speed.time, cpu->shown ? speed.max_khz : 0);
+		change_curve(timeline, cpu, CPU_LIMIT, speed.time,
+			     cpu->shown && !uncapped ? speed.max_khz : 0);
 	}
 	for (size_t i = 0; i < timeline->cpu_count; i++) {
 		change_curve(timeline, &timeline->cpus[i], CPU_KHZ, timeline->end, 0);

@@ -78,6 +78,7 @@ struct timeline {
 	u64 end;
 	struct timeline_cpu *cpus; /* by number */
 	size_t cpu_count;
+	u32 top_khz; /* the highest limit of a CPU that nothing caps, or 0 */
 	struct timeline_task **tasks;
 	size_t task_count;
 	struct slices lanes[WHOLE_LANES];

@@ -21,24 +21,35 @@ static void note_gap(struct history *history, struct history_gap gap)
 	history->gap_count++;
 }
 
-static struct history_cpu *note_khz(struct history *history, u32 number, u32 khz)
+static struct history_cpu *find_cpu(struct history *history, u32 number)
 {
-	struct history_cpu *cpu;
-
 	if (number >= history->cpu_count || !history->cpus[number].present)
 		return NULL;
-	cpu = &history->cpus[number];
-	if (khz) {
-		cpu->min_khz = MIN(cpu->min_khz ?: khz, khz);
-		cpu->max_khz = MAX(cpu->max_khz, khz);
-	}
-	return cpu;
+	return &history->cpus[number];
+}
+
+static void note_khz(struct history_cpu *cpu, u32 khz)
+{
+	if (!khz)
+		return;
+	cpu->min_khz = MIN(cpu->min_khz ?: khz, khz);
+	cpu->max_khz = MAX(cpu->max_khz, khz);
+}
+
+static void note_stated(struct history_cpu *cpu, u32 khz)
+{
+	if (!cpu || cpu->measurements)
+		return;
+	khz = rubato_known_khz(cpu->source, cpu->top_khz, khz);
+	cpu->has_unknown |= !khz && cpu->source != RUBATO_KHZ_KERNEL;
+	note_khz(cpu, khz);
 }
 
 static void note_change(struct history *history, const struct rubato_frequency_change *change)
 {
-	struct history_cpu *cpu = note_khz(history, change->cpu, change->new_khz);
+	struct history_cpu *cpu = find_cpu(history, change->cpu);
 
+	note_stated(cpu, change->new_khz);
 	if (cpu)
 		cpu->changes++;
 	if (!cpu || !change->new_khz)
@@ -48,12 +59,26 @@ static void note_change(struct history *history, const struct rubato_frequency_c
 }
 
 static void note_measurement(struct history *history,
-			     const struct rubato_frequency_measured *measured)
+			     const struct rubato_frequency_average *measured)
 {
-	struct history_cpu *cpu = note_khz(history, measured->cpu, measured->khz);
+	struct history_cpu *cpu = find_cpu(history, measured->cpu);
 
-	if (cpu)
-		cpu->measurements++;
+	if (!cpu || !measured->khz)
+		return;
+	if (!cpu->measurements++)
+		cpu->min_khz = cpu->max_khz = 0;
+	cpu->source = RUBATO_KHZ_MEASURED;
+	note_khz(cpu, measured->khz);
+}
+
+static void note_policy(struct history *history, const struct rubato_frequency_policy *policy)
+{
+	struct history_cpu *cpu = find_cpu(history, policy->cpu);
+
+	if (!cpu)
+		return;
+	cpu->source = policy->source;
+	cpu->top_khz = policy->top_khz;
 }
 
 static int note_wall_clock(struct wall_clock *wall, u64 time, s64 offset)
@@ -81,11 +106,15 @@ static int note_event(struct history *history, const struct rubato_item *event)
 
 	switch (event->type->class->id) {
 	case RUBATO_ID_FREQUENCY_STATE:
-		note_khz(history, state->cpu, state->khz);
+		note_stated(find_cpu(history, state->cpu), state->khz);
+		break;
+	case RUBATO_ID_FREQUENCY_POLICY:
+		note_policy(history, (const void *)event->payload);
 		break;
 	case RUBATO_ID_FREQUENCY_CHANGE:
 		note_change(history, (const void *)event->payload);
 		break;
+	case RUBATO_ID_FREQUENCY_AVERAGE:
 	case RUBATO_ID_FREQUENCY_MEASURED:
 		note_measurement(history, (const void *)event->payload);
 		break;

@@ -11,9 +11,12 @@
 struct history_cpu {
 	bool present;
 	u64 changes;
-	u32 min_khz; /* of those reported or measured; 0 if there were none */
+	u32 min_khz; /* of those measured, or else of those reported that hold; 0 for none */
 	u32 max_khz;
 	u64 measurements;
+	u8 source; /* the last enum rubato_frequency_source */
+	u32 top_khz;
+	bool has_unknown; /* at some time the kernel's figure did not hold */
 };
 
 enum history_gap_kind {

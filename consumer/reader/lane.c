@@ -164,7 +164,7 @@ static inline void give_event(struct stream_lane *lane, const struct record *rec
 	item->text = NULL;
 	item->position += record->id >= RUBATO_ID_FIRST_EVENT;
 	item->counter = lane->cursor.counter;
-	if (unlikely(record->id >= RUBATO_ID_FREQUENCY_STATE && record->id <= RUBATO_ID_PAUSE)) {
+	if (unlikely(record->id >= RUBATO_ID_FREQUENCY_STATE && record->id < RUBATO_ID_MARK)) {
 		item->task = &task_none;
 		item->stamp = (struct rubato_stamp){ field_number(item, 0), 0 };
 	} else {

@@ -20,6 +20,7 @@ reader_lib = static_library(
   'reader.c',
   'selection.c',
   'spans.c',
+  'speeds.c',
   'stack.c',
   'stored.c',
   'task.c',

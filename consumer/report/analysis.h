@@ -14,6 +14,7 @@
 
 #include "consumer/reader/gaps.h"
 #include "consumer/reader/spans.h"
+#include "consumer/reader/speeds.h"
 #include "consumer/report/actor.h"
 #include "consumer/report/make.h"
 #include "consumer/report/map.h"
@@ -145,13 +146,15 @@ struct cpu {
 	u64 completed_time;
 	u32 completed_depth;
 
-	u32 khz;
+	struct speed speed;
+	u32 khz; /* of its row, or 0 */
 	u32 limit_khz;
-	u32 top_khz;
+	u32 top_khz; /* boost included */
 	bool limit_moved;
 	bool measured;
 	u64 khz_since;
 	u64 held_ns;
+	u64 unknown_ns;
 
 	struct idle_exit idle_exit;
 	u32 idle_state;
@@ -193,6 +196,8 @@ struct analysis {
 	u64 whole_since; /* the end of the last loss, pause or suspend */
 	u64 left_out[VIEWS];
 	struct spans *spans;
+	struct speeds *speeds;
+	u64 speeds_due;
 	u64 paused_since; /* or 0 */
 	u64 paused_ns;
 	bool suspended;
@@ -348,8 +353,9 @@ const char *interrupt_title(struct analysis *analysis, const struct interrupt *i
 event_handler on_request_complete, on_request;
 const char *disk_name(struct analysis *analysis, u32 device);
 
-event_handler on_frequency_state, on_frequency_change, on_frequency_limits, on_frequency_measured,
-	on_hotplug;
+event_handler on_online;
+/* Takes in the changes of frequency up to then. */
+int frequency_advance(struct analysis *analysis, u64 time);
 void frequency_account(struct analysis *analysis, struct cpu *cpu, u64 time);
 bool frequency_is_held(const struct cpu *cpu);
 

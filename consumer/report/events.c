@@ -54,11 +54,8 @@ static const struct known_event known_events[] = {
 	{ "rubato:mark", on_mark, EVENT_OTHER, { "kind", "$text" } },
 	{ "span:mark", on_mark_span, EVENT_OTHER, { "duration", "$text" } },
 	{ "rubato:trigger", on_trigger, EVENT_OTHER, { "duration_ns" } },
-	{ "frequency:state", on_frequency_state, EVENT_OTHER, { "cpu", "khz", "max_khz", "online" } },
-	{ "frequency:change", on_frequency_change, EVENT_OTHER, { "cpu", "new_khz" } },
-	{ "frequency:limits", on_frequency_limits, EVENT_OTHER, { "cpu", "max_khz" } },
-	{ "frequency:measured", on_frequency_measured, EVENT_OTHER, { "cpu", "khz" } },
-	{ "frequency:hotplug", on_hotplug, EVENT_OTHER, { "cpu", "online" } },
+	{ "frequency:state", on_online, EVENT_OTHER, { "cpu", "online" } },
+	{ "frequency:hotplug", on_online, EVENT_OTHER, { "cpu", "online" } },
 	{ "frequency:suspend", on_suspend, EVENT_OTHER, { "suspended", "slept_ns" } },
 	{ "frequency:pause", on_pause, EVENT_OTHER, { "paused" } },
 };

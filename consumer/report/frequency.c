@@ -11,11 +11,15 @@ struct residency {
 	u64 entries;
 };
 
-/* It is at a limit that is well below what it can do. */
+/* It is at a cap that is well below what it can do. The limit of a CPU that boosts is no cap. */
 bool frequency_is_held(const struct cpu *cpu)
 {
-	return cpu->limit_khz && cpu->limit_khz <= cpu->top_khz / 10 * 9 &&
-	       cpu->khz >= cpu->limit_khz / 100 * 97 && cpu->khz <= cpu->limit_khz / 100 * 103;
+	const struct speed *speed = &cpu->speed;
+
+	if (!cpu->limit_khz || cpu->limit_khz > cpu->top_khz / 10 * 9 ||
+	    (speed->top_khz && cpu->limit_khz >= speed->top_khz))
+		return false;
+	return speed->khz >= cpu->limit_khz / 100 * 97 && speed->khz <= cpu->limit_khz / 100 * 103;
 }
 
 static struct residency *residency_of(struct analysis *analysis, const struct cpu *cpu)
@@ -34,9 +38,14 @@ void frequency_account(struct analysis *analysis, struct cpu *cpu, u64 time)
 	u64 ns = cpu->offline || analysis->suspended ?
 			 0 :
 			 within_window(analysis, cpu->khz_since, time);
-	struct residency *row = ns ? residency_of(analysis, cpu) : NULL;
+	struct residency *row;
 
 	cpu->khz_since = MAX(cpu->khz_since, time);
+	if (cpu->speed.measured)
+		ns = (u64)((double)ns * cpu->speed.awake);
+	else if (!cpu->khz)
+		cpu->unknown_ns += ns;
+	row = ns ? residency_of(analysis, cpu) : NULL;
 	if (!row)
 		return;
 	row->ns += ns;
@@ -52,29 +61,45 @@ static void settle(struct analysis *analysis, struct cpu *cpu, u64 time)
 		cpu_account(analysis, cpu, time, 0);
 }
 
-static void set_khz(struct analysis *analysis, struct cpu *cpu, u32 khz, u64 time)
+/* No two measurements are the same, so they share rows by steps. */
+static u32 row_khz(const struct speed *speed)
 {
-	bool was_known = cpu->khz;
+	u64 steps = ((u64)speed->khz + MEASURED_STEP_KHZ / 2) / MEASURED_STEP_KHZ;
+
+	return speed->measured && steps ? steps * MEASURED_STEP_KHZ : speed->khz;
+}
+
+static void set_speed(struct analysis *analysis, const struct speed *speed)
+{
+	struct cpu *cpu = &analysis->cpus[speed->cpu];
+	bool enters = cpu->khz && cpu->khz != row_khz(speed) && speed->time >= analysis->start;
 	struct residency *row;
 
-	if (khz == cpu->khz)
-		return;
-	settle(analysis, cpu, time);
-	cpu->khz = khz;
-	cpu->top_khz = MAX(cpu->top_khz, khz);
-	row = was_known && time >= analysis->start ? residency_of(analysis, cpu) : NULL;
+	settle(analysis, cpu, speed->time);
+	cpu->speed = *speed;
+	cpu->measured |= speed->measured;
+	cpu->khz = row_khz(speed);
+	cpu->limit_moved |= cpu->limit_khz && cpu->limit_khz != speed->max_khz;
+	cpu->limit_khz = speed->max_khz;
+	cpu->top_khz = MAX(cpu->top_khz, MAX(cpu->khz, MAX(speed->max_khz, speed->top_khz)));
+	row = enters ? residency_of(analysis, cpu) : NULL;
 	if (row)
 		row->entries++;
 }
 
-static void set_limit(struct analysis *analysis, struct cpu *cpu, u32 khz, u64 time)
+int frequency_advance(struct analysis *analysis, u64 time)
 {
-	if (khz == cpu->limit_khz)
-		return;
-	settle(analysis, cpu, time);
-	cpu->limit_moved |= cpu->limit_khz != 0;
-	cpu->limit_khz = khz;
-	cpu->top_khz = MAX(cpu->top_khz, khz);
+	u64 paused = analysis->paused_since;
+	struct speed speed;
+	int ret;
+
+	/* A pause that is never resumed is the end. */
+	if (paused && !gaps_cross(&analysis->gaps, paused, paused + 1))
+		time = MIN(time, paused);
+	while ((ret = speeds_next(analysis->speeds, time, &speed)) > 0)
+		set_speed(analysis, &speed);
+	analysis->speeds_due = speeds_due(analysis->speeds);
+	return ret;
 }
 
 static void set_online(struct analysis *analysis, struct cpu *cpu, bool online, u64 time)
@@ -86,53 +111,9 @@ static void set_online(struct analysis *analysis, struct cpu *cpu, bool online, 
 	cpu->offline = !online;
 }
 
-static struct cpu *subject(const struct analysis *analysis, const struct event *event)
+void on_online(struct analysis *analysis, const struct event *event)
 {
-	return analysis_cpu(analysis, event_number(event, 0));
-}
-
-void on_frequency_state(struct analysis *analysis, const struct event *event)
-{
-	struct cpu *cpu = subject(analysis, event);
-
-	if (!cpu)
-		return;
-	set_online(analysis, cpu, event_number(event, 3), event->time);
-	set_limit(analysis, cpu, event_number(event, 2), event->time);
-	if (!cpu->measured)
-		set_khz(analysis, cpu, event_number(event, 1), event->time);
-}
-
-void on_frequency_change(struct analysis *analysis, const struct event *event)
-{
-	struct cpu *cpu = subject(analysis, event);
-
-	if (cpu)
-		set_khz(analysis, cpu, event_number(event, 1), event->time);
-}
-
-void on_frequency_limits(struct analysis *analysis, const struct event *event)
-{
-	struct cpu *cpu = subject(analysis, event);
-
-	if (cpu)
-		set_limit(analysis, cpu, event_number(event, 1), event->time);
-}
-
-void on_frequency_measured(struct analysis *analysis, const struct event *event)
-{
-	u64 steps = (event_number(event, 1) + MEASURED_STEP_KHZ / 2) / MEASURED_STEP_KHZ;
-	struct cpu *cpu = subject(analysis, event);
-
-	if (!cpu || !steps)
-		return;
-	cpu->measured = true;
-	set_khz(analysis, cpu, steps * MEASURED_STEP_KHZ, event->time);
-}
-
-void on_hotplug(struct analysis *analysis, const struct event *event)
-{
-	struct cpu *cpu = subject(analysis, event);
+	struct cpu *cpu = analysis_cpu(analysis, event_number(event, 0));
 
 	if (cpu)
 		set_online(analysis, cpu, event_number(event, 1), event->time);
@@ -178,27 +159,34 @@ static void list_cpus(struct analysis *analysis, struct report_view *view,
 		{ "possible_khz", "Possible", REPORT_KHZ },
 		{ "transitions", "Changes", REPORT_COUNT },
 		{ "held_ns", "Held down by a limit", REPORT_NS },
+		{ "unknown_ns", "Not known", REPORT_NS },
 	};
 	struct report_table *table = TABLE_NEW(view, "frequency.cpus", "Frequency by CPU", columns);
 	const struct cpu *cpu;
 	bool measured = false;
+	u64 unknown = 0;
 
 	for_each_cpu(cpu, analysis) {
 		const struct speed_sum *sum = &sums[cpu->number];
 
 		measured |= cpu->measured;
+		unknown += cpu->selected && cpu->unknown_ns && !sum->ns;
 		if (sum->ns)
 			TABLE_ADD(analysis->report, table, cell_number(cpu->number),
 				  cell_number((u64)(sum->khz_ns / (double)sum->ns + 0.5)),
 				  cell_number(sum->min_khz), cell_number(sum->max_khz),
 				  cell_number(cpu->top_khz), cell_number(sum->transitions),
-				  cell_ns(cpu->held_ns, 0));
+				  cell_ns(cpu->held_ns, 0), cell_ns(cpu->unknown_ns, 0));
 	}
 	if (measured)
 		report_note(
 			analysis->report, &view->notes,
-			"The hardware chooses the frequency here. These are measured averages, rounded to "
-			"100 MHz, each taken to hold until the next.");
+			"These frequencies are measured averages, rounded to 100 MHz. Their times "
+			"leave out the time that the CPU was idle.");
+	if (unknown)
+		report_note(analysis->report, &view->notes,
+			    "The frequency of %llu other CPU%s is not known.", unknown,
+			    plural(unknown));
 }
 
 static void list_tasks(struct analysis *analysis, struct report_view *view)
@@ -224,6 +212,16 @@ static void list_tasks(struct analysis *analysis, struct report_view *view)
 	table_sort(table, "cycles");
 }
 
+static const char *why_none_is_known(const struct analysis *analysis)
+{
+	const struct cpu *cpu;
+
+	for_each_cpu(cpu, analysis)
+		if (cpu->selected && cpu->limit_khz)
+			return "the hardware chose it, and it was not measured";
+	return "the machine has no cpufreq driver, as is usual in a virtual one";
+}
+
 void view_frequency(struct analysis *analysis, struct report_view *view)
 {
 	CLEANUP(free) struct speed_sum *sums = calloc(analysis->cpu_count + 1, sizeof(*sums));
@@ -232,10 +230,8 @@ void view_frequency(struct analysis *analysis, struct report_view *view)
 
 	report->failed |= !sums;
 	if (!sums || !analysis->frequencies.count) {
-		report_note(
-			report, &view->notes,
-			"No CPU's frequency is known: the machine has no cpufreq driver, as is usual "
-			"in a virtual one.");
+		report_note(report, &view->notes, "No CPU's frequency is known: %s.",
+			    why_none_is_known(analysis));
 		return;
 	}
 	map_for_each(row, &analysis->frequencies) {

@@ -31,6 +31,7 @@ static void analysis_free(struct analysis *analysis)
 	files_free(analysis->files);
 	around_free(analysis->around);
 	spans_free(analysis->spans);
+	speeds_free(analysis->speeds);
 	system_release(&analysis->system);
 	selector_release(&analysis->selector);
 	free(analysis->gaps.items);
@@ -55,6 +56,7 @@ static int prepare(struct analysis *analysis)
 	ret = ret ?: events_bind(analysis);
 	ret = ret ?: window_prepare(analysis);
 	ret = ret ?: spans_new(request->trace, kinds, &analysis->spans);
+	ret = ret ?: speeds_new(request->trace, &(struct rubato_selection){ 0 }, &analysis->speeds);
 	ret = ret ?: files_new(analysis);
 	if (!ret && request->around)
 		ret = around_new(analysis);
@@ -133,6 +135,12 @@ static int take_item(struct analysis *analysis, const struct rubato_item *item)
 {
 	const struct report_request *request = analysis->request;
 
+	if (unlikely(item->stamp.time >= analysis->speeds_due)) {
+		int ret = frequency_advance(analysis, MIN(item->stamp.time, analysis->end));
+
+		if (ret)
+			return ret;
+	}
 	if (likely(item->kind == RUBATO_ITEM_EVENT && item->stream)) {
 		analysis->report->events += item->stamp.time >= analysis->start &&
 					    item->stream->channel == RUBATO_CHANNEL_EVENTS &&
@@ -165,7 +173,7 @@ static int read_trace(struct analysis *analysis)
 		if (unlikely(!(++done % PROGRESS_EVENTS)) && request->on_progress)
 			request->on_progress(request->context, MIN(done, all), all);
 	}
-	return ret;
+	return ret ?: frequency_advance(analysis, analysis->end);
 }
 
 static void fill_views(struct analysis *analysis)

@@ -35,6 +35,20 @@ static const struct schema_symbol mark_symbols[] = {
 };
 static const struct schema_table mark_kinds = LAYOUT_TABLE("mark_kind", mark_symbols);
 
+static const struct schema_symbol khz_symbols[] = { { "unknown", 0 } };
+static const struct schema_table khz_values = LAYOUT_TABLE("khz", khz_symbols);
+
+#define KHZ(record, member) \
+	LAYOUT_INTEGER(record, member, .display = SCHEMA_ENUM, .table = &khz_values)
+
+static const struct schema_symbol source_symbols[] = {
+	{ "kernel", RUBATO_KHZ_KERNEL },
+	{ "kernel_below_top", RUBATO_KHZ_KERNEL_BELOW_TOP },
+	{ "none", RUBATO_KHZ_NONE },
+	{ "measured", RUBATO_KHZ_MEASURED },
+};
+static const struct schema_table sources = LAYOUT_TABLE("frequency_source", source_symbols);
+
 static const struct schema_field anchor[] = {
 	LAYOUT_INTEGER(anchor_payload, boot_ns),
 	LAYOUT_INTEGER(anchor_payload, raw_ns),
@@ -76,31 +90,46 @@ static const struct schema_field stack[] = {
 static const struct schema_field state[] = {
 	LAYOUT_INTEGER(rubato_frequency_state, time),
 	LAYOUT_INTEGER(rubato_frequency_state, cpu),
-	LAYOUT_INTEGER(rubato_frequency_state, khz),
-	LAYOUT_INTEGER(rubato_frequency_state, min_khz),
-	LAYOUT_INTEGER(rubato_frequency_state, max_khz),
+	KHZ(rubato_frequency_state, khz),
+	KHZ(rubato_frequency_state, min_khz),
+	KHZ(rubato_frequency_state, max_khz),
 	LAYOUT_INTEGER(rubato_frequency_state, online),
 };
 
 static const struct schema_field change[] = {
 	LAYOUT_INTEGER(rubato_frequency_change, time),
 	LAYOUT_INTEGER(rubato_frequency_change, cpu),
-	LAYOUT_INTEGER(rubato_frequency_change, old_khz),
-	LAYOUT_INTEGER(rubato_frequency_change, new_khz),
+	KHZ(rubato_frequency_change, old_khz),
+	KHZ(rubato_frequency_change, new_khz),
 };
 
 static const struct schema_field limits[] = {
 	LAYOUT_INTEGER(rubato_frequency_limits, time),
 	LAYOUT_INTEGER(rubato_frequency_limits, cpu),
-	LAYOUT_INTEGER(rubato_frequency_limits, min_khz),
-	LAYOUT_INTEGER(rubato_frequency_limits, max_khz),
+	KHZ(rubato_frequency_limits, min_khz),
+	KHZ(rubato_frequency_limits, max_khz),
+};
+
+static const struct schema_field average[] = {
+	LAYOUT_INTEGER(rubato_frequency_average, time),
+	LAYOUT_INTEGER(rubato_frequency_average, cpu),
+	KHZ(rubato_frequency_average, khz),
+	LAYOUT_INTEGER(rubato_frequency_average, since),
 };
 
 static const struct schema_field measured[] = {
 	LAYOUT_INTEGER(rubato_frequency_measured, time),
 	LAYOUT_INTEGER(rubato_frequency_measured, cpu),
-	LAYOUT_INTEGER(rubato_frequency_measured, khz),
+	KHZ(rubato_frequency_measured, khz),
 	LAYOUT_INTEGER(rubato_frequency_measured, since),
+	LAYOUT_INTEGER(rubato_frequency_measured, busy_ns),
+};
+
+static const struct schema_field policy[] = {
+	LAYOUT_INTEGER(rubato_frequency_policy, time),
+	LAYOUT_INTEGER(rubato_frequency_policy, cpu),
+	KHZ(rubato_frequency_policy, top_khz),
+	LAYOUT_INTEGER(rubato_frequency_policy, source, .display = SCHEMA_ENUM, .table = &sources),
 };
 
 static const struct schema_field hotplug[] = {
@@ -161,12 +190,15 @@ const struct schema_class schema_fixed_classes[] = {
 	{ FREQUENCY(FREQUENCY_STATE, "state"), LAYOUT_FIELDS(rubato_frequency_state, state) },
 	{ FREQUENCY(FREQUENCY_CHANGE, "change"), LAYOUT_FIELDS(rubato_frequency_change, change) },
 	{ FREQUENCY(FREQUENCY_LIMITS, "limits"), LAYOUT_FIELDS(rubato_frequency_limits, limits) },
+	{ FREQUENCY(FREQUENCY_AVERAGE, "measured"),
+	  LAYOUT_FIELDS(rubato_frequency_average, average) },
 	{ FREQUENCY(FREQUENCY_MEASURED, "measured"),
 	  LAYOUT_FIELDS(rubato_frequency_measured, measured) },
 	{ FREQUENCY(HOTPLUG, "hotplug"), LAYOUT_FIELDS(rubato_hotplug, hotplug) },
 	{ FREQUENCY(SUSPEND, "suspend"), LAYOUT_FIELDS(rubato_suspend, suspend) },
 	{ FREQUENCY(WALL_CLOCK, "wall_clock"), LAYOUT_FIELDS(rubato_wall_clock, wall_clock) },
 	{ FREQUENCY(PAUSE, "pause"), LAYOUT_FIELDS(rubato_pause, pause_state) },
+	{ FREQUENCY(FREQUENCY_POLICY, "policy"), LAYOUT_FIELDS(rubato_frequency_policy, policy) },
 	{ EVENTS(MARK, "mark"), LAYOUT_FIELDS(rubato_mark, mark) },
 	{ EVENTS(VALUE, "value"), LAYOUT_FIELDS(rubato_value, value) },
 	{ EVENTS(PRINTK, "printk"), .fields = printk, .field_count = ARRAY_SIZE(printk) },
@@ -193,7 +225,8 @@ static bool starts_like(const struct schema_class *class, const struct schema_cl
 static bool is_optional(const struct schema_class *fixed)
 {
 	return fixed->id == RUBATO_ID_CGROUP || fixed->id == RUBATO_ID_PRINTK ||
-	       fixed->id == RUBATO_ID_KERNEL_STACK || fixed->id == RUBATO_ID_USER_STACK;
+	       fixed->id == RUBATO_ID_KERNEL_STACK || fixed->id == RUBATO_ID_USER_STACK ||
+	       fixed->id == RUBATO_ID_FREQUENCY_POLICY || fixed->id == RUBATO_ID_FREQUENCY_MEASURED;
 }
 
 const struct schema_class *schema_fixed_mismatch(const struct schema *schema)

@@ -127,6 +127,26 @@ static void put_counter(const struct info_time *info)
 	putchar('\n');
 }
 
+static void put_frequency(const struct history_cpu *cpu)
+{
+	if (!cpu->max_khz) {
+		puts(cpu->has_unknown ?
+			     "not known: the hardware chose it, and it was not measured" :
+			     "not known");
+		return;
+	}
+	if (!cpu->measurements || cpu->changes)
+		printf("%s change%s, ", value_count(cpu->changes).text,
+		       cpu->changes == 1 ? "" : "s");
+	printf("%u", (cpu->min_khz + 500) / 1000);
+	if ((cpu->max_khz + 500) / 1000 != (cpu->min_khz + 500) / 1000)
+		printf(" to %u", (cpu->max_khz + 500) / 1000);
+	if (cpu->measurements)
+		puts(" MHz, with measured averages");
+	else
+		puts(cpu->has_unknown ? " MHz, and at times not known" : " MHz");
+}
+
 static void put_frequencies(const struct history *history)
 {
 	bool any = false;
@@ -134,14 +154,10 @@ static void put_frequencies(const struct history *history)
 	for (size_t i = 0; i < history->cpu_count; i++) {
 		const struct history_cpu *cpu = &history->cpus[i];
 
-		if (!cpu->max_khz && !cpu->changes)
+		if (!cpu->max_khz && !cpu->changes && !cpu->has_unknown)
 			continue;
-		printf("%-13sCPU %zu: %s change%s, %u", any ? "" : "Frequency", i,
-		       value_count(cpu->changes).text, cpu->changes == 1 ? "" : "s",
-		       cpu->min_khz / 1000);
-		if (cpu->max_khz / 1000 != cpu->min_khz / 1000)
-			printf(" to %u", cpu->max_khz / 1000);
-		puts(cpu->measurements ? " MHz, with measured averages" : " MHz");
+		printf("%-13sCPU %zu: ", any ? "" : "Frequency", i);
+		put_frequency(cpu);
 		any = true;
 	}
 	if (!any)

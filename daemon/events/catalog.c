@@ -13,7 +13,8 @@ static int offer_fixed(struct catalog *catalog, struct error *error)
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < schema_fixed_count; i++)
-		if (schema_fixed_classes[i].id >= RUBATO_ID_FIRST_EVENT)
+		if (schema_fixed_classes[i].id >= RUBATO_ID_FIRST_EVENT &&
+		    schema_fixed_classes[i].id != RUBATO_ID_FREQUENCY_AVERAGE)
 			ret = catalog_add_event(catalog, "", schema_fixed_classes[i].name, NULL,
 						false, error);
 	return ret;

@@ -78,6 +78,10 @@ void rubato_host_anchor(struct rubato_ring *ring, struct rubato_reading *reading
 	reading->anchor.boot_ns = reading->anchor.counter;
 }
 
+static __always_inline void rubato_host_slow_path(struct rubato_ring *ring, u64 now)
+{
+}
+
 void rubato_host_sealed(struct rubato_ring *ring)
 {
 }

@@ -188,7 +188,7 @@ class Rows {
   fastest() {
     if (!this.top)
       this.top =
-          Math.max(1,
+          Math.max(1, this.data.topKhz,
                    ...this.cpus.flat()
                        .flatMap(row => row.layers)
                        .filter(layer => layer.shape === "curve" || layer.shape === "limit")

@@ -77,6 +77,7 @@ interface TimelineData extends Record<"marks"|"messages"|"paused"|"suspended", P
   start: number;
   end: number;
   scheduled: number;
+  topKhz: number;
   cpus: CpuData[];
   marked: SpansData;
   requests: SpansData;

@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: MIT
+"""What the report, the page and info make of measured frequencies, and of mere requests."""
+from host.pages import Page, Slice
+from host.scene import event
+from host.story import MS, PLAYER, Story, report, table
+
+AVERAGE, POLICY, MEASURED = 35, 42, 43
+BELOW_TOP, METER = 1, 3
+ABOUT = [["time", "u64"], ["cpu", "u32"]]
+CLASSES = [{"id": POLICY, "name": "frequency:policy", "channel": 1,
+            "fields": [*ABOUT, ["top_khz", "u32"], ["source", "u8"]]},
+           {"id": MEASURED, "name": "frequency:measured", "channel": 1,
+            "fields": [*ABOUT, ["khz", "u32"], ["since", "u64"], ["busy_ns", "u64"]]}]
+
+
+class Speeds(Story):
+    def __init__(self, host):
+        super().__init__(host, PLAYER)
+        self.traces.schema["classes"] = self.traces.schema["classes"] + CLASSES
+
+    def tell(self, ms, number, layout, *values):
+        self._history.append(event(self.at(ms), number, f"QI{layout}", self.at(ms), 0, *values))
+
+    def measured(self, since, until, khz, busy=None):
+        self.tell(until, MEASURED, "IQQ", khz, self.at(since), (busy or until - since) * MS)
+
+
+def extremes(rubato):
+    cpu, = rubato.info("trace")["time"]["cpus"]
+    return cpu["min_khz"], cpu["max_khz"]
+
+
+def test_a_measurement_holds_for_its_own_time_and_beats_a_request(host, rubato):
+    story = Speeds(host)
+    story.tell(0, POLICY, "IB", 2600000, METER)
+    story.history(0, "state", 0, 0, 400000, 2600000, 1)
+    story.history(5, "change", 0, 2600000, 400000)
+    story.measured(10, 20, 3990000)
+    story.measured(20, 60, 800000, busy=10)
+    story.measured(70, 90, 2600000)
+    found = report(rubato, story.write(100))
+    assert table(found["views"]["frequency"], "khz", "total_ns") == \
+        [(800000, 10 * MS), (2600000, 20 * MS), (4000000, 10 * MS)]
+    assert table(found["views"]["frequency.cpus"], "mean_khz", "held_ns", "unknown_ns") == \
+        [(2500000, 0, 30 * MS)]
+    assert extremes(rubato) == (800000, 3990000)
+    window = report(rubato, "trace", "--since", "+12ms", "--until", "+15ms")
+    assert table(window["views"]["frequency"], "khz", "total_ns") == [(4000000, 3 * MS)]
+
+    (host.dir / "page.html").write_text(rubato("report", "trace", "--format", "html").stdout)
+    page = Page(host.dir / "page.html")
+    assert page.slices(page.cpus[0]["khz"], False) == [
+        Slice(story.at(since), story.at(until), khz)
+        for since, until, khz in ((10, 20, 3990000), (20, 60, 800000), (70, 90, 2600000))]
+    assert not page.cpus[0].get("limit")
+
+
+def test_the_state_that_boosts_has_no_figure(host, rubato):
+    story = Speeds(host)
+    story.tell(0, POLICY, "IB", 2600000, BELOW_TOP)
+    story.history(0, "state", 0, 1200000, 400000, 2600000, 1)
+    story.history(30, "change", 0, 1200000, 2600000)
+    found = report(rubato, story.write(100))
+    assert table(found["views"]["frequency.cpus"], "max_khz", "unknown_ns") == [(1200000, 70 * MS)]
+    assert "1200 MHz, and at times not known" in rubato("info", "trace").stdout
+
+
+def test_the_stale_figure_in_a_trace_of_the_first_release_is_passed_over(host, rubato):
+    story = Speeds(host)
+    story.history(0, "state", 0, 400000, 400000, 4000000, 1)
+    story.tell(80, AVERAGE, "IQ", 4000000, story.at(30))
+    found = report(rubato, story.write(100))
+    assert table(found["views"]["frequency"], "khz", "total_ns") == [(4000000, 50 * MS)]
+    assert extremes(rubato) == (4000000, 4000000)
