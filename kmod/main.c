@@ -6,6 +6,7 @@
 #include "counter.h"
 #include "device.h"
 #include "measure.h"
+#include "power.h"
 #include "reaper.h"
 #include "trace.h"
 
@@ -43,6 +44,7 @@ static void __exit rubato_exit(void)
 	atomic_notifier_chain_unregister(&panic_notifier_list, &panic_block);
 	rubato_device_unregister();
 	rubato_reaper_wait();
+	rubato_power_wait();
 }
 
 module_init(rubato_init);

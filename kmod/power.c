@@ -34,14 +34,18 @@ bool rubato_power_frozen(void)
  * interrupt is lost with the controller's state, and the CPU's queue then stands still: whoever
  * adds to a queue that is not empty raises no interrupt, and irq_work_sync() spins for ever.
  * So nothing is queued at those times, and everything that might have been is done afterwards.
+ *
+ * A CPU that no trace records is not to be interrupted. It has a traced one do everything instead.
  */
 
-void rubato_power_defer(struct irq_work *work)
+static bool is_traced(unsigned int cpu)
 {
-	/* Either we see the hold's end, or the work after it sees what the caller has stored. */
-	smp_mb();
-	if (!READ_ONCE(work_held) && cpu_online(smp_processor_id()))
-		irq_work_queue(work);
+	struct rubato_trace *trace;
+
+	rubato_for_each_trace(trace)
+		if (rubato_trace_ring(trace, cpu, RUBATO_CHANNEL_EVENTS))
+			return true;
+	return false;
 }
 
 static void wake_readers(void)
@@ -58,6 +62,60 @@ static void wake_readers(void)
 				rubato_cpu_ring_wake(ring);
 	}
 	preempt_enable_notrace();
+}
+
+static void do_deferred(void)
+{
+	wake_readers();
+	rubato_frequency_check_wall_clock();
+}
+
+static atomic_t relay_pending;
+
+static void on_relay(void *unused)
+{
+	/* Fully ordered: we see what those have stored who found it pending. */
+	atomic_xchg(&relay_pending, false);
+	do_deferred();
+}
+
+static call_single_data_t relay = CSD_INIT(on_relay, NULL);
+
+/* Returns false if no traced CPU is online. */
+static bool relay_to_traced_cpu(void)
+{
+	unsigned int cpu;
+
+	for_each_online_cpu(cpu) {
+		if (!is_traced(cpu))
+			continue;
+		if (!atomic_xchg(&relay_pending, true) &&
+		    smp_call_function_single_async(cpu, &relay))
+			atomic_set(&relay_pending, false);
+		return true;
+	}
+	return false;
+}
+
+void rubato_power_defer(struct irq_work *work)
+{
+	unsigned int cpu = smp_processor_id();
+
+	/* Either we see the hold's end, or the work after it sees what the caller has stored. */
+	smp_mb();
+	if (READ_ONCE(work_held) || !cpu_online(cpu))
+		return;
+	/* An NMI may not interrupt another CPU. */
+	if (is_traced(cpu) || in_nmi() || !relay_to_traced_cpu())
+		irq_work_queue(work);
+}
+
+void rubato_power_wait(void)
+{
+	while (atomic_read(&relay_pending))
+		cond_resched();
+	/* on_relay() runs with interrupts off. */
+	synchronize_rcu();
 }
 
 /* Idle */
@@ -225,8 +283,7 @@ static void on_suspend_step(void *unused, const char *step, int value, bool star
 		WRITE_ONCE(work_held, true);
 	} else if (starts && !strcmp(step, "dpm_resume_noirq")) {
 		WRITE_ONCE(work_held, false);
-		wake_readers();
-		rubato_frequency_check_wall_clock();
+		do_deferred();
 	}
 
 	preempt_disable_notrace();

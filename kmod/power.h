@@ -21,8 +21,11 @@ bool rubato_power_frozen(void);
 
 /*
  * The module's only way to irq_work_queue(), with preemption off. It drops the work where suspend
- * or hotplug would strand it, so power.c has to make up for each user afterwards.
+ * or hotplug would strand it, and on a CPU that is not traced, so power.c has to make up for each
+ * user afterwards.
  */
 void rubato_power_defer(struct irq_work *work);
+/* Before the module goes. */
+void rubato_power_wait(void);
 
 #endif
