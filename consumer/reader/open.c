@@ -75,6 +75,7 @@ static int add_chunks(struct rubato_trace *trace, const char *folder, struct err
 
 	if (ret)
 		return ret;
+	trace->is_series = true;
 	for (int i = 0; i < listing.count; i++) {
 		CLEANUP(free) char *path = NULL;
 

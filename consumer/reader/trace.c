@@ -322,6 +322,29 @@ static bool find_span(struct rubato_trace *trace, u32 channel)
 	return found;
 }
 
+/* A chunk that is read alone promises no end: the next may go on from it. A snapshot does. */
+static void note_broken_link(struct rubato_trace *trace, const struct recording *recording)
+{
+	if (!trace->is_series &&
+	    schema_description(recording->schema)->mode != RUBATO_MODE_OVERWRITE)
+		return;
+	for (size_t i = 0; i < recording->stream_slots; i++) {
+		const struct trace_stream *stream = recording->streams[i];
+		const struct packet_entry *last;
+
+		if (!stream || !stream->count)
+			continue;
+		last = &stream->packets[stream->count - 1];
+		if (!(last->flags & RUBATO_PACKET_CLOSING) || packet_ends_stream(last))
+			continue;
+		trace_note_damage(trace,
+				  "%s was cut short: the link ended before the recording did, so "
+				  "each CPU's last events may be missing",
+				  trace->sources[last->source]->name);
+		return;
+	}
+}
+
 int trace_finish(struct rubato_trace *trace, struct error *error)
 {
 	free(TAKE(trace->schema_text));
@@ -333,6 +356,8 @@ int trace_finish(struct rubato_trace *trace, struct error *error)
 			return error_no_memory(error);
 	for (size_t i = 0; i < trace->stream_count; i++)
 		index_finish(trace->streams[i]);
+	for (size_t i = 0; i < trace->recording_count; i++)
+		note_broken_link(trace, trace->recordings[i]);
 	if (trace->stream_count)
 		qsort(trace->streams, trace->stream_count, sizeof(*trace->streams),
 		      compare_streams);

@@ -91,6 +91,7 @@ struct rubato_trace {
 	char *damage[TRACE_DAMAGE_MAX + 1];
 	size_t damage_count;
 	u64 damage_total;
+	bool is_series; /* a folder of chunks was named, so its last is taken for the end */
 	char *schema_text; /* while opening: the last one parsed, which most chunks repeat */
 	size_t schema_size;
 	struct recording *schema_owner;
@@ -131,6 +132,12 @@ int trace_check_packet(const struct rubato_trace *trace, const struct packet_ent
 		       const struct rubato_packet_header *header);
 
 #define PACKET_WRONG_SUM "a packet's records have a wrong checksum"
+
+/* Whether its recorder, or a rotation, ended it, and not a receiver that heard no more. */
+static inline bool packet_ends_stream(const struct packet_entry *packet)
+{
+	return packet->flags & RUBATO_PACKET_CLOSING && !(packet->flags & RUBATO_PACKET_PARTIAL);
+}
 
 static inline bool packet_is_empty(const struct packet_entry *packet)
 {

@@ -22,6 +22,11 @@ static void stop_observing(struct intake *intake)
 	intake->observed = (struct intern){ sizeof(u64) };
 }
 
+int intake_await_end(struct intake *intake, struct error *error)
+{
+	return intake->begun ? store_await_end(intake->store, intake->files, error) : 0;
+}
+
 void intake_release(struct intake *intake)
 {
 	stop_observing(intake);
@@ -170,8 +175,11 @@ int intake_take(struct intake *intake, const struct flat_block *unit, struct err
 		return take_end(intake, error);
 	if (header->kind != FLAT_FILE && header->kind != FLAT_PACKET)
 		return 0;
-	if (header->part != intake->part)
+	if (header->part != intake->part) {
+		if (intake_await_end(intake, error))
+			return error_code(error);
 		forget_files(intake);
+	}
 	intake->part = header->part;
 	intake->ended = false;
 	return header->kind == FLAT_FILE ? take_file(intake, unit, error) :

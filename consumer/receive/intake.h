@@ -30,6 +30,9 @@ struct intake {
 /* EBADMSG: the sender is at fault. After any other failure, give it the same unit again. */
 int intake_take(struct intake *intake, const struct flat_block *unit, struct error *error);
 
+/* When nothing more may come of the present part: see store_await_end(). */
+int intake_await_end(struct intake *intake, struct error *error);
+
 /* Ends the observer's trace. */
 void intake_release(struct intake *intake);
 

@@ -311,6 +311,8 @@ int receiver_run(struct receiver *receiver, struct receiver_result *result, stru
 	int ret = serve(receiver, &failure), closed;
 
 	set_two_way(receiver, false);
+	if (!ret)
+		ret = intake_await_end(&receiver->intake, &failure);
 	closed = store_close(receiver->intake.store, true, ret ? NULL : &failure);
 	result->removed = store_end(receiver->intake.store);
 	intake_release(&receiver->intake);

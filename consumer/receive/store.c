@@ -12,6 +12,7 @@ struct place {
 	struct rubato_packet_header
 		edge; /* after all that has been dealt with; no magic if unknown */
 	u16 opening_flags; /* for the next chunk */
+	bool unended; /* the sender has yet to close the stream */
 	struct writer writer; /* has no sink unless the stream is open in the chunk */
 };
 
@@ -57,7 +58,8 @@ static void aim(struct place *place, struct sink *sink, u64 offset)
 	writer_init(&place->writer, sink, &ring, offset);
 }
 
-int store_close(struct store *store, bool for_good, struct error *error)
+/* `if_unended` is a further flag for the closing packets of streams that the sender has not closed. */
+static int close_chunk(struct store *store, u16 if_unended, bool for_good, struct error *error)
 {
 	int ret = 0, finished;
 
@@ -65,10 +67,10 @@ int store_close(struct store *store, bool for_good, struct error *error)
 		return 0;
 	for (u32 i = 0; i < store->places.count; i++) {
 		struct place *place = place_at(store, i);
+		u16 flags = RUBATO_PACKET_CLOSING | (place->unended ? if_unended : 0);
 
 		if (place->writer.sink && place->writer.stream.offset && !ret)
-			ret = writer_put_edge(&place->writer, &place->edge, RUBATO_PACKET_CLOSING,
-					      error);
+			ret = writer_put_edge(&place->writer, &place->edge, flags, error);
 		if (ret && !for_good)
 			return ret;
 		place->writer.sink = NULL;
@@ -77,6 +79,16 @@ int store_close(struct store *store, bool for_good, struct error *error)
 	store->tidy_at = 0;
 	finished = output_finish(store->output, TAKE(store->chunk), ret ? NULL : error);
 	return ret ?: finished;
+}
+
+int store_close(struct store *store, bool for_good, struct error *error)
+{
+	int ret = close_chunk(store, RUBATO_PACKET_PARTIAL, for_good, error);
+
+	/* Once is enough to say so. */
+	for (u32 i = 0; !store->chunk && i < store->places.count; i++)
+		place_at(store, i)->unended = false;
+	return ret;
 }
 
 /* Takes the place from a stream's last packet. With a chunk, it reopens one that was not closed. */
@@ -96,6 +108,7 @@ static int adopt_stream(struct store *store, const struct rubato_trace *trace,
 	place->edge = ring_edge_after(&header);
 	if (!store->chunk || header.flags & RUBATO_PACKET_CLOSING)
 		return 0;
+	place->unended = true;
 	aim(place, store->chunk, last->offset + last->size);
 	return writer_open(&place->writer, error);
 }
@@ -223,6 +236,14 @@ static int open_chunk(struct store *store, const struct sink_file *files, struct
 	return ret;
 }
 
+int store_await_end(struct store *store, const struct sink_file *files, struct error *error)
+{
+	for (u32 i = 0; i < store->places.count; i++)
+		if (place_at(store, i)->unended)
+			return open_chunk(store, files, error);
+	return 0;
+}
+
 static bool is_beyond(const struct rubato_packet_header *packet,
 		      const struct rubato_packet_header *edge)
 {
@@ -245,11 +266,14 @@ int store_packet(struct store *store, const struct rubato_packet_header *packet,
 		return error_no_memory(error);
 	first = !place->edge.magic;
 	if (first) {
+		place->unended = true;
 		place->edge = empty ? *packet : ring_edge_before(packet);
 		place->opening_flags = packet->flags & RUBATO_PACKET_OVERWRITTEN;
 	}
 	if (packet->flags & RUBATO_PACKET_OPENING)
 		return first;
+	if (packet->flags & RUBATO_PACKET_CLOSING)
+		place->unended = false;
 	if (!is_beyond(packet, &place->edge) && !first)
 		return 0;
 	ret = open_chunk(store, files, error);
@@ -259,6 +283,7 @@ int store_packet(struct store *store, const struct rubato_packet_header *packet,
 	if (ret < 0)
 		return ret;
 	place->edge = ring_edge_after(packet);
+	place->unended |= !empty;
 	if (store->chunk && !empty && !store->snapshot && limit && sink_fill(store->chunk) >= limit)
 		store->rotate_at = 0;
 	return 1;
@@ -267,7 +292,7 @@ int store_packet(struct store *store, const struct rubato_packet_header *packet,
 int store_tend(struct store *store, u64 *wait_ns, struct error *error)
 {
 	u64 now = clock_ns(CLOCK_BOOTTIME), next;
-	int ret = now >= store->rotate_at ? store_close(store, false, error) : 0;
+	int ret = now >= store->rotate_at ? close_chunk(store, 0, false, error) : 0;
 
 	*wait_ns = CLOCK_NEVER;
 	if (ret || !store->output)

@@ -33,7 +33,13 @@ int store_put(struct store *store, const struct sink_file *file, struct error *e
 int store_packet(struct store *store, const struct rubato_packet_header *packet,
 		 const struct sink_file *files, struct error *error);
 
-/* Finishes the open chunk. With `for_good`, even if its closing packets cannot be written. */
+/* The sender may be gone. If it left streams open, this opens a chunk that can say so. */
+int store_await_end(struct store *store, const struct sink_file *files, struct error *error);
+
+/*
+ * Finishes the open chunk, and marks the streams that the sender has not closed as cut short. With
+ * `for_good`, even if its closing packets cannot be written.
+ */
 int store_close(struct store *store, bool for_good, struct error *error);
 
 /* Rotates and applies retention, if it is time. `wait_ns` gets how long until it next is. */

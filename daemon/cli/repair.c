@@ -30,8 +30,7 @@ static bool is_torn(const struct rubato_trace *trace)
 	for (size_t i = 0; i < trace->stream_count; i++) {
 		const struct trace_stream *stream = trace->streams[i];
 
-		if (!stream->count ||
-		    !(stream->packets[stream->count - 1].flags & RUBATO_PACKET_CLOSING))
+		if (!stream->count || !packet_ends_stream(&stream->packets[stream->count - 1]))
 			return true;
 	}
 	return false;

@@ -60,6 +60,20 @@ def test_a_command_carries_the_link(host, rubato, made, sender, receiver):
     assert rubato("print", "got").stdout == made
 
 
+def test_the_fleets_hook_exports_every_span_once(host, rubato):
+    script = (ROOT / "docs/fleet.md").read_text().split("```bash\n")[1].split("```")[0]
+    (host.dir / "to-fleet").write_text(script)
+    host.call("make_trace", "made", 1500, "1", "4096")
+    host.call(*SEND, "exec:rubato receive - -o got --rotate-size 4K --hook 'bash to-fleet fleet'")
+
+    def spans(trace):
+        return rubato("print", trace, "-e", "span:syscall", "--time", "utc", "--format",
+                      "json").stdout.splitlines()
+    exported = host.run("zcat fleet/*/*/*.gz | grep span:syscall").stdout.splitlines()
+    assert sorted(exported) == sorted(spans("got"))
+    assert len(exported) > sum(len(spans(chunk)) for chunk in chunks(host))
+
+
 def test_a_receiver_may_store_nothing(host, made):
     before = set(host.dir.iterdir())
     result = host.call(*SEND, "exec:rubato receive -")
@@ -83,6 +97,24 @@ def test_a_connection_that_breaks_anywhere_doubles_nothing(host, rubato, made):
     assert (host.dir / "runs").read_text().count("\n") > 2
     assert rubato("print", "got").stdout == made
     assert sum(rubato.info(chunk)["events"] for chunk in chunks(host)) == EVENTS
+
+
+@pytest.mark.parametrize("options, count", [("", 20), ("--compress", 20),
+                                            ("--rotate-size 4K", 20), ("--rotate-size 4K", 21)])
+def test_a_series_says_that_its_recorder_vanished_until_it_comes_back(host, rubato, made, blocks,
+                                                                      options, count):
+    """In one of the last two it vanishes between two chunks."""
+    def receive(sent):
+        (host.dir / "sent").write_bytes(flat.join(sent))
+        host.run(f"rubato receive - -o got {options} <sent", check=False)
+        return rubato("print", "got", check=False)
+
+    result = receive(blocks[:count])
+    assert result.status == 1 and result.stderr.count("the link ended before") == 1
+    assert result.stdout.count("\n") == sum(block.events for block in blocks[:count])
+    assert "torn off" in rubato("repair", "got", "-o", "copy").stderr
+    result = receive(blocks)
+    assert (result.status, result.stderr, result.stdout) == (0, "", made)
 
 
 @pytest.mark.parametrize("form", [(), ("--compress",)], ids=["folders", "flat"])
