@@ -106,6 +106,10 @@ and says why one is the default. The exit status is 1 if tracing cannot work.
 	output, and _COMMAND_'s output goes to standard error. A series of such a
 	name is a folder of flat files.
 
+	A terminal is refused unless it passes bytes unchanged, as in raw mode.
+	If standard error leads to the same place, all but a fatal error is
+	dropped from it. This holds for every command's binary output.
+
 *-o exec:*_COMMAND_
 	The standard input of a shell command, which has no terminal. If that is
 	*receive*, perhaps behind ssh or adb, packets are kept until it
@@ -430,7 +434,8 @@ lost and overwrote. The counts come from the packets' headers. If a series lacks
 its first chunks, *Earlier* (*earlier* in JSON) counts the events before it.
 
 *--events*
-	Also count the events by name, which reads and checks every packet.
+	Also count the events by name, which reads and checks every packet. Without
+	it, those of a trace of over ten million events may go unchecked.
 
 *--format* text|json
 	JSON has *events*, *lost*, *overwritten*, *packets* and *bytes*, in all
@@ -493,8 +498,8 @@ the messages from around it.
 	JSON is one object, with *findings* and *views*. Times are nanoseconds.
 	HTML is one file that needs nothing else, with a timeline and a flame graph
 	besides. It holds at most 200 findings and 500 rows of a table, and is not
-	written to a terminal. The default is text, or what the ending of _FILE_
-	says: *.json* or *.html*.
+	written to a terminal that is not in raw mode. The default is text, or
+	what the ending of _FILE_ says: *.json* or *.html*.
 
 *-o*, *--output* _FILE_, *--force*
 	Write the report there; and replace a file that exists.

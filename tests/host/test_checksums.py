@@ -77,6 +77,12 @@ def test_every_folder_that_is_written_is_sealed_and_plain_ctf(host, rubato, comm
         rubato.events(folder, "-e", "sched:*"))
 
 
+def test_what_replaces_a_folder_of_version_1_is_sealed(host, rubato):
+    rubato("repair", SAMPLE, "-o", shutil.copytree(SAMPLES / "version-1", host.dir / "old"),
+           "--force")
+    assert_sealed_as_specified(host.dir / "old")
+
+
 def test_a_folder_of_version_1_is_finished_as_it_was_begun(host, rubato):
     chunk = shutil.copytree(SAMPLES / "version-1", host.dir / "got/chunk-00000001-20260101T000000Z")
     for stream in chunk.glob("*_[01]"):
