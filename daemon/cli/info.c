@@ -145,6 +145,7 @@ static void put_json_counts(struct trace_counts counts)
 {
 	printf("\"events\": %llu, \"lost\": %llu, \"overwritten\": %llu, \"packets\": %llu, \"bytes\": %llu",
 	       counts.events, counts.lost, counts.overwritten, counts.packets, counts.bytes);
+	printf(", \"earlier\": %llu", counts.earlier);
 }
 
 static int print_json(const struct info *info)
@@ -243,6 +244,9 @@ static int print_text(const struct info *info)
 	printf("%-13s%s\n", "Lost", value_count(total.lost).text);
 	if (total.overwritten)
 		printf("%-13s%s\n", "Overwritten", value_count(total.overwritten).text);
+	if (total.earlier)
+		printf("%-13s%s more happened before this part of the trace\n", "Earlier",
+		       value_count(total.earlier).text);
 	printf("%-13s%s", "Size", value_size(total.bytes).text);
 	if (total.events)
 		printf(", %.1f bytes an event", (double)total.bytes / total.events);
