@@ -10,10 +10,14 @@
 #define NEVER UINT64_MAX
 #define GAUGE_WINDOW (16 << 10)
 
-/* A measurement is written when it ends, so each stream is read ahead for where they begin. */
+/*
+ * A measurement is written when it ends, and a hole in the channel is told when it is over. So each
+ * stream is read ahead, for where those begin.
+ */
 struct gauge {
 	struct lane *lane;
 	struct rubato_frequency_measured record;
+	bool is_hole; /* then the record has only its times */
 	bool begun;
 	u64 due; /* when the record begins, or else ends */
 };
@@ -21,6 +25,7 @@ struct gauge {
 struct cpu_speed {
 	struct speed told;
 	bool wanted;
+	bool has_policy;
 	u8 source;
 	u32 stated_khz;
 	u32 min_khz;
@@ -37,7 +42,9 @@ struct speeds {
 	struct gauge *first; /* the one that is due first, or NULL */
 	u64 start;
 	u64 end;
-	size_t started; /* the CPUs whose first state has been given */
+	size_t holes; /* that are open: any CPU's changes may have been in them */
+	size_t swept; /* after something that concerns all CPUs: those whose news is given */
+	u64 sweep_time;
 	size_t cpu_count;
 	struct cpu_speed cpus[];
 };
@@ -77,6 +84,7 @@ static struct cpu_speed *apply(struct speeds *speeds, const struct rubato_item *
 		cpu->min_khz = limits->min_khz;
 		cpu->max_khz = limits->max_khz;
 	} else {
+		cpu->has_policy = true;
 		cpu->source = policy->source;
 		cpu->top_khz = policy->top_khz;
 	}
@@ -103,6 +111,12 @@ static bool take_measurement(struct speeds *speeds, struct gauge *gauge)
 	struct rubato_frequency_measured *record = &gauge->record;
 	u32 id = item->kind == RUBATO_ITEM_EVENT ? item->type->class->id : 0;
 
+	gauge->is_hole = item->kind == RUBATO_ITEM_LOST || item->kind == RUBATO_ITEM_OVERWRITTEN;
+	if (gauge->is_hole) {
+		*record = (struct rubato_frequency_measured){ .time = item->stamp.time,
+							      .since = item->since };
+		return true;
+	}
 	if (id == RUBATO_ID_FREQUENCY_MEASURED) {
 		memcpy(record, item->payload, sizeof(*record));
 	} else if (id == RUBATO_ID_FREQUENCY_AVERAGE) {
@@ -123,6 +137,9 @@ static int load(struct speeds *speeds, struct gauge *gauge)
 	while (ret > 0 && !take_measurement(speeds, gauge));
 	gauge->begun = false;
 	gauge->due = ret > 0 ? MAX(gauge->due, gauge->record.since) : NEVER;
+	/* A trace that has no frequency:policy shows it only by this. */
+	if (ret > 0 && !gauge->is_hole && !speeds->cpus[gauge->record.cpu].has_policy)
+		speeds->cpus[gauge->record.cpu].source = RUBATO_KHZ_MEASURED;
 	return MIN(ret, 0);
 }
 
@@ -143,10 +160,26 @@ static void find_first(struct speeds *speeds)
 	speeds->first = first;
 }
 
-/* A record that begins where the last one ends takes over in the same step. */
-static int move_gauge(struct speeds *speeds, struct cpu_speed **moved)
+static int move_hole(struct speeds *speeds, struct gauge *gauge)
 {
-	struct gauge *gauge = speeds->first;
+	speeds->swept = 0;
+	speeds->sweep_time = MAX(gauge->due, speeds->start);
+	if (!gauge->begun) {
+		speeds->holes++;
+		gauge->begun = true;
+		gauge->due = MAX(gauge->due, gauge->record.time);
+		return 0;
+	}
+	/* The next packet states them anew. */
+	for (size_t i = 0; i < speeds->cpu_count; i++)
+		speeds->cpus[i].stated_khz = 0;
+	speeds->holes--;
+	return load(speeds, gauge);
+}
+
+/* A record that begins where the last one ends takes over in the same step. */
+static int move_record(struct speeds *speeds, struct gauge *gauge, struct cpu_speed **moved)
+{
 	u32 number = gauge->record.cpu;
 	u64 now = gauge->due;
 	int ret = 0;
@@ -157,8 +190,16 @@ static int move_gauge(struct speeds *speeds, struct cpu_speed **moved)
 			(*moved)->gauge = NULL;
 		ret = load(speeds, gauge);
 	}
-	if (gauge->due == now && gauge->record.cpu == number)
+	if (gauge->due == now && !gauge->is_hole && gauge->record.cpu == number)
 		begin(speeds, gauge);
+	return ret;
+}
+
+static int move_gauge(struct speeds *speeds, struct cpu_speed **moved)
+{
+	struct gauge *gauge = speeds->first;
+	int ret = gauge->is_hole ? move_hole(speeds, gauge) : move_record(speeds, gauge, moved);
+
 	find_first(speeds);
 	return ret;
 }
@@ -181,9 +222,6 @@ static int open_gauges(struct speeds *speeds, const struct rubato_trace *trace)
 		ret = load(speeds, gauge);
 		if (ret)
 			return ret;
-		/* A trace that has no frequency:policy shows it only by this. */
-		if (gauge->due != NEVER)
-			speeds->cpus[gauge->record.cpu].source = RUBATO_KHZ_MEASURED;
 	}
 	find_first(speeds);
 	return 0;
@@ -201,7 +239,7 @@ static u64 next_step(const struct speeds *speeds)
 
 static int step(struct speeds *speeds, struct cpu_speed **cpu)
 {
-	if (!speeds->ahead || speeds->ahead->stamp.time != next_step(speeds))
+	if (speeds->first && speeds->first->due == next_step(speeds))
 		return move_gauge(speeds, cpu);
 	*cpu = apply(speeds, speeds->ahead);
 	return read_ahead(speeds);
@@ -220,6 +258,7 @@ int speeds_new(const struct rubato_trace *trace, const struct rubato_selection *
 		return -ENOMEM;
 	speeds->cpu_count = count;
 	speeds->start = MAX(selection->since, trace->start);
+	speeds->sweep_time = speeds->start;
 	speeds->end = selection->has_until ? selection->until : NEVER;
 	for (size_t i = 0; i < trace->stream_count; i++) {
 		u32 cpu = trace->streams[i]->cpu;
@@ -252,13 +291,15 @@ void speeds_free(struct speeds *speeds)
 	free(speeds);
 }
 
-static bool take_news(struct cpu_speed *cpu, u64 time, struct speed *speed)
+static bool take_news(const struct speeds *speeds, struct cpu_speed *cpu, u64 time,
+		      struct speed *speed)
 {
+	u32 stated_khz = speeds->holes ? 0 : cpu->stated_khz;
 	const struct speed *told = &cpu->told;
 	struct speed now = {
 		.time = time,
 		.cpu = told->cpu,
-		.khz = rubato_known_khz(cpu->source, cpu->top_khz, cpu->stated_khz),
+		.khz = rubato_known_khz(cpu->source, cpu->top_khz, stated_khz),
 		.min_khz = cpu->min_khz,
 		.max_khz = cpu->max_khz,
 		.top_khz = cpu->top_khz,
@@ -283,23 +324,24 @@ static bool take_news(struct cpu_speed *cpu, u64 time, struct speed *speed)
 
 u64 speeds_due(const struct speeds *speeds)
 {
-	return speeds->started < speeds->cpu_count ? speeds->start : next_step(speeds);
+	return speeds->swept < speeds->cpu_count ? speeds->sweep_time : next_step(speeds);
 }
 
 int speeds_next(struct speeds *speeds, u64 until, struct speed *speed)
 {
 	u64 time;
 
-	while (speeds->started < speeds->cpu_count && speeds->start <= until)
-		if (take_news(&speeds->cpus[speeds->started++], speeds->start, speed))
-			return 1;
-	while ((time = next_step(speeds)) != NEVER && time <= until) {
-		struct cpu_speed *cpu;
-		int ret = step(speeds, &cpu);
+	while ((time = speeds_due(speeds)) != NEVER && time <= until) {
+		struct cpu_speed *cpu = NULL;
+		int ret = 0;
 
+		if (speeds->swept < speeds->cpu_count)
+			cpu = &speeds->cpus[speeds->swept++];
+		else
+			ret = step(speeds, &cpu);
 		if (ret)
 			return ret;
-		if (cpu && take_news(cpu, time, speed))
+		if (cpu && take_news(speeds, cpu, time, speed))
 			return 1;
 	}
 	return 0;

@@ -3,7 +3,7 @@
  * Each selected CPU's real frequency and its limits over the selected time: first as they stood at
  * its start, then every change. The channel's restatements of what is known are left out, and so
  * are the kernel's requests where the hardware need not keep to them. A measurement holds for the
- * time that it was taken over, and no longer.
+ * time that it was taken over, and no longer. Where records are missing, no report holds.
  */
 #ifndef RUBATO_READER_SPEEDS_H
 #define RUBATO_READER_SPEEDS_H

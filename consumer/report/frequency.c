@@ -253,6 +253,6 @@ void view_frequency(struct analysis *analysis, struct report_view *view)
 	if (analysis->frequency_lost)
 		report_note(
 			report, &view->notes,
-			"%s changes of frequency were lost, so some time is at the wrong frequency here.",
+			"%s records of frequency were lost, and their time counts as not known.",
 			value_count(analysis->frequency_lost).text);
 }

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: MIT
 """What the report, the page and info make of measured frequencies, and of mere requests."""
+import pytest
+
 from host.pages import Page, Slice
 from host.scene import event
 from host.story import MS, PLAYER, Story, report, table
+from host.traces import CLOSING, OPENING, OVERWRITTEN, Ring, Traces
 
 AVERAGE, POLICY, MEASURED = 35, 42, 43
 BELOW_TOP, METER = 1, 3
@@ -72,3 +75,24 @@ def test_the_stale_figure_in_a_trace_of_the_first_release_is_passed_over(host, r
     found = report(rubato, story.write(100))
     assert table(found["views"]["frequency"], "khz", "total_ns") == [(4000000, 50 * MS)]
     assert extremes(rubato) == (4000000, 4000000)
+
+
+def test_no_report_holds_across_missing_records(host, rubato):
+    """CPU 0's changes were written on CPU 1, whose ring begins late and then overflows."""
+    def at(ms):
+        return 10**10 + ms * MS
+
+    def state(ms, khz):
+        return event(at(ms), 32, "QIIIIB", at(ms), 0, khz, 400000, 4000000, 1)
+
+    events, quiet, busy = Ring(0), Ring(0, channel=1), Ring(1, channel=1)
+    busy.packet(state(1, 700000))
+    kept = [busy.edge(OPENING | OVERWRITTEN, at(30)),
+            busy.packet(state(30, 2000000), state(50, 2000000))]
+    busy.lost += 5
+    kept += [busy.packet(state(90, 3000000)), busy.edge(CLOSING, at(100))]
+    Traces(host).write("trace", [events.edge(OPENING, at(0)), events.edge(CLOSING, at(100))],
+                       quiet.stream([state(0, 1000000)]), kept)
+    views = report(rubato, "trace")["views"]
+    assert [row["khz"] for row in views["frequency"]] == [2000000, 3000000]
+    assert views["frequency.cpus"][0]["unknown_ns"] == pytest.approx(70 * MS, rel=0.001)
