@@ -9,17 +9,11 @@ from host.traces import CLOSING, OPENING, OVERWRITTEN, Ring, Traces
 
 AVERAGE, POLICY, MEASURED = 35, 42, 43
 BELOW_TOP, METER = 1, 3
-ABOUT = [["time", "u64"], ["cpu", "u32"]]
-CLASSES = [{"id": POLICY, "name": "frequency:policy", "channel": 1,
-            "fields": [*ABOUT, ["top_khz", "u32"], ["source", "u8"]]},
-           {"id": MEASURED, "name": "frequency:measured", "channel": 1,
-            "fields": [*ABOUT, ["khz", "u32"], ["since", "u64"], ["busy_ns", "u64"]]}]
 
 
 class Speeds(Story):
     def __init__(self, host):
         super().__init__(host, PLAYER)
-        self.traces.schema["classes"] = self.traces.schema["classes"] + CLASSES
 
     def tell(self, ms, number, layout, *values):
         self._history.append(event(self.at(ms), number, f"QI{layout}", self.at(ms), 0, *values))
