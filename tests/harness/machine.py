@@ -104,8 +104,8 @@ class Machine:
     def _processor(self, arch):
         if self.kvm:
             return ["-accel", "kvm", "-cpu", "host"]
-        # Linux grants a constant TSC to an Intel CPU of this age.
-        model = "" if self.old_cpu or self.foreign else ",vendor=GenuineIntel,family=6,model=60"
+        # Linux grants a constant TSC to Intel CPUs up to this model; a later one must claim it.
+        model = "" if self.old_cpu or self.foreign else ",vendor=GenuineIntel,family=6,model=58"
         if self.cold and not self.foreign:
             model += ",-cx16"  # after a suspend, QEMU 7.2's cmpxchg16b can corrupt the flags
         counted = f"shift=0,sleep={'on' if self.paced else 'off'}"
