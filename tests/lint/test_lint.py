@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, HarnessError, build, kernel
+from harness import ROOT, HarnessError, apt, build, kernel, sysroot
 from harness.machine import KERNELS
 from harness.process import run
 
@@ -50,10 +50,17 @@ def check(command, names, separately=False, remedy=""):
         pytest.fail("".join(complaints)[:30000] + remedy, pytrace=False)
 
 
+def formatter():
+    """Debian 12's on every host, since each version lays some lines out in its own way."""
+    if apt.DEBIAN_12.is_the_hosts:
+        return "clang-format"
+    return sysroot.tools(apt.DEBIAN_12, "clang-format-14") / "usr/bin/clang-format-14"
+
+
 def test_clang_format(files):
-    check(["clang-format", "--dry-run", "--Werror", "--ferror-limit=1"],
+    check([formatter(), "--dry-run", "--Werror", "--ferror-limit=1"],
           written_in(files, (".c", ".h", ".js", ".ts")),
-          remedy="\nclang-format -i FILE... mends these.")
+          remedy=f"\n{formatter()} -i FILE... mends these.")
 
 
 def test_shellcheck(files):
