@@ -6,16 +6,19 @@
  */
 #include <err.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define PORT 3 /* opened by init */
+#define DRIVER "/sys/bus/virtio/drivers/virtio_console"
 #define MAX_JOBS 128
 
 enum type {
@@ -49,11 +52,59 @@ static struct {
 	char bytes[32768 - sizeof(struct header)];
 } out;
 
+static void write_file(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 || write(fd, text, strlen(text)) < 0)
+		err(1, "%s", path);
+	close(fd);
+}
+
+/* Makes the driver ask the host about its ports again. */
+static void reopen_port(void)
+{
+	const char *device;
+	glob_t found;
+	int fd;
+
+	if (glob(DRIVER "/virtio*", 0, NULL, &found))
+		errx(1, "the port has no device");
+	device = basename(found.gl_pathv[0]);
+	write_file(DRIVER "/unbind", device);
+	write_file(DRIVER "/bind", device);
+	globfree(&found);
+
+	while (glob("/dev/vport*p1", 0, NULL, &found))
+		usleep(10000);
+	fd = open(found.gl_pathv[0], O_RDWR | O_CLOEXEC);
+	if (fd < 0 || dup3(fd, PORT, O_CLOEXEC) < 0)
+		err(1, "%s", found.gl_pathv[0]);
+	close(fd);
+	globfree(&found);
+}
+
+/*
+ * The port hangs up for a moment after a suspend, and reads as ended meanwhile. On Linux 7.3 it
+ * stays so: the driver asks whether the host is there before it has room for the answer.
+ */
+static void await_port(void)
+{
+	struct pollfd port = { .fd = PORT };
+
+	for (int waits = 1; poll(&port, 1, 0) > 0; waits++) {
+		if (waits == 100)
+			reopen_port();
+		usleep(10000);
+	}
+}
+
 static void send_frame(enum type type, uint32_t job, int value, size_t size)
 {
 	const char *next = (const char *)&out;
 	ssize_t done;
 
+	await_port();
 	out.header = (struct header){ type, job, value, size };
 	for (size += sizeof(out.header); size; size -= done, next += done) {
 		done = write(PORT, next, size);
@@ -200,9 +251,8 @@ int main(void)
 				forward(index);
 		if (signals->revents)
 			reap(signals->fd);
-		/* The port hangs up for a moment after a suspend, and reads as ended meanwhile. */
 		if (port->revents & POLLHUP)
-			usleep(10000);
+			await_port();
 		else if (port->revents)
 			serve_request();
 	}
