@@ -66,11 +66,12 @@ static int call_method(const char *method, json_object *parameters, bool upgrade
 	ret = connection.socket < 0 ? connect_daemon(error) : 0;
 	ret = ret ?: exchange(call, &answer, &descriptor, error);
 	ret = ret ?: varlink_reply_error(answer, error);
-	if (ret || !reply)
+	if (!reply)
 		return ret;
+	cleanup_client_reply(reply);
 	reply->parameters = json_object_get(varlink_get(answer, "parameters", json_type_object));
 	reply->descriptor = TAKE_FD(descriptor);
-	return 0;
+	return ret;
 }
 
 int client_call(const char *method, json_object *parameters, struct client_reply *reply,

@@ -20,7 +20,8 @@ static inline void cleanup_client_reply(struct client_reply *reply)
 
 /*
  * Takes over `parameters`. That and `reply` may be NULL. The first call connects, and later ones
- * use the same connection. ENOTCONN: there is no daemon, or it went away.
+ * use the same connection. ENOTCONN: there is no daemon, or it went away. If the daemon answers with
+ * an error, `reply` gets that error's parameters.
  */
 int client_call(const char *method, json_object *parameters, struct client_reply *reply,
 		struct error *error);

@@ -114,6 +114,8 @@ static json_object *run_method(const struct method *method, struct call *call)
 {
 	const char *bad = find_bad_parameter(method, call->in);
 	struct error error = { 0 };
+	CLEANUP(json_object_put) json_object *trace = NULL;
+	json_object *reply;
 
 	if (bad)
 		return refuse("InvalidParameter", "parameter", bad);
@@ -122,11 +124,17 @@ static json_object *run_method(const struct method *method, struct call *call)
 		error_no_memory(&error);
 	else if (method->run(call, &error) >= 0)
 		return varlink_put(NULL, "parameters", call->out);
+	trace = json_object_get(varlink_get(call->out, "trace", json_type_object));
 	json_object_put(call->out);
 	if (method->run == get_description)
 		return refuse("InterfaceNotFound", "interface",
 			      varlink_string(call->in, "interface"));
-	return varlink_error_reply(&error);
+	reply = varlink_error_reply(&error);
+	/* A trace that ended badly has its last figures too, and its losses are among them. */
+	if (trace && !strcmp(varlink_string(trace, "state"), "stopped"))
+		varlink_put(varlink_get(reply, "parameters", json_type_object), "trace",
+			    TAKE(trace));
+	return reply;
 }
 
 json_object *call_answer(json_object *message, struct call *call)
