@@ -65,7 +65,7 @@ def test_what_overflows_while_the_daemon_is_dead_is_counted(daemon, guest, host)
     assert babeltrace(host, "t") == (stream.recorded, {0: stream.lost})
 
 
-@pytest.mark.parametrize("rotation", ["", "--rotate-size 16k"])
+@pytest.mark.parametrize("rotation", ["--reserve 0", "--rotate-size 16k --reserve 0"])
 def test_the_disk_fills_and_frees(daemon, guest, host, rubato, rotation):
     guest.run(f"""mount -t tmpfs -o size=1M none /mnt
         {START} --buffer 32k {rotation} -o /mnt/t; rubato start other -e mark -o /tmp/other

@@ -78,6 +78,27 @@ def test_a_trace_waits_at_the_reserve_and_leaves_room_for_a_snapshot(daemon, gue
     assert texts(rubato, "late") == list(range(80000, 80100))
 
 
+def test_a_triggers_snapshot_waits_until_all_of_it_fits(tracer, rubato):
+    tracer.run(f"{DISK}; head -c 1700k /dev/zero >/mnt/filler; cp /bin/true /tmp/fire")
+    recorder = Recorder(tracer, """--mode overwrite --buffer 1M -o /mnt/t \
+        --trigger 'sched_process_exec && filename == "/tmp/fire"'""")
+    tracer.run("numbered-marks 0 0 12000; /tmp/fire")
+    recorder.job.expect("the reserve of")
+    assert tracer.run("ls /mnt/t; rm /mnt/filler").stdout == ""
+    recorder.job.expect("fired at")
+    tracer.run("cp -r /mnt/t .")
+    recorder.end()
+    assert texts(rubato, "t") == list(range(12000))
+
+
+def test_small_chunks_leave_inodes_free(tracer):
+    result = tracer.run("""mount -t tmpfs -o size=8M,nr_inodes=200 none /mnt
+        rubato record -e mark --rotate-every 10ms -o /mnt/t -- sh -c '
+            until grep -q inodes /tmp/said; do sleep 0.1; done' 2>/tmp/said
+        df --output=iavail /mnt""")
+    assert 5 < int(result.stdout.split()[-1]) < 20
+
+
 def test_a_receiver_waits_at_the_reserve(tracer, rubato):
     tracer.run(f"""{DISK}; head -c 1500k /dev/zero >/mnt/filler
         rubato record -e mark --subbuf-size 16k -o /tmp/t.rbt -- numbered-marks 0 0 40000""")

@@ -59,7 +59,7 @@ def check_ended_programs_get_names(guest):
     """With Debian's setting, and though neither the daemon nor a hook has CAP_SYS_ADMIN."""
     result = guest.run("""
         echo 3 >/proc/sys/kernel/perf_event_paranoid; cp /usr/bin/bash /tmp/brief
-        printf '#!/bin/sh\\ngrep ^Cap /proc/self/status >/tmp/new; mv /tmp/new /tmp/caps\\n' >/tmp/tell
+        printf '#!/bin/sh\\ngrep ^Cap /proc/self/status >/tmp/c; mv /tmp/c /tmp/caps' >/tmp/tell
         chmod +x /tmp/tell
         rubato start names -e mark --profile 99 -o /tmp/names --hook /tmp/tell
         /tmp/brief -c 'for i in {1..20000}; do :; done'
@@ -68,7 +68,7 @@ def check_ended_programs_get_names(guest):
         grep -h ^Cap /proc/$(systemctl show rubatod --value -p MainPID)/task/*/status || true""")
     assert "no names" not in result.stderr
     sets = [int(line.split()[1], 16) for line in result.stdout.splitlines()]
-    assert len(sets) >= 10 and not any(capabilities & (SYS_ADMIN | SETPCAP) for capabilities in sets)
+    assert len(sets) >= 10 and not any(held & (SYS_ADMIN | SETPCAP) for held in sets)
     opener = guest.run("grep ^CapPrm /proc/$(pgrep -x rubato-opener)/status").stdout
     assert int(opener.split()[1], 16) == SYS_ADMIN
 
