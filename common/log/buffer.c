@@ -1,255 +1,305 @@
 // SPDX-License-Identifier: MIT
 #include <pthread.h>
-#include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/log/buffer.h"
-#include "common/log/process.h"
+#include "common/log/file.h"
+#include "common/log/guard.h"
+#include "common/log/sweep.h"
 
 #define RETRY_AFTER 1024
-
-__thread struct log_thread log_thread LOG_TLS_MODEL;
+#define CHECKPOINT_NS (RUBATO_LOG_STAMP_RANGE / 2)
+/* Verifying takes three system calls. This keeps them to a few parts in 10,000 of the time. */
+#define VERIFY_NS 10000000
+/* A thread that has not logged for this long has been doing other things, and is verified apart. */
+#define PAUSE_NS 20000
+/* After a pause this long it always is: a truncation is most likely to have fallen into one. */
+#define LONG_PAUSE_NS 1000000
+/* Programs set up their signals as they start, so a thread's first messages are all verified. */
+#define FIRST_VERIFIED 16
+/* So are all those of a thread that keeps undoing the guard, until it has not for this long. */
+#define WARY_NS 1000000000
+#define WARY_AFTER 4
+/* How long a file can be deleted, or without its header, before a thread that logs sees it. */
+#define LOOK_NS 1000000000
 
 static pthread_key_t exit_key;
 
-void log_block_begin(struct rubato_log_block *block, const struct log_store *store, u64 ns)
+int log_buffer_setup(void (*on_exit)(void *))
 {
-	block->lost = __atomic_load_n(&store->header->lost, __ATOMIC_RELAXED);
+	return -pthread_key_create(&exit_key, on_exit);
+}
+
+static void begin_block(struct rubato_log_block *block, const struct log_store *store, u64 ns)
+{
+	block->lost = log_store_is_gone(store) ? 0 : log_get(store->part->lost);
 	block->begin_ns = ns;
 	block->end_ns = ~0ULL;
-	block->pid = getpid();
-	block->tid = syscall(SYS_gettid);
 	prctl(PR_GET_NAME, block->comm);
 }
 
-static void seal(struct log_store *store, struct rubato_log_block *block, u64 end_ns)
+void log_block_begin_alone(struct rubato_log_block *block, const struct log_store *store)
 {
-	struct rubato_log_block sealed = *block;
-	int error;
-
-	if (sealed.fill >> 32) {
-		sealed.end_ns = end_ns;
-		error = log_store_append(store, &sealed, block + 1);
-		if (error)
-			log_store_count_lost(store, sealed.fill >> 32, error);
-	}
-	/* Whoever copies the buffer reads the sequence number before and after. */
-	__atomic_store_n(&block->fill, 0, __ATOMIC_RELAXED);
-	__atomic_store_n(&block->sequence, sealed.sequence + 1, __ATOMIC_RELEASE);
-	__atomic_thread_fence(__ATOMIC_RELEASE);
+	begin_block(block, store, log_clock_now());
+	block->end_ns = block->begin_ns;
+	block->pid = getpid();
+	block->tid = log_tid();
 }
 
-static void seal_own(struct log_store *store)
+static bool arm(u64 now)
 {
-	seal(store, log_thread.block, log_thread.base_ns + log_thread.stamp);
+	struct log_annex *annex = log_thread.annex;
+	enum log_guard_state state = log_guard_arm();
+
+	if (state == LOG_GUARD_RESTORED && annex->restorations == WARY_AFTER)
+		annex->wary_until_ns = now + WARY_NS;
+	else if (state == LOG_GUARD_RESTORED)
+		annex->restorations++;
+	return state != LOG_GUARD_FAILED;
+}
+
+/* With the guard armed: whether the file still has the buffer. */
+static bool is_intact(void)
+{
+	const struct log_thread *thread = &log_thread;
+	u64 id = log_get(thread->block->id);
+
+	return id == thread->seat->id && !thread->faulted;
+}
+
+static void set_checkpoint(void)
+{
+	struct log_thread *thread = &log_thread;
+	struct rubato_log_block *block = thread->block;
+	u64 checkpoint = rubato_log_checkpoint(block, block + 1, thread->seat->fill,
+					       &thread->annex->summed);
+
+	__atomic_store_n(&block->checksum, checkpoint, __ATOMIC_RELEASE);
+}
+
+static bool verifies_every_message(u64 now)
+{
+	const struct log_annex *annex = log_thread.annex;
+
+	return annex->verifications < FIRST_VERIFIED || now < annex->wary_until_ns;
+}
+
+static bool verify_if_due(u64 now)
+{
+	struct log_thread *thread = &log_thread;
+	struct log_annex *annex = thread->annex;
+	s64 pause = now - (thread->base_ns + thread->stamp);
+	u64 *last = pause > PAUSE_NS ? &annex->verified_after_pause_ns : &annex->verified_ns;
+
+	if (pause < LONG_PAUSE_NS && now - *last < VERIFY_NS && !verifies_every_message(now))
+		return true;
+	if (!log_thread_is_seated() || (annex->in_file && !arm(now)))
+		return false;
+	annex->verified_ns = *last = now;
+	if (annex->verifications < FIRST_VERIFIED)
+		annex->verifications++;
+	if (verifies_every_message(now))
+		thread->clock.window = 0;
+	return true;
+}
+
+static bool check_file(u64 now)
+{
+	struct log_annex *annex = log_thread.annex;
+
+	if (annex->changes != log_get(log_family->changes) || now - annex->renewed_ns >= LOOK_NS ||
+	    !is_intact())
+		return false;
+	if (now - annex->checkpoint_ns >= CHECKPOINT_NS) {
+		set_checkpoint();
+		annex->checkpoint_ns = now;
+	}
+	return true;
+}
+
+bool log_buffer_check(u64 now)
+{
+	if (verify_if_due(now) && (!log_thread.annex->in_file || check_file(now)))
+		return true;
+	log_thread.generation = LOG_NO_GENERATION;
+	return false;
+}
+
+/* Empties the buffer. It fails if the file has lost the buffer, or cannot take a change to it. */
+static int seal(struct log_store *store, u64 end_ns)
+{
+	struct log_thread *thread = &log_thread;
+	struct rubato_log_block *block = thread->block;
+	struct log_parcel parcel = { *block, block + 1, &thread->annex->summed, thread->seat };
+	u64 sequence = parcel.header.sequence + 1;
+	u32 messages = thread->seat->fill >> 32;
+	int error = 0;
+
+	if (!is_intact())
+		return -EAGAIN;
+	parcel.header.fill = thread->seat->fill;
+	parcel.header.end_ns = end_ns;
+	if (messages)
+		error = log_store_append(store, &parcel);
+	if (error == -EAGAIN || log_store_is_gone(store))
+		return -EAGAIN;
+	/* Whoever copies the buffer reads the sequence number before and after. */
+	log_set(block->checksum, 0);
+	log_set(block->fill, 0);
+	log_set(block->sequence, sequence);
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	store->part->slots[thread->seat - log_family->seats].sequence = sequence;
+	if (thread->faulted)
+		return error ?: -EAGAIN;
+	log_set(thread->seat->fill, 0);
+	if (error)
+		log_store_count_lost(store, messages, error);
+	return 0;
+}
+
+static int seal_own(struct log_store *store)
+{
+	return seal(store, log_thread.base_ns + log_thread.stamp);
 }
 
 static void begin(struct log_store *store)
 {
 	struct log_thread *thread = &log_thread;
+	struct log_annex *annex = thread->annex;
 	u64 last = thread->base_ns + thread->stamp, now = log_clock_now();
 
 	thread->base_ns = now > last ? now : last;
 	thread->stamp = 0;
 	thread->clock.window = 0;
-	memset(thread->defined, 0, sizeof(*thread->defined));
-	log_block_begin(thread->block, store, thread->base_ns);
+	memset(&annex->defined, 0, sizeof(annex->defined));
+	annex->summed = (struct rubato_log_progress){ 0 };
+	begin_block(thread->block, store, thread->base_ns);
+	thread->block->pid = annex->pid;
+	thread->block->tid = annex->task.tid;
+	if (annex->in_file)
+		set_checkpoint();
 }
 
-static u64 own_identity(void)
+static int claim(struct log_store *store)
 {
-	struct stat space;
+	struct log_thread *thread = &log_thread;
+	struct log_annex *annex = thread->annex;
+	u64 fill;
+	int error;
 
-	if (stat("/proc/self/ns/pid", &space))
-		space.st_ino = 0;
-	return (u64)space.st_ino << 32 | (u32)getpid();
+	thread->capacity = store->shared->buffer_size - sizeof(*thread->block);
+	error = log_file_bind(store, thread->seat, &thread->block);
+	if (error)
+		return error;
+	annex->serial = store->local->serial;
+	annex->in_file = !store->shared->is_stream;
+	annex->summed = (struct rubato_log_progress){ 0 };
+	/* The last owner may have left messages in it. */
+	fill = log_get(thread->block->fill);
+	if (is_intact() && (u32)fill <= thread->capacity)
+		log_set(thread->seat->fill, fill);
+	return seal(store, ~0ULL);
 }
 
-/* A pid means something only in its own namespace. */
-static bool has_ended(u64 owner, u64 self)
+/* The last sweep of a stream can come just before a message that was under way. */
+static void count_unsent(void)
 {
-	if (owner == self || !(self >> 32) || owner >> 32 != self >> 32)
-		return false;
-	return kill((pid_t)owner, 0) && errno == ESRCH;
+	struct rubato_log_block *block = log_thread.block;
+
+	log_add(log_self->missed, log_sweep_unsent(block));
+	log_set(block->fill, 0);
 }
 
-static int claim_slot(struct log_store *store)
+static bool is_of(const struct log_store *store)
 {
-	u64 self = own_identity(), alive = self;
-
-	for (int i = 0; i < RUBATO_LOG_SLOTS; i++) {
-		u64 *slot = &store->header->slots[i].owner;
-		u64 owner = __atomic_load_n(slot, __ATOMIC_RELAXED);
-
-		if (owner && (owner == alive || !has_ended(owner, self)))
-			alive = owner;
-		/* Pairs with free_slot(). */
-		else if (__atomic_compare_exchange_n(slot, &owner, self, false, __ATOMIC_ACQUIRE,
-						     __ATOMIC_RELAXED))
-			return i;
-	}
-	return -EMFILE;
+	return store && log_thread.annex->serial == store->local->serial;
 }
 
-static void free_slot(struct log_store *store, u32 slot)
-{
-	__atomic_store_n(&store->header->slots[slot].owner, 0, __ATOMIC_RELEASE);
-}
-
-static struct rubato_log_block *map_buffer(struct log_store *store, u32 slot)
-{
-	u64 offset = __atomic_load_n(&store->header->slots[slot].offset, __ATOMIC_ACQUIRE);
-	size_t skip = offset % getpagesize();
-	u8 *pages = mmap(NULL, skip + store->buffer_size, PROT_READ | PROT_WRITE, MAP_SHARED,
-			 log_store_file(store), offset - skip);
-
-	return pages == MAP_FAILED ? NULL : (struct rubato_log_block *)(pages + skip);
-}
-
-static void unmap_buffer(struct rubato_log_block *block, u32 capacity)
-{
-	size_t skip = (size_t)block % getpagesize();
-
-	munmap((u8 *)block - skip, skip + sizeof(*block) + capacity);
-}
-
-static void drop(void)
+static void leave(struct log_store *store)
 {
 	struct log_thread *thread = &log_thread;
 
-	if (thread->block)
-		unmap_buffer(thread->block, thread->capacity);
-	if (thread->defined)
-		munmap(thread->defined, sizeof(*thread->defined));
-	thread->block = NULL;
-	thread->defined = NULL;
-	thread->generation = 0;
-	thread->retry_in = 0;
-}
-
-static bool claim(struct log_store *store)
-{
-	struct log_thread *thread = &log_thread;
-	int slot;
-
-	thread->defined = thread->defined ?: log_map(sizeof(*thread->defined));
-	if (!thread->defined || pthread_setspecific(exit_key, thread))
-		return false;
-	slot = claim_slot(store);
-	if (slot < 0)
-		return false;
-	if (store->header->slots[slot].offset || !log_store_add_buffer(store, slot))
-		thread->block = map_buffer(store, slot);
-	if (!thread->block) {
-		free_slot(store, slot);
-		return false;
+	if (thread->block && thread->annex->in_file) {
+		if (log_guard_arm() != LOG_GUARD_FAILED && is_intact())
+			set_checkpoint();
+	} else if (thread->block) {
+		if (is_of(store))
+			seal_own(store);
+		else
+			count_unsent();
 	}
-	thread->capacity = store->buffer_size - sizeof(*thread->block);
-	/* The last owner may have died with messages in it. */
-	seal(store, thread->block, ~0ULL);
-	return true;
+	log_thread_drop_buffer();
 }
 
-bool log_buffer_renew(struct log_store *store, u64 generation)
+void log_buffer_release(struct log_store *store)
 {
-	struct log_thread *thread = &log_thread;
-
-	if (thread->generation != generation) {
-		drop();
-		thread->generation = generation;
-	}
-	if (thread->block) {
-		seal_own(store);
-	} else if (__atomic_load_n(&store->unbuffered, __ATOMIC_RELAXED)) {
-		return false;
-	} else if (thread->retry_in) {
-		thread->retry_in--;
-		return false;
-	} else if (!claim(store)) {
-		thread->retry_in = RETRY_AFTER;
-		return false;
-	}
-	begin(store);
-	return true;
+	leave(store);
+	if (store)
+		log_store_settle(store, log_thread.seat);
 }
 
-/* Sends a copy, and leaves the buffer to its owner: the reader drops what it gets twice. */
-static int send_copy(struct log_store *store, u32 slot)
-{
-	struct rubato_log_block *block = map_buffer(store, slot), copy;
-	u8 records[PIPE_BUF - sizeof(copy)];
-	u64 sequence, fill;
-	bool sound;
-
-	if (!block)
-		return -errno;
-	sequence = __atomic_load_n(&block->sequence, __ATOMIC_ACQUIRE);
-	fill = __atomic_load_n(&block->fill, __ATOMIC_ACQUIRE);
-	copy = *block;
-	copy.fill = fill;
-	memcpy(records, block + 1, sizeof(records));
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	/* If it has moved on, the owner has sent the block itself. */
-	sound = __atomic_load_n(&block->sequence, __ATOMIC_RELAXED) == sequence;
-	unmap_buffer(block, sizeof(records));
-	return sound && fill >> 32 ? log_store_append(store, &copy, records) : 0;
-}
-
-/* Only a block can tell a stream's reader of losses. */
-static int send_losses(struct log_store *store)
-{
-	struct rubato_log_block block = { .slot = RUBATO_LOG_NO_SLOT };
-
-	log_block_begin(&block, store, log_clock_now());
-	return block.lost ? log_store_append(store, &block, "") : 0;
-}
-
-int log_buffer_flush_all(struct log_store *store, u64 generation)
-{
-	int error = 0;
-
-	if (store->stream.fd < 0)
-		return 0;
-	if (log_thread_enter()) {
-		if (log_thread.block && log_thread.generation == generation)
-			log_buffer_renew(store, generation);
-		log_thread_leave();
-	}
-	for (u32 slot = 0; slot < RUBATO_LOG_SLOTS && !error; slot++)
-		if (__atomic_load_n(&store->header->slots[slot].offset, __ATOMIC_RELAXED))
-			error = send_copy(store, slot);
-	return error ?: send_losses(store);
-}
-
-void log_buffer_release(struct log_store *store, u64 generation)
+void log_buffer_send(const struct log_hold *hold)
 {
 	if (!log_thread_enter())
 		return;
-	if (store && log_thread.block && log_thread.generation == generation) {
-		/* In a file the messages are safe where they are, even if the disk is full. */
-		if (store->stream.fd >= 0)
-			seal_own(store);
-		free_slot(store, log_thread.block->slot);
-	}
-	drop();
+	if (log_thread.block && log_thread_is_seated() && is_of(hold->store) &&
+	    !seal_own(hold->store))
+		begin(hold->store);
 	log_thread_leave();
 }
 
-static void release_at_exit(void *thread)
+static int make_room(struct log_store *store, u64 size)
 {
-	u64 generation = 0;
-	struct log_store *store = log_process_get(&generation);
+	struct log_thread *thread = &log_thread;
+	bool in_file = !store->shared->is_stream;
+	int error;
 
-	log_buffer_release(store, generation);
-	if (store)
-		log_process_put(store);
+	if (in_file && !arm(log_clock_now()))
+		return -EPERM;
+	if (thread->block && (!is_of(store) || log_store_is_gone(store) ||
+			      thread->seat->id != log_get(store->part->id) || !is_intact()))
+		leave(store);
+	if (thread->block && size <= thread->capacity - (u32)thread->seat->fill)
+		return in_file && log_file_look(store, true) == -EAGAIN ? -EAGAIN : 0;
+	error = thread->block ? seal_own(store) : claim(store);
+	if (error) {
+		log_thread_drop_buffer();
+		return error;
+	}
+	begin(store);
+	return thread->faulted ? -EAGAIN : 0;
 }
 
-int log_buffer_setup(void)
+int log_buffer_renew(const struct log_hold *hold, u64 size)
 {
-	return -pthread_key_create(&exit_key, release_at_exit);
+	struct log_thread *thread = &log_thread;
+	struct log_store *store = hold->store;
+	int error;
+
+	if (thread->retry_in && thread->refused_in == hold->generation) {
+		thread->retry_in--;
+		return -ENOBUFS;
+	}
+	error = log_thread_seat();
+	if (error == -EPERM)
+		return error;
+	thread->generation = LOG_NO_GENERATION;
+	if (!error)
+		error = -pthread_setspecific(exit_key, thread);
+	if (!error && log_get(store->local->unbuffered)) {
+		leave(store);
+		return -ENOBUFS;
+	}
+	if (!error)
+		error = make_room(store, size);
+	if (error) {
+		thread->retry_in = error == -EAGAIN ? 0 : RETRY_AFTER;
+		thread->refused_in = hold->generation;
+		return error;
+	}
+	thread->annex->changes = hold->changes;
+	thread->annex->renewed_ns = log_clock_now();
+	thread->generation = hold->generation;
+	return 0;
 }

@@ -11,74 +11,42 @@
  *
  * A signal handler that finds its thread `busy` leaves the buffer alone, and writes its message as
  * a block of its own.
+ *
+ * Whenever a message reads the clock, it checks that the file is still the same. Every few
+ * milliseconds it also verifies what takes a system call to know: that the caller is no borrower,
+ * and that the guard is armed.
  */
 #ifndef RUBATO_COMMON_LOG_BUFFER_H
 #define RUBATO_COMMON_LOG_BUFFER_H
 
-#include "common/log/clock.h"
 #include "common/log/store.h"
+#include "common/log/thread.h"
 
-/* Ids that are defined anew as needed, for formats that have none of their own. */
-#define LOG_SHARED_IDS 240
-#define LOG_FIRST_OWN_ID (RUBATO_LOG_ID_FIRST_MESSAGE + LOG_SHARED_IDS)
-
-/* What the current block has defined. */
-struct log_definitions {
-	u32 own[RUBATO_LOG_IDS / 32]; /* a bit for each id */
-	struct {
-		u32 offset, size;
-	} shared[LOG_SHARED_IDS];
-};
-
-/* Small, because a dlopened library gets little static thread-local storage. */
-struct log_thread {
+/* A reference to the open log, and what was current just before it was taken. */
+struct log_hold {
+	struct log_store *store;
 	u64 generation;
-	struct rubato_log_block *block; /* NULL if the thread has no buffer */
-	struct log_definitions *defined;
-	u32 capacity; /* for records */
-	u32 stamp; /* of the last message */
-	u64 base_ns; /* what stamps count from */
-	struct log_clock clock;
-	u32 retry_in; /* messages until a buffer is asked for again */
-	bool busy;
+	u32 changes;
 };
 
-/* The other models may call malloc on first use, which a signal handler must not. */
-#ifdef __GLIBC__
-#define LOG_TLS_MODEL __attribute__((tls_model("initial-exec")))
-#else
-#define LOG_TLS_MODEL
-#endif
+/* `on_exit` is called in each thread that ends with a seat. */
+int log_buffer_setup(void (*on_exit)(void *));
 
-extern __thread struct log_thread log_thread LOG_TLS_MODEL __attribute__((visibility("hidden")));
+/* These three are called between log_thread_enter() and log_thread_leave(). */
 
-static inline bool log_thread_enter(void)
-{
-	if (unlikely(log_thread.busy))
-		return false;
-	log_thread.busy = true;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	return true;
-}
+/* Returns false if the buffer must not be touched until it is renewed. */
+bool log_buffer_check(u64 now);
 
-static inline void log_thread_leave(void)
-{
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	log_thread.busy = false;
-}
+/* Sees that the thread has a buffer of this log, with room for `size` bytes. */
+int log_buffer_renew(const struct log_hold *hold, u64 size);
 
-int log_buffer_setup(void);
+/* Leaves this thread's buffer, whose messages stay in the log. `store` may be NULL. */
+void log_buffer_release(struct log_store *store);
 
-/* Between enter and leave: gives the thread an empty buffer, if one can be had. */
-bool log_buffer_renew(struct log_store *store, u64 generation);
+/* Sends on what the thread's own buffer of a stream holds. */
+void log_buffer_send(const struct log_hold *hold);
 
-/* Fills in a block's thread, time and losses. */
-void log_block_begin(struct rubato_log_block *block, const struct log_store *store, u64 ns);
-
-/* Sends on what a stream's buffers hold. */
-int log_buffer_flush_all(struct log_store *store, u64 generation);
-
-/* Gives back this thread's buffer. */
-void log_buffer_release(struct log_store *store, u64 generation);
+/* Fills in the thread, time and losses of a block that comes from no buffer. */
+void log_block_begin_alone(struct rubato_log_block *block, const struct log_store *store);
 
 #endif

@@ -16,7 +16,7 @@
 
 /* Where one thread at a time keeps its buffer. */
 struct rubato_log_slot {
-	u64 owner; /* pid namespace << 32 | pid, or 0 */
+	u64 unused;
 	u64 offset; /* of the buffer in the file, or 0 */
 };
 
@@ -38,7 +38,7 @@ struct rubato_log_header {
 	u64 end; /* the position of the next block */
 	u64 written; /* messages in the sealed blocks whose write has ended */
 	u64 lost;
-	u64 reserved;
+	u64 removed; /* messages that came before the file was truncated or deleted */
 	struct rubato_log_slot slots[RUBATO_LOG_SLOTS];
 };
 
@@ -63,7 +63,7 @@ struct rubato_log_block {
 	s32 pid;
 	s32 tid;
 	char comm[16];
-	u64 checksum;
+	u64 checksum; /* of a buffer: its checkpoint */
 };
 
 static_assert(RUBATO_LOG_STREAM_HEADER == 224, "stored layout");
@@ -139,14 +139,62 @@ static inline u64 rubato_log_header_checksum(const struct rubato_log_header *hea
 	return rubato_log_sum_end(&sum);
 }
 
-static inline u64 rubato_log_block_checksum(const struct rubato_log_block *block,
-					    const void *records)
+/* The sums of a block's first records, from which later sums can go on. Start it as { 0 }. */
+struct rubato_log_progress {
+	struct rubato_log_sum sum;
+	u32 size;
+};
+
+/* Goes on to the last whole word of `size` bytes, and returns the sums with the header in front. */
+static inline struct rubato_log_sum rubato_log_block_sum(const struct rubato_log_block *block,
+							 const void *records, u32 size,
+							 struct rubato_log_progress *progress)
 {
 	struct rubato_log_sum sum = { 0 };
+	u32 whole = size & ~7U;
 
+	rubato_log_sum_add(&progress->sum, (const u8 *)records + progress->size,
+			   whole - progress->size);
+	progress->size = whole;
 	rubato_log_sum_add(&sum, block, offsetof(struct rubato_log_block, checksum));
-	rubato_log_sum_add(&sum, records, rubato_log_padded((u32)block->fill));
+	sum.weighted += whole / sizeof(u64) * sum.plain + progress->sum.weighted;
+	sum.plain += progress->sum.plain;
+	return sum;
+}
+
+/* `done` is NULL, or has some of the records. */
+static inline u64 rubato_log_block_checksum(const struct rubato_log_block *block,
+					    const void *records,
+					    const struct rubato_log_progress *done)
+{
+	struct rubato_log_progress progress = done ? *done : (struct rubato_log_progress){ 0 };
+	u32 size = rubato_log_padded((u32)block->fill);
+	struct rubato_log_sum sum = rubato_log_block_sum(block, records, size, &progress);
+
 	return rubato_log_sum_end(&sum);
+}
+
+/* A checkpoint vouches for a buffer's header and first bytes: a hash, this bit, and how many. */
+#define RUBATO_LOG_CHECKPOINT (1U << 31)
+
+static inline u32 rubato_log_checkpoint_size(u64 checkpoint)
+{
+	return checkpoint & (RUBATO_LOG_CHECKPOINT - 1);
+}
+
+static inline u64 rubato_log_checkpoint(const struct rubato_log_block *block, const void *records,
+					u32 size, struct rubato_log_progress *progress)
+{
+	struct rubato_log_block header = *block;
+	struct rubato_log_sum sum;
+	u64 rest = 0, hash;
+
+	header.fill = size;
+	sum = rubato_log_block_sum(&header, records, size, progress);
+	memcpy(&rest, (const u8 *)records + progress->size, size - progress->size);
+	rubato_log_sum_add(&sum, &rest, sizeof(rest));
+	hash = sum.plain * 0x9e3779b97f4a7c15ULL + sum.weighted * 0xc2b2ae3d27d4eb4eULL;
+	return hash >> 32 << 32 | RUBATO_LOG_CHECKPOINT | size;
 }
 
 #endif

@@ -5,7 +5,25 @@ log_map = files('librubato-log.map')
 
 log_lib = shared_library(
   'rubato-log',
-  files('buffer.c', 'clock.c', 'message.c', 'process.c', 'site.c', 'store.c', 'system.c'),
+  files(
+    'attach.c',
+    'buffer.c',
+    'clock.c',
+    'file.c',
+    'guard.c',
+    'message.c',
+    'part.c',
+    'path.c',
+    'process.c',
+    'repair.c',
+    'seat.c',
+    'site.c',
+    'store.c',
+    'stream.c',
+    'sweep.c',
+    'system.c',
+    'thread.c',
+  ),
   log_format_source,
   include_directories: log_inc,
   dependencies: threads_dep,
@@ -18,7 +36,7 @@ log_lib = shared_library(
     '-Wl,-z,now',
   ],
   link_depends: log_map,
-  version: '1.0.0',
+  version: '1.1.0',
   install: true,
 )
 log_dep = declare_dependency(link_with: log_lib, include_directories: log_inc)

@@ -10,6 +10,8 @@
 
 /* What is put together on the stack, which in a signal handler may be small. */
 #define SMALL 512
+/* How often the file may change under one message before that is given up. */
+#define TRIES 8
 
 struct message {
 	struct log_origin origin;
@@ -30,25 +32,28 @@ struct message {
 	u64 values_size;
 };
 
-u8 *log_put_time(u8 *at)
+bool log_read_clock(void)
 {
+	LOG_KEEP_ERRNO;
 	struct log_thread *thread = &log_thread;
-	u64 last = thread->base_ns + thread->stamp;
+	u64 last = thread->base_ns + thread->stamp, fill = thread->seat->fill;
 	u64 now = log_clock_anchor(&thread->clock);
 
+	if (!log_buffer_check(now)) {
+		thread->clock.window = 0;
+		return false;
+	}
 	if (now < last)
 		now = last;
 	if (!thread->clock.window && now - thread->base_ns < RUBATO_LOG_STAMP_RANGE) {
 		thread->stamp = now - thread->base_ns;
-		return at;
+		return true;
 	}
 	thread->base_ns = now;
 	thread->stamp = 0;
-	at = log_put(at, u32, RUBATO_LOG_ID_TIME);
-	at = log_put(at, u64, now);
+	(void)log_put(log_put(log_buffer_end(fill), u32, RUBATO_LOG_ID_TIME), u64, now);
 	/* Later stamps count from here even if this message is given up. */
-	log_commit(thread->block, at, 0);
-	return at;
+	return log_commit(fill + sizeof(u32) + sizeof(u64));
 }
 
 bool log_locale_is_plain(void)
@@ -193,7 +198,7 @@ static bool is_definition(const u8 *at, const struct message *message, u32 id)
 static u8 *define_shared(u8 *at, const struct message *message, u32 *id)
 {
 	const struct log_origin *origin = &message->origin;
-	struct log_definitions *defined = log_thread.defined;
+	struct log_definitions *defined = &log_thread.annex->defined;
 	u8 *records = (u8 *)(log_thread.block + 1);
 	u32 index = ((size_t)origin->format + origin->line + origin->level) % LOG_SHARED_IDS;
 	size_t size = definition_size(message);
@@ -207,64 +212,90 @@ static u8 *define_shared(u8 *at, const struct message *message, u32 *id)
 	return put_definition(at, message, *id);
 }
 
-static void add_to_buffer(const struct message *message)
+static bool add_to_buffer(const struct message *message, u64 size)
 {
-	struct rubato_log_block *block = log_thread.block;
-	u8 *at = (u8 *)(block + 1) + (u32)block->fill;
 	u32 id = message->origin.id;
+	u8 *start, *at;
+	u64 fill;
 
+	if (!log_has_buffer())
+		return false;
+	fill = log_thread.seat->fill;
+	if (size > log_thread.capacity - (u32)fill || !log_stamp(&fill))
+		return false;
+	start = at = log_buffer_end(fill);
 	if (!id) {
 		at = define_shared(at, message, &id);
 	} else if (!log_is_defined(id)) {
-		log_thread.defined->own[id / 32] |= 1U << id % 32;
+		log_thread.annex->defined.own[id / 32] |= 1U << id % 32;
 		at = put_definition(at, message, id);
 	}
 	at = put_values(log_put_header(at, id), message);
-	log_commit(block, at, 1);
+	return log_commit(fill + (at - start) + RUBATO_LOG_ONE_MESSAGE);
 }
 
-static void write_alone(struct log_store *store, const struct message *message, u64 size)
+static int write_alone(struct log_store *store, const struct message *message, u64 size)
 {
-	struct rubato_log_block block = { .slot = RUBATO_LOG_NO_SLOT };
+	struct log_parcel parcel = { .header.slot = RUBATO_LOG_NO_SLOT };
 	u8 small[SMALL] = { 0 }, *records = small, *at;
 	int error;
 
+	if (size > RUBATO_LOG_BLOCK_MAX)
+		return -EMSGSIZE;
 	if (size > SMALL)
-		records = size <= RUBATO_LOG_BLOCK_MAX ? log_map(size) : NULL;
-	if (!records) {
-		log_store_count_lost(store, 1, size > RUBATO_LOG_BLOCK_MAX ? -EMSGSIZE : -ENOMEM);
-		return;
-	}
-	log_block_begin(&block, store, log_clock_now());
-	block.end_ns = block.begin_ns;
+		records = log_map(size);
+	if (!records)
+		return -ENOMEM;
+	log_block_begin_alone(&parcel.header, store);
 	at = put_definition(records, message, RUBATO_LOG_ID_FIRST_MESSAGE);
 	at = put_values(log_put(at, u32, RUBATO_LOG_ID_FIRST_MESSAGE), message);
-	block.fill = RUBATO_LOG_ONE_MESSAGE + (at - records);
-	error = log_store_append(store, &block, records);
-	if (error)
-		log_store_count_lost(store, 1, error);
+	parcel.header.fill = RUBATO_LOG_ONE_MESSAGE + (at - records);
+	parcel.records = records;
+	error = log_store_append(store, &parcel);
 	if (records != small)
 		munmap(records, size);
+	return error;
+}
+
+static int try_store(const struct log_hold *hold, const struct message *message, u64 size,
+		     bool buffered)
+{
+	int error = -ENOBUFS;
+
+	if (buffered && size <= hold->store->shared->buffer_size - sizeof(struct rubato_log_block))
+		error = log_buffer_renew(hold, size);
+	if (!error)
+		return add_to_buffer(message, size) ? 0 : -EAGAIN;
+	return error == -EAGAIN ? error : write_alone(hold->store, message, size);
+}
+
+static void store_slowly(const struct message *message, u64 size, bool entered)
+{
+	int error = -EAGAIN;
+
+	for (int tries = 1; error == -EAGAIN; tries++) {
+		struct log_hold hold;
+
+		if (!log_process_get(&hold)) {
+			rubato_log_miss();
+			return;
+		}
+		error = try_store(&hold, message, size, entered && tries <= TRIES / 2);
+		if (error == -EAGAIN && tries == TRIES)
+			error = -ESTALE;
+		if (error && error != -EAGAIN)
+			log_store_count_lost(hold.store, 1, error);
+		log_process_put(&hold);
+	}
 }
 
 static void store_message(const struct message *message)
 {
 	u64 size = definition_size(message) + LOG_HEADER_MAX + message->values_size;
 	bool entered = log_thread_enter();
-	struct log_store *store;
-	u64 generation;
 
-	if (entered && log_has_buffer() &&
-	    size <= log_thread.capacity - (u32)log_thread.block->fill) {
-		add_to_buffer(message);
-	} else if ((store = log_process_get(&generation))) {
-		if (entered && size <= store->buffer_size - sizeof(struct rubato_log_block) &&
-		    log_buffer_renew(store, generation))
-			add_to_buffer(message);
-		else
-			write_alone(store, message, size);
-		log_process_put(store);
-	}
+	if (!entered || !add_to_buffer(message, size))
+		store_slowly(message, size, entered);
 	if (entered)
 		log_thread_leave();
 }
@@ -362,6 +393,10 @@ void rubato_vlog_at(int level, const char *file, int line, const char *format, v
 {
 	struct log_origin origin = { .file = file, .format = format, .line = line, .level = level };
 
-	if (rubato_log_enabled(level))
+	if (!RUBATO_LOG_WANTED_(level))
+		return;
+	if (RUBATO_LOG_CLOSED_())
+		rubato_log_miss();
+	else
 		log_message(&origin, arguments);
 }

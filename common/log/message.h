@@ -17,26 +17,31 @@ struct log_origin {
 	int level;
 };
 
-/* The most that log_put_header() writes. */
+/* The most that log_stamp() and log_put_header() write. */
 #define LOG_HEADER_MAX (2 * sizeof(u32) + sizeof(u64))
 
 #define log_put(at, type, value) ((u8 *)memcpy(at, &(type){ value }, sizeof(type)) + sizeof(type))
 
 static inline bool log_has_buffer(void)
 {
-	return log_thread.block &&
-	       log_thread.generation == __atomic_load_n(log_generation, __ATOMIC_RELAXED);
+	return log_thread.generation == __atomic_load_n(&log_self->generation, __ATOMIC_RELAXED);
 }
 
 static inline bool log_is_defined(u32 id)
 {
-	return log_thread.defined->own[id / 32] >> id % 32 & 1;
+	return log_thread.annex->defined.own[id / 32] >> id % 32 & 1;
 }
 
-/* Reads the clock, states the time if need be, and sets the thread's stamp. */
-u8 *log_put_time(u8 *at);
+static inline u8 *log_buffer_end(u64 fill)
+{
+	return (u8 *)(log_thread.block + 1) + (u32)fill;
+}
 
-static inline u8 *log_put_header(u8 *at, u32 id)
+/* Reads the clock, and adds a record of the time if need be. False as for log_buffer_check(). */
+bool log_read_clock(void);
+
+/* Sets the stamp, and keeps `fill` up to date. It comes before anything else touches the buffer. */
+static inline bool log_stamp(u64 *fill)
 {
 	struct log_thread *thread = &log_thread;
 	u64 cycles = ~0ULL;
@@ -44,19 +49,33 @@ static inline u8 *log_put_header(u8 *at, u32 id)
 	/* A counter that is not trusted may not be readable either. */
 	if (likely(thread->clock.window))
 		cycles = log_counter() - thread->clock.origin;
-	if (likely(cycles < thread->clock.window))
+	if (likely(cycles < thread->clock.window)) {
 		thread->stamp = cycles * thread->clock.scale >> 32;
-	else
-		at = log_put_time(at);
-	return log_put(at, u32, id | thread->stamp << RUBATO_LOG_ID_BITS);
+		return true;
+	}
+	if (!log_read_clock())
+		return false;
+	*fill = thread->seat->fill;
+	return true;
 }
 
-/* Pairs with whoever copies the buffer, and orders the bytes before the count for a crash. */
-static inline void log_commit(struct rubato_log_block *block, const u8 *end, u32 messages)
+static inline u8 *log_put_header(u8 *at, u32 id)
 {
-	u64 fill = ((block->fill >> 32) + messages) << 32 | (u32)(end - (u8 *)(block + 1));
+	return log_put(at, u32, id | log_thread.stamp << RUBATO_LOG_ID_BITS);
+}
 
-	__atomic_store_n(&block->fill, fill, __ATOMIC_RELEASE);
+/* False if a fault has kept the new bytes from the file. */
+static inline bool log_commit(u64 fill)
+{
+	struct log_thread *thread = &log_thread;
+
+	/* Pairs with whoever copies the buffer, and orders the bytes before the count for a crash. */
+	__atomic_store_n(&thread->block->fill, fill, __ATOMIC_RELEASE);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (unlikely(thread->faulted))
+		return false;
+	__atomic_store_n(&thread->seat->fill, fill, __ATOMIC_RELAXED);
+	return true;
 }
 
 /* Whether this thread's printf writes numbers as the reader's will. */

@@ -1,20 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <rubato/log.h>
 
-#include "common/log/buffer.h"
+#include "common/log/file.h"
+#include "common/log/path.h"
 #include "common/log/process.h"
+#include "common/log/repair.h"
+#include "common/log/sweep.h"
 
-/* A closed log lives on until the writes in flight end. */
-#define LOGS 8
+/* A store that has been closed or replaced lives on until the writes in flight end. */
+#define LOGS 64
 #define UNSETTLED UINT_MAX
 
 /* Never freed, so a stale pointer is always safe to take a reference through. */
@@ -25,68 +24,109 @@ static struct log {
 
 static struct log *current;
 static bool taken; /* from before `current` is set until after it is cleared */
+static bool ever_opened;
 static int level = RUBATO_LOG_ALL;
-static u64 no_generation, last_generation;
 
 int rubato_log_threshold = INT_MIN;
-u64 *log_generation = &no_generation;
+int rubato_log_closed;
 
-#define load(variable) __atomic_load_n(&(variable), __ATOMIC_SEQ_CST)
-#define store(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_SEQ_CST)
-#define exchange_if(variable, old, value)                                             \
-	__atomic_compare_exchange_n(&(variable), old, value, false, __ATOMIC_SEQ_CST, \
-				    __ATOMIC_SEQ_CST)
-
-static u64 new_generation(void)
+static struct log *new_log(void)
 {
-	return __atomic_add_fetch(&last_generation, 1, __ATOMIC_SEQ_CST);
+	for (struct log *log = logs; log < logs + LOGS; log++)
+		if (log_exchange_if(log->references, &(unsigned int){ 0 }, UNSETTLED))
+			return log;
+	return NULL;
 }
 
 static bool try_reference(struct log *log)
 {
-	unsigned int references = load(log->references);
+	unsigned int references = log_get(log->references);
 
 	while (references && references != UNSETTLED)
-		if (exchange_if(log->references, &references, references + 1))
+		if (log_exchange_if(log->references, &references, references + 1))
 			return true;
 	return false;
 }
 
-void log_process_put(struct log_store *store)
+static void put(struct log *log)
 {
-	struct log *log = (struct log *)store;
-	unsigned int references = load(log->references);
+	unsigned int references = log_get(log->references);
 
-	while (!exchange_if(log->references, &references,
-			    references == 1 ? UNSETTLED : references - 1))
+	while (!log_exchange_if(log->references, &references,
+				references == 1 ? UNSETTLED : references - 1))
 		;
 	if (references == 1) {
-		log_store_close(store);
-		store(log->references, 0);
+		log_store_close(&log->store);
+		log_set(log->references, 0);
 	}
 }
 
-struct log_store *log_process_get(u64 *generation)
+void log_process_put(const struct log_hold *hold)
+{
+	put((struct log *)hold->store);
+}
+
+/* Makes the newest part the current one, unless another thread is quicker. */
+static int follow(struct log *old)
+{
+	LOG_SECTION(section);
+	struct log *log = new_log();
+	int error;
+
+	if (!log)
+		return -EMFILE;
+	error = log_store_open_newest(&log->store, &old->store);
+	if (error) {
+		log_set(log->references, 0);
+		return error;
+	}
+	log_file_publish(&log->store);
+	log_set(log->references, 1);
+	if (!log_exchange_if(current, &(struct log *){ old }, log)) {
+		put(log);
+		return 0;
+	}
+	log_self_next_generation();
+	log_sweep(&old->store);
+	put(old);
+	return 0;
+}
+
+static bool catch_up(struct log *log)
+{
+	/* A borrower's descriptors would mean nothing to its parent. */
+	return log_store_is_behind(&log->store) && !log_self_is_borrowed() && !follow(log);
+}
+
+bool log_process_get(struct log_hold *hold)
 {
 	struct log *log;
 
-	while ((log = load(current))) {
+	while ((log = log_get(current))) {
 		if (!try_reference(log))
 			continue;
-		if (!load(*log_generation))
-			exchange_if(*log_generation, &(u64){ 0 }, new_generation());
-		/* Closing clears `current` first, so a generation seen before that is this log's. */
-		*generation = load(*log_generation);
-		if (load(current) == log)
-			return &log->store;
-		log_process_put(&log->store);
+		/* Both change after what they announce, so a holder misses nothing. */
+		*hold = (struct log_hold){ &log->store, log_self_generation(),
+					   log_get(log_family->changes) };
+		if (!catch_up(log) && log_get(current) == log)
+			break;
+		put(log);
 	}
-	return NULL;
+	if (log && log_get(log_self->missed))
+		log_store_count_lost(&log->store,
+				     __atomic_exchange_n(&log_self->missed, 0, __ATOMIC_SEQ_CST),
+				     0);
+	return log;
+}
+
+void rubato_log_miss(void)
+{
+	log_add(log_self->missed, 1);
 }
 
 static int wanted_threshold(void)
 {
-	return load(current) ? load(level) : INT_MIN;
+	return log_get(ever_opened) ? log_get(level) : INT_MIN;
 }
 
 /* Of several callers at once, the last to store sees what all the others have changed. */
@@ -96,100 +136,103 @@ static void update_threshold(void)
 
 	do {
 		threshold = wanted_threshold();
-		store(rubato_log_threshold, threshold);
+		log_set(rubato_log_threshold, threshold);
 	} while (threshold != wanted_threshold());
 }
 
-static void forget_generation(void)
+static void release_buffer(struct log_store *store, bool ending)
 {
-	*log_generation = 0;
+	if (!log_thread_enter())
+		return;
+	if (log_thread_is_seated()) {
+		log_buffer_release(store);
+		if (ending)
+			log_thread_unseat();
+	}
+	log_thread_leave();
+}
+
+static void end_thread(void *unused)
+{
+	struct log_hold hold;
+	bool held = log_process_get(&hold);
+
+	release_buffer(held ? hold.store : NULL, true);
+	if (held)
+		log_process_put(&hold);
 }
 
 static int setup_error;
 
 static void setup(void)
 {
-	u64 *page = log_map(sizeof(*page));
-
-	if (!page) {
-		setup_error = -ENOMEM;
-		return;
-	}
-	/* The advice covers a bare clone(), and the handler a kernel or emulator that ignores it. */
-	madvise(page, sizeof(*page), MADV_WIPEONFORK);
-	store(log_generation, page);
 	log_clock_setup();
-	setup_error = -pthread_atfork(NULL, NULL, forget_generation) ?: log_buffer_setup();
+	setup_error = log_self_setup();
+	if (!setup_error)
+		setup_error = log_family_setup();
+	if (!setup_error)
+		setup_error = log_buffer_setup(end_thread);
 }
 
-static int start(int fd, u64 ring_size)
+static int start(int fd, const char *path, u64 ring_size)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	struct log *log = logs;
+	struct log *log = new_log();
 	int error;
 
-	pthread_once(&once, setup);
-	if (setup_error)
-		return setup_error;
-	while (!exchange_if(log->references, &(unsigned int){ 0 }, UNSETTLED))
-		if (++log == logs + LOGS)
-			return -EMFILE;
-	error = log_store_open(&log->store, fd, ring_size);
-	store(log->references, error ? 0 : 1);
+	if (!log)
+		return -EMFILE;
+	error = log_store_open(&log->store, fd, path, ring_size);
+	log_set(log->references, error ? 0 : 1);
 	if (error)
 		return error;
-	store(*log_generation, new_generation());
-	store(current, log);
+	log_self_next_generation();
+	log_set(current, log);
+	log_set(rubato_log_closed, false);
+	log_set(ever_opened, true);
 	update_threshold();
 	return 0;
 }
 
-/* Truncating instead would destroy the log of a crash, and kill a program that still maps it. */
-static int move_aside(const char *path)
+static int open_path(const char *path, char *real)
 {
-	char real[PATH_MAX], old[PATH_MAX + sizeof(".old")];
+	struct stat status;
+	int error, fd;
 
-	if (!realpath(path, real))
-		return errno == ENOENT ? -EAGAIN : -errno;
-	snprintf(old, sizeof(old), "%s.old", real);
-	return rename(real, old) && errno != ENOENT ? -errno : -EAGAIN;
+	if (stat(path, &status) || S_ISREG(status.st_mode)) {
+		error = log_path_resolve(path, real);
+		return error ?: log_path_create(real, LOG_MOVE_ASIDE);
+	}
+	/* A FIFO that we held open for reading would never tell us that its reader has gone. */
+	fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	return fd < 0 ? -errno : fd;
 }
 
-/* -EAGAIN: the path now names another file, or none. */
-static int try_path(const char *path, u64 ring_size)
+static int start_at(const char *path, u64 ring_size)
 {
-	struct stat named, opened;
-	/* A FIFO that we held open for reading would never tell us that its reader has gone. */
-	int access = !stat(path, &named) && !S_ISREG(named.st_mode) ? O_WRONLY : O_RDWR;
-	int error, fd = open(path, access | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+	char real[PATH_MAX] = "";
+	int error, fd = open_path(path, real);
 
 	if (fd < 0)
-		return -errno;
-	/* Of two programs that start at once, only one may find the file empty. */
-	flock(fd, LOCK_EX);
-	if (fstat(fd, &opened) || stat(path, &named) || named.st_ino != opened.st_ino)
-		error = -EAGAIN;
-	else
-		error = start(fd, ring_size);
-	if (error == -EEXIST)
-		error = move_aside(path);
-	flock(fd, LOCK_UN);
+		return fd;
+	error = start(fd, real, ring_size);
 	close(fd);
 	return error;
 }
 
 static int open_log(const char *path, int fd, u64 ring_size)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	LOG_KEEP_ERRNO;
-	int error, tries = 100;
+	int error;
 
-	if (!exchange_if(taken, &(bool){ false }, true))
+	pthread_once(&once, setup);
+	if (setup_error)
+		return setup_error;
+	if (!log_exchange_if(taken, &(bool){ false }, true))
 		return -EBUSY;
-	do
-		error = path ? try_path(path, ring_size) : start(fd, ring_size);
-	while (error == -EAGAIN && --tries);
+	error = path ? start_at(path, ring_size) : start(fd, NULL, ring_size);
 	if (error)
-		store(taken, false);
+		log_set(taken, false);
 	return error;
 }
 
@@ -210,21 +253,43 @@ int rubato_log_open_fd(int fd)
 	return open_log(NULL, fd, 0);
 }
 
+int rubato_log_rotate(const char *old_path)
+{
+	LOG_KEEP_ERRNO;
+	struct log_hold hold;
+	int error;
+
+	if (!log_process_get(&hold))
+		return -EBADF;
+	error = log_rotate(hold.store, old_path);
+	if (!error && log_get(hold.store->shared->newest) != hold.store->number &&
+	    !log_self_is_borrowed())
+		error = follow((struct log *)hold.store);
+	log_process_put(&hold);
+	return error;
+}
+
+/* After the `last` flush, a stream's messages are sent one by one. */
 static int flush(bool last)
 {
 	LOG_KEEP_ERRNO;
-	u64 generation;
-	struct log_store *store = log_process_get(&generation);
-	int error;
+	struct log_hold hold;
+	int error = 0;
 
-	if (!store)
+	if (!log_process_get(&hold))
 		return 0;
-	if (last && store->stream.fd >= 0) {
-		store(store->unbuffered, true);
-		store(*log_generation, new_generation());
+	if (last && hold.store->shared->is_stream && !log_self_is_borrowed()) {
+		log_set(hold.store->local->unbuffered, true);
+		log_self_next_generation();
 	}
-	error = log_buffer_flush_all(store, generation);
-	log_process_put(store);
+	if (hold.store->shared->is_stream) {
+		log_buffer_send(&hold);
+		error = log_sweep(hold.store);
+	} else if (last) {
+		log_store_take_stock(hold.store);
+		log_sweep(hold.store);
+	}
+	log_process_put(&hold);
 	return error;
 }
 
@@ -233,7 +298,7 @@ int rubato_log_flush(void)
 	return flush(false);
 }
 
-/* Destructors that run after this one may still log: their messages are sent one by one. */
+/* Destructors that run after this one may still log. */
 __attribute__((destructor)) static void flush_at_exit(void)
 {
 	flush(true);
@@ -242,42 +307,45 @@ __attribute__((destructor)) static void flush_at_exit(void)
 int rubato_log_close(void)
 {
 	LOG_KEEP_ERRNO;
-	struct log *log = __atomic_exchange_n(&current, NULL, __ATOMIC_SEQ_CST);
-	u64 generation;
-	int error;
+	int error = flush(true);
+	struct log *log;
 
+	/* The log is its parent's, and goes on. */
+	if (log_self_is_borrowed())
+		return error;
+	log = __atomic_exchange_n(&current, NULL, __ATOMIC_SEQ_CST);
 	if (!log)
 		return 0;
-	generation = __atomic_exchange_n(log_generation, new_generation(), __ATOMIC_SEQ_CST);
-	update_threshold();
-	error = log_buffer_flush_all(&log->store, generation);
-	log_buffer_release(&log->store, generation);
-	error = load(log->store.error) ?: error;
-	log_process_put(&log->store);
-	store(taken, false);
+	log_set(rubato_log_closed, true);
+	log_self_next_generation();
+	release_buffer(&log->store, false);
+	error = log_get(log->store.local->error) ?: error;
+	put(log);
+	log_set(taken, false);
 	return error;
 }
 
 void rubato_log_set_level(int new_level)
 {
-	store(level, new_level);
+	log_set(level, new_level);
 	update_threshold();
 }
 
 int rubato_log_get_level(void)
 {
-	return load(level);
+	return log_get(level);
 }
 
 uint64_t rubato_log_lost(void)
 {
 	LOG_KEEP_ERRNO;
-	u64 generation, lost = 0;
-	struct log_store *store = log_process_get(&generation);
+	struct log_hold hold;
+	u64 lacking;
 
-	if (store) {
-		lost = load(store->header->lost);
-		log_process_put(store);
-	}
-	return lost;
+	if (!log_process_get(&hold))
+		return 0;
+	log_store_take_stock(hold.store);
+	lacking = log_get(hold.store->shared->lacking);
+	log_process_put(&hold);
+	return lacking;
 }

@@ -1,18 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The process's one log, which any thread may close while others use it. */
+/* The process's one log, which any thread may close or rotate while others use it. */
 #ifndef RUBATO_COMMON_LOG_PROCESS_H
 #define RUBATO_COMMON_LOG_PROCESS_H
 
-#include "common/log/store.h"
+#include "common/log/buffer.h"
 
-/*
- * Changes when the log is opened or closed and in the child of a fork, so one comparison tells a
- * thread whether its buffer is still its own.
- */
-extern u64 *log_generation __attribute__((visibility("hidden")));
-
-/* Returns the open log, or NULL, and its generation. Neither call waits for anyone. */
-struct log_store *log_process_get(u64 *generation);
-void log_process_put(struct log_store *store);
+/* Holds the newest part of the open log that can be had; false if there is no log. */
+bool log_process_get(struct log_hold *hold);
+void log_process_put(const struct log_hold *hold);
 
 #endif

@@ -10,13 +10,13 @@
 
 /* A plan holds four bits for each step, the first lowest, and ends at zero. */
 enum step {
-	STEP_32 = 1,
-	STEP_64,
-	STEP_STRING,
-	STEP_LIMITED_STRING, /* %.*s, both arguments */
-	STEP_DOUBLE,
-	STEP_ERRNO,
-	STEP_GIVE_UP
+	STEP_32 = 1, /* the commonest is the only odd one, and so the quickest to tell */
+	STEP_64 = 2,
+	STEP_STRING = 4,
+	STEP_LIMITED_STRING = 6, /* %.*s, both arguments */
+	STEP_DOUBLE = 8,
+	STEP_ERRNO = 10,
+	STEP_GIVE_UP = 12
 };
 
 #define STEP_BITS 4
@@ -102,11 +102,13 @@ static void learn_site(struct site_state *state, int level, const char *format)
 	__atomic_store_n(&state->format, format, __ATOMIC_RELEASE);
 }
 
-/* The copies of an inlined function share a site, each perhaps with its own format and level. */
+/*
+ * The copies of an inlined function share a site, each perhaps with its own format and level. A
+ * NULL format matches a site that is not learned yet, but no block has defined such a site's id.
+ */
 static inline bool site_matches(const struct site_state *state, int level, const char *format)
 {
-	return format && __atomic_load_n(&state->format, __ATOMIC_ACQUIRE) == format &&
-	       state->level == level;
+	return __atomic_load_n(&state->format, __ATOMIC_ACQUIRE) == format && state->level == level;
 }
 
 /* Returns NULL if it would leave less than FIXED_MAX. */
@@ -144,18 +146,22 @@ __attribute__((noinline)) static u8 *put_other(u8 *at, enum step step, va_list *
 
 static inline bool try_fast(const struct site_state *state, va_list *arguments)
 {
-	struct rubato_log_block *block = log_thread.block;
+	u32 id = state->id;
+	u64 fill;
 	u8 *at;
 
-	if (unlikely(!log_has_buffer() || !log_is_defined(state->id)))
+	if (unlikely(!log_has_buffer() || !log_is_defined(id)))
 		return false;
-	if (unlikely((u32)block->fill + FIXED_MAX > log_thread.capacity))
+	fill = log_thread.seat->fill;
+	if (unlikely((u32)fill + (u32)FIXED_MAX > log_thread.capacity || !log_stamp(&fill)))
 		return false;
-	at = log_put_header((u8 *)(block + 1) + (u32)block->fill, state->id);
+	at = log_buffer_end(fill);
+	fill -= (size_t)at;
+	at = log_put_header(at, id);
 	for (u64 plan = state->plan; plan; plan >>= STEP_BITS) {
 		enum step step = plan & ((1U << STEP_BITS) - 1);
 
-		if (likely(step == STEP_32)) {
+		if (likely(plan & STEP_32)) {
 			at = log_put(at, u32, va_arg(*arguments, u32));
 		} else if (likely(step == STEP_64)) {
 			at = log_put(at, u64, va_arg(*arguments, u64));
@@ -165,8 +171,7 @@ static inline bool try_fast(const struct site_state *state, va_list *arguments)
 				return false;
 		}
 	}
-	log_commit(block, at, 1);
-	return true;
+	return log_commit(fill + (size_t)at + RUBATO_LOG_ONE_MESSAGE);
 }
 
 __attribute__((noinline)) static void write_slowly(struct rubato_log_site *site, int level,
@@ -178,7 +183,7 @@ __attribute__((noinline)) static void write_slowly(struct rubato_log_site *site,
 
 	if (literal && format)
 		learn_site(state, level, format);
-	if (literal && site_matches(state, level, format))
+	if (literal && format && site_matches(state, level, format))
 		origin.id = state->id;
 	log_message(&origin, arguments);
 }

@@ -1,90 +1,121 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/log/system.h"
 
-int log_descriptor_copy(struct log_descriptor *descriptor, int fd)
+struct log_section log_section_begin(void)
+{
+	static const int faults[] = { SIGBUS, SIGSEGV, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
+	struct log_section section;
+	sigset_t blocked;
+
+	sigfillset(&blocked);
+	for (size_t i = 0; i < sizeof(faults) / sizeof(*faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &section.cancel);
+	pthread_sigmask(SIG_SETMASK, &blocked, &section.mask);
+	return section;
+}
+
+void log_section_end(const struct log_section *section)
+{
+	pthread_sigmask(SIG_SETMASK, &section->mask, NULL);
+	pthread_setcancelstate(section->cancel, NULL);
+}
+
+int log_identify(int fd, struct log_identity *identity)
 {
 	struct stat status;
 
 	if (fstat(fd, &status))
 		return -errno;
-	fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	if (fd < 0)
-		return -errno;
-	*descriptor = (struct log_descriptor){ fd, status.st_dev, status.st_ino };
+	*identity = (struct log_identity){ status.st_dev, status.st_ino };
 	return 0;
 }
 
-bool log_descriptor_is(const struct log_descriptor *descriptor, int fd)
+bool log_identity_is(const struct log_identity *identity, const struct stat *status)
+{
+	return status->st_dev == identity->device && status->st_ino == identity->inode;
+}
+
+bool log_descriptor_is(const struct log_identity *identity, int fd)
 {
 	struct stat status;
 
-	return !fstat(fd, &status) && status.st_dev == descriptor->device &&
-	       status.st_ino == descriptor->inode;
+	return fd >= 0 && !fstat(fd, &status) && log_identity_is(identity, &status);
 }
 
-void log_descriptor_close(struct log_descriptor *descriptor)
+int log_descriptor_copy(int fd)
 {
-	if (log_descriptor_is(descriptor, descriptor->fd))
-		close(descriptor->fd);
-	descriptor->fd = -1;
+	fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	return fd < 0 ? -errno : fd;
 }
 
-static int write_all(int fd, struct iovec *parts, int count, off_t offset)
+void log_drop_signal(int error)
+{
+	sigset_t signals;
+
+	if (error != -EPIPE && error != -EFBIG)
+		return;
+	sigemptyset(&signals);
+	sigaddset(&signals, error == -EPIPE ? SIGPIPE : SIGXFSZ);
+	sigtimedwait(&signals, NULL, &(struct timespec){ 0 });
+}
+
+int log_advance(struct iovec **parts, int count, size_t size)
+{
+	struct iovec *part = *parts;
+
+	for (; count && size >= part->iov_len; part++, count--)
+		size -= part->iov_len;
+	if (count)
+		*part = (struct iovec){ (u8 *)part->iov_base + size, part->iov_len - size };
+	*parts = part;
+	return count;
+}
+
+int log_write_at(int fd, struct iovec *parts, int count, off_t offset)
 {
 	while (count) {
-		ssize_t done = offset < 0 ? writev(fd, parts, count) :
-					    pwritev(fd, parts, count, offset);
+		ssize_t done = pwritev(fd, parts, count, offset);
+		int error = done < 0 ? -errno : 0;
 
-		if (done < 0 && errno == EAGAIN)
-			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
-		else if (done < 0 && errno != EINTR)
-			return -errno;
-		if (done < 0)
+		if (error == -EINTR)
 			continue;
-		if (offset >= 0)
-			offset += done;
-		for (; count && (size_t)done >= parts->iov_len; parts++, count--)
-			done -= parts->iov_len;
-		if (count)
-			*parts = (struct iovec){ (u8 *)parts->iov_base + done,
-						 parts->iov_len - done };
+		if (error) {
+			log_drop_signal(error);
+			return error;
+		}
+		offset += done;
+		count = log_advance(&parts, count, done);
 	}
 	return 0;
 }
 
-int log_write(int fd, struct iovec *parts, int count, off_t offset)
+pid_t log_tid(void)
 {
-	sigset_t signals, saved;
-	int cancel, error;
+	return syscall(SYS_gettid);
+}
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGPIPE);
-	sigaddset(&signals, SIGXFSZ);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-	pthread_sigmask(SIG_BLOCK, &signals, &saved);
-	error = write_all(fd, parts, count, offset);
-	if (error == -EPIPE || error == -EFBIG) {
-		sigdelset(&signals, error == -EPIPE ? SIGXFSZ : SIGPIPE);
-		sigtimedwait(&signals, NULL, &(struct timespec){ 0 });
-	}
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	pthread_setcancelstate(cancel, NULL);
-	return error;
+static void *map(size_t size, int flags)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
 }
 
 void *log_map(size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return map(size, MAP_PRIVATE);
+}
 
-	return memory == MAP_FAILED ? NULL : memory;
+void *log_map_shared(size_t size)
+{
+	return map(size, MAP_SHARED);
 }
 
 void log_read_line(const char *path, char *line, size_t size)

@@ -81,12 +81,19 @@ static int read_message(struct log_block *block, u32 word, const u8 *bytes, size
 	u32 id = word % RUBATO_LOG_IDS;
 	struct log_site *page = block->sites[id / LOG_SITES_PER_PAGE];
 	struct log_site *site = page ? &page[id % LOG_SITES_PER_PAGE] : NULL;
+	int used;
 
-	if (!site || !site->template || block->base_ns > INT64_MAX - RUBATO_LOG_STAMP_RANGE)
+	if (!site || !site->template || block->base_ns > INT64_MAX - RUBATO_LOG_STAMP_RANGE ||
+	    !log_block_unread(block))
 		return -EBADMSG;
 	block->message.site = site;
 	block->message.time = block->base_ns + (word >> RUBATO_LOG_ID_BITS);
-	return log_template_decode(site->template, bytes, size, &block->message.values);
+	used = log_template_decode(site->template, bytes, size, &block->message.values);
+	/* No record starts with zeros. They are a hole in the file, which may begin in this message. */
+	if (used >= 0 && size - used >= sizeof(word) &&
+	    !memcmp(bytes + used, &(u32){ 0 }, sizeof(word)))
+		return -EBADMSG;
+	return used;
 }
 
 int log_block_next(struct log_block *block)
@@ -112,8 +119,10 @@ int log_block_next(struct log_block *block)
 		if (size < 0)
 			return size;
 		block->at += sizeof(word) + size;
-		if (word != RUBATO_LOG_ID_TIME && word != RUBATO_LOG_ID_SITE)
+		if (word != RUBATO_LOG_ID_TIME && word != RUBATO_LOG_ID_SITE) {
+			block->messages++;
 			return 1;
+		}
 	}
-	return 0;
+	return log_block_unread(block) ? -EBADMSG : 0;
 }

@@ -27,6 +27,7 @@ struct log_block {
 	struct rubato_log_block header;
 	u8 *records;
 	u32 at; /* just after the current message */
+	u32 messages; /* so far */
 	u8 long_size;
 	u64 base_ns;
 	size_t footprint; /* the memory that it has taken so far */
@@ -37,6 +38,12 @@ struct log_block {
 /* Takes over `records`, even if it fails. */
 struct log_block *log_block_new(const struct rubato_log_block *header, u8 *records, u8 long_size);
 void log_block_free(struct log_block *block);
+
+/* How many more messages its header promises. */
+static inline u32 log_block_unread(const struct log_block *block)
+{
+	return (block->header.fill >> 32) - block->messages;
+}
 
 /* Returns 1 with the next message in block->message, 0 at the end, -EBADMSG or -ENOMEM. */
 int log_block_next(struct log_block *block);

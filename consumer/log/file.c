@@ -30,12 +30,14 @@ struct log_file {
 	u64 lost_before; /* the last refresh */
 };
 
-bool log_file_detect(int fd)
+bool log_file_detect(int fd, u64 *id)
 {
-	char magic[sizeof(RUBATO_LOG_MAGIC) - 1];
+	char start[offsetof(struct rubato_log_header, ring_size)] = "";
 
-	return read_at(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
-	       !memcmp(magic, RUBATO_LOG_MAGIC, sizeof(magic));
+	read_at(fd, start, sizeof(start), 0);
+	if (id)
+		memcpy(id, start + offsetof(struct rubato_log_header, id), sizeof(*id));
+	return !memcmp(start, RUBATO_LOG_MAGIC, sizeof(RUBATO_LOG_MAGIC) - 1);
 }
 
 int log_file_open(int fd, bool follow, struct log_file **result, struct error *error)
@@ -99,8 +101,8 @@ struct log_totals log_file_totals(const struct log_file *file)
 	const struct log_index *index = &file->index;
 	struct log_totals totals = {
 		.lost = MAX(index->header.lost, file->lost),
-		.overwritten = index->overwritten,
-		.missing = log_index_missing(index),
+		.overwritten = index->overwritten + index->header.removed,
+		.missing = log_index_missing(index) + index->unreadable,
 		.damaged_bytes = index->damaged_bytes,
 		.first_damage = index->first_damage,
 	};
@@ -164,10 +166,12 @@ static int advance(struct log_file *file, struct open_block *open)
 	open->time = block->message.time;
 	if (result != -EBADMSG)
 		return result;
-	if (!entry->noted)
+	if (!entry->noted) {
 		log_index_note_damage(&file->index,
 				      entry->offset + sizeof(entry->block) + block->at,
 				      (u32)entry->block.fill - block->at);
+		file->index.unreadable += log_block_unread(block);
+	}
 	entry->noted = true;
 	return 0;
 }

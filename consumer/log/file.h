@@ -18,13 +18,14 @@ struct log_item {
 /* Complete once every item has been read. */
 struct log_totals {
 	u64 lost;
-	u64 overwritten;
+	u64 overwritten; /* by a ring, or gone with a truncated or deleted file */
 	u64 missing; /* stored, but no longer in the file */
 	u64 damaged_bytes;
 	u64 first_damage;
 };
 
-bool log_file_detect(int fd);
+/* `id` may be NULL. */
+bool log_file_detect(int fd, u64 *id);
 
 /* Keeps a copy of `fd`. With `follow`, what is being written is left to log_file_refresh(). */
 int log_file_open(int fd, bool follow, struct log_file **file, struct error *error);

@@ -108,8 +108,19 @@ static bool is_plausible(const struct log_index *index, const struct rubato_log_
 	       (block->slot < RUBATO_LOG_SLOTS || block->slot == RUBATO_LOG_NO_SLOT);
 }
 
-/* -EAGAIN if its owner sealed it meanwhile. */
-static int copy_buffer(struct log_index *index, u32 slot, u64 offset)
+static bool matches_checkpoint(const struct rubato_log_block *block, const u8 *records)
+{
+	struct rubato_log_progress progress = { 0 };
+	u32 size = rubato_log_checkpoint_size(block->checksum);
+
+	if (!block->checksum)
+		return true;
+	return size <= (u32)block->fill &&
+	       block->checksum == rubato_log_checkpoint(block, records, size, &progress);
+}
+
+/* -EAGAIN if its owner changed it meanwhile. A checkpoint that fails at the `last` try is damage. */
+static int copy_buffer(struct log_index *index, u32 slot, u64 offset, bool last)
 {
 	u64 before, after, sequence_at = offset + offsetof(struct rubato_log_block, sequence);
 	struct log_entry entry = { .offset = offset };
@@ -121,7 +132,7 @@ static int copy_buffer(struct log_index *index, u32 slot, u64 offset)
 	    !is_plausible(index, &entry.block) || entry.block.magic != RUBATO_LOG_BUFFER ||
 	    entry.block.slot != slot)
 		return -EBADMSG;
-	if (!(entry.block.fill >> 32))
+	if (!entry.block.fill)
 		return 0;
 	records = malloc((u32)entry.block.fill);
 	if (!records)
@@ -129,7 +140,8 @@ static int copy_buffer(struct log_index *index, u32 slot, u64 offset)
 	if (!read_whole(index, records, (u32)entry.block.fill, offset + sizeof(entry.block)) ||
 	    !read_whole(index, &after, sizeof(after), sequence_at))
 		return -EBADMSG;
-	if (before != after)
+	entry.unsound = !matches_checkpoint(&entry.block, records);
+	if (before != after || (entry.unsound && !last))
 		return -EAGAIN;
 	entry.records = records;
 	error = add_entry(index, &entry);
@@ -144,8 +156,8 @@ static int copy_buffers(struct log_index *index)
 		u64 offset = index->header.slots[slot].offset;
 		int error = -EAGAIN;
 
-		for (int tries = 0; offset && error == -EAGAIN && tries < COPY_TRIES; tries++)
-			error = copy_buffer(index, slot, offset);
+		for (int tries = 1; offset && error == -EAGAIN && tries <= COPY_TRIES; tries++)
+			error = copy_buffer(index, slot, offset, tries == COPY_TRIES);
 		if (error == -EBADMSG)
 			log_index_note_damage(index, MIN(offset, INT64_MAX),
 					      index->header.buffer_size);
@@ -158,15 +170,19 @@ static int copy_buffers(struct log_index *index)
 /* The distance to the next place where a block could start, at most `room`. */
 static u64 skip_gap(const struct log_index *index, u64 offset, u64 room)
 {
-	u64 words[SEARCH_WINDOW / sizeof(u64)];
-	size_t size = read_at(index->fd, words, sizeof(words), offset);
-	size_t i = 1;
+	const size_t id_at = offsetof(struct rubato_log_block, id);
+	/* A writer that was killed can leave any number of bytes in a stream. */
+	const size_t step = is_stream(index) ? 1 : sizeof(u64);
+	u8 bytes[SEARCH_WINDOW];
+	size_t size = read_at(index->fd, bytes, sizeof(bytes), offset);
+	size_t at = step;
 
 	if (size < sizeof(struct rubato_log_block))
 		return room;
-	while (i + 1 < size / sizeof(u64) && words[i + 1] != index->header.id)
-		i++;
-	return MIN(i * sizeof(u64), room);
+	while (at + id_at + sizeof(u64) <= size &&
+	       memcmp(bytes + at + id_at, &index->header.id, sizeof(u64)))
+		at += step;
+	return MIN(at, room);
 }
 
 /* Returns the size of the block here, or 0 if there is none. */
@@ -193,11 +209,39 @@ static int read_sealed(const struct log_index *index, const struct log_entry *en
 	if (!records)
 		return -ENOMEM;
 	if (!read_whole(index, records, size, entry->offset + sizeof(entry->block)) ||
-	    entry->block.checksum != rubato_log_block_checksum(&entry->block, records))
+	    entry->block.checksum != rubato_log_block_checksum(&entry->block, records, NULL))
 		return -EBADMSG;
 	if (result)
 		*result = TAKE(records);
 	return 0;
+}
+
+/* What follows the start of a stream's torn block is the next writer's, and must not be skipped. */
+static bool is_torn(const struct log_index *index, const struct log_entry *entry, u64 size)
+{
+	u64 next_id = 0;
+
+	if (!is_stream(index))
+		return false;
+	read_whole(index, &next_id, sizeof(next_id),
+		   entry->offset + size + offsetof(struct rubato_log_block, id));
+	return next_id != index->header.id && read_sealed(index, entry, NULL);
+}
+
+/* A writer lists its buffer before it puts anything there. */
+static void check_listing(struct log_index *index, const struct log_entry *entry)
+{
+	u32 slot = entry->block.slot;
+	u64 offset = index->header.slots[slot].offset;
+
+	if (offset == entry->offset || !(entry->block.fill >> 32))
+		return;
+	read_whole(index, &offset, sizeof(offset),
+		   offsetof(struct rubato_log_header, slots[slot].offset));
+	if (offset == entry->offset)
+		return;
+	log_index_note_damage(index, entry->offset, (u32)entry->block.fill);
+	index->unreadable += entry->block.fill >> 32;
 }
 
 /* Returns 1 if it stopped at a gap, to see whether the next scan finds it filled. */
@@ -222,7 +266,7 @@ static int find_sealed(struct log_index *index, u64 end, u64 file_size, bool mor
 				return 1;
 			}
 		}
-		in_gap = !size;
+		in_gap = !size || is_torn(index, &entry, size);
 		if (in_gap) {
 			size = skip_gap(index, entry.offset, room);
 			if (is_stream(index))
@@ -231,6 +275,8 @@ static int find_sealed(struct log_index *index, u64 end, u64 file_size, bool mor
 			if (add_entry(index, &entry))
 				return -ENOMEM;
 			index->sealed += entry.block.fill >> 32;
+		} else {
+			check_listing(index, &entry);
 		}
 		index->position += size;
 	}
@@ -251,6 +297,14 @@ int log_index_load(struct log_index *index, struct log_entry *entry, u8 **record
 	u64 messages = (entry->block.fill >> 32) - MIN(entry->known >> 32, entry->block.fill >> 32);
 	int error;
 
+	if (entry->unsound) {
+		if (!entry->noted) {
+			log_index_note_damage(index, entry->offset, (u32)entry->block.fill);
+			index->unreadable += messages;
+		}
+		entry->noted = true;
+		return -EBADMSG;
+	}
 	if (entry->records) {
 		*records = malloc((u32)entry->block.fill);
 		if (!*records)
@@ -274,7 +328,7 @@ int log_index_load(struct log_index *index, struct log_entry *entry, u8 **record
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Within one sequence number, the longest first. */
+/* Within one sequence number, the longest first, and then a sealed block before a buffer. */
 static int by_slot(const void *left, const void *right)
 {
 	const struct log_entry *a = left, *b = right;
@@ -282,6 +336,7 @@ static int by_slot(const void *left, const void *right)
 	return COMPARE(a->block.slot, b->block.slot)		       ?:
 		       COMPARE(a->block.sequence, b->block.sequence)   ?:
 		       COMPARE((u32)b->block.fill, (u32)a->block.fill) ?:
+		       COMPARE(!!a->records, !!b->records)	       ?:
 		       COMPARE(a->offset, b->offset);
 }
 
@@ -297,7 +352,8 @@ static bool is_new(struct log_index *index, struct log_entry *entry, const struc
 	const struct rubato_log_block *block = &entry->block;
 	u32 slot = block->slot;
 
-	if (slot == RUBATO_LOG_NO_SLOT)
+	/* Nothing that an unsound buffer says may hide another block. */
+	if (slot == RUBATO_LOG_NO_SLOT || entry->unsound)
 		return true;
 	if (block->sequence < index->listed[slot].sequence)
 		return false;
@@ -339,6 +395,14 @@ static void keep_new(struct log_index *index, bool buffers)
 	qsort(entries, kept, sizeof(*entries), by_time);
 }
 
+static bool is_same_log(const struct log_index *index)
+{
+	u64 id;
+
+	return read_whole(index, &id, sizeof(id), offsetof(struct rubato_log_header, id)) &&
+	       id == index->header.id;
+}
+
 /*
  * The order matters against live writers. All that `written` counts, and all that a slot sealed
  * before its buffer was copied, lies before an end that is read later.
@@ -352,6 +416,9 @@ int log_index_scan(struct log_index *index, bool more)
 	int result;
 
 	clear_entries(index);
+	/* After a truncation the file is another log, or none yet. */
+	if (more && !is_same_log(index))
+		return 0;
 	if (!is_stream(index)) {
 		if (!read_whole(index, (u8 *)header + RUBATO_LOG_STREAM_HEADER,
 				sizeof(*header) - RUBATO_LOG_STREAM_HEADER,

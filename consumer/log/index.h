@@ -11,6 +11,7 @@ struct log_entry {
 	u64 offset; /* of the block in the file */
 	u8 *records; /* a copy of a live buffer's; NULL for a sealed block */
 	u64 known; /* as `fill`: how much of it an earlier scan has listed */
+	bool unsound; /* a buffer that does not match its checkpoint */
 	bool noted; /* its damage is counted */
 };
 
@@ -23,6 +24,7 @@ struct log_index {
 
 	u64 sealed; /* messages in the sealed blocks found, less those that proved unsound */
 	u64 overwritten;
+	u64 unreadable; /* messages that `sealed` does not account for, in damaged blocks */
 	u64 damaged_bytes;
 	u64 first_damage; /* its offset */
 

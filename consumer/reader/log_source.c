@@ -33,14 +33,19 @@ struct log_lane {
 	u64 overwritten; /* as told so far */
 };
 
-bool log_source_detect(const char *path)
+bool log_source_identify(const char *path, u64 *id)
 {
 	CLEANUP(close) int fd = -1;
 	struct stat status;
 
 	if (!stat(path, &status) && S_ISREG(status.st_mode))
 		fd = open(path, O_RDONLY | O_CLOEXEC);
-	return fd >= 0 && log_file_detect(fd);
+	return fd >= 0 && log_file_detect(fd, id);
+}
+
+bool log_source_detect(const char *path)
+{
+	return log_source_identify(path, NULL);
 }
 
 #define TERMINATED(text) strndupa(text, sizeof(text))

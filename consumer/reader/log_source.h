@@ -7,6 +7,9 @@
 
 bool log_source_detect(const char *path);
 
+/* The same, with the id that tells it from every other log. */
+bool log_source_identify(const char *path, u64 *id);
+
 /* Reads the log through once, for its classes and counts. */
 int trace_add_log(struct rubato_trace *trace, const char *path, struct error *error);
 

@@ -166,12 +166,12 @@ static bool has_changed(struct follow *follow)
 	follow->fingerprint = follow->argc ? 0 : take_fingerprint(AT_FDCWD, ".", 2);
 	for (int i = 0; i < follow->argc; i++) {
 		const char *path = follow->argv[i];
-		struct stat status;
+		u64 print;
 
-		/* A log is polled, so it matters here only if another takes its name. */
-		follow->fingerprint += log_source_detect(path) && !stat(path, &status) ?
-					       status.st_ino :
-					       take_fingerprint(AT_FDCWD, path, 2);
+		/* A log is polled, so it matters here only if another takes its name or its file. */
+		if (!log_source_identify(path, &print))
+			print = take_fingerprint(AT_FDCWD, path, 2);
+		follow->fingerprint += print;
 	}
 	return follow->fingerprint != before;
 }

@@ -16,6 +16,7 @@ void *rubato_vlog_at*(int _level_, const char \*_file_, int _line_, const char \
 int *rubato_log_open*(const char \*_path_);++
 int *rubato_log_open_ring*(const char \*_path_, uint64_t _size_);++
 int *rubato_log_open_fd*(int _fd_);++
+int *rubato_log_rotate*(const char \*_old_path_);++
 int *rubato_log_flush*(void);++
 int *rubato_log_close*(void);
 
@@ -39,6 +40,8 @@ as its format after "(%n refused)", and nothing is written through the pointer.
 	Starts the process's one log, which its threads and forked children share.
 	It ends at *execve*(2). The file is readable only by its owner. One that has
 	content is first renamed to _path_.old, in place of any earlier such file.
+	If that one is still being written, it is kept as _path_.old._N_, with the
+	first free number.
 	A message is in the file when the call that logs it returns.
 
 *rubato_log_open_ring*()
@@ -50,8 +53,14 @@ as its format after "(%n refused)", and nothing is written through the pointer.
 	a thread's messages when its 4 KiB buffer fills or it ends, and those of all
 	threads on *rubato_log_flush*(), *rubato_log_close*() and *exit*(3).
 
+*rubato_log_rotate*()
+	Renames the log to _old_path_, unless that is NULL. Then, if the log is no
+	longer at its path, it goes on in a new file there, of the same kind. All
+	threads and forked children follow. No message is lost, even if it fails.
+
 *rubato_log_close*()
-	Ends the log for this process. Other threads may be logging meanwhile.
+	Ends the log for this process. Other threads may be logging meanwhile. The
+	next log that it opens counts the messages between as lost.
 
 *rubato_log_set_level*()
 	Levels run from 0 to *RUBATO_LOG_ALL* (255), which is the first setting.
@@ -61,24 +70,25 @@ as its format after "(%n refused)", and nothing is written through the pointer.
 	out every message.
 
 *rubato_log_lost*()
-	How many messages the open log could not store, in all its processes.
+	How many messages the open log lacks, in all its processes: those that it
+	could not store, and those that went when its file was truncated or deleted.
 
-All of these are safe in any thread and keep *errno*. Logging and setting the
-level are also safe in a signal handler, except with a format that has to be
+All of these are safe in any thread and keep *errno*. Logging, rotating and
+setting the level are also safe in a signal handler, except with a format that has to be
 formatted at once: one with wide characters, the flags *'* or *I*, *%#m*, more
 than 32 arguments, or a real number in a locale with a decimal comma.
 
 # RETURN VALUE
 
 Functions that can fail return 0 or a negative errno. *rubato_log_close*()
-returns the first error that cost this process a message, such as *-ENOSPC*.
-Opening can also fail with:
+returns the first error that cost this process a message, such as *-ENOSPC*, or
+*-ESTALE* if the file was deleted. Opening can also fail with:
 
 *-EBUSY*
 	A log is open already.
 
 *-EEXIST*
-	_fd_ is a file that is not empty.
+	_fd_ is a file that is not empty, or is another program's log.
 
 *-EINVAL*
 	It is a terminal, or _size_ is too small.
@@ -86,11 +96,28 @@ Opening can also fail with:
 *-ENODEV*
 	A ring needs a file that can be mapped.
 
+Rotating can fail as *rename*(2) and *open*(2) do, and with:
+
+*-EBADF*
+	No log is open.
+
+*-EBUSY*
+	_old_path_ is a log that is being written.
+
+*-ENOTSUP*
+	The log was opened by descriptor, or is no file that can be mapped.
+
 # NOTES
 
-The log is mapped into the program. Never truncate it, as logrotate's
-*copytruncate* does: the program would get *SIGBUS*. Use a ring, or close and
-open the log again.
+A log that is truncated, as by logrotate's *copytruncate*, starts anew in the
+same file. One that is deleted starts anew at its path. Either way it counts the
+earlier messages as overwritten.
+
+The file is mapped into the program. So the library handles *SIGBUS*, and
+unblocks it in the threads that log. Any *SIGBUS* that is not the log's goes to
+the action that the program has set. If the program takes over or blocks the
+signal later, the library takes it back within 10 ms, and before any message
+that follows a pause of a millisecond.
 
 # EXAMPLE
 

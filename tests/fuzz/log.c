@@ -39,7 +39,7 @@ static void read_file(const u8 *data, size_t size, bool follow, struct log_text 
 
 static void read_records(const u8 *data, size_t size, struct log_text *text)
 {
-	struct rubato_log_block header = { .fill = size };
+	struct rubato_log_block header = { .fill = size * RUBATO_LOG_ONE_MESSAGE + size };
 	u8 *records = malloc(size + !size);
 	struct log_block *block;
 

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: MIT
 """Logs beside kernel traces, on a full disk, and rubato_printk."""
+import json
 import time
 
 import pytest
+
+from harness.process import install_packages
 
 CONTEXTS = "in task\nin softirq\nin irq\nin nmi\n"
 RECORD = "rubato record -e sched_process_exec"
@@ -31,6 +34,22 @@ def test_a_full_disk_counts_its_losses(guest, rubato):
     assert info["events"] > 10000 and info["events"] + info["lost"] == 50000
     assert f"lost {info['lost']}: No space left on device" in complaint
     assert messages(rubato, "log").endswith("0 49999 abcde\n")
+
+
+@pytest.mark.slow
+@pytest.mark.machine(kernel="6.12")
+def test_a_full_copy_on_write_disk_counts_its_losses(guest, rubato):
+    """The snapshot makes Btrfs copy the buffer's pages when they are next written."""
+    install_packages("btrfs")
+    guest.run("modprobe -a loop btrfs; truncate -s 128M /tmp/disk; mkfs.btrfs -q /tmp/disk\n"
+              "mount -o loop /tmp/disk /mnt\n"
+              "log_steps /mnt/log say=100 'run=btrfs -q subvolume snapshot /mnt /mnt/then; "
+              "for size in 1M 4k 4k; do dd if=/dev/zero bs=$size >>/mnt/fill; sync; done' say=20 "
+              "'run=rm /mnt/fill; btrfs filesystem sync /mnt' say=2000\n"
+              "cp /mnt/log .", timeout=110)
+    info, lost = rubato.info("log"), json.loads((guest.dir / "outcome").read_text())["lost"]
+    assert (info["events"], info["lost"], lost) == (2100, 20, 20)
+    assert messages(rubato, "log").endswith("0 2119 abcde\n")
 
 
 def test_printk_reaches_every_trace_and_outlives_its_module(tracer, host, rubato):

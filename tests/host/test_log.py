@@ -8,33 +8,13 @@ import pty
 import random
 import struct
 import subprocess
-from collections import defaultdict
 
 import pytest
 
 from harness import ROOT
+from logs import BUFFER, HEADER, counts, messages, totals
 
-HEADER, BUFFER = 32768, 131072
 SAMPLES = ROOT / "tests/samples/log-1"
-
-
-def messages(rubato, *arguments):
-    return rubato("print", "--format", "message", *arguments).stdout
-
-
-def counts(text):
-    """Each writer's numbers, from whole lines of the logger's say()."""
-    found = defaultdict(list)
-    for line in text.splitlines():
-        writer, count, tail = line.split(" ")
-        assert tail == "abcdef"[:int(count) % 7]
-        found[int(writer)].append(int(count))
-    return found
-
-
-def totals(found):
-    assert all(numbers == list(range(len(numbers))) for numbers in found.values())
-    return {writer: len(numbers) for writer, numbers in found.items()}
 
 
 def test_messages_have_their_place_and_typed_arguments(host, rubato):
@@ -255,6 +235,9 @@ def test_follow_shows_each_message_once_as_it_comes(host):
                     assert [next_fields()["arg2"] for _ in range(more)] == \
                         list(range(done, done + more))
                     done += more
+                os.truncate(host.dir / "log", 0)
+                print(1, file=writer.stdin, flush=True)
+                assert (next_fields()["count"], next_fields()["arg2"]) == (done, done)
                 writer.stdin.close()
                 assert next_fields()["arg1"] == 2.5
                 writer.wait()

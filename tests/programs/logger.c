@@ -17,19 +17,12 @@
 
 #include <rubato/log.h>
 
+#include "tests/programs/logger.h"
+
 #define THREADS 8
 #define CHILDREN 40
-#define info(...) rubato_log(RUBATO_LOG_INFO, __VA_ARGS__)
 
 static long number;
-
-static void say(long writer, long count)
-{
-	errno = EDOM;
-	info("%ld %ld %.*s\n", writer, count, (int)(count % 7), "abcdef");
-	if (errno != EDOM)
-		errx(1, "errno changed");
-}
 
 static void say_many(long writer, long count)
 {
@@ -251,17 +244,6 @@ static const struct {
 	{ "syscalls", syscalls }, { "clocked", clocked },
 	{ "reals", reals },
 };
-
-static int open_log(char *path)
-{
-	char *size = strchr(path, ':');
-
-	if (!size)
-		return strcmp(path, "-") ? rubato_log_open(path) :
-					   rubato_log_open_fd(STDOUT_FILENO);
-	*size = '\0';
-	return rubato_log_open_ring(path, atol(size + 1));
-}
 
 int main(int argc, char **argv)
 {

@@ -32,7 +32,8 @@ extern "C" {
 
 /*
  * Starts the process's log, which its threads and forked children share. A file that has content
- * is first renamed to PATH.old. -EBUSY if a log is open already.
+ * is first renamed to PATH.old; a log there that is still being written is kept, as PATH.old.N.
+ * -EBUSY if a log is open already.
  */
 int rubato_log_open(const char *path);
 
@@ -45,6 +46,13 @@ int rubato_log_open_ring(const char *path, uint64_t size);
  */
 int rubato_log_open_fd(int fd);
 
+/*
+ * Renames the log to `old_path`, unless that is NULL. Then, if the log is no longer at its path,
+ * goes on in a new file there, in all threads and forked children. No message is lost, even if it
+ * fails. Safe in a signal handler.
+ */
+int rubato_log_rotate(const char *old_path);
+
 /* Sends what all threads have buffered to a pipe or socket. A file never needs it. */
 int rubato_log_flush(void);
 
@@ -55,7 +63,10 @@ int rubato_log_close(void);
 void rubato_log_set_level(int level);
 int rubato_log_get_level(void);
 
-/* How many messages the open log could not store, in all its processes. */
+/*
+ * How many messages the open log lacks, in all its processes: those that it could not store, and
+ * those that went when its file was truncated or deleted.
+ */
 uint64_t rubato_log_lost(void);
 
 /* For a wrapper that passes on its caller's place. `file` may be NULL. */
@@ -70,6 +81,10 @@ struct rubato_log_site {
 };
 
 extern int rubato_log_threshold;
+extern int rubato_log_closed;
+
+/* Counts a message that came after the log was closed. */
+void rubato_log_miss(void) __attribute__((__cold__));
 
 void rubato_log_write(struct rubato_log_site *site, int level, int literal, const char *format, ...)
 	__attribute__((__format__(__printf__, 4, 5)));
@@ -78,18 +93,26 @@ void rubato_log_write(struct rubato_log_site *site, int level, int literal, cons
 
 #define RUBATO_LOG_FORMAT_(format, ...) format
 
-#define rubato_log_enabled(level) \
+#define RUBATO_LOG_WANTED_(level) \
 	((int)(level) <= __atomic_load_n(&rubato_log_threshold, __ATOMIC_RELAXED))
+#define RUBATO_LOG_CLOSED_() __atomic_load_n(&rubato_log_closed, __ATOMIC_RELAXED)
+
+#define rubato_log_enabled(level) (RUBATO_LOG_WANTED_(level) && !RUBATO_LOG_CLOSED_())
 
 /* rubato_log(level, format, ...): as printf. The arguments are evaluated only if it is enabled. */
-#define rubato_log(level, ...)                                                                     \
-	__extension__({                                                                            \
-		static struct rubato_log_site rubato_site_ = { __FILE__, __LINE__, { 0 } };        \
-		const int rubato_level_ = (int)(level);                                            \
-		if (rubato_log_enabled(rubato_level_))                                             \
-			rubato_log_write(&rubato_site_, rubato_level_,                             \
-					 __builtin_constant_p(RUBATO_LOG_FORMAT_(__VA_ARGS__, 0)), \
-					 __VA_ARGS__);                                             \
+#define rubato_log(level, ...)                                                                    \
+	__extension__({                                                                           \
+		static struct rubato_log_site rubato_site_ = { __FILE__, __LINE__, { 0 } };       \
+		const int rubato_level_ = (int)(level);                                           \
+		if (RUBATO_LOG_WANTED_(rubato_level_)) {                                          \
+			if (RUBATO_LOG_CLOSED_())                                                 \
+				rubato_log_miss();                                                \
+			else                                                                      \
+				rubato_log_write(                                                 \
+					&rubato_site_, rubato_level_,                             \
+					__builtin_constant_p(RUBATO_LOG_FORMAT_(__VA_ARGS__, 0)), \
+					__VA_ARGS__);                                             \
+		}                                                                                 \
 	})
 
 /* As vprintf. */
