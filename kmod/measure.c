@@ -20,6 +20,8 @@
 /* A piece with this much idle time is kept apart from the bursts around it. */
 #define SLEEP_NS (2 * NSEC_PER_MSEC)
 #define RUN_BUSY_MIN_NS NSEC_PER_MSEC
+/* A crash loses the open run, and a live reader waits for it. */
+#define RUN_BUSY_MAX_NS (100 * NSEC_PER_MSEC)
 #define RUN_MAX_NS NSEC_PER_SEC
 /* Frequencies are alike if they differ by no more than one part in so many. */
 #define ALIKE_PARTS 64
@@ -80,7 +82,7 @@ static bool fits(const struct rubato_reckoning *run, u32 khz)
 {
 	u32 run_khz;
 
-	if (run->time - run->since >= RUN_MAX_NS)
+	if (run->time - run->since >= RUN_MAX_NS || run->busy_ns >= RUN_BUSY_MAX_NS)
 		return false;
 	if (run->busy_ns < RUN_BUSY_MIN_NS || !khz)
 		return true;

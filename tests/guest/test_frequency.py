@@ -15,6 +15,7 @@ QUIET = "-e sched_process_exit"
 
 
 def set_up(guest, kind, governor=None, **parameters):
+    guest.run("mkfifo /tmp/never")
     guest.insmod("test_pstate", kind=kind, **parameters)
     if governor:
         guest.run(f"echo {governor} >{POLICY}/scaling_governor")
@@ -22,6 +23,11 @@ def set_up(guest, kind, governor=None, **parameters):
 
 def burst(ms, khz=4000000):
     return f"echo {ms} {khz} >{HARDWARE}/burst"
+
+
+def pause(seconds):
+    """With no new process, so that the CPU is idle at once."""
+    return f"read -t {seconds} <>/tmp/never || :"
 
 
 def record(guest, script, options="-e sched_switch", name="trace"):
@@ -64,7 +70,7 @@ def test_a_short_trace_has_the_real_frequency_from_its_first_event(tracer, rubat
 
 
 @pytest.mark.parametrize("around, late_ms", [
-    pytest.param("sleep 0.05", 0.6, id="idle"),
+    pytest.param(pause(0.05), 0.6, id="idle"),
     pytest.param("while ((i++ % 2000 != 1999)); do :; done", 4.1, id="ticks"),
     pytest.param(stamp(30), 4.1, id="events")])
 def test_a_burst_of_10_ms_is_followed(tracer, rubato, around, late_ms):
@@ -103,8 +109,8 @@ def test_the_meter_is_not_read_for_each_event(tracer, rubato):
 def test_a_quiet_flight_recorder_keeps_its_history_and_its_last_detail(tracer, rubato):
     set_up(tracer, "active", khz=1600000, restless=1)
     # Written as they come, these would lap the frequency ring more than once.
-    work = "for ((n = 0; n < 1500; n++)); do read -t 0.003 -u 3 || :; " + burst(1, 0) + "; done"
-    record(tracer, f"mkfifo /tmp/never; exec 3<>/tmp/never; /bin/true; {work}; {burst(10)}",
+    work = f"for ((n = 0; n < 1500; n++)); do {pause(0.003)}; {burst(1, 0)}; done"
+    record(tracer, f"/bin/true; {work}; {burst(10)}",
            f"{QUIET} --mode overwrite --frequency-buffer 64K")
     first = rubato.events("trace")[0]["time"]
     measured = measurements(rubato)
