@@ -90,10 +90,21 @@ static bool fits(const struct rubato_reckoning *run, u32 khz)
 	return max(khz, run_khz) - min(khz, run_khz) <= run_khz / ALIKE_PARTS;
 }
 
+static bool is_sleep(const struct rubato_measurement *measured,
+		     const struct rubato_reckoning *piece)
+{
+	u64 length = piece->time - piece->since;
+
+	/* A short wake-up does not end one. */
+	if (measured->run.time && measured->run_sleeps)
+		return length > 2 * piece->busy_ns;
+	return length >= piece->busy_ns + SLEEP_NS;
+}
+
 static void add_piece(struct rubato_cpu_ring *ring, const struct rubato_reckoning *piece)
 {
 	struct rubato_measurement *measured = &ring->measured;
-	bool sleeps = piece->time - piece->since >= piece->busy_ns + SLEEP_NS;
+	bool sleeps = is_sleep(measured, piece);
 	u32 khz = rubato_reckoning_khz(piece);
 
 	measured->khz = khz ?: measured->khz;
@@ -134,7 +145,7 @@ static void forget(struct rubato_cpu_ring *ring)
 }
 
 /* Reads the meter, unless the last reading is younger than `gap_ns`. */
-static void read_meter(struct rubato_cpu_ring *ring, s64 gap_ns)
+static void read_meter(struct rubato_cpu_ring *ring, s64 gap_ns, bool at_idle)
 {
 	const struct rubato_meter *meter = current_meter();
 	struct rubato_measurement *last = &ring->measured;
@@ -160,6 +171,7 @@ static void read_meter(struct rubato_cpu_ring *ring, s64 gap_ns)
 	last->time = now;
 	last->actual = actual;
 	last->reference = reference;
+	last->at_idle = at_idle;
 }
 
 /* False if this has interrupted a measurement. */
@@ -174,11 +186,16 @@ static void end(struct rubato_cpu_ring *ring)
 	WRITE_ONCE(ring->measured.busy, 0);
 }
 
-static void measure(struct rubato_cpu_ring *ring)
+static void measure(struct rubato_cpu_ring *ring, bool enters_idle)
 {
+	const struct rubato_measurement *last = &ring->measured;
+	bool ends_burst;
+
 	if (!begin(ring))
 		return;
-	read_meter(ring, PIECE_MIN_NS);
+	/* Or the end of a burst would be averaged into the sleep after it. */
+	ends_burst = enters_idle && !last->at_idle && !last->run_sleeps;
+	read_meter(ring, ends_burst ? 1 : PIECE_MIN_NS, enters_idle);
 	end(ring);
 }
 
@@ -186,14 +203,14 @@ void rubato_measure_with_event(struct rubato_cpu_ring *ring, u64 counter)
 {
 	ring->measured.due = counter +
 			     div_u64(ring->trace->description.counter.max_hz, MSEC_PER_SEC);
-	measure(ring);
+	measure(ring, false);
 }
 
 void rubato_measure_break(struct rubato_cpu_ring *ring)
 {
 	if (!ring->ring.has_tasks || !begin(ring))
 		return;
-	read_meter(ring, 1);
+	read_meter(ring, 1, false);
 	forget(ring);
 	/* No cut can flush the backlog of a CPU that is offline. */
 	rubato_backlog_flush(ring);
@@ -208,7 +225,7 @@ bool rubato_measure_flush(struct rubato_trace *trace, unsigned int cpu)
 		return true;
 	if (!begin(ring))
 		return false;
-	read_meter(ring, 1);
+	read_meter(ring, 1, false);
 	end_run(ring);
 	rubato_backlog_flush(ring);
 	end(ring);
@@ -244,7 +261,7 @@ void rubato_measure_finish(struct rubato_trace *trace)
 
 /* Occasions without an event */
 
-static void measure_for_all(void)
+static void measure_for_all(bool enters_idle)
 {
 	struct rubato_trace *trace;
 
@@ -254,24 +271,24 @@ static void measure_for_all(void)
 			__this_cpu_read(trace->cpus->rings[RUBATO_CHANNEL_EVENTS]);
 
 		if (ring)
-			measure(ring);
+			measure(ring, enters_idle);
 	}
 	preempt_enable_notrace();
 }
 
 static void on_idle(void *unused, unsigned int state, unsigned int cpu)
 {
-	measure_for_all();
+	measure_for_all(state != PWR_EVENT_EXIT);
 }
 
 static void on_timer(void *unused, struct hrtimer *timer, ktime_t now)
 {
-	measure_for_all();
+	measure_for_all(false);
 }
 
 static void on_timer_by_address(void *unused, struct hrtimer *timer, ktime_t *now)
 {
-	measure_for_all();
+	measure_for_all(false);
 }
 
 static const struct rubato_probe probes[] = {

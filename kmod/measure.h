@@ -18,6 +18,7 @@ struct rubato_measurement {
 	u64 time;
 	u64 actual;
 	u64 reference;
+	bool at_idle; /* it was made on the way into idle */
 
 	struct rubato_reckoning run; /* not yet reported; empty if its time is 0 */
 	bool run_sleeps;

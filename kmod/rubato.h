@@ -52,7 +52,7 @@ void rubato_counter_unregister(struct rubato_counter *counter);
  * struct rubato_meter - measures the frequency where the hardware picks it by itself
  * @read: gives two counts of this CPU that run only while it is busy, @actual at its real
  *	frequency and @reference at @reference_khz. Runs in any context, NMI too, up to
- *	2,000 times a second.
+ *	4,000 times a second.
  * @reference_khz: see @read
  */
 struct rubato_meter {
