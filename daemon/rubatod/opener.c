@@ -13,23 +13,18 @@
 
 #define SHED_VARIABLE "RUBATO_SHED_ADMIN"
 #define ADMIN (1ULL << CAP_SYS_ADMIN)
-#define SETPCAP (1ULL << CAP_SETPCAP)
 #define ANSWER_MAX 256
 
 static struct varlink channel = { -1, ANSWER_MAX, .idle_ms = -1, .transfer_ms = -1 };
 static pthread_mutex_t channel_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* The bounding set goes first: that takes CAP_SETPCAP, and root regains all of it by execve(). */
+/* Without no_new_privs, root would regain the rest by execve(). */
 static int keep_only(u64 kept)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
 
-	for (unsigned long number = 0; number < 64; number++)
-		if (!(kept >> number & 1) && prctl(PR_CAPBSET_READ, number) > 0 &&
-		    prctl(PR_CAPBSET_DROP, number))
-			return -errno;
-	if (syscall(SYS_capget, &header, sets))
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_capget, &header, sets))
 		return -errno;
 	for (size_t i = 0; i < ARRAY_SIZE(sets); i++, kept >>= 32) {
 		sets[i].effective &= kept;
@@ -108,9 +103,6 @@ int opener_start(struct error *error)
 	if (prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) > 0)
 		ret = fork_opener();
 	if (!ret)
-		ret = keep_only(~(ADMIN | SETPCAP));
-	if (!ret)
-		return 0;
-	error_errno(error, ret, "cannot give up CAP_SYS_ADMIN");
-	return error_remedy(error, "grant CAP_SETPCAP too, or unset " SHED_VARIABLE);
+		ret = keep_only(~ADMIN);
+	return ret ? error_errno(error, ret, "cannot give up CAP_SYS_ADMIN") : 0;
 }

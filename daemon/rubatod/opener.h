@@ -10,8 +10,8 @@
 #include "consumer/base/error.h"
 
 /*
- * If the environment has RUBATO_SHED_ADMIN, starts the opener and gives up CAP_SYS_ADMIN and
- * CAP_SETPCAP for good. Call it before there are threads, since each has capabilities of its own.
+ * If the environment has RUBATO_SHED_ADMIN, starts the opener and gives up CAP_SYS_ADMIN for
+ * good. Call it before there are threads, since each has capabilities of its own.
  */
 int opener_start(struct error *error);
 

@@ -88,9 +88,10 @@ advice, or reload. Other users can do nothing.
 # ENVIRONMENT
 
 *RUBATO_SHED_ADMIN*
-	Unless it is empty, the daemon gives up CAP_SYS_ADMIN and CAP_SETPCAP at
-	its start, for its hooks too. One process keeps the first, to open the perf
-	events that tell what programs map. The systemd unit sets it.
+	Unless it is empty, the daemon gives up CAP_SYS_ADMIN at its start, and
+	neither it nor its hooks can gain any privilege afterwards. One process
+	keeps that capability, to open the perf events that tell what programs map.
+	The systemd unit sets this variable.
 
 # FILES
 
