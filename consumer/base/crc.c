@@ -80,6 +80,7 @@ typedef u32 crc_state;
  * stripes are summed at once, and then joined: the sum is linear, so a stripe's state only has to
  * be moved past as many zeros as there are bytes after it.
  */
+#define STATE_BITS 32
 #define STRIPE ((size_t)4096)
 #define RUN (32 * sizeof(u64)) /* what one turn of a loop takes, with no instruction for counting */
 
@@ -88,14 +89,19 @@ static u32 past_stripe[sizeof(u32)][256];
 
 static WITH_INSTRUCTION void fill_past_stripe(void)
 {
-	for (u32 bit = 0; bit < CHAR_BIT * sizeof(u32); bit++) {
-		u32 *table = past_stripe[bit / CHAR_BIT], value = 1U << bit % CHAR_BIT;
-		crc_state state = 1U << bit;
+	u32 of_bit[STATE_BITS];
+	crc_state state = 1U << (STATE_BITS - 1);
 
-		for (size_t i = 0; i < STRIPE / sizeof(u64); i++)
-			state = add_word(state, 0);
+	for (size_t i = 0; i < STRIPE / sizeof(u64); i++)
+		state = add_word(state, 0);
+	/* Each bit of the state is what a step makes of the one above it. */
+	for (size_t bit = STATE_BITS; bit--; state = step(state))
+		of_bit[bit] = state;
+	for (size_t bit = 0; bit < STATE_BITS; bit++) {
+		u32 *table = past_stripe[bit / CHAR_BIT], value = 1U << bit % CHAR_BIT;
+
 		for (u32 lower = 0; lower < value; lower++)
-			table[value | lower] = table[lower] ^ state;
+			table[value | lower] = table[lower] ^ of_bit[bit];
 	}
 }
 
