@@ -8,6 +8,7 @@
 #include "common/log/file.h"
 #include "common/log/path.h"
 #include "common/log/stream.h"
+#include "common/terminal.h"
 
 #define BUFFER_SIZE (128U << 10)
 #define BUFFERS_PER_RING 8
@@ -97,7 +98,7 @@ static int check_output(int fd, struct stat *status)
 		return -errno;
 	if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
 		return -EBADF;
-	if (isatty(fd))
+	if (terminal_changes_output(fd))
 		return -EINVAL;
 	if (S_ISREG(status->st_mode) && (status->st_size || log_is_live(fd)))
 		return -EEXIST;

@@ -91,7 +91,7 @@ returns the first error that cost this process a message, such as *-ENOSPC*, or
 	_fd_ is a file that is not empty, or is another program's log.
 
 *-EINVAL*
-	It is a terminal, or _size_ is too small.
+	It is a terminal that is not in raw mode, or _size_ is too small.
 
 *-ENODEV*
 	A ring needs a file that can be mapped.

@@ -48,6 +48,13 @@ def test_a_terminal_may_be_named(host, rubato):
     assert result.status == 2 and "terminal" in result.stdout
 
 
+def test_a_log_may_go_to_one_too(host, rubato):
+    (host.dir / "log").write_bytes(os.fsencode(
+        host.call("exec-out", "logger sample $(tty) >/dev/null").stdout))
+    assert rubato.info("log")["events"] == 4
+    assert host.call("exec-out", "stty sane; logger sample $(tty)", check=False).status
+
+
 def test_messages_with_a_place_of_their_own_and_all_errors_are_shown(host):
     scene.write(host)
     host.call("exec-out", "rubato export scene --format flat -o - 2>said")
