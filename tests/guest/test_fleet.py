@@ -50,7 +50,8 @@ def test_an_sql_engine_answers_for_three_hosts(duckdb, tracer, host, rubato):
     assert rows.keys() == FAILURES.keys()
     for name, row in rows.items():
         chunks = list((host.dir / name).glob("chunk-*"))
-        durations = [span["fields"]["duration"] for span in rubato.events(name, "-e", "span:wakeup")]
+        durations = [span["fields"]["duration"]
+                     for span in rubato.events(name, "-e", "span:wakeup")]
         assert len(chunks) > 1
         assert (row["wakeups"], row["worst_ns"], row["lost"]) == (len(durations), max(durations), 0)
     found = {row["host"]: row["failures"] for row in ask(opens) if row["path"] == "/etc/lost.conf"}
