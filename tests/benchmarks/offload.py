@@ -73,7 +73,7 @@ class Lab:
                            "filename": str(disk), "cache": {"no-flush": True}},
              driver="virtio-blk-pci", drive="disk")
         (guest.dir / "measured").write_text(MEASURED)
-        guest.run("modprobe -a virtio_blk ext4 crc32c_generic; cp measured /tmp", timeout=300)
+        guest.run("modprobe -a virtio_blk ext4; cp measured /tmp", timeout=300)
         guest.insmod("rubato")
 
     def choose(self, command):

@@ -6,7 +6,7 @@ import signal
 POLICY = "/sys/devices/system/cpu/cpufreq/policy"
 CONTROL = "--control /tmp/plugins.sock"
 DISK = """
-    modprobe -a loop ext4 crc32c_generic
+    modprobe -a loop ext4
     truncate -s 96M /tmp/disk; mkfs.ext4 -q -b 4096 -E lazy_itable_init=0 /tmp/disk
     mount -o loop,noatime /tmp/disk /mnt
 """

@@ -29,7 +29,7 @@ def test_a_latency_spike(tracer, host):
 
 def test_slow_io(tracer, host):
     tracer.run("""
-        modprobe -a ext4 crc32c_generic null_blk; cd /sys/kernel/config
+        modprobe -a ext4 null_blk; cd /sys/kernel/config
         mountpoint -q . || mount -t configfs none .; mkdir $PWD/nullb/card; cd $PWD/nullb/card
         echo 1 >memory_backed; echo 2 >irqmode; echo 20000000 >completion_nsec; echo 32 >size
         echo 1 >power; mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 /dev/card

@@ -150,7 +150,7 @@ def test_after_a_reboot_a_series_goes_on_and_its_torn_tail_is_cut(daemon, guest,
 def test_a_power_cut_spares_finished_chunks(daemon, guest, host, rubato):
     # The loop device writes through to the host, so the image has what a disk would have.
     host.run("truncate -s 64M disk; /sbin/mkfs.ext4 -q -b 4096 disk")
-    guest.run(f"""modprobe -a loop ext4 crc32c_generic; mount -o loop,commit=600 disk /mnt
+    guest.run(f"""modprobe -a loop ext4; mount -o loop,commit=600 disk /mnt
         {START} -o /mnt/t""", timeout=120)
     guest.start("numbered-marks 0 0 999999999 10000")
     finished = guest.run("for _ in 1 2 3; do sleep 0.5; rubato rotate t; done").stdout.split()

@@ -96,7 +96,7 @@ def test_files_have_their_names_however_they_were_opened(tracer, rubato, options
 
 def test_flushes_under_fsync_pair_up(tracer, rubato):
     tracer.run("""
-        modprobe -a loop ext4 crc32c_generic; truncate -s 16M /tmp/disk
+        modprobe -a loop ext4; truncate -s 16M /tmp/disk
         mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 /tmp/disk
         mount -o loop /tmp/disk /mnt""")
     before, after = (list(map(int, line.split())) for line in record(tracer, """

@@ -8,7 +8,7 @@ from .process import Result
 
 # Mounts a file system on /mnt that fsfreeze can hang.
 SMALL_DISK = """
-    modprobe -a loop ext4 crc32c_generic
+    modprobe -a loop ext4
     truncate -s 32M /tmp/disk; mkfs.ext4 -q /tmp/disk; mount -o loop /tmp/disk /mnt
 """
 
