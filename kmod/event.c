@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The general way into a ring: any record, any rules, any counter, any context. */
+#include <linux/nospec.h>
+
 #include "event.h"
 #include "stack.h"
 #include "trigger.h"
@@ -67,8 +69,9 @@ static noinline bool write_with_stacks(const struct rubato_event *event,
 
 void rubato_event_init(struct rubato_event *event, struct rubato_trace *trace, u32 id)
 {
-	const struct rubato_rule *filter = trace->rules ? trace->rules[id].filter : NULL;
-	const struct rubato_rule *watch = trace->rules ? trace->rules[id].watch : NULL;
+	u32 index = array_index_nospec(id, RUBATO_RULE_IDS);
+	const struct rubato_rule *filter = trace->rules ? trace->rules[index].filter : NULL;
+	const struct rubato_rule *watch = trace->rules ? trace->rules[index].watch : NULL;
 
 	*event = (struct rubato_event){
 		.direct = filter ? &trace->cpus->never : &trace->cpus->direct,

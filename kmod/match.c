@@ -2,6 +2,7 @@
 /* The operands that take more than a load: fields after strings, texts, and facts about tasks. */
 #include <linux/glob.h>
 #include <linux/jhash.h>
+#include <linux/nospec.h>
 
 #include "follow.h"
 #include "match.h"
@@ -19,6 +20,7 @@ static u32 locate(const struct rubato_rule *rule, const struct rubato_operand *o
 		at += shape->fixed;
 		if (at + (shape->element ? sizeof(count) : 1) > subject->size)
 			return U32_MAX / 2;
+		at = array_index_nospec(at, subject->size);
 		if (shape->element) {
 			memcpy(&count, subject->data + at, sizeof(count));
 			at += sizeof(count) +
@@ -34,7 +36,10 @@ static const char *string_field(const struct rubato_subject *subject, u32 at)
 {
 	if (at == subject->size)
 		return subject->text;
-	if (at > subject->size || !memchr(subject->data + at, '\0', subject->size - at))
+	if (at > subject->size)
+		return NULL;
+	at = array_index_nospec(at, subject->size);
+	if (!memchr(subject->data + at, '\0', subject->size - at))
 		return NULL;
 	return (const char *)subject->data + at;
 }
@@ -102,6 +107,7 @@ bool rubato_match_value(const struct rubato_rule *rule, const struct rubato_oper
 		at = locate(rule, operand, subject);
 		if (at + operand->size > subject->size)
 			return false;
+		at = array_index_nospec(at, subject->size);
 		*value = rubato_match_load(subject->data + at, operand);
 		return true;
 	case RUBATO_SOURCE_CPU:

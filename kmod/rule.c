@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Takes rules from user space, and lets through only those that are safe to run in a probe. */
+#include <linux/nospec.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
@@ -56,12 +57,14 @@ static bool valid_step(const struct rubato_rule *rule, unsigned int index, u32 g
 	const struct rubato_step *step = &rule->steps[index];
 
 	if (step->operand.source >= RUBATO_SOURCE_FIRST_TEXT) {
+		const char *glob;
 		size_t room;
 
 		if (step->low >= globs_size)
 			return false;
 		room = min_t(size_t, globs_size - step->low, RUBATO_GLOB_MAX);
-		if (strnlen(rule->globs + step->low, room) == room)
+		glob = rule->globs + array_index_nospec((u32)step->low, globs_size);
+		if (strnlen(glob, room) == room)
 			return false;
 	}
 	return valid_operand(&step->operand, rule->action) && !step->reserved &&
@@ -93,7 +96,7 @@ static int fill(struct rubato_rule *rule, const struct rubato_add_rule *request)
 
 	rule->flags = request->request.flags;
 	rule->action = request->action;
-	rule->trigger = request->trigger;
+	rule->trigger = array_index_nospec(request->trigger, RUBATO_TRIGGERS_MAX);
 	rule->bit = request->bit;
 	rule->step_count = request->step_count;
 	rule->globs = globs;
@@ -118,13 +121,14 @@ static int fill(struct rubato_rule *rule, const struct rubato_add_rule *request)
 static struct rubato_rule **place_of(struct rubato_trace *trace,
 				     const struct rubato_add_rule *request)
 {
+	struct rubato_rules *rules = &trace->rules[array_index_nospec(request->id, RUBATO_RULE_IDS)];
 	struct rubato_rule **place = &trace->selection;
 	unsigned int count = 0;
 
 	if (request->action == RUBATO_ACTION_FILTER) {
-		place = &trace->rules[request->id].filter;
+		place = &rules->filter;
 	} else if (request->action != RUBATO_ACTION_SELECT) {
-		for (place = &trace->rules[request->id].watch; *place; place = &(*place)->next)
+		for (place = &rules->watch; *place; place = &(*place)->next)
 			count++;
 	}
 	if (count == RUBATO_RULES_PER_ID)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Syscall entries and exits, laid out by a table that user space fills in. */
 #include <linux/compat.h>
+#include <linux/nospec.h>
 #include <linux/slab.h>
 #include <trace/events/sched.h>
 #include <trace/events/syscalls.h>
@@ -33,7 +34,7 @@ struct rubato_syscalls {
 	struct rubato_trace_cpu __percpu *cpus;
 	struct rubato_trace *trace;
 	struct rubato_event *events; /* by id, from the start of the trace */
-	struct layout layouts[RUBATO_SYSCALL_ABIS][RUBATO_SYSCALL_NUMBERS + 1];
+	struct layout layouts[RUBATO_SYSCALL_ABIS][RUBATO_SYSCALL_NUMBERS + 1]; /* see layout_of() */
 	/* Only a task with preemption off uses it, so one for each CPU is enough. */
 	u8 __percpu *scratch;
 	struct rubato_late_paths late;
@@ -62,12 +63,14 @@ static __always_inline unsigned long native_argument(struct pt_regs *regs, unsig
 }
 #endif
 
-static __always_inline const struct layout *layout_of(struct rubato_syscalls *syscalls, bool compat,
-						      unsigned long number)
+/*
+ * Any program chooses the number. The layout for all other numbers comes first, because that is
+ * where array_index_nospec() puts an index that is out of range. So there is no branch at all.
+ */
+static __always_inline struct layout *layout_of(struct rubato_syscalls *syscalls, bool compat,
+						unsigned long number)
 {
-	/* A conditional move, unlike a branch, cannot be mispredicted past the table. */
-	number = min_t(unsigned long, number, RUBATO_SYSCALL_OTHER);
-	return &syscalls->layouts[compat][number];
+	return &syscalls->layouts[compat][array_index_nospec(number + 1, RUBATO_SYSCALL_NUMBERS + 1)];
 }
 
 static __always_inline bool is_owner(const struct rubato_syscalls *syscalls)
@@ -210,7 +213,6 @@ static __always_inline bool write_directly(struct rubato_syscalls *syscalls,
 					   long result, bool entry, bool ruled)
 {
 	const struct rubato_event *event = ruled ? &syscalls->events[claim->id] : NULL;
-	u8 payload[RUBATO_SYSCALL_ARGUMENTS * sizeof(u64)];
 	struct rubato_ring *ring;
 	struct rubato_slot slot;
 	bool done = true;
@@ -219,6 +221,9 @@ static __always_inline bool write_directly(struct rubato_syscalls *syscalls,
 	if (ruled && (!rubato_trace_is_running(event->trace) || rubato_event_ignores_task(event))) {
 		/* Nothing to write. */
 	} else if (ruled && event->needs_payload) {
+		/* Not on the stack, where every event would pay for its canary. */
+		u8 *payload = this_cpu_ptr(syscalls->scratch);
+
 		entry ? put_arguments(payload, layout, regs, 0) :
 			put_integer(payload, result, false);
 		rubato_event_write(event, payload, claim->size, NULL, false);
@@ -355,9 +360,9 @@ static int compile(const struct rubato_enable_syscall *request, struct layout *l
 		return -EINVAL;
 
 	*layout = (struct layout){
-		.enter_id = request->enter_id,
-		.exit_id = request->exit_id,
-		.wide_exit_id = needs_wide ? request->wide_exit_id : 0,
+		.enter_id = array_index_nospec(request->enter_id, RUBATO_ID_WIDE),
+		.exit_id = array_index_nospec(request->exit_id, RUBATO_ID_WIDE),
+		.wide_exit_id = needs_wide ? array_index_nospec(request->wide_exit_id, RUBATO_ID_WIDE) : 0,
 		.numbered = request->request.flags & RUBATO_SYSCALL_NUMBERED,
 		.enabled = true,
 	};
@@ -417,7 +422,7 @@ int rubato_syscall_enable(struct rubato_trace *trace, const struct rubato_enable
 	if (error)
 		return error;
 
-	entry = &trace->syscalls->layouts[request->abi][request->number];
+	entry = layout_of(trace->syscalls, request->abi == RUBATO_SYSCALL_COMPAT, request->number);
 	if (entry->enabled)
 		return -EEXIST;
 	*entry = layout;
@@ -429,7 +434,9 @@ int rubato_syscall_enable(struct rubato_trace *trace, const struct rubato_enable
 
 bool rubato_syscalls_have(const struct rubato_trace *trace, u32 id)
 {
-	return trace->syscalls && id < RUBATO_ID_WIDE && test_bit(id, trace->syscalls->ids);
+	if (!trace->syscalls || id >= RUBATO_ID_WIDE)
+		return false;
+	return test_bit(array_index_nospec(id, RUBATO_ID_WIDE), trace->syscalls->ids);
 }
 
 int rubato_syscalls_start(struct rubato_trace *trace)
