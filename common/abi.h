@@ -51,6 +51,7 @@ struct rubato_request {
 #define RUBATO_FEATURE_COMPAT_SYSCALLS (1ULL << 1)
 #define RUBATO_FEATURE_RULES (1ULL << 2) /* rules.h */
 #define RUBATO_FEATURE_BRIDGE (1ULL << 3) /* bridge.h */
+#define RUBATO_FEATURE_LATE_RINGS (1ULL << 9) /* see RUBATO_IOC_CREATE */
 
 #define RUBATO_IOC_MODULE_INFO RUBATO_IOC(0x01)
 struct rubato_module_info {
@@ -136,7 +137,9 @@ struct rubato_trace_info {
 };
 
 /*
- * Every present CPU gets a frequency ring, and an events ring if the mask has it.
+ * Every present CPU gets a frequency ring, and an events ring if the mask has it. One that is
+ * plugged in later gets its rings as it comes online, an events ring only if there was no mask.
+ * The descriptor then polls POLLRDBAND until OPEN_RING has been asked for them.
  * ENOMEM: the buffers would not fit. ENODEV: no such counter. ENXIO: the mask has a CPU that is
  * not present, or none. EEXIST: the name is taken. EMFILE: there are RUBATO_TRACES_MAX already.
  */

@@ -30,6 +30,8 @@ struct rubato_copy {
 
 /* Record it even when the trace's owner causes it. */
 #define RUBATO_BRIDGE_KEEP_OWNER (1U << 0)
+/* It is a uretprobe. Needs RUBATO_FEATURE_INCOMPLETE. */
+#define RUBATO_BRIDGE_USER_RETURN (1U << 1)
 
 /*
  * In any state but STOPPED. If the event's module is unloaded, the bridge lets go of the event and
@@ -57,21 +59,23 @@ struct rubato_enable_profile {
 
 /* A BPF program is attached to it, and can hide its events from the bridge. */
 #define RUBATO_DOUBT_BPF (1U << 0)
-/* It could not be enabled again on a CPU that came back. */
-#define RUBATO_DOUBT_HOTPLUG (1U << 1)
-/* A CPU came online, and ran for a moment before the event was enabled there. */
-#define RUBATO_DOUBT_LATE (1U << 2)
 
 /* In any state. Finds the lowest id from `id` on that the bridge has. ENOENT: there is none. */
 #define RUBATO_IOC_NEXT_BRIDGED RUBATO_IOC(0x42)
 struct rubato_next_bridged {
 	struct rubato_request request;
 	u32 id; /* in and out */
-	/* Out: why events may be missing uncounted, as seen at enabling, now, or at the stop. */
-	u32 doubts;
+	u32 doubts; /* out */
 };
 
 #define RUBATO_MODULE_WAIT_MS 5000
+
+/*
+ * A module that runs unserved opens a stretch (see incomplete.h), and serving it ends that. With
+ * neither flag, it had no events for this trace. Both need RUBATO_FEATURE_INCOMPLETE.
+ */
+#define RUBATO_MODULES_ENABLED (1U << 0)
+#define RUBATO_MODULES_LEFT_OUT (1U << 1) /* their events could not be enabled: it stays open */
 
 /*
  * In any state but STOPPED. From the first call on, the trace counts the modules with events that

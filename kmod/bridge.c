@@ -2,145 +2,63 @@
 /*
  * Records any event of tracefs with no knowledge of its prototype, through a perf counter on each
  * CPU that overflows at every hit. The profiler is the same with a counter of CPU time.
+ *
+ * Perf withholds some events and keeps no count of them. A tracepoint has a witness for that. For
+ * any other event, the times at which it can happen are marked.
  */
-#include <linux/cpu.h>
 #include <linux/module.h>
-#include <linux/perf_event.h>
 #include <linux/slab.h>
-#include <linux/trace_events.h>
-#include <linux/xarray.h>
 
-#include "bridge.h"
-#include "compat.h"
-#include "event.h"
+#include "bridged.h"
+#include "probe.h"
 #include "reaper.h"
 #include "repack.h"
 #include "rule.h"
 
-struct rubato_bridge {
-	struct rubato_trace *trace;
-	struct rubato_scratch scratch;
-	struct work_struct revive;
-	struct notifier_block unloads;
-	cpumask_var_t returned; /* CPUs that have lost their counters by going offline */
+/* What perf withholds */
 
-	struct mutex lock; /* against `revive` and `unloads`, which cannot take the trace's */
-	struct xarray events; /* by id */
-	bool stopped;
-};
-
-struct bridged {
-	struct rubato_event event;
-	struct rubato_bridge *bridge;
-	struct rubato_perf_set *counters; /* NULL once the reaper has them */
-	struct module *module; /* that has the event, or NULL */
-	perf_overflow_handler_t handler;
-	u32 type;
-	u64 config;
-	u64 period;
-	u32 doubts;
-	bool keeps_owner;
-	bool built_in; /* a tracepoint that nobody can want to remove */
-	u32 fixed_size; /* of the payload, if it has no strings or dynamic arrays */
-	u32 fixed_end; /* of its last field in the record; U32_MAX if it has any */
-	unsigned int copy_count;
-	struct rubato_copy copies[];
-};
-
-/* The inline path of a fast probe, for a payload that `copies` gathers from `record`. */
-static __always_inline bool write_directly(const struct rubato_event *event, u32 size,
-					   const u8 *record, const struct rubato_copy *copies,
-					   unsigned int count)
+/* Once it has its counters. Witnesses are attached by then, where they can be. */
+static void start_watching(struct bridged *bridged)
 {
-	const struct rubato_claim claim = { event->id, size };
-	struct rubato_slot slot;
-	struct rubato_ring *ring;
-	u8 *at;
+	struct rubato_bridge *bridge = bridged->bridge;
 
-	if (event->id >= RUBATO_ID_WIDE ||
-	    !rubato_event_reserve(event->direct, &claim, &ring, &slot))
-		return false;
-	for (at = slot.payload; count; count--, copies++)
-		at = rubato_copy_bytes(at, record + copies->offset, copies->size);
-	rubato_ring_commit(ring, &slot);
-	if (unlikely(event->watch))
-		rubato_event_watch(event, slot.payload, size, NULL);
-	return true;
-}
-
-static noinline void write_repacked(const struct bridged *bridged, const struct perf_raw_frag *raw,
-				    struct pt_regs *regs)
-{
-	const struct rubato_event *event = &bridged->event;
-	u8 *payload = rubato_scratch_get(&bridged->bridge->scratch);
-	int size = payload ? rubato_repack(payload, raw->data, raw->size, bridged->copies,
-					   bridged->copy_count) :
-			     -ENOBUFS;
-
-	if (unlikely(size < 0)) {
-		struct rubato_cpu_ring *ring = __this_cpu_read(event->trace->cpus->active);
-
-		if (ring)
-			rubato_ring_drop(&ring->ring, 1);
-	} else if (!write_directly(event, size, payload, &(struct rubato_copy){ .size = size },
-				   1)) {
-		rubato_event_submit(event, &(struct rubato_record){ event->id, size, payload }, 1,
-				    regs);
-	}
-	rubato_scratch_put(&bridged->bridge->scratch);
-}
-
-/* The drain's own writes would otherwise feed it for ever. No owner is 0, like the idle task. */
-static __always_inline bool is_owners(const struct bridged *bridged)
-{
-	pid_t owner = READ_ONCE(bridged->event.trace->owner);
-
-	return unlikely(current->tgid == owner) && owner && in_task() && !bridged->keeps_owner;
-}
-
-static void on_record(struct perf_event *counter, struct perf_sample_data *sample,
-		      struct pt_regs *regs)
-{
-	const struct bridged *bridged = counter->overflow_handler_context;
-	const struct perf_raw_frag *raw = &sample->raw->frag;
-	const struct rubato_event *event = &bridged->event;
-
-	if (is_owners(bridged))
+	WRITE_ONCE(bridged->witness.armed, true);
+	if (bridged->witness.call)
 		return;
-	if (bridged->fixed_end <= raw->size && write_directly(event, bridged->fixed_size, raw->data,
-							      bridged->copies, bridged->copy_count))
-		return;
-	/* Until the trace runs, its rules may still be on their way. */
-	if (rubato_trace_is_running(event->trace) && !rubato_event_ignores_task(event))
-		write_repacked(bridged, raw, regs);
+	bridged->unwitnessed = true;
+	WRITE_ONCE(bridge->unwitnessed_id,
+		   bridge->unwitnessed ? RUBATO_ANY_EVENT : bridged->event.id);
+	WRITE_ONCE(bridge->unwitnessed, bridge->unwitnessed + 1);
 }
 
-static void on_sample(struct perf_event *counter, struct perf_sample_data *sample,
-		      struct pt_regs *regs)
+static void stop_watching(struct bridged *bridged)
 {
-	const struct bridged *bridged = counter->overflow_handler_context;
-	u64 address = instruction_pointer(regs);
-	const struct rubato_record record = { bridged->event.id, sizeof(address), &address };
+	struct rubato_bridge *bridge = bridged->bridge;
 
-	rubato_event_submit(&bridged->event, &record, 1, regs);
+	rubato_witness_detach(&bridged->witness);
+	rubato_lookout_remove(&bridge->lookout, &bridged->watched);
+	WRITE_ONCE(bridge->unwitnessed, bridge->unwitnessed - bridged->unwitnessed);
+	bridged->unwitnessed = false;
+	bridged->call = NULL;
+}
+
+static void watch_call(struct bridged *bridged, const struct trace_event_call *call)
+{
+	if (!call || bridged->call)
+		return;
+	bridged->call = call;
+	if (!rubato_witness_attach(&bridged->witness, call))
+		rubato_lookout_add(&bridged->bridge->lookout, &bridged->watched, call,
+				   bridged->event.id);
+}
+
+void rubato_bridge_look(struct rubato_trace *trace)
+{
+	if (trace->bridge)
+		rubato_lookout_look(&trace->bridge->lookout);
 }
 
 /* Counters */
-
-static void note_bpf(struct bridged *bridged)
-{
-	unsigned int cpu;
-
-	if (!bridged->counters)
-		return;
-	for_each_possible_cpu(cpu) {
-		struct perf_event *counter = bridged->counters->on[cpu];
-
-		if (counter && counter->tp_event &&
-		    rcu_access_pointer(counter->tp_event->prog_array))
-			bridged->doubts |= RUBATO_DOUBT_BPF;
-	}
-}
 
 /*
  * A counter holds its event's module, which could then not be unloaded while a trace runs. So the
@@ -167,7 +85,7 @@ static void release_counter(struct bridged *bridged, struct perf_event *counter)
 }
 
 /* Replaces the CPU's counter. The old one goes last, so that the tracepoint stays registered. */
-static int open_counter(struct bridged *bridged, unsigned int cpu)
+int rubato_bridged_open(struct bridged *bridged, unsigned int cpu)
 {
 	struct perf_event_attr attributes = {
 		.type = bridged->type,
@@ -192,6 +110,7 @@ static int open_counter(struct bridged *bridged, unsigned int cpu)
 	bridged->counters->on[cpu] = counter;
 	lend_module(bridged, counter);
 	release_counter(bridged, old);
+	watch_call(bridged, counter->tp_event);
 	perf_event_enable(counter);
 	return 0;
 }
@@ -206,38 +125,12 @@ static void close_counters(struct bridged *bridged)
 	}
 }
 
-/* Counters cannot be made from the hotplug callback itself: that needs the hotplug lock. */
-static void revive(struct work_struct *work)
-{
-	struct rubato_bridge *bridge = container_of(work, struct rubato_bridge, revive);
-	struct bridged *bridged;
-	unsigned long id;
-	unsigned int cpu;
-
-	mutex_lock(&bridge->lock);
-	for_each_possible_cpu(cpu) {
-		if (!cpumask_test_and_clear_cpu(cpu, bridge->returned) || bridge->stopped)
-			continue;
-		xa_for_each(&bridge->events, id, bridged)
-			bridged->doubts |= open_counter(bridged, cpu) ? RUBATO_DOUBT_HOTPLUG :
-									RUBATO_DOUBT_LATE;
-	}
-	mutex_unlock(&bridge->lock);
-}
-
-void rubato_bridge_cpu_returned(struct rubato_trace *trace, unsigned int cpu)
-{
-	/* Pairs with rubato_bridge_prepare(). */
-	struct rubato_bridge *bridge = smp_load_acquire(&trace->bridge);
-
-	if (bridge && rubato_trace_ring(trace, cpu, RUBATO_CHANNEL_EVENTS)) {
-		cpumask_set_cpu(cpu, bridge->returned);
-		queue_work(rubato_unbound_wq, &bridge->revive);
-	}
-}
+/* Modules */
 
 static void free_bridged(struct bridged *bridged)
 {
+	rubato_witness_free(&bridged->witness);
+	free_percpu(bridged->throttled_at);
 	kfree(bridged->counters);
 	kfree(bridged);
 }
@@ -256,9 +149,10 @@ static int on_unload(struct notifier_block *block, unsigned long state, void *mo
 		if (bridged->module != module)
 			continue;
 		xa_erase(&bridge->events, id);
+		stop_watching(bridged);
 		close_counters(bridged);
 		/* Another counter may keep the tracepoint, and then perf does not wait. */
-		synchronize_rcu();
+		rubato_probes_wait();
 		free_bridged(bridged);
 	}
 	rcu_unexpedite_gp();
@@ -268,6 +162,14 @@ static int on_unload(struct notifier_block *block, unsigned long state, void *mo
 
 /* Requests */
 
+static void free_bridge(struct rubato_bridge *bridge)
+{
+	free_cpumask_var(bridge->doubted);
+	free_cpumask_var(bridge->absent);
+	free_cpumask_var(bridge->returned);
+	kfree(bridge);
+}
+
 int rubato_bridge_prepare(struct rubato_trace *trace)
 {
 	struct rubato_bridge *bridge;
@@ -275,14 +177,19 @@ int rubato_bridge_prepare(struct rubato_trace *trace)
 	if (trace->bridge)
 		return 0;
 	bridge = kzalloc(sizeof(*bridge), GFP_KERNEL);
-	if (!bridge || !zalloc_cpumask_var(&bridge->returned, GFP_KERNEL)) {
-		kfree(bridge);
+	if (!bridge)
+		return -ENOMEM;
+	if (!zalloc_cpumask_var(&bridge->returned, GFP_KERNEL) ||
+	    !zalloc_cpumask_var(&bridge->absent, GFP_KERNEL) ||
+	    !zalloc_cpumask_var(&bridge->doubted, GFP_KERNEL)) {
+		free_bridge(bridge);
 		return -ENOMEM;
 	}
 	bridge->trace = trace;
 	mutex_init(&bridge->lock);
 	xa_init(&bridge->events);
-	INIT_WORK(&bridge->revive, revive);
+	INIT_WORK(&bridge->revive, rubato_bridge_revive);
+	rubato_lookout_init(&bridge->lookout, trace);
 	/* Before the notifiers that take the module's events away. */
 	bridge->unloads = (struct notifier_block){ on_unload, .priority = INT_MAX };
 	register_module_notifier(&bridge->unloads);
@@ -297,13 +204,15 @@ static int open_counters(struct rubato_trace *trace, struct bridged *bridged)
 
 	for_each_possible_cpu(cpu)
 		if (!error && rubato_trace_ring(trace, cpu, RUBATO_CHANNEL_EVENTS))
-			error = open_counter(bridged, cpu);
+			error = rubato_bridged_open(bridged, cpu);
 	if (error) {
+		stop_watching(bridged);
 		close_counters(bridged);
-		synchronize_rcu();
+		rubato_probes_wait();
+		return error;
 	}
-	note_bpf(bridged);
-	return error;
+	start_watching(bridged);
+	return 0;
 }
 
 /* Takes over `bridged`, also if it fails. */
@@ -317,8 +226,10 @@ static int add(struct rubato_trace *trace, struct bridged *bridged, u32 id)
 		error = -EBUSY;
 	else
 		error = rubato_bridge_prepare(trace);
-	if (!error && bridged->handler == on_record)
+	if (!error && bridged->type == PERF_TYPE_TRACEPOINT)
 		error = rubato_scratch_alloc(&trace->bridge->scratch, RUBATO_BRIDGE_PAYLOAD_MAX);
+	if (!error)
+		error = rubato_witness_init(&bridged->witness);
 	bridged->counters = kzalloc(struct_size(bridged->counters, on, nr_cpu_ids), GFP_KERNEL);
 	if (error || !bridged->counters) {
 		free_bridged(bridged);
@@ -326,6 +237,8 @@ static int add(struct rubato_trace *trace, struct bridged *bridged, u32 id)
 	}
 	bridged->bridge = trace->bridge;
 	rubato_event_init(&bridged->event, trace, id);
+	bridged->witness.event = &bridged->event;
+	bridged->witness.absent = trace->bridge->absent;
 
 	mutex_lock(&trace->bridge->lock);
 	error = xa_insert(&trace->bridge->events, id, bridged, GFP_KERNEL);
@@ -361,8 +274,10 @@ int rubato_bridge_enable(struct rubato_trace *trace, const struct rubato_enable_
 	}
 	bridged->copy_count = count;
 	bridged->fixed_end = rubato_repack_fixed(bridged->copies, count, &bridged->fixed_size);
-	bridged->keeps_owner = request->request.flags & RUBATO_BRIDGE_KEEP_OWNER;
-	bridged->handler = on_record;
+	bridged->witness.keeps_owner = request->request.flags & RUBATO_BRIDGE_KEEP_OWNER;
+	bridged->handler = rubato_bridged_record;
+	if (request->request.flags & RUBATO_BRIDGE_USER_RETURN)
+		bridged->handler = rubato_bridged_user_return;
 	bridged->type = PERF_TYPE_TRACEPOINT;
 	bridged->config = request->tracefs_id;
 	bridged->period = 1;
@@ -378,7 +293,12 @@ int rubato_bridge_profile(struct rubato_trace *trace, const struct rubato_enable
 	bridged = kzalloc(sizeof(*bridged), GFP_KERNEL);
 	if (!bridged)
 		return -ENOMEM;
-	bridged->handler = on_sample;
+	bridged->throttled_at = alloc_percpu(u64);
+	if (!bridged->throttled_at) {
+		free_bridged(bridged);
+		return -ENOMEM;
+	}
+	bridged->handler = rubato_bridged_sample;
 	bridged->type = PERF_TYPE_SOFTWARE;
 	bridged->config = PERF_COUNT_SW_CPU_CLOCK;
 	bridged->period = (u32)NSEC_PER_SEC / request->hz;
@@ -400,9 +320,9 @@ int rubato_bridge_next(struct rubato_trace *trace, struct rubato_next_bridged *n
 	mutex_lock(&trace->bridge->lock);
 	bridged = xa_find(&trace->bridge->events, &id, ULONG_MAX, XA_PRESENT);
 	if (bridged) {
-		note_bpf(bridged);
 		next->id = id;
-		next->doubts = bridged->doubts;
+		next->doubts = bridged->call && rubato_has_bpf(bridged->call) ? RUBATO_DOUBT_BPF :
+										0;
 	}
 	mutex_unlock(&trace->bridge->lock);
 	return bridged ? 0 : -ENOENT;
@@ -419,7 +339,7 @@ void rubato_bridge_stop(struct rubato_trace *trace)
 	trace->bridge->stopped = true;
 	rcu_expedite_gp();
 	xa_for_each(&trace->bridge->events, id, bridged) {
-		note_bpf(bridged);
+		stop_watching(bridged);
 		if (!bridged->built_in) {
 			close_counters(bridged);
 		} else if (bridged->counters) {
@@ -427,6 +347,7 @@ void rubato_bridge_stop(struct rubato_trace *trace)
 			bridged->counters = NULL;
 		}
 	}
+	rubato_lookout_stop(&trace->bridge->lookout);
 	rcu_unexpedite_gp();
 	mutex_unlock(&trace->bridge->lock);
 	rubato_reaper_wake();
@@ -446,6 +367,5 @@ void rubato_bridge_free(struct rubato_trace *trace)
 		free_bridged(bridged);
 	xa_destroy(&bridge->events);
 	rubato_scratch_free(&bridge->scratch);
-	free_cpumask_var(bridge->returned);
-	kfree(bridge);
+	free_bridge(bridge);
 }

@@ -15,8 +15,13 @@ bool rubato_bridge_has(const struct rubato_trace *trace, u32 id);
 void rubato_bridge_stop(struct rubato_trace *trace);
 void rubato_bridge_free(struct rubato_trace *trace);
 
-/* With preemption off, when a CPU has come online. */
+/* Brings the marks for BPF programs up to date. */
+void rubato_bridge_look(struct rubato_trace *trace);
+
+/* From hotplug callbacks: a CPU starts on its way up or down, and arrives. */
+void rubato_bridge_cpu_moves(struct rubato_trace *trace, unsigned int cpu);
 void rubato_bridge_cpu_returned(struct rubato_trace *trace, unsigned int cpu);
+void rubato_bridge_cpu_gone(struct rubato_trace *trace, unsigned int cpu);
 #else
 #define rubato_bridge_prepare(trace) (-EOPNOTSUPP)
 #define rubato_bridge_enable(trace, request) (-EOPNOTSUPP)
@@ -25,7 +30,10 @@ void rubato_bridge_cpu_returned(struct rubato_trace *trace, unsigned int cpu);
 #define rubato_bridge_has(trace, id) false
 #define rubato_bridge_stop(trace) ((void)0)
 #define rubato_bridge_free(trace) ((void)0)
+#define rubato_bridge_look(trace) ((void)0)
+#define rubato_bridge_cpu_moves(trace, cpu) ((void)0)
 #define rubato_bridge_cpu_returned(trace, cpu) ((void)0)
+#define rubato_bridge_cpu_gone(trace, cpu) ((void)0)
 #endif
 
 #endif

@@ -2,6 +2,7 @@
 /* /dev/rubato: who may open it, and the requests that it takes. common/abi.h is its contract. */
 #include <linux/miscdevice.h>
 #include <linux/module.h>
+#include <linux/nospec.h>
 #include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -12,7 +13,9 @@
 #include "device.h"
 #include "follow.h"
 #include "frequency.h"
+#include "incomplete.h"
 #include "mark.h"
+#include "plug.h"
 #include "probe.h"
 #include "request.h"
 #include "ring_file.h"
@@ -38,6 +41,7 @@ static int module_info(void *client, void *request)
 	info->abi_version = RUBATO_ABI_VERSION;
 	info->format_version = RUBATO_FORMAT_VERSION;
 	info->features = rubato_syscalls_features() | RUBATO_FEATURE_RULES |
+			 RUBATO_FEATURE_INCOMPLETE | RUBATO_FEATURE_LATE_RINGS |
 			 (IS_ENABLED(CONFIG_PERF_EVENTS) ? RUBATO_FEATURE_BRIDGE : 0);
 	info->cpus = nr_cpu_ids;
 	strscpy_pad(info->version, RUBATO_VERSION, sizeof(info->version));
@@ -72,8 +76,6 @@ static int read_cpus(struct cpumask *cpus, const struct rubato_create *create)
 
 	if (create->cpu_mask_size > CPU_MASK_MAX)
 		return -EINVAL;
-	if (!create->cpu_mask_size)
-		cpumask_copy(cpus, cpu_present_mask);
 
 	for (unsigned int at = 0; at < create->cpu_mask_size; at++) {
 		u8 byte;
@@ -85,14 +87,14 @@ static int read_cpus(struct cpumask *cpus, const struct rubato_create *create)
 
 			if (cpu >= nr_cpu_ids)
 				return -ENXIO;
-			cpumask_set_cpu(cpu, cpus);
+			cpumask_set_cpu(array_index_nospec(cpu, nr_cpu_ids), cpus);
 		}
 	}
 	return 0;
 }
 
-/* Binds the client to a new trace on `cpus`, or with none to the trace that has this name. */
-static int bind(struct client *client, struct rubato_trace_description *description,
+/* Binds the client to a new trace on `cpus`, or else to the trace that has this name. */
+static int bind(struct client *client, struct rubato_trace_description *description, bool creates,
 		const struct cpumask *cpus)
 {
 	struct rubato_trace *trace = ERR_PTR(-EBUSY);
@@ -106,8 +108,8 @@ static int bind(struct client *client, struct rubato_trace_description *descript
 
 	mutex_lock(&client->lock);
 	if (!client->trace)
-		trace = cpus ? rubato_trace_create(description, cpus) :
-			       rubato_trace_attach(description);
+		trace = creates ? rubato_trace_create(description, cpus) :
+				  rubato_trace_attach(description);
 	if (!IS_ERR(trace)) /* Pairs with device_ioctl(). */
 		smp_store_release(&client->trace, trace);
 	mutex_unlock(&client->lock);
@@ -124,7 +126,9 @@ static int create(void *client, void *request)
 		return -E2BIG;
 	if (!zalloc_cpumask_var(&cpus, GFP_KERNEL))
 		return -ENOMEM;
-	error = read_cpus(cpus, create) ?: bind(client, &create->trace, cpus);
+	error = read_cpus(cpus, create);
+	if (!error)
+		error = bind(client, &create->trace, true, create->cpu_mask_size ? cpus : NULL);
 	free_cpumask_var(cpus);
 	return error;
 }
@@ -133,7 +137,7 @@ static int attach(void *client, void *request)
 {
 	struct rubato_attach *attach = request;
 
-	return bind(client, &attach->trace, NULL);
+	return bind(client, &attach->trace, false, NULL);
 }
 
 static const struct rubato_request_type module_requests[] = {
@@ -204,6 +208,8 @@ static int restate(void *client, void *request)
 
 	if (state != RUBATO_STATE_RUNNING && state != RUBATO_STATE_PAUSED)
 		return -EBUSY;
+	rubato_bridge_look(trace_of(client));
+	rubato_incomplete_end_leases(trace_of(client));
 	rubato_frequency_restate(trace_of(client));
 	return 0;
 }
@@ -213,16 +219,22 @@ static int open_ring(void *context, void *request)
 	struct rubato_open_ring *open = request;
 	struct client *client = context;
 	struct rubato_cpu_ring *ring;
+	unsigned int cpu;
 
 	if (open->reserved)
 		return -E2BIG;
 	if (open->channel >= RUBATO_CHANNELS)
 		return -EINVAL;
-	if (open->cpu >= nr_cpu_ids || !cpu_possible(open->cpu))
+	if (open->cpu >= nr_cpu_ids)
 		return -ENOENT;
-	ring = rubato_trace_ring(client->trace, open->cpu, open->channel);
+	cpu = array_index_nospec(open->cpu, nr_cpu_ids);
+	if (!cpu_possible(cpu))
+		return -ENOENT;
+	ring = rubato_trace_ring(client->trace, cpu,
+				 array_index_nospec(open->channel, RUBATO_CHANNELS));
 	if (!ring)
 		return -ENOENT;
+	rubato_plug_found(client->trace, cpu, open->channel);
 	open->node = ring->node;
 	return rubato_ring_file_open(client->file, ring);
 }
@@ -274,6 +286,23 @@ static int watch_modules(void *client, void *request)
 	return rubato_arrivals_watch(trace_of(client), request);
 }
 
+static int incomplete(void *client, void *request)
+{
+	struct rubato_incomplete_status *status = request;
+
+	if (memchr_inv(status->reserved, 0, sizeof(status->reserved)))
+		return -E2BIG;
+	return rubato_incomplete_status(trace_of(client), status);
+}
+
+static int missed_kprobes(void *client, void *request)
+{
+	rubato_incomplete_kprobes(trace_of(client), request);
+	return 0;
+}
+
+#define BRIDGE_FLAGS (RUBATO_BRIDGE_KEEP_OWNER | RUBATO_BRIDGE_USER_RETURN)
+#define MODULES_FLAGS (RUBATO_MODULES_ENABLED | RUBATO_MODULES_LEFT_OUT)
 #define RULE_FLAGS (RUBATO_RULE_SELECTED_ONLY | RUBATO_RULE_STACKS | RUBATO_RULE_KEEP_EARLIER)
 
 static const struct rubato_request_type trace_requests[] = {
@@ -291,12 +320,16 @@ static const struct rubato_request_type trace_requests[] = {
 	{ RUBATO_IOC_ARM, sizeof(struct rubato_arm), RUBATO_ARM_OOPS, false, arm },
 	{ RUBATO_IOC_TRIGGER_STATUS, sizeof(struct rubato_trigger_status), 0, true,
 	  trigger_status },
-	{ RUBATO_IOC_ENABLE_BRIDGE, sizeof(struct rubato_enable_bridge), RUBATO_BRIDGE_KEEP_OWNER,
-	  false, enable_bridge },
+	{ RUBATO_IOC_ENABLE_BRIDGE, sizeof(struct rubato_enable_bridge), BRIDGE_FLAGS, false,
+	  enable_bridge },
 	{ RUBATO_IOC_ENABLE_PROFILE, sizeof(struct rubato_enable_profile), 0, false,
 	  enable_profile },
 	{ RUBATO_IOC_NEXT_BRIDGED, sizeof(struct rubato_next_bridged), 0, true, next_bridged },
-	{ RUBATO_IOC_WATCH_MODULES, sizeof(struct rubato_watch_modules), 0, true, watch_modules },
+	{ RUBATO_IOC_WATCH_MODULES, sizeof(struct rubato_watch_modules), MODULES_FLAGS, true,
+	  watch_modules },
+	{ RUBATO_IOC_INCOMPLETE, sizeof(struct rubato_incomplete_status), 0, true, incomplete },
+	{ RUBATO_IOC_MISSED_KPROBES, sizeof(struct rubato_missed_kprobes), 0, true,
+	  missed_kprobes },
 	{}
 };
 
@@ -333,6 +366,8 @@ static __poll_t device_poll(struct file *file, poll_table *wait)
 	if (!trace)
 		return events;
 	events |= rubato_trigger_poll(trace, file, wait);
+	if (rubato_plug_pending(trace))
+		events |= EPOLLRDBAND;
 	return rubato_arrivals_pending(trace) ? events | EPOLLPRI : events;
 }
 

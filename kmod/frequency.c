@@ -6,6 +6,7 @@
 
 #include "anchor.h"
 #include "frequency.h"
+#include "incomplete.h"
 #include "policy.h"
 #include "power.h"
 #include "probe.h"
@@ -61,6 +62,7 @@ static void put_state(struct rubato_cpu_ring *ring, bool paused)
 	struct rubato_pause pause = { now, paused };
 	unsigned int cpu;
 
+	rubato_incomplete_restate(ring, now);
 	for_each_present_cpu(cpu) {
 		const struct frequencies *its = per_cpu_ptr(&reported, cpu);
 		struct rubato_frequency_policy policy = policy_of(ring->trace, cpu, now);

@@ -6,11 +6,13 @@
 #include "anchor.h"
 #include "bridge.h"
 #include "frequency.h"
+#include "plug.h"
 #include "power.h"
 #include "probe.h"
 #include "trigger.h"
 
 static DEFINE_PER_CPU(bool, online);
+static DEFINE_PER_CPU(unsigned int, deferring);
 static enum cpuhp_state online_state, dead_state;
 static bool frozen;
 static bool work_held;
@@ -23,6 +25,11 @@ bool rubato_power_online(unsigned int cpu)
 bool rubato_power_frozen(void)
 {
 	return READ_ONCE(frozen);
+}
+
+bool rubato_power_suspending(void)
+{
+	return READ_ONCE(work_held);
 }
 
 #define for_each_ring_on(ring, trace, cpu)                             \
@@ -97,7 +104,7 @@ static bool relay_to_traced_cpu(void)
 	return false;
 }
 
-void rubato_power_defer(struct irq_work *work)
+static void defer(struct irq_work *work)
 {
 	unsigned int cpu = smp_processor_id();
 
@@ -108,6 +115,23 @@ void rubato_power_defer(struct irq_work *work)
 	/* An NMI may not interrupt another CPU. */
 	if (is_traced(cpu) || in_nmi() || !relay_to_traced_cpu())
 		irq_work_queue(work);
+}
+
+void rubato_power_defer(struct irq_work *work)
+{
+	unsigned long flags;
+
+	/* The interrupt that it raises must not count as part of it. */
+	local_irq_save(flags);
+	__this_cpu_inc(deferring);
+	defer(work);
+	__this_cpu_dec(deferring);
+	local_irq_restore(flags);
+}
+
+bool rubato_power_is_deferring(void)
+{
+	return __this_cpu_read(deferring);
 }
 
 void rubato_power_wait(void)
@@ -187,21 +211,36 @@ static void set_online(unsigned int cpu, bool is_online)
 	local_irq_enable();
 }
 
+#define for_each_trace_in_hotplug(trace) list_for_each_entry(trace, &rubato_traces, node)
+
+/* On another CPU, before the first event. */
+static int on_prepare(unsigned int cpu)
+{
+	struct rubato_trace *trace;
+
+	for_each_trace_in_hotplug(trace)
+	{
+		rubato_plug_admit(trace, cpu);
+		rubato_bridge_cpu_moves(trace, cpu);
+	}
+	return 0;
+}
+
 static int on_online(unsigned int cpu)
 {
 	struct rubato_trace *trace;
 
 	set_online(cpu, true);
-	preempt_disable();
-	rubato_for_each_trace(trace)
-		rubato_bridge_cpu_returned(trace, cpu);
-	preempt_enable();
+	for_each_trace_in_hotplug(trace) rubato_bridge_cpu_returned(trace, cpu);
 	wake_readers();
 	return 0;
 }
 
 static int on_offline(unsigned int cpu)
 {
+	struct rubato_trace *trace;
+
+	for_each_trace_in_hotplug(trace) rubato_bridge_cpu_moves(trace, cpu);
 	set_online(cpu, false);
 	return 0;
 }
@@ -209,6 +248,13 @@ static int on_offline(unsigned int cpu)
 /* On another CPU, after the last event. */
 static int on_dead(unsigned int cpu)
 {
+	struct rubato_trace *trace;
+
+	for_each_trace_in_hotplug(trace)
+	{
+		rubato_bridge_cpu_gone(trace, cpu);
+		rubato_plug_gone(trace, cpu);
+	}
 	wake_readers();
 	return 0;
 }
@@ -264,6 +310,18 @@ static void thaw(void)
 	report_suspend(false);
 }
 
+static void end_hold(void)
+{
+	struct rubato_trace *trace;
+
+	preempt_disable_notrace();
+	rubato_for_each_trace(trace)
+		rubato_triggers_forget(trace);
+	preempt_enable_notrace();
+	/* Pairs with end_span(). */
+	smp_store_release(&work_held, false);
+}
+
 /* A suspend that fails half-way has no syscore_resume. The console's step has had two names. */
 static bool follows_any_suspend(const char *step)
 {
@@ -282,7 +340,7 @@ static void on_suspend_step(void *unused, const char *step, int value, bool star
 	if (!strcmp(step, "dpm_suspend_noirq")) {
 		WRITE_ONCE(work_held, true);
 	} else if (starts && !strcmp(step, "dpm_resume_noirq")) {
-		WRITE_ONCE(work_held, false);
+		end_hold();
 		do_deferred();
 	}
 
@@ -309,8 +367,8 @@ static int watch_hotplug(void)
 		return state;
 	online_state = state;
 
-	state = cpuhp_setup_state_nocalls_cpuslocked(CPUHP_BP_PREPARE_DYN, "rubato:dead", NULL,
-						     on_dead);
+	state = cpuhp_setup_state_nocalls_cpuslocked(CPUHP_BP_PREPARE_DYN, "rubato:dead",
+						     on_prepare, on_dead);
 	if (state < 0) {
 		cpuhp_remove_state_nocalls_cpuslocked(online_state);
 		return state;

@@ -18,6 +18,8 @@ void rubato_power_leave(struct rubato_trace *trace);
 bool rubato_power_online(unsigned int cpu);
 /* True while the kernel's clocks may be stopped for a suspend. */
 bool rubato_power_frozen(void);
+/* True around every kind of sleep, also one in which the clocks run on. */
+bool rubato_power_suspending(void);
 
 /*
  * The module's only way to irq_work_queue(), with preemption off. It drops the work where suspend
@@ -25,6 +27,8 @@ bool rubato_power_frozen(void);
  * user afterwards.
  */
 void rubato_power_defer(struct irq_work *work);
+/* True for a tracepoint that this causes. */
+bool rubato_power_is_deferring(void);
 /* Before the module goes. */
 void rubato_power_wait(void);
 

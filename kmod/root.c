@@ -111,6 +111,23 @@ int rubato_root_create(struct rubato_trace *trace)
 	return 0;
 }
 
+int rubato_root_add_ring(struct rubato_trace *trace, struct rubato_cpu_ring *ring, u32 channel)
+{
+	struct rubato_root_pages *own = trace->root;
+	int error = list_ring(own, ring, channel);
+
+	if (error)
+		return error;
+	/* The dump's reader finds the entry whole. The lists have had its page from the start. */
+	smp_wmb();
+	for (unsigned long i = 0; i < own->rings_lists.count; i++) {
+		struct rubato_root_list *list = own->rings_lists.address + i * PAGE_SIZE;
+
+		WRITE_ONCE(list->size, own->ring_count * sizeof(struct rubato_root_ring));
+	}
+	return 0;
+}
+
 void rubato_root_free(struct rubato_trace *trace)
 {
 	struct rubato_root_pages *own = trace->root;

@@ -121,7 +121,8 @@ static int fill(struct rubato_rule *rule, const struct rubato_add_rule *request)
 static struct rubato_rule **place_of(struct rubato_trace *trace,
 				     const struct rubato_add_rule *request)
 {
-	struct rubato_rules *rules = &trace->rules[array_index_nospec(request->id, RUBATO_RULE_IDS)];
+	struct rubato_rules *rules =
+		&trace->rules[array_index_nospec(request->id, RUBATO_RULE_IDS)];
 	struct rubato_rule **place = &trace->selection;
 	unsigned int count = 0;
 

@@ -34,7 +34,8 @@ struct rubato_syscalls {
 	struct rubato_trace_cpu __percpu *cpus;
 	struct rubato_trace *trace;
 	struct rubato_event *events; /* by id, from the start of the trace */
-	struct layout layouts[RUBATO_SYSCALL_ABIS][RUBATO_SYSCALL_NUMBERS + 1]; /* see layout_of() */
+	struct layout layouts[RUBATO_SYSCALL_ABIS]
+			     [RUBATO_SYSCALL_NUMBERS + 1]; /* see layout_of() */
 	/* Only a task with preemption off uses it, so one for each CPU is enough. */
 	u8 __percpu *scratch;
 	struct rubato_late_paths late;
@@ -70,7 +71,8 @@ static __always_inline unsigned long native_argument(struct pt_regs *regs, unsig
 static __always_inline struct layout *layout_of(struct rubato_syscalls *syscalls, bool compat,
 						unsigned long number)
 {
-	return &syscalls->layouts[compat][array_index_nospec(number + 1, RUBATO_SYSCALL_NUMBERS + 1)];
+	return &syscalls->layouts[compat]
+				 [array_index_nospec(number + 1, RUBATO_SYSCALL_NUMBERS + 1)];
 }
 
 static __always_inline bool is_owner(const struct rubato_syscalls *syscalls)
@@ -362,7 +364,8 @@ static int compile(const struct rubato_enable_syscall *request, struct layout *l
 	*layout = (struct layout){
 		.enter_id = array_index_nospec(request->enter_id, RUBATO_ID_WIDE),
 		.exit_id = array_index_nospec(request->exit_id, RUBATO_ID_WIDE),
-		.wide_exit_id = needs_wide ? array_index_nospec(request->wide_exit_id, RUBATO_ID_WIDE) : 0,
+		.wide_exit_id =
+			needs_wide ? array_index_nospec(request->wide_exit_id, RUBATO_ID_WIDE) : 0,
 		.numbered = request->request.flags & RUBATO_SYSCALL_NUMBERED,
 		.enabled = true,
 	};

@@ -12,6 +12,8 @@
 #include "bridge.h"
 #include "follow.h"
 #include "frequency.h"
+#include "incomplete.h"
+#include "plug.h"
 #include "power.h"
 #include "probe.h"
 #include "ring.h"
@@ -84,6 +86,7 @@ static void free_trace(struct rubato_trace *trace)
 	rubato_triggers_free(trace);
 	rubato_follow_free(trace);
 	rubato_rules_free(trace);
+	rubato_incomplete_free(trace);
 	rubato_scratch_free(&trace->stack_scratch);
 	if (trace->cpus)
 		for_each_possible_cpu(cpu)
@@ -122,7 +125,9 @@ static void delist(struct rubato_trace *trace)
 {
 	rubato_frequency_leave(trace);
 	rubato_power_leave(trace);
+	cpus_read_lock();
 	list_del_rcu(&trace->node);
+	cpus_read_unlock();
 	if (!--trace_count) {
 		rubato_frequency_unwatch();
 		rubato_power_unwatch();
@@ -131,6 +136,7 @@ static void delist(struct rubato_trace *trace)
 
 static int enlist(struct rubato_trace *trace)
 {
+	unsigned int cpu;
 	int error;
 
 	if (find(trace->description.name))
@@ -143,7 +149,11 @@ static int enlist(struct rubato_trace *trace)
 			return error;
 	}
 	trace_count++;
+	cpus_read_lock();
 	list_add_tail_rcu(&trace->node, &rubato_traces);
+	for_each_online_cpu(cpu)
+		rubato_plug_admit(trace, cpu);
+	cpus_read_unlock();
 
 	error = rubato_power_join(trace);
 	if (error)
@@ -157,8 +167,12 @@ struct rubato_trace *rubato_trace_create(struct rubato_trace_description *descri
 					 const struct cpumask *cpus)
 {
 	struct rubato_trace *trace;
-	int error = check(description, cpus);
+	bool every_cpu = !cpus;
+	int error;
 
+	if (every_cpu)
+		cpus = cpu_present_mask;
+	error = check(description, cpus);
 	if (error)
 		return ERR_PTR(error);
 	trace = kzalloc(sizeof(*trace), GFP_KERNEL);
@@ -167,6 +181,7 @@ struct rubato_trace *rubato_trace_create(struct rubato_trace_description *descri
 	mutex_init(&trace->lock);
 	INIT_LIST_HEAD(&trace->probes);
 	init_waitqueue_head(&trace->fired);
+	trace->takes_every_cpu = every_cpu;
 	trace->attached = true;
 	trace->owner = current->tgid;
 	trace->description = *description;
@@ -175,6 +190,8 @@ struct rubato_trace *rubato_trace_create(struct rubato_trace_description *descri
 
 	trace->cpus = alloc_percpu(struct rubato_trace_cpu);
 	error = trace->cpus ? rubato_timebase_init(trace) : -ENOMEM;
+	if (!error)
+		error = rubato_incomplete_create(trace);
 	if (!error)
 		error = add_rings(trace, cpus) ?: rubato_root_create(trace);
 	if (error)
@@ -280,18 +297,22 @@ int rubato_trace_persist(struct rubato_trace *trace, bool persistent)
 }
 
 /* Probes find the events rings through these pointers alone. */
+void rubato_trace_expose(struct rubato_trace *trace, unsigned int cpu, bool running)
+{
+	struct rubato_trace_cpu *here = per_cpu_ptr(trace->cpus, cpu);
+	struct rubato_cpu_ring *ring = running ? here->rings[RUBATO_CHANNEL_EVENTS] : NULL;
+
+	/* A probe that finds the ring finds the trace set up. */
+	smp_store_release(&here->active, ring);
+	smp_store_release(&here->direct, ring && ring->steady ? ring : NULL);
+}
+
 static void expose_rings(struct rubato_trace *trace, bool running)
 {
 	unsigned int cpu;
 
-	for_each_possible_cpu(cpu) {
-		struct rubato_trace_cpu *here = per_cpu_ptr(trace->cpus, cpu);
-		struct rubato_cpu_ring *ring = running ? here->rings[RUBATO_CHANNEL_EVENTS] : NULL;
-
-		/* A probe that finds the ring finds the trace set up. */
-		smp_store_release(&here->active, ring);
-		smp_store_release(&here->direct, ring && ring->steady ? ring : NULL);
-	}
+	for_each_possible_cpu(cpu)
+		rubato_trace_expose(trace, cpu, running);
 }
 
 void rubato_traces_freeze(void)
@@ -314,6 +335,7 @@ int rubato_trace_set_state(struct rubato_trace *trace, u32 state)
 	if (old == RUBATO_STATE_STOPPED)
 		return -EBUSY;
 
+	rubato_bridge_look(trace);
 	if (old == RUBATO_STATE_NEW && state != RUBATO_STATE_STOPPED) {
 		error = rubato_syscalls_start(trace);
 		if (error)
@@ -331,11 +353,14 @@ int rubato_trace_set_state(struct rubato_trace *trace, u32 state)
 		rubato_measure_finish(trace);
 	}
 
+	/* A new CPU exposes its ring by the state that it finds. */
+	cpus_read_lock();
 	/* Pairs with rubato_trace_is_running(). */
 	smp_store_release(&trace->description.state, state);
 	if (old == RUBATO_STATE_NEW)
 		rubato_frequency_restate(trace);
 	expose_rings(trace, state == RUBATO_STATE_RUNNING);
+	cpus_read_unlock();
 
 	if (state == RUBATO_STATE_STOPPED)
 		stop_sources(trace);
@@ -347,6 +372,7 @@ int rubato_trace_set_state(struct rubato_trace *trace, u32 state)
 int rubato_trace_set_blob(struct rubato_trace *trace, const struct rubato_blob *blob)
 {
 	struct rubato_kept_blob new = { .length = blob->length };
+	u32 kind = array_index_nospec(blob->kind, RUBATO_BLOBS);
 	int error = 0;
 
 	if (blob->kind >= RUBATO_BLOBS)
@@ -363,7 +389,7 @@ int rubato_trace_set_blob(struct rubato_trace *trace, const struct rubato_blob *
 	else if (blob->kind == RUBATO_BLOB_SCHEMA)
 		error = rubato_root_set_schema(trace, &new);
 	if (!error)
-		swap(trace->blobs[blob->kind], new);
+		swap(trace->blobs[kind], new);
 	rubato_pages_free(&new.pages);
 	return error;
 }

@@ -34,6 +34,9 @@ struct rubato_trace_cpu {
 	struct rubato_cpu_ring *never; /* NULL */
 	struct rubato_cpu_ring *rings[RUBATO_CHANNELS];
 	u64 verdict; /* see rubato_task_selected() */
+	unsigned long
+		unopened; /* a bit for each channel whose ring came late, and has no reader yet */
+	bool refused; /* it is online, and its rings could not be made */
 };
 
 /* What turning counter values into anchors needs, for all of a trace's rings. */
@@ -58,6 +61,8 @@ struct rubato_trace {
 	struct rubato_timebase time;
 	struct notifier_block transitions; /* has its function only while registered */
 	bool watches_idle;
+	bool takes_every_cpu; /* also those that are plugged in later */
+	struct rubato_doubts *doubts;
 	struct rubato_root_pages *root;
 	wait_queue_head_t fired;
 
@@ -85,7 +90,10 @@ struct rubato_trace {
 	bool persistent;
 };
 
-/* Every trace. Walk it with preemption off: a trace is freed a grace period after it leaves. */
+/*
+ * Every trace. Walk it with preemption off: a trace is freed a grace period after it leaves. A
+ * hotplug callback may also sleep in it, since it changes only with the hotplug lock held.
+ */
 extern struct list_head rubato_traces;
 #define rubato_for_each_trace(trace) \
 	list_for_each_entry_rcu(trace, &rubato_traces, node, !preemptible())
@@ -93,7 +101,7 @@ extern struct list_head rubato_traces;
 static inline struct rubato_cpu_ring *rubato_trace_ring(const struct rubato_trace *trace,
 							unsigned int cpu, unsigned int channel)
 {
-	return per_cpu_ptr(trace->cpus, cpu)->rings[channel];
+	return READ_ONCE(per_cpu_ptr(trace->cpus, cpu)->rings[channel]);
 }
 
 /* If so, all that starting it set up can be seen. Pairs with rubato_trace_set_state(). */
@@ -102,7 +110,10 @@ static inline bool rubato_trace_is_running(const struct rubato_trace *trace)
 	return smp_load_acquire(&trace->description.state) == RUBATO_STATE_RUNNING;
 }
 
-/* Both fill in the rest of `description`, and return an attached trace or an error pointer. */
+/*
+ * Both fill in the rest of `description`, and return an attached trace or an error pointer.
+ * Without `cpus` it is for every CPU.
+ */
 struct rubato_trace *rubato_trace_create(struct rubato_trace_description *description,
 					 const struct cpumask *cpus);
 struct rubato_trace *rubato_trace_attach(struct rubato_trace_description *description);
@@ -111,6 +122,9 @@ void rubato_trace_detach(struct rubato_trace *trace);
 
 int rubato_trace_describe(struct rubato_trace_info *info);
 int rubato_trace_persist(struct rubato_trace *trace, bool persistent);
+
+/* Lets probes find a CPU's events ring, or not. With the hotplug lock held. */
+void rubato_trace_expose(struct rubato_trace *trace, unsigned int cpu, bool running);
 
 /* After a panic: no event is recorded any more. */
 void rubato_traces_freeze(void);

@@ -157,7 +157,10 @@ static __always_inline void end_span(struct rubato_triggers *triggers,
 	u64 begin = READ_ONCE(span->begin);
 	s64 elapsed;
 
-	smp_rmb(); /* Pairs with begin_span(). */
+	/* Every open span is forgotten before this turns false again. */
+	if (unlikely(rubato_power_suspending()))
+		return;
+	smp_rmb(); /* Pairs with begin_span(), and with the end of a suspend. */
 	if (READ_ONCE(span->tag) != tag)
 		return;
 	WRITE_ONCE(span->tag, 0);
@@ -355,7 +358,7 @@ int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule)
 	rule->too_short = shortest_to_pass(trace->triggers, rule);
 	spans = &trace->triggers->spans[rule->trigger];
 	if (!*spans)
-		*spans = kvcalloc(RUBATO_SPANS, sizeof(**spans), GFP_KERNEL);
+		smp_store_release(spans, kvcalloc(RUBATO_SPANS, sizeof(**spans), GFP_KERNEL));
 	rule->spans = *spans;
 	return *spans ? 0 : -ENOMEM;
 }
@@ -424,10 +427,16 @@ __poll_t rubato_trigger_poll(struct rubato_trace *trace, struct file *file, poll
 
 void rubato_triggers_forget(struct rubato_trace *trace)
 {
-	for (int i = 0; trace->triggers && i < RUBATO_TRIGGERS_MAX; i++)
-		if (trace->triggers->spans[i])
-			memset(trace->triggers->spans[i], 0,
-			       RUBATO_SPANS * sizeof(struct rubato_span));
+	/* Pairs with allocate(). */
+	struct rubato_triggers *triggers = smp_load_acquire(&trace->triggers);
+
+	for (int i = 0; triggers && i < RUBATO_TRIGGERS_MAX; i++) {
+		struct rubato_span *spans = READ_ONCE(triggers->spans[i]);
+
+		/* Only the tags: a span that begins meanwhile must not be left without its time. */
+		for (int at = 0; spans && at < RUBATO_SPANS; at++)
+			WRITE_ONCE(spans[at].tag, 0);
+	}
 }
 
 void rubato_triggers_stop(struct rubato_trace *trace)

@@ -10,12 +10,12 @@
 int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule);
 int rubato_trigger_arm(struct rubato_trace *trace, const struct rubato_arm *arm);
 void rubato_trigger_status(struct rubato_trace *trace, struct rubato_trigger_status *status);
-/* While the trace is paused: a span that began before would seem to last through the pause. */
-void rubato_triggers_forget(struct rubato_trace *trace);
 void rubato_triggers_stop(struct rubato_trace *trace);
 void rubato_triggers_free(struct rubato_trace *trace);
 
 __poll_t rubato_trigger_poll(struct rubato_trace *trace, struct file *file, poll_table *wait);
+/* After a pause or a suspend, which would count towards the open spans. In any context. */
+void rubato_triggers_forget(struct rubato_trace *trace);
 /* Makes whoever polls look again. With preemption off. */
 void rubato_triggers_wake(struct rubato_trace *trace);
 

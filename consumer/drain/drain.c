@@ -15,8 +15,8 @@ struct drain {
 	struct sink *_Atomic newest; /* only compared, except under a stream that uses it */
 	_Atomic u64 bytes;
 	atomic_bool full;
-	size_t count;
-	struct stream streams[];
+	_Atomic size_t count;
+	struct stream streams[]; /* for as many rings as the set can have */
 };
 
 /* Frees the oldest history once less than a quarter of the ring is left. */
@@ -65,16 +65,16 @@ static int serve(void *context, size_t index)
 
 int drain_new(const struct drain_config *config, struct drain **out, struct error *error)
 {
-	size_t count = config->rings->count;
+	size_t capacity = config->rings->capacity;
 	CLEANUP(free)
-	struct drain *drain = calloc(1, sizeof(*drain) + count * sizeof(struct stream));
+	struct drain *drain = calloc(1, sizeof(*drain) + capacity * sizeof(struct stream));
 	int ret;
 
 	if (!drain)
 		return error_no_memory(error);
 	drain->config = *config;
-	drain->count = count;
-	for (size_t i = 0; i < count; i++) {
+	drain->count = config->rings->count;
+	for (size_t i = 0; i < capacity; i++) {
 		drain->streams[i].ring = &config->rings->rings[i];
 		pthread_mutex_init(&drain->streams[i].lock, NULL);
 	}
@@ -92,27 +92,41 @@ void drain_free(struct drain *drain)
 	free(drain);
 }
 
-/* Every ring is cut before any is written, so that a chunk ends at one moment on all CPUs. */
-static int redirect(struct drain *drain, struct sink *sink,
-		    int (*turn)(struct stream *, struct sink *, struct error *),
-		    struct error *error)
+typedef int turn_fn(struct stream *stream, struct sink *sink, struct error *error);
+
+static int turn_stream(struct stream *stream, struct sink *sink, turn_fn *turn, struct error *error)
 {
-	bool restated = false;
 	int ret = 0;
 
-	drain->newest = sink;
-	for (size_t i = 0; !ret && i < drain->count; i++) {
-		struct stream *stream = &drain->streams[i];
+	pthread_mutex_lock(&stream->lock);
+	if (stream->writer.sink != sink)
+		ret = turn(stream, sink, error);
+	pthread_mutex_unlock(&stream->lock);
+	return ret;
+}
 
+static int turn_channel(struct drain *drain, enum rubato_channel channel, struct sink *sink,
+			turn_fn *turn, struct error *error)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < drain->count; i++)
+		if (drain->streams[i].ring->channel == channel)
+			ret = turn_stream(&drain->streams[i], sink, turn, error);
+	return ret;
+}
+
+/* Every ring is cut before any is written, so that a chunk ends at one moment on all CPUs. */
+static int redirect(struct drain *drain, struct sink *sink, turn_fn *turn, struct error *error)
+{
+	int ret;
+
+	drain->newest = sink;
+	ret = turn_channel(drain, RUBATO_CHANNEL_FREQUENCY, sink, turn, error);
+	if (!ret) {
 		/* Between the channels' cuts, it is in the new chunk and before all its events. */
-		if (stream->ring->channel == RUBATO_CHANNEL_EVENTS && !restated) {
-			module_call_bare(drain->config.rings->module, RUBATO_IOC_RESTATE, 0);
-			restated = true;
-		}
-		pthread_mutex_lock(&stream->lock);
-		if (stream->writer.sink != sink)
-			ret = turn(stream, sink, error);
-		pthread_mutex_unlock(&stream->lock);
+		module_call_bare(drain->config.rings->module, RUBATO_IOC_RESTATE, 0);
+		ret = turn_channel(drain, RUBATO_CHANNEL_EVENTS, sink, turn, error);
 	}
 	drain->bytes = sink_size(sink);
 	drain->full = false;
@@ -127,6 +141,22 @@ int drain_move(struct drain *drain, struct sink *sink, struct error *error)
 int drain_restart(struct drain *drain, struct sink *sink, struct error *error)
 {
 	return redirect(drain, sink, stream_restart, error);
+}
+
+int drain_extend(struct drain *drain, struct sink *sink, struct error *error)
+{
+	while (drain->count < drain->config.rings->count) {
+		size_t index = drain->count;
+		int ret = sink ? turn_stream(&drain->streams[index], sink, stream_move, error) : 0;
+
+		if (ret)
+			return ret;
+		drain->count++;
+		ret = workers_add(drain->workers, index, error);
+		if (ret)
+			return ret;
+	}
+	return 0;
 }
 
 int drain_flush(struct drain *drain, struct error *error)
@@ -181,7 +211,7 @@ int drain_end(struct drain *drain, struct error *error)
 
 void drain_save(struct drain *drain, struct drain_memo *memos)
 {
-	for (size_t i = 0; i < drain->count; i++) {
+	for (size_t i = 0; i < drain->config.rings->count; i++) {
 		struct stream *stream = &drain->streams[i];
 
 		pthread_mutex_lock(&stream->lock);
@@ -193,9 +223,16 @@ void drain_save(struct drain *drain, struct drain_memo *memos)
 
 void drain_restore(struct drain *drain, const struct drain_memo *memos)
 {
-	for (size_t i = 0; i < drain->count; i++) {
-		struct stream *stream = &drain->streams[i];
+	const struct ring_set *set = drain->config.rings;
 
+	for (size_t i = 0; i < drain->count; i++) {
+		const struct rubato_packet_header *opening = &memos[i].opening;
+		const struct ring *ring = ring_set_find(set, opening->channel, opening->cpu);
+		struct stream *stream;
+
+		if (!opening->magic || !ring)
+			continue;
+		stream = &drain->streams[ring - set->rings];
 		pthread_mutex_lock(&stream->lock);
 		stream->opening = memos[i].opening;
 		stream->unstored = memos[i].unstored;

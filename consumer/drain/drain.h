@@ -41,6 +41,8 @@ void drain_free(struct drain *drain);
 int drain_move(struct drain *drain, struct sink *sink, struct error *error);
 /* The same, but gives up on the sinks in use: all that they have not stored goes to this one. */
 int drain_restart(struct drain *drain, struct sink *sink, struct error *error);
+/* Takes on the rings that the set has gained. If there is a `sink`, all that they hold goes there. */
+int drain_extend(struct drain *drain, struct sink *sink, struct error *error);
 /* Stores all that is sealed, and sets the threads going again where they had failed. */
 int drain_flush(struct drain *drain, struct error *error);
 /* Seals the packets that are open, so that a flush stores all that has happened until now. */
@@ -48,7 +50,7 @@ int drain_seal(struct drain *drain, struct error *error);
 /* After the trace has stopped: stores the rest, and closes the streams. */
 int drain_end(struct drain *drain, struct error *error);
 
-/* One for each ring of the set. */
+/* One for each ring of the set. Restoring takes them in any order, with zeroes for new rings. */
 void drain_save(struct drain *drain, struct drain_memo *memos);
 void drain_restore(struct drain *drain, const struct drain_memo *memos);
 /* Carries on in `sink` from a ring's cursor. Does nothing the second time. */

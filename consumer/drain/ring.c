@@ -34,27 +34,57 @@ static int add_ring(struct ring_set *set, const struct rubato_trace_description 
 	if (ring.data == MAP_FAILED)
 		return ring_error(&ring, -errno, "map", error);
 	ring.fd = TAKE_FD(fd);
-	set->rings[set->count++] = ring;
+	set->rings[set->count] = ring;
+	set->count++;
 	return 0;
+}
+
+const struct ring *ring_set_find(const struct ring_set *set, enum rubato_channel channel, u32 cpu)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (set->rings[i].channel == channel && set->rings[i].cpu == cpu)
+			return &set->rings[i];
+	return NULL;
+}
+
+const struct ring *ring_set_first(const struct ring_set *set, enum rubato_channel channel)
+{
+	const struct ring *ring = set->rings;
+
+	while (ring->channel != channel)
+		ring++;
+	return ring;
+}
+
+static int add_channel(struct ring_set *set, const struct rubato_trace_description *trace,
+		       enum rubato_channel channel, struct error *error)
+{
+	int ret = 0;
+
+	for (u32 cpu = 0; !ret && cpu < set->capacity / RUBATO_CHANNELS; cpu++)
+		if (!ring_set_find(set, channel, cpu))
+			ret = add_ring(set, trace, channel, cpu, error);
+	return ret;
+}
+
+int ring_set_extend(struct ring_set *set, const struct rubato_trace_description *trace,
+		    struct error *error)
+{
+	int ret = add_channel(set, trace, RUBATO_CHANNEL_FREQUENCY, error);
+
+	return ret ?: add_channel(set, trace, RUBATO_CHANNEL_EVENTS, error);
 }
 
 int ring_set_open(struct ring_set *set, int module, const struct rubato_trace_description *trace,
 		  u32 cpus, struct error *error)
 {
-	int ret = 0;
-
 	*set = (struct ring_set){
 		.module = module,
 		.flight_recorder = trace->mode == RUBATO_MODE_OVERWRITE,
-		.rings = calloc((size_t)cpus * RUBATO_CHANNELS, sizeof(struct ring)),
+		.capacity = (size_t)cpus * RUBATO_CHANNELS,
 	};
-	if (!set->rings)
-		return error_no_memory(error);
-	for (u32 cpu = 0; !ret && cpu < cpus; cpu++)
-		ret = add_ring(set, trace, RUBATO_CHANNEL_FREQUENCY, cpu, error);
-	for (u32 cpu = 0; !ret && cpu < cpus; cpu++)
-		ret = add_ring(set, trace, RUBATO_CHANNEL_EVENTS, cpu, error);
-	return ret;
+	set->rings = calloc(set->capacity, sizeof(struct ring));
+	return set->rings ? ring_set_extend(set, trace, error) : error_no_memory(error);
 }
 
 void ring_set_close(struct ring_set *set)

@@ -15,18 +15,30 @@ struct ring {
 	const u8 *data;
 };
 
-/* The frequency channel's come first; within a channel, by CPU. */
+/*
+ * At first the frequency channel's come first, and within a channel they are by CPU. Those of CPUs
+ * that are plugged in later follow. A ring keeps its place, so other threads need no lock.
+ */
 struct ring_set {
 	int module; /* borrowed */
 	bool flight_recorder;
-	size_t count;
+	_Atomic size_t count;
+	size_t capacity;
 	struct ring *rings;
 };
 
 /* `cpus` is rubato_module_info's. Close the set even if this fails. */
 int ring_set_open(struct ring_set *set, int module, const struct rubato_trace_description *trace,
 		  u32 cpus, struct error *error);
+/* Adds the rings that the module has made since. */
+int ring_set_extend(struct ring_set *set, const struct rubato_trace_description *trace,
+		    struct error *error);
 void ring_set_close(struct ring_set *set);
+
+/* NULL if there is none. */
+const struct ring *ring_set_find(const struct ring_set *set, enum rubato_channel channel, u32 cpu);
+/* Every trace has a ring of each channel. */
+const struct ring *ring_set_first(const struct ring_set *set, enum rubato_channel channel);
 
 static inline size_t ring_size(const struct ring *ring)
 {

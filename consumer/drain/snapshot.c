@@ -145,7 +145,8 @@ static u64 choose_budget(enum snapshot_copy copy)
 int snapshot_store(const struct ring_set *set, enum snapshot_copy copy, struct sink *sink,
 		   struct snapshot_counts *counts, struct error *error)
 {
-	CLEANUP(free) struct capture *captures = calloc(set->count, sizeof(*captures));
+	size_t count = set->count;
+	CLEANUP(free) struct capture *captures = calloc(count, sizeof(*captures));
 	bool stopped = copy == SNAPSHOT_COPY_NONE;
 	u64 budget = choose_budget(copy);
 	struct error failure = { 0 };
@@ -157,11 +158,11 @@ int snapshot_store(const struct ring_set *set, enum snapshot_copy copy, struct s
 		module_call_bare(set->module, RUBATO_IOC_RESTATE, 0);
 
 	/* As many rings as memory allows are copied before the sink can delay anything. */
-	for (size_t first = 0, end = 0; first < set->count; first = end) {
+	for (size_t first = 0, end = 0; first < count; first = end) {
 		u64 used = 0;
 		int ret = 0;
 
-		for (; end < set->count && (stopped || used < budget); end++) {
+		for (; end < count && (stopped || used < budget); end++) {
 			captures[end].ring = &set->rings[end];
 			captures[end].held = set->rings[end];
 			used += ring_size(&set->rings[end]);

@@ -89,8 +89,11 @@ int stream_flush(struct stream *stream, struct error *error)
 int stream_move(struct stream *stream, struct sink *sink, struct error *error)
 {
 	struct rubato_ring_cut cut;
-	int ret = ring_cut(stream->ring, true, &cut, error);
+	int ret;
 
+	if (!stream->writer.sink && !stream->opening.magic)
+		return stream_restart(stream, sink, error);
+	ret = ring_cut(stream->ring, true, &cut, error);
 	if (ret)
 		return ret;
 	stream->edge = cut.edge;

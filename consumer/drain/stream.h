@@ -29,7 +29,7 @@ struct stream {
 /* Stores every sealed packet, moving on if it is due. Returns how many were waiting. */
 int stream_flush(struct stream *stream, struct error *error);
 
-/* Cuts the ring now. What follows the cut goes to `sink`. */
+/* Cuts the ring now. What follows the cut goes to `sink`; so does all, if that is its first. */
 int stream_move(struct stream *stream, struct sink *sink, struct error *error);
 
 /* Gives up the present sink, and goes on in this one with the first packet not yet stored. */

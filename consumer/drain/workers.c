@@ -18,7 +18,7 @@ struct team {
 	struct workers *workers;
 	int node;
 	int epoll;
-	unsigned int limit; /* a thread for each events ring is all that can help */
+	_Atomic unsigned int limit; /* a thread for each events ring is all that can help */
 	_Atomic unsigned int idle;
 	_Atomic unsigned int count; /* changes under the lock */
 	pthread_t *threads;
@@ -31,7 +31,7 @@ struct workers {
 	int stop;
 	pthread_mutex_t lock;
 	bool stopping;
-	size_t team_count;
+	_Atomic size_t team_count;
 	struct team teams[];
 };
 
@@ -135,7 +135,7 @@ static int add_ring(struct workers *workers, size_t index)
 		team = &workers->teams[workers->team_count++];
 		team->workers = workers;
 		team->node = ring->node;
-		team->threads = calloc(workers->set->count, sizeof(*team->threads));
+		team->threads = calloc(workers->set->capacity, sizeof(*team->threads));
 		team->epoll = epoll_create1(EPOLL_CLOEXEC);
 		if (!team->threads || team->epoll < 0 ||
 		    epoll_ctl(team->epoll, EPOLL_CTL_ADD, workers->stop, &event))
@@ -148,7 +148,7 @@ static int add_ring(struct workers *workers, size_t index)
 int workers_start(const struct ring_set *set, workers_serve_fn *serve, void *context,
 		  struct workers **out, struct error *error)
 {
-	struct workers *workers = calloc(1, sizeof(*workers) + set->count * sizeof(struct team));
+	struct workers *workers = calloc(1, sizeof(*workers) + set->capacity * sizeof(struct team));
 	int ret;
 
 	if (!workers)
@@ -171,6 +171,21 @@ int workers_start(const struct ring_set *set, workers_serve_fn *serve, void *con
 	else
 		*out = workers;
 	return ret;
+}
+
+int workers_add(struct workers *workers, size_t index, struct error *error)
+{
+	const struct ring *ring = &workers->set->rings[index];
+	struct team *team;
+	int ret;
+
+	if (ring->overwrites)
+		return 0;
+	ret = add_ring(workers, index);
+	if (ret)
+		return error_errno(error, ret, "cannot wait on the buffer of CPU %u", ring->cpu);
+	team = find_team(workers, ring->node);
+	return team->count ? 0 : add_thread(team, error);
 }
 
 void workers_rearm(struct workers *workers, size_t ring)

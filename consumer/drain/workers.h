@@ -18,6 +18,8 @@ typedef int workers_serve_fn(void *context, size_t ring);
 
 int workers_start(const struct ring_set *set, workers_serve_fn *serve, void *context,
 		  struct workers **workers, struct error *error);
+/* Waits on one more ring of the set. */
+int workers_add(struct workers *workers, size_t ring, struct error *error);
 void workers_rearm(struct workers *workers, size_t ring);
 unsigned int workers_count(const struct workers *workers);
 

@@ -353,6 +353,37 @@ static int put_loss(struct printer *printer, const struct rubato_item *loss)
 	return 0;
 }
 
+int printer_put_stretch(struct printer *printer, const struct stretch *stretch)
+{
+	const struct rubato_item start = { .kind = RUBATO_ITEM_LOST,
+					   .cpu = stretch->cpu,
+					   .stamp = { stretch->since, RUBATO_ERROR_UNKNOWN },
+					   .task = &task_none };
+	char *to = outbuf_reserve(printer->output, FRAME_SIZE + sizeof(struct stretch_text));
+	bool ended = stretch->until != UINT64_MAX;
+
+	if (!to)
+		return printer->output->failure;
+	to = put_head(to, printer, &start);
+	if (printer->format == PRINTER_TEXT) {
+		to += sprintf(to, "*** %s", stretch_sentence(stretch).text);
+		if (ended)
+			to = put_seconds(put_literal(to, ", until "), stretch->until);
+		to = put_literal(to, " ***");
+	} else if (printer->format == PRINTER_JSON) {
+		to += sprintf(to, "rubato:incomplete\",\"fields\":{%s", stretch_json(stretch).text);
+	} else {
+		to += sprintf(to, "rubato:incomplete\",\"cause=%s counted=%d",
+			      stretch_cause_name(stretch), stretch->counted);
+		if (stretch->event)
+			to += sprintf(to, " event=%s", stretch->event);
+		if (ended)
+			to = put_unsigned(put_literal(to, " until="), stretch->until);
+	}
+	outbuf_commit(printer->output, put_tail(to, printer));
+	return 0;
+}
+
 static int put_message(struct printer *printer, const struct rubato_item *item)
 {
 	char *to = outbuf_reserve(printer->output, ESCAPE_GROWTH * (size_t)item->text_length);

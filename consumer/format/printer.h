@@ -6,6 +6,7 @@
 #include "consumer/format/outbuf.h"
 #include "consumer/format/time_style.h"
 #include "consumer/reader/item.h"
+#include "consumer/schema/stretch.h"
 
 enum printer_format {
 	PRINTER_TEXT,
@@ -40,5 +41,7 @@ int printer_begin(struct printer *printer);
 bool printer_shows_losses(const struct printer *printer);
 /* An event or a loss. Damage is for the caller to tell. */
 int printer_put(struct printer *printer, const struct rubato_item *item);
+/* Only if it shows losses. */
+int printer_put_stretch(struct printer *printer, const struct stretch *stretch);
 
 #endif

@@ -7,6 +7,7 @@
 #include "consumer/base/array.h"
 #include "consumer/reader/history.h"
 #include "consumer/reader/reader.h"
+#include "consumer/reader/stretches.h"
 
 int gaps_add(struct gaps *gaps, u64 start, u64 end)
 {
@@ -48,6 +49,30 @@ int gaps_add_pauses(struct gaps *gaps, const struct rubato_trace *trace)
 	return ret;
 }
 
+static bool is_part_of_spans(const struct rubato_trace *trace, const char *event)
+{
+	for (u32 i = 0; event && i < trace->type_count; i++)
+		if (trace->types[i]->link_count && !strcmp(trace->types[i]->class->name, event))
+			return true;
+	return false;
+}
+
+/* Most stretches are about events that no span or wait depends on. */
+static int add_stretches(struct gaps *gaps, const struct rubato_trace *trace)
+{
+	CLEANUP(stretches) struct stretches stretches = { 0 };
+	int ret = stretches_find(trace, trace->start, trace->end, &stretches);
+
+	for (size_t i = 0; !ret && i < stretches.count; i++) {
+		const struct stretch *stretch = &stretches.items[i];
+
+		if (stretch->cause == RUBATO_CAUSE_NO_BUFFER ||
+		    is_part_of_spans(trace, stretch->event))
+			ret = gaps_add(gaps, stretch->since, stretch->until);
+	}
+	return ret;
+}
+
 static int compare_starts(const void *left, const void *right)
 {
 	const struct gap *a = left, *b = right;
@@ -75,6 +100,8 @@ int gaps_find(const struct rubato_trace *trace, struct gaps *gaps)
 {
 	int ret = gaps_add_pauses(gaps, trace);
 
+	if (!ret)
+		ret = add_stretches(gaps, trace);
 	for (size_t i = 0; !ret && i < trace->stream_count; i++)
 		ret = add_losses(gaps, trace->streams[i]);
 	gaps_merge(gaps);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The stretches of a trace in which some CPU's events are missing: lost, overwritten or paused. */
+/* The stretches of a trace in which some CPU's events are missing: lost, overwritten, withheld or paused. */
 #ifndef RUBATO_READER_GAPS_H
 #define RUBATO_READER_GAPS_H
 

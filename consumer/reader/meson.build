@@ -22,6 +22,7 @@ reader_lib = static_library(
   'spans.c',
   'speeds.c',
   'stack.c',
+  'stretches.c',
   'stored.c',
   'task.c',
   'trace.c',

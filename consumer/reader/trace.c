@@ -72,6 +72,14 @@ static int join_recording(struct rubato_trace *trace, struct schema *schema)
 	return 0;
 }
 
+static void note_cpus(struct rubato_trace *trace, const struct schema_description *description)
+{
+	trace->schema_cpus = (struct cpu_list){ 0 };
+	for (u32 i = 0; i < description->cpu_count; i++)
+		if (description->cpus[i] < CPU_LIST_MAX)
+			cpu_list_add(&trace->schema_cpus, description->cpus[i]);
+}
+
 /* Leaves the source's recording in trace->schema_owner. */
 static int load_schema(struct rubato_trace *trace, struct source *source, struct error *error)
 {
@@ -102,6 +110,7 @@ static int load_schema(struct rubato_trace *trace, struct source *source, struct
 		error_describe_remedy(error, "their times do not compare: read them one at a time");
 		return -EXDEV;
 	}
+	note_cpus(trace, schema_description(schema));
 	if (join_recording(trace, schema))
 		return error_no_memory(error);
 	free(trace->schema_text);
@@ -170,8 +179,6 @@ static struct trace_stream *get_stream(struct rubato_trace *trace, u32 channel, 
 
 static int scan_source(struct rubato_trace *trace, u32 index)
 {
-	const struct schema_description *description =
-		schema_description(trace->schema_owner->schema);
 	const struct source *source = trace->sources[index];
 	u8 present[SCHEMA_CPUS_MAX / NBBY] = { 0 };
 	const struct source_stream *open = NULL;
@@ -189,10 +196,9 @@ static int scan_source(struct rubato_trace *trace, u32 index)
 		if (file->channel == RUBATO_CHANNEL_EVENTS && file->cpu < SCHEMA_CPUS_MAX)
 			setbit(present, file->cpu);
 	}
-	for (u32 i = 0; i < description->cpu_count; i++)
-		if (description->cpus[i] < SCHEMA_CPUS_MAX && isclr(present, description->cpus[i]))
-			trace_note_damage(trace, "%s/events_%u is missing", source->name,
-					  description->cpus[i]);
+	for (u32 cpu = 0; cpu < MIN(SCHEMA_CPUS_MAX, CPU_LIST_MAX); cpu++)
+		if (cpu_list_has(&trace->schema_cpus, cpu) && isclr(present, cpu))
+			trace_note_damage(trace, "%s/events_%u is missing", source->name, cpu);
 	if (open)
 		trace_note_damage(
 			trace,

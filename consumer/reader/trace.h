@@ -7,6 +7,7 @@
 #define RUBATO_READER_TRACE_H
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/cpu_list.h"
 #include "consumer/reader/rubato/rubato.h"
 #include "consumer/reader/source.h"
 #include "consumer/schema/schema.h"
@@ -95,6 +96,7 @@ struct rubato_trace {
 	char *schema_text; /* while opening: the last one parsed, which most chunks repeat */
 	size_t schema_size;
 	struct recording *schema_owner;
+	struct cpu_list schema_cpus; /* as it lists them: an earlier chunk may have fewer */
 };
 
 DEFINE_CLEANUP(struct rubato_trace *, rubato_trace_close)

@@ -48,6 +48,15 @@ static int load_schema(struct recovery *recovery, struct error *error)
 	return ret ? error_errno(error, ret, "cannot describe it") : 0;
 }
 
+static int compare_rings(const void *left, const void *right)
+{
+	const struct rubato_root_ring *a = left, *b = right;
+
+	if (a->cpu != b->cpu)
+		return a->cpu < b->cpu ? -1 : 1;
+	return (a->channel > b->channel) - (a->channel < b->channel);
+}
+
 static int load_rings(struct recovery *recovery, struct error *error)
 {
 	size_t size, entry = sizeof(*recovery->rings);
@@ -56,6 +65,9 @@ static int load_rings(struct recovery *recovery, struct error *error)
 		       &recovery->rings, &size);
 
 	recovery->ring_count = size / entry;
+	/* Those of a CPU that was plugged in later come last. */
+	if (!ret)
+		qsort(recovery->rings, recovery->ring_count, entry, compare_rings);
 	for (size_t i = 0; !ret && i < recovery->ring_count; i++) {
 		const struct rubato_root_ring *ring = &recovery->rings[i];
 		s64 place = (s64)ring->cpu * RUBATO_CHANNELS + ring->channel;

@@ -139,6 +139,11 @@ void report_write_json(const struct report *report, size_t rows, struct outbuf *
 	write_plain(output,
 		    "{\"version\":%d,\"start\":%llu,\"end\":%llu,\"events\":%llu,\"lost\":%llu",
 		    FORMAT_VERSION, report->start, report->end, report->events, report->lost);
+	write_plain(output, ",\"incomplete\":[");
+	for (size_t i = 0; i < report->incomplete.count; i++)
+		write_plain(output, "%s\n{%s}", comma(i),
+			    stretch_json(&report->incomplete.items[i]).text);
+	write_plain(output, "]");
 	write_string(output, ",\n\"summary\":", report->summary);
 	write_plain(output, ",\n\"notes\":");
 	write_notes(output, &report->notes);

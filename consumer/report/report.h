@@ -8,6 +8,7 @@
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/intern.h"
+#include "consumer/reader/stretches.h"
 #include "consumer/base/value.h"
 
 enum report_unit {
@@ -103,6 +104,7 @@ struct report {
 	u64 recorded_ns; /* of that, without pauses */
 	u64 events;
 	u64 lost;
+	struct stretches incomplete; /* their names are the trace's */
 	struct report_notes notes; /* on the whole, to stand before the findings */
 	const char *verdict; /* what to say if findings were looked for and there are none */
 	struct report_finding *findings; /* the worst first */

@@ -134,11 +134,30 @@ static bool was_recorded_with(const struct rubato_trace *trace, const char *opti
 	return false;
 }
 
+/* Returns whether some of the lost events are among them. */
+static bool note_stretches(struct report *report)
+{
+	bool counted = false;
+
+	for (unsigned int cause = 0; cause <= UINT8_MAX; cause++) {
+		struct stretch all;
+
+		if (!stretches_sum(&report->incomplete, cause, &all))
+			continue;
+		counted |= all.counted;
+		report_note(report, &report->notes, "Between %s and %s, %s.",
+			    report_moment(all.since).text, report_moment(all.until).text,
+			    stretch_sentence(&all).text);
+	}
+	return counted;
+}
+
 static void note_holes(struct analysis *analysis)
 {
 	const struct rubato_trace *trace = analysis->trace;
 	struct report *report = analysis->report;
 	struct report_notes *notes = &report->notes;
+	bool withheld = note_stretches(report);
 
 	if (covered_start(trace) > trace->start && covered_start(trace) == analysis->start)
 		report_note(
@@ -152,7 +171,8 @@ static void note_holes(struct analysis *analysis)
 		report_note(
 			report, notes,
 			"Counts are too low by the lost events, and a stall that crosses a loss is "
-			"left out. Record with a larger --buffer, or fewer events.");
+			"left out.%s",
+			withheld ? "" : " Record with a larger --buffer, or fewer events.");
 	if (analysis->paused_ns >= MS)
 		report_note(report, notes, "The trace was paused for %s, which is left out.",
 			    report_length(analysis->paused_ns).text);
@@ -183,13 +203,18 @@ void window_describe(struct analysis *analysis)
 	report->end = analysis->end;
 	report->recorded_ns = report->end - report->start;
 	report->recorded_ns -= MIN(analysis->paused_ns, report->recorded_ns);
+	if (stretches_find(trace, report->start, report->end, &report->incomplete))
+		report->failed = true;
+	if (report->incomplete.items)
+		report_own(report, report->incomplete.items);
 	report->title = join_paths(report, analysis->request);
 	report->summary =
-		report_printf(report, "%s from %s%s%s, %s%s event%s, %s lost.",
+		report_printf(report, "%s from %s%s%s, %s%s event%s, %s lost%s.",
 			      report_length(report->end - report->start).text,
 			      report_moment(report->start).text, *host ? " on " : "", host,
 			      cpus ? report_printf(report, "%llu CPU%s, ", cpus, plural(cpus)) : "",
 			      value_count(report->events).text, plural(report->events),
-			      report->lost ? value_count(report->lost).text : "none");
+			      report->lost ? value_count(report->lost).text : "none",
+			      report->incomplete.count ? ", incomplete" : "");
 	note_holes(analysis);
 }

@@ -3,6 +3,7 @@
 
 #include "common/payload.h"
 #include "consumer/schema/layout.h"
+#include "consumer/schema/stretch.h"
 
 /* An anchor record's counter is in its header. */
 struct anchor_payload {
@@ -154,6 +155,19 @@ static const struct schema_field pause_state[] = {
 	LAYOUT_INTEGER(rubato_pause, paused),
 };
 
+#define STRETCH(member, ...) \
+	LAYOUT_INTEGER_AS(#member, rubato_incomplete, stretch.member, __VA_ARGS__)
+
+static const struct schema_field incomplete[] = {
+	LAYOUT_INTEGER(rubato_incomplete, time),
+	STRETCH(since),
+	STRETCH(until),
+	STRETCH(cpu),
+	STRETCH(event),
+	STRETCH(cause, .display = SCHEMA_ENUM, .table = &stretch_causes),
+	STRETCH(counted),
+};
+
 static const struct schema_field mark[] = {
 	LAYOUT_INTEGER(rubato_mark, kind, .display = SCHEMA_ENUM, .table = &mark_kinds),
 	LAYOUT_STRING(rubato_mark, text),
@@ -198,6 +212,9 @@ const struct schema_class schema_fixed_classes[] = {
 	{ FREQUENCY(SUSPEND, "suspend"), LAYOUT_FIELDS(rubato_suspend, suspend) },
 	{ FREQUENCY(WALL_CLOCK, "wall_clock"), LAYOUT_FIELDS(rubato_wall_clock, wall_clock) },
 	{ FREQUENCY(PAUSE, "pause"), LAYOUT_FIELDS(rubato_pause, pause_state) },
+	{ FREQUENCY(INCOMPLETE, "incomplete"), LAYOUT_FIELDS(rubato_incomplete, incomplete) },
+	{ FREQUENCY(INCOMPLETE_SO_FAR, "incomplete_so_far"),
+	  LAYOUT_FIELDS(rubato_incomplete, incomplete) },
 	{ FREQUENCY(FREQUENCY_POLICY, "policy"), LAYOUT_FIELDS(rubato_frequency_policy, policy) },
 	{ EVENTS(MARK, "mark"), LAYOUT_FIELDS(rubato_mark, mark) },
 	{ EVENTS(VALUE, "value"), LAYOUT_FIELDS(rubato_value, value) },
@@ -224,7 +241,8 @@ static bool starts_like(const struct schema_class *class, const struct schema_cl
 /* The first traces of this format's version do not have these. */
 static bool is_optional(const struct schema_class *fixed)
 {
-	return fixed->id == RUBATO_ID_CGROUP || fixed->id == RUBATO_ID_PRINTK ||
+	return fixed->id == RUBATO_ID_INCOMPLETE || fixed->id == RUBATO_ID_INCOMPLETE_SO_FAR ||
+	       fixed->id == RUBATO_ID_CGROUP || fixed->id == RUBATO_ID_PRINTK ||
 	       fixed->id == RUBATO_ID_KERNEL_STACK || fixed->id == RUBATO_ID_USER_STACK ||
 	       fixed->id == RUBATO_ID_FREQUENCY_POLICY || fixed->id == RUBATO_ID_FREQUENCY_MEASURED;
 }

@@ -15,8 +15,10 @@
 #define LAYOUT_IS_SIGNED(value) \
 	_Generic(value, s8: true, s16: true, s32: true, s64: true, default: false)
 
-#define LAYOUT_INTEGER(record, member, ...) \
-	{ .name = #member, .size = sizeof(LAYOUT_MEMBER(record, member)), \
+#define LAYOUT_INTEGER(record, member, ...) LAYOUT_INTEGER_AS(#member, record, member, __VA_ARGS__)
+
+#define LAYOUT_INTEGER_AS(field, record, member, ...) \
+	{ .name = (field), .size = sizeof(LAYOUT_MEMBER(record, member)), \
 	  .is_signed = LAYOUT_IS_SIGNED(LAYOUT_MEMBER(record, member)), \
 	  .offset = offsetof(struct record, member), __VA_ARGS__ }
 

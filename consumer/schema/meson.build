@@ -8,6 +8,7 @@ schema_lib = static_library(
   'pattern.c',
   'render.c',
   'schema.c',
+  'stretch.c',
   'seal.c',
   dependencies: [base_dep, json_c_dep],
   gnu_symbol_visibility: 'hidden',

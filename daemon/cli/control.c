@@ -45,6 +45,21 @@ static int run_rotate(void *settings, int argc, char **argv, struct error *error
 	return control_print_path("Rotate", argv[0], error);
 }
 
+/* Returns whether anything may be missing that is not counted. */
+static bool tell_doubts(json_object *trace)
+{
+	json_object *doubts = varlink_get(trace, "incomplete", json_type_array);
+	bool uncounted = false;
+
+	for (size_t i = 0; doubts && i < json_object_array_length(doubts); i++) {
+		json_object *doubt = json_object_array_get_idx(doubts, i);
+
+		message("%s", varlink_string(doubt, "text"));
+		uncounted |= !varlink_flag(doubt, "counted");
+	}
+	return uncounted;
+}
+
 static int run_stop(void *settings, int argc, char **argv, struct error *error)
 {
 	CLIENT_REPLY(reply);
@@ -54,12 +69,14 @@ static int run_stop(void *settings, int argc, char **argv, struct error *error)
 					  varlink_number(trace, "removed_events"),
 					  varlink_number(trace, "removed_bytes") };
 	bool snapshots = json_object_object_get(trace, "history_ns");
+	bool uncounted = tell_doubts(trace);
 
 	if (varlink_string(trace, "output"))
-		message("recorded %llu events in %s, %llu lost: %s (%s)%s",
+		message("recorded %llu events in %s, %llu lost%s: %s (%s)%s",
 			varlink_number(trace, "events"),
 			value_time(varlink_number(trace, "elapsed_ns")).text,
-			varlink_number(trace, "lost"), varlink_string(trace, "output"),
+			varlink_number(trace, "lost"), uncounted ? ", incomplete" : "",
+			varlink_string(trace, "output"),
 			value_size(varlink_number(trace, "disk_bytes")).text,
 			retention_summary(&removed, snapshots).text);
 	return ret;

@@ -4,6 +4,7 @@
 #include "consumer/base/value.h"
 #include "consumer/format/escape.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/info_stretches.h"
 #include "daemon/cli/info_time.h"
 #include "daemon/cli/info_triggers.h"
 #include "daemon/cli/reading.h"
@@ -177,6 +178,7 @@ static int print_json(const struct info *info)
 	putchar(']');
 	info_time_print_json(&info->time);
 	ret = ret ?: info_triggers_print(trace, true);
+	ret = ret ?: info_stretches_print(trace, true);
 	if (info->tallies) {
 		fputs(", \"by_name\": {", stdout);
 		for (size_t i = 0; i < info->tally_count && !ret; i++) {
@@ -242,6 +244,7 @@ static int print_text(const struct info *info)
 	ret = ret ?: info_triggers_print(trace, false);
 	printf("%-13s%s\n", "Events", value_count(total.events).text);
 	printf("%-13s%s\n", "Lost", value_count(total.lost).text);
+	ret = ret ?: info_stretches_print(trace, false);
 	if (total.overwritten)
 		printf("%-13s%s\n", "Overwritten", value_count(total.overwritten).text);
 	if (total.earlier)

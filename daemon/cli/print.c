@@ -7,6 +7,7 @@
 #include "daemon/cli/follow.h"
 #include "daemon/cli/listing.h"
 #include "daemon/cli/message.h"
+#include "daemon/cli/print_stretches.h"
 
 struct print_settings {
 	struct reading_options reading;
@@ -52,12 +53,18 @@ static void tell_loss(const struct rubato_item *loss)
 		loss->kind == RUBATO_ITEM_LOST ? "lost" : "overwritten");
 }
 
-static int print_items(struct reading *reading, struct printer *printer, struct outbuf *output)
+static int print_items(struct reading *reading, struct print_stretches *stretches,
+		       struct printer *printer, struct outbuf *output)
 {
 	const struct rubato_item *item;
 	int ret = 0;
 
 	while (!ret && (ret = rubato_reader_next(reading->reader, &item)) > 0) {
+		if (unlikely(item->stamp.time >= stretches->due)) {
+			ret = print_stretches_until(stretches, item->stamp.time, printer);
+			if (ret)
+				break;
+		}
 		if (likely(item->kind == RUBATO_ITEM_EVENT) ||
 		    (item->kind != RUBATO_ITEM_DAMAGE && printer_shows_losses(printer))) {
 			ret = printer_put(printer, item);
@@ -69,6 +76,8 @@ static int print_items(struct reading *reading, struct printer *printer, struct 
 		else
 			tell_loss(item);
 	}
+	if (!ret)
+		ret = print_stretches_until(stretches, UINT64_MAX, printer);
 	return outbuf_flush(output) ?: ret;
 }
 
@@ -84,7 +93,8 @@ static int set_time_style(struct reading *reading, struct printer *printer, int 
 }
 
 static int print_lines(struct reading *reading, struct follow *follow,
-		       const struct print_settings *settings, struct error *error)
+		       struct print_stretches *stretches, const struct print_settings *settings,
+		       struct error *error)
 {
 	struct outbuf output = { .fd = STDOUT_FILENO };
 	CLEANUP(printer_free)
@@ -92,11 +102,13 @@ static int print_lines(struct reading *reading, struct follow *follow,
 					      &output);
 	int ret = printer ? set_time_style(reading, printer, settings->time, error) : -ENOMEM;
 
-	ret = ret ?: printer_begin(printer) ?: print_items(reading, printer, &output);
+	ret = ret ?: printer_begin(printer) ?: print_items(reading, stretches, printer, &output);
 	while (!ret && follow && (ret = follow_wait(follow, error)) > 0) {
 		if (ret == FOLLOW_REOPENED)
 			printer_forget_classes(printer);
-		ret = print_items(reading, printer, &output);
+		ret = print_stretches_find(stretches, reading, true);
+		if (!ret)
+			ret = print_items(reading, stretches, printer, &output);
 	}
 	return reading_end_output(&output, ret, error);
 }
@@ -120,6 +132,7 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 	CLEANUP(reading_close) struct reading reading = { 0 };
 	const struct print_settings *settings = data;
 	CLEANUP(follow_free) struct follow *follow = NULL;
+	CLEANUP(print_stretches) struct print_stretches stretches = { 0 };
 	struct listing listing = { .threads = settings->threads, .format = settings->format };
 	int ret;
 
@@ -128,14 +141,18 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 	ret = settings->follow ?
 		      follow_open(&reading, &settings->reading, argc, argv, &follow, error) :
 		      reading_open(&reading, &settings->reading, argc, argv, error);
+	if (!ret)
+		ret = print_stretches_find(&stretches, &reading, settings->follow);
+	if (!ret && settings->count)
+		ret = print_stretches_until(&stretches, UINT64_MAX, NULL);
 	if (ret)
 		return ret;
 	/* A reader that has left, as `head` does, is no failure, even under pipefail. */
 	signal(SIGPIPE, SIG_IGN);
-	if (suits_threads(settings))
+	if (suits_threads(settings) && stretches.due == UINT64_MAX)
 		return reading_list(&reading, &listing, settings->count, error);
 	ret = settings->count ? print_count(&reading) :
-				print_lines(&reading, follow, settings, error);
+				print_lines(&reading, follow, &stretches, settings, error);
 	return ret ?: reading.damaged;
 }
 

@@ -162,8 +162,8 @@ static void wait_for_child(struct recording *recording)
 static void advise(struct trace *trace, const struct trace_status *status)
 {
 	const struct ring_set *set = trace_rings(trace);
-	const struct ring *ring = &set->rings[set->count - 1];
-	u64 dropped = status->total.lost - status->total.unstored;
+	const struct ring *ring = ring_set_first(set, RUBATO_CHANNEL_EVENTS);
+	bool dropped = status->total.lost > status->total.unstored + status->withheld;
 	u64 limit = trace_options(trace)->keep.size;
 	u64 larger = MIN(MAX(4ULL * ring_size(ring), 4 << 20), RUBATO_RING_MAX);
 
@@ -177,8 +177,6 @@ static void advise(struct trace *trace, const struct trace_status *status)
 	else if (dropped && !status->problem.code)
 		message("to lose none, try --buffer %lluM, fewer events with -e, or a faster disk",
 			larger >> 20);
-	if (status->blind_spot.code)
-		message("%s", status->blind_spot.cause);
 	if (trace_options(trace)->rules.triggers.count)
 		message("triggers: %llu fired, %llu held off", status->triggers_fired,
 			status->triggers_held_off);
@@ -192,19 +190,34 @@ static void advise(struct trace *trace, const struct trace_status *status)
 			value_count(status->frequency_lost).text);
 }
 
+/* Returns whether anything may be missing that is not counted. */
+static bool tell_doubts(const struct trace_status *status)
+{
+	bool uncounted = false;
+
+	for (size_t i = 0; i < status->incomplete_count; i++) {
+		message("%s", stretch_sentence(&status->incomplete[i].all).text);
+		uncounted |= !status->incomplete[i].all.counted;
+	}
+	return uncounted;
+}
+
 static void summarise(struct trace *trace)
 {
 	struct trace_status status;
 	char overwritten[64] = "";
+	bool uncounted;
 
 	trace_status(trace, &status);
 	advise(trace, &status);
+	uncounted = tell_doubts(&status);
 	if (status.total.overwritten)
 		snprintf(overwritten, sizeof(overwritten), ", %llu overwritten",
 			 status.total.overwritten);
-	message("recorded %llu events in %s, %llu lost%s: %s (%s)%s", status.total.events,
+	message("recorded %llu events in %s, %llu lost%s%s: %s (%s)%s", status.total.events,
 		value_time(status.elapsed_ns).text, status.total.lost, overwritten,
-		trace_output(trace), value_size(status.disk_bytes).text,
+		uncounted ? ", incomplete" : "", trace_output(trace),
+		value_size(status.disk_bytes).text,
 		retention_summary(&status.removed, trace_rings(trace)->flight_recorder).text);
 }
 

@@ -49,6 +49,22 @@ static void print_options(json_object *spec)
 		print_field("options", text + 1);
 }
 
+static size_t count_doubts(json_object *trace)
+{
+	json_object *doubts = varlink_get(trace, "incomplete", json_type_array);
+
+	return doubts ? json_object_array_length(doubts) : 0;
+}
+
+static void print_doubts(json_object *trace)
+{
+	json_object *doubts = varlink_get(trace, "incomplete", json_type_array);
+
+	for (size_t i = 0; i < count_doubts(trace); i++)
+		print_field("missing",
+			    varlink_string(json_object_array_get_idx(doubts, i), "text"));
+}
+
 static void print_figures(json_object *trace)
 {
 #define COUNT(key) value_count(varlink_number(trace, key)).text
@@ -76,6 +92,7 @@ static void print_figures(json_object *trace)
 	if (json_object_object_get(trace, "triggers_fired"))
 		printf("  triggers %s fired, %s held off; %s spans evicted\n",
 		       COUNT("triggers_fired"), COUNT("triggers_held_off"), COUNT("spans_evicted"));
+	print_doubts(trace);
 	print_field("output", varlink_string(trace, "output"));
 	print_options(varlink_get(trace, "options", json_type_object));
 }
@@ -161,6 +178,9 @@ static void print_prometheus(json_object *report, json_object *traces)
 	describe_metric("paused", "Whether the trace is paused");
 	for_each_trace(trace, traces)
 		print_sample("paused", trace, !strcmp(varlink_string(trace, "state"), "paused"));
+	describe_metric("incomplete", "Whether the kernel may have withheld events from the trace");
+	for_each_trace(trace, traces)
+		print_sample("incomplete", trace, count_doubts(trace) > 0);
 	/* Not `events`, which falls as they are overwritten or turn out lost. */
 	describe_metric("events_total", "Events that happened: kept, overwritten or lost");
 	for_each_trace(trace, traces)

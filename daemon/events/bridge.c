@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "common/incomplete.h"
 #include "consumer/base/request.h"
 #include "consumer/schema/pattern.h"
 #include "daemon/events/dynamic.h"
@@ -132,6 +133,9 @@ int bridge_add(struct catalog *catalog, const struct catalog_event *event,
 	for (size_t i = 0; i < ARRAY_SIZE(kept_groups); i++)
 		if (starts_with(event->name, kept_groups[i]))
 			enable->request.flags = RUBATO_BRIDGE_KEEP_OWNER;
+	if (event->source == &catalog_dynamic && starts_with(event->name, "uretprobe:") &&
+	    catalog->features & RUBATO_FEATURE_INCOMPLETE)
+		enable->request.flags |= RUBATO_BRIDGE_USER_RETURN;
 	return catalog_keep_request(catalog, event, RUBATO_IOC_ENABLE_BRIDGE, &enable->request,
 				    error);
 }
@@ -212,19 +216,11 @@ void bridge_warn_of_doubts(struct catalog *catalog, int module, const struct sch
 {
 	struct rubato_next_bridged next = { 0 };
 	const struct schema_class *class;
-	bool late = false;
 
-	while ((class = next_enabled(module, schema, &next))) {
-		late |= next.doubts & RUBATO_DOUBT_LATE;
-		if (next.doubts & (RUBATO_DOUBT_BPF | RUBATO_DOUBT_HOTPLUG))
+	while ((class = next_enabled(module, schema, &next)))
+		if (next.doubts & RUBATO_DOUBT_BPF)
 			catalog_warn(
-				catalog, "%s may be incomplete: %s", class->name,
-				next.doubts & RUBATO_DOUBT_BPF ?
-					"a BPF program is attached to it, and can hide events" :
-					"it could not be enabled on a CPU that came back");
-	}
-	if (late)
-		catalog_warn(
-			catalog,
-			"a CPU came online: its bridged events and samples of the first moments are missing, and not counted");
+				catalog,
+				"%s may be incomplete: a BPF program is attached to it, and can hide events",
+				class->name);
 }

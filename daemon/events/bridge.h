@@ -20,7 +20,7 @@ int bridge_check(const struct catalog *catalog, struct error *error);
 int bridge_drop_enabled(struct catalog *catalog, int module, const struct schema *schema,
 			struct error *error);
 
-/* Warns of the events that may be missing without being counted. */
+/* Warns of the events that have a BPF program attached. */
 void bridge_warn_of_doubts(struct catalog *catalog, int module, const struct schema *schema);
 
 #endif

@@ -75,4 +75,13 @@ int catalog_keep_request(struct catalog *catalog, const struct catalog_event *ev
 size_t catalog_word(const struct catalog *catalog);
 void catalog_warn(struct catalog *catalog, const char *format, ...) PRINTF_LIKE(2);
 
+/* What tells a trace's dynamic probes from another's. */
+static inline u32 catalog_tag(const u8 uuid[RUBATO_UUID_SIZE])
+{
+	u32 tag;
+
+	memcpy(&tag, uuid, sizeof(tag));
+	return tag;
+}
+
 #endif

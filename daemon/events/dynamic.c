@@ -212,25 +212,20 @@ void dynamic_unlock(struct catalog *catalog)
 }
 
 /* A line of kprobe_profile has the name, the hits and the misses. */
-u64 dynamic_missed(struct catalog *catalog)
+u64 dynamic_missed(const u8 uuid[RUBATO_UUID_SIZE])
 {
 	CLEANUP(close) int events = tracefs_open_events();
 	CLEANUP(free) char *profile = NULL;
 	char start[NAME_SIZE];
 	u64 missed = 0;
 
-	snprintf(start, sizeof(start), " t%08x_", catalog->tag);
+	snprintf(start, sizeof(start), " t%08x_", catalog_tag(uuid));
 	tracefs_read(events, "../kprobe_profile", &profile, NULL);
 	for (char *at = profile; at && (at = strstr(at, start));) {
 		at += 1 + strcspn(at + 1, " ");
 		strtoull(at, &at, 10);
 		missed += strtoull(at, &at, 10);
 	}
-	if (missed)
-		catalog_warn(
-			catalog,
-			"the kernel missed %llu hits of kprobes, which count as lost: they came inside another probe, or while %d calls were waiting to return",
-			missed, RETURNS_MAX);
 	return missed;
 }
 

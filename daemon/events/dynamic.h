@@ -17,8 +17,8 @@ int dynamic_select(struct catalog *catalog, const char *pattern, struct error *e
 /* Once the catalog's probes are enabled. */
 void dynamic_unlock(struct catalog *catalog);
 
-/* The hits of this catalog's kprobes that the kernel had to drop. It warns of them. */
-u64 dynamic_missed(struct catalog *catalog);
+/* The hits that the kernel has had to drop so far, of the kprobes of the trace with this uuid. */
+u64 dynamic_missed(const u8 uuid[RUBATO_UUID_SIZE]);
 
 /* Removes every leftover, of any trace. Without `wait` it gives up if a trace is starting. */
 void dynamic_sweep(bool wait);

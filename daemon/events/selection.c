@@ -167,7 +167,7 @@ int selection_resume(const char *const *lists, size_t count, struct selection **
 	return ret;
 }
 
-static bool has_probes(const struct selection *selection)
+bool selection_has_probes(const struct selection *selection)
 {
 	for (size_t i = 0; i < selection->wanted.count; i++)
 		if (pattern_probe_kind(selection->wanted.patterns[i]) >= 0)
@@ -192,7 +192,7 @@ int selection_configure(struct selection *selection, const u8 uuid[RUBATO_UUID_S
 {
 	struct matches matches = { 0 };
 
-	memcpy(&selection->catalog.tag, uuid, sizeof(selection->catalog.tag));
+	selection->catalog.tag = catalog_tag(uuid);
 	selection->catalog.profile_hz = hz;
 	if (!hz)
 		return 0;
@@ -202,7 +202,7 @@ int selection_configure(struct selection *selection, const u8 uuid[RUBATO_UUID_S
 
 int selection_add_to_schema(struct selection *selection, struct schema *schema, struct error *error)
 {
-	selection->made_probes = has_probes(selection);
+	selection->made_probes = selection_has_probes(selection);
 	return catalog_prepare(&selection->catalog, schema, error);
 }
 
@@ -281,18 +281,11 @@ int selection_renew(struct selection *selection, int module, const struct schema
 	return ret ?: bridge_drop_enabled(catalog, module, schema, error);
 }
 
-u64 selection_finish(struct selection *selection, int module, const struct schema *schema)
+void selection_finish(struct selection *selection)
 {
-	u64 missed = 0;
-
-	free(TAKE(selection->catalog.warning));
-	bridge_warn_of_doubts(&selection->catalog, module, schema);
-	if (has_probes(selection)) {
-		missed = dynamic_missed(&selection->catalog);
+	if (selection_has_probes(selection))
 		dynamic_sweep(true);
-	}
 	selection->made_probes = false;
-	return missed;
 }
 
 const char *selection_warning(const struct selection *selection)

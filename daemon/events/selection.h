@@ -51,11 +51,11 @@ bool selection_follows_modules(const struct selection *selection);
 int selection_renew(struct selection *selection, int module, const struct schema *schema,
 		    struct error *error);
 
-/*
- * Once the trace has stopped: removes its dynamic probes, warns of what may be incomplete, and
- * returns how many hits the kernel says that they missed.
- */
-u64 selection_finish(struct selection *selection, int module, const struct schema *schema);
+/* Any thread may ask. */
+bool selection_has_probes(const struct selection *selection);
+
+/* Once the trace has stopped: removes its dynamic probes. */
+void selection_finish(struct selection *selection);
 
 /* What the last steps did less well than was asked, as a phrase for the user; or NULL. */
 const char *selection_warning(const struct selection *selection);

@@ -109,21 +109,21 @@ size_t feed_memory(const struct trace *trace)
 	return largest;
 }
 
-void feed_run(struct trace *trace, u64 since_ns, int socket)
+void feed_run(struct trace *trace, size_t rings, u64 since_ns, int socket)
 {
 	const struct ring_set *set = trace_rings(trace);
-	CLEANUP(free) struct place *places = calloc(set->count, sizeof(*places));
+	CLEANUP(free) struct place *places = calloc(rings, sizeof(*places));
 	CLEANUP(free) void *copy = malloc(feed_memory(trace));
 	struct feed feed = { trace, since_ns, socket, .copy = copy };
 	int ret = places && copy ? 0 : -ENOMEM;
 
-	while (!ret) {
+	while (!ret && set->count == rings) {
 		bool final = has_stopped(&feed);
 
 		/* The frequency channel comes first in the set, and must be cut last to reach as far. */
-		for (size_t i = set->count; !ret && i--;)
+		for (size_t i = rings; !ret && i--;)
 			ret = cut(&set->rings[i], &places[i]);
-		for (size_t i = 0; !ret && i < set->count; i++)
+		for (size_t i = 0; !ret && i < rings; i++)
 			ret = send_ring(&feed, &set->rings[i], &places[i], final);
 		if (final || poll(&(struct pollfd){ socket }, 1, ROUND_MS) > 0)
 			return;

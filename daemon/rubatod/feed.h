@@ -8,7 +8,10 @@
 /* What one follower takes. */
 size_t feed_memory(const struct trace *trace);
 
-/* Returns when the trace has stopped or the follower has left. */
-void feed_run(struct trace *trace, u64 since_ns, int socket);
+/*
+ * Returns when the trace has stopped, the follower has left, or the trace has more `rings` than the
+ * follower was told of. The follower then calls again.
+ */
+void feed_run(struct trace *trace, size_t rings, u64 since_ns, int socket);
 
 #endif

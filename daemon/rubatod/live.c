@@ -184,6 +184,9 @@ static void log_end(struct live *live)
 	struct trace_status status;
 
 	trace_status(live->trace, &status);
+	for (size_t i = 0; i < status.incomplete_count; i++)
+		log_line(LOG_WARNING, "%s: %s", live->name,
+			 stretch_sentence(&status.incomplete[i].all).text);
 	log_line(
 		LOG_INFO, "%s: stopped after %s: %llu events, %llu lost%s", live->name,
 		value_time(status.elapsed_ns).text, status.total.events, status.total.lost,

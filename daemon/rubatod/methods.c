@@ -156,6 +156,7 @@ static int fetch(struct call *call, struct error *error)
 }
 
 struct follower {
+	size_t rings;
 	struct live *live;
 	struct charge memory;
 };
@@ -173,7 +174,8 @@ static void feed(struct call *call, int socket)
 {
 	CLEANUP(free_follower) struct follower *follower = call->context;
 
-	feed_run(follower->live->trace, varlink_number(call->in, "since_ns"), socket);
+	feed_run(follower->live->trace, follower->rings, varlink_number(call->in, "since_ns"),
+		 socket);
 }
 
 static int follow(struct call *call, struct error *error)
@@ -195,7 +197,8 @@ static int follow(struct call *call, struct error *error)
 		files = varlink_put(files, file->name,
 				    json_object_new_string_len(file->data, file->size));
 	varlink_put(call->out, "files", files);
-	varlink_put_number(call->out, "rings", trace_rings(live->trace)->count);
+	follower->rings = trace_rings(live->trace)->count;
+	varlink_put_number(call->out, "rings", follower->rings);
 	log_line(LOG_INFO, "%s: followed by user %u", live->name, call->peer.uid);
 	call->take_over = feed;
 	follower->live = TAKE(live);

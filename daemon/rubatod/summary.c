@@ -82,6 +82,30 @@ static json_object *list_cpus(struct trace *trace)
 	return cpus;
 }
 
+static json_object *describe_doubt(const struct trace_doubt *doubt)
+{
+	const struct stretch *all = &doubt->all;
+	json_object *out = varlink_put_string(NULL, "cause", stretch_cause_name(all));
+
+	varlink_put_string(out, "text", stretch_sentence(all).text);
+	varlink_put_string(out, "event", all->event);
+	varlink_put(out, "cpu", all->cpu < 0 ? NULL : json_object_new_int(all->cpu));
+	varlink_put_number(out, "since", all->since);
+	varlink_put(out, "until",
+		    all->until == UINT64_MAX ? NULL : json_object_new_uint64(all->until));
+	varlink_put_flag(out, "counted", all->counted);
+	return varlink_put_number(out, "lost", doubt->lost);
+}
+
+static json_object *list_doubts(const struct trace_status *status)
+{
+	json_object *doubts = json_object_new_array();
+
+	for (size_t i = 0; doubts && i < status->incomplete_count; i++)
+		json_object_array_add(doubts, describe_doubt(&status->incomplete[i]));
+	return doubts;
+}
+
 static void put_figures(json_object *out, struct live *live, const struct trace_status *status)
 {
 	struct trace *trace = live->trace;
@@ -93,6 +117,7 @@ static void put_figures(json_object *out, struct live *live, const struct trace_
 	varlink_put_number(out, "elapsed_ns", status->elapsed_ns);
 	put_counts(out, &status->total);
 	varlink_put_number(out, "frequency_lost", status->frequency_lost);
+	varlink_put(out, "incomplete", list_doubts(status));
 	put_rates(out, live, status);
 	varlink_put_number(out, "buffer_bytes", status->total.buffer);
 	varlink_put_number(out, "fill_percent", status->fill_percent);

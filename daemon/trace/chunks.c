@@ -3,6 +3,7 @@
 
 #include <bsd/string.h>
 
+#include "daemon/trace/incomplete.h"
 #include "daemon/trace/memo.h"
 #include "daemon/trace/system.h"
 
@@ -94,6 +95,7 @@ int chunks_advance(struct trace *trace, bool restart, struct error *error)
 	ret = ret ?: namer_attach(trace->namer, trace->current, false, error);
 	if (ret)
 		return ret;
+	incomplete_count_kprobes(trace);
 	if (restart) {
 		ret = drain_restart(trace->drain, trace->current, error);
 		memo_save(trace, NULL);
@@ -109,8 +111,10 @@ int chunks_flush(struct trace *trace, struct error *error)
 {
 	u64 line = clock_ns(CLOCK_BOOTTIME);
 	struct sink *sink = trace->current;
-	int ret = drain_seal(trace->drain, error) ?: drain_flush(trace->drain, error);
+	int ret;
 
+	incomplete_count_kprobes(trace);
+	ret = drain_seal(trace->drain, error) ?: drain_flush(trace->drain, error);
 	/* A live reader names addresses when the line after them comes. */
 	if (!ret)
 		namer_store(trace->namer, sink, true, NULL);
@@ -145,6 +149,7 @@ int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct 
 		return ret;
 	if (path)
 		strlcpy(path, sink->path, PATH_MAX);
+	incomplete_count_kprobes(trace);
 	ret = namer_attach(trace->namer, sink, false, error) ?:
 		      snapshot_store(&trace->rings, copy, sink, &counts, error);
 	if (last)

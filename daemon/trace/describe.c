@@ -41,10 +41,40 @@ static int spell_options(const struct trace_options *options, char **text, struc
 	return fclose(out) ? error_no_memory(error) : 0;
 }
 
+static int describe_with_cpus(struct trace *trace, struct schema_description description,
+			      struct error *error)
+{
+	CLEANUP(free) u32 *cpus = calloc(trace->cpus, sizeof(*cpus));
+	int ret;
+
+	if (!cpus)
+		return error_no_memory(error);
+	description.cpus = cpus;
+	description.cpu_count = 0;
+	for (u32 cpu = 0; cpu < trace->cpus; cpu++)
+		if (ring_set_find(&trace->rings, RUBATO_CHANNEL_EVENTS, cpu))
+			cpus[description.cpu_count++] = cpu;
+	ret = schema_describe(trace->schema, &description);
+	return ret ? error_errno(error, ret, "cannot describe the trace") : 0;
+}
+
+int describe_cpus(struct trace *trace, struct error *error)
+{
+	return describe_with_cpus(trace, *schema_description(trace->schema), error);
+}
+
+bool describe_has_every_cpu(const struct trace *trace)
+{
+	u32 count = 0;
+
+	for (size_t i = 0; i < trace->rings.count; i++)
+		count += trace->rings.rings[i].channel == RUBATO_CHANNEL_EVENTS;
+	return count == schema_description(trace->schema)->cpu_count;
+}
+
 int describe_trace(struct trace *trace, struct error *error)
 {
 	const struct rubato_trace_description *created = &trace->description;
-	CLEANUP(free) u32 *cpus = calloc(trace->rings.count, sizeof(*cpus));
 	CLEANUP(free) char *options = NULL;
 	char boot_id[HOST_BOOT_ID_SIZE];
 	struct rubato_ring_cut cut;
@@ -57,11 +87,10 @@ int describe_trace(struct trace *trace, struct error *error)
 		.machine = system.machine,
 		.version = RUBATO_VERSION,
 		.mode = created->mode,
-		.cpus = cpus,
 		.counter = created->counter,
 		.wall_offset_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME),
 	};
-	int ret = cpus ? spell_options(&trace->options, &options, error) : error_no_memory(error);
+	int ret = spell_options(&trace->options, &options, error);
 
 	if (!ret)
 		ret = ring_cut(&trace->rings.rings[0], false, &cut, error);
@@ -74,16 +103,14 @@ int describe_trace(struct trace *trace, struct error *error)
 	description.anchor_boot_ns = cut.edge.begin.boot_ns;
 	memcpy(description.uuid, created->uuid, sizeof(description.uuid));
 	memcpy(description.geometry, created->geometry, sizeof(description.geometry));
-	for (size_t i = 0; i < trace->rings.count; i++)
-		if (trace->rings.rings[i].channel == RUBATO_CHANNEL_EVENTS)
-			cpus[description.cpu_count++] = trace->rings.rings[i].cpu;
-	ret = schema_describe(trace->schema, &description);
-	return ret ? error_errno(error, ret, "cannot describe the trace") : 0;
+	return describe_with_cpus(trace, description, error);
 }
 
 int describe_files(struct trace *trace, struct error *error)
 {
-	CLEANUP(free) struct side_files *made = calloc(1, sizeof(*made));
+	u32 id_limit = schema_next_id(trace->schema);
+	CLEANUP(free)
+	struct side_files *made = calloc(1, sizeof(*made) + id_limit * sizeof(*made->names));
 	struct sink_file *json, *metadata;
 	int ret;
 
@@ -101,6 +128,12 @@ int describe_files(struct trace *trace, struct error *error)
 		return error_errno(error, ret, "cannot describe the trace");
 	}
 	made->classes = schema_class_count(trace->schema);
+	made->id_limit = id_limit;
+	for (size_t i = 0; i < made->classes; i++) {
+		const struct schema_class *class = schema_class_at(trace->schema, i);
+
+		made->names[class->id] = class->name;
+	}
 	made->older = trace->side_files;
 	trace->side_files = TAKE(made);
 	return 0;

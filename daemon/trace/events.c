@@ -5,6 +5,7 @@
 #include "daemon/events/dynamic.h"
 #include "daemon/module.h"
 #include "daemon/trace/describe.h"
+#include "daemon/trace/incomplete.h"
 #include "daemon/trace/keeper.h"
 #include "daemon/trace/memo.h"
 #include "daemon/trace/triggers.h"
@@ -99,6 +100,7 @@ static int publish_schema(struct trace *trace, size_t old_count, struct error *e
 	return sink_put_all(trace->current, trace_files(trace), error);
 }
 
+/* Returns 1 if there were any. */
 static int add_new_events(struct trace *trace, struct error *error)
 {
 	size_t old_count = schema_class_count(trace->schema);
@@ -111,17 +113,21 @@ static int add_new_events(struct trace *trace, struct error *error)
 	ret = ret ?: publish_schema(trace, old_count, error);
 	ret = ret ?: selection_enable(selection, trace->module, trace->schema, error);
 	tell(trace, selection_warning(selection));
-	return ret;
+	return ret ?: 1;
 }
 
 void events_follow_modules(struct trace *trace)
 {
 	struct rubato_watch_modules watch = { 0 };
 	struct error error;
+	int ret;
 
 	if (module_call(trace->module, RUBATO_IOC_WATCH_MODULES, &watch))
 		return;
-	if (add_new_events(trace, &error) && trace->state != RUBATO_STATE_STOPPED) {
+	ret = add_new_events(trace, &error);
+	if (ret && trace->features & RUBATO_FEATURE_INCOMPLETE)
+		watch.request.flags = ret > 0 ? RUBATO_MODULES_ENABLED : RUBATO_MODULES_LEFT_OUT;
+	if (ret < 0 && trace->state != RUBATO_STATE_STOPPED) {
 		error_describe_place(&error, "the events of a new module are left out");
 		tell(trace, error.cause);
 	}
@@ -131,15 +137,6 @@ void events_follow_modules(struct trace *trace)
 
 void events_finish(struct trace *trace)
 {
-	struct rubato_count_lost lost = { .count = selection_finish(trace->selection, trace->module,
-								    trace->schema) };
-
-	tell(trace, selection_warning(trace->selection));
-	/* The kernel does not say on which CPU. */
-	for (size_t i = 0; lost.count && i < trace->rings.count; i++) {
-		if (trace->rings.rings[i].channel != RUBATO_CHANNEL_EVENTS)
-			continue;
-		module_call(trace->rings.rings[i].fd, RUBATO_IOC_RING_COUNT_LOST, &lost);
-		return;
-	}
+	incomplete_count_kprobes(trace);
+	selection_finish(trace->selection);
 }

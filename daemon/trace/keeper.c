@@ -13,6 +13,7 @@
 
 #include "daemon/trace/chunks.h"
 #include "daemon/trace/events.h"
+#include "daemon/trace/late_cpus.h"
 #include "daemon/trace/memo.h"
 #include "daemon/trace/triggers.h"
 
@@ -54,6 +55,7 @@ struct keeper {
 	int failure; /* of the last attempt */
 	bool restarted; /* and nothing has worked since */
 	bool module_waits;
+	bool has_every_ring;
 	bool ended;
 	struct error result;
 };
@@ -149,10 +151,19 @@ static bool should_restart(const struct keeper *keeper, int code)
 	return code == -ESTALE || (code != -ENOSPC && code != -EDQUOT && !keeper->restarted);
 }
 
+static int adopt_and_settle(struct keeper *keeper, struct error *error)
+{
+	int adopted = keeper->has_every_ring ? 0 : late_cpus_adopt(keeper->trace, error);
+	int ret = chunks_settle(keeper->trace, error);
+
+	keeper->has_every_ring = !adopted;
+	return ret ?: adopted;
+}
+
 /* With `mend` it may give up a chunk. That waits for a retry, so as not to race with `rm -r`. */
 static int settle(struct keeper *keeper, bool mend, struct error *error)
 {
-	int ret = chunks_settle(keeper->trace, error);
+	int ret = adopt_and_settle(keeper, error);
 
 	if (ret && mend && should_restart(keeper, ret)) {
 		ret = chunks_advance(keeper->trace, true, error);
@@ -209,6 +220,7 @@ static void end(struct keeper *keeper)
 
 	trace_set_state(trace, RUBATO_STATE_STOPPED, NULL);
 	events_finish(trace);
+	keeper->has_every_ring = false;
 	if (keeper->failure && trace->resumed)
 		tidy(keeper, NULL);
 	settle(keeper, true, NULL);
@@ -291,7 +303,8 @@ static void sleep_until_needed(struct keeper *keeper)
 		{ keeper->removals, POLLIN },
 		{ keeper->timer, POLLIN },
 		{ awaits_trigger ? keeper->trace->module : -1, POLLIN },
-		{ keeper->ended ? -1 : keeper->trace->module, POLLPRI },
+		{ keeper->ended ? -1 : keeper->trace->module,
+		  keeper->has_every_ring ? POLLPRI | POLLRDBAND : POLLPRI },
 	};
 	struct itimerspec timer = { 0 };
 	char ignored[4096];
@@ -301,7 +314,9 @@ static void sleep_until_needed(struct keeper *keeper)
 		timer.it_value = clock_timespec(next ?: 1);
 	timerfd_settime(keeper->timer, TFD_TIMER_ABSTIME, &timer, NULL);
 	poll(sources, ARRAY_SIZE(sources), -1);
-	keeper->module_waits = sources[ARRAY_SIZE(sources) - 1].revents;
+	keeper->module_waits = sources[ARRAY_SIZE(sources) - 1].revents & POLLPRI;
+	if (sources[ARRAY_SIZE(sources) - 1].revents & POLLRDBAND)
+		keeper->has_every_ring = false;
 	for (int i = 0; i < 2; i++)
 		while (sources[i].revents && read(sources[i].fd, ignored, sizeof(ignored)) > 0)
 			continue;

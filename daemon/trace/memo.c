@@ -115,7 +115,7 @@ static int not_ours(struct error *error)
 int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_toll *removed,
 	      struct error *error)
 {
-	size_t rings_size = trace->rings.count * sizeof(**rings), size;
+	size_t rings_size, size;
 	const char *path, *note, *options;
 	CLEANUP(free) char *blob = NULL;
 	size_t head = offsetof(struct memo, removed);
@@ -128,12 +128,14 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_t
 		memcpy(&memo, blob, head);
 	if (memo.version > 1)
 		head = sizeof(memo);
-	if (size < head + rings_size)
+	/* A CPU that was plugged in meanwhile has rings, but no memo yet. */
+	rings_size = memo.rings * sizeof(**rings);
+	if (memo.rings > trace->rings.count || size < head + rings_size)
 		return not_ours(error);
 	memcpy(&memo, blob, head);
 	path = blob + head + rings_size;
 	note = path + strlen(path) + 1;
-	if (memo.version > MEMO_VERSION || memo.rings != trace->rings.count || note >= blob + size)
+	if (memo.version > MEMO_VERSION || note >= blob + size)
 		return not_ours(error);
 	options = note + strlen(note) + 1;
 	if (options > blob + size)
@@ -146,7 +148,7 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_t
 	trace->continues = memo.continues;
 	trace->path = strdup(path);
 	trace->note = strdup(note);
-	*rings = malloc(rings_size ?: 1);
+	*rings = calloc(trace->rings.count, sizeof(**rings));
 	if (!trace->path || !trace->note || !*rings)
 		return error_no_memory(error);
 	memcpy(*rings, blob + head, rings_size);

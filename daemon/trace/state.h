@@ -14,12 +14,15 @@ struct side_files {
 	struct sink_file files[3];
 	size_t classes;
 	struct side_files *older;
+	u32 id_limit;
+	const char *names[]; /* of the classes, by id */
 };
 
 struct trace {
 	/* Fixed once the keeper runs. */
 	int module;
 	u32 cpus;
+	u64 features;
 	struct rubato_trace_description description;
 	struct trace_options options;
 	char *path;
@@ -46,6 +49,7 @@ struct trace {
 	struct output *output;
 	struct sink *current;
 	_Atomic u64 system_rests_until; /* CLOCK_BOOTTIME */
+	bool cpus_unpublished; /* the schema has CPUs that its stored copies lack */
 	bool resumed; /* false from attaching until the chunks are found again */
 
 	_Atomic u64 chunks;

@@ -2,6 +2,7 @@
 /* A trace's figures and health. Nothing here waits for a drain, the keeper or the output. */
 #include <sys/param.h>
 
+#include "daemon/trace/incomplete.h"
 #include "daemon/trace/triggers.h"
 
 #define WRITE_PATIENCE_NS (3 * NS_PER_SECOND)
@@ -96,27 +97,6 @@ static void add_rings(struct trace *trace, struct trace_status *status)
 		status->history_ns = now - since;
 }
 
-/* Rings are made for the CPUs that are plugged in at the start: some machines could take hundreds. */
-static void find_added_cpu(const struct trace *trace, struct error *error)
-{
-	const struct ring *ring = trace->rings.rings, *end = ring + trace->rings.count;
-	char path[64];
-
-	for (u32 cpu = 0; cpu < trace->cpus; cpu++) {
-		if (ring < end && ring->channel == RUBATO_CHANNEL_FREQUENCY && ring->cpu == cpu) {
-			ring++;
-			continue;
-		}
-		snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u", cpu);
-		if (access(path, F_OK))
-			continue;
-		error_set(error, -ENXIO,
-			  "CPU %u was added after the trace began, and is not traced", cpu);
-		error_describe_remedy(error, "start the trace again");
-		return;
-	}
-}
-
 void trace_status(struct trace *trace, struct trace_status *status)
 {
 	u64 busy_since = trace->busy_since;
@@ -125,9 +105,9 @@ void trace_status(struct trace *trace, struct trace_status *status)
 	struct drain_figures drain;
 
 	*status = (struct trace_status){ .state = trace->state, .chunks = trace->chunks };
+	incomplete_count_kprobes(trace);
+	incomplete_status(trace, status);
 	add_rings(trace, status);
-	if (!trace->options.cpus.count)
-		find_added_cpu(trace, &status->blind_spot);
 	drain_figures(trace->drain, &drain);
 	triggers_status(trace, &triggers);
 	status->triggers_fired = triggers.fired;

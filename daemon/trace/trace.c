@@ -8,6 +8,7 @@
 #include "daemon/trace/buffers.h"
 #include "daemon/trace/describe.h"
 #include "daemon/trace/events.h"
+#include "daemon/trace/incomplete.h"
 #include "daemon/trace/keeper.h"
 #include "daemon/trace/memo.h"
 #include "daemon/trace/system.h"
@@ -39,6 +40,7 @@ static int new_trace(const struct trace_listener *listener, struct trace **out, 
 	if (trace->module < 0)
 		return trace->module;
 	trace->cpus = info.cpus;
+	trace->features = info.features;
 	return 0;
 }
 
@@ -304,8 +306,10 @@ int trace_set_state(struct trace *trace, enum rubato_state state, struct error *
 	if (state == RUBATO_STATE_STOPPED && trace->advisor)
 		advisor_end(trace->advisor);
 	pthread_mutex_lock(&trace->state_lock);
-	if (trace->state != state)
+	if (trace->state != state) {
+		incomplete_count_kprobes(trace);
 		ret = module_call(trace->module, RUBATO_IOC_SET_STATE, &request);
+	}
 	if (!ret && state == RUBATO_STATE_STOPPED && !trace->stopped_ns)
 		trace->stopped_ns = clock_ns(CLOCK_BOOTTIME);
 	if (!ret)
@@ -361,6 +365,7 @@ int trace_snapshot_to(struct trace *trace, enum snapshot_copy copy, struct sink 
 	const struct sink_file *files = trace_files(trace);
 	int ret = trace_check_snapshot(trace, error) ?: sink_put_all(sink, files, error), named;
 
+	incomplete_count_kprobes(trace);
 	ret = ret ?: namer_attach(trace->namer, sink, false, error);
 	ret = ret ?: snapshot_store(&trace->rings, copy, sink, counts, error);
 	/* A module may have brought events meanwhile. */

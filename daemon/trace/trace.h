@@ -15,6 +15,7 @@
 
 #include "consumer/base/clock.h"
 #include "consumer/drain/snapshot.h"
+#include "consumer/schema/stretch.h"
 #include "consumer/sink/hook.h"
 #include "consumer/sink/space.h"
 #include "daemon/trace/options.h"
@@ -110,6 +111,12 @@ struct trace_counts {
 	u64 buffer; /* its size */
 };
 
+/* All that the kernel may have withheld for one cause. */
+struct trace_doubt {
+	struct stretch all;
+	u64 lost;
+};
+
 struct trace_status {
 	enum rubato_state state;
 	bool ended;
@@ -118,6 +125,9 @@ struct trace_status {
 	unsigned int fill_percent; /* of the fullest CPU */
 	u64 history_ns; /* in a flight recorder, on the CPU that has least */
 	u64 frequency_lost;
+	struct trace_doubt incomplete[RUBATO_CAUSES];
+	size_t incomplete_count;
+	u64 withheld; /* the part of the lost events that is counted there */
 	u64 disk_bytes;
 	u64 chunks; /* or snapshots, finished by this trace */
 	struct retention_toll removed;

@@ -18,7 +18,8 @@ rubato - trace the Linux kernel, and read the traces
 
 Rubato records kernel events into a buffer on each CPU and writes them out as a
 trace: a folder of CTF 1.8 that *rubato print* and *babeltrace2*(1) both read.
-Every event is either stored or counted as lost or overwritten.
+Every event is either stored or counted as lost or overwritten. Where the kernel
+withholds events and they cannot be counted, that stretch is marked as incomplete.
 
 Recording needs root and the module _rubato.ko_, which is loaded if it is
 installed. Reading needs neither. Results go to standard output, and messages to
@@ -51,7 +52,8 @@ _WHEN_
 
 Traces the whole system until _COMMAND_ ends, *--duration* passes, or SIGINT,
 SIGTERM or SIGHUP arrives. It needs no daemon. Its last line gives the events
-recorded, lost and overwritten, after advice on how to avoid any loss.
+recorded, lost and overwritten, after advice on how to avoid any loss. It says
+*incomplete* if more may be missing, and the lines before it say why.
 
 _COMMAND_ starts once events are being recorded. It runs as the same user as
 *rubato*, which *under sudo is root*. To run it as yourself:
@@ -366,7 +368,7 @@ warning names the rest, and the exit status is 1.
 Prints a line for each event, in time order: the time, the CPU, the task's name,
 its thread id (as _PID_/_TID_ where they differ), the event and its fields. A
 line between asterisks stands where events were lost or overwritten, whatever
-events or tasks are selected.
+events or tasks are selected. Another stands where an incomplete stretch begins.
 
 A path that could not be read shows as its address. If it was read much later,
 it follows by itself as *rubato:late_path*, which no count includes.
@@ -379,7 +381,9 @@ it follows by itself as *rubato:late_path*, which no count includes.
 	*error_ns*, *cpu*, *pid*, *tid*, *comm*, *event* and *fields*. Numbers
 	stay numbers, what is unknown is null, and invalid UTF-8 becomes U+FFFD.
 	A loss is the event *rubato:lost* or *rubato:overwritten*, with the
-	fields *count* and *since*. An event with stacks has *stack*, a list of
+	fields *count* and *since*. An incomplete stretch is *rubato:incomplete*,
+	with *since*, *until*, *cpu*, *event*, *cause* and *counted*.
+	An event with stacks has *stack*, a list of
 	*address*, *symbol*, *offset*, *object* and *user*.
 
 	CSV has the same columns, with the fields as in text. A name that a
@@ -432,6 +436,7 @@ repeated. *--since* and *--until* are under TIME.
 Says where and when a trace was recorded, and how many events each CPU recorded,
 lost and overwrote. The counts come from the packets' headers. If a series lacks
 its first chunks, *Earlier* (*earlier* in JSON) counts the events before it.
+It also says where the trace is incomplete, and why.
 
 *--events*
 	Also count the events by name, which reads and checks every packet. Without
@@ -439,7 +444,8 @@ its first chunks, *Earlier* (*earlier* in JSON) counts the events before it.
 
 *--format* text|json
 	JSON has *events*, *lost*, *overwritten*, *packets* and *bytes*, in all
-	and for each of *cpus*; *start*, *end* and *duration_ns*; *damaged*; the
+	and for each of *cpus*; *start*, *end* and *duration_ns*; *damaged*;
+	*incomplete*, a list of stretches with the fields that *print* gives; the
 	trace's description; and, with *--events*, *by_name*.
 
 # TIME

@@ -18,7 +18,8 @@ def driver(tracer):
 
 
 def states(rubato, trace):
-    return [event["fields"] for event in rubato.events(trace, "-e", "driver_state")]
+    return [event["fields"] for event in rubato.events(trace, "-e", "driver_state")
+            if event["event"] == "driver:driver_state"]
 
 
 @pytest.mark.newest
@@ -64,18 +65,18 @@ def test_a_cpu_that_comes_back_has_its_events_again(driver, rubato):
             echo 0 >/sys/devices/system/cpu/cpu1/online
             echo 1 >/sys/devices/system/cpu/cpu1/online
             # They return a moment after the CPU.
-            until rubato print /tmp/trace --where "number == $number" 2>&1 | grep driver_state; do
+            until rubato print /tmp/trace --where "number == $number" 2>&1 | grep number=; do
                 taskset -c 1 sh -c "echo $number >{FIRE}"
             done
             taskset -c 1 sh -c "echo $((number + 1)) >{FIRE}"
         done""")
-    result = driver.run("""
+    driver.run("""
         echo 0 >/sys/devices/system/cpu/cpu1/online
         rubato record -e driver_state --flush-every 20ms -o /tmp/trace -- bash -e replug
         cp -r /tmp/trace .""", timeout=180)
-    assert result.stderr.count("a CPU came online") == 1 and "incomplete" not in result.stderr
     assert [(event["cpu"], event["fields"]["number"])
-            for event in rubato.events("trace", "--where", "number & 1")] == [(1, 11), (1, 21)]
+            for event in rubato.events("trace", "--where", "number & 1")
+            if event["event"] == "driver:driver_state"] == [(1, 11), (1, 21)]
 
 
 def test_an_event_too_large_for_a_sub_buffer_is_counted(driver, rubato):
@@ -94,7 +95,7 @@ def test_a_bpf_program_that_hides_events_is_named(driver, rubato):
     assert set(re.findall(r"(\S+) may be incomplete: a BPF program", result.stderr)) == {
         "driver:driver_state"}
     assert states(rubato, "trace") == []
-    assert len(rubato.events("trace", "-e", "driver_kinds")) == 1
+    assert (rubato.info("trace")["events"], rubato.info("trace")["lost"]) == (1, 1)
 
 
 @one_kernel

@@ -92,21 +92,6 @@ def test_a_cpu_that_comes_and_goes_loses_nothing(tracer, host, mode):
     assert babeltrace(host, "t") == (3000, {})
 
 
-@pytest.mark.slow
-@pytest.mark.stock_kernel  # 6.12 keeps no room for a later CPU unless it finds a hypervisor
-@pytest.mark.machine(kernel="6.1", qemu=("-smp", "2,maxcpus=3"))
-def test_a_cpu_that_is_plugged_in_later_is_named(daemon, guest):
-    recorder = Recorder(guest, "-o /tmp/t")
-    guest.run("rubato start before; rubato status")
-    (free,) = (cpu for cpu in guest.qmp("query-hotpluggable-cpus") if "qom-path" not in cpu)
-    guest.spoiled = True
-    guest.qmp("device_add", driver=free["type"], **free["props"])
-    guest.run("until echo 1 >/sys/devices/system/cpu/cpu2/online; do sleep 0.2; done")
-    assert "CPU 2 was added" in recorder.end()
-    assert "CPU 2 was added" in daemon.status("before")["problem"]["cause"]
-    guest.run("rubato start after; rubato status after")
-
-
 @pytest.mark.machine(cpus=4, nodes=2)
 def test_each_node_drains_its_own_buffers(tracer):
     def free_mib():

@@ -59,7 +59,7 @@ def test_each_sleeper_under_a_kretprobe_returns_or_is_counted(tracer, rubato, th
     returns = [event for event in rubato.events("trace") if event["event"].startswith("kret")]
     assert len({event["tid"] for event in returns}) == len(returns) == threads - lost
     assert rubato.info("trace")["lost"] == lost
-    assert (f"missed {lost} hits" in result.stderr) == bool(lost)
+    assert ("is incomplete: kprobes were hit" in result.stderr) == bool(lost)
 
 
 def test_hits_inside_another_probe_are_counted(tracer, rubato):
@@ -69,7 +69,7 @@ def test_hits_inside_another_probe_are_counted(tracer, rubato):
             many-sleepers 5""")
     assert len(fields(rubato, "kprobe:__x64_sys_semtimedop")) == 5
     assert rubato.info("trace")["lost"] == 5
-    assert "missed 5 hits" in result.stderr
+    assert "is incomplete: kprobes were hit" in result.stderr
 
 
 @one_kernel

@@ -136,9 +136,13 @@ def test_everything_is_recorded_as_ftrace_sees_it(tracer, rubato, host):
     tracer.spoiled = True  # which is quicker than disabling ftrace's events
 
     info = rubato.info("trace")
-    assert info["lost"] == 0
+    # The load brings a CPU online, and among so many events one can come inside another.
+    assert {each["cause"] for each in info["incomplete"]} - {"perf_busy"} == {"hotplug"}
+    assert "--buffer" not in warnings
     lines = host.run("babeltrace2 trace | wc -l", timeout=600)
-    assert int(lines.stdout) >= info["events"] and lines.stderr == ""
+    assert int(lines.stdout) >= info["events"]
+    discarded = [re.search(r"discarded (\d+) event", line) for line in lines.stderr.splitlines()]
+    assert sum(int(each[1]) for each in discarded) == info["lost"]
 
     bridged = check_attached(tracer.dir, warnings)
     theirs = ftrace_events(tracer.dir, bridged)

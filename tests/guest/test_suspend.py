@@ -4,6 +4,7 @@
 Uses test_cpufreq, test_counter and true_time through harness/scaling.py.
 """
 import base64
+import time
 
 import pytest
 
@@ -13,10 +14,12 @@ from harness.firmware import NAP
 NUMBERS = 3000  # fill several sub-buffers
 
 
-def run_from_memory(guest, host, script, *traces):
+def run_from_memory(guest, host, script, *traces, meanwhile=lambda job: None):
     """Brings back these traces from /tmp."""
     guest.move_into_memory("rubato")
-    packed = guest.run(f"{script}; tar c {' '.join(traces)} | base64", timeout=30).stdout
+    job = guest.start(f"{script}; tar c {' '.join(traces)} | base64")
+    meanwhile(job)
+    packed = job.wait(timeout=30).stdout
     guest.stop()
     host.call("tar", "x", input=base64.b64decode(packed))
 
@@ -34,6 +37,34 @@ def test_times_hold_across_a_suspend(tracer, rubato, host):
         slept = awake["fields"]["slept_ns"] - asleep["fields"]["slept_ns"]
         assert 0.5e9 < slept <= awake["time"] - asleep["time"]
         assert stamps[0].time < asleep["time"] < awake["time"] < stamps[-1].time
+
+
+@pytest.mark.slow
+@pytest.mark.machine(kernel="6.12", cold=True)
+def test_no_span_fires_on_time_spent_suspended(tracer, rubato, host):
+    """In this guest's s2idle the clocks run on. A span that lasts as long awake must still fire."""
+    def press_the_button(job):
+        """QEMU's clock cannot end an s2idle."""
+        job.expect("dozing")
+        time.sleep(5)
+        tracer.qmp("system_powerdown")
+
+    scaling.set_up(tracer)
+    counters = ["test", "tsc", "clock"]
+    doze = "echo dozing >&2; sleep 0.1; echo freeze >/sys/power/state"
+    steps = "; ".join(f"rubato mark --begin {name}; {step}; rubato mark --end {name}"
+                      for name, step in (("doze", doze), ("nap", NAP), ("awake", "sleep 1")))
+    recorders = " ".join(f"rubato record --counter {counter} --mode overwrite --holdoff 1ms "
+                         f"--trigger 'span:mark && duration > 900ms' -o /tmp/{counter} --"
+                         for counter in counters)
+    run_from_memory(tracer, host, f"cd /tmp; {recorders} bash -ec '{steps}; sleep 0.5'", *counters,
+                    meanwhile=press_the_button)
+    for counter in counters:
+        last = max(host.dir.glob(f"{counter}/snapshot-*"))
+        spans = rubato.events(last, "--where", "span:mark && duration > 900ms")
+        assert [span["fields"]["text"] for span in spans] == ["doze", "nap", "awake"]
+        trigger, = rubato.info(last)["triggers"]
+        assert trigger["time"] >= spans[-1]["time"]
 
 
 def awaiting_readers(script, cpu):

@@ -57,6 +57,9 @@ TRACE_EVENT(driver_kinds,
 	TP_fast_assign(
 		u32 *squares = __get_dynamic_array(squares);
 
+		/* Perf is busy with this event, and drops that one. */
+		if (count == 999)
+			trace_driver_state(count);
 		__entry->small = -5;
 		__entry->large = U64_MAX;
 		__entry->flags = 0x105;

@@ -9,24 +9,34 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int main(int argc, char **argv)
+static int attach(int counter, enum bpf_prog_type type)
 {
 	static const struct bpf_insn code[] = { { BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0 },
 						{ BPF_JMP | BPF_EXIT } };
-	static union bpf_attr load = { .prog_type = BPF_PROG_TYPE_TRACEPOINT, .insn_cnt = 2 };
-	struct perf_event_attr event = { .type = PERF_TYPE_TRACEPOINT, .size = sizeof(event) };
-	int program, counter;
+	static union bpf_attr load = { .insn_cnt = 2 };
+	int program;
 
-	if (argc < 3)
-		errx(2, "usage: with-bpf ID COMMAND...");
+	load.prog_type = type;
 	load.insns = (uintptr_t)code;
 	load.license = (uintptr_t) "MIT";
 	program = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 	if (program < 0)
 		err(1, "bpf");
+	return ioctl(counter, PERF_EVENT_IOC_SET_BPF, program);
+}
+
+int main(int argc, char **argv)
+{
+	struct perf_event_attr event = { .type = PERF_TYPE_TRACEPOINT, .size = sizeof(event) };
+	int counter;
+
+	if (argc < 3)
+		errx(2, "usage: with-bpf ID COMMAND...");
 	event.config = strtoul(argv[1], NULL, 10);
 	counter = syscall(SYS_perf_event_open, &event, -1, 0, -1, 0);
-	if (counter < 0 || ioctl(counter, PERF_EVENT_IOC_SET_BPF, program))
+	/* The kernel takes the type that suits the event. */
+	if (counter < 0 ||
+	    (attach(counter, BPF_PROG_TYPE_TRACEPOINT) && attach(counter, BPF_PROG_TYPE_KPROBE)))
 		err(1, "cannot attach to event %s", argv[1]);
 	execvp(argv[2], argv + 2);
 	err(127, "%s", argv[2]);

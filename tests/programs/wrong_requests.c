@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/bridge.h"
+#include "common/incomplete.h"
 #include "common/rules.h"
 #include "tests/ring/device.h"
 
@@ -85,6 +86,8 @@ static void malformed(int fd, unsigned long command, u32 size)
 	X(ENABLE_PROFILE, rubato_enable_profile) \
 	X(NEXT_BRIDGED, rubato_next_bridged)     \
 	X(WATCH_MODULES, rubato_watch_modules)   \
+	X(INCOMPLETE, rubato_incomplete_status)  \
+	X(MISSED_KPROBES, rubato_missed_kprobes) \
 	X(OPEN_RING, rubato_open_ring)
 #define ON_RING(X)                            \
 	X(RING_STATUS, rubato_ring_status)    \
@@ -370,6 +373,8 @@ static void forged_copies(void)
 	EXPECT(bridge(fd, ID, event, COPY(ARRAY, .size = 0)), -EINVAL);
 	EXPECT(bridge(fd, ID, event, COPY(BYTES, .size = RUBATO_BRIDGE_PAYLOAD_MAX + 1)), -EINVAL);
 	TRY(fd, NEXT_BRIDGED, rubato_next_bridged, -ENOENT);
+	TRY(fd, INCOMPLETE, rubato_incomplete_status, -ENOENT);
+	TRY(fd, INCOMPLETE, rubato_incomplete_status, -EINVAL, .all.cause = RUBATO_CAUSES);
 	TRY(fd, ENABLE_PROFILE, rubato_enable_profile, -EINVAL, .id = ID);
 	TRY(fd, ENABLE_PROFILE, rubato_enable_profile, -EINVAL, .id = ID,
 	    .hz = RUBATO_PROFILE_HZ_MAX + 1);
