@@ -152,8 +152,8 @@ def test_a_killed_recorder_leaves_a_readable_trace_and_no_buffers(tracer, host):
 def test_what_a_full_disk_refuses_is_counted(tracer, host, rubato, mode):
     result = tracer.run(f"""
         mount -t tmpfs -o size=128k none /mnt
-        rubato record -e mark --mode {mode} --buffer 256k -o /mnt/t -- sh -c '{BOTH_CPUS}' ||
-            echo status $?
+        rubato record -e mark --mode {mode} --buffer 256k --reserve 0 -o /mnt/t -- \
+            sh -c '{BOTH_CPUS}' || echo status $?
         cp -r /mnt/t .""")
     assert "status 125" in result.stdout
     assert "No space left on device" in result.stderr and "free some space" in result.stderr
