@@ -3,7 +3,9 @@
 import functools
 import re
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -14,12 +16,13 @@ from .board import Board
 from .channel import GuestLost
 from .daemon import Daemon
 from .guest import Guest, shared_folder
-from .machine import ALL_KERNELS, KERNELS, Machine
+from .machine import ALL_KERNELS, HOST, KERNELS, Machine
 from .native import Host, Rubato
 from .process import progress
 
 STAGES = ("lint", "unit", "host", "fuzz", "guest")
 ARM_KERNELS = {"arm64": "6.1", "armhf": "6.12"}  # for tests marked arm
+BUILDS = pytest.StashKey[dict]()  # a future for each architecture and kernel
 GUEST = pytest.StashKey[Guest]()
 EMULATOR_FAULT = pytest.StashKey[str]()  # behind the test's first failure; empty if none was
 LAST_CHANCE = pytest.StashKey[bool]()  # whether the next test replaces the guest or wrecks it
@@ -82,6 +85,10 @@ def machine_of(item):
     return item.callspec.params.get("machine") if hasattr(item, "callspec") else None
 
 
+def system_of(item):
+    return machine_of(item).arch, machine_of(item).kernel
+
+
 def pytest_collection_modifyitems(config, items):
     def wanted(item):
         machine, only = machine_of(item), config.option.kernel
@@ -106,41 +113,53 @@ def words_near(path):
     return names
 
 
-def build_for(items):
-    plain, sanitized, by_arch, by_kernel = set(), set(), {}, {}
+def names_for(item):
+    names = words_near(item.path)
+    if "tracer" in item.fixturenames:
+        names = names | {"rubato"}
+    if "daemon" in item.fixturenames:
+        names = names | {"rubatod"}
+    return names
+
+
+def build_for_the_host(items):
+    plain, sanitized = set(), set()
     for item in items:
         if isinstance(item, cmocka.Case):
             sanitized.add(item.parent.program)
         elif machine := machine_of(item):
-            names = words_near(item.path) | ({"rubato"} if "tracer" in item.fixturenames else set())
-            names |= {"rubatod"} if "daemon" in item.fixturenames else set()
             # A foreign guest's traces are read on the host.
-            plain |= {"rubato"} if machine.foreign else names
-            if machine.foreign:
-                by_arch.setdefault(machine.arch, set()).update(names)
-            if not machine.busybox:
-                by_kernel.setdefault((machine.kernel, machine.arch), set()).update(names)
+            plain |= {"rubato"} if machine.foreign else names_for(item)
         elif "host" in item.fixturenames:
             sanitized |= words_near(item.path)
-    crossed = [(build.tree_for(arch), names) for arch, names in by_arch.items()]
-    for tree, names in ((build.PLAIN, plain), (build.SANITIZED, sanitized), *crossed):
+    for tree, names in ((build.PLAIN, plain), (build.SANITIZED, sanitized)):
         if names:
             progress(f"building in {tree.path}")
             tree.make(names)
-    for (series, arch), names in by_kernel.items():
-        progress(f"building modules for Linux {series} on {arch}")
-        build.modules(kernel.get(series, arch), names)
+
+
+def build_for_guests(arch, series, items):
+    if arch != HOST:
+        build.tree_for(arch).make(set().union(*map(names_for, items)))
+    names = set().union(*(names_for(item) for item in items if not machine_of(item).busybox))
+    build.modules(kernel.get(series, arch), names)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session):
+    """What later guests need is built while the first ones run."""
     if session.config.option.collectonly or session.testsfailed:
         return
     try:
-        build_for(session.items)
+        build_for_the_host(session.items)
     except HarnessError as error:
         session.config.build_failed = True
         pytest.exit(str(error), returncode=1)
+    builder = ThreadPoolExecutor(1)
+    session.config.add_cleanup(lambda: builder.shutdown(cancel_futures=True))
+    guest_tests = filter(machine_of, session.items)
+    session.stash[BUILDS] = {system: builder.submit(build_for_guests, *system, list(items))
+                             for system, items in groupby(guest_tests, system_of)}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -208,6 +227,7 @@ def guests(request):
 @pytest.fixture
 def guest(request, guests, machine):
     """A clean guest, whose scripts start in guest.dir: a new folder that the host sees too."""
+    request.session.stash[BUILDS][system_of(request.node)].result()
     guest = request.node.stash[GUEST] = guests.get(machine)
     name = re.sub(r"\W+", "-", request.node.name)[:40]
     guest.dir = Path(tempfile.mkdtemp(prefix=name, dir=guest.share))
