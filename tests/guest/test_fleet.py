@@ -35,7 +35,7 @@ def test_an_sql_engine_answers_for_three_hosts(duckdb, tracer, host, rubato):
             rubato record -e "span:wakeup,sys_*_openat" --rotate-every 1s -o {name} \\
                 --hook "./to-fleet fleet" -- bash -c "for ((i = 0; i < {failures}; i++)); do
                     ! read </etc/lost.conf; done 2>/dev/null; sleep 1.2"'""", timeout=200)
-    ring = Ring()
+    ring = Ring()  # a fourth host has lost events; its schema comes from make_trace
     lossy = ring.stream([*running(1), switch(2, 7, 8)])[:-1]
     ring.lost = 9
     Traces(host).write("lossy/chunk-1", [*lossy, ring.edge(CLOSING, 3)], host="lossy")
