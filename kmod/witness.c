@@ -103,7 +103,7 @@ static noinline void on_miss(struct rubato_tally __percpu *tallies, bool may_hav
 
 static void on_hit(void *data)
 {
-	struct rubato_tally __percpu *tallies = (__force struct rubato_tally __percpu *)data;
+	struct rubato_tally __percpu *tallies = (struct rubato_tally __percpu *)(uintptr_t)data;
 
 	preempt_disable_notrace();
 	if (unlikely(!take_token(tallies)))
@@ -122,13 +122,19 @@ void rubato_witness_doubt(const struct rubato_witness *witness, enum rubato_caus
 	rubato_incomplete_note(witness->event->trace, &this_cpu_ptr(witness->tallies)->lease, miss);
 }
 
+/* A per-CPU pointer may have an address space of its own, which only an integer can carry it out of. */
+static void *probe_data(const struct rubato_witness *witness)
+{
+	return (void *)(__force uintptr_t)witness->tallies;
+}
+
 bool rubato_witness_attach(struct rubato_witness *witness, const struct trace_event_call *call)
 {
 	if (witness->call)
 		return true;
 	if (!CAN_IGNORE_ARGUMENTS || !(call->flags & TRACE_EVENT_FL_TRACEPOINT))
 		return false;
-	if (tracepoint_probe_register_prio(call->tp, on_hit, (__force void *)witness->tallies,
+	if (tracepoint_probe_register_prio(call->tp, on_hit, probe_data(witness),
 					   TRACEPOINT_DEFAULT_PRIO - 1))
 		return false;
 	WRITE_ONCE(witness->call, call);
@@ -142,7 +148,7 @@ void rubato_witness_detach(struct rubato_witness *witness)
 	if (!call)
 		return;
 	WRITE_ONCE(witness->call, NULL);
-	tracepoint_probe_unregister(call->tp, on_hit, (__force void *)witness->tallies);
+	tracepoint_probe_unregister(call->tp, on_hit, probe_data(witness));
 }
 
 int rubato_witness_init(struct rubato_witness *witness)
