@@ -32,6 +32,7 @@ def kinds(stretches):
     return {(each["cause"], each.get("event"), each["counted"]) for each in stretches}
 
 
+@pytest.mark.newest
 def test_what_a_bpf_program_hides_for_part_of_a_trace_is_counted(driver, rubato):
     said = record(driver, "-e driver_numbers,driver_text", f"""
         echo 200 >{BURST}; rubato mark before
@@ -60,6 +61,7 @@ def test_a_miss_that_a_filter_might_have_dropped_is_marked_and_not_counted(drive
     assert kinds(rubato.info("trace")["incomplete"]) == {("bpf", "driver:driver_numbers", False)}
 
 
+@pytest.mark.newest
 def test_a_trace_that_misses_nothing_is_not_marked(driver, rubato):
     """Not by its own wake-ups, by a program with nothing to hide, or by another task's misses."""
     said = record(driver, "-e 'driver_numbers,ipi*:*,page_fault_kernel,kprobe:__do_sys_getppid' "
@@ -78,6 +80,7 @@ def test_an_event_inside_another_is_counted(driver, rubato):
     assert kinds(info["incomplete"]) == {("perf_busy", "driver:driver_state", True)}
 
 
+@pytest.mark.newest
 def test_a_short_visit_of_a_program_to_a_dynamic_probe_is_marked(tracer, rubato):
     record(tracer, "-e kprobe:__do_sys_getppid", """
         rubato mark before

@@ -50,6 +50,7 @@ def test_no_span_fires_on_time_spent_suspended(tracer, rubato, host):
         tracer.qmp("system_powerdown")
 
     scaling.set_up(tracer)
+    tracer.run("modprobe button")
     counters = ["test", "tsc", "clock"]
     doze = "echo dozing >&2; sleep 0.1; echo freeze >/sys/power/state"
     steps = "; ".join(f"rubato mark --begin {name}; {step}; rubato mark --end {name}"
