@@ -52,6 +52,7 @@ struct rubato_request {
 #define RUBATO_FEATURE_RULES (1ULL << 2) /* rules.h */
 #define RUBATO_FEATURE_BRIDGE (1ULL << 3) /* bridge.h */
 #define RUBATO_FEATURE_LATE_RINGS (1ULL << 9) /* see RUBATO_IOC_CREATE */
+#define RUBATO_FEATURE_LIMITS (1ULL << 10) /* RUBATO_IOC_LIMIT_FREQUENCY */
 
 #define RUBATO_IOC_MODULE_INFO RUBATO_IOC(0x01)
 struct rubato_module_info {
@@ -94,6 +95,20 @@ struct rubato_probe_info {
 	u32 index; /* in */
 	u32 reserved;
 	char name[RUBATO_NAME_SIZE];
+};
+
+/*
+ * Puts a floor, or with the flag a cap, on the cpufreq policy of a CPU that is online, beside all
+ * other limits. It lasts until the descriptor is closed, and a second request changes its value.
+ * EBUSY: the descriptor holds a limit of another policy or kind. ENODEV: there is no such policy.
+ * EACCES: the caller could not write the policy's limits in sysfs.
+ */
+#define RUBATO_LIMIT_CAP (1U << 0)
+#define RUBATO_IOC_LIMIT_FREQUENCY RUBATO_IOC(0x48)
+struct rubato_limit_frequency {
+	struct rubato_request request;
+	u32 cpu;
+	u32 khz;
 };
 
 enum rubato_mode {
@@ -298,7 +313,8 @@ struct rubato_ring_release {
 #define RUBATO_CUT_CLOSE (1U << 0)
 
 /*
- * Draws a line through the ring at this moment, in any state, by interrupting its CPU.
+ * Draws a line through the ring at this moment, in any state, by interrupting its CPU if that is
+ * traced. For another CPU's frequency ring, the anchor is from its last record.
  *
  * `edge` is an empty packet with the counts and an anchor at the line, and the sequence number of
  * the last packet before it. With a flag and a new checksum it opens or closes a stream.

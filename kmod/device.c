@@ -14,6 +14,7 @@
 #include "follow.h"
 #include "frequency.h"
 #include "incomplete.h"
+#include "limit.h"
 #include "mark.h"
 #include "plug.h"
 #include "probe.h"
@@ -30,6 +31,7 @@ struct client {
 	struct file *file;
 	struct mutex lock; /* held while binding */
 	struct rubato_trace *trace; /* set once */
+	struct rubato_limit limit;
 };
 
 /* Requests that need no trace */
@@ -40,7 +42,7 @@ static int module_info(void *client, void *request)
 
 	info->abi_version = RUBATO_ABI_VERSION;
 	info->format_version = RUBATO_FORMAT_VERSION;
-	info->features = rubato_syscalls_features() | RUBATO_FEATURE_RULES |
+	info->features = rubato_syscalls_features() | RUBATO_FEATURE_RULES | RUBATO_FEATURE_LIMITS |
 			 RUBATO_FEATURE_INCOMPLETE | RUBATO_FEATURE_LATE_RINGS |
 			 (IS_ENABLED(CONFIG_PERF_EVENTS) ? RUBATO_FEATURE_BRIDGE : 0);
 	info->cpus = nr_cpu_ids;
@@ -68,6 +70,11 @@ static int trace_info(void *client, void *request)
 static int name_address(void *client, void *request)
 {
 	return rubato_stack_name_address(request);
+}
+
+static int limit_frequency(void *client, void *request)
+{
+	return rubato_limit_set(&((struct client *)client)->limit, request);
 }
 
 static int read_cpus(struct cpumask *cpus, const struct rubato_create *create)
@@ -146,6 +153,8 @@ static const struct rubato_request_type module_requests[] = {
 	{ RUBATO_IOC_PROBE_INFO, sizeof(struct rubato_probe_info), 0, true, probe_info },
 	{ RUBATO_IOC_TRACE_INFO, sizeof(struct rubato_trace_info), 0, true, trace_info },
 	{ RUBATO_IOC_NAME_ADDRESS, sizeof(struct rubato_name_address), 0, false, name_address },
+	{ RUBATO_IOC_LIMIT_FREQUENCY, sizeof(struct rubato_limit_frequency), RUBATO_LIMIT_CAP, false,
+	  limit_frequency },
 	{ RUBATO_IOC_CREATE, sizeof(struct rubato_create), 0, true, create },
 	{ RUBATO_IOC_ATTACH, sizeof(struct rubato_attach), 0, true, attach },
 	{}
@@ -397,6 +406,7 @@ static int device_release(struct inode *inode, struct file *file)
 {
 	struct client *client = file->private_data;
 
+	rubato_limit_lift(&client->limit);
 	if (client->trace)
 		rubato_trace_detach(client->trace);
 	kfree(client);

@@ -5,6 +5,7 @@
 #include "common/version.h"
 #include "counter.h"
 #include "device.h"
+#include "limit.h"
 #include "measure.h"
 #include "power.h"
 #include "reaper.h"
@@ -32,8 +33,11 @@ static int __init rubato_init(void)
 
 	rubato_counter_init();
 	rubato_measure_init();
+	rubato_limits_init();
 	error = rubato_device_register();
-	if (!error)
+	if (error)
+		rubato_limits_exit();
+	else
 		atomic_notifier_chain_register(&panic_notifier_list, &panic_block);
 	return error;
 }
@@ -43,6 +47,7 @@ static void __exit rubato_exit(void)
 {
 	atomic_notifier_chain_unregister(&panic_notifier_list, &panic_block);
 	rubato_device_unregister();
+	rubato_limits_exit();
 	rubato_reaper_wait();
 	rubato_power_wait();
 }

@@ -10,6 +10,8 @@
 #include "consumer/base/host.h"
 #include "consumer/sink/output.h"
 #include "daemon/advice/apply.h"
+#include "daemon/advice/frequency.h"
+#include "daemon/advice/settings.h"
 #include "daemon/mark.h"
 
 #define DEFAULT_RATE 20
@@ -44,6 +46,7 @@ struct advisor {
 	/* Guards all that has to be undone. Never held while waiting for a disk. */
 	pthread_mutex_t lock;
 	struct held_settings settings;
+	struct held_limits limits;
 	char paused_by[ADVICE_NAME_SIZE];
 	_Atomic bool ended;
 
@@ -96,7 +99,7 @@ static void end_pause(struct advisor *advisor, const char *plugin)
 	if (!*advisor->paused_by || (plugin && strcmp(plugin, advisor->paused_by)))
 		return;
 	*advisor->paused_by = '\0';
-	if (!trace_resume(advisor->trace, NULL))
+	if (!trace_set_state(advisor->trace, RUBATO_STATE_RUNNING, NULL))
 		record(advisor, false, "advice undone: the pause is over");
 	unlink(advisor->pause_note);
 }
@@ -113,7 +116,16 @@ static int begin_pause(struct advisor *advisor, const struct advice *advice, str
 		return error_errno(error, -errno, "cannot create %s", advisor->pause_note);
 	strlcpy(advisor->paused_by, advice->plugin, sizeof(advisor->paused_by));
 	record_applied(advisor, advice);
-	return trace_pause(advisor->trace, error);
+	return trace_set_state(advisor->trace, RUBATO_STATE_PAUSED, error);
+}
+
+void advisor_yield_pause(struct advisor *advisor)
+{
+	pthread_mutex_lock(&advisor->lock);
+	if (*advisor->paused_by)
+		unlink(advisor->pause_note);
+	*advisor->paused_by = '\0';
+	pthread_mutex_unlock(&advisor->lock);
 }
 
 /* What this plug-in did, or with NULL what any did. The pause first, so the rest is recorded. */
@@ -121,6 +133,7 @@ static void undo(struct advisor *advisor, const char *plugin)
 {
 	pthread_mutex_lock(&advisor->lock);
 	end_pause(advisor, plugin);
+	limits_undo(&advisor->limits, plugin);
 	settings_undo(&advisor->settings, NULL, plugin);
 	pthread_mutex_unlock(&advisor->lock);
 }
@@ -152,7 +165,7 @@ static int apply_lasting(struct advisor *advisor, const struct advice *advice,
 	else if (setting)
 		ret = change_readahead(&advisor->settings, advice, setting, error);
 	else
-		ret = apply_frequency(&advisor->settings, advice, rule, error);
+		ret = limits_apply(&advisor->limits, advice, rule, error);
 	pthread_mutex_unlock(&advisor->lock);
 	return ret;
 }
@@ -182,7 +195,7 @@ static bool holds_anything(struct advisor *advisor)
 	bool holds;
 
 	pthread_mutex_lock(&advisor->lock);
-	holds = advisor->settings.list || *advisor->paused_by;
+	holds = advisor->settings.list || advisor->limits.list || *advisor->paused_by;
 	pthread_mutex_unlock(&advisor->lock);
 	return holds;
 }
@@ -344,10 +357,10 @@ int advisor_check(const struct trace_options *options, struct error *error)
 	return error_remedy(error, "record with -o exec:COMMAND or -o pci:ADDRESS");
 }
 
-static bool allows_settings(const struct policy *policy)
+static bool allows_readahead(const struct policy *policy)
 {
 	for (size_t i = 0; i < policy->count; i++)
-		if (advice_kinds[policy->rules[i].kind].is_setting)
+		if (policy->rules[i].kind == RUBATO_ADVICE_READAHEAD)
 			return true;
 	return false;
 }
@@ -379,13 +392,14 @@ int advisor_new(struct trace *trace, const struct rubato_trace_description *desc
 	advisor->notice = notice;
 	advisor->rate = options->advice_rate ?: DEFAULT_RATE;
 	advisor->settings = (struct held_settings){ .report = record_undoing, .context = advisor };
+	advisor->limits = (struct held_limits){ .report = record_undoing, .context = advisor };
 	pthread_mutex_init(&advisor->queue_lock, NULL);
 	pthread_cond_init(&advisor->queue_changed, NULL);
 	pthread_mutex_init(&advisor->lock, NULL);
 	if (options->allow.count)
 		recover(advisor, description->uuid);
 	ret = parse_policy(options, &advisor->policy, error);
-	if (!ret && allows_settings(&advisor->policy))
+	if (!ret && allows_readahead(&advisor->policy))
 		ret = settings_start_guardian(&advisor->settings, error);
 	ret = ret ?: host_start_thread(&advisor->thread, run, advisor, error);
 	advisor->started = !ret;

@@ -24,6 +24,9 @@ void advisor_free(struct advisor *advisor);
 /* For the link, which must be gone before the advisor is freed. */
 struct link_listener advisor_listener(struct advisor *advisor);
 
+/* Before the owner pauses or resumes the trace: from then on, its state is not advice's to undo. */
+void advisor_yield_pause(struct advisor *advisor);
+
 /* From any thread: undoes everything while the trace can still record that, and applies no more. */
 void advisor_end(struct advisor *advisor);
 

@@ -2,7 +2,6 @@
 #include "daemon/advice/apply.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -11,79 +10,13 @@
 
 #include "daemon/control/varlink.h"
 
-#define POLICIES "/sys/devices/system/cpu/cpufreq/policy*"
 #define USUAL_READAHEAD_KB 128
 #define DAEMON_PATIENCE_MS 10000
 
-static int outside(const struct advice *advice, struct error *error)
+int apply_outside(const struct advice *advice, struct error *error)
 {
 	return error_set(error, -EPERM, "that is outside what --allow names for %s",
 			 advice_kinds[advice->kind].name);
-}
-
-/* False for a policy whose CPUs are all offline. */
-static bool read_policy_cpus(const char *policy, struct cpu_list *cpus)
-{
-	CLEANUP(fclose) FILE *file = NULL;
-	char text[PATH_MAX];
-
-	snprintf(text, sizeof(text), "%s/related_cpus", policy);
-	file = fopen(text, "re");
-	return file && fgets(text, sizeof(text), file) && !cpu_list_parse(text, cpus, NULL);
-}
-
-static bool is_subset(const struct cpu_list *part, const struct cpu_list *whole)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(part->bits); i++)
-		if (part->bits[i] & ~whole->bits[i])
-			return false;
-	return true;
-}
-
-static int limit_policy(struct held_settings *settings, const struct advice *advice,
-			const char *policy, struct error *error)
-{
-	bool is_cap = advice->kind == RUBATO_ADVICE_FREQUENCY_CAP;
-	char floor[PATH_MAX], cap[PATH_MAX];
-
-	snprintf(floor, sizeof(floor), "%s/scaling_min_freq", policy);
-	snprintf(cap, sizeof(cap), "%s/scaling_max_freq", policy);
-	if (!advice->value) {
-		settings_undo(settings, is_cap ? cap : floor, advice->plugin);
-		return 0;
-	}
-	/* Under a lower cap the floor reads as that cap, so it has to be noted first. */
-	if (is_cap && settings_hold(settings, floor, advice->plugin, error))
-		return error_code(error);
-	return settings_change(settings, is_cap ? cap : floor, advice->plugin, advice->value,
-			       error);
-}
-
-/* CPUs that share a policy change together, so the rule has to name them all. */
-int apply_frequency(struct held_settings *settings, const struct advice *advice,
-		    const struct policy_rule *rule, struct error *error)
-{
-	bool exists = false, allowed = false;
-	glob_t policies = { 0 };
-	int ret = 0;
-
-	glob(POLICIES, 0, NULL, &policies);
-	for (size_t i = 0; i < policies.gl_pathc && !ret; i++) {
-		struct cpu_list cpus = { 0 };
-
-		if (!read_policy_cpus(policies.gl_pathv[i], &cpus) ||
-		    (advice->cpu != RUBATO_ALL_CPUS && !cpu_list_has(&cpus, advice->cpu)))
-			continue;
-		exists = true;
-		if (rule->cpus.count && !is_subset(&cpus, &rule->cpus))
-			continue;
-		allowed = true;
-		ret = limit_policy(settings, advice, policies.gl_pathv[i], error);
-	}
-	globfree(&policies);
-	if (!exists)
-		return error_set(error, -ENODEV, "no cpufreq driver runs there");
-	return allowed ? ret : outside(advice, error);
 }
 
 static int find_readahead(const char *path, char setting[PATH_MAX], struct error *error)
@@ -116,7 +49,7 @@ int apply_find_readahead(const struct advice *advice, const struct policy_rule *
 	if (ret || !rule->target)
 		return ret;
 	if (find_readahead(rule->target, allowed, NULL) || strcmp(setting, allowed))
-		return outside(advice, error);
+		return apply_outside(advice, error);
 	return 0;
 }
 
@@ -142,14 +75,14 @@ static int open_below(const struct advice *advice, const char *folder, struct st
 
 	if (!realpath(folder, real_folder) || strstr(advice->text, "/../") ||
 	    (!is_below(advice->text, folder) && !is_below(advice->text, real_folder)))
-		return outside(advice, error);
+		return apply_outside(advice, error);
 	handle = open(advice->text, O_PATH | O_CLOEXEC);
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 	if (handle < 0 || fstat(handle, status) ||
 	    readlink(link, real_path, sizeof(real_path) - 1) < 0)
 		return error_errno(error, -errno, "cannot find the file");
 	if (!is_below(real_path, real_folder))
-		return outside(advice, error);
+		return apply_outside(advice, error);
 	if (!S_ISREG(status->st_mode))
 		return error_set(error, -EINVAL, "that is not a regular file");
 	fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -200,7 +133,7 @@ int apply_snapshot(const struct advice *advice, const struct policy_rule *rule, 
 	int ret;
 
 	if (strcmp(advice->text, rule->target))
-		return outside(advice, error);
+		return apply_outside(advice, error);
 	if (varlink_address(NULL, &address, error))
 		return error_code(error);
 	call = varlink_put(varlink_put_string(NULL, "method", CONTROL_INTERFACE ".Snapshot"),

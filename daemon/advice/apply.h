@@ -9,10 +9,9 @@
 #include <limits.h>
 
 #include "consumer/advice/policy.h"
-#include "daemon/advice/settings.h"
 
-int apply_frequency(struct held_settings *settings, const struct advice *advice,
-		    const struct policy_rule *rule, struct error *error);
+/* That failure. */
+int apply_outside(const struct advice *advice, struct error *error);
 
 /* These three may wait for a disk or the daemon. The first only finds the setting. */
 int apply_find_readahead(const struct advice *advice, const struct policy_rule *rule,

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-daemon_sources += files('advisor.c', 'apply.c', 'settings.c')
+daemon_sources += files('advisor.c', 'apply.c', 'frequency.c', 'settings.c')

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -15,9 +16,7 @@
 
 #include "consumer/base/cleanup.h"
 
-#define VALUE_SIZE 32
-#define SETTLE_TRIES 50
-#define SETTLE_MS 2
+#define NOTE_SIZE 80
 
 struct setting {
 	struct setting *next;
@@ -34,61 +33,85 @@ static void translate(char to[NAME_MAX + 1], const char *from, char old, char ne
 		*to++ = new;
 }
 
-static int read_value(int fd, char value[VALUE_SIZE])
+/* An entry's one line. */
+struct note {
+	u64 original;
+	u64 advised;
+	u64 earlier; /* advised: the setting has either, while it changes */
+};
+
+/* Returns how many numbers it has, which is 0 for an empty one. */
+static int read_note(int fd, struct note *note)
 {
-	ssize_t got = pread(fd, value, VALUE_SIZE - 1, 0);
+	char text[NOTE_SIZE];
+	ssize_t got = pread(fd, text, sizeof(text) - 1, 0);
 
 	if (got < 0)
 		return -errno;
-	value[got] = '\0';
-	value[strcspn(value, "\n")] = '\0';
-	return 0;
+	text[got] = '\0';
+	got = sscanf(text, "%llu %llu %llu", &note->original, &note->advised, &note->earlier);
+	return MAX(got, 0);
 }
 
-static int read_setting(const char *path, char value[VALUE_SIZE])
+/* Always of one length, so that a single write replaces it. */
+static int write_note(int fd, const struct note *note)
 {
-	CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[NOTE_SIZE];
+	int length = snprintf(text, sizeof(text), "%20llu %20llu %20llu\n", note->original,
+			      note->advised, note->earlier);
 
-	return fd < 0 ? -errno : read_value(fd, value);
+	return pwrite(fd, text, length, 0) < 0 ? -errno : 0;
 }
 
-static int write_setting(const char *path, const char *value)
+/* A note with only the original cannot tell. */
+static bool is_advised(const struct note *note, int numbers, u64 value)
+{
+	return numbers == 1 || (numbers > 1 && (value == note->advised || value == note->earlier));
+}
+
+static int read_setting(const char *path, u64 *value)
+{
+	CLEANUP(fclose) FILE *file = fopen(path, "re");
+
+	if (!file)
+		return -errno;
+	return fscanf(file, "%llu", value) == 1 ? 0 : -EIO;
+}
+
+static int write_setting(const char *path, u64 value)
 {
 	CLEANUP(close) int fd = open(path, O_WRONLY | O_CLOEXEC);
 
-	return fd < 0 || write(fd, value, strlen(value)) < 0 ? -errno : 0;
+	return fd < 0 || dprintf(fd, "%llu", value) < 0 ? -errno : 0;
 }
 
-/* cpufreq shows a new limit a little later, and the next holder must not note the old one. */
-static void settle(const char *path, const char *wanted)
-{
-	char value[VALUE_SIZE];
-
-	for (int i = 0; i < SETTLE_TRIES && !read_setting(path, value) && strcmp(value, wanted);
-	     i++)
-		poll(NULL, 0, SETTLE_MS);
-}
-
-/* An entry that fails, as for a CPU that is offline, stays for a later recovery. */
+/* An entry that fails stays for a later recovery. */
 static void restore(const struct held_settings *settings, int entry, const char *path)
 {
-	char value[VALUE_SIZE], now[VALUE_SIZE] = "", text[PATH_MAX];
-	int ret;
+	struct note note = { 0 };
+	int numbers = read_note(entry, &note), ret;
+	char text[PATH_MAX];
+	u64 now = 0;
+	bool ours;
 
-	if (read_value(entry, value) || !*value)
+	if (numbers <= 0)
 		return;
-	read_setting(path, now);
-	ret = write_setting(path, value);
-	if (!ret)
-		settle(path, value);
+	ret = read_setting(path, &now);
+	ours = is_advised(&note, numbers, now);
+	if (!ret && ours)
+		ret = write_setting(path, note.original);
 	if ((!ret || ret == -ENOENT) && ftruncate(entry, 0))
 		ret = -errno;
 	if (ret)
-		snprintf(text, sizeof(text), "cannot put %s back to %s: %s", path, value,
+		snprintf(text, sizeof(text), "cannot put %s back to %llu: %s", path, note.original,
 			 strerror(-ret));
+	else if (ours)
+		snprintf(text, sizeof(text), "advice undone: %s is %llu again", path,
+			 note.original);
 	else
-		snprintf(text, sizeof(text), "advice undone: %s is %s again", path, value);
-	if (ret || strcmp(now, value))
+		snprintf(text, sizeof(text),
+			 "advice undone: %s stays %llu, as it was set meanwhile", path, now);
+	if (ret || now != note.original)
 		settings->report(settings->context, text, ret);
 }
 
@@ -157,24 +180,46 @@ int settings_open_journal(struct error *error)
 	return fd < 0 ? error_errno(error, -errno, "cannot open " SETTINGS_JOURNAL) : fd;
 }
 
-/* An entry that a crash left has the true original already. */
 static int open_entry(const char *path, struct error *error)
 {
 	CLEANUP(close) int journal = settings_open_journal(error);
 	CLEANUP(close) int entry = -1;
-	char name[NAME_MAX + 1], value[VALUE_SIZE];
-	int ret;
+	char name[NAME_MAX + 1];
 
 	if (journal < 0)
 		return journal;
 	translate(name, path, '/', '!');
 	entry = openat(journal, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	if (entry >= 0 && flock(entry, LOCK_EX | LOCK_NB))
+	if (entry < 0)
+		return error_errno(error, error_negative(-errno), "cannot note the value of %s",
+				   path);
+	if (flock(entry, LOCK_EX | LOCK_NB))
 		return error_set(error, -EBUSY, "another trace's advice holds %s", path);
-	ret = entry < 0 ? error_negative(-errno) : read_value(entry, value);
-	if (!ret && !*value)
-		ret = read_setting(path, value) ?: dprintf(entry, "%s\n", value) < 0 ? -errno : 0;
-	return ret ? error_errno(error, ret, "cannot note the value of %s", path) : TAKE_FD(entry);
+	return TAKE_FD(entry);
+}
+
+/* The original is the last value that advice did not set, even if a crash left this entry. */
+static int change(int entry, const char *path, u64 value)
+{
+	struct note note = { 0 };
+	int numbers = read_note(entry, &note);
+	u64 now = 0;
+	int ret = numbers < 0 ? numbers : read_setting(path, &now);
+
+	if (ret)
+		return ret;
+	if (!is_advised(&note, numbers, now))
+		note.original = now;
+	note.earlier = now;
+	note.advised = value;
+	ret = write_note(entry, &note);
+	if (!ret)
+		ret = write_setting(path, value);
+	/* The kernel may have rounded it. */
+	if (!ret)
+		ret = read_setting(path, &note.advised);
+	note.earlier = note.advised;
+	return ret ?: write_note(entry, &note);
 }
 
 static struct setting *find(const struct held_settings *settings, const char *path)
@@ -186,8 +231,8 @@ static struct setting *find(const struct held_settings *settings, const char *pa
 	return setting;
 }
 
-int settings_hold(struct held_settings *settings, const char *path, const char *plugin,
-		  struct error *error)
+static int hold(struct held_settings *settings, const char *path, const char *plugin,
+		struct error *error)
 {
 	CLEANUP(free) struct setting *setting = NULL;
 
@@ -212,14 +257,12 @@ int settings_hold(struct held_settings *settings, const char *path, const char *
 int settings_change(struct held_settings *settings, const char *path, const char *plugin, u64 value,
 		    struct error *error)
 {
-	int ret = settings_hold(settings, path, plugin, error);
+	int ret = hold(settings, path, plugin, error);
 	struct setting *setting = find(settings, path);
-	char text[VALUE_SIZE];
 
 	if (!setting)
 		return ret;
-	snprintf(text, sizeof(text), "%llu", value);
-	ret = write_setting(path, text);
+	ret = change(setting->entry, path, value);
 	if (ret)
 		return error_errno(error, ret, "cannot write %s", path);
 	strlcpy(setting->plugin, plugin, sizeof(setting->plugin));

@@ -6,6 +6,9 @@
  * locked until it is undone. So one trace at a time holds a setting, and an entry that is neither
  * empty nor locked was left by a crash. A guardian process undoes those as soon as the recorder
  * dies. If that is killed too, the next trace with --allow does.
+ *
+ * The entry also has what advice has set. A setting that shows anything else is somebody's newer
+ * choice, and stays.
  */
 #ifndef RUBATO_ADVICE_SETTINGS_H
 #define RUBATO_ADVICE_SETTINGS_H
@@ -29,9 +32,7 @@ struct held_settings {
 
 /* Optional: it spares the first change the wait for a new process. */
 int settings_start_guardian(struct held_settings *settings, struct error *error);
-/* Notes its present value, unless it is held already. EBUSY: another trace holds it. */
-int settings_hold(struct held_settings *settings, const char *path, const char *plugin,
-		  struct error *error);
+/* EBUSY: another trace holds it. */
 int settings_change(struct held_settings *settings, const char *path, const char *plugin, u64 value,
 		    struct error *error);
 /* Puts back those with this path that this plug-in changed last. NULL matches any. */

@@ -78,8 +78,6 @@ static inline bool trace_is_series(const struct trace *trace)
 	       trace->options.rules.triggers.count;
 }
 
-int trace_set_state(struct trace *trace, enum rubato_state state, struct error *error);
-
 /* Records a problem, or with NULL its end, and tells the listener of a change. */
 void trace_set_health(struct trace *trace, const struct error *problem);
 

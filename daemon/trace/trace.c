@@ -320,14 +320,21 @@ int trace_set_state(struct trace *trace, enum rubato_state state, struct error *
 	return ret ? error_errno(error, ret, "the module cannot change the trace's state") : 0;
 }
 
+static int set_state_for_owner(struct trace *trace, enum rubato_state state, struct error *error)
+{
+	if (trace->advisor)
+		advisor_yield_pause(trace->advisor);
+	return trace_set_state(trace, state, error);
+}
+
 int trace_pause(struct trace *trace, struct error *error)
 {
-	return trace_set_state(trace, RUBATO_STATE_PAUSED, error);
+	return set_state_for_owner(trace, RUBATO_STATE_PAUSED, error);
 }
 
 int trace_resume(struct trace *trace, struct error *error)
 {
-	return trace_set_state(trace, RUBATO_STATE_RUNNING, error);
+	return set_state_for_owner(trace, RUBATO_STATE_RUNNING, error);
 }
 
 int trace_rotate(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error)

@@ -76,6 +76,8 @@ const char *trace_note(const struct trace *trace);
 u64 trace_memory(const struct trace *trace);
 
 /* Doing either twice is harmless. */
+int trace_set_state(struct trace *trace, enum rubato_state state, struct error *error);
+/* The same for the trace's owner, whose choice no advice undoes. */
 int trace_pause(struct trace *trace, struct error *error);
 int trace_resume(struct trace *trace, struct error *error);
 

@@ -101,7 +101,7 @@ the machine had.
 	Pause the trace, or end a pause that advice began.
 
 *RUBATO_ADVICE_FREQUENCY_FLOOR*, *RUBATO_ADVICE_FREQUENCY_CAP*
-	Limit _cpu_, or *RUBATO_ALL_CPUS*, to _value_ kHz.
+	Limit _cpu_, or *RUBATO_ALL_CPUS*, to _value_ kHz. Other limits hold too.
 
 *RUBATO_ADVICE_READAHEAD*
 	Set the read-ahead to _value_ bytes. _text_ is a device, or a file on it.

@@ -137,7 +137,9 @@ def test_plugins_come_and_go_and_fail_while_the_recording_goes_on(tracer, rubato
     pytest.param("recorder and guardian", marks=pytest.mark.slow)])
 def test_a_crash_leaves_no_setting_behind(tracer, victim):
     slow_cpus(tracer)
-    recorder = Recorder(tracer, f"{QUIET} {FLOORS}", "puppet")
+    tracer.run(f"modprobe loop; echo 256 >{READAHEAD}")
+    recorder = Recorder(tracer, f"{QUIET} {FLOORS} --allow readahead=4M", "puppet")
+    tell(tracer, READ_AHEAD, "/dev/loop0", 1 << 20)
     raise_floor(tracer)
     if victim == "receiver":
         tracer.run("mv /tmp/trace /tmp/first; kill -9 $(pgrep -f '^rubato [r]eceive')")
@@ -146,8 +148,61 @@ def test_a_crash_leaves_no_setting_behind(tracer, victim):
     else:
         tracer.run(f"kill -9 $(pgrep -x rubato-undo) {recorder.job.pid}")
         recorder.job.wait(check=False)
-        await_floor(tracer, 1400000)
+        await_floor(tracer, 300000)
+        await_value(tracer, READAHEAD, 1024)
         tracer.run(f"rubato record {QUIET} --allow mark -o 'exec:rubato receive -' -- true")
+    await_floor(tracer, 300000)
+    await_value(tracer, READAHEAD, 256)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["end", "crash"])
+def test_undoing_keeps_the_owners_limits_and_no_passing_cap(tracer, ending):
+    def limits():
+        return list(map(int, tracer.run(f"cat {POLICY}0/scaling_m{{in,ax}}_freq").stdout.split()))
+
+    thermal_cap = "/sys/module/test_pstate/parameters/thermal_cap"
+    tracer.insmod("test_pstate")
+    tracer.run(f"""echo 1500000 >{POLICY}0/scaling_min_freq
+        echo 3000000 >{POLICY}0/scaling_max_freq; echo 1000000 >{thermal_cap}""")
+    assert limits() == [1000000, 1000000]
+    recorder = Recorder(tracer, f"{QUIET} --allow frequency-floor=1GHz..2GHz "
+                        "--allow frequency-cap=1GHz..3GHz,alert", "puppet")
+    tell(tracer, FLOOR, value=2000000)
+    tell(tracer, CAP, value=2500000)
+    tell(tracer, ALERT, "done")
+    recorder.job.expect("advice from puppet")
+    tracer.run(f"echo 0 >{thermal_cap}")
+    assert limits() == [2000000, 2500000]
+    recorder.job.signal(ending)
+    recorder.job.wait(check=False)
+    assert limits() == [1500000, 3000000]
+
+
+def test_what_the_owner_sets_meanwhile_stays(daemon, tracer):
+    slow_cpus(tracer)
+    tracer.run(f"""modprobe loop; echo 256 >{READAHEAD}
+        rubato start board {QUIET} {FLOORS} --allow pause,readahead=4M {link("puppet")}""")
+    await_receiver(tracer)
+    tell(tracer, READ_AHEAD, "/dev/loop0", 1 << 20)
+    raise_floor(tracer)
+    tell(tracer, PAUSE)
+    until(tracer, "{ rubato status board || :; } | grep -c paused")
+    tracer.run(f"""echo 512 >{READAHEAD}; echo 600000 >{POLICY}1/scaling_min_freq
+        rubato pause board; rubato plugin unload puppet {CONTROL}""")
+    await_floor(tracer, 600000)
+    assert daemon.status("board")["state"] == "paused"
+    assert tracer.run(f"rubato stop board >&2; cat {READAHEAD}").stdout == "512\n"
+
+
+def test_a_driver_can_go_while_advice_limits_it(tracer):
+    slow_cpus(tracer)
+    recorder = Recorder(tracer, f"{QUIET} {FLOORS}", "puppet")
+    raise_floor(tracer)
+    tracer.run("rmmod test_cpufreq")
+    slow_cpus(tracer)
+    await_floor(tracer, 300000)
+    raise_floor(tracer)
+    assert "advice: 2 applied, 0 refused" in recorder.stop()
     await_floor(tracer, 300000)
 
 
