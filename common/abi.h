@@ -262,6 +262,12 @@ struct rubato_blob {
 #define RUBATO_IOC_RESTATE RUBATO_IOC(0x18) /* takes a bare rubato_request */
 
 /*
+ * In state NEW: the schema has RUBATO_ID_FREQUENCY_POLICY and RUBATO_ID_FREQUENCY_MEASURED. Without
+ * this the trace gets no policies, and its measurements as RUBATO_ID_FREQUENCY_AVERAGE.
+ */
+#define RUBATO_IOC_ENABLE_POLICIES RUBATO_IOC(0x49) /* takes a bare rubato_request */
+
+/*
  * Returns a descriptor for one ring, or ENOENT. Mapped whole, shared and read-only, it holds
  * packet N in sub-buffer (N - 1) % subbuf_count. It polls readable while a packet from `wake_at`
  * on is sealed; the events channel in overwrite mode never does.

@@ -153,8 +153,8 @@ static const struct rubato_request_type module_requests[] = {
 	{ RUBATO_IOC_PROBE_INFO, sizeof(struct rubato_probe_info), 0, true, probe_info },
 	{ RUBATO_IOC_TRACE_INFO, sizeof(struct rubato_trace_info), 0, true, trace_info },
 	{ RUBATO_IOC_NAME_ADDRESS, sizeof(struct rubato_name_address), 0, false, name_address },
-	{ RUBATO_IOC_LIMIT_FREQUENCY, sizeof(struct rubato_limit_frequency), RUBATO_LIMIT_CAP, false,
-	  limit_frequency },
+	{ RUBATO_IOC_LIMIT_FREQUENCY, sizeof(struct rubato_limit_frequency), RUBATO_LIMIT_CAP,
+	  false, limit_frequency },
 	{ RUBATO_IOC_CREATE, sizeof(struct rubato_create), 0, true, create },
 	{ RUBATO_IOC_ATTACH, sizeof(struct rubato_attach), 0, true, attach },
 	{}
@@ -220,6 +220,14 @@ static int restate(void *client, void *request)
 	rubato_bridge_look(trace_of(client));
 	rubato_incomplete_end_leases(trace_of(client));
 	rubato_frequency_restate(trace_of(client));
+	return 0;
+}
+
+static int enable_policies(void *client, void *request)
+{
+	if (trace_of(client)->description.state != RUBATO_STATE_NEW)
+		return -EBUSY;
+	trace_of(client)->has_policies = true;
 	return 0;
 }
 
@@ -323,6 +331,7 @@ static const struct rubato_request_type trace_requests[] = {
 	{ RUBATO_IOC_SET_BLOB, sizeof(struct rubato_blob), 0, false, set_blob },
 	{ RUBATO_IOC_GET_BLOB, sizeof(struct rubato_blob), 0, true, get_blob },
 	{ RUBATO_IOC_RESTATE, sizeof(struct rubato_request), 0, false, restate },
+	{ RUBATO_IOC_ENABLE_POLICIES, sizeof(struct rubato_request), 0, false, enable_policies },
 	{ RUBATO_IOC_OPEN_RING, sizeof(struct rubato_open_ring), 0, true, open_ring },
 	{ RUBATO_IOC_ADD_RULE, sizeof(struct rubato_add_rule), RULE_FLAGS, false, add_rule },
 	{ RUBATO_IOC_FOLLOW, sizeof(struct rubato_follow), 0, false, follow },

@@ -50,8 +50,15 @@ u32 rubato_frequency_known(const struct rubato_trace *trace, unsigned int cpu)
 
 static bool put(struct rubato_cpu_ring *ring, u32 id, const void *data, u32 size)
 {
-	const struct rubato_record record = { id, size, data };
+	struct rubato_record record = { id, size, data };
 
+	/* A record that the schema lacks would make its packet unsound. */
+	if (!ring->trace->has_policies && id == RUBATO_ID_FREQUENCY_POLICY)
+		return true;
+	if (!ring->trace->has_policies && id == RUBATO_ID_FREQUENCY_MEASURED) {
+		record.id = RUBATO_ID_FREQUENCY_AVERAGE;
+		record.size = sizeof(struct rubato_frequency_average);
+	}
 	return rubato_records_write(ring, &record, 1, NULL, false);
 }
 
@@ -158,21 +165,33 @@ static void expire_anchors(struct rubato_trace *trace, unsigned int cpu, const b
 	}
 }
 
+/* Mere requests would crowd a flight recorder's measurements out. */
+static bool keeps_changes(const struct rubato_trace *trace, unsigned int cpu)
+{
+	return trace->description.mode != RUBATO_MODE_OVERWRITE ||
+	       trace->description.counter.properties & RUBATO_COUNTER_SCALES ||
+	       !rubato_measure_covers(trace, cpu);
+}
+
 /* It may run on any CPU, and inside the scheduler. */
 static void on_change(void *unused, unsigned int khz, unsigned int cpu)
 {
 	struct rubato_frequency_change change = { ktime_get_boot_fast_ns(), cpu, 0, khz };
+	bool exists = cpu < nr_cpu_ids && cpu_possible(cpu);
 	struct rubato_trace *trace;
 
-	if (cpu < nr_cpu_ids && cpu_possible(cpu)) {
+	preempt_disable_notrace();
+	if (exists) {
 		change.old_khz = xchg(&per_cpu(reported, cpu).khz, khz);
-		preempt_disable_notrace();
 		rubato_for_each_trace(trace)
 			if (trace->description.counter.properties & RUBATO_COUNTER_SCALES)
 				expire_anchors(trace, cpu, NULL);
-		preempt_enable_notrace();
 	}
-	rubato_frequency_report_all(RUBATO_ID_FREQUENCY_CHANGE, &change, sizeof(change));
+	rubato_for_each_trace(trace)
+		if (!exists || keeps_changes(trace, cpu))
+			rubato_frequency_report(trace, RUBATO_ID_FREQUENCY_CHANGE, &change,
+						sizeof(change));
+	preempt_enable_notrace();
 }
 
 /* Returns whether any of it is new. */

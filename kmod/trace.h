@@ -61,6 +61,7 @@ struct rubato_trace {
 	struct rubato_timebase time;
 	struct notifier_block transitions; /* has its function only while registered */
 	bool watches_idle;
+	bool has_policies; /* RUBATO_IOC_ENABLE_POLICIES */
 	bool takes_every_cpu; /* also those that are plugged in later */
 	struct rubato_doubts *doubts;
 	struct rubato_root_pages *root;

@@ -108,6 +108,8 @@ int buffers_create(struct trace *trace, const char *name, struct error *error)
 	if (ret < 0)
 		return explain(&create.trace, ret, error);
 	trace->description = create.trace;
+	/* An older module refuses, and records what it can. */
+	module_call_bare(trace->module, RUBATO_IOC_ENABLE_POLICIES, 0);
 
 	tell_rounding(trace, "buffer", options->buffer, size_of(&geometry[RUBATO_CHANNEL_EVENTS]));
 	tell_rounding(trace, "subbuf-size", options->subbuf_size,

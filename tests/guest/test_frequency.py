@@ -158,3 +158,13 @@ def test_hotplug_and_cpus_that_are_not_traced(tracer, rubato):
     assert not any(each["since"] < gone and each["time"] > back for each in measured)
     assert [cpu["max_khz"] for cpu in rubato.info("trace")["time"]["cpus"]] == \
         [None, pytest.approx(4000000, rel=0.001)]
+
+
+def test_a_flight_recorder_keeps_measurements_rather_than_requests(tracer, rubato):
+    set_up(tracer, "acpi", "performance")
+    script = f"for khz in 1200000 0; do echo $khz >{HARDWARE}/thermal_cap; {burst(20)}; done"
+    for mode, changes in ("discard", 2), ("overwrite", 0):
+        record(tracer, script, f"{QUIET} --mode {mode}", mode)
+        cpu, = rubato.info(mode)["time"]["cpus"]
+        assert cpu["frequency_changes"] == changes
+        assert (cpu["min_khz"], cpu["max_khz"]) == pytest.approx((1200000, 4000000), rel=0.02)
