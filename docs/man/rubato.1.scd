@@ -158,7 +158,10 @@ and says why one is the default. The exit status is 1 if tracing cannot work.
 	the cheapest one that the kernel trusts.
 
 *--cpu* _LIST_
-	Record events on these CPUs only. Frequencies are recorded for all.
+	Record events and measure frequencies on these CPUs only. What cpufreq
+	reports is recorded for all. The module interrupts no other CPU, but Linux
+	does when it switches tracepoints on and off, and *--counter cycles* sets
+	up every CPU.
 
 *--duration* _TIME_
 	End the trace after this long.
