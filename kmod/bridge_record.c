@@ -75,11 +75,11 @@ void rubato_bridged_record(struct perf_event *counter, struct perf_sample_data *
 	rubato_witness_tell(&bridged->witness);
 }
 
-/* The kernel probes no return below this depth. */
+/* The kernel probes no return below this depth. Some kernels no longer count the call that ends. */
 static bool is_too_deep(void)
 {
 #ifdef CONFIG_UPROBES
-	return current->utask && current->utask->depth >= MAX_URETPROBE_DEPTH;
+	return current->utask && current->utask->depth >= MAX_URETPROBE_DEPTH - 1;
 #else
 	return false;
 #endif

@@ -120,7 +120,8 @@ def test_throttled_samples_are_marked(tracer, rubato):
     assert kinds(rubato.info("trace")["incomplete"]) == {("throttled", "rubato:sample", False)}
 
 
-@pytest.mark.parametrize("depth, marked", [(63, set()),
+@pytest.mark.newest
+@pytest.mark.parametrize("depth, marked", [(62, set()),
                                            (70, {("deep_returns", "uretprobe:descend", False)})])
 def test_returns_that_nest_too_deep_are_marked(tracer, rubato, depth, marked):
     record(tracer, "-e uretprobe:deep-calls:descend", f"deep-calls {depth}")
