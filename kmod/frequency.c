@@ -95,33 +95,40 @@ static u32 open_packet(const struct rubato_cpu_ring *ring)
 	return 1 + round_down(READ_ONCE(ring->ring.state.head), ring->ring.state.subbuf_size);
 }
 
+struct report {
+	u32 id;
+	const void *data;
+	u32 size;
+	struct rubato_cpu_ring *ring;
+	bool paused;
+};
+
 /* Writes a record, if there is one, and the state if the packet does not have it yet. */
-static void put_with_state(struct rubato_cpu_ring *ring, bool paused, u32 id, const void *data,
-			   u32 size)
+static void put_report(void *argument)
 {
-	if (data && (!put(ring, id, data, size) || ring->restated == open_packet(ring)))
+	const struct report *report = argument;
+	const struct rubato_pause *pause = report->data;
+	struct rubato_cpu_ring *ring = report->ring;
+
+	if (report->data && !put(ring, report->id, report->data, report->size))
 		return;
-	if (id == RUBATO_ID_PAUSE)
-		paused = ((const struct rubato_pause *)data)->paused;
+	if (report->data && ring->restated == open_packet(ring))
+		return;
 	ring->restated = open_packet(ring);
-	put_state(ring, paused);
+	put_state(ring, report->id == RUBATO_ID_PAUSE ? pause->paused : report->paused);
 }
 
 void rubato_frequency_report(struct rubato_trace *trace, u32 id, const void *data, u32 size)
 {
-	struct rubato_cpu_ring *ring;
+	struct report report = { id, data, size };
 	u32 state;
 
 	preempt_disable_notrace();
-	ring = __this_cpu_read(trace->cpus->rings[RUBATO_CHANNEL_FREQUENCY]);
+	report.ring = __this_cpu_read(trace->cpus->rings[RUBATO_CHANNEL_FREQUENCY]);
 	state = READ_ONCE(trace->description.state);
-	if (ring && (state == RUBATO_STATE_RUNNING || state == RUBATO_STATE_PAUSED)) {
-		unsigned long flags = 0;
-		bool locked = rubato_cpu_ring_enter(ring, &flags);
-
-		put_with_state(ring, state == RUBATO_STATE_PAUSED, id, data, size);
-		rubato_cpu_ring_leave(ring, locked, flags);
-	}
+	report.paused = state == RUBATO_STATE_PAUSED;
+	if (report.ring && (state == RUBATO_STATE_RUNNING || report.paused))
+		rubato_cpu_ring_take_turn(report.ring, put_report, &report);
 	preempt_enable_notrace();
 }
 

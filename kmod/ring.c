@@ -46,18 +46,17 @@ static bool is_traced(const struct rubato_cpu_ring *ring)
 	return rubato_trace_ring(ring->trace, ring->cpu, RUBATO_CHANNEL_EVENTS);
 }
 
-bool rubato_cpu_ring_enter(struct rubato_cpu_ring *ring, unsigned long *flags)
+void rubato_cpu_ring_take_turn(struct rubato_cpu_ring *ring, void (*function)(void *argument),
+			       void *argument)
 {
-	if (is_traced(ring))
-		return false;
-	raw_spin_lock_irqsave(&ring->untraced, *flags);
-	return true;
-}
+	unsigned long flags;
 
-void rubato_cpu_ring_leave(struct rubato_cpu_ring *ring, bool locked, unsigned long flags)
-{
-	if (!locked)
+	if (is_traced(ring)) {
+		function(argument);
 		return;
+	}
+	raw_spin_lock_irqsave(&ring->untraced, flags);
+	function(argument);
 	rubato_anchor_part(ring);
 	raw_spin_unlock_irqrestore(&ring->untraced, flags);
 }
@@ -141,14 +140,9 @@ static void call_as_writer(struct rubato_cpu_ring *ring, smp_call_func_t functio
 	if (cpu_online(ring->cpu) && is_traced(ring)) {
 		smp_call_function_single(ring->cpu, function, argument, true);
 	} else {
-		unsigned long flags = 0;
-		bool locked;
-
 		/* Nobody else writes this ring meanwhile, so any CPU may. */
 		preempt_disable();
-		locked = rubato_cpu_ring_enter(ring, &flags);
-		function(argument);
-		rubato_cpu_ring_leave(ring, locked, flags);
+		rubato_cpu_ring_take_turn(ring, function, argument);
 		preempt_enable();
 	}
 	cpus_read_unlock();

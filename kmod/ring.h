@@ -35,7 +35,7 @@ struct rubato_cpu_ring {
 	struct rubato_measurement measured;
 
 	u32 restated; /* frequency channel: 1 + the position of the last packet with a restatement */
-	raw_spinlock_t untraced; /* see rubato_cpu_ring_enter() */
+	raw_spinlock_t untraced; /* see rubato_cpu_ring_take_turn() */
 
 	/* The reader's. */
 	struct irq_work wake;
@@ -62,11 +62,11 @@ int rubato_cpu_ring_cut(struct rubato_cpu_ring *ring, bool close, struct rubato_
 
 /*
  * A CPU that is not traced has only a frequency ring, which its reader must cut without
- * interrupting that CPU. So all who write such a ring take turns, with a lock. On a traced CPU
- * these two do nothing. With preemption off; pass on to the second what the first has returned.
+ * interrupting that CPU. So all who write such a ring take turns, with a lock. For a traced CPU's
+ * ring this only calls the function. With preemption off.
  */
-bool rubato_cpu_ring_enter(struct rubato_cpu_ring *ring, unsigned long *flags);
-void rubato_cpu_ring_leave(struct rubato_cpu_ring *ring, bool locked, unsigned long flags);
+void rubato_cpu_ring_take_turn(struct rubato_cpu_ring *ring, void (*function)(void *argument),
+			       void *argument);
 
 static __always_inline struct rubato_cpu_ring *to_cpu_ring(struct rubato_ring *ring)
 {
