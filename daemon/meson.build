@@ -20,5 +20,6 @@ daemon_lib = static_library('daemon', daemon_sources, dependencies: daemon_deps)
 daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)
 test_deps += daemon_dep
 
-subdir('cli')
+one_program = get_option('one_program')
 subdir('rubatod')
+subdir('cli')

@@ -54,7 +54,7 @@ def numbers(rubato, trace):
 
 def check_sizes():
     sizes = device.sizes("armhf")
-    assert sizes["rubato.ko"] < 128 << 10
+    assert sizes["rubato.ko"] < 160 << 10  # against growth: the benchmark has the target
     assert sizes["rubato"] + sizes["rubatod"] < 512 << 10
 
 

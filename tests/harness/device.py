@@ -14,7 +14,7 @@ from .process import run
 def image(arch):
     tree, system, root = build.tree_for(arch), sysroot.get(arch), BUILD / f"{arch}-device"
     release = kernel.get(KERNELS[0], arch).release
-    tree.make({"rubato", "rubatod"})
+    tree.make({"rubato"})
     shutil.rmtree(root, ignore_errors=True)
     for folder in ("usr/bin", "usr/sbin", "usr/lib", "etc/init.d", "etc/rubato"):
         (root / folder).mkdir(parents=True)
@@ -30,8 +30,8 @@ def image(arch):
     for applet in set(run("busybox", "--list").stdout.split()) - {"busybox"}:
         (root / "usr/bin" / applet).symlink_to("busybox")
     (root / "usr/sbin/modprobe").symlink_to("../bin/busybox")
-    for program in ("usr/bin/rubato", "usr/sbin/rubatod"):
-        _add_libraries(root / program, system / "usr/lib" / ARCHES[arch].triplet, root / "usr/lib")
+    libraries = system / "usr/lib" / ARCHES[arch].triplet
+    _add_libraries(root / "usr/bin/rubato", libraries, root / "usr/lib")
     return root
 
 
@@ -46,4 +46,4 @@ def sizes(arch):
     """In bytes, as installed."""
     paths = [next(image(arch).glob(f"usr/{place}"))
              for place in ("lib/modules/*/extra/rubato.ko", "bin/rubato", "sbin/rubatod")]
-    return {path.name: path.stat().st_size for path in paths}
+    return {path.name: path.lstat().st_size for path in paths}
