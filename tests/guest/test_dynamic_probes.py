@@ -20,6 +20,12 @@ def definitions(guest):
     return guest.run(f"cat {TRACING}/dynamic_events").stdout
 
 
+@pytest.fixture
+def rmdir(guest):
+    """The function that the syscall calls with the path, which Linux has renamed."""
+    return guest.run("grep -m 1 -owE '(do|filename)_rmdir$' /proc/kallsyms").stdout.strip()
+
+
 def refusal(guest, *probes):
     """The message, once it is clear that nothing was started."""
     result = guest.run(f"rubato record -e {shlex.quote(','.join(probes))} -o trace -- touch ran",
@@ -30,18 +36,18 @@ def refusal(guest, *probes):
     return result.stderr
 
 
-def test_each_kind_of_probe_gives_its_hits_and_arguments(tracer, rubato, host):
+def test_each_kind_of_probe_gives_its_hits_and_arguments(tracer, rubato, host, rmdir):
     """Also where tracefs is not mounted."""
-    tracer.run("""
+    tracer.run(f"""
         unshare -m sh -c 'umount /sys/kernel/tracing && exec "$@"' sh \\
             rubato record -o trace --comm call-chain --comm rmdir \\
-            -e 'kprobe:do_rmdir path=+0(+0($arg2)):string, kretprobe:do_rmdir' \\
+            -e 'kprobe:{rmdir} path=+0(+0($arg2)):string, kretprobe:{rmdir}' \\
             -e 'uprobe:call-chain:inner number=%di:s64 text=+0(%si):string' \\
             -e uretprobe:call-chain:inner -- sh -c 'call-chain 3; ! rmdir /no/such'""")
-    assert fields(rubato, "kprobe:do_rmdir") == [{"path": "/no/such"}]
+    assert fields(rubato, f"kprobe:{rmdir}") == [{"path": "/no/such"}]
     # The debugging kernel has no BTF to say that the result is an int.
     result = -errno.ENOENT % 2**32 if tracer.machine.kernel == "debug" else -errno.ENOENT
-    assert [each["ret"] for each in fields(rubato, "kretprobe:do_rmdir")] == [result]
+    assert [each["ret"] for each in fields(rubato, f"kretprobe:{rmdir}")] == [result]
     assert fields(rubato, "uprobe:inner") == [{"number": n, "text": "hello"} for n in range(3)]
     assert [each["ret"] for each in fields(rubato, "uretprobe:inner")] == [0, -1, -2]
     assert "sys_rmdir+0x" in rubato("print", "trace", "-e", "kretprobe:*").stdout
@@ -112,20 +118,20 @@ def test_a_file_with_the_sections_of_go_takes_no_uretprobe(tracer, host):
     assert "it is a Go program" in refusal(tracer, "uretprobe:program:inner")
 
 
-def test_probes_of_a_killed_recorder_go_at_the_next_start_and_others_stay(tracer, rubato):
+def test_probes_of_a_killed_recorder_go_at_the_next_start_and_others_stay(tracer, rubato, rmdir):
     settings = f"""cd {TRACING}
         cat dynamic_events set_event tracing_on trace_clock current_tracer events/other/open/filter
         cat events/signal/signal_generate/filter"""
     try:
         before = tracer.run(f"""cd {TRACING}
-            echo 'p:other/open do_rmdir' >>kprobe_events
+            echo 'p:other/open {rmdir}' >>kprobe_events
             echo 'p:other/idle vfs_fsync' >>kprobe_events
             echo 'common_pid != 1' >events/other/open/filter
             echo 'sig == 99' >events/signal/signal_generate/filter
             echo other:open signal:signal_generate >set_event
             {settings}""").stdout
-        tracer.run("""
-            rubato record -e kprobe:do_rmdir,uprobe:call-chain:inner -o killed -- \\
+        tracer.run(f"""
+            rubato record -e kprobe:{rmdir},uprobe:call-chain:inner -o killed -- \\
                 sh -c 'kill -KILL $PPID' || true
             until [[ $(</sys/module/rubato/refcnt) == 0 ]]; do sleep 0.05; done""")
         assert definitions(tracer).count("rubato_probes/") == 2
@@ -133,13 +139,13 @@ def test_probes_of_a_killed_recorder_go_at_the_next_start_and_others_stay(tracer
         tracer.run("rubato record -e signal_generate -o swept -- true")
         assert tracer.run(settings).stdout == before
         # A trace that starts and ends meanwhile leaves a running one's probe alone.
-        tracer.run("""
-            rubato record -e kprobe:do_rmdir,signal_generate -o trace -- sh -ec '
-                rubato record -e kprobe:do_rmdir -o inner -- true
+        tracer.run(f"""
+            rubato record -e kprobe:{rmdir},signal_generate -o trace -- sh -ec '
+                rubato record -e kprobe:{rmdir} -o inner -- true
                 rmdir /no/such || kill -CONT $$'""")
-        assert len(fields(rubato, "kprobe:do_rmdir")) == 1
+        assert len(fields(rubato, f"kprobe:{rmdir}")) == 1
         assert 18 in [each["sig"] for each in fields(rubato, "signal:signal_generate")]
         assert tracer.run(settings).stdout == before
-        assert "open: (do_rmdir" in tracer.run(f"cat {TRACING}/trace").stdout
+        assert f"open: ({rmdir}" in tracer.run(f"cat {TRACING}/trace").stdout
     finally:
         tracer.run(f"echo 0 >{TRACING}/events/signal/signal_generate/filter")

@@ -65,11 +65,11 @@ def test_kernel_dir_chooses_the_kernel(tmp_path):
     assert f"/lib/modules/{newer.release}/extra/rubato.ko" in installed
 
 
-@pytest.mark.parametrize("arch, machine", [
+@pytest.mark.parametrize("arch, elf_name", [
     ("arm64", "AArch64"), pytest.param("armhf", "ARM", marks=pytest.mark.slow)])
-def test_the_module_builds_for_arm_on_the_newest_kernel(arch, machine):
+def test_the_module_builds_for_arm_on_the_newest_kernel(arch, elf_name):
     module = build.module(kernel.get("newest", arch, bootable=False), "rubato")
-    assert f" {machine}\n" in run("readelf", "--file-header", module).stdout
+    assert f" {elf_name}\n" in run("readelf", "--file-header", module).stdout
 
 
 def test_user_space_alone_needs_no_headers(tmp_path):
