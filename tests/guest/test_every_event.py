@@ -98,7 +98,7 @@ def is_unassigned(theirs, ours, column):
     return values and not any(any(value) if isinstance(value, bytes) else value for value in values)
 
 
-def check_values(theirs, ours, bridged):
+def check_values(theirs, ours, bridged, info):
     unassigned, different = [], []
     for name, rows in theirs.items():
         columns = [0, 1]
@@ -110,8 +110,14 @@ def check_values(theirs, ours, bridged):
         different += [(name, row) for row in lacking(rows, ours[name], columns)]
     # Such as fib_table_lookup's gw6, and the addresses in the neigh events.
     assert len(unassigned) <= 10, unassigned
+    # Linux 7.3 rearms a timer on its way out of an interrupt, where perf may still be busy.
+    withheld = [row for name, row in different if name == "timer:hrtimer_rearm"]
+    if withheld:
+        assert len(withheld) <= info["lost"]
+        assert ("timer:hrtimer_rearm", "perf_busy", True) in [
+            (each["event"], each["cause"], each["counted"]) for each in info["incomplete"]]
     # Of some 20,000. Very seldom an interrupt between the two probes changes a value.
-    assert len(different) <= 2, different[:20]
+    assert len(different) - len(withheld) <= 2, different[:20]
 
 
 def check_attached(folder, warnings):
@@ -149,5 +155,5 @@ def test_everything_is_recorded_as_ftrace_sees_it(tracer, rubato, host):
     ours = rubato_events(rubato.events("trace"), bridged)
     assert {"ext4", "jbd2", "block", "tcp", "net", "kmem", "task", "timer"} <= {
         name.split(":")[0] for name in theirs}
-    check_values(theirs, ours, bridged)
+    check_values(theirs, ours, bridged, info)
     assert any(row[0] == 1 for rows in ours.values() for row in rows)

@@ -19,6 +19,8 @@ OLDER = re.sub(r"\d", "0", VERSION)
 
 def older(guest, path, *lacking):
     data = path.read_bytes().replace(VERSION.encode(), OLDER.encode())
+    if path.suffix == ".ko":  # a compiler may copy so short a text by words in the code itself
+        data = data.replace(VERSION[:4].encode(), OLDER[:4].encode())
     for name in (f"{word}\0".encode() for word in lacking):
         assert name in data
         data = data.replace(name, b"?" + name[1:])
