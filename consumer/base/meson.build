@@ -7,12 +7,13 @@ base_lib = static_library(
     'error.c',
     'host.c',
     'intern.c',
+    'json_parse.c',
     'nearest.c',
     'read_at.c',
     'value.c',
   ),
-  dependencies: [bsd_dep, threads_dep],
+  dependencies: [bsd_dep, json_c_dep, threads_dep],
   gnu_symbol_visibility: 'hidden',
 )
-base_dep = declare_dependency(link_with: base_lib, dependencies: [bsd_dep, threads_dep])
+base_dep = declare_dependency(link_with: base_lib, dependencies: [bsd_dep, json_c_dep, threads_dep])
 consumer_deps += base_dep

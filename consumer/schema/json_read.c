@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "consumer/base/json_parse.h"
 #include "consumer/schema/fixed.h"
 #include "consumer/schema/internal.h"
 #include "consumer/schema/seal.h"
@@ -348,15 +349,15 @@ bool schema_json_fits(const char *text, size_t length)
 static struct json_object *parse_json(struct parser *parser, const char *text, size_t length)
 {
 	struct json_tokener *tokener = json_tokener_new_ex(DEPTH_MAX);
+	struct json_object *root = NULL;
 	enum json_tokener_error status;
-	struct json_object *root;
 
 	if (!tokener) {
 		check_added(parser, -ENOMEM);
 		return NULL;
 	}
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-	root = json_tokener_parse_ex(tokener, text, length);
+	if (json_parse_strictly(tokener, 0, text, length, &root))
+		check_added(parser, -ENOMEM);
 	status = json_tokener_get_error(tokener);
 	if (status == json_tokener_continue)
 		fail(parser, -EBADMSG, "its JSON is cut short");

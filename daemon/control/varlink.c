@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <time.h>
 
+#include "consumer/base/json_parse.h"
 #include "consumer/format/escape.h"
 
 #define DEPTH_MAX 16
@@ -153,13 +154,15 @@ static int parse(const char *text, size_t size, json_object **message, struct er
 	json_tokener *parser = json_tokener_new_ex(DEPTH_MAX);
 	CLEANUP(json_object_put) json_object *parsed = NULL;
 	enum json_tokener_error fault;
+	int ret;
 
 	if (!parser)
 		return error_no_memory(error);
-	json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-	parsed = json_tokener_parse_ex(parser, text, size);
+	ret = json_parse_strictly(parser, JSON_TOKENER_VALIDATE_UTF8, text, size, &parsed);
 	fault = json_tokener_get_error(parser);
 	json_tokener_free(parser);
+	if (ret)
+		return error_no_memory(error);
 	if (!json_object_is_type(parsed, json_type_object))
 		return error_set(error, -EBADMSG, "the message is no JSON object in UTF-8%s%s",
 				 fault ? ": " : "", fault ? json_tokener_error_desc(fault) : "");
