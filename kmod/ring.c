@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* One CPU's ring: its memory, waking its reader and reaching it from afar. */
 #include <linux/cpu.h>
+#include <linux/kmemleak.h>
 #include <linux/mm.h>
 #include <linux/poll.h>
 #include <linux/sched/signal.h>
@@ -61,6 +62,28 @@ void rubato_cpu_ring_take_turn(struct rubato_cpu_ring *ring, void (*function)(vo
 	raw_spin_unlock_irqrestore(&ring->untraced, flags);
 }
 
+#define RING_ORDER get_order(sizeof(struct rubato_cpu_ring))
+
+/*
+ * A crash dump needs the ring's state. A makedumpfile that is older than the kernel can take a
+ * slab for a program's data and leave it out, so the ring has plain pages of its own.
+ */
+static struct rubato_cpu_ring *alloc_ring(int node)
+{
+	struct page *page = alloc_pages_node(node, GFP_KERNEL | __GFP_ZERO, RING_ORDER);
+
+	if (!page)
+		return NULL;
+	kmemleak_alloc(page_address(page), sizeof(struct rubato_cpu_ring), 1, GFP_KERNEL);
+	return page_address(page);
+}
+
+static void free_ring(struct rubato_cpu_ring *ring)
+{
+	kmemleak_free(ring);
+	free_pages((unsigned long)ring, RING_ORDER);
+}
+
 struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsigned int cpu,
 					       enum rubato_channel channel)
 {
@@ -79,14 +102,14 @@ struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsig
 
 	if (node != NUMA_NO_NODE && !node_online(node))
 		node = NUMA_NO_NODE;
-	ring = kzalloc_node(sizeof(*ring), GFP_KERNEL, node);
+	ring = alloc_ring(node);
 	config.nested = kvzalloc_node(config.subbuf_count * sizeof(u32), GFP_KERNEL, node);
 	if (ring && config.nested)
 		error = rubato_pages_alloc(&ring->pages, config.subbuf_size * config.subbuf_count,
 					   node);
 	if (error) {
 		kvfree(config.nested);
-		kfree(ring);
+		free_ring(ring);
 		return ERR_PTR(error);
 	}
 
@@ -112,7 +135,7 @@ void rubato_cpu_ring_free(struct rubato_cpu_ring *ring)
 	irq_work_sync(&ring->wake);
 	rubato_pages_free(&ring->pages);
 	kvfree(ring->ring.nested);
-	kfree(ring);
+	free_ring(ring);
 }
 
 struct cut_call {

@@ -57,7 +57,7 @@ static int list_ring(struct rubato_root_pages *own, struct rubato_cpu_ring *ring
 	if (error)
 		return error;
 	entries[own->ring_count++] = (struct rubato_root_ring){
-		.state = virt_to_phys(&ring->ring.state), /* from kmalloc(), so in one piece */
+		.state = virt_to_phys(&ring->ring.state), /* the ring is in one piece */
 		.data = frame_of(lists, 0),
 		.channel = channel,
 		.cpu = ring->cpu,
