@@ -96,7 +96,8 @@ def test_status_counts_what_is_stored(daemon, guest, rubato):
     samples = dict(line.split() for line in metrics.splitlines() if not line.startswith("#"))
     assert samples['rubato_events_total{trace="log"}'] == str(log["events"])
     assert samples['rubato_healthy{trace="flight"}'] == samples['rubato_paused{trace="log"}'] == "1"
-    described = re.findall(r"^  (\w+):", (ROOT / INTERFACE).read_text(), re.M)
+    trace_type = re.search(r"^type Trace \(.*?^\)", (ROOT / INTERFACE).read_text(), re.M | re.S)[0]
+    described = re.findall(r"^  (\w+):", trace_type, re.M)
     assert set(flight) == set(described)
 
 

@@ -39,7 +39,8 @@ def test_reset_undoes_a_test(guest):
         pgrep -c sleep || true"""
     before = guest.run(state).stdout
     guest.insmod("empty_probe", sched=True)
-    guest.run("""mount -t tmpfs none /mnt; cd /mnt; setsid sleep 100 &
+    guest.run("""mount -t tmpfs none /dev/shm; mount -t tmpfs none /mnt; cd /mnt
+        setsid sleep 100 &
         echo 0 >/sys/devices/system/cpu/cpu1/online; echo 999 >/proc/sys/kernel/pid_max
         cd /sys/kernel/tracing; echo sched_switch >set_event; echo mono >trace_clock; >/tmp/file""")
     assert guest.run(state).stdout != before

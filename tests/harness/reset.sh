@@ -7,7 +7,7 @@ state=/.clean
 tracing=/sys/kernel/tracing
 
 remember() {
-	local file name path
+	local file name id
 	declare -A settings modules mounts
 	for file in /sys/devices/system/cpu/cpu*/online /sys/kernel/security/lockdown \
 		/proc/sys/kernel/{pid_max,perf_event_paranoid,kptr_restrict,modules_disabled} \
@@ -16,7 +16,7 @@ remember() {
 		read -r "settings[$file]" <"$file"
 	done
 	while read -r name _; do modules[$name]=1; done </proc/modules
-	while read -r _ path _; do mounts[$path]=1; done </proc/mounts
+	while read -r id _; do mounts[$id]=1; done </proc/self/mountinfo
 	declare -p settings modules mounts >$state
 }
 
@@ -58,10 +58,11 @@ restore_tracing() {
 }
 
 restore_mounts_and_modules() {
-	local name path added=()
-	while read -r _ path _; do
-		[[ ${mounts[$path]} ]] || added=("$path" "${added[@]}")
-	done </proc/mounts
+	local name id path added=()
+	# By id, since a mount may cover another.
+	while read -r id _ _ _ path _; do
+		[[ ${mounts[$id]} ]] || added=("$path" "${added[@]}")
+	done </proc/self/mountinfo
 	((${#added[@]} == 0)) || umount "${added[@]}"
 
 	# The newest is listed first, so users go before what they use.
