@@ -15,12 +15,9 @@ from .channel import GuestLost
 
 TRIES = 8  # a new guest has all its code to translate, so one fault makes another likely
 
-# The oops's head, the lines about the machine, its own address, and that address's bytes.
-OOPS = re.compile(r"""
-    (?:\[[ \d.]+\]\ )?(?:Oops:\ )?int3:\ 0000\ \[\#1\].*\n
-    (?:(?!.*(?:RIP:|Code:|\[\#\d)).*\n){0,5}
-    .*RIP:\ 0010:(?P<place>\S+).*\n
-    .*Code:\ (?:[0-9a-f]{2}\ )*(?P<byte>[0-9a-f]{2})\ <""", re.VERBOSE)
+OOPS = re.compile(r"([\w ]+): [0-9a-f]+ \[#\d+\]")
+# The byte before the address that an oops or one of its frames gives.
+BYTE_BEFORE = re.compile(r"Code: (?:(?:[0-9a-f]{2} )*([0-9a-f]{2}) <|Unable .* 0xffff)")
 # What the kernel itself says of a CPU in the loop.
 SYMPTOM_OF_LOOP = re.compile(r".*(soft lockup|detected (expedited )?stall)")
 
@@ -37,11 +34,20 @@ class StaleAtBoot(GuestLost):
 
 
 def find_oops(trouble: str) -> str:
-    """Describes such an oops, if the text begins with one."""
-    oops = OOPS.match(trouble)
-    if not oops or oops["byte"] == "cc":
+    """Describes such an oops, if the text begins with one.
+
+    Several CPUs can hit one breakpoint, and their lines then mix. So there must be no other kind
+    of oops, and no byte that is a breakpoint or could not be read.
+    """
+    kinds = {kind.strip() for kind in OOPS.findall(trouble)}
+    if "int3: 0000 [#1]" not in trouble.partition("\n")[0] or kinds != {"int3"}:
         return ""
-    return f"QEMU ran a breakpoint that is not in memory, before {oops['place']}"
+    place = re.search(r"RIP: 0010:(\S+)", trouble)
+    if not place or "Code: " not in trouble.partition("Call Trace:")[0]:
+        return ""
+    if {"cc", ""} & set(BYTE_BEFORE.findall(trouble)):
+        return ""
+    return f"QEMU ran a breakpoint that is not in memory, before {place[1]}"
 
 
 def find_loop(qemu) -> str:

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from itertools import chain
 
 import pytest
 
@@ -43,8 +44,12 @@ def test_only_linux_s_own_warning_is_passed_over():
 def oops(code, kind="int3", number=1):
     return (f"[ 1.4] Oops: {kind}: 0000 [#{number}] SMP\r\n[ 1.4] Hardware name: QEMU\r\n"
             f"[ 1.4] RIP: 0010:site+0x1/0x2\r\n[ 1.4] Code: {code}\r\n"
-            + "[ 1.4]  caller+0x1/0x2\r\n" * 5000
+            + "[ 1.4] Call Trace:\r\n" + "[ 1.4]  caller+0x1/0x2\r\n" * 5000
             + "[ 1.5] RIP: 0033:0x7f00\r\n[ 1.5] Code: 0f 05 <48> 3d\r\n")
+
+
+def mixed(*texts):
+    return "".join(chain(*zip(*(text.splitlines(True) for text in texts))))
 
 
 STALE, REAL = "00 eb <0a> 48", "00 cc <0a> 48"
@@ -52,8 +57,11 @@ STALE, REAL = "00 eb <0a> 48", "00 cc <0a> 48"
 
 @pytest.mark.parametrize("console, excused", [
     pytest.param(oops(STALE), True, id="stale"),
+    pytest.param(mixed(oops(STALE), oops(STALE, number=2)), True, id="stale on two CPUs"),
+    pytest.param(mixed(oops(STALE), oops(REAL, number=2)), False, id="beside a real one"),
+    pytest.param(oops(STALE).replace(f"Code: {STALE}", ""), False, id="without code of its own"),
     pytest.param(oops(REAL), False, id="real, with the caller's code after it"),
-    pytest.param(oops("Unable to access opcode bytes"), False, id="unreadable"),
+    pytest.param(oops("Unable to access opcode bytes at 0xffffffffc0000ff5."), False, id="unreadable"),
     pytest.param(oops(STALE, "invalid opcode"), False, id="no breakpoint"),
     pytest.param(oops(REAL) + oops(STALE, number=2), False, id="after an oops"),
     pytest.param("WARNING: CPU: 1\n" + oops(STALE), False, id="after a warning")])
