@@ -50,17 +50,18 @@ def check(command, names, separately=False, remedy=""):
         pytest.fail("".join(complaints)[:30000] + remedy, pytrace=False)
 
 
-def formatter():
-    """Debian 12's on every host, since each version lays some lines out in its own way."""
-    if apt.DEBIAN_12.is_the_hosts:
-        return "clang-format"
-    return sysroot.tools(apt.DEBIAN_12, "clang-format-14") / "usr/bin/clang-format-14"
+def llvm(tool):
+    """Debian 12's on every host, since each version objects to other things."""
+    root = Path("/")
+    if not apt.DEBIAN_12.is_the_hosts:
+        root = sysroot.tools(apt.DEBIAN_12, "clang-format-14", "clang-tidy-14")
+    return root / "usr/lib/llvm-14/bin" / tool
 
 
 def test_clang_format(files):
-    check([formatter(), "--dry-run", "--Werror", "--ferror-limit=1"],
+    check([llvm("clang-format"), "--dry-run", "--Werror", "--ferror-limit=1"],
           written_in(files, (".c", ".h", ".js", ".ts")),
-          remedy=f"\n{formatter()} -i FILE... mends these.")
+          remedy=f"\n{llvm('clang-format')} -i FILE... mends these.")
 
 
 def test_shellcheck(files):
@@ -93,7 +94,9 @@ def test_clang_tidy(files):
     if names:
         build.PLAIN.make({"rubato"})  # for the generated headers
     # Examples and benchmarks that meson does not build include the library's header as users do.
-    check(["clang-tidy", "--quiet", "-p", build.PLAIN.path,
+    tidy = llvm("clang-tidy")
+    resources = max(tidy.parents[1].glob("lib/clang/*"))
+    check([tidy, "--quiet", "-p", build.PLAIN.path, f"--extra-arg=-resource-dir={resources}",
            f"--extra-arg=-I{ROOT}/common/log/include"], names, separately=True)
 
 
