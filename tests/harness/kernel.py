@@ -47,7 +47,7 @@ class Kernel:
 
     @property
     def environment(self) -> dict[str, str]:
-        """In which to build its modules. That of another Debian release has its own compiler."""
+        """In which to build its modules. It has its own compiler if the host's will not do."""
         return {**os.environ, "PATH": f"{self.root}/compiler:{os.environ['PATH']}"}
 
 
@@ -95,13 +95,13 @@ def _fetch_headers(root: Path, series: str, arch: str) -> Kernel:
     kernel = Kernel(root, release.removeprefix("linux-headers-"), arch)
     makefile = kernel.headers / "Makefile"
     makefile.write_text(re.sub(r"(?<=[ =])/usr/src/", f"{root}/usr/src/", makefile.read_text()))
-    if not suite.is_the_hosts:
-        _fetch_compiler(kernel, suite, kbuild)
+    gcc = re.search(r"gcc-\d+", (kernel.headers / ".kernelvariables").read_text())[0]
+    if not suite.is_the_hosts or not shutil.which(f"{ARCHES[arch].triplet}-{gcc}"):
+        _fetch_compiler(kernel, suite, gcc, kbuild)
     return kernel
 
 
-def _fetch_compiler(kernel: Kernel, suite: apt.Suite, kbuild: set[str]) -> None:
-    gcc = re.search(r"gcc-\d+", (kernel.headers / ".kernelvariables").read_text())[0]
+def _fetch_compiler(kernel: Kernel, suite: apt.Suite, gcc: str, kbuild: set[str]) -> None:
     if kernel.arch != HOST:
         gcc += f"-{ARCHES[kernel.arch].triplet}"
     libraries = sorted(name for name in apt.dependencies(suite, HOST, kbuild)
