@@ -8,6 +8,12 @@ CHAIN = ["inner", "middle", "outer", "main"]
 one_kernel = pytest.mark.machine(kernel="6.1")
 
 
+@pytest.fixture(autouse=True)
+def random_addresses(guest):
+    """As on a real machine. Guests go without, for speed."""
+    guest.run("echo 2 >/proc/sys/kernel/randomize_va_space")
+
+
 def record(guest, options, command, trace="trace"):
     """The program exists only in the guest's memory."""
     guest.run(f"""

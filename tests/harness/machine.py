@@ -126,6 +126,9 @@ class Machine:
     def _kernel_arguments(self, arch):
         words = [f"console={arch.console}", "loglevel=5", "panic=-1", "mitigations=off",
                  "no_timer_check", "cryptomgr.notests", "sysctl.kernel.hung_task_timeout_secs=60"]
+        if not self.cold:
+            # QEMU translates a library anew at each address, which doubles the cost of an exec.
+            words.append("norandmaps")
         if self.foreign:
             return " ".join([*words, self.append])
         if not self.old_cpu:

@@ -11,7 +11,8 @@ remember() {
 	declare -A settings modules mounts
 	for file in /sys/devices/system/cpu/cpu*/online /sys/kernel/security/lockdown \
 		/proc/sys/kernel/{pid_max,perf_event_paranoid,kptr_restrict,modules_disabled} \
-		/proc/sys/kernel/{sched_rt_runtime_us,hostname} /proc/sys/vm/overcommit_memory \
+		/proc/sys/kernel/{sched_rt_runtime_us,hostname,randomize_va_space} \
+		/proc/sys/vm/overcommit_memory \
 		"$tracing"/{tracing_on,current_tracer,trace_clock}; do
 		read -r "settings[$file]" <"$file"
 	done
