@@ -61,7 +61,8 @@ STALE, REAL = "00 eb <0a> 48", "00 cc <0a> 48"
     pytest.param(mixed(oops(STALE), oops(REAL, number=2)), False, id="beside a real one"),
     pytest.param(oops(STALE).replace(f"Code: {STALE}", ""), False, id="without code of its own"),
     pytest.param(oops(REAL), False, id="real, with the caller's code after it"),
-    pytest.param(oops("Unable to access opcode bytes at 0xffffffffc0000ff5."), False, id="unreadable"),
+    pytest.param(oops("Unable to access opcode bytes at 0xffffffffc0000ff5."),
+                 False, id="unreadable"),
     pytest.param(oops(STALE, "invalid opcode"), False, id="no breakpoint"),
     pytest.param(oops(REAL) + oops(STALE, number=2), False, id="after an oops"),
     pytest.param("WARNING: CPU: 1\n" + oops(STALE), False, id="after a warning")])
