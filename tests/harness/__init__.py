@@ -11,6 +11,10 @@ BUILD = Path(os.environ.get("RUBATO_BUILD_DIR") or ROOT / "build-tests").resolve
 # Debian keeps depmod and modprobe off an ordinary user's PATH.
 os.environ["PATH"] += ":/usr/sbin:/sbin"
 
+# All checkouts share what was compiled before. Kbuild finds ccache on the PATH.
+os.environ["PATH"] = f"/usr/lib/ccache:{os.environ['PATH']}"
+os.environ.update(CCACHE_DIR=str(CACHE / "ccache"), CCACHE_BASEDIR=str(ROOT), CCACHE_NOHASHDIR="1")
+
 
 class HarnessError(Exception):
     """A failure whose message says all there is to say."""
