@@ -63,8 +63,9 @@ def check_ended_programs_get_names(guest):
         chmod +x /tmp/tell
         rubato start names -e mark --profile 99 -o /tmp/names --hook /tmp/tell
         /tmp/brief -c 'for i in {1..20000}; do :; done'
-        rubato stop names; cp -r /tmp/names .
-        until cat /tmp/caps; do sleep 0.1; done 2>/dev/null
+        rubato stop names
+        while [ -e /tmp/names/*/rubato/hook-due ]; do sleep 0.1; done
+        cp -r /tmp/names .; cat /tmp/caps
         grep -h ^Cap /proc/$(systemctl show rubatod --value -p MainPID)/task/*/status || true""")
     assert "no names" not in result.stderr
     sets = [int(line.split()[1], 16) for line in result.stdout.splitlines() if "Bnd" not in line]
