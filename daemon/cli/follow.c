@@ -25,6 +25,7 @@ struct cursor {
 	u64 sequence; /* of the last item, and */
 	u32 position; /* one more than its position */
 	u64 losses; /* the loss_key() up to which they are told */
+	u64 doubted; /* the loss_key() that got a second look */
 	u64 done; /* packets before this one need no reading */
 };
 
@@ -33,6 +34,7 @@ struct follow {
 	int argc;
 	char **argv;
 	bool live;
+	bool looks_again; /* this round has held packets back */
 	struct window_reach reach;
 	u64 fingerprint;
 	struct cursor *cursors;
@@ -71,6 +73,19 @@ static u64 loss_key(const struct packet_entry *packet)
 	return 2 * packet->sequence + packet_is_empty(packet) + 1;
 }
 
+/*
+ * Chunks are indexed one after another, so one that ends meanwhile seems to lack its last packets.
+ * Once the next one's opening has been seen, a second look finds all that there will ever be.
+ */
+static bool needs_second_look(const struct follow *follow, const struct cursor *cursor,
+			      const struct packet_entry *packet)
+{
+	if (follow->live || follow->reach.final)
+		return false;
+	return packet->lost && (packet->flags & RUBATO_PACKET_OPENING) &&
+	       loss_key(packet) > MAX(cursor->losses, cursor->doubted);
+}
+
 /* Leaves in the index only what is unread, and the losses that this round is to tell. */
 static void trim_stream(struct follow *follow, struct trace_stream *stream, struct cursor *cursor)
 {
@@ -81,6 +96,11 @@ static void trim_stream(struct follow *follow, struct trace_stream *stream, stru
 	for (size_t i = 0; i < stream->count; i++) {
 		struct packet_entry packet = stream->packets[i];
 
+		if (needs_second_look(follow, cursor, &packet)) {
+			cursor->doubted = loss_key(&packet);
+			follow->looks_again = true;
+			break;
+		}
 		if (loss_key(&packet) <= told || packet.time > follow->reach.time)
 			packet.lost = packet.written = 0;
 		else if (packet.lost || packet.written)
@@ -118,6 +138,7 @@ static int begin_round(struct follow *follow, struct error *error)
 	CLEANUP(rubato_reader_free) struct rubato_reader *earlier = TAKE(reading->reader);
 	struct rubato_trace *trace = reading->trace;
 
+	follow->looks_again = false;
 	for (size_t i = 0; i < follow->count; i++)
 		follow->cursors[i].stream = NULL;
 	for (size_t i = 0; i < trace->stream_count; i++) {
@@ -198,7 +219,7 @@ static int look(struct follow *follow, struct rubato_trace **trace, struct error
 
 	if (news < 0)
 		return error_errno(error, news, "cannot read the log");
-	if (!has_changed(follow) && news != LOG_NEW_CLASSES)
+	if (!has_changed(follow) && !follow->looks_again && news != LOG_NEW_CLASSES)
 		return news;
 	if (trace_open((const char *const *)follow->argv, follow->argc, &opened, &failure)) {
 		if (news ||
@@ -275,7 +296,7 @@ int follow_wait(struct follow *follow, struct error *error)
 	int ret;
 
 	if (follow->reach.final ||
-	    (selection->has_until &&
+	    (selection->has_until && !follow->looks_again &&
 	     (follow->live ? follow->reach.time : reading->trace->end) > selection->until))
 		return FOLLOW_END;
 	if (!follow->live)

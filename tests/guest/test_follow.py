@@ -104,6 +104,7 @@ def test_a_folder_is_followed_across_chunks(daemon, guest, rubato):
     job.signal()
     job.wait(check=False)
     assert job.stderr == ""
+    assert [record for record in records(job) if record["event"] != "rubato:mark"] == []
     texts = [record["fields"]["text"] for record in records(job)]
     assert sorted(texts) == sorted(marks(rubato, "out"))
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import struct
+import subprocess
 from random import Random
 
 import pytest
@@ -58,6 +59,25 @@ def test_chunks_read_as_one_or_alone(traces, rubato):
     assert story(rubato, "all") == story(rubato, "all/a", "all", "all/") == [1, 2, 3, 4, 5, 6]
     assert story(rubato, "all/b") == [3, 4, 5]
     assert story(rubato, "all/a", "all/c") == [1, 2, "lost 3", 6]
+
+
+@pytest.mark.parametrize("ends_meanwhile, between", [(True, 9000), (False, "rubato:lost")])
+def test_a_follower_looks_again_at_a_chunk_that_seems_cut(traces, host, ends_meanwhile, between):
+    """The first look fills the pipe, so the follower waits there until its output is read."""
+    ring, early = Ring(), list(range(1, 5001))
+    start = [ring.edge(OPENING, 1), ring.numbered(*early)]
+    end = [ring.numbered(9000), ring.edge(CLOSING, 9000)]
+    file = traces.write("all/1", start) / "events_0"
+    traces.write("all/2", chunk(ring, 9001))
+    command = ["timeout", "60", "rubato", "print", "--follow", "all", "--format", "json"]
+    with subprocess.Popen(command, cwd=host.dir, env=host.env, stdout=subprocess.PIPE) as follower:
+        lines = [follower.stdout.readline()]
+        if ends_meanwhile:
+            file.write_bytes(b"".join(start + end))
+        lines += [follower.stdout.readline() for _ in range(len(early) + 1)]
+        follower.terminate()
+    shown = [line["fields"].get("ret", line["event"]) for line in map(json.loads, lines)]
+    assert shown == [*early, between, 9001]
 
 
 def test_overlapping_snapshots_count_once(traces, rubato):
