@@ -1,20 +1,13 @@
 # SPDX-License-Identifier: MIT
 # What rubato and rubatod share. A folder below adds its files to this list.
-daemon_sources = files(
-  'kernelfs.c',
-  'mark.c',
-  'module.c',
-  'option.c',
-)
+daemon_sources = []
 daemon_deps = [consumer_deps, json_c_dep, threads_dep, traceevent_dep]
 
-subdir('advice')
-subdir('control')
-subdir('doctor')
+subdir('base')
 subdir('events')
-subdir('rules')
-subdir('symbols')
+subdir('recorder')
 subdir('trace')
+subdir('control')
 
 daemon_lib = static_library('daemon', daemon_sources, dependencies: daemon_deps)
 daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)

@@ -4,7 +4,7 @@
 
 #include <time.h>
 
-#include "consumer/base/value.h"
+#include "consumer/base/text/value.h"
 
 #define CLOCK_NEVER (~0ULL)
 

@@ -3,7 +3,7 @@
 #ifndef RUBATO_PLUGIN_CHANNEL_H
 #define RUBATO_PLUGIN_CHANNEL_H
 
-#include "consumer/advice/advice.h"
+#include "consumer/plugin/advice.h"
 
 /* The worker's descriptors. */
 struct channels {

@@ -7,7 +7,7 @@
 #define RUBATO_PLUGIN_HOST_H
 
 #include "consumer/plugin/worker.h"
-#include "consumer/receive/observer.h"
+#include "consumer/store/receive/observer.h"
 
 struct plugin_host;
 

@@ -10,8 +10,8 @@
 
 #include "consumer/base/array.h"
 #include "consumer/plugin/channel.h"
-#include "consumer/reader/stack.h"
-#include "consumer/symbols/symbols.h"
+#include "consumer/read/reader/stack.h"
+#include "consumer/read/symbols/symbols.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)
 #define WINDOW (256 << 10)

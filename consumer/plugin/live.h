@@ -3,7 +3,7 @@
 #ifndef RUBATO_PLUGIN_LIVE_H
 #define RUBATO_PLUGIN_LIVE_H
 
-#include "consumer/reader/reader.h"
+#include "consumer/read/reader/reader.h"
 
 /* An item of this kind says only that the trace has reached its time. */
 #define LIVE_ITEM_LINE ((enum rubato_item_kind)0x100)

@@ -7,7 +7,7 @@
 #include <limits.h>
 
 #include "consumer/base/cleanup.h"
-#include "consumer/base/nearest.h"
+#include "consumer/base/text/nearest.h"
 
 #define SUFFIX ".so"
 

@@ -5,7 +5,7 @@
 
 #include <glob.h>
 
-#include "consumer/advice/advice.h"
+#include "consumer/plugin/advice.h"
 
 #define PLUGIN_SPEC_MAX 4096
 

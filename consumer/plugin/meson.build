@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
 plugin_folder = get_option('prefix') / get_option('libdir') / 'rubato' / 'plugins'
-plugin_needs = [advice_dep, reader_dep, format_dep, threads_dep, dependency('dl')]
+plugin_needs = [reader_dep, threads_dep, dependency('dl')]
 plugin_lib = static_library(
   'plugin',
+  'advice.c',
   'control.c',
   'host.c',
   'live.c',
   'loader.c',
+  'policy.c',
   'process.c',
   'worker.c',
   c_args: '-DPLUGIN_FOLDER="@0@"'.format(plugin_folder),
@@ -21,4 +23,5 @@ plugin_host_dep = declare_dependency(
   link_args: get_option('analysis').allowed() ? [plugin_exports] : [],
   dependencies: plugin_needs,
 )
+consumer_deps += declare_dependency(link_with: plugin_lib, dependencies: plugin_needs)
 test_deps += plugin_host_dep

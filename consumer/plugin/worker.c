@@ -10,10 +10,10 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include "consumer/format/escape.h"
+#include "consumer/base/text/escape.h"
 #include "consumer/plugin/live.h"
 #include "consumer/plugin/loader.h"
-#include "consumer/reader/stack.h"
+#include "consumer/read/reader/stack.h"
 
 #define LINE_SIZE 2048
 /* After a longer gap, such as a suspend, only the last so many are given. */

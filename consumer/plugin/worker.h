@@ -4,7 +4,7 @@
 #define RUBATO_PLUGIN_WORKER_H
 
 #include "consumer/plugin/channel.h"
-#include "consumer/reader/reader.h"
+#include "consumer/read/reader/reader.h"
 
 /* A program that hosts plug-ins calls worker_main() if it is started under this name. */
 #define WORKER_NAME "rubato-plugin"

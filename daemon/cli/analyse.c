@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/cli/command.h"
+#include "daemon/base/command.h"
 #include "daemon/cli/hosting.h"
 #include "daemon/cli/reading.h"
 

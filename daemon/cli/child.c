@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "consumer/base/cleanup.h"
-#include "daemon/cli/message.h"
+#include "daemon/base/message.h"
 
 static void __attribute__((__noreturn__)) run(int gate, char **argv, const sigset_t *mask)
 {

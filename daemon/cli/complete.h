@@ -2,7 +2,7 @@
 #ifndef RUBATO_CLI_COMPLETE_H
 #define RUBATO_CLI_COMPLETE_H
 
-#include "daemon/cli/command.h"
+#include "daemon/base/command.h"
 
 /*
  * For the shells' completion. Prints what the last of `words` may be, a line each, or one of

@@ -2,9 +2,9 @@
 /* The commands that are one call to the daemon, and take no option. */
 #include "daemon/cli/control.h"
 
-#include "consumer/base/value.h"
-#include "daemon/cli/command.h"
-#include "daemon/cli/message.h"
+#include "consumer/base/text/value.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/control/spec.h"
 
 int control_check_name(const char *name, struct error *error)

@@ -2,9 +2,9 @@
 #include <json.h>
 
 #include "consumer/base/cleanup.h"
-#include "daemon/cli/command.h"
-#include "daemon/doctor/diagnosis.h"
-#include "daemon/module.h"
+#include "daemon/base/command.h"
+#include "daemon/recorder/module/diagnosis.h"
+#include "daemon/recorder/module/module.h"
 
 #define COUNTERS_MAX 32
 

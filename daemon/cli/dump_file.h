@@ -3,7 +3,7 @@
 #ifndef RUBATO_CLI_DUMP_FILE_H
 #define RUBATO_CLI_DUMP_FILE_H
 
-#include "consumer/dump/dump.h"
+#include "consumer/read/dump/dump.h"
 
 struct dump_file {
 	int fd;

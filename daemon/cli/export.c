@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/export/export.h"
+#include "consumer/present/export/export.h"
 
-#include "consumer/base/value.h"
-#include "daemon/cli/command.h"
-#include "daemon/cli/message.h"
+#include "consumer/base/text/value.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/reading.h"
 
 struct export_settings {

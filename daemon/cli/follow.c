@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "consumer/base/clock.h"
-#include "consumer/flat/source.h"
-#include "consumer/reader/log_source.h"
-#include "daemon/cli/message.h"
+#include "consumer/format/flat/source.h"
+#include "consumer/read/reader/log_source.h"
+#include "daemon/base/message.h"
 #include "daemon/control/spec.h"
 #include "daemon/control/window.h"
 

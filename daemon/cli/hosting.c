@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/cli/hosting.h"
 
-#include "daemon/cli/message.h"
+#include "daemon/base/message.h"
 
 #define FIELD(name) offsetof(struct hosting_options, name)
 

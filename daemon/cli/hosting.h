@@ -4,7 +4,7 @@
 #define RUBATO_CLI_HOSTING_H
 
 #include "consumer/plugin/host.h"
-#include "daemon/option.h"
+#include "daemon/base/option.h"
 
 struct hosting_options {
 	struct option_strings plugins;

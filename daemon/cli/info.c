@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <time.h>
 
-#include "consumer/base/value.h"
-#include "consumer/format/escape.h"
-#include "daemon/cli/command.h"
+#include "consumer/base/text/escape.h"
+#include "consumer/base/text/value.h"
+#include "daemon/base/command.h"
 #include "daemon/cli/info_stretches.h"
 #include "daemon/cli/info_time.h"
 #include "daemon/cli/info_triggers.h"

@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
-#include "consumer/base/value.h"
-#include "consumer/reader/stretches.h"
+#include "consumer/base/text/value.h"
+#include "consumer/read/reader/stretches.h"
 
 static void print_json(const struct stretches *stretches)
 {

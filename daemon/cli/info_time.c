@@ -3,9 +3,9 @@
 
 #include <sys/param.h>
 
-#include "consumer/base/value.h"
-#include "consumer/format/escape.h"
-#include "consumer/reader/reader.h"
+#include "consumer/base/text/escape.h"
+#include "consumer/base/text/value.h"
+#include "consumer/read/reader/reader.h"
 
 static const struct {
 	u32 bit;

@@ -2,9 +2,9 @@
 #include "daemon/cli/info_triggers.h"
 
 #include "common/payload.h"
-#include "consumer/base/value.h"
-#include "consumer/format/escape.h"
-#include "consumer/reader/reader.h"
+#include "consumer/base/text/escape.h"
+#include "consumer/base/text/value.h"
+#include "consumer/read/reader/reader.h"
 
 #define SHOWN_SIZE (ESCAPE_GROWTH * SCHEMA_NAME_MAX + 1)
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <json.h>
 
-#include "daemon/cli/command.h"
-#include "daemon/cli/message.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/events/selection.h"
 
 struct settings {

@@ -2,7 +2,7 @@
 #ifndef RUBATO_CLI_LISTING_H
 #define RUBATO_CLI_LISTING_H
 
-#include "consumer/search/listing.h"
+#include "consumer/present/text/listing.h"
 #include "daemon/cli/reading.h"
 
 /* Releases the lines for standard output, whose writing gave `ret`, and returns the result. */

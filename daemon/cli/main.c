@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "consumer/base/cleanup.h"
-#include "consumer/base/nearest.h"
+#include "consumer/base/text/nearest.h"
 #include "consumer/plugin/worker.h"
-#include "daemon/advice/settings.h"
-#include "daemon/cli/command.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/complete.h"
-#include "daemon/cli/message.h"
+#include "daemon/trace/advice/settings.h"
 
 #define LIST_COMMAND(name) &command_##name,
 #define LIST_NAME(name) #name,

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
 
-#include "daemon/cli/command.h"
+#include "daemon/base/command.h"
 #include "daemon/control/client.h"
-#include "daemon/mark.h"
+#include "daemon/recorder/module/mark.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127

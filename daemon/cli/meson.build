@@ -2,7 +2,6 @@
 rubato_sources = files(
   'analyse.c',
   'child.c',
-  'command.c',
   'complete.c',
   'control.c',
   'doctor.c',
@@ -18,7 +17,6 @@ rubato_sources = files(
   'listing.c',
   'main.c',
   'mark.c',
-  'message.c',
   'plugin.c',
   'print.c',
   'print_stretches.c',
@@ -39,12 +37,12 @@ rubato_deps = [plugin_host_dep, daemon_dep]
 
 if one_program
   parts = {'rubato': [rubato_sources, rubato_deps], 'rubatod': [rubatod_sources, rubatod_deps]}
-  rubato_sources = files('../one_program.c')
+  rubato_sources = files('one_program.c')
   foreach name, part : parts
     renamed = static_library(
       name + '-main',
       part[0],
-      c_args: ['-Dmain=' + name + '_main', '-include', 'daemon/one_program.h'],
+      c_args: ['-Dmain=' + name + '_main', '-include', 'daemon/cli/one_program.h'],
       dependencies: part[1],
     )
     rubato_deps += declare_dependency(link_with: renamed, dependencies: part[1])

@@ -4,8 +4,8 @@
 
 #include "consumer/base/cleanup.h"
 #include "consumer/plugin/control.h"
-#include "daemon/cli/command.h"
-#include "daemon/cli/message.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 
 struct settings {
 	char *control;

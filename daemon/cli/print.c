@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <signal.h>
 
-#include "consumer/base/value.h"
-#include "consumer/format/printer.h"
-#include "daemon/cli/command.h"
+#include "consumer/base/text/value.h"
+#include "consumer/present/text/printer.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/follow.h"
 #include "daemon/cli/listing.h"
-#include "daemon/cli/message.h"
 #include "daemon/cli/print_stretches.h"
 
 struct print_settings {

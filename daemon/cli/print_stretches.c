@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <sys/param.h>
 
-#include "daemon/cli/message.h"
+#include "daemon/base/message.h"
 
 void cleanup_print_stretches(struct print_stretches *stretches)
 {

@@ -3,8 +3,8 @@
 #ifndef RUBATO_CLI_PRINT_STRETCHES_H
 #define RUBATO_CLI_PRINT_STRETCHES_H
 
-#include "consumer/format/printer.h"
-#include "consumer/reader/stretches.h"
+#include "consumer/present/text/printer.h"
+#include "consumer/read/reader/stretches.h"
 #include "daemon/cli/reading.h"
 
 /* Starts zeroed, under CLEANUP(print_stretches). */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/cli/reading.h"
 
-#include "consumer/schema/pattern.h"
-#include "consumer/timing/when.h"
-#include "daemon/cli/message.h"
+#include "consumer/format/schema/pattern.h"
+#include "consumer/read/timing/when.h"
+#include "daemon/base/message.h"
 
 #define FIELD(name) offsetof(struct reading_options, name)
 

@@ -3,9 +3,9 @@
 #ifndef RUBATO_CLI_READING_H
 #define RUBATO_CLI_READING_H
 
-#include "consumer/reader/history.h"
-#include "consumer/reader/reader.h"
-#include "daemon/option.h"
+#include "consumer/read/reader/history.h"
+#include "consumer/read/reader/reader.h"
+#include "daemon/base/option.h"
 
 struct reading_options {
 	struct option_strings events;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <signal.h>
 
-#include "consumer/base/value.h"
-#include "consumer/receive/receiver.h"
-#include "daemon/cli/command.h"
+#include "consumer/base/text/value.h"
+#include "consumer/store/receive/receiver.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/hosting.h"
-#include "daemon/cli/message.h"
 #include "daemon/trace/options.h"
 
 struct settings {

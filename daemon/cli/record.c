@@ -3,10 +3,10 @@
 #include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
-#include "consumer/flat/block.h"
+#include "consumer/format/flat/block.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/child.h"
-#include "daemon/cli/command.h"
-#include "daemon/cli/message.h"
 #include "daemon/trace/trace.h"
 
 #define PATIENCE_SECONDS 3

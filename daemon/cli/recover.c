@@ -2,13 +2,13 @@
 #include <ctype.h>
 #include <fcntl.h>
 
-#include "consumer/base/value.h"
-#include "consumer/recover/recovery.h"
-#include "consumer/recover/roots.h"
-#include "consumer/sink/output.h"
-#include "daemon/cli/command.h"
+#include "consumer/base/text/value.h"
+#include "consumer/store/recover/recovery.h"
+#include "consumer/store/recover/roots.h"
+#include "consumer/store/sink/output.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/dump_file.h"
-#include "daemon/cli/message.h"
 
 struct settings {
 	char *output;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/base/value.h"
-#include "consumer/export/export.h"
-#include "daemon/cli/command.h"
-#include "daemon/cli/message.h"
+#include "consumer/base/text/value.h"
+#include "consumer/present/export/export.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 
 struct settings {
 	char *output;

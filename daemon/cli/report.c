@@ -4,11 +4,11 @@
 #include <sys/param.h>
 
 #include "common/terminal.h"
-#include "consumer/export/file.h"
-#include "consumer/page/page.h"
-#include "consumer/report/make.h"
-#include "daemon/cli/command.h"
-#include "daemon/cli/message.h"
+#include "consumer/analysis/report/make.h"
+#include "consumer/present/export/file.h"
+#include "consumer/present/page/page.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/reading.h"
 
 #define FINDINGS 5

@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "consumer/dump/dump.h"
-#include "daemon/cli/command.h"
+#include "consumer/read/dump/dump.h"
+#include "daemon/base/command.h"
 
 #define FIELD(name) offsetof(struct search_settings, name)
 

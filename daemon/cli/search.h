@@ -3,8 +3,8 @@
 #ifndef RUBATO_CLI_SEARCH_H
 #define RUBATO_CLI_SEARCH_H
 
-#include "consumer/format/printer.h"
-#include "consumer/search/needles.h"
+#include "consumer/present/text/printer.h"
+#include "consumer/read/scan/needles.h"
 #include "daemon/cli/reading.h"
 
 struct search_settings {

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <stdint.h>
 
-#include "consumer/base/value.h"
-#include "consumer/format/escape.h"
-#include "consumer/search/dump_search.h"
+#include "consumer/base/text/escape.h"
+#include "consumer/base/text/value.h"
+#include "consumer/read/scan/dump_search.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/dump_file.h"
-#include "daemon/cli/message.h"
 #include "daemon/cli/search.h"
 
 #define LINE_FRAME 256 /* room for all of a line but its string */

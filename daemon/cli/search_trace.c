@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/base/value.h"
+#include "consumer/base/text/value.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/listing.h"
-#include "daemon/cli/message.h"
 #include "daemon/cli/search.h"
 
 int search_trace(const struct search_settings *settings, int argc, char **argv, struct error *error)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/sink/output.h"
-#include "daemon/cli/command.h"
+#include "consumer/store/sink/output.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/control.h"
-#include "daemon/cli/message.h"
 #include "daemon/control/spool.h"
 
 struct settings {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "consumer/sink/folder.h"
-#include "daemon/cli/command.h"
+#include "consumer/store/sink/folder.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/control.h"
-#include "daemon/cli/message.h"
 #include "daemon/control/spec.h"
 
 static int prepend_folder(char **text, const char *quote, struct error *error)

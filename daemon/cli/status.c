@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/base/value.h"
-#include "daemon/cli/command.h"
+#include "consumer/base/text/value.h"
+#include "daemon/base/command.h"
+#include "daemon/base/message.h"
 #include "daemon/cli/control.h"
-#include "daemon/cli/message.h"
 
 enum format {
 	FORMAT_TEXT,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/control/spec.h"
 
-#include "consumer/sink/output.h"
+#include "consumer/store/sink/output.h"
 
 #include <string.h>
 

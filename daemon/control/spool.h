@@ -7,7 +7,7 @@
 #ifndef RUBATO_CONTROL_SPOOL_H
 #define RUBATO_CONTROL_SPOOL_H
 
-#include "consumer/sink/sink.h"
+#include "consumer/format/sink.h"
 #include "daemon/control/varlink.h"
 
 /* A sink for one thread at a time. */

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <time.h>
 
-#include "consumer/base/json_parse.h"
-#include "consumer/format/escape.h"
+#include "consumer/base/text/escape.h"
+#include "consumer/base/text/json_parse.h"
 
 #define DEPTH_MAX 16
 #define READ_SIZE 4096

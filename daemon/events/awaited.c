@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <sys/utsname.h>
 
-#include "consumer/schema/pattern.h"
+#include "consumer/format/schema/pattern.h"
 
 /* A line of modules.dep starts as in "kernel/fs/xfs/xfs.ko.xz:". */
 static bool is_line_of(const char *line, const char *module)

@@ -6,7 +6,7 @@
 
 #include "common/incomplete.h"
 #include "consumer/base/request.h"
-#include "consumer/schema/pattern.h"
+#include "consumer/format/schema/pattern.h"
 #include "daemon/events/dynamic.h"
 #include "daemon/events/tracefs.h"
 

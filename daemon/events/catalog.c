@@ -3,8 +3,8 @@
 
 #include <stdarg.h>
 
-#include "consumer/schema/fixed.h"
-#include "daemon/module.h"
+#include "consumer/format/schema/fixed.h"
+#include "daemon/recorder/module/module.h"
 
 #define GROWTH 512
 

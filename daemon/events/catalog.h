@@ -7,7 +7,7 @@
 #define RUBATO_DAEMON_EVENTS_CATALOG_H
 
 #include "consumer/base/error.h"
-#include "consumer/schema/schema.h"
+#include "consumer/format/schema/schema.h"
 
 struct catalog_event {
 	char *name; /* "group:name" */

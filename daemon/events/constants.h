@@ -3,7 +3,7 @@
 #ifndef RUBATO_DAEMON_EVENTS_CONSTANTS_H
 #define RUBATO_DAEMON_EVENTS_CONSTANTS_H
 
-#include "consumer/schema/schema.h"
+#include "consumer/format/schema/schema.h"
 
 /* Starts zeroed but for the first two. Each kind is read when it is first needed. */
 struct constants {

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <sys/file.h>
 
-#include "consumer/schema/pattern.h"
+#include "consumer/format/schema/pattern.h"
 #include "daemon/events/bridge.h"
 #include "daemon/events/probe_place.h"
 #include "daemon/events/tracefs.h"

@@ -3,7 +3,7 @@
 #ifndef RUBATO_DAEMON_EVENTS_HINTS_H
 #define RUBATO_DAEMON_EVENTS_HINTS_H
 
-#include "consumer/schema/schema.h"
+#include "consumer/format/schema/schema.h"
 #include "daemon/events/tracefs.h"
 
 struct hint {

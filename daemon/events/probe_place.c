@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
-#include "consumer/schema/pattern.h"
-#include "consumer/symbols/binary.h"
+#include "consumer/format/schema/pattern.h"
+#include "consumer/read/symbols/binary.h"
 
 /* What stands between the kind and the arguments. */
 static void copy_target(const char *pattern, char target[PATH_MAX])

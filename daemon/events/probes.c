@@ -5,9 +5,9 @@
 #include <bsd/string.h>
 
 #include "common/payload.h"
-#include "consumer/schema/layout.h"
+#include "consumer/format/schema/layout.h"
 #include "daemon/events/catalog.h"
-#include "daemon/module.h"
+#include "daemon/recorder/module/module.h"
 
 static const struct schema_symbol state_symbols[] = {
 	{ "R", 0, 0x1ff },     { "R+", 0x100, 0x1ff }, LAYOUT_BIT("S", 0x01), LAYOUT_BIT("D", 0x02),

@@ -3,7 +3,7 @@
 #ifndef RUBATO_DAEMON_EVENTS_PROBES_H
 #define RUBATO_DAEMON_EVENTS_PROBES_H
 
-#include "consumer/schema/schema.h"
+#include "consumer/format/schema/schema.h"
 
 extern const struct schema_class probe_classes[];
 extern const size_t probe_count;

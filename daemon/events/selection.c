@@ -3,7 +3,7 @@
 
 #include <sys/ioctl.h>
 
-#include "consumer/schema/pattern.h"
+#include "consumer/format/schema/pattern.h"
 #include "daemon/events/awaited.h"
 #include "daemon/events/bridge.h"
 #include "daemon/events/dynamic.h"

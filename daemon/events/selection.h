@@ -8,7 +8,7 @@
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/error.h"
-#include "consumer/schema/schema.h"
+#include "consumer/format/schema/schema.h"
 
 #define SELECTION_SAMPLE "rubato:sample"
 

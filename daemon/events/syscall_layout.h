@@ -3,7 +3,7 @@
 #ifndef RUBATO_DAEMON_EVENTS_SYSCALL_LAYOUT_H
 #define RUBATO_DAEMON_EVENTS_SYSCALL_LAYOUT_H
 
-#include "consumer/schema/schema.h"
+#include "consumer/format/schema/schema.h"
 
 struct tep_event;
 

@@ -2,7 +2,7 @@
 /* The kernel's own header: the C library hides O_LARGEFILE, and cannot be included beside it. */
 #include <linux/fcntl.h>
 
-#include "consumer/schema/layout.h"
+#include "consumer/format/schema/layout.h"
 #include "daemon/events/syscall_layout.h"
 
 /* clang-format off */

@@ -3,7 +3,7 @@
  * Each syscall is a pair of events, its entry and then its exit, which serves both ABIs. The last
  * pair is raw_syscalls: it stands for all the calls that are not recorded by name.
  */
-#include "consumer/schema/pattern.h"
+#include "consumer/format/schema/pattern.h"
 #include "daemon/events/catalog.h"
 #include "daemon/events/syscall_layout.h"
 #include "daemon/events/tracefs.h"

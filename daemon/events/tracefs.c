@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "consumer/base/error.h"
-#include "daemon/kernelfs.h"
+#include "daemon/base/kernelfs.h"
 
 #define FIRST_CAPACITY 16384
 

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "consumer/base/nearest.h"
+#include "consumer/base/text/nearest.h"
 #include "daemon/control/spec.h"
 #include "daemon/events/selection.h"
 #include "daemon/rubatod/ini_file.h"

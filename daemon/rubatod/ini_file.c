@@ -8,8 +8,8 @@
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/read_at.h"
-#include "consumer/base/value.h"
-#include "consumer/format/escape.h"
+#include "consumer/base/text/escape.h"
+#include "consumer/base/text/value.h"
 
 #define FILE_MAX (1U << 20)
 #define LINE_BYTES 16384

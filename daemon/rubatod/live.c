@@ -7,7 +7,7 @@
 #include <urcu/rculist.h>
 #include <urcu/urcu-memb.h>
 
-#include "consumer/base/nearest.h"
+#include "consumer/base/text/nearest.h"
 #include "daemon/rubatod/access.h"
 #include "daemon/rubatod/log.h"
 #include "daemon/rubatod/state.h"

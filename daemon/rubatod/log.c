@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/cli/message.h"
+#include "daemon/base/message.h"
 
 /* The variable alone proves nothing: a child whose output is redirected inherits it. */
 static bool goes_to_journal(void)

@@ -3,8 +3,7 @@
 #include <malloc.h>
 
 #include "common/abi.h"
-#include "daemon/advice/settings.h"
-#include "daemon/cli/command.h"
+#include "daemon/base/command.h"
 #include "daemon/rubatod/config.h"
 #include "daemon/rubatod/live.h"
 #include "daemon/rubatod/log.h"
@@ -13,6 +12,7 @@
 #include "daemon/rubatod/roster.h"
 #include "daemon/rubatod/server.h"
 #include "daemon/rubatod/state.h"
+#include "daemon/trace/advice/settings.h"
 
 #define LARGE_ALLOCATION (64 << 10)
 

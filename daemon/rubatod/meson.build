@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: MIT
 rubatod_sources = files(
-  '../cli/command.c',
-  '../cli/message.c',
   'access.c',
   'call.c',
   'config.c',

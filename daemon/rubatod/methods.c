@@ -2,8 +2,8 @@
 /* The methods of io.rubato.Control, and who may call each. */
 #include <fcntl.h>
 
-#include "daemon/mark.h"
-#include "daemon/module.h"
+#include "daemon/recorder/module/mark.h"
+#include "daemon/recorder/module/module.h"
 #include "daemon/rubatod/access.h"
 #include "daemon/rubatod/call.h"
 #include "daemon/rubatod/feed.h"

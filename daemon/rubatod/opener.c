@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 
 #include "daemon/control/varlink.h"
-#include "daemon/symbols/processes.h"
+#include "daemon/trace/names/processes.h"
 
 #define SHED_VARIABLE "RUBATO_SHED_ADMIN"
 #define ADMIN (1ULL << CAP_SYS_ADMIN)

@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "daemon/module.h"
+#include "daemon/recorder/module/module.h"
 #include "daemon/rubatod/config.h"
 #include "daemon/rubatod/live.h"
 #include "daemon/rubatod/log.h"

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
-#include "consumer/base/value.h"
+#include "consumer/base/text/value.h"
 #include "daemon/rubatod/access.h"
 #include "daemon/rubatod/state.h"
 #include "daemon/rubatod/worker.h"

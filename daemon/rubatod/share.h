@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "consumer/sink/space.h"
+#include "consumer/store/sink/space.h"
 
 /* For each user. Zero is a tenth of what the machine has. */
 void share_set_limits(u64 memory, u64 disk);

@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "consumer/sink/output.h"
+#include "consumer/store/sink/output.h"
 #include "daemon/rubatod/state.h"
 
 static u64 largest_ring(const struct ring_set *set)

@@ -3,7 +3,7 @@
 
 #include "common/bridge.h"
 #include "daemon/events/dynamic.h"
-#include "daemon/module.h"
+#include "daemon/recorder/module/module.h"
 #include "daemon/trace/describe.h"
 #include "daemon/trace/incomplete.h"
 #include "daemon/trace/keeper.h"

@@ -14,3 +14,7 @@ daemon_sources += files(
   'trace.c',
   'triggers.c',
 )
+
+subdir('advice')
+subdir('names')
+subdir('rules')

@@ -5,10 +5,10 @@
 
 #include "common/bridge.h"
 #include "consumer/base/cleanup.h"
-#include "consumer/base/value.h"
-#include "consumer/sink/output.h"
-#include "daemon/advice/advisor.h"
+#include "consumer/base/text/value.h"
+#include "consumer/store/sink/output.h"
 #include "daemon/events/selection.h"
+#include "daemon/trace/advice/advisor.h"
 
 #define KIB (1ULL << 10)
 #define MIB (1ULL << 20)

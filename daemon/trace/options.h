@@ -4,9 +4,9 @@
 #define RUBATO_TRACE_OPTIONS_H
 
 #include "common/abi.h"
-#include "consumer/base/cpu_list.h"
-#include "consumer/sink/retention.h"
-#include "daemon/rules/rules.h"
+#include "consumer/base/text/cpu_list.h"
+#include "consumer/store/sink/retention.h"
+#include "daemon/trace/rules/rules.h"
 
 /* Zero is "not given". */
 struct trace_options {

@@ -3,10 +3,10 @@
 #ifndef RUBATO_TRACE_STATE_H
 #define RUBATO_TRACE_STATE_H
 
-#include "consumer/drain/drain.h"
-#include "consumer/sink/output.h"
+#include "consumer/store/drain/drain.h"
+#include "consumer/store/sink/output.h"
 #include "daemon/events/selection.h"
-#include "daemon/symbols/namer.h"
+#include "daemon/trace/names/namer.h"
 #include "daemon/trace/trace.h"
 
 /* The schema as it is stored. When that grows, other threads may still be using the older forms. */

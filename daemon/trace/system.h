@@ -2,7 +2,7 @@
 #ifndef RUBATO_TRACE_SYSTEM_H
 #define RUBATO_TRACE_SYSTEM_H
 
-#include "consumer/schema/system_file.h"
+#include "consumer/format/schema/system_file.h"
 #include "daemon/trace/state.h"
 
 /*

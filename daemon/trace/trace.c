@@ -3,8 +3,8 @@
 #include <bsd/string.h>
 #include <sys/resource.h>
 
-#include "daemon/advice/advisor.h"
-#include "daemon/module.h"
+#include "daemon/recorder/module/module.h"
+#include "daemon/trace/advice/advisor.h"
 #include "daemon/trace/buffers.h"
 #include "daemon/trace/describe.h"
 #include "daemon/trace/events.h"

@@ -14,10 +14,10 @@
 #include <limits.h>
 
 #include "consumer/base/clock.h"
-#include "consumer/drain/snapshot.h"
-#include "consumer/schema/stretch.h"
-#include "consumer/sink/hook.h"
-#include "consumer/sink/space.h"
+#include "consumer/format/schema/stretch.h"
+#include "consumer/store/drain/snapshot.h"
+#include "consumer/store/sink/hook.h"
+#include "consumer/store/sink/space.h"
 #include "daemon/trace/options.h"
 
 struct trace;

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/request.h"
-#include "consumer/base/value.h"
+#include "consumer/base/text/value.h"
 #include "daemon/trace/chunks.h"
 
 #define DEFAULT_HOLDOFF_NS (10 * NS_PER_SECOND)

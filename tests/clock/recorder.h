@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #include "common/payload.h"
-#include "consumer/schema/schema.h"
+#include "consumer/format/schema/schema.h"
 #include "tests/clock/model.h"
 
 /* The simulation starts at 2025-03-14 08:30:00 UTC. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Advice from a receiver, and the rules of --allow. */
-#include "consumer/advice/policy.h"
+#include "consumer/plugin/policy.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -3,8 +3,8 @@
 #ifndef RUBATO_TESTS_FUZZ_BLOCKS_H
 #define RUBATO_TESTS_FUZZ_BLOCKS_H
 
-#include "consumer/flat/block.h"
 #include "consumer/base/crc.h"
+#include "consumer/format/flat/block.h"
 #include "tests/fuzz/fuzz.h"
 
 size_t LLVMFuzzerMutate(u8 *data, size_t size, size_t room);

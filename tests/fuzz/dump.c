@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdint.h>
 
-#include "consumer/search/dump_search.h"
+#include "consumer/read/scan/dump_search.h"
 #include "tests/fuzz/fuzz.h"
 
 static void search(const struct dump *dump, enum dump_space space)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Expressions, from their text to the module's tables. */
 #include "daemon/events/probes.h"
-#include "daemon/rules/table.h"
+#include "daemon/trace/rules/table.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A flat file, through repair: that opens it, decodes every packet and compresses it again. */
-#include "consumer/export/export.h"
+#include "consumer/present/export/export.h"
 #include "tests/fuzz/blocks.h"
 
 static void check_damage(struct export_job *job, const char *damage)

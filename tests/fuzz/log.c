@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A log file; and, since checksums keep most changes from them, a block's records on their own. */
-#include "consumer/log/file.h"
+#include "consumer/format/log/file.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TEXT_BUDGET (1 << 20)

@@ -3,7 +3,7 @@
 #include <ftw.h>
 #include <sys/socket.h>
 
-#include "consumer/receive/receiver.h"
+#include "consumer/store/receive/receiver.h"
 #include "tests/fuzz/blocks.h"
 
 static struct receiver *receiver;

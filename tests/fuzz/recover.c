@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/recover/recovery.h"
-#include "consumer/recover/roots.h"
+#include "consumer/store/recover/recovery.h"
+#include "consumer/store/recover/roots.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Whatever the dump holds, a sink gets only packets whose headers are sound. */

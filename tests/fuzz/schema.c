@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/schema/schema.h"
+#include "consumer/format/schema/schema.h"
 #include "tests/fuzz/fuzz.h"
 
 /* What was accepted can be stored in both forms, and read again. */

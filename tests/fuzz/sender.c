@@ -4,8 +4,8 @@
  * which of its control words it forges, and with what.
  */
 #include "common/sync.h"
-#include "consumer/link/link.h"
-#include "consumer/link/wire.h"
+#include "consumer/store/link/link.h"
+#include "consumer/store/link/wire.h"
 #include "tests/fuzz/blocks.h"
 
 #define MEMORY_SIZE (128 << 10)

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "consumer/schema/seal.h"
-#include "consumer/search/listing.h"
+#include "consumer/format/schema/seal.h"
+#include "consumer/present/text/listing.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SEPARATOR "\n--file--\n"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The values that options take. */
-#include "consumer/base/value.h"
-#include "consumer/search/needles.h"
+#include "consumer/base/text/value.h"
+#include "consumer/read/scan/needles.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The data inside a report's page, read as consumer/page/drawing.c describes it."""
+"""The data inside a report's page, read as consumer/present/page/drawing.c describes it."""
 import json
 import re
 import string

@@ -12,8 +12,8 @@
 
 #include "common/payload.h"
 #include "consumer/base/cleanup.h"
-#include "consumer/schema/layout.h"
-#include "consumer/schema/seal.h"
+#include "consumer/format/schema/layout.h"
+#include "consumer/format/schema/seal.h"
 
 #define TASKS 40
 #define FIRST_TID 1000

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "consumer/advice/policy.h"
 #include "consumer/base/cleanup.h"
+#include "consumer/plugin/policy.h"
 
 /* Byte for byte as docs/plugins.md specifies version 1. */
 static const char version_1[] = "\x01\x09\x04\x00"

@@ -6,13 +6,13 @@
 
 #include <cmocka.h>
 
-#include "consumer/schema/fixed.h"
-#include "consumer/schema/pattern.h"
+#include "consumer/format/schema/fixed.h"
+#include "consumer/format/schema/pattern.h"
+#include "daemon/base/kernelfs.h"
 #include "daemon/events/probes.h"
 #include "daemon/events/selection.h"
 #include "daemon/events/syscall_layout.h"
 #include "daemon/events/tracefs.h"
-#include "daemon/kernelfs.h"
 
 /* Takes the place of the library's, so that no result depends on this machine's kernel. */
 int kernelfs_open(const char *type, const char *place, const char *name)

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "consumer/reader/reader.h"
+#include "consumer/read/reader/reader.h"
 #include "tests/clock/recorder.h"
 
 #define EVENTS_MAX 2000000

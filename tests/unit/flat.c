@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 
 #include "consumer/base/cleanup.h"
-#include "consumer/flat/decoder.h"
-#include "consumer/flat/index.h"
-#include "consumer/flat/source.h"
-#include "consumer/flat/writer.h"
+#include "consumer/format/flat/decoder.h"
+#include "consumer/format/flat/index.h"
+#include "consumer/format/flat/source.h"
+#include "consumer/format/flat/writer.h"
 
 #include <cmocka.h>
 

@@ -15,7 +15,7 @@
 
 #include <rubato/log.h>
 
-#include "consumer/log/file.h"
+#include "consumer/format/log/file.h"
 
 #pragma GCC diagnostic ignored "-Wformat"
 #pragma GCC diagnostic ignored "-Wformat-security"

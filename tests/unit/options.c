@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "consumer/base/cleanup.h"
-#include "consumer/base/nearest.h"
-#include "consumer/base/value.h"
+#include "consumer/base/text/nearest.h"
+#include "consumer/base/text/value.h"
 #include "daemon/trace/options.h"
 
 #define KIB (1ULL << 10)

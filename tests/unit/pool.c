@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "consumer/base/cleanup.h"
-#include "consumer/pool/pool.h"
+#include "consumer/base/pool.h"
 
 #define UNITS 300
 #define RUN 1024

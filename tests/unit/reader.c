@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdint.h>
 
-#include "consumer/reader/reader.h"
+#include "consumer/read/reader/reader.h"
 
 #include <cmocka.h>
 

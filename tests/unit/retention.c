@@ -8,7 +8,7 @@
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/clock.h"
-#include "consumer/sink/retention.h"
+#include "consumer/store/sink/retention.h"
 
 #define HOUR (3600 * NS_PER_SECOND)
 #define TODAY (480000 * HOUR) /* in 2024 */

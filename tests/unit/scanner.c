@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "consumer/search/scanner.h"
+#include "consumer/read/scan/scanner.h"
 
 /* Follows the naive scan, one match at a time. */
 struct oracle {

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "consumer/schema/layout.h"
+#include "consumer/format/schema/layout.h"
 
 static const struct schema_symbol symbols[] = { { "minus", -100 }, LAYOUT_BIT("top", 1ULL << 63) };
 static const struct schema_table table = LAYOUT_TABLE("things", symbols);

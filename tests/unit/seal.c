@@ -8,8 +8,8 @@
 #include <cmocka.h>
 
 #include "consumer/base/crc.h"
-#include "consumer/schema/schema.h"
-#include "consumer/schema/seal.h"
+#include "consumer/format/schema/schema.h"
+#include "consumer/format/schema/seal.h"
 
 static const struct sample {
 	const char *name, *plain, *unsealed;

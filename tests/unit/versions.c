@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "daemon/module.h"
+#include "daemon/recorder/module/module.h"
 
 static struct error judge(int abi_step, int format_step)
 {

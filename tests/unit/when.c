@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "consumer/base/value.h"
-#include "consumer/timing/when.h"
+#include "consumer/base/text/value.h"
+#include "consumer/read/timing/when.h"
 
 #define S ((s64)NS_PER_SECOND)
 #define MARCH_14 1741941000LL /* 2025-03-14 09:30:00 in Berlin */

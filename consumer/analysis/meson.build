@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+subdir('search')
+subdir('report')

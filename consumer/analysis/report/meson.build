@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: MIT
+report_needs = [reader_dep]
+report_lib = static_library(
+  'report',
+  'actor.c',
+  'around.c',
+  'baseline.c',
+  'block.c',
+  'cause.c',
+  'cpu.c',
+  'descriptors.c',
+  'events.c',
+  'file_calls.c',
+  'files.c',
+  'findings.c',
+  'frequency.c',
+  'idle.c',
+  'irq.c',
+  'json.c',
+  'make.c',
+  'marks.c',
+  'moment.c',
+  'offcpu.c',
+  'power.c',
+  'profile.c',
+  'sched.c',
+  'sentence.c',
+  'stall.c',
+  'syscalls.c',
+  'system.c',
+  'table.c',
+  'text.c',
+  'wakeup.c',
+  'window.c',
+  dependencies: report_needs,
+)
+report_dep = declare_dependency(link_with: report_lib, dependencies: report_needs)
+consumer_deps += report_dep

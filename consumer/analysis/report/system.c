@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+#define LIBBSD_OPENBSD_VIS /* or it warns, of functions that are not used here */
+#include <bsd/vis.h>
+
+#include "consumer/analysis/report/files.h"
+#include "consumer/base/array.h"
+#include "consumer/format/schema/system_file.h"
+
+#define NUMBERS_MAX 3
+
+/* A word, numbers, and perhaps a text. */
+struct line {
+	const char *word;
+	u64 numbers[NUMBERS_MAX];
+	const char *text;
+};
+
+/* Returns false at the end. A line that has been cut short is none. */
+static bool next_line(char **rest, struct line *line)
+{
+	char *at = strsep(rest, "\n"), *text = at;
+
+	if (!*rest)
+		return false;
+	at = strsep(&text, "\t");
+	*line = (struct line){ strsep(&at, " "), .text = "" };
+	for (int i = 0; at && i < NUMBERS_MAX; i++)
+		line->numbers[i] = strtoull(at, &at, 10);
+	if (text && strunvis(text, text) >= 0)
+		line->text = text;
+	return true;
+}
+
+static bool is(const struct line *line, const char *word)
+{
+	return !strcmp(line->word, word);
+}
+
+/* The caller frees *data. Returns what follows the heading, or NULL. */
+static char *open_listing(struct listing *listing, char **data)
+{
+	struct source *source = listing->source;
+	struct line heading;
+	size_t size;
+	char *rest;
+
+	if (source->ops->side_file(source, listing->path, SYSTEM_FILE_MAX, data, &size) < 0 ||
+	    !size)
+		return NULL;
+	rest = realloc(*data, size + 1);
+	if (!rest)
+		return NULL;
+	*data = rest;
+	rest[size] = '\0';
+	if (!next_line(&rest, &heading) || !is(&heading, SYSTEM_HEADING) ||
+	    heading.numbers[0] != SYSTEM_VERSION)
+		return NULL;
+	listing->start = heading.numbers[1];
+	listing->end = heading.numbers[2];
+	return rest;
+}
+
+static void take_fact(struct analysis *analysis, const struct line *line)
+{
+	struct cpu *cpu = analysis_cpu(analysis, line->numbers[0]);
+	const char *text = analysis_text(analysis, line->text), **name = NULL;
+	const u64 *numbers = line->numbers;
+	struct quota *quota;
+
+	if (is(line, "cpu") && cpu)
+		cpu->top_khz = numbers[1];
+	else if (is(line, "idle"))
+		ROW(analysis, system.idle_names, name, numbers[0], numbers[1]);
+	else if (is(line, "disk"))
+		ROW(analysis, system.disks, name, numbers[0] << 20 | numbers[1]);
+	else if (is(line, "quota") && numbers[1] &&
+		 ROW(analysis, system.quotas, quota, KEY_OF(text)))
+		*quota = (struct quota){ text, numbers[0] * US, numbers[1] * US };
+	if (name)
+		*name = text;
+}
+
+static void read_file(struct analysis *analysis, struct source *source, const char *path)
+{
+	struct system *system = &analysis->system;
+	struct listing listing = { source, path };
+	CLEANUP(free) char *data = NULL;
+	char *rest = open_listing(&listing, &data);
+	struct line line;
+
+	while (rest && next_line(&rest, &line)) {
+		if (!is(&line, "process")) {
+			take_fact(analysis, &line);
+			continue;
+		}
+		if (array_grow(&system->listings, system->listing_count, sizeof(listing)))
+			analysis->report->failed = true;
+		else
+			system->listings[system->listing_count++] = listing;
+		break;
+	}
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	const struct listing *a = left, *b = right;
+
+	return (a->end > b->end) - (a->end < b->end);
+}
+
+void system_read(struct analysis *analysis)
+{
+	struct system *system = &analysis->system;
+
+	for (size_t i = 0; i < analysis->trace->source_count; i++) {
+		read_file(analysis, analysis->trace->sources[i], SYSTEM_START_PATH);
+		read_file(analysis, analysis->trace->sources[i], SYSTEM_END_PATH);
+	}
+	if (system->listing_count)
+		qsort(system->listings, system->listing_count, sizeof(*system->listings),
+		      compare_ends);
+}
+
+void system_release(struct system *system)
+{
+	intern_release(&system->disks);
+	intern_release(&system->idle_names);
+	intern_release(&system->quotas);
+	free(system->listings);
+}
+
+static double share(const struct quota *quota)
+{
+	return (double)quota->quota_ns / (double)quota->period_ns;
+}
+
+const struct quota *system_quota(const struct system *system, const char *cgroup)
+{
+	const struct quota *quota, *tightest = NULL;
+
+	map_for_each(quota, &system->quotas) {
+		size_t length = strlen(quota->cgroup);
+
+		if (!strncmp(cgroup, quota->cgroup, length) &&
+		    (!cgroup[length] || cgroup[length] == '/') &&
+		    (!tightest || share(quota) < share(tightest)))
+			tightest = quota;
+	}
+	return tightest;
+}
+
+static void apply_listing(struct analysis *analysis, struct listing *listing)
+{
+	CLEANUP(free) char *data = NULL;
+	char *rest = open_listing(listing, &data);
+	struct process *process = NULL;
+	struct line line;
+
+	while (rest && next_line(&rest, &line)) {
+		if (is(&line, "process")) {
+			process = process_get(analysis, (s32)line.numbers[0]);
+			if (process)
+				process_list_folder(analysis, process, line.text, listing->start);
+		} else if (is(&line, "fd") && process) {
+			process_list_descriptor(analysis, process, line.numbers[0], line.text,
+						line.numbers[1], listing->start);
+		}
+	}
+}
+
+void system_apply_listings(struct analysis *analysis, u64 time)
+{
+	struct system *system = &analysis->system;
+
+	for (; system->listings_done < system->listing_count; system->listings_done++) {
+		struct listing *listing = &system->listings[system->listings_done];
+
+		if (listing->end > time)
+			break;
+		if (listing->start >= analysis->whole_since)
+			apply_listing(analysis, listing);
+	}
+}

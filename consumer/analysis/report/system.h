@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* What the recorder found out about the machine, besides events: see docs/format.md. */
+#ifndef RUBATO_REPORT_SYSTEM_H
+#define RUBATO_REPORT_SYSTEM_H
+
+#include "consumer/analysis/report/map.h"
+#include "consumer/format/source.h"
+
+struct quota {
+	const char *cgroup;
+	u64 quota_ns;
+	u64 period_ns;
+};
+
+/* A side file, which may list open descriptors. */
+struct listing {
+	struct source *source;
+	const char *path;
+	u64 start; /* it was taken between these times */
+	u64 end;
+};
+
+struct system {
+	struct intern disks; /* names, by device */
+	struct intern idle_names; /* by CPU and state */
+	struct intern quotas; /* by cgroup */
+	struct listing *listings; /* by their ends */
+	size_t listing_count;
+	size_t listings_done;
+};
+
+struct analysis;
+
+/* A file that is missing or damaged only leaves things unnamed. */
+void system_read(struct analysis *analysis);
+void system_release(struct system *system);
+/* The tightest on that cgroup or above it, or NULL. */
+const struct quota *system_quota(const struct system *system, const char *cgroup);
+/* Hands the listings that ended by then to the `files` view. */
+void system_apply_listings(struct analysis *analysis, u64 time);
+
+#endif

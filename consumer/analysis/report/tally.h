@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+/* Lengths of time added up, each with how far it can be wrong. All of these start zeroed. */
+#ifndef RUBATO_REPORT_TALLY_H
+#define RUBATO_REPORT_TALLY_H
+
+#include <stdint.h>
+
+#include "consumer/analysis/report/table.h"
+
+struct length {
+	u64 ns;
+	u64 error;
+};
+
+static inline u64 error_sum(u64 a, u64 b)
+{
+	return a + b < a ? UINT64_MAX : a + b;
+}
+
+static inline void length_add(struct length *sum, struct length more)
+{
+	sum->ns += more.ns;
+	sum->error = error_sum(sum->error, more.error);
+}
+
+static inline struct report_cell cell_length(struct length length)
+{
+	return cell_ns(length.ns, length.error);
+}
+
+struct tally {
+	u64 count;
+	struct length total;
+	struct length max;
+	u64 max_time; /* when the longest ended */
+};
+
+static inline void tally_add(struct tally *tally, struct length length, u64 time)
+{
+	length_add(&tally->total, length);
+	if (!tally->count++ || length.ns > tally->max.ns) {
+		tally->max = length;
+		tally->max_time = time;
+	}
+}
+
+static inline struct report_cell cell_mean(const struct tally *tally)
+{
+	u64 count = tally->count ?: 1, error = tally->total.error;
+
+	return cell_if(tally->count, cell_ns(tally->total.ns / count,
+					     error == UINT64_MAX ? error : error / count));
+}
+
+/* clang-format off */
+#define TALLY_COLUMNS \
+	{ "total_ns", "Total", REPORT_NS }, \
+	{ "mean_ns", "Mean", REPORT_NS }, \
+	{ "max_ns", "Longest", REPORT_NS }, \
+	{ "max_time", "Ended at", REPORT_TIME }
+#define TALLY_CELLS(tally) \
+	cell_if((tally)->count, cell_length((tally)->total)), \
+	cell_mean(tally), \
+	cell_if((tally)->count, cell_length((tally)->max)), \
+	cell_if((tally)->count, cell_number((tally)->max_time))
+/* clang-format on */
+
+#define WORST_CASES 20
+
+struct worst_case {
+	struct length length;
+	u64 time; /* when it began */
+	const struct actor *actor;
+	const void *subject;
+	u64 number;
+};
+
+/* The longest first. */
+struct worst_cases {
+	struct worst_case items[WORST_CASES];
+	size_t count;
+};
+
+static inline void worst_offer(struct worst_cases *worst, struct worst_case offered)
+{
+	size_t at = worst->count;
+
+	if (at < WORST_CASES)
+		worst->count++;
+	else if (offered.length.ns <= worst->items[--at].length.ns)
+		return;
+	for (; at && worst->items[at - 1].length.ns < offered.length.ns; at--)
+		worst->items[at] = worst->items[at - 1];
+	worst->items[at] = offered;
+}
+
+#endif

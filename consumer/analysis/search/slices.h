@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* Cuts a trace into stretches of time with about as many bytes each, for threads to read. */
+#ifndef RUBATO_SEARCH_SLICES_H
+#define RUBATO_SEARCH_SLICES_H
+
+#include "consumer/read/reader/selection.h"
+
+struct slices {
+	u64 *starts; /* rising from 0; the caller frees them */
+	size_t count;
+	size_t readers_max; /* that memory allows at once */
+};
+
+/* The cuts do not depend on the number of threads, so neither can the result. */
+int slices_cut(struct slices *slices, const struct rubato_trace *trace,
+	       const struct rubato_selection *selection);
+
+#endif

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/base/text/escape.h"
+
+#include "consumer/base/text/outbuf.h"
+
+enum target {
+	TARGET_TEXT,
+	TARGET_LINES,
+	TARGET_JSON,
+	TARGET_CSV
+};
+
+/* Returns the length of the character, or 0 if it is invalid. mbrtowc() would need a locale. */
+static size_t decode(const u8 *from, size_t size, u32 *code)
+{
+	static const u32 least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	size_t length = *from >= 0xf0 ? 4 : *from >= 0xe0 ? 3 : 2;
+
+	*code = *from;
+	if (*from < 0x80)
+		return 1;
+	if (*from < 0xc2 || *from > 0xf4 || length > size)
+		return 0;
+	*code &= 0x7f >> length;
+	for (size_t i = 1; i < length; i++) {
+		if ((from[i] & 0xc0) != 0x80)
+			return 0;
+		*code = *code << 6 | (from[i] & 0x3f);
+	}
+	if (*code < least[length] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff))
+		return 0;
+	return length;
+}
+
+/* Controls, the line and paragraph separators, and the marks that set the direction of text. */
+static bool is_control(u32 code)
+{
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200e ||
+	       code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2066 && code <= 0x2069);
+}
+
+static char *put_byte(char *to, u8 byte)
+{
+	*to++ = "0123456789abcdef"[byte >> 4];
+	*to++ = "0123456789abcdef"[byte & 15];
+	return to;
+}
+
+static char *put_special(char *to, const u8 *from, size_t length, u32 code, enum target target)
+{
+	if (target == TARGET_LINES && *from && strchr("\n\t\"\\", *from))
+		return put_bytes(to, from, 1);
+	if (*from == '"')
+		return target == TARGET_CSV ? put_literal(to, "\"\"") : put_literal(to, "\\\"");
+	if (*from == '\\')
+		return put_literal(to, "\\\\");
+	if (*from == '\n')
+		return put_literal(to, "\\n");
+	if (*from == '\t')
+		return put_literal(to, "\\t");
+	if (length && !is_control(code))
+		return put_bytes(to, from, length);
+	if (target == TARGET_JSON) {
+		code = length ? code : 0xfffd;
+		return put_byte(put_byte(put_literal(to, "\\u"), code >> 8), code);
+	}
+	for (size_t i = 0; i < (length ?: 1); i++)
+		to = put_byte(put_literal(to, "\\x"), from[i]);
+	return to;
+}
+
+static char *escape(char *to, const u8 *from, size_t size, enum target target)
+{
+	for (const u8 *end = from + size; from < end;) {
+		size_t length;
+		u32 code;
+
+		if (likely(*from >= ' ' && *from <= '~' && *from != '"' && *from != '\\')) {
+			*to++ = *from++;
+			continue;
+		}
+		length = decode(from, end - from, &code);
+		to = put_special(to, from, length, code, target);
+		from += length ?: 1;
+	}
+	return to;
+}
+
+char *escape_text(char *to, const void *bytes, size_t size)
+{
+	return escape(to, bytes, size, TARGET_TEXT);
+}
+
+char *escape_lines(char *to, const void *bytes, size_t size)
+{
+	return escape(to, bytes, size, TARGET_LINES);
+}
+
+char *escape_json(char *to, const void *bytes, size_t size)
+{
+	return escape(to, bytes, size, TARGET_JSON);
+}
+
+char *escape_csv(char *to, const void *bytes, size_t size)
+{
+	const u8 *from = bytes;
+
+	/* Spreadsheets may drop leading spaces before they look for a formula. */
+	if (size && *from && strchr("=+-@ ", *from))
+		*to++ = '\'';
+	return escape(to, from, size, TARGET_CSV);
+}
+
+char *escape_find_invalid(const char *text)
+{
+	for (size_t left = strlen(text), length; left; left -= length, text += length) {
+		length = decode((const u8 *)text, left, &(u32){ 0 });
+		if (!length)
+			return (char *)text;
+	}
+	return NULL;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Rearranges records so that like bytes stand together, which more than halves what zstd makes of
+ * them. Splitting needs the schema; joining does not.
+ */
+#ifndef RUBATO_FLAT_COLUMNS_H
+#define RUBATO_FLAT_COLUMNS_H
+
+#include "consumer/format/schema/schema.h"
+
+#define COLUMNS_SHAPES_MAX 1024
+/* Enough for the columns of so many bytes of records. */
+#define COLUMNS_ROOM(length) ((length) + (length) / 4 + 8 * COLUMNS_SHAPES_MAX + 4)
+
+/*
+ * Takes as many whole records as it can from the front, and returns how many bytes they are: 0 if
+ * it understands none. *size gets the size of the columns, and `shapes` is scratch space for an
+ * entry for each four bytes of records.
+ */
+size_t columns_split(const struct schema *schema, const u8 *records, size_t length, u16 *shapes,
+		     u8 *columns, size_t *size);
+
+/* EBADMSG unless they make exactly `length` bytes. */
+int columns_join(const u8 *columns, size_t size, u8 *records, size_t length);
+
+#endif

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/format/schema/pattern.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "consumer/base/cleanup.h"
+
+#define SEPARATORS ", \t\r\n"
+
+static const struct {
+	const char *unistd, *kernel;
+} spellings[] = {
+	{ "fstat", "newfstat" }, { "lstat", "newlstat" }, { "sendfile", "sendfile64" },
+	{ "stat", "newstat" },	 { "umount2", "umount" }, { "uname", "newuname" },
+};
+
+const char *pattern_syscall_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+		if (!strcmp(name, spellings[i].unistd))
+			return spellings[i].kernel;
+	return name;
+}
+
+const char *const pattern_probe_kinds[] = { "kprobe", "kretprobe", "uprobe", "uretprobe" };
+
+int pattern_probe_kind(const char *pattern)
+{
+	for (int kind = 0; kind < PROBE_KINDS; kind++) {
+		size_t length = strlen(pattern_probe_kinds[kind]);
+
+		if (!strncasecmp(pattern, pattern_probe_kinds[kind], length) &&
+		    pattern[length] == ':')
+			return kind;
+	}
+	return -1;
+}
+
+void pattern_probe_name(const char *pattern, char name[PATTERN_MAX + 1])
+{
+	const char *end = pattern + strcspn(pattern, SEPARATORS);
+	const char *symbol = (const char *)memrchr(pattern, ':', end - pattern) + 1;
+
+	snprintf(name, PATTERN_MAX + 1, "%s:%.*s", pattern_probe_kinds[pattern_probe_kind(pattern)],
+		 (int)(end - symbol), symbol);
+}
+
+/* A probe goes on over the words that only a fetch argument could be. */
+static size_t pattern_length(const char *text)
+{
+	size_t length = strcspn(text, SEPARATORS);
+
+	while (pattern_probe_kind(text) >= 0) {
+		const char *word = text + length + strspn(text + length, " \t");
+		size_t more = strcspn(word, SEPARATORS);
+
+		if (strcspn(word, "=$%@(\\") >= more || pattern_probe_kind(word) >= 0)
+			break;
+		length = word + more - text;
+	}
+	return length;
+}
+
+int pattern_list_add(struct pattern_list *list, const char *text, struct error *error)
+{
+	size_t before = list->count;
+
+	for (text += strspn(text, SEPARATORS); *text; text += strspn(text, SEPARATORS)) {
+		int limit = pattern_probe_kind(text) < 0 ? PATTERN_MAX : PATTERN_PROBE_MAX;
+		size_t length = pattern_length(text);
+		char **patterns;
+
+		if (length > limit)
+			return error_usage(error,
+					   "the event name '%.20s...' is longer than %d bytes",
+					   text, limit);
+		patterns = reallocarray(list->patterns, list->count + 1, sizeof(*patterns));
+		if (!patterns)
+			return error_no_memory(error);
+		list->patterns = patterns;
+		patterns[list->count] = strndup(text, length);
+		if (!patterns[list->count])
+			return error_no_memory(error);
+		list->count++;
+		text += length;
+	}
+	if (list->count > before)
+		return 0;
+	error_usage(error, "the list of events is empty");
+	return error_remedy(error, "give names or globs, such as 'sched:*,sys_enter_openat'");
+}
+
+void pattern_list_clear(struct pattern_list *list)
+{
+	while (list->count)
+		free(list->patterns[--list->count]);
+	free(list->patterns);
+	list->patterns = NULL;
+}
+
+struct parts {
+	char text[PATTERN_MAX + 1];
+	const char *group; /* NULL if there is none */
+	const char *name;
+};
+
+static void split(const char *text, struct parts *parts)
+{
+	size_t length = strnlen(text, PATTERN_MAX);
+	char *separator;
+
+	memcpy(parts->text, text, length);
+	parts->text[length] = '\0';
+	if (strchr("kKuU", *text) && pattern_probe_kind(text) >= 0)
+		pattern_probe_name(text, parts->text);
+	separator = strpbrk(parts->text, ":/");
+	parts->group = separator ? parts->text : NULL;
+	parts->name = separator ? separator + 1 : parts->text;
+	if (separator)
+		*separator = '\0';
+}
+
+static bool glob_matches(const char *glob, const char *text)
+{
+	/* Most patterns are plain names, and each is tried on thousands of events. */
+	if (!strpbrk(glob, "*?[\\"))
+		return !strcasecmp(glob, text);
+	return !fnmatch(glob, text, FNM_CASEFOLD);
+}
+
+/* The "openat" of "sys_enter_openat", or NULL. */
+static const char *syscall_of(const char *name)
+{
+	if (!strncmp(name, "sys_enter_", strlen("sys_enter_")))
+		return name + strlen("sys_enter_");
+	return strncmp(name, "sys_exit_", strlen("sys_exit_")) ? NULL : name + strlen("sys_exit_");
+}
+
+static bool name_matches(const char *glob, const char *name)
+{
+	const char *call = syscall_of(name);
+	char other[PATTERN_MAX + 1];
+
+	if (glob_matches(glob, name))
+		return true;
+	for (size_t i = 0; call && i < ARRAY_SIZE(spellings); i++) {
+		if (strcmp(call, spellings[i].kernel))
+			continue;
+		snprintf(other, sizeof(other), "%.*s%s", (int)(call - name), name,
+			 spellings[i].unistd);
+		return glob_matches(glob, other);
+	}
+	return false;
+}
+
+bool pattern_matches(const char *pattern, const char *event)
+{
+	size_t plain = strcspn(pattern, ":/*?[\\");
+	struct parts wanted, found;
+
+	/* Most events are in another group, which shows without taking anything apart. */
+	if (pattern[plain] == ':' && strncasecmp(pattern, event, plain))
+		return false;
+	split(pattern, &wanted);
+	split(event, &found);
+	if (!wanted.group)
+		return name_matches(wanted.name, found.name) ||
+		       (found.group && !strcasecmp(wanted.name, found.group));
+	/* An empty half stands for anything, but not both. */
+	if (!found.group || (!*wanted.group && !*wanted.name))
+		return false;
+	return (!*wanted.group || glob_matches(wanted.group, found.group)) &&
+	       (!*wanted.name || name_matches(wanted.name, found.name));
+}
+
+static void offer(struct nearest *nearest, const char *typed, const char *key, const char *name)
+{
+	const char *pattern = nearest->typed;
+
+	nearest->typed = typed;
+	nearest_offer_as(nearest, key, name);
+	nearest->typed = pattern;
+}
+
+void pattern_offer(struct nearest *nearest, const char *event)
+{
+	char stem[PATTERN_MAX + 1], key[PATTERN_MAX + 1], group[PATTERN_MAX + 3];
+	struct parts wanted, found;
+	const char *start;
+	size_t length;
+
+	split(nearest->typed, &wanted);
+	split(event, &found);
+	start = wanted.name + strspn(wanted.name, "*");
+	length = strcspn(start, "*");
+	snprintf(stem, sizeof(stem), "%.*s", (int)length, start);
+
+	if (found.group && (!wanted.group || !length)) {
+		snprintf(group, sizeof(group), "%s:*", found.group);
+		offer(nearest, wanted.group ?: stem, found.group, group);
+	}
+	if (!length)
+		return;
+	if (syscall_of(found.name))
+		offer(nearest, stem, syscall_of(found.name), event);
+	/* "shed_*" is compared with the start of each name. */
+	snprintf(key, sizeof(key), "%.*s", start[length] ? (int)length + 1 : PATTERN_MAX,
+		 found.name);
+	offer(nearest, stem, key, event);
+}

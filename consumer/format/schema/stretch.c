@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/format/schema/stretch.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "consumer/format/schema/layout.h"
+
+static const struct schema_symbol names[RUBATO_CAUSES] = {
+	{ "bpf", RUBATO_CAUSE_BPF },
+	{ "perf_busy", RUBATO_CAUSE_PERF_BUSY },
+	{ "hotplug", RUBATO_CAUSE_HOTPLUG },
+	{ "kprobe_missed", RUBATO_CAUSE_KPROBE_MISSED },
+	{ "module", RUBATO_CAUSE_MODULE },
+	{ "throttled", RUBATO_CAUSE_THROTTLED },
+	{ "deep_returns", RUBATO_CAUSE_DEEP_RETURNS },
+	{ "no_buffer", RUBATO_CAUSE_NO_BUFFER },
+};
+
+const struct schema_table stretch_causes = LAYOUT_TABLE("incomplete_cause", names);
+
+static const char *const reasons[RUBATO_CAUSES] = {
+	[RUBATO_CAUSE_BPF] = "a BPF program was attached, and can hide events",
+	[RUBATO_CAUSE_PERF_BUSY] = "perf was busy, and dropped events",
+	[RUBATO_CAUSE_HOTPLUG] = "a CPU came online or went offline, and perf did not serve it",
+	[RUBATO_CAUSE_KPROBE_MISSED] =
+		"kprobes were hit inside another one, or with too many calls waiting to return",
+	[RUBATO_CAUSE_MODULE] = "a module ran before its events could be enabled",
+	[RUBATO_CAUSE_THROTTLED] = "the rate was above kernel.perf_event_max_sample_rate",
+	[RUBATO_CAUSE_DEEP_RETURNS] = "calls nested as deep as the kernel probes their returns",
+	[RUBATO_CAUSE_NO_BUFFER] = "a CPU was plugged in, and there was no memory for its buffer",
+};
+
+const char *stretch_cause_name(const struct stretch *stretch)
+{
+	return stretch->cause < RUBATO_CAUSES ? names[stretch->cause].name : "unknown";
+}
+
+struct stretch_text stretch_sentence(const struct stretch *stretch)
+{
+	const char *reason = "the kernel withheld events";
+	struct stretch_text sentence;
+	char place[32] = "";
+
+	if (stretch->cause < RUBATO_CAUSES)
+		reason = reasons[stretch->cause];
+	if (stretch->cpu >= 0)
+		snprintf(place, sizeof(place), " on CPU %d", stretch->cpu);
+	snprintf(sentence.text, sizeof(sentence.text), "%s %s incomplete%s: %s (%s)",
+		 stretch->event ?: "the trace", stretch->counted ? "is" : "may be", place, reason,
+		 stretch->counted ? "counted as lost" : "not counted");
+	return sentence;
+}
+
+struct stretch_text stretch_json(const struct stretch *stretch)
+{
+	char event[SCHEMA_NAME_MAX + 3] = "null", cpu[16] = "null", until[24] = "null";
+	struct stretch_text json;
+
+	if (stretch->event)
+		snprintf(event, sizeof(event), "\"%s\"", stretch->event);
+	if (stretch->cpu >= 0)
+		snprintf(cpu, sizeof(cpu), "%d", stretch->cpu);
+	if (stretch->until != UINT64_MAX)
+		snprintf(until, sizeof(until), "%llu", stretch->until);
+	snprintf(
+		json.text, sizeof(json.text),
+		"\"since\":%llu,\"until\":%s,\"cpu\":%s,\"event\":%s,\"cause\":\"%s\",\"counted\":%s",
+		stretch->since, until, cpu, event, stretch_cause_name(stretch),
+		stretch->counted ? "true" : "false");
+	return json;
+}
+
+void stretch_widen(struct stretch *all, const struct stretch *other)
+{
+	all->since = MIN(all->since, other->since);
+	all->until = MAX(all->until, other->until);
+	if (all->cpu != other->cpu)
+		all->cpu = RUBATO_ANY_CPU;
+	if (!all->event || !other->event || strcmp(all->event, other->event))
+		all->event = NULL;
+	all->counted &= other->counted;
+}

@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: MIT
+subdir('text')
+subdir('export')
+subdir('page')

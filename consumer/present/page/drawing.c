@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/present/page/drawing.h"
+
+#include <sys/param.h>
+
+#define TASKS_MAX 500 /* with a row of their own, besides those of the findings */
+#define LABEL_BYTES (600 << 10) /* for each tier, once for the tasks and once for the rest */
+#define FLAME_BYTES (2 << 20)
+#define ENTRY_BYTES 3 /* what a text or a frame's number costs beside its own bytes */
+
+/* Gives new numbers to the texts that are used, and writes only those. */
+struct glossary {
+	const struct intern *table;
+	u32 *numbers; /* by the table's; each is one more than its place in `used` */
+	u32 *used;
+	u32 count;
+};
+
+struct painter {
+	struct data *data;
+	const struct timeline *timeline;
+	struct glossary labels;
+	size_t label_bytes[TIERS];
+};
+
+static int glossary_init(struct glossary *glossary, const struct intern *table)
+{
+	glossary->table = table;
+	glossary->numbers = calloc(table->count + 1, 2 * sizeof(u32));
+	glossary->used = glossary->numbers + table->count;
+	return glossary->numbers ? 0 : -ENOMEM;
+}
+
+static void cleanup_glossary(struct glossary *glossary)
+{
+	free(glossary->numbers);
+}
+
+/* Adds what it costs to *bytes. */
+static u32 glossary_use(struct glossary *glossary, u32 number, size_t *bytes)
+{
+	if (!glossary->numbers[number]) {
+		glossary->used[glossary->count] = number;
+		glossary->numbers[number] = ++glossary->count;
+		*bytes += glossary->table->entries[number]->size + ENTRY_BYTES;
+	}
+	return glossary->numbers[number];
+}
+
+static void glossary_put(struct data *data, const char *key, const struct glossary *glossary)
+{
+	data_open(data, key, '[');
+	data_string(data, NULL, "(name left out)");
+	for (u32 i = 0; i < glossary->count; i++) {
+		const struct interned *text = glossary->table->entries[glossary->used[i]];
+
+		data_text(data, NULL, text->key, text->size);
+	}
+	data_close(data, ']');
+}
+
+static u32 use_label(struct painter *painter, const struct slice *slice)
+{
+	size_t *bytes = &painter->label_bytes[slice->tier];
+
+	return *bytes < LABEL_BYTES ? glossary_use(&painter->labels, slice->value, bytes) :
+				      painter->labels.numbers[slice->value];
+}
+
+/*
+ * For each slice: the time since the last one ended, its length, and twice its value. If that has
+ * 1 added, it is merged, and its count and its mean level in thousandths follow.
+ */
+static void put_lane(struct painter *painter, const char *key, const struct slices *lane,
+		     bool labelled)
+{
+	struct data *data = painter->data;
+	u64 time = painter->timeline->start;
+
+	data_open(data, key, '"');
+	for (const struct slice *slice = lane->items; slice && slice < lane->items + lane->count;
+	     slice++) {
+		u64 value = labelled ? use_label(painter, slice) : slice->value;
+		u64 start = MAX(time, slice->start), length = MAX(start, slice->end) - start;
+
+		data_pack(data, start - time);
+		data_pack(data, length);
+		data_pack(data, 2 * value + (slice->count > 1));
+		if (slice->count > 1) {
+			data_pack(data, slice->count);
+			data_pack(data, (u64)(1000 * slice->amount / (double)MAX(length, 1) + 0.5));
+		}
+		time = start + length;
+	}
+	data_close(data, '"');
+}
+
+static void put_cpus(struct painter *painter)
+{
+	static const char *const keys[CPU_LANES] = { "tasks", "irqs", "softirqs",
+						     "lost",  "khz",  "limit" };
+
+	data_open(painter->data, "cpus", '[');
+	for (size_t number = 0; number < painter->timeline->cpu_count; number++) {
+		const struct timeline_cpu *cpu = &painter->timeline->cpus[number];
+
+		if (!cpu->shown)
+			continue;
+		data_open(painter->data, NULL, '{');
+		data_number(painter->data, "number", number);
+		for (int lane = 0; lane < CPU_LANES; lane++)
+			put_lane(painter, keys[lane], &cpu->lanes[lane], lane < CPU_KHZ);
+		data_close(painter->data, '}');
+	}
+	data_close(painter->data, ']');
+}
+
+static void put_spans(struct painter *painter, const char *key, const struct timeline_spans *spans)
+{
+	data_open(painter->data, key, '{');
+	data_number(painter->data, "leftOut", spans->left_out);
+	data_open(painter->data, "lanes", '[');
+	for (int depth = 0; depth < TIMELINE_DEPTH && spans->lanes[depth].count; depth++)
+		put_lane(painter, NULL, &spans->lanes[depth], true);
+	data_close(painter->data, ']');
+	data_close(painter->data, '}');
+}
+
+static int compare_busiest(const void *left, const void *right)
+{
+	const struct timeline_task *a = *(void *const *)left, *b = *(void *const *)right;
+
+	if (a->running_ns != b->running_ns)
+		return a->running_ns > b->running_ns ? -1 : 1;
+	return (a->task.tid > b->task.tid) - (a->task.tid < b->task.tid);
+}
+
+static bool is_featured(const struct report *report, s32 tid)
+{
+	for (size_t i = 0; i < report->finding_count; i++) {
+		const struct report_finding *finding = &report->findings[i];
+
+		if (finding->victim.tid == tid || finding->culprit.tid == tid)
+			return true;
+		for (size_t link = 0; link < finding->chain_length; link++)
+			if (finding->chain[link].tid == tid)
+				return true;
+	}
+	return false;
+}
+
+static void put_task(struct painter *painter, const struct timeline_task *task)
+{
+	static const char *const keys[TASK_LANES] = { "running", "woken", "preempted", "blocked",
+						      "calls" };
+	struct data *data = painter->data;
+
+	data_open(data, NULL, '{');
+	data_number(data, "tid", task->task.tid);
+	data_string(data, "comm", task->task.comm);
+	data_number(data, "ran", task->running_ns);
+	for (int lane = 0; lane < TASK_LANES; lane++)
+		put_lane(painter, keys[lane], &task->lanes[lane], lane != TASK_RUNNING);
+	data_close(data, '}');
+}
+
+static int put_tasks(struct painter *painter, const struct report *report,
+		     struct selector *selector)
+{
+	size_t count = painter->timeline->task_count, selected = 0, left_out = 0;
+	CLEANUP(free) struct timeline_task **tasks = calloc(count + 1, sizeof(*tasks));
+
+	if (!tasks)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		tasks[i] = painter->timeline->tasks[i];
+	qsort(tasks, count, sizeof(*tasks), compare_busiest);
+	data_open(painter->data, "tasks", '[');
+	for (size_t i = 0; i < count; i++) {
+		bool wanted = selector_takes_task(selector, &tasks[i]->task);
+
+		if (is_featured(report, tasks[i]->task.tid) || (wanted && selected++ < TASKS_MAX))
+			put_task(painter, tasks[i]);
+		else
+			left_out += wanted;
+	}
+	data_close(painter->data, ']');
+	data_number(painter->data, "tasksLeftOut", left_out);
+	return 0;
+}
+
+int drawing_put_timeline(struct data *data, const struct timeline *timeline,
+			 const struct report *report, struct selector *selector)
+{
+	static const char *const keys[WHOLE_LANES] = { "marks", "messages", "paused", "suspended" };
+	struct painter painter = { data, timeline };
+	int ret = glossary_init(&painter.labels, &timeline->labels);
+
+	if (ret)
+		return ret;
+	data_open(data, "timeline", '{');
+	data_time(data, "start", timeline->start);
+	data_time(data, "end", timeline->end);
+	data_number(data, "scheduled", timeline->scheduled);
+	data_number(data, "topKhz", timeline->top_khz);
+	put_cpus(&painter);
+	put_spans(&painter, "marked", &timeline->marked);
+	put_spans(&painter, "requests", &timeline->requests);
+	for (int lane = 0; lane < WHOLE_LANES; lane++)
+		put_lane(&painter, keys[lane], &timeline->lanes[lane], true);
+	memset(painter.label_bytes, 0, sizeof(painter.label_bytes));
+	ret = put_tasks(&painter, report, selector);
+	glossary_put(data, "labels", &painter.labels);
+	data_close(data, '}');
+	cleanup_glossary(&painter.labels);
+	return ret;
+}
+
+/* For each path: its count, its depth and its frames. The rarest may be left out. */
+int drawing_put_flame(struct data *data, const struct timeline *timeline)
+{
+	const struct stacks *stacks = &timeline->stacks;
+	CLEANUP(free) const struct interned **paths = stacks_sorted(stacks);
+	CLEANUP(glossary) struct glossary frames = { 0 };
+	u64 left_out = stacks->total;
+	size_t bytes = 0;
+
+	if (!paths || glossary_init(&frames, &stacks->frames))
+		return -ENOMEM;
+	data_open(data, "flame", '{');
+	data_string(data, "unit", timeline->sampled ? "samples" : "events");
+	data_open(data, "paths", '"');
+	for (u32 i = 0; i < stacks->paths.count && bytes < FLAME_BYTES; i++) {
+		data_pack(data, path_count(paths[i]));
+		data_pack(data, path_depth(paths[i]));
+		for (size_t at = 0; at < path_depth(paths[i]); at++)
+			data_pack(data,
+				  glossary_use(&frames, path_frame(stacks, paths[i], at)->number,
+					       &bytes));
+		bytes += ENTRY_BYTES * path_depth(paths[i]);
+		left_out -= path_count(paths[i]);
+	}
+	data_close(data, '"');
+	data_number(data, "leftOut", left_out);
+	glossary_put(data, "frames", &frames);
+	data_close(data, '}');
+	return 0;
+}

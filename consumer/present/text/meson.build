@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: MIT
+text_lib = static_library(
+  'text',
+  'fields.c',
+  'frames.c',
+  'hint.c',
+  'listing.c',
+  'printer.c',
+  'time_style.c',
+  dependencies: search_dep,
+)
+text_dep = declare_dependency(link_with: text_lib, dependencies: search_dep)
+consumer_deps += text_dep

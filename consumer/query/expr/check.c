@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+/* Finds the tests that could never pass because something in them is mistyped. */
+#include <bsd/string.h>
+
+#include "consumer/format/schema/pattern.h"
+#include "consumer/query/expr/internal.h"
+
+#define LIST_SIZE 280
+
+struct classes {
+	const struct schema_class *const *items;
+	size_t count;
+};
+
+static int check_event(const struct expr_node *leaf, struct classes classes, struct error *error)
+{
+	struct nearest nearest = { .typed = leaf->name.text };
+	bool is_field = false;
+	struct expr_test test;
+
+	for (size_t i = 0; i < classes.count; i++)
+		if (pattern_matches(leaf->name.text, classes.items[i]->name))
+			return 0;
+	for (size_t i = 0; i < classes.count; i++) {
+		pattern_offer(&nearest, classes.items[i]->name);
+		is_field |= !!expr_find_field(leaf->name.text, classes.items[i], &test);
+	}
+	if (is_field) {
+		error_usage(error, "the field %s is compared to nothing", leaf->name.text);
+		return error_remedy(error, "write something like %s != 0", leaf->name.text);
+	}
+	error_usage(error, "none of the events here matches '%s'", leaf->name.text);
+	return nearest_remedy(&nearest, "select it with -e", error);
+}
+
+static void list_field(char list[LIST_SIZE], const char *name)
+{
+	char item[SCHEMA_NAME_MAX + 3];
+
+	snprintf(item, sizeof(item), " %s,", name);
+	if (strstr(list, item) || strstr(list, "..."))
+		return;
+	strlcat(list, strlen(list) + strlen(item) + sizeof(" ...,") < LIST_SIZE ? item : " ...,",
+		LIST_SIZE);
+}
+
+static bool names_events(const struct expr *expr, const struct schema_class *class)
+{
+	for (u32 i = 0; i < expr->leaf_count; i++)
+		if (expr->leaves[i]->kind == EXPR_EVENT &&
+		    (!class || pattern_matches(expr->leaves[i]->name.text, class->name)))
+			return true;
+	return false;
+}
+
+/* Lists the fields of the events that the expression names, or of all, the likeliest first. */
+static int refuse_field(const struct expr *expr, const struct expr_node *leaf,
+			struct classes classes, struct error *error)
+{
+	struct nearest nearest = { .typed = leaf->name.text };
+	char list[LIST_SIZE] = "";
+
+	for (int pass = 0; pass < 2; pass++) {
+		for (unsigned int i = 0; i < nearest.count; i++)
+			list_field(list, nearest.best[i].name);
+		/* From the last: the marks, which every trace has, come first. */
+		for (size_t i = classes.count; i-- > 0;) {
+			const struct schema_class *class = classes.items[i];
+
+			if (names_events(expr, NULL) && !names_events(expr, class))
+				continue;
+			for (u32 f = 0; f < class->field_count; f++)
+				pass ? list_field(list, class->fields[f].name) :
+				       nearest_offer(&nearest, class->fields[f].name);
+		}
+	}
+	error_usage(error, "no event here has a field '%s'", leaf->name.text);
+	if (!strcasecmp(leaf->name.text, "duration"))
+		return error_remedy(
+			error,
+			"spans have one: name the kind, as in 'span:syscall && duration > 5ms'");
+	return error_remedy(error, "the fields are%s and cpu, tid, pid, comm, cgroup", list);
+}
+
+static int check_test(const struct expr *expr, const struct expr_node *leaf, struct classes classes,
+		      u32 *at, struct error *error)
+{
+	const struct schema_field *unsuited = NULL;
+	struct expr_test test;
+
+	for (size_t i = 0; i < classes.count; i++) {
+		const struct schema_field *field = expr_find_field(leaf->name.text,
+								   classes.items[i], &test);
+
+		if (field && expr_bind(leaf, field, &test, at, NULL) >= 0)
+			return 0;
+		if (field && (!unsuited || (field->table && !unsuited->table)))
+			unsuited = field;
+	}
+	*at = leaf->name.at;
+	return unsuited ? expr_bind(leaf, unsuited, &test, at, error) :
+			  refuse_field(expr, leaf, classes, error);
+}
+
+int expr_check(const struct expr *expr, const struct schema_class *const *items, size_t count,
+	       struct error *error)
+{
+	const struct classes classes = { items, count };
+
+	for (u32 i = 0; i < expr->leaf_count; i++) {
+		const struct expr_node *leaf = expr->leaves[i];
+		u32 at = leaf->name.at;
+
+		if (leaf->kind == EXPR_EVENT ? check_event(leaf, classes, error) :
+					       check_test(expr, leaf, classes, &at, error))
+			return expr_point(expr->text, at, error);
+	}
+	return 0;
+}

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/query/span/kinds.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "consumer/format/schema/pattern.h"
+
+#define SWITCH "sched:sched_switch"
+#define WAKES "sched:sched_waking,sched:sched_wakeup,sched:sched_wakeup_new," SWITCH
+
+/*
+ * A task can be woken while it still runs; then it never waits, and leaving the CPU cancels that.
+ * It can also be woken on its way off the CPU, and then sched_wakeup begins the span again.
+ */
+static const struct span_edge wakeup[] = {
+	{ "sched:sched_waking", SPAN_BEGINS, { "pid" }, .waiter_is_key = true },
+	{ "sched:sched_wakeup*", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
+	{ SWITCH, SPAN_CANCELS, { "prev_pid" } },
+	{ SWITCH, SPAN_ENDS, { "next_pid" } },
+	{ 0 },
+};
+
+static const struct span_edge runnable[] = {
+	{ "sched:sched_wak[ie][nu]*", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
+	{ SWITCH, SPAN_CANCELS, { "prev_pid" } },
+	{ SWITCH, SPAN_BEGINS, { "prev_pid" }, "(prev_state & 0xff) == 0 && prev_pid != 0" },
+	{ SWITCH, SPAN_ENDS, { "next_pid" } },
+	{ 0 },
+};
+
+static const struct span_edge blocked[] = {
+	{ SWITCH, SPAN_BEGINS, { "prev_pid" }, "prev_state & 2" },
+	{ SWITCH, SPAN_CANCELS, { "next_pid" } },
+	{ "sched:sched_waking", SPAN_ENDS, { "pid" } },
+	{ "sched:sched_wakeup", SPAN_ENDS, { "pid" } },
+	{ 0 },
+};
+
+static const struct span_edge syscall[] = {
+	{ "syscalls:sys_enter_*", SPAN_BEGINS, { "context.tid" } },
+	{ "syscalls:sys_exit_*", SPAN_ENDS, { "context.tid" } },
+	{ "sched:sched_process_exit", SPAN_CANCELS, { "context.tid" } },
+	{ 0 },
+};
+
+static const struct span_edge irq[] = {
+	{ "irq:irq_handler_entry", SPAN_BEGINS, { "irq", "context.cpu" } },
+	{ "irq:irq_handler_exit", SPAN_ENDS, { "irq", "context.cpu" } },
+	{ "irq_vectors:*_entry", SPAN_BEGINS, { "vector", "context.cpu" } },
+	{ "irq_vectors:*_exit", SPAN_ENDS, { "vector", "context.cpu" } },
+	{ 0 },
+};
+
+static const struct span_edge softirq[] = {
+	{ "irq:softirq_entry", SPAN_BEGINS, { "vec", "context.cpu" } },
+	{ "irq:softirq_exit", SPAN_ENDS, { "vec", "context.cpu" } },
+	{ 0 },
+};
+
+/* A flush has no sectors, and its two ends disagree on which sector that is. */
+static const struct span_edge block[] = {
+	{ "block:block_rq_issue", SPAN_BEGINS, { "dev", "sector" }, "nr_sector != 0" },
+	{ "block:block_rq_issue", SPAN_BEGINS, { "nr_sector", "dev" }, "nr_sector == 0" },
+	{ "block:block_rq_complete", SPAN_ENDS, { "dev", "sector" }, "nr_sector != 0" },
+	{ "block:block_rq_complete", SPAN_ENDS, { "nr_sector", "dev" }, "nr_sector == 0" },
+	{ 0 },
+};
+
+static const struct span_edge mark[] = {
+	{ "rubato:mark", SPAN_ENDS, { "text" }, "kind == end" },
+	{ "rubato:mark", SPAN_BEGINS, { "text" }, "kind == begin" },
+	{ 0 },
+};
+
+const struct span_kind span_kinds[SPAN_KINDS] = {
+	[SPAN_WAKEUP] = { "span:wakeup", WAKES, NULL, wakeup },
+	[SPAN_RUNNABLE] = { "span:runnable", WAKES, NULL, runnable },
+	[SPAN_BLOCKED] = { "span:blocked", WAKES, NULL, blocked },
+	[SPAN_SYSCALL] = { "span:syscall", "syscalls", "syscall", syscall },
+	[SPAN_IRQ] = { "span:irq", "irq:irq_handler_*", "name", irq },
+	[SPAN_SOFTIRQ] = { "span:softirq", "irq:softirq_entry,irq:softirq_exit", NULL, softirq },
+	[SPAN_BLOCK] = { "span:block", "block:block_rq_issue,block:block_rq_complete", NULL,
+			 block },
+	[SPAN_MARK] = { "span:mark", "rubato:mark", NULL, mark },
+};
+
+unsigned int span_kinds_matching(const char *glob)
+{
+	unsigned int kinds = 0;
+
+	for (int i = 0; i < SPAN_KINDS && !strncasecmp(glob, "span", strlen("span")); i++)
+		kinds |= (unsigned int)pattern_matches(glob, span_kinds[i].name) << i;
+	return kinds;
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/store/drain/ring.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#include "consumer/base/cleanup.h"
+
+static int ring_error(const struct ring *ring, int code, const char *action, struct error *error)
+{
+	error_errno(error, code, "cannot %s the buffer of CPU %u", action, ring->cpu);
+	if (code == -EMFILE)
+		return error_remedy(error, "raise the limit on open files (ulimit -n), or trace "
+					   "fewer CPUs with --cpu");
+	return code == -ENOMEM ? error_remedy(error, "choose a smaller --buffer") : code;
+}
+
+static int add_ring(struct ring_set *set, const struct rubato_trace_description *trace,
+		    enum rubato_channel channel, u32 cpu, struct error *error)
+{
+	struct rubato_open_ring request = { .channel = channel, .cpu = cpu };
+	CLEANUP(close) int fd = module_call(set->module, RUBATO_IOC_OPEN_RING, &request);
+	struct ring ring = {
+		.channel = channel,
+		.cpu = cpu,
+		.node = request.node,
+		.geometry = trace->geometry[channel],
+		.overwrites = set->flight_recorder && channel == RUBATO_CHANNEL_EVENTS,
+	};
+
+	if (fd < 0)
+		return fd == -ENOENT ? 0 : ring_error(&ring, fd, "open", error);
+	ring.data = mmap(NULL, ring_size(&ring), PROT_READ, MAP_SHARED, fd, 0);
+	if (ring.data == MAP_FAILED)
+		return ring_error(&ring, -errno, "map", error);
+	ring.fd = TAKE_FD(fd);
+	set->rings[set->count] = ring;
+	set->count++;
+	return 0;
+}
+
+const struct ring *ring_set_find(const struct ring_set *set, enum rubato_channel channel, u32 cpu)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (set->rings[i].channel == channel && set->rings[i].cpu == cpu)
+			return &set->rings[i];
+	return NULL;
+}
+
+const struct ring *ring_set_first(const struct ring_set *set, enum rubato_channel channel)
+{
+	const struct ring *ring = set->rings;
+
+	while (ring->channel != channel)
+		ring++;
+	return ring;
+}
+
+static int add_channel(struct ring_set *set, const struct rubato_trace_description *trace,
+		       enum rubato_channel channel, struct error *error)
+{
+	int ret = 0;
+
+	for (u32 cpu = 0; !ret && cpu < set->capacity / RUBATO_CHANNELS; cpu++)
+		if (!ring_set_find(set, channel, cpu))
+			ret = add_ring(set, trace, channel, cpu, error);
+	return ret;
+}
+
+int ring_set_extend(struct ring_set *set, const struct rubato_trace_description *trace,
+		    struct error *error)
+{
+	int ret = add_channel(set, trace, RUBATO_CHANNEL_FREQUENCY, error);
+
+	return ret ?: add_channel(set, trace, RUBATO_CHANNEL_EVENTS, error);
+}
+
+int ring_set_open(struct ring_set *set, int module, const struct rubato_trace_description *trace,
+		  u32 cpus, struct error *error)
+{
+	*set = (struct ring_set){
+		.module = module,
+		.flight_recorder = trace->mode == RUBATO_MODE_OVERWRITE,
+		.capacity = (size_t)cpus * RUBATO_CHANNELS,
+	};
+	set->rings = calloc(set->capacity, sizeof(struct ring));
+	return set->rings ? ring_set_extend(set, trace, error) : error_no_memory(error);
+}
+
+void ring_set_close(struct ring_set *set)
+{
+	while (set->count) {
+		struct ring *ring = &set->rings[--set->count];
+
+		munmap((void *)ring->data, ring_size(ring));
+		close(ring->fd);
+	}
+	free(TAKE(set->rings));
+}
+
+int ring_status(const struct ring *ring, struct rubato_ring_status *status, struct error *error)
+{
+	int ret;
+
+	*status = (struct rubato_ring_status){ 0 };
+	ret = module_call(ring->fd, RUBATO_IOC_RING_STATUS, status);
+	return ret < 0 ? ring_error(ring, ret, "look at", error) : 0;
+}
+
+int ring_cut(const struct ring *ring, bool close, struct rubato_ring_cut *cut, struct error *error)
+{
+	int ret;
+
+	*cut = (struct rubato_ring_cut){ .request.flags = close ? RUBATO_CUT_CLOSE : 0 };
+	ret = module_call(ring->fd, RUBATO_IOC_RING_CUT, cut);
+	return ret < 0 ? ring_error(ring, ret, "cut", error) : 0;
+}
+
+int ring_release(const struct ring *ring, u64 sequence, u64 wake_at, struct rubato_cursor cursor,
+		 struct error *error)
+{
+	struct rubato_ring_release release = {
+		.sequence = sequence,
+		.wake_at = wake_at,
+		.cursor = cursor,
+	};
+	int ret = module_call(ring->fd, RUBATO_IOC_RING_RELEASE, &release);
+
+	return ret < 0 ? ring_error(ring, ret, "release", error) : 0;
+}
+
+int ring_copy(const struct ring *ring, u64 sequence, const struct rubato_packet_header *partial,
+	      void *copy)
+{
+	const struct rubato_packet_header *packet = ring_packet(ring, sequence);
+	struct rubato_packet_header *header = copy;
+	struct rubato_ring_status status;
+	u32 size;
+	int ret;
+
+	*header = partial ? *partial : *packet;
+	size = rubato_packet_size(header);
+	if (header->sequence != sequence || size < sizeof(*header) ||
+	    size > ring->geometry.subbuf_size)
+		return -ESTALE;
+	memcpy(header + 1, packet + 1, size - sizeof(*header));
+
+	/* Pairs with the barrier after a writer moves head, which is before it stores. */
+	atomic_thread_fence(memory_order_acquire);
+	ret = ring_status(ring, &status, NULL);
+	return ret ?: status.intact <= sequence ? (int)size : -ESTALE;
+}
+
+struct rubato_packet_header ring_edge_before(const struct rubato_packet_header *packet)
+{
+	struct rubato_packet_header edge = *packet;
+
+	rubato_packet_set_size(&edge, sizeof(edge));
+	edge.sequence--;
+	edge.written -= edge.events;
+	edge.events = 0;
+	edge.end = edge.begin;
+	return edge;
+}
+
+struct rubato_packet_header ring_edge_after(const struct rubato_packet_header *packet)
+{
+	struct rubato_packet_header edge = *packet;
+
+	rubato_packet_set_size(&edge, sizeof(edge));
+	edge.events = 0;
+	edge.begin = edge.end;
+	return edge;
+}

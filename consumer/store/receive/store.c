@@ -1,0 +1,329 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/store/receive/store.h"
+
+#include <sys/param.h>
+
+#include "consumer/base/clock.h"
+#include "consumer/base/intern.h"
+#include "consumer/read/reader/trace.h"
+#include "consumer/store/drain/writer.h"
+
+struct place {
+	struct rubato_packet_header
+		edge; /* after all that has been dealt with; no magic if unknown */
+	u16 opening_flags; /* for the next chunk */
+	bool unended; /* the sender has yet to close the stream */
+	struct writer writer; /* has no sink unless the stream is open in the chunk */
+};
+
+/* Times are CLOCK_BOOTTIME. */
+struct store {
+	struct store_config config;
+	struct output *output;
+	u8 uuid[RUBATO_UUID_SIZE];
+	bool snapshot;
+	struct intern places; /* by channel and CPU */
+	struct sink *chunk;
+	u64 rotate_at;
+	u64 tidy_at;
+};
+
+static u64 later(u64 length)
+{
+	return length == CLOCK_NEVER ? length : clock_ns(CLOCK_BOOTTIME) + length;
+}
+
+static struct place *place_of(struct store *store, const struct rubato_packet_header *packet)
+{
+	u32 slot = packet->cpu * RUBATO_CHANNELS + packet->channel;
+
+	return intern_value(intern_add(&store->places, &slot, sizeof(slot)));
+}
+
+static struct place *place_at(const struct store *store, u32 index)
+{
+	return intern_value(store->places.entries[index]);
+}
+
+static void forget_places(struct store *store)
+{
+	intern_release(&store->places);
+	store->places = (struct intern){ sizeof(struct place) };
+}
+
+static void aim(struct place *place, struct sink *sink, u64 offset)
+{
+	const struct ring ring = { .channel = place->edge.channel, .cpu = place->edge.cpu };
+
+	writer_init(&place->writer, sink, &ring, offset);
+}
+
+/* `if_unended` is a further flag for the closing packets of streams that the sender has not closed. */
+static int close_chunk(struct store *store, u16 if_unended, bool for_good, struct error *error)
+{
+	int ret = 0, finished;
+
+	if (!store->chunk)
+		return 0;
+	for (u32 i = 0; i < store->places.count; i++) {
+		struct place *place = place_at(store, i);
+		u16 flags = RUBATO_PACKET_CLOSING | (place->unended ? if_unended : 0);
+
+		if (place->writer.sink && place->writer.stream.offset && !ret)
+			ret = writer_put_edge(&place->writer, &place->edge, flags, error);
+		if (ret && !for_good)
+			return ret;
+		place->writer.sink = NULL;
+	}
+	store->rotate_at = CLOCK_NEVER;
+	store->tidy_at = 0;
+	finished = output_finish(store->output, TAKE(store->chunk), ret ? NULL : error);
+	return ret ?: finished;
+}
+
+int store_close(struct store *store, bool for_good, struct error *error)
+{
+	int ret = close_chunk(store, RUBATO_PACKET_PARTIAL, for_good, error);
+
+	/* Once is enough to say so. */
+	for (u32 i = 0; !store->chunk && i < store->places.count; i++)
+		place_at(store, i)->unended = false;
+	return ret;
+}
+
+/* Takes the place from a stream's last packet. With a chunk, it reopens one that was not closed. */
+static int adopt_stream(struct store *store, const struct rubato_trace *trace,
+			const struct trace_stream *stream, struct error *error)
+{
+	const struct packet_entry *last = &stream->packets[stream->count - 1];
+	struct rubato_packet_header header;
+	struct place *place;
+
+	if (trace_read_packet(trace, last, &header, sizeof(header)))
+		return 0;
+	place = place_of(store, &header);
+	if (!place)
+		return error_no_memory(error);
+	memcpy(store->uuid, header.uuid, sizeof(store->uuid));
+	place->edge = ring_edge_after(&header);
+	if (!store->chunk || header.flags & RUBATO_PACKET_CLOSING)
+		return 0;
+	place->unended = true;
+	aim(place, store->chunk, last->offset + last->size);
+	return writer_open(&place->writer, error);
+}
+
+static bool has_records(const struct rubato_trace *trace)
+{
+	for (size_t i = 0; i < trace->stream_count; i++)
+		if (trace->streams[i]->counts.packets)
+			return true;
+	return false;
+}
+
+/* Returns 1 if the chunk tells the place. One that does not is left to output_claim(). */
+static int adopt_chunk(struct store *store, const struct series_entry *entry, struct error *error)
+{
+	CLEANUP(rubato_trace_close) struct rubato_trace *trace = NULL;
+	char path[PATH_MAX];
+	int ret = 0;
+
+	snprintf(path, sizeof(path), "%s/%s", store->config.output.path, entry->name);
+	if (trace_open((const char *[]){ path }, 1, &trace, &(struct error){ 0 }) ||
+	    (!entry->finished && !has_records(trace)))
+		return 0;
+	if (!entry->finished)
+		ret = output_resume(store->output, entry->number, NULL, &store->chunk, error);
+	for (size_t i = 0; !ret && i < trace->stream_count; i++)
+		if (trace->streams[i]->count)
+			ret = adopt_stream(store, trace, trace->streams[i], error);
+	return ret ?: store_close(store, true, error) ?: 1;
+}
+
+/* Only the newest chunk can be open, since one is finished before the next begins. */
+static int adopt(struct store *store, struct error *error)
+{
+	CLEANUP(series_list) struct series_list list = { 0 };
+	int ret = output_list(store->output, &list, error);
+
+	for (size_t i = list.count; !ret && i--;)
+		ret = adopt_chunk(store, &list.entries[i], error);
+	return ret < 0 ? ret : output_claim(store->output, error);
+}
+
+int store_new(const struct store_config *config, struct store **out, struct error *error)
+{
+	struct store *store = calloc(1, sizeof(*store));
+	int ret = 0;
+
+	if (!store)
+		return error_no_memory(error);
+	store->config = *config;
+	store->config.output.series = store->config.output.continues = true;
+	store->places.value_size = sizeof(struct place);
+	store->rotate_at = CLOCK_NEVER;
+	if (config->output.path)
+		ret = output_new(&store->config.output, &store->output, error) ?:
+										 adopt(store, error);
+	if (ret)
+		store_free(store);
+	else
+		*out = store;
+	return ret;
+}
+
+void store_free(struct store *store)
+{
+	if (!store)
+		return;
+	output_free(store->output);
+	intern_release(&store->places);
+	free(store);
+}
+
+int store_begin(struct store *store, const struct schema_description *trace, struct error *error)
+{
+	bool snapshot = trace->mode == RUBATO_MODE_OVERWRITE;
+	int ret;
+
+	if (!snapshot && !memcmp(store->uuid, trace->uuid, sizeof(store->uuid)))
+		return 0;
+	ret = store_close(store, false, error);
+	if (ret)
+		return ret;
+	forget_places(store);
+	memcpy(store->uuid, trace->uuid, sizeof(store->uuid));
+	store->snapshot = snapshot;
+	return 0;
+}
+
+int store_put(struct store *store, const struct sink_file *file, struct error *error)
+{
+	return store->chunk ? store->chunk->ops->put(store->chunk, file, error) : 0;
+}
+
+static int open_stream(struct store *store, struct place *place, struct error *error)
+{
+	int ret;
+
+	if (place->writer.sink && place->writer.stream.offset)
+		return 0;
+	if (!place->writer.sink)
+		aim(place, store->chunk, 0);
+	ret = writer_open(&place->writer, error) ?:
+						   writer_put_edge(&place->writer, &place->edge,
+								   RUBATO_PACKET_OPENING | place->opening_flags, error);
+	if (!ret)
+		place->opening_flags = 0;
+	return ret;
+}
+
+/* Every stream is opened before any has records, so a chunk with records tells the whole place. */
+static int open_chunk(struct store *store, const struct sink_file *files, struct error *error)
+{
+	int ret = 0;
+
+	if (!store->output)
+		return 0;
+	if (!store->chunk) {
+		ret = output_begin(store->output, store->snapshot ? SERIES_SNAPSHOT : SERIES_CHUNK,
+				   files, &store->chunk, error);
+		if (!ret && store->config.chunk_ns && !store->snapshot)
+			store->rotate_at = later(store->config.chunk_ns);
+	}
+	for (u32 i = 0; !ret && i < store->places.count; i++)
+		ret = open_stream(store, place_at(store, i), error);
+	return ret;
+}
+
+int store_await_end(struct store *store, const struct sink_file *files, struct error *error)
+{
+	for (u32 i = 0; i < store->places.count; i++)
+		if (place_at(store, i)->unended)
+			return open_chunk(store, files, error);
+	return 0;
+}
+
+static bool is_beyond(const struct rubato_packet_header *packet,
+		      const struct rubato_packet_header *edge)
+{
+	if (packet->sequence != edge->sequence)
+		return packet->sequence > edge->sequence;
+	return packet->flags & RUBATO_PACKET_CLOSING &&
+	       (packet->end.counter > edge->end.counter || packet->lost > edge->lost);
+}
+
+int store_packet(struct store *store, const struct rubato_packet_header *packet,
+		 const struct sink_file *files, struct error *error)
+{
+	struct iovec bytes = { (void *)packet, rubato_packet_size(packet) };
+	bool empty = bytes.iov_len == sizeof(*packet), first;
+	struct place *place = place_of(store, packet);
+	u64 limit = store->config.output.chunk_size;
+	int ret;
+
+	if (!place)
+		return error_no_memory(error);
+	first = !place->edge.magic;
+	if (first) {
+		place->unended = true;
+		place->edge = empty ? *packet : ring_edge_before(packet);
+		place->opening_flags = packet->flags & RUBATO_PACKET_OVERWRITTEN;
+	}
+	if (packet->flags & RUBATO_PACKET_OPENING)
+		return first;
+	if (packet->flags & RUBATO_PACKET_CLOSING)
+		place->unended = false;
+	if (!is_beyond(packet, &place->edge) && !first)
+		return 0;
+	ret = open_chunk(store, files, error);
+	if (!ret && !empty && store->chunk)
+		ret = writer_check(&place->writer, error) ?:
+			      writer_append(&place->writer, &bytes, 1, error);
+	if (ret < 0)
+		return ret;
+	place->edge = ring_edge_after(packet);
+	place->unended |= !empty;
+	if (store->chunk && !empty && !store->snapshot && limit && sink_fill(store->chunk) >= limit)
+		store->rotate_at = 0;
+	return 1;
+}
+
+int store_tend(struct store *store, u64 *wait_ns, struct error *error)
+{
+	u64 now = clock_ns(CLOCK_BOOTTIME), next;
+	int ret = now >= store->rotate_at ? close_chunk(store, 0, false, error) : 0;
+
+	*wait_ns = CLOCK_NEVER;
+	if (ret || !store->output)
+		return ret;
+	if (now >= store->tidy_at) {
+		struct error untidy;
+
+		/* A chunk that cannot be removed is no reason to hold up the next. */
+		if (output_tidy(store->output, &next, &untidy))
+			store->config.output.notice("", untidy.cause);
+		store->tidy_at = later(next);
+	}
+	next = MIN(store->rotate_at, store->tidy_at);
+	if (next != CLOCK_NEVER)
+		*wait_ns = MAX(next, now) - now;
+	return 0;
+}
+
+struct retention_toll store_end(struct store *store)
+{
+	if (!store->output)
+		return (struct retention_toll){ 0 };
+	output_conclude(store->output);
+	store_tend(store, &(u64){ 0 }, NULL);
+	return output_toll(store->output);
+}
+
+void store_mend(struct store *store, int code)
+{
+	if (code != -ENOSPC && code != -EDQUOT)
+		store_close(store, true, NULL);
+	if (store->output)
+		output_tidy(store->output, &(u64){ 0 }, NULL);
+}

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+recover_deps = [drain_dep, reader_dep, scan_dep]
+recover_lib = static_library(
+  'recover',
+  files(
+    'area.c',
+    'recovery.c',
+    'roots.c',
+    'salvage.c',
+  ),
+  dependencies: recover_deps,
+)
+recover_dep = declare_dependency(link_with: recover_lib, dependencies: recover_deps)
+consumer_deps += recover_dep

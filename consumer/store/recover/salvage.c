@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Reads a ring that stopped at any instruction. Everything below `committed` that `head` has not
+ * lapped is whole, released packets too: their copy in a file may have died in the page cache.
+ * The packet that was open lacks its counts and its end anchor, which are worked out here.
+ */
+#include "consumer/store/recover/salvage.h"
+
+#include <sys/param.h>
+
+#include "common/ring.h"
+#include "consumer/read/reader/packet.h"
+#include "consumer/read/timing/segment.h"
+#include "consumer/store/drain/writer.h"
+#include "consumer/store/recover/area.h"
+
+#define HEADER_SIZE sizeof(struct rubato_packet_header)
+
+struct salvage {
+	const struct recovery *recovery;
+	const struct rubato_root_ring *ring;
+	struct area data;
+	struct rubato_ring_state state;
+	u64 sealed; /* the last packet wholly below `committed` */
+	struct rubato_packet_header *packet; /* room for a sub-buffer */
+	struct rubato_packet_header last; /* stored; until then, what an empty stream states */
+	struct writer writer;
+	struct recovery_counts counts;
+};
+
+static void cleanup_salvage(struct salvage *salvage)
+{
+	area_close(&salvage->data);
+	free(salvage->packet);
+}
+
+static int read_state(const struct salvage *salvage, struct rubato_ring_state *state)
+{
+	return dump_read(salvage->recovery->reader, salvage->ring->state, state, sizeof(*state));
+}
+
+static int open_ring(struct salvage *salvage)
+{
+	const struct rubato_ring_state *state = &salvage->state;
+	int ret = area_open(&salvage->data, salvage->ring->data, RUBATO_RING_MAX) ?:
+			  read_state(salvage, &salvage->state);
+	s32 ahead;
+
+	if (ret)
+		return ret;
+	if (state->size != salvage->data.size || !powerof2(state->size) ||
+	    !powerof2(state->subbuf_size) || state->subbuf_size < RUBATO_SUBBUF_MIN ||
+	    state->subbuf_size > MIN(RUBATO_SUBBUF_MAX, state->size / 2) ||
+	    state->size / state->subbuf_size > RUBATO_SUBBUFS_MAX)
+		return -EBADMSG;
+
+	/* The owner may have stopped between sealing and publishing. */
+	ahead = state->committed - state->sealed * state->subbuf_size;
+	salvage->sealed = state->sealed + (ahead >> __builtin_ctz(state->subbuf_size));
+	if (salvage->sealed > state->sealed + 1 || salvage->sealed >= 1ULL << 62)
+		return -EBADMSG;
+	salvage->packet = malloc(state->subbuf_size);
+	return salvage->packet ? 0 : -ENOMEM;
+}
+
+static u32 start_of(const struct salvage *salvage, u64 sequence)
+{
+	return (sequence - 1) * salvage->state.subbuf_size;
+}
+
+/* It asks anew each time, because the kernel may be a running one. */
+static bool is_lapped(const struct salvage *salvage, u64 sequence)
+{
+	struct rubato_ring_state now;
+
+	if (read_state(salvage, &now))
+		now = salvage->state;
+	return now.head - start_of(salvage, sequence) > salvage->state.size;
+}
+
+static int read_packet(const struct salvage *salvage, u64 sequence, u32 size)
+{
+	const struct rubato_packet_header *header = salvage->packet, *own = &salvage->last;
+	u32 offset = start_of(salvage, sequence) % salvage->state.size;
+	int ret = area_read(&salvage->data, offset, salvage->packet, size);
+
+	if (ret)
+		return ret;
+	return memcmp(header, own, offsetof(struct rubato_packet_header, flags)) ||
+			       header->cpu != own->cpu ?
+		       -EBADMSG :
+		       0;
+}
+
+/* What a packet's records say of themselves. */
+struct contents {
+	u32 events;
+	u64 counter; /* the last */
+	struct rubato_anchor anchor; /* the same */
+};
+
+static int walk_records(const struct salvage *salvage, u32 size, struct contents *contents)
+{
+	const struct rubato_packet_header *header = salvage->packet;
+	const u8 *at = (const u8 *)(header + 1), *end = (const u8 *)header + size;
+
+	*contents = (struct contents){ .counter = header->begin.counter, .anchor = header->begin };
+	while (at < end) {
+		u64 counter = contents->counter;
+		struct record record;
+		long length = record_parse(&salvage->recovery->recording, at, end, &counter,
+					   &record);
+
+		if (length <= 0 || counter < contents->counter)
+			return -EBADMSG;
+		contents->counter = counter;
+		contents->events += record.id >= RUBATO_ID_FIRST_EVENT;
+		if (record.id == RUBATO_ID_ANCHOR) {
+			contents->anchor.counter = counter;
+			memcpy((u8 *)&contents->anchor + sizeof(counter), record.payload,
+			       sizeof(contents->anchor) - sizeof(counter));
+		}
+		at += length;
+	}
+	return 0;
+}
+
+/* In memory only the header has a checksum, so the records have to bear it out. */
+static int read_sealed(const struct salvage *salvage, u64 sequence)
+{
+	const struct rubato_packet_header *header = salvage->packet;
+	int ret = read_packet(salvage, sequence, HEADER_SIZE);
+	u32 size = ret ? 0 : rubato_packet_size(header);
+	struct contents contents;
+
+	if (ret || header->sequence != sequence ||
+	    header->checksum != rubato_packet_checksum(header) || size < HEADER_SIZE ||
+	    size > salvage->state.subbuf_size)
+		return -EBADMSG;
+	ret = area_read(&salvage->data,
+			start_of(salvage, sequence) % salvage->state.size + HEADER_SIZE,
+			salvage->packet + 1, size - HEADER_SIZE);
+	if (ret)
+		return ret;
+	if (walk_records(salvage, size, &contents) || contents.events != header->events ||
+	    contents.counter > header->end.counter)
+		return -EBADMSG;
+	return 0;
+}
+
+/*
+ * Nobody read the clock after the last record. The end anchor therefore vouches for no time, and
+ * readers run forward from the anchor before it, with the error bound that that deserves.
+ */
+static struct rubato_anchor run_forward(const struct salvage *salvage, struct rubato_anchor anchor,
+					u64 counter)
+{
+	const struct schema *schema = salvage->recovery->recording.schema;
+	struct rubato_segment segment;
+	u64 elapsed;
+
+	rubato_segment_init(&segment, &schema_description(schema)->counter, &anchor, 1, 0);
+	elapsed = rubato_segment_time(&segment, counter) - anchor.boot_ns;
+	anchor.counter = counter;
+	anchor.boot_ns += elapsed;
+	anchor.raw_ns += elapsed;
+	anchor.uncertainty_ns = RUBATO_UNCERTAINTY_UNKNOWN;
+	anchor.flags &= RUBATO_ANCHOR_MEASURED;
+	return anchor;
+}
+
+static int read_open(const struct salvage *salvage, u64 sequence)
+{
+	struct rubato_packet_header *header = salvage->packet;
+	const struct rubato_packet_header *last = &salvage->last;
+	u32 size = salvage->state.committed % salvage->state.subbuf_size;
+	bool follows = last->sequence == sequence - 1;
+	struct contents contents;
+
+	if (size < HEADER_SIZE || read_packet(salvage, sequence, size) ||
+	    walk_records(salvage, size, &contents))
+		return -EBADMSG;
+	header->events = contents.events;
+	header->end = run_forward(salvage, contents.anchor, contents.counter);
+	rubato_packet_set_size(header, size);
+	header->flags = RUBATO_PACKET_PARTIAL;
+	header->sequence = sequence;
+	header->lost = MAX(header->lost, last->lost);
+	header->written = (follows ? last->written : salvage->state.sealed_written) +
+			  header->events;
+	header->checksum = rubato_packet_checksum(header);
+	return 0;
+}
+
+static int open_stream(struct salvage *salvage, struct rubato_packet_header opening,
+		       struct error *error)
+{
+	u16 flags = RUBATO_PACKET_OPENING;
+
+	/* Otherwise what came before, with its losses, is in the trace's own output. */
+	if (salvage->state.overwrites) {
+		flags |= RUBATO_PACKET_OVERWRITTEN;
+		opening.lost = 0;
+	}
+	salvage->counts.earlier = opening.written;
+	return writer_open(&salvage->writer, error) ?:
+		       writer_put_edge(&salvage->writer, &opening, flags, error);
+}
+
+static int store_packet(struct salvage *salvage, struct error *error)
+{
+	struct iovec packet = { salvage->packet, rubato_packet_size(salvage->packet) };
+	int ret = 0;
+
+	if (!salvage->writer.stream.offset)
+		ret = open_stream(salvage, ring_edge_before(salvage->packet), error);
+	ret = ret ?: writer_append(&salvage->writer, &packet, 1, error);
+	salvage->last = *salvage->packet;
+	salvage->counts.events += salvage->last.events;
+	return MIN(ret, 0);
+}
+
+/* Its counts show a reader the events that are missing at the end. */
+static int close_stream(struct salvage *salvage, u64 sequence, struct error *error)
+{
+	struct rubato_packet_header closing = salvage->last;
+	int ret = salvage->writer.stream.offset ? 0 : open_stream(salvage, closing, error);
+
+	rubato_packet_set_size(&closing, HEADER_SIZE);
+	if (closing.sequence != sequence)
+		closing.written = MAX(closing.written, salvage->state.written);
+	closing.sequence = sequence;
+	closing.lost = MAX(closing.lost, salvage->state.lost);
+	closing.events = 0;
+	closing.begin = closing.end;
+	salvage->counts.lost = closing.lost;
+	return ret ?: writer_put_edge(&salvage->writer, &closing, RUBATO_PACKET_CLOSING, error);
+}
+
+static int store_packets(struct salvage *salvage, struct error *error)
+{
+	const struct rubato_ring_state *state = &salvage->state;
+	u64 newest = salvage->sealed + !!(state->committed % state->subbuf_size);
+	u64 first = newest - MIN(newest, state->size / state->subbuf_size) + 1;
+
+	for (u64 sequence = first; sequence <= newest; sequence++) {
+		int ret = sequence > salvage->sealed ? read_open(salvage, sequence) :
+						       read_sealed(salvage, sequence);
+
+		if (is_lapped(salvage, sequence))
+			continue;
+		if (ret)
+			salvage->counts.damaged_packets++;
+		else if ((ret = store_packet(salvage, error)))
+			return ret;
+	}
+	return close_stream(salvage, newest, error);
+}
+
+static struct rubato_packet_header blank_packet(const struct recovery *recovery,
+						const struct rubato_root_ring *ring)
+{
+	const struct schema_description *trace = schema_description(recovery->recording.schema);
+	struct rubato_packet_header blank = {
+		.magic = RUBATO_PACKET_MAGIC,
+		.channel = ring->channel,
+		.version = RUBATO_FORMAT_VERSION,
+		.cpu = ring->cpu,
+		.begin = { .counter = trace->anchor_counter,
+			   .boot_ns = trace->anchor_boot_ns,
+			   .uncertainty_ns = RUBATO_UNCERTAINTY_UNKNOWN },
+	};
+
+	memcpy(blank.uuid, trace->uuid, sizeof(blank.uuid));
+	rubato_packet_set_size(&blank, HEADER_SIZE);
+	blank.end = blank.begin;
+	return blank;
+}
+
+int salvage_ring(const struct recovery *recovery, const struct rubato_root_ring *ring,
+		 struct sink *sink, struct recovery_counts *counts, struct error *error)
+{
+	CLEANUP(salvage)
+	struct salvage salvage = {
+		.recovery = recovery,
+		.ring = ring,
+		.data = { recovery->reader, recovery->root.page_size },
+		.last = blank_packet(recovery, ring),
+	};
+	int ret = open_ring(&salvage);
+
+	if (ret == -ENOMEM)
+		return error_no_memory(error);
+	if (ret) {
+		counts->damaged_rings++;
+		return 0;
+	}
+	writer_init(&salvage.writer, sink,
+		    &(struct ring){ .channel = ring->channel, .cpu = ring->cpu }, 0);
+	ret = store_packets(&salvage, error);
+	counts->damaged_packets += salvage.counts.damaged_packets;
+	if (ring->channel == RUBATO_CHANNEL_EVENTS) {
+		counts->events += salvage.counts.events;
+		counts->earlier += salvage.counts.earlier;
+		counts->lost += salvage.counts.lost;
+	}
+	return ret;
+}

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+daemon_sources += files('command.c', 'kernelfs.c', 'message.c', 'option.c')

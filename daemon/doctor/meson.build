@@ -1,5 +1,0 @@
-# SPDX-License-Identifier: MIT
-daemon_sources += files(
-  'diagnosis.c',
-  'system.c',
-)

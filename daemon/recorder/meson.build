@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: MIT
+daemon_sources += files(
+  'module/diagnosis.c',
+  'module/mark.c',
+  'module/module.c',
+  'module/system.c',
+)
