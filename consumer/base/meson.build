@@ -5,7 +5,7 @@ base_lib = static_library(
     'crc.c',
     'error.c',
     'host.c',
-    'intern.c',
+    'map.c',
     'pool.c',
     'read_at.c',
     'text/cpu_list.c',

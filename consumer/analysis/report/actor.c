@@ -49,7 +49,7 @@ struct actor *actor_get(struct analysis *analysis, const struct task *task)
 
 	if (task->tid <= 0)
 		return NULL;
-	latest = map_get(analysis->report, &analysis->tids, MAP_KEY(task->tid), sizeof(*latest));
+	latest = row_get(analysis->report, &analysis->tids, MAP_KEY(task->tid), sizeof(*latest));
 	if (!latest)
 		return NULL;
 	actor = *latest;
@@ -57,7 +57,7 @@ struct actor *actor_get(struct analysis *analysis, const struct task *task)
 		return actor;
 	/* A tid that has another start time is another task. */
 	if (!actor || (actor->task.pid >= 0 && actor->task.start_ns != task->start_ns)) {
-		actor = map_get(analysis->report, &analysis->actors,
+		actor = row_get(analysis->report, &analysis->actors,
 				MAP_KEY(analysis->actors.count), sizeof(*actor));
 		if (!actor)
 			return NULL;
@@ -84,8 +84,8 @@ void actors_release(struct analysis *analysis)
 		free(actor->past);
 		stalls_free(actor->stalls);
 	}
-	intern_release(&analysis->actors);
-	intern_release(&analysis->tids);
+	map_release(&analysis->actors);
+	map_release(&analysis->tids);
 }
 
 /* A later stall can only be about a wait that is long for its age. */

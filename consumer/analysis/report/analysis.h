@@ -205,8 +205,8 @@ struct analysis {
 
 	struct cpu *cpus; /* by number */
 	size_t cpu_count;
-	struct intern actors;
-	struct intern tids; /* the latest actor of each */
+	struct map actors;
+	struct map tids; /* the latest actor of each */
 	u64 notable_ns; /* a shorter wait is not remembered by itself */
 	u64 threshold_ns;
 	u64 trigger_ns; /* the length of the span that fired one, or 0 */
@@ -214,28 +214,28 @@ struct analysis {
 	struct around *around;
 
 	/* The views' sums. */
-	struct intern runs;
-	struct intern waits;
+	struct map runs;
+	struct map waits;
 	struct tally wakeups;
 	u64 latencies[LATENCY_BUCKETS]; /* fine, for percentiles */
 	u64 latency_rows[64]; /* of the histogram */
 	struct worst_cases worst_wakeups;
-	struct intern calls;
+	struct map calls;
 	struct files *files;
-	struct intern interrupts;
-	struct intern interrupt_cpus;
-	struct intern disks;
-	struct intern issuers;
+	struct map interrupts;
+	struct map interrupt_cpus;
+	struct map disks;
+	struct map issuers;
 	struct worst_cases worst_requests;
-	struct intern frequencies;
+	struct map frequencies;
 	u64 frequency_lost;
-	struct intern idle_states;
-	struct intern idle_wakers;
-	struct intern suspends;
-	struct intern wakeup_sources;
-	struct intern functions;
+	struct map idle_states;
+	struct map idle_wakers;
+	struct map suspends;
+	struct map wakeup_sources;
+	struct map functions;
 	u64 samples;
-	struct intern marks;
+	struct map marks;
 };
 
 static inline u64 overlap(u64 start, u64 end, u64 other_start, u64 other_end)
@@ -300,7 +300,7 @@ static inline bool actor_is_named(const struct actor *actor, const struct task *
 
 /* Finds or makes the row with that key, for the pointer `row`. */
 #define ROW(analysis, map, row, ...)                                                 \
-	((row) = map_get((analysis)->report, &(analysis)->map, MAP_KEY(__VA_ARGS__), \
+	((row) = row_get((analysis)->report, &(analysis)->map, MAP_KEY(__VA_ARGS__), \
 			 sizeof(*(row))))
 
 /* window.c */
@@ -340,7 +340,7 @@ enum run_grouping {
 	RUNS_BY_KHZ
 };
 /* Fills `sums` with struct run. */
-void cpu_sum_runs(struct analysis *analysis, struct intern *sums, enum run_grouping grouping);
+void cpu_sum_runs(struct analysis *analysis, struct map *sums, enum run_grouping grouping);
 void wakeup_account(struct analysis *analysis, struct actor *actor, const struct event *event);
 void offcpu_account(struct analysis *analysis, const struct actor *actor, const struct wait *wait);
 

@@ -65,7 +65,7 @@ static const struct report_table *find_table(const struct report *report, const 
 	return NULL;
 }
 
-static void add_rates(struct report *report, struct intern *changes, const struct measure *measure,
+static void add_rates(struct report *report, struct map *changes, const struct measure *measure,
 		      const struct report *from, enum side side)
 {
 	const struct report_table *table = find_table(from, measure->table);
@@ -82,7 +82,7 @@ static void add_rates(struct report *report, struct intern *changes, const struc
 		if (!row[subject].present || !row[column].number)
 			continue;
 		name = report_intern(report, name, strlen(name));
-		change = map_get(report, changes, MAP_KEY(KEY_OF(measure), KEY_OF(name)),
+		change = row_get(report, changes, MAP_KEY(KEY_OF(measure), KEY_OF(name)),
 				 sizeof(*change));
 		if (!change)
 			return;
@@ -226,7 +226,7 @@ static void note_uneven(struct report *report, const struct report *old)
 int report_compare(struct report *report, const struct report *old, size_t findings,
 		   unsigned int views)
 {
-	CLEANUP(intern) struct intern changes = { 0 };
+	CLEANUP(map) struct map changes = { 0 };
 	CLEANUP(free) struct change *ranked = NULL;
 	const struct change *change;
 	size_t count = 0;

@@ -33,7 +33,7 @@ static const char *operation_of(const char *rwbs, u32 bytes)
 
 const char *disk_name(struct analysis *analysis, u32 device)
 {
-	const char **name = map_find(&analysis->system.disks, MAP_KEY(device));
+	const char **name = row_find(&analysis->system.disks, MAP_KEY(device));
 	char numbers[32];
 
 	snprintf(numbers, sizeof(numbers), "%u:%u", device >> MINOR_BITS,

@@ -41,12 +41,12 @@ void cpu_account(struct analysis *analysis, struct cpu *cpu, u64 time, u64 error
 		stall_judge_slowed(analysis, cpu, start, start + length.ns);
 }
 
-void cpu_sum_runs(struct analysis *analysis, struct intern *sums, enum run_grouping grouping)
+void cpu_sum_runs(struct analysis *analysis, struct map *sums, enum run_grouping grouping)
 {
 	const struct run *run;
 
 	map_for_each(run, &analysis->runs) {
-		struct run *sum = map_get(analysis->report, sums,
+		struct run *sum = row_get(analysis->report, sums,
 					  MAP_KEY(KEY_OF(run->actor),
 						  grouping == RUNS_BY_CPU ? run->cpu : 0,
 						  grouping == RUNS_BY_KHZ ? run->khz : 0),
@@ -73,7 +73,7 @@ static void list_tasks(struct analysis *analysis, struct report_view *view)
 		{ "preemptions", "Preempted", REPORT_COUNT },
 	};
 	struct report_table *table = TABLE_NEW(view, "cpu", "CPU time by task", columns);
-	CLEANUP(intern) struct intern sums = { 0 };
+	CLEANUP(map) struct map sums = { 0 };
 	const struct run *sum;
 
 	cpu_sum_runs(analysis, &sums, RUNS_BY_TASK);
@@ -128,7 +128,7 @@ static void list_places(struct analysis *analysis, struct report_view *view)
 	};
 	struct report_table *table = TABLE_NEW(view, "cpu.places", "CPU time by CPU and task",
 					       columns);
-	CLEANUP(intern) struct intern sums = { 0 };
+	CLEANUP(map) struct map sums = { 0 };
 	const struct run *sum;
 
 	table->detail = true;

@@ -21,8 +21,8 @@ void files_free(struct files *files)
 		return;
 	map_for_each(process, &files->processes)
 		free(process->descriptors);
-	intern_release(&files->processes);
-	intern_release(&files->files);
+	map_release(&files->processes);
+	map_release(&files->files);
 	free(files);
 }
 

@@ -3,14 +3,14 @@
 #include "consumer/analysis/report/files.h"
 
 /* Several files may have turned out to be one. Returns the operations on those without a name. */
-static u64 merge_by_name(struct analysis *analysis, struct intern *merged)
+static u64 merge_by_name(struct analysis *analysis, struct map *merged)
 {
 	const struct file *file;
 	u64 unnamed = 0;
 
 	map_for_each(file, &analysis->files->files) {
 		const char *name = file->operations ? file_name(analysis, file) : NULL;
-		struct file *sum = name ? map_get(analysis->report, merged, MAP_KEY(KEY_OF(name)),
+		struct file *sum = name ? row_get(analysis->report, merged, MAP_KEY(KEY_OF(name)),
 						  sizeof(*sum)) :
 					  NULL;
 
@@ -40,7 +40,7 @@ void view_files(struct analysis *analysis, struct report_view *view)
 		{ "writes", "Writes", REPORT_COUNT }, { "written_bytes", "Written", REPORT_BYTES },
 		{ "syncs", "Syncs", REPORT_COUNT },   { "path", "Path", REPORT_TEXT },
 	};
-	CLEANUP(intern) struct intern merged = { 0 };
+	CLEANUP(map) struct map merged = { 0 };
 	struct report *report = analysis->report;
 	struct report_table *table;
 	const struct file *file;

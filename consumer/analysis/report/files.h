@@ -70,8 +70,8 @@ struct process {
 #define FORKS_MAX 64
 
 struct files {
-	struct intern files;
-	struct intern processes; /* by pid */
+	struct map files;
+	struct map processes; /* by pid */
 	u64 epoch;
 	struct actor *forking[FORKS_MAX]; /* in such a call now, with no child yet */
 	size_t forking_count;

@@ -199,7 +199,7 @@ static void list_tasks(struct analysis *analysis, struct report_view *view)
 	};
 	struct report_table *table = TABLE_NEW(view, "frequency.tasks", "Tasks at each frequency",
 					       columns);
-	CLEANUP(intern) struct intern sums = { 0 };
+	CLEANUP(map) struct map sums = { 0 };
 	const struct run *sum;
 
 	table->detail = true;

@@ -108,7 +108,7 @@ static void list_states(struct analysis *analysis, struct report_view *view)
 	const struct idle_state *row;
 
 	map_for_each(row, &analysis->idle_states) {
-		const char **name = map_find(&analysis->system.idle_names,
+		const char **name = row_find(&analysis->system.idle_names,
 					     MAP_KEY(row->cpu, row->state));
 
 		TABLE_ADD(analysis->report, table, cell_number(row->cpu), cell_number(row->state),

@@ -14,16 +14,16 @@ static const struct {
 
 static void analysis_free(struct analysis *analysis)
 {
-	struct intern *maps[] = { &analysis->runs,	     &analysis->waits,
-				  &analysis->calls,	     &analysis->interrupts,
-				  &analysis->interrupt_cpus, &analysis->disks,
-				  &analysis->issuers,	     &analysis->frequencies,
-				  &analysis->idle_states,    &analysis->idle_wakers,
-				  &analysis->suspends,	     &analysis->wakeup_sources,
-				  &analysis->functions,	     &analysis->marks };
+	struct map *maps[] = { &analysis->runs,		  &analysis->waits,
+			       &analysis->calls,	  &analysis->interrupts,
+			       &analysis->interrupt_cpus, &analysis->disks,
+			       &analysis->issuers,	  &analysis->frequencies,
+			       &analysis->idle_states,	  &analysis->idle_wakers,
+			       &analysis->suspends,	  &analysis->wakeup_sources,
+			       &analysis->functions,	  &analysis->marks };
 
 	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
-		intern_release(maps[i]);
+		map_release(maps[i]);
 	for (size_t i = 0; i < analysis->cpu_count; i++)
 		free(analysis->cpus[i].slices);
 	free(analysis->cpus);
@@ -123,7 +123,7 @@ static int take_event(struct analysis *analysis, const struct rubato_item *item)
 static void take_message(struct analysis *analysis, const struct rubato_item *item)
 {
 	struct event event = { .item = item, .time = item->stamp.time };
-	struct actor **latest = map_find(&analysis->tids, MAP_KEY(item->task->tid));
+	struct actor **latest = row_find(&analysis->tids, MAP_KEY(item->task->tid));
 
 	event.actor = latest ? *latest : NULL;
 	analysis->report->events += event.time >= analysis->start;

@@ -16,9 +16,8 @@ struct marks {
 static struct marks *marks_of(struct analysis *analysis, const struct event *event)
 {
 	struct field_value text = field_get(event->item, event->binding->fields[1]);
-	const struct interned *known = intern_find(&analysis->report->texts, text.data,
-						   text.length);
-	struct marks *marks = known ? map_find(&analysis->marks, MAP_KEY(KEY_OF(known->key))) :
+	const struct map_entry *known = map_find(&analysis->report->texts, text.data, text.length);
+	struct marks *marks = known ? row_find(&analysis->marks, MAP_KEY(KEY_OF(known->key))) :
 				      NULL;
 	const char *name;
 

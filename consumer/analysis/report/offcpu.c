@@ -50,12 +50,12 @@ static void list_tasks(struct analysis *analysis, struct report_view *view)
 		{ "asleep_ns", "Asleep", REPORT_NS },
 	};
 	struct report_table *table = TABLE_NEW(view, "offcpu", "Time off the CPU by task", columns);
-	CLEANUP(intern) struct intern sums = { 0 };
+	CLEANUP(map) struct map sums = { 0 };
 	const struct reason *reason;
 	struct task_sum *sum;
 
 	map_for_each(reason, &analysis->waits) {
-		sum = map_get(analysis->report, &sums, MAP_KEY(KEY_OF(reason->actor)),
+		sum = row_get(analysis->report, &sums, MAP_KEY(KEY_OF(reason->actor)),
 			      sizeof(*sum));
 		if (!sum)
 			return;

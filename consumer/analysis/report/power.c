@@ -24,7 +24,7 @@ struct wakeup_source {
 
 static struct suspend *last_suspend(const struct analysis *analysis)
 {
-	return map_find(&analysis->suspends, MAP_KEY(analysis->suspends.count - 1));
+	return row_find(&analysis->suspends, MAP_KEY(analysis->suspends.count - 1));
 }
 
 static struct suspend *just_resumed(const struct analysis *analysis, u64 time)

@@ -7,7 +7,7 @@
 #define RUBATO_REPORT_REPORT_H
 
 #include "consumer/base/cleanup.h"
-#include "consumer/base/intern.h"
+#include "consumer/base/map.h"
 #include "consumer/base/text/value.h"
 #include "consumer/read/reader/stretches.h"
 
@@ -113,7 +113,7 @@ struct report {
 	struct report_view *views;
 	size_t view_count;
 
-	struct intern texts;
+	struct map texts;
 	void **owned;
 	size_t owned_count;
 	bool failed; /* memory ran short while it was being made */

@@ -123,9 +123,9 @@ void system_read(struct analysis *analysis)
 
 void system_release(struct system *system)
 {
-	intern_release(&system->disks);
-	intern_release(&system->idle_names);
-	intern_release(&system->quotas);
+	map_release(&system->disks);
+	map_release(&system->idle_names);
+	map_release(&system->quotas);
 	free(system->listings);
 }
 

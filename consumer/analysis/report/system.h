@@ -21,9 +21,9 @@ struct listing {
 };
 
 struct system {
-	struct intern disks; /* names, by device */
-	struct intern idle_names; /* by CPU and state */
-	struct intern quotas; /* by cgroup */
+	struct map disks; /* names, by device */
+	struct map idle_names; /* by CPU and state */
+	struct map quotas; /* by cgroup */
 	struct listing *listings; /* by their ends */
 	size_t listing_count;
 	size_t listings_done;

@@ -24,7 +24,7 @@ void report_free(struct report *report)
 		free(report->owned[i]);
 	free(report->notes.items);
 	free(report->owned);
-	intern_release(&report->texts);
+	map_release(&report->texts);
 	free(report);
 }
 
@@ -39,7 +39,7 @@ void *report_own(struct report *report, void *memory)
 
 const char *report_intern(struct report *report, const void *bytes, size_t length)
 {
-	const struct interned *text = intern_add(&report->texts, bytes, length);
+	const struct map_entry *text = map_add(&report->texts, bytes, length);
 
 	report->failed |= !text;
 	return text ? text->key : "";

@@ -2,7 +2,7 @@
 /* A sound copy of a trace, in one of Rubato's own forms. */
 #include <sys/stat.h>
 
-#include "consumer/base/intern.h"
+#include "consumer/base/map.h"
 #include "consumer/format/schema/seal.h"
 #include "consumer/present/export/packets.h"
 #include "consumer/store/sink/output.h"
@@ -104,7 +104,7 @@ static void cleanup_file(struct sink_file *file)
 struct others {
 	const struct rubato_trace *trace;
 	struct sink *sink;
-	struct intern seen;
+	struct map seen;
 	struct error *error;
 };
 
@@ -112,7 +112,7 @@ static int copy_other(void *context, const char *name)
 {
 	CLEANUP(file) struct sink_file file = { name };
 	struct others *others = context;
-	bool *seen = intern_value(intern_add(&others->seen, name, strlen(name)));
+	bool *seen = map_value(map_add(&others->seen, name, strlen(name)));
 	int ret;
 
 	if (!seen)
@@ -132,7 +132,7 @@ static int copy_others(const struct rubato_trace *trace, struct sink *sink, stru
 
 	for (size_t i = 0; !ret && i < trace->source_count; i++)
 		ret = trace->sources[i]->ops->side_names(trace->sources[i], copy_other, &others);
-	intern_release(&others.seen);
+	map_release(&others.seen);
 	return ret;
 }
 

@@ -15,7 +15,7 @@ static bool is_earlier(const char *head, size_t size)
 	return at != end && at > head && at[-1] == ' ' && memchr(head, ';', at - head);
 }
 
-static void put_frame(struct outbuf *out, const struct interned *frame, char after)
+static void put_frame(struct outbuf *out, const struct map_entry *frame, char after)
 {
 	char *start = outbuf_reserve(out, ESCAPE_GROWTH * frame->size), *to;
 
@@ -32,7 +32,7 @@ static void put_frame(struct outbuf *out, const struct interned *frame, char aft
 
 static int put_stacks(struct outbuf *out, const struct stacks *stacks)
 {
-	CLEANUP(free) const struct interned **paths = stacks_sorted(stacks);
+	CLEANUP(free) const struct map_entry **paths = stacks_sorted(stacks);
 
 	for (u32 i = 0; paths && i < stacks->paths.count; i++) {
 		size_t depth = path_depth(paths[i]);

@@ -25,13 +25,13 @@ struct vector vector_of(const struct schema_class *class)
 }
 
 /* Returns whether it is news. */
-static int enrol(struct intern *roll, const struct task *task)
+static int enrol(struct map *roll, const struct task *task)
 {
 	struct task *known;
 
 	if (!task || task->tid <= 0 || task->pid <= 0)
 		return 0;
-	known = intern_value(intern_add(roll, &task->tid, sizeof(task->tid)));
+	known = map_value(map_add(roll, &task->tid, sizeof(task->tid)));
 	if (!known)
 		return -ENOMEM;
 	if (known->pid == task->pid && !memcmp(known->comm, task->comm, RUBATO_COMM_SIZE))
@@ -40,7 +40,7 @@ static int enrol(struct intern *roll, const struct task *task)
 	return 1;
 }
 
-int roll_call(struct intern *roll, const struct rubato_item *event,
+int roll_call(struct map *roll, const struct rubato_item *event,
 	      void (*introduce)(void *context, const struct rubato_item *event,
 				const struct task *task),
 	      void *context)

@@ -3,7 +3,7 @@
 #ifndef RUBATO_EXPORT_NAMES_H
 #define RUBATO_EXPORT_NAMES_H
 
-#include "consumer/base/intern.h"
+#include "consumer/base/map.h"
 #include "consumer/read/reader/item.h"
 
 /* What follows `prefix` in the class's name, or NULL. */
@@ -32,13 +32,13 @@ struct vector vector_of(const struct schema_class *class);
 int integer_field(const struct schema_class *class, const char *name);
 
 /* The tasks that have been introduced, by tid. */
-#define ROLL_INIT ((struct intern){ .value_size = sizeof(struct task) })
+#define ROLL_INIT ((struct map){ .value_size = sizeof(struct task) })
 
 /*
  * Calls `introduce` for each task of the event, its own or one that a field names, that is new to
  * the roll or has been renamed. The idle task is left out.
  */
-int roll_call(struct intern *roll, const struct rubato_item *event,
+int roll_call(struct map *roll, const struct rubato_item *event,
 	      void (*introduce)(void *context, const struct rubato_item *event,
 				const struct task *task),
 	      void *context);

@@ -43,10 +43,10 @@ struct exporter {
 	struct plan *plans; /* by record_type.index */
 	struct speeds *speeds;
 	struct gaps gaps;
-	struct intern roll;
-	struct intern tracks; /* by a letter for their kind, and a name */
-	struct intern calls; /* beginnings, by tid */
-	struct intern marks; /* beginnings, by text */
+	struct map roll;
+	struct map tracks; /* by a letter for their kind, and a name */
+	struct map calls; /* beginnings, by tid */
+	struct map marks; /* beginnings, by text */
 	struct outbuf scratch;
 };
 
@@ -80,11 +80,11 @@ static u64 find_track(struct exporter *exporter, char kind, const char *key, siz
 {
 	char *to = outbuf_reserve(&exporter->scratch, size + 1);
 	u32 known = exporter->tracks.count;
-	struct interned *track = NULL;
+	struct map_entry *track = NULL;
 
 	if (to) {
 		put_bytes(put_bytes(to, &kind, 1), key, size);
-		track = intern_add(&exporter->tracks, to, size + 1);
+		track = map_add(&exporter->tracks, to, size + 1);
 	}
 	if (!track) {
 		note_no_memory(exporter);
@@ -120,10 +120,10 @@ static void put_instant(struct exporter *exporter, const struct rubato_item *eve
 
 /* Slices */
 
-static void put_beginning(struct exporter *exporter, struct interned *entry,
+static void put_beginning(struct exporter *exporter, struct map_entry *entry,
 			  enum perfetto_type type)
 {
-	struct beginning *beginning = intern_value(entry);
+	struct beginning *beginning = map_value(entry);
 	char name[SCHEMA_NAME_MAX + 1], *to;
 	const struct plan *plan;
 	struct outbuf *out;
@@ -147,10 +147,10 @@ static void put_beginning(struct exporter *exporter, struct interned *entry,
 	beginning->type = NULL;
 }
 
-static void begin_slice(struct exporter *exporter, struct interned *entry,
+static void begin_slice(struct exporter *exporter, struct map_entry *entry,
 			const struct rubato_item *event, u64 track)
 {
-	struct beginning *beginning = intern_value(entry);
+	struct beginning *beginning = map_value(entry);
 	struct outbuf *scratch = &exporter->scratch;
 	char *copy;
 
@@ -171,11 +171,11 @@ static void begin_slice(struct exporter *exporter, struct interned *entry,
 }
 
 /* Returns false if the event ends nothing. */
-static bool end_slice(struct exporter *exporter, struct interned *entry,
+static bool end_slice(struct exporter *exporter, struct map_entry *entry,
 		      const struct rubato_item *event, u64 track)
 {
 	const char *call = exporter->plans[event->type->index].call;
-	struct beginning *beginning = intern_value(entry);
+	struct beginning *beginning = map_value(entry);
 	struct outbuf *out;
 
 	if (!beginning || !beginning->type)
@@ -201,10 +201,8 @@ static void put_call(struct exporter *exporter, const struct rubato_item *event,
 	const s32 tid = event->task->tid;
 
 	if (role == ROLE_ENTER)
-		begin_slice(exporter, intern_add(&exporter->calls, &tid, sizeof(tid)), event,
-			    track);
-	else if (!end_slice(exporter, intern_find(&exporter->calls, &tid, sizeof(tid)), event,
-			    track))
+		begin_slice(exporter, map_add(&exporter->calls, &tid, sizeof(tid)), event, track);
+	else if (!end_slice(exporter, map_find(&exporter->calls, &tid, sizeof(tid)), event, track))
 		put_instant(exporter, event, track, name, strlen(name));
 }
 
@@ -217,11 +215,9 @@ static void put_mark(struct exporter *exporter, const struct rubato_item *event)
 			       mark->kind == RUBATO_MARK_POINT ? 0 : length, "Marks");
 
 	if (mark->kind == RUBATO_MARK_BEGIN)
-		begin_slice(exporter, intern_add(&exporter->marks, mark->text, length), event,
-			    track);
+		begin_slice(exporter, map_add(&exporter->marks, mark->text, length), event, track);
 	else if (mark->kind != RUBATO_MARK_END ||
-		 !end_slice(exporter, intern_find(&exporter->marks, mark->text, length), event,
-			    track))
+		 !end_slice(exporter, map_find(&exporter->marks, mark->text, length), event, track))
 		put_instant(exporter, event, track, mark->text, length);
 }
 
@@ -275,7 +271,7 @@ static void introduce(void *context, const struct rubato_item *event, const stru
 	/* Until its first thread appears, a process goes by the name of another. */
 	perfetto_name_task(&exporter->writer, event->stamp.time, task,
 			   task->tid == task->pid ||
-				   !intern_find(&exporter->roll, &task->pid, sizeof(task->pid)));
+				   !map_find(&exporter->roll, &task->pid, sizeof(task->pid)));
 }
 
 static void put_event(struct exporter *exporter, const struct rubato_item *event)
@@ -348,11 +344,11 @@ static int put_speeds(struct exporter *exporter, u64 until, struct error *error)
 		     export_file_check(&writer->file, error);
 }
 
-static void drop_beginnings(struct intern *table)
+static void drop_beginnings(struct map *table)
 {
 	for (u32 i = 0; i < table->count; i++)
-		free(((struct beginning *)intern_value(table->entries[i]))->annotations);
-	intern_release(table);
+		free(((struct beginning *)map_value(table->entries[i]))->annotations);
+	map_release(table);
 }
 
 static void cleanup_exporter(struct exporter *exporter)
@@ -361,8 +357,8 @@ static void cleanup_exporter(struct exporter *exporter)
 	free(exporter->plans);
 	speeds_free(exporter->speeds);
 	free(exporter->gaps.items);
-	intern_release(&exporter->roll);
-	intern_release(&exporter->tracks);
+	map_release(&exporter->roll);
+	map_release(&exporter->tracks);
 	drop_beginnings(&exporter->calls);
 	drop_beginnings(&exporter->marks);
 	outbuf_release(&exporter->scratch);

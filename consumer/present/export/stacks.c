@@ -18,11 +18,11 @@ bool stacks_are_sampled(const struct rubato_trace *trace)
 static int add_frame(struct stacks *stacks, enum frame_kind kind, const char *name, u32 *number)
 {
 	char key[1 + FRAME_NAME_MAX], *end;
-	struct interned *frame;
+	struct map_entry *frame;
 
 	key[0] = kind;
 	end = mempcpy(key + 1, name, MIN(strlen(name), FRAME_NAME_MAX));
-	frame = intern_add(&stacks->frames, key, end - key);
+	frame = map_add(&stacks->frames, key, end - key);
 	if (!frame)
 		return -ENOMEM;
 	*number = frame->number;
@@ -35,7 +35,7 @@ int stacks_add(struct stacks *stacks, const struct rubato_item *event)
 	size_t count = item_stack(event, frames);
 	u32 numbers[1 + STACK_FRAMES_MAX];
 	char buffer[STACK_NAME_SIZE];
-	struct interned *path;
+	struct map_entry *path;
 	int ret;
 
 	if (!count)
@@ -45,7 +45,7 @@ int stacks_add(struct stacks *stacks, const struct rubato_item *event)
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = add_frame(stacks, frames[i].user ? FRAME_USER : FRAME_KERNEL,
 				stack_frame_name(&frames[i], buffer), &numbers[count - i]);
-	path = ret ? NULL : intern_add(&stacks->paths, numbers, (1 + count) * sizeof(*numbers));
+	path = ret ? NULL : map_add(&stacks->paths, numbers, (1 + count) * sizeof(*numbers));
 	if (!path)
 		return -ENOMEM;
 	path->value[0]++;
@@ -55,22 +55,22 @@ int stacks_add(struct stacks *stacks, const struct rubato_item *event)
 
 void cleanup_stacks(struct stacks *stacks)
 {
-	intern_release(&stacks->frames);
-	intern_release(&stacks->paths);
+	map_release(&stacks->frames);
+	map_release(&stacks->paths);
 }
 
 static int compare_paths(const void *left, const void *right)
 {
-	const struct interned *const *a = left, *const *b = right;
+	const struct map_entry *const *a = left, *const *b = right;
 
 	if (path_count(*a) != path_count(*b))
 		return path_count(*a) > path_count(*b) ? -1 : 1;
 	return (*a)->number < (*b)->number ? -1 : 1;
 }
 
-const struct interned **stacks_sorted(const struct stacks *stacks)
+const struct map_entry **stacks_sorted(const struct stacks *stacks)
 {
-	const struct interned **paths = calloc(stacks->paths.count + 1, sizeof(*paths));
+	const struct map_entry **paths = calloc(stacks->paths.count + 1, sizeof(*paths));
 
 	if (!paths)
 		return NULL;

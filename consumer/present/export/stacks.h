@@ -3,7 +3,7 @@
 #ifndef RUBATO_EXPORT_STACKS_H
 #define RUBATO_EXPORT_STACKS_H
 
-#include "consumer/base/intern.h"
+#include "consumer/base/map.h"
 #include "consumer/read/reader/item.h"
 
 #define STACKS_SAMPLE "rubato:sample"
@@ -15,8 +15,8 @@ enum frame_kind {
 };
 
 struct stacks {
-	struct intern frames; /* a frame_kind, then the name */
-	struct intern paths; /* the u32 numbers of a task and its frames, outermost first */
+	struct map frames; /* a frame_kind, then the name */
+	struct map paths; /* the u32 numbers of a task and its frames, outermost first */
 	u64 total;
 };
 
@@ -29,18 +29,18 @@ bool stacks_are_sampled(const struct rubato_trace *trace);
 int stacks_add(struct stacks *stacks, const struct rubato_item *event);
 void cleanup_stacks(struct stacks *stacks);
 
-static inline u64 path_count(const struct interned *path)
+static inline u64 path_count(const struct map_entry *path)
 {
 	return path->value[0];
 }
 
-static inline size_t path_depth(const struct interned *path)
+static inline size_t path_depth(const struct map_entry *path)
 {
 	return path->size / sizeof(u32);
 }
 
-static inline const struct interned *path_frame(const struct stacks *stacks,
-						const struct interned *path, size_t depth)
+static inline const struct map_entry *path_frame(const struct stacks *stacks,
+						 const struct map_entry *path, size_t depth)
 {
 	u32 number;
 
@@ -49,6 +49,6 @@ static inline const struct interned *path_frame(const struct stacks *stacks,
 }
 
 /* All the paths, the most frequent first. The caller frees the list. NULL if memory is short. */
-const struct interned **stacks_sorted(const struct stacks *stacks);
+const struct map_entry **stacks_sorted(const struct stacks *stacks);
 
 #endif

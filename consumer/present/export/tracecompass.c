@@ -88,7 +88,7 @@ struct exporter {
 	struct ctf_writer *writer;
 	struct plan *plans; /* by record_type.index */
 	struct speeds *speeds;
-	struct intern roll;
+	struct map roll;
 };
 
 static void rename_event(const struct schema_class *class, char *name, size_t size)
@@ -247,7 +247,7 @@ static void cleanup_exporter(struct exporter *exporter)
 	ctf_writer_free(exporter->writer);
 	free(exporter->plans);
 	speeds_free(exporter->speeds);
-	intern_release(&exporter->roll);
+	map_release(&exporter->roll);
 }
 
 int export_tracecompass(struct export_job *job, struct error *error)

@@ -89,7 +89,7 @@ static struct timeline_task *find_task(struct timeline *timeline, const struct r
 		return NULL;
 	named = named && named->used ? named : NULL;
 	if (!task || task->task.tid != tid || (named && named->start_ns != task->task.start_ns)) {
-		place = intern_value(intern_add(&timeline->tasks_by_tid, &tid, sizeof(tid)));
+		place = map_value(map_add(&timeline->tasks_by_tid, &tid, sizeof(tid)));
 		if (place && (!*place || (named && (*place)->task.used &&
 					  named->start_ns != (*place)->task.start_ns)))
 			*place = add_task(timeline, tid);

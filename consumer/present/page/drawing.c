@@ -10,7 +10,7 @@
 
 /* Gives new numbers to the texts that are used, and writes only those. */
 struct glossary {
-	const struct intern *table;
+	const struct map *table;
 	u32 *numbers; /* by the table's; each is one more than its place in `used` */
 	u32 *used;
 	u32 count;
@@ -23,7 +23,7 @@ struct painter {
 	size_t label_bytes[TIERS];
 };
 
-static int glossary_init(struct glossary *glossary, const struct intern *table)
+static int glossary_init(struct glossary *glossary, const struct map *table)
 {
 	glossary->table = table;
 	glossary->numbers = calloc(table->count + 1, 2 * sizeof(u32));
@@ -52,7 +52,7 @@ static void glossary_put(struct data *data, const char *key, const struct glossa
 	data_open(data, key, '[');
 	data_string(data, NULL, "(name left out)");
 	for (u32 i = 0; i < glossary->count; i++) {
-		const struct interned *text = glossary->table->entries[glossary->used[i]];
+		const struct map_entry *text = glossary->table->entries[glossary->used[i]];
 
 		data_text(data, NULL, text->key, text->size);
 	}
@@ -220,7 +220,7 @@ int drawing_put_timeline(struct data *data, const struct timeline *timeline,
 int drawing_put_flame(struct data *data, const struct timeline *timeline)
 {
 	const struct stacks *stacks = &timeline->stacks;
-	CLEANUP(free) const struct interned **paths = stacks_sorted(stacks);
+	CLEANUP(free) const struct map_entry **paths = stacks_sorted(stacks);
 	CLEANUP(glossary) struct glossary frames = { 0 };
 	u64 left_out = stacks->total;
 	size_t bytes = 0;

@@ -48,7 +48,7 @@ struct pass {
 u32 timeline_label(struct timeline *timeline, const void *text, size_t length)
 {
 	char cut[TIMELINE_LABEL_MAX + sizeof("…")];
-	struct interned *label;
+	struct map_entry *label;
 
 	if (length > TIMELINE_LABEL_MAX) {
 		length = TIMELINE_LABEL_MAX;
@@ -57,7 +57,7 @@ u32 timeline_label(struct timeline *timeline, const void *text, size_t length)
 		length = stpcpy(mempcpy(cut, text, length), "…") - cut;
 		text = cut;
 	}
-	label = intern_add(&timeline->labels, text, length);
+	label = map_add(&timeline->labels, text, length);
 	timeline->failed |= !label;
 	return label ? label->number : 0;
 }
@@ -395,8 +395,8 @@ void timeline_free(struct timeline *timeline)
 		free(timeline->tasks[i]);
 	free(timeline->tasks);
 	free(timeline->cpus);
-	intern_release(&timeline->tasks_by_tid);
-	intern_release(&timeline->labels);
+	map_release(&timeline->tasks_by_tid);
+	map_release(&timeline->labels);
 	cleanup_stacks(&timeline->stacks);
 	free(timeline->zones[TIER_EDGE].items);
 	free(timeline->zones[TIER_NEAR].items);

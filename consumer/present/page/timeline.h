@@ -84,7 +84,7 @@ struct timeline {
 	struct slices lanes[WHOLE_LANES];
 	struct timeline_spans marked;
 	struct timeline_spans requests;
-	struct intern labels;
+	struct map labels;
 	struct stacks stacks;
 	bool sampled; /* the stacks are those of samples */
 	bool scheduled; /* the trace has sched_switch */
@@ -94,7 +94,7 @@ struct timeline {
 	struct lanes cpu_pool;
 	struct lanes task_pool;
 	struct lanes text_pool; /* small, since each of its slices may bring a label */
-	struct intern tasks_by_tid;
+	struct map tasks_by_tid;
 	bool failed; /* memory ran short */
 };
 

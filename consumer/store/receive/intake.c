@@ -18,8 +18,8 @@ static void stop_observing(struct intake *intake)
 	if (intake->observing && intake->observer.end)
 		intake->observer.end(intake->observer.context);
 	intake->observing = false;
-	intern_release(&intake->observed);
-	intake->observed = (struct intern){ sizeof(u64) };
+	map_release(&intake->observed);
+	intake->observed = (struct map){ sizeof(u64) };
 }
 
 int intake_await_end(struct intake *intake, struct error *error)
@@ -124,7 +124,7 @@ static int begin(struct intake *intake, struct error *error)
 static bool is_unseen(struct intake *intake, const struct rubato_packet_header *packet)
 {
 	u32 slot = packet->cpu * RUBATO_CHANNELS + packet->channel;
-	u64 *last = intern_value(intern_add(&intake->observed, &slot, sizeof(slot)));
+	u64 *last = map_value(map_add(&intake->observed, &slot, sizeof(slot)));
 	bool empty = rubato_packet_size(packet) == sizeof(*packet);
 
 	if (!last || packet->sequence + empty <= *last)

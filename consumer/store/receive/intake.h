@@ -3,7 +3,7 @@
 #ifndef RUBATO_RECEIVE_INTAKE_H
 #define RUBATO_RECEIVE_INTAKE_H
 
-#include "consumer/base/intern.h"
+#include "consumer/base/map.h"
 #include "consumer/format/flat/block.h"
 #include "consumer/store/receive/observer.h"
 #include "consumer/store/receive/store.h"
@@ -24,7 +24,7 @@ struct intake {
 	bool snapshot;
 	bool observing;
 	u8 uuid[RUBATO_UUID_SIZE];
-	struct intern observed; /* the last sequence number of each stream */
+	struct map observed; /* the last sequence number of each stream */
 };
 
 /* EBADMSG: the sender is at fault. After any other failure, give it the same unit again. */

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/clock.h"
-#include "consumer/base/intern.h"
+#include "consumer/base/map.h"
 #include "consumer/read/reader/trace.h"
 #include "consumer/store/drain/writer.h"
 
@@ -22,7 +22,7 @@ struct store {
 	struct output *output;
 	u8 uuid[RUBATO_UUID_SIZE];
 	bool snapshot;
-	struct intern places; /* by channel and CPU */
+	struct map places; /* by channel and CPU */
 	struct sink *chunk;
 	u64 rotate_at;
 	u64 tidy_at;
@@ -37,18 +37,18 @@ static struct place *place_of(struct store *store, const struct rubato_packet_he
 {
 	u32 slot = packet->cpu * RUBATO_CHANNELS + packet->channel;
 
-	return intern_value(intern_add(&store->places, &slot, sizeof(slot)));
+	return map_value(map_add(&store->places, &slot, sizeof(slot)));
 }
 
 static struct place *place_at(const struct store *store, u32 index)
 {
-	return intern_value(store->places.entries[index]);
+	return map_value(store->places.entries[index]);
 }
 
 static void forget_places(struct store *store)
 {
-	intern_release(&store->places);
-	store->places = (struct intern){ sizeof(struct place) };
+	map_release(&store->places);
+	store->places = (struct map){ sizeof(struct place) };
 }
 
 static void aim(struct place *place, struct sink *sink, u64 offset)
@@ -177,7 +177,7 @@ void store_free(struct store *store)
 	if (!store)
 		return;
 	output_free(store->output);
-	intern_release(&store->places);
+	map_release(&store->places);
 	free(store);
 }
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "consumer/base/clock.h"
-#include "consumer/base/intern.h"
+#include "consumer/base/map.h"
 #include "consumer/read/reader/packet.h"
 #include "consumer/read/reader/stack.h"
 #include "daemon/trace/names/lookup.h"
@@ -22,7 +22,7 @@ struct collection {
 	struct collection *next;
 
 	/* Under the namer's lock. */
-	struct intern addresses;
+	struct map addresses;
 	u32 named; /* the first so many */
 	u64 named_at;
 
@@ -78,7 +78,7 @@ int namer_new(const struct namer_config *config, struct namer **out, struct erro
 
 static void free_collection(struct collection *collection)
 {
-	intern_release(&collection->addresses);
+	map_release(&collection->addresses);
 	symbols_free(collection->symbols);
 	free(collection);
 }
@@ -135,7 +135,7 @@ static void note(struct collection *collection, s64 pid, u64 address)
 	const struct lookup_address key = { pid, address };
 
 	if (collection->addresses.count < 2 * ADDRESSES_MAX)
-		intern_add(&collection->addresses, &key, sizeof(key));
+		map_add(&collection->addresses, &key, sizeof(key));
 }
 
 static void note_stack(struct collection *collection, const struct record *record, s32 tid)
@@ -248,7 +248,7 @@ int namer_attach(struct namer *namer, struct sink *sink, bool resumed, struct er
 /* Looking names up reads files, which must not hold up the threads that append. */
 static int take_fresh(struct collection *collection, bool all, struct lookup_address **fresh)
 {
-	struct intern *addresses = &collection->addresses;
+	struct map *addresses = &collection->addresses;
 	int count;
 
 	pthread_mutex_lock(&collection->namer->lock);
@@ -261,8 +261,8 @@ static int take_fresh(struct collection *collection, bool all, struct lookup_add
 		collection->named_at = clock_ns(CLOCK_MONOTONIC);
 	}
 	if (collection->named >= ADDRESSES_MAX) {
-		intern_release(addresses);
-		*addresses = (struct intern){ 0 };
+		map_release(addresses);
+		*addresses = (struct map){ 0 };
 		collection->named = 0;
 	}
 	pthread_mutex_unlock(&collection->namer->lock);
