@@ -10,7 +10,7 @@
 
 #include "consumer/base/array.h"
 #include "consumer/plugin/channel.h"
-#include "consumer/read/reader/stack.h"
+#include "consumer/read/item/stack.h"
 #include "consumer/read/symbols/symbols.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)

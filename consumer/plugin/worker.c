@@ -13,7 +13,7 @@
 #include "consumer/base/text/escape.h"
 #include "consumer/plugin/live.h"
 #include "consumer/plugin/loader.h"
-#include "consumer/read/reader/stack.h"
+#include "consumer/read/item/stack.h"
 
 #define LINE_SIZE 2048
 /* After a longer gap, such as a suspend, only the last so many are given. */

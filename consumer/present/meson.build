@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
 subdir('text')
+subdir('report')
 subdir('export')
 subdir('page')

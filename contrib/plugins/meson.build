@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # They are built as anyone's would be: against the public headers, and linked with nothing.
-plugin_includes = include_directories('../../consumer/plugin', '../../consumer/read/reader')
+plugin_includes = include_directories('../../consumer/plugin', '../../consumer/read')
 foreach name : ['cache', 'detector', 'profiler', 'tuner']
   shared_module(
     name,

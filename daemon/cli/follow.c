@@ -7,7 +7,7 @@
 
 #include "consumer/base/clock.h"
 #include "consumer/format/flat/source.h"
-#include "consumer/read/reader/log_source.h"
+#include "consumer/read/item/log_source.h"
 #include "daemon/base/message.h"
 #include "daemon/control/spec.h"
 #include "daemon/control/window.h"

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "consumer/base/text/value.h"
-#include "consumer/read/reader/stretches.h"
+#include "consumer/read/frequency/stretches.h"
 
 static void print_json(const struct stretches *stretches)
 {

@@ -3,7 +3,7 @@
 #ifndef RUBATO_CLI_INFO_TIME_H
 #define RUBATO_CLI_INFO_TIME_H
 
-#include "consumer/read/reader/history.h"
+#include "consumer/read/frequency/history.h"
 
 /* The worst bound takes a pass over the events, which a large trace gets only on request. */
 #define INFO_TIME_EVENTS_MAX 10000000

@@ -2,7 +2,7 @@
 #ifndef RUBATO_CLI_INFO_TRIGGERS_H
 #define RUBATO_CLI_INFO_TRIGGERS_H
 
-#include "consumer/read/reader/trace.h"
+#include "consumer/read/trace/trace.h"
 
 /* Whether one may have fired. Finding out takes a pass over the events. */
 bool info_triggers_possible(const struct rubato_trace *trace);

@@ -4,7 +4,7 @@
 #define RUBATO_CLI_PRINT_STRETCHES_H
 
 #include "consumer/present/text/printer.h"
-#include "consumer/read/reader/stretches.h"
+#include "consumer/read/frequency/stretches.h"
 #include "daemon/cli/reading.h"
 
 /* Starts zeroed, under CLEANUP(print_stretches). */

@@ -3,7 +3,7 @@
 #ifndef RUBATO_CLI_READING_H
 #define RUBATO_CLI_READING_H
 
-#include "consumer/read/reader/history.h"
+#include "consumer/read/frequency/history.h"
 #include "consumer/read/reader/reader.h"
 #include "daemon/base/option.h"
 

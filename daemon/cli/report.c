@@ -7,6 +7,7 @@
 #include "consumer/analysis/report/make.h"
 #include "consumer/present/export/file.h"
 #include "consumer/present/page/page.h"
+#include "consumer/present/report/output.h"
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"
 #include "daemon/cli/reading.h"

@@ -3,7 +3,7 @@
 #ifndef RUBATO_CONTROL_WINDOW_H
 #define RUBATO_CONTROL_WINDOW_H
 
-#include "consumer/read/reader/trace.h"
+#include "consumer/read/trace/trace.h"
 
 struct window_reach {
 	u64 time; /* every CPU's events are there up to this */

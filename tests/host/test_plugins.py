@@ -33,7 +33,7 @@ def marks(host, *texts):
 def build(host, source):
     (host.dir / "mine.c").write_text(source)
     host.call("cc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-shared", "-fPIC",
-              f"-I{ROOT}/consumer/plugin", f"-I{ROOT}/consumer/read/reader",
+              f"-I{ROOT}/consumer/plugin", f"-I{ROOT}/consumer/read",
               "-o", "mine.so", "mine.c")
     return "./mine.so"
 

@@ -7,7 +7,7 @@
  */
 #include <time.h>
 
-#include "consumer/read/reader/rubato/rubato.h"
+#include "consumer/read/rubato/rubato.h"
 #include "tests/clock/recorder.h"
 
 #define ROUNDS 2000

@@ -4,7 +4,7 @@
 #define RUBATO_REPORT_ACTOR_H
 
 #include "consumer/analysis/report/tally.h"
-#include "consumer/read/reader/task.h"
+#include "consumer/read/trace/task.h"
 
 #define PRIO_NORMAL 120
 #define PRIO_FAIR 100 /* a lower number is real-time */

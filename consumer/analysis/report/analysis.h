@@ -17,9 +17,9 @@
 #include "consumer/analysis/report/map.h"
 #include "consumer/analysis/report/stall.h"
 #include "consumer/analysis/report/system.h"
+#include "consumer/read/frequency/speeds.h"
 #include "consumer/read/reader/gaps.h"
 #include "consumer/read/reader/spans.h"
-#include "consumer/read/reader/speeds.h"
 
 #define US 1000ULL
 #define MS 1000000ULL

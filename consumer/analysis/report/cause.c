@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What lay behind a stall: back along its wakers, and then what had the CPU. */
 #include "consumer/analysis/report/analysis.h"
-#include "consumer/read/reader/cgroups.h"
+#include "consumer/read/trace/cgroups.h"
 
 #define BLOCKERS_MAX 64
 /* The fair scheduler lets no task keep a CPU from its equal for this long. */

@@ -5,7 +5,7 @@
  * when a task runs or the next period begins.
  */
 #include "consumer/analysis/report/analysis.h"
-#include "consumer/read/reader/stack.h"
+#include "consumer/read/item/stack.h"
 
 #define IDLE_EXIT 0xffffffff
 

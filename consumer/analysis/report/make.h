@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Making a report of a trace, and writing it out. */
+/* Making a report of a trace. */
 #ifndef RUBATO_REPORT_MAKE_H
 #define RUBATO_REPORT_MAKE_H
 
 #include "consumer/analysis/report/report.h"
 #include "consumer/base/text/outbuf.h"
-#include "consumer/read/reader/selection.h"
+#include "consumer/read/item/selection.h"
 
 /* clang-format off */
 #define REPORT_VIEWS(X) \
@@ -43,16 +43,5 @@ int report_make(const struct report_request *request, struct report **report);
  */
 int report_compare(struct report *report, const struct report *old, size_t findings,
 		   unsigned int views);
-
-struct report_style {
-	size_t rows; /* of each table, at most */
-	bool overview; /* without details and empty views */
-	size_t width; /* at which sentences wrap, or 0 */
-};
-
-/* The output keeps any failure. */
-void report_write_text(const struct report *report, const struct report_style *style,
-		       struct outbuf *output);
-void report_write_json(const struct report *report, size_t rows, struct outbuf *output);
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Where to look for more about a finding. */
 #include "consumer/analysis/report/analysis.h"
-#include "consumer/read/reader/message.h"
+#include "consumer/read/item/message.h"
 #include "consumer/read/reader/reader.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"

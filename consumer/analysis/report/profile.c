@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The view `profile`: where the samples of --profile fell. */
 #include "consumer/analysis/report/analysis.h"
-#include "consumer/read/reader/stack.h"
+#include "consumer/read/item/stack.h"
 
 struct function {
 	const char *name;

@@ -9,7 +9,7 @@
 #include "consumer/base/cleanup.h"
 #include "consumer/base/map.h"
 #include "consumer/base/text/value.h"
-#include "consumer/read/reader/stretches.h"
+#include "consumer/read/frequency/stretches.h"
 
 enum report_unit {
 	REPORT_TEXT,

@@ -4,7 +4,7 @@
 #define RUBATO_REPORT_STALL_H
 
 #include "consumer/analysis/report/actor.h"
-#include "consumer/read/reader/item.h"
+#include "consumer/read/item/item.h"
 
 #define CHAIN_MAX 8
 #define THRESHOLD_NS 10000000ULL

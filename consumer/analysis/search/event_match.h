@@ -2,7 +2,7 @@
 #ifndef RUBATO_SEARCH_EVENT_MATCH_H
 #define RUBATO_SEARCH_EVENT_MATCH_H
 
-#include "consumer/read/reader/item.h"
+#include "consumer/read/item/item.h"
 #include "consumer/read/scan/scanner.h"
 
 /*

@@ -3,7 +3,7 @@
 #ifndef RUBATO_SEARCH_SLICES_H
 #define RUBATO_SEARCH_SLICES_H
 
-#include "consumer/read/reader/selection.h"
+#include "consumer/read/item/selection.h"
 
 struct slices {
 	u64 *starts; /* rising from 0; the caller frees them */

@@ -7,7 +7,7 @@
 
 #include "consumer/base/text/value.h"
 #include "consumer/format/schema/tsdl.h"
-#include "consumer/read/reader/history.h"
+#include "consumer/read/frequency/history.h"
 
 #define PACKET_SIZE 65536 /* the event that passes it is the packet's last */
 #define OUR_FILES "@(" SCHEMA_METADATA_PATH "|cpu_+([0-9])|cpu_none)"

@@ -4,7 +4,7 @@
 #define RUBATO_EXPORT_NAMES_H
 
 #include "consumer/base/map.h"
-#include "consumer/read/reader/item.h"
+#include "consumer/read/item/item.h"
 
 /* What follows `prefix` in the class's name, or NULL. */
 static inline const char *name_after(const struct schema_class *class, const char *prefix)

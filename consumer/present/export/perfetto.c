@@ -10,8 +10,8 @@
 #include "consumer/present/export/names.h"
 #include "consumer/present/export/perfetto_fields.h"
 #include "consumer/present/export/perfetto_writer.h"
+#include "consumer/read/frequency/speeds.h"
 #include "consumer/read/reader/gaps.h"
-#include "consumer/read/reader/speeds.h"
 
 enum role {
 	ROLE_KERNEL,

@@ -4,7 +4,7 @@
 #define RUBATO_EXPORT_PERFETTO_FIELDS_H
 
 #include "consumer/present/export/proto.h"
-#include "consumer/read/reader/item.h"
+#include "consumer/read/item/item.h"
 
 /* The fields of FtraceEvent that are also written for no event of that name. */
 enum {

@@ -2,7 +2,7 @@
 #include "common/terminal.h"
 #include "consumer/present/export/perfetto_writer.h"
 
-#include "consumer/read/reader/history.h"
+#include "consumer/read/frequency/history.h"
 
 #define BUNDLE_SIZE 32768 /* the event that passes it is the bundle's last */
 

@@ -3,9 +3,9 @@
 #ifndef RUBATO_EXPORT_SIEVE_H
 #define RUBATO_EXPORT_SIEVE_H
 
-#include "consumer/read/reader/item.h"
-#include "consumer/read/reader/late_path.h"
-#include "consumer/read/reader/packet.h"
+#include "consumer/read/item/item.h"
+#include "consumer/read/trace/late_path.h"
+#include "consumer/read/trace/packet.h"
 
 /* A record that stays may need a wide header and a context where those before it have gone. */
 #define SIEVE_ROOM(size) (3 * (size_t)(size))

@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "consumer/read/reader/stack.h"
+#include "consumer/read/item/stack.h"
 
 #define FRAME_NAME_MAX 1024 /* the rest of a name is cut off */
 

@@ -4,7 +4,7 @@
 #define RUBATO_EXPORT_STACKS_H
 
 #include "consumer/base/map.h"
-#include "consumer/read/reader/item.h"
+#include "consumer/read/item/item.h"
 
 #define STACKS_SAMPLE "rubato:sample"
 

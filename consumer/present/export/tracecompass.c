@@ -6,7 +6,7 @@
 #include "consumer/format/schema/layout.h"
 #include "consumer/present/export/ctf_writer.h"
 #include "consumer/present/export/names.h"
-#include "consumer/read/reader/speeds.h"
+#include "consumer/read/frequency/speeds.h"
 
 struct process_state {
 	s32 tid;

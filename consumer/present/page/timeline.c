@@ -5,9 +5,9 @@
 
 #include "common/payload.h"
 #include "consumer/present/page/activity.h"
-#include "consumer/read/reader/history.h"
+#include "consumer/read/frequency/history.h"
+#include "consumer/read/frequency/speeds.h"
 #include "consumer/read/reader/spans.h"
-#include "consumer/read/reader/speeds.h"
 
 #define EDGE_NS 1000000 /* on each side of a finding's start and end */
 #define MINOR_BITS 20

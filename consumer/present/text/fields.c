@@ -6,7 +6,7 @@
 #include "consumer/base/text/escape.h"
 #include "consumer/present/text/frames.h"
 #include "consumer/present/text/hint.h"
-#include "consumer/read/reader/message.h"
+#include "consumer/read/item/message.h"
 
 static char *make_label(char *to, const struct schema_field *field, bool json, bool first)
 {

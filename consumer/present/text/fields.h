@@ -4,7 +4,7 @@
 #define RUBATO_TEXT_FIELDS_H
 
 #include "consumer/base/text/outbuf.h"
-#include "consumer/read/reader/item.h"
+#include "consumer/read/item/item.h"
 
 #define PIECE_BLOCK 32
 

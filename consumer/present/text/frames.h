@@ -3,7 +3,7 @@
 #define RUBATO_TEXT_FRAMES_H
 
 #include "consumer/present/text/printer.h"
-#include "consumer/read/reader/stack.h"
+#include "consumer/read/item/stack.h"
 
 /*
  * Adds an event's stack to its line: as a line for each frame, as ` stack=a<b` in a CSV cell, or,

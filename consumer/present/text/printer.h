@@ -6,7 +6,7 @@
 #include "consumer/base/text/outbuf.h"
 #include "consumer/format/schema/stretch.h"
 #include "consumer/present/text/time_style.h"
-#include "consumer/read/reader/item.h"
+#include "consumer/read/item/item.h"
 
 enum printer_format {
 	PRINTER_TEXT,

@@ -3,7 +3,7 @@
 #ifndef RUBATO_TEXT_TIME_STYLE_H
 #define RUBATO_TEXT_TIME_STYLE_H
 
-#include "consumer/read/reader/item.h"
+#include "consumer/read/item/item.h"
 #include "consumer/read/timing/wall.h"
 
 enum time_style_kind {

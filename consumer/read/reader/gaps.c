@@ -5,9 +5,9 @@
 
 #include "common/payload.h"
 #include "consumer/base/array.h"
-#include "consumer/read/reader/history.h"
+#include "consumer/read/frequency/history.h"
+#include "consumer/read/frequency/stretches.h"
 #include "consumer/read/reader/reader.h"
-#include "consumer/read/reader/stretches.h"
 
 int gaps_add(struct gaps *gaps, u64 start, u64 end)
 {

@@ -3,7 +3,7 @@
 #ifndef RUBATO_READER_GAPS_H
 #define RUBATO_READER_GAPS_H
 
-#include "consumer/read/reader/trace.h"
+#include "consumer/read/trace/trace.h"
 
 struct gap {
 	u64 start;

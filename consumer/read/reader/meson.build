@@ -2,30 +2,11 @@
 reader_needs = [base_dep, flat_dep, schema_dep, timing_dep, span_dep, symbols_dep, log_decoder_dep, threads_dep]
 reader_lib = static_library(
   'reader',
-  'cgroups.c',
-  'condition.c',
-  'convert.c',
-  'directory.c',
+  reader_sources,
   'gaps.c',
-  'history.c',
-  'index.c',
-  'item.c',
-  'lane.c',
-  'late_path.c',
-  'log_class.c',
-  'log_source.c',
-  'message.c',
   'open.c',
-  'packet.c',
   'reader.c',
-  'selection.c',
   'spans.c',
-  'speeds.c',
-  'stack.c',
-  'stretches.c',
-  'stored.c',
-  'task.c',
-  'trace.c',
   c_args: cc.get_supported_arguments('-fno-semantic-interposition'),
   dependencies: reader_needs,
   gnu_symbol_visibility: 'hidden',
@@ -43,7 +24,7 @@ librubato = shared_library(
   version: '1.0.0',
   install: true,
 )
-install_headers('rubato/rubato.h', subdir: 'rubato')
+install_headers('../rubato/rubato.h', subdir: 'rubato')
 import('pkgconfig').generate(
   name: 'rubato',
   description: 'Reads the traces of the Rubato kernel tracer',

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "consumer/format/flat/source.h"
-#include "consumer/read/reader/log_source.h"
-#include "consumer/read/reader/trace.h"
+#include "consumer/read/item/log_source.h"
+#include "consumer/read/trace/trace.h"
 
 struct listing {
 	struct dirent **entries;

@@ -8,7 +8,7 @@
 
 #include <sys/param.h>
 
-#include "consumer/read/reader/log_source.h"
+#include "consumer/read/item/log_source.h"
 #include "consumer/read/reader/spans.h"
 
 #define WINDOWS_BUDGET (24 << 20)

@@ -3,8 +3,8 @@
 #ifndef RUBATO_READER_READER_H
 #define RUBATO_READER_READER_H
 
-#include "consumer/read/reader/lane.h"
-#include "consumer/read/reader/selection.h"
+#include "consumer/read/item/lane.h"
+#include "consumer/read/item/selection.h"
 
 DEFINE_CLEANUP(struct rubato_reader *, rubato_reader_free)
 

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "common/payload.h"
-#include "consumer/read/reader/condition.h"
+#include "consumer/read/item/condition.h"
 #include "consumer/read/reader/gaps.h"
 
 #define BUCKETS_MIN 1024

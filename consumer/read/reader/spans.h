@@ -7,7 +7,7 @@
 #ifndef RUBATO_READER_SPANS_H
 #define RUBATO_READER_SPANS_H
 
-#include "consumer/read/reader/item.h"
+#include "consumer/read/item/item.h"
 
 /* Open at once, of all kinds. Any more are left out. */
 #define SPANS_OPEN_MAX (1 << 20)

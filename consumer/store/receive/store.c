@@ -5,7 +5,7 @@
 
 #include "consumer/base/clock.h"
 #include "consumer/base/map.h"
-#include "consumer/read/reader/trace.h"
+#include "consumer/read/trace/trace.h"
 #include "consumer/store/drain/writer.h"
 
 struct place {

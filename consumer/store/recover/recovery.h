@@ -6,7 +6,7 @@
 #include "common/root.h"
 #include "consumer/format/sink.h"
 #include "consumer/read/dump/dump.h"
-#include "consumer/read/reader/trace.h"
+#include "consumer/read/trace/trace.h"
 
 struct recovery {
 	struct rubato_root root;

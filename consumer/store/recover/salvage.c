@@ -9,8 +9,8 @@
 #include <sys/param.h>
 
 #include "common/ring.h"
-#include "consumer/read/reader/packet.h"
 #include "consumer/read/timing/segment.h"
+#include "consumer/read/trace/packet.h"
 #include "consumer/store/drain/writer.h"
 #include "consumer/store/recover/area.h"
 

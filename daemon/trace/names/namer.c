@@ -6,8 +6,8 @@
 
 #include "consumer/base/clock.h"
 #include "consumer/base/map.h"
-#include "consumer/read/reader/packet.h"
-#include "consumer/read/reader/stack.h"
+#include "consumer/read/item/stack.h"
+#include "consumer/read/trace/packet.h"
 #include "daemon/trace/names/lookup.h"
 
 /* For one sink. Past this many they are named and forgotten, and may come up again. */

@@ -6,7 +6,7 @@
 #include "common/payload.h"
 #include "consumer/format/schema/layout.h"
 #include "consumer/format/schema/pattern.h"
-#include "consumer/read/reader/condition.h"
+#include "consumer/read/item/condition.h"
 #include "daemon/trace/rules/span_rules.h"
 #include "daemon/trace/rules/table.h"
 #include "daemon/trace/rules/tasks.h"

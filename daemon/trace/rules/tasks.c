@@ -2,7 +2,7 @@
 #include "daemon/trace/rules/tasks.h"
 
 #include "consumer/base/request.h"
-#include "consumer/read/reader/selection.h"
+#include "consumer/read/item/selection.h"
 #include "daemon/trace/rules/table.h"
 
 bool tasks_are_narrowed(const struct rule_options *options)

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: MIT
+reader_sources += files(
+  'convert.c',
+  'history.c',
+  'speeds.c',
+  'stretches.c',
+)

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+reader_sources += files(
+  'condition.c',
+  'item.c',
+  'lane.c',
+  'log_class.c',
+  'log_source.c',
+  'message.c',
+  'selection.c',
+  'stack.c',
+)
