@@ -178,7 +178,7 @@ static const struct schema_field value[] = {
 	LAYOUT_STRING(rubato_value, name),
 };
 
-/* kmod/printk.c writes these, and the reader fills in an empty message. */
+/* kmod/core/printk.c writes these, and the reader fills in an empty message. */
 static const struct schema_field printk[] = {
 	{ "file", SCHEMA_STRING },
 	{ "line", SCHEMA_INTEGER, .size = 4 },

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The module as the host of common/ring.h. */
+#ifndef RUBATO_KMOD_RING_H
+#define RUBATO_KMOD_RING_H
+
+#include <linux/irq_work.h>
+#include <linux/sched.h>
+#include <linux/wait.h>
+
+#include "common/ring_write.h"
+#include "kmod/core/trace.h"
+#include "kmod/time/counter.h"
+#include "kmod/time/measure.h"
+
+struct rubato_cpu_ring {
+	/* Any CPU raises it to make the next event anchor. */
+	atomic_t generation;
+	/* The counter is the native one, constant and shared: reading it needs no care. */
+	bool steady;
+	struct rubato_ring ring;
+
+	struct rubato_trace *trace;
+	unsigned int cpu;
+	int node;
+	struct rubato_pages pages;
+
+	/* Time: see anchor.c. */
+	atomic_t breaks; /* raised when the counter may have stopped or jumped */
+	bool idle;
+	bool changing; /* between a transition's announcement and its end */
+	u64 extended; /* the last counter value read with care */
+	atomic64_t own_offset;
+	atomic64_t *offset; /* own_offset, or the trace's for a shared counter */
+	struct rubato_anchor parting; /* the CPU's last, while it is offline */
+	struct rubato_measurement measured;
+
+	u32 restated; /* frequency channel: 1 + the position of the last packet with a restatement */
+	raw_spinlock_t untraced; /* see rubato_cpu_ring_take_turn() */
+
+	/* The reader's. */
+	struct irq_work wake;
+	wait_queue_head_t readers;
+	u64 wake_at;
+	struct mutex lock;
+	struct rubato_cursor cursor;
+};
+
+static inline bool rubato_timebase_is_steady(const struct rubato_trace *trace)
+{
+	return trace->time.counter == &rubato_native_counter &&
+	       (trace->description.counter.properties & RUBATO_COUNTER_SHARED);
+}
+
+struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsigned int cpu,
+					       enum rubato_channel channel);
+void rubato_cpu_ring_free(struct rubato_cpu_ring *ring);
+bool rubato_cpu_ring_ready(struct rubato_cpu_ring *ring);
+/* Makes its reader look again, if it can have one that waits. With preemption off. */
+void rubato_cpu_ring_wake(struct rubato_cpu_ring *ring);
+int rubato_cpu_ring_count_lost(struct rubato_cpu_ring *ring, u64 count);
+int rubato_cpu_ring_cut(struct rubato_cpu_ring *ring, bool close, struct rubato_ring_cut *cut);
+
+/*
+ * A CPU that is not traced has only a frequency ring, which its reader must cut without
+ * interrupting that CPU. So all who write such a ring take turns, with a lock. For a traced CPU's
+ * ring this only calls the function. With preemption off.
+ */
+void rubato_cpu_ring_take_turn(struct rubato_cpu_ring *ring, void (*function)(void *argument),
+			       void *argument);
+
+static __always_inline struct rubato_cpu_ring *to_cpu_ring(struct rubato_ring *ring)
+{
+	return container_of(ring, struct rubato_cpu_ring, ring);
+}
+
+/* In anchor.c: rubato_host_counter() for a counter that is not steady. */
+bool rubato_counter_read_carefully(struct rubato_cpu_ring *ring, u64 *now);
+
+static __always_inline bool rubato_host_counter(struct rubato_ring *ring, u64 *now, bool steady)
+{
+	struct rubato_cpu_ring *host = to_cpu_ring(ring);
+
+	if (!steady && !host->steady)
+		return rubato_counter_read_carefully(host, now);
+	*now = rubato_native_read() + ring->last.offset;
+	return atomic_read(&host->generation) == ring->last.generation;
+}
+
+static __always_inline void rubato_host_slow_path(struct rubato_ring *ring, u64 now)
+{
+	struct rubato_cpu_ring *host = to_cpu_ring(ring);
+
+	if (unlikely(now >= host->measured.due))
+		rubato_measure_with_event(host, now);
+}
+
+static __always_inline const struct task_struct *rubato_host_current(void)
+{
+	return current;
+}
+
+static __always_inline s32 rubato_host_task_id(const struct task_struct *task)
+{
+	return task->pid;
+}
+
+/*
+ * Hashing the task on every event costs a few instructions, and saves probes on rename, exec,
+ * fork and cgroup moves that would have to reach into every CPU's cache. The multiplier is odd,
+ * so a change to any one term always changes the key.
+ */
+static __always_inline u64 rubato_host_task_key(const struct task_struct *task)
+{
+	const u64 multiplier = 0x61c88647;
+	const struct {
+		u64 low, high;
+	} __packed *comm = (const void *)task->comm;
+	u64 key = (comm->low * multiplier + comm->high) * multiplier + task->start_time;
+
+#ifdef CONFIG_CGROUPS
+	key += (__force unsigned long)data_race(task->cgroups);
+#endif
+	return key * multiplier + (u32)task->pid;
+}
+
+#endif

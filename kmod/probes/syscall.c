@@ -1,0 +1,484 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Syscall entries and exits, laid out by a table that user space fills in. */
+#include <linux/compat.h>
+#include <linux/nospec.h>
+#include <linux/slab.h>
+#include <trace/events/sched.h>
+#include <trace/events/syscalls.h>
+
+#include "kmod/probes/path.h"
+#include "kmod/probes/probe.h"
+#include "kmod/probes/syscall.h"
+
+#define ENTRY_MAX                                               \
+	(sizeof(s32) + RUBATO_SYSCALL_ARGUMENTS * sizeof(u64) + \
+	 RUBATO_SYSCALL_PATHS * RUBATO_PATH_MAX)
+
+struct layout {
+	/* The same ids as below if the inline path can write that end, else 0. */
+	u16 direct_enter_id;
+	u16 direct_exit_id;
+	u8 size; /* of the arguments, if none is a path */
+	u8 wide; /* a bit for each argument of 64 bits */
+	u8 paths; /* a bit for each path */
+	u8 count;
+	u16 enter_id;
+	u16 exit_id;
+	u16 wide_exit_id;
+	bool direct_paths : 1; /* only its paths keep the entry from the inline path */
+	bool numbered : 1;
+	bool enabled : 1;
+};
+
+struct rubato_syscalls {
+	struct rubato_trace_cpu __percpu *cpus;
+	struct rubato_trace *trace;
+	struct rubato_event *events; /* by id, from the start of the trace */
+	struct layout layouts[RUBATO_SYSCALL_ABIS]
+			     [RUBATO_SYSCALL_NUMBERS + 1]; /* see layout_of() */
+	/* Only a task with preemption off uses it, so one for each CPU is enough. */
+	u8 __percpu *scratch;
+	struct rubato_late_paths late;
+	DECLARE_BITMAP(ids, RUBATO_ID_WIDE);
+	const struct rubato_probe *attached;
+};
+
+#ifdef CONFIG_X86_64
+/* Not x32: it has 64-bit arguments, and numbers beyond the table. */
+#define is_32bit_call() in_ia32_syscall()
+
+/* syscall_get_arguments() would ask again for each one whether the call is a 32-bit one. */
+static __always_inline unsigned long native_argument(struct pt_regs *regs, unsigned int i)
+{
+	return (unsigned long[]){ regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9 }[i];
+}
+#else
+#define is_32bit_call() in_compat_syscall()
+
+static __always_inline unsigned long native_argument(struct pt_regs *regs, unsigned int i)
+{
+	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
+
+	syscall_get_arguments(current, regs, arguments);
+	return arguments[i];
+}
+#endif
+
+/*
+ * Any program chooses the number. The layout for all other numbers comes first, because that is
+ * where array_index_nospec() puts an index that is out of range. So there is no branch at all.
+ */
+static __always_inline struct layout *layout_of(struct rubato_syscalls *syscalls, bool compat,
+						unsigned long number)
+{
+	return &syscalls->layouts[compat]
+				 [array_index_nospec(number + 1, RUBATO_SYSCALL_NUMBERS + 1)];
+}
+
+static __always_inline bool is_owner(const struct rubato_syscalls *syscalls)
+{
+	return current->tgid == READ_ONCE(syscalls->trace->owner);
+}
+
+static __always_inline u8 *put_integer(u8 *at, u64 value, bool wide)
+{
+	if (wide) {
+		__builtin_memcpy(at, &value, sizeof(u64));
+		return at + sizeof(u64);
+	}
+	__builtin_memcpy(at, &(u32){ value }, sizeof(u32));
+	return at + sizeof(u32);
+}
+
+/* An entry with its paths, and a record for each of them that cannot be read yet. */
+static void write_entry(struct rubato_syscalls *syscalls, const struct layout *layout,
+			const unsigned long *arguments, long number)
+{
+	struct rubato_unread_path_record unread[RUBATO_SYSCALL_PATHS];
+	struct rubato_record records[1 + RUBATO_SYSCALL_PATHS];
+	u8 *payload = this_cpu_ptr(syscalls->scratch), *at = payload;
+	unsigned int count = 1;
+
+	if (layout->numbered)
+		at = put_integer(at, number, false);
+	for (unsigned int i = 0; i < layout->count; i++) {
+		unsigned long value = is_32bit_call() ? (u32)arguments[i] : arguments[i];
+		u32 size;
+
+		if (!(layout->paths & BIT(i))) {
+			at = put_integer(at, value, layout->wide & BIT(i));
+			continue;
+		}
+		size = rubato_path_read((char *)at, value);
+		if (!size) {
+			u32 ticket = value ? rubato_path_defer(&syscalls->late, value) : 0;
+
+			unread[count - 1] = (struct rubato_unread_path_record){ i, ticket, value };
+			records[count] = (struct rubato_record){ RUBATO_ID_UNREAD_PATH,
+								 sizeof(*unread),
+								 &unread[count - 1] };
+			count++;
+			at[size++] = '\0';
+		}
+		at += size;
+	}
+	records[0] = (struct rubato_record){ layout->enter_id, at - payload, payload };
+	if (!rubato_event_submit(&syscalls->events[layout->enter_id], records, count, NULL) &&
+	    count > 1)
+		rubato_paths_deliver(&syscalls->late, NULL, NULL, NULL);
+}
+
+static noinline void enter_generally(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				     long number)
+{
+	const struct layout *layout = layout_of(syscalls, is_32bit_call(), number);
+	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
+
+	if (!layout->enter_id || is_owner(syscalls))
+		return;
+	syscall_get_arguments(current, regs, arguments);
+	preempt_disable_notrace();
+	if (rubato_trace_is_running(syscalls->trace) &&
+	    !rubato_event_ignores_task(&syscalls->events[layout->enter_id]))
+		write_entry(syscalls, layout, arguments, number);
+	preempt_enable_notrace();
+}
+
+/* Returns the end, or NULL if a path cannot be read yet. `paths` is the layout's, or a constant 0. */
+static __always_inline u8 *put_arguments(u8 *at, const struct layout *layout, struct pt_regs *regs,
+					 unsigned int paths)
+{
+	unsigned int count = layout->count;
+
+#pragma GCC unroll 6
+	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++) {
+		u32 size;
+
+		if (i == count)
+			break;
+		if (!(paths & BIT(i))) {
+			at = put_integer(at, native_argument(regs, i), layout->wide & BIT(i));
+			continue;
+		}
+		size = rubato_path_read((char *)at, native_argument(regs, i));
+		if (!size)
+			return NULL;
+		at += size;
+	}
+	return at;
+}
+
+/* The usual entry with paths: they are in memory, and the event has no filter. */
+static __always_inline bool write_with_paths(struct rubato_syscalls *syscalls,
+					     const struct layout *layout, struct pt_regs *regs)
+{
+	const struct rubato_event *event = &syscalls->events[layout->enter_id];
+	u8 *payload = this_cpu_ptr(syscalls->scratch), *end;
+	struct rubato_claim claim = { layout->enter_id };
+	struct rubato_ring *ring;
+	struct rubato_slot slot;
+
+	if (!__this_cpu_read(*event->direct))
+		return false;
+	end = put_arguments(payload, layout, regs, layout->paths);
+	if (!end)
+		return false;
+	claim.size = end - payload;
+	if (!rubato_event_reserve(event->direct, &claim, &ring, &slot))
+		return false;
+	memcpy(slot.payload, payload, claim.size);
+	rubato_ring_commit(ring, &slot);
+	if (event->watch)
+		rubato_event_watch(event, payload, claim.size, NULL);
+	return true;
+}
+
+static noinline void enter_with_paths(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				      long number, const struct layout *layout)
+{
+	bool done;
+
+	preempt_disable_notrace();
+	done = write_with_paths(syscalls, layout, regs);
+	preempt_enable_notrace();
+	if (!done)
+		enter_generally(syscalls, regs, number);
+}
+
+/*
+ * The probes come in two sets, so that a trace with no rules pays nothing for them. `entry` and `ruled` are
+ * constants. Returns false if it is left to the general path.
+ */
+static __always_inline bool write_directly(struct rubato_syscalls *syscalls,
+					   const struct rubato_claim *claim,
+					   const struct layout *layout, struct pt_regs *regs,
+					   long result, bool entry, bool ruled)
+{
+	const struct rubato_event *event = ruled ? &syscalls->events[claim->id] : NULL;
+	struct rubato_ring *ring;
+	struct rubato_slot slot;
+	bool done = true;
+
+	preempt_disable_notrace();
+	if (ruled && (!rubato_trace_is_running(event->trace) || rubato_event_ignores_task(event))) {
+		/* Nothing to write. */
+	} else if (ruled && event->needs_payload) {
+		/* Not on the stack, where every event would pay for its canary. */
+		u8 *payload = this_cpu_ptr(syscalls->scratch);
+
+		entry ? put_arguments(payload, layout, regs, 0) :
+			put_integer(payload, result, false);
+		rubato_event_write(event, payload, claim->size, NULL, false);
+	} else if (rubato_event_reserve(&syscalls->cpus->direct, claim, &ring, &slot)) {
+		entry ? put_arguments(slot.payload, layout, regs, 0) :
+			put_integer(slot.payload, result, false);
+		rubato_ring_commit(ring, &slot);
+		if (ruled && event->watch)
+			rubato_event_watch(event, slot.payload, claim->size, NULL);
+	} else {
+		done = false;
+	}
+	preempt_enable_notrace();
+	return done;
+}
+
+static __always_inline void enter(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				  long number, bool ruled)
+{
+	const struct layout *layout = layout_of(syscalls, false, number);
+	const struct rubato_claim claim = { layout->direct_enter_id, layout->size };
+
+	if (likely(!is_32bit_call() && !is_owner(syscalls))) {
+		if (likely(claim.id)) {
+			if (likely(write_directly(syscalls, &claim, layout, regs, 0, true, ruled)))
+				return;
+		} else if (layout->direct_paths) {
+			return enter_with_paths(syscalls, regs, number, layout);
+		}
+	}
+	enter_generally(syscalls, regs, number);
+}
+
+static void on_enter(void *syscalls, struct pt_regs *regs, long number)
+{
+	enter(syscalls, regs, number, false);
+}
+
+static void on_ruled_enter(void *syscalls, struct pt_regs *regs, long number)
+{
+	enter(syscalls, regs, number, true);
+}
+
+static void deliver_paths(struct rubato_syscalls *syscalls, const struct linux_binprm *exec)
+{
+	if (!atomic_read(&syscalls->late.waiting))
+		return;
+	preempt_disable_notrace();
+	rubato_paths_deliver(&syscalls->late, __this_cpu_read(syscalls->cpus->active),
+			     (char *)this_cpu_ptr(syscalls->scratch), exec);
+	preempt_enable_notrace();
+}
+
+static noinline void exit_generally(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				    long result)
+{
+	long number = syscall_get_nr(current, regs);
+	const struct layout *layout = layout_of(syscalls, is_32bit_call(), number);
+	bool wide = result != (s32)result && layout->wide_exit_id;
+	u32 id = wide ? layout->wide_exit_id : layout->exit_id;
+	u8 payload[sizeof(s32) + sizeof(s64)], *at = payload;
+
+	deliver_paths(syscalls, NULL);
+	if (!id || is_owner(syscalls))
+		return;
+	if (layout->numbered)
+		at = put_integer(at, number, false);
+	at = put_integer(at, result, wide);
+	rubato_event_write(&syscalls->events[id], payload, at - payload, NULL, false);
+}
+
+static __always_inline void leave(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				  long result, bool ruled)
+{
+	const struct layout *layout = layout_of(syscalls, false, syscall_get_nr(current, regs));
+	const struct rubato_claim claim = { layout->direct_exit_id, sizeof(s32) };
+
+	if (unlikely(!claim.id || result != (s32)result || is_32bit_call() || is_owner(syscalls)) ||
+	    unlikely(layout->paths && atomic_read(&syscalls->late.waiting)) ||
+	    unlikely(!write_directly(syscalls, &claim, layout, regs, result, false, ruled)))
+		exit_generally(syscalls, regs, result);
+}
+
+static void on_exit(void *syscalls, struct pt_regs *regs, long result)
+{
+	leave(syscalls, regs, result, false);
+}
+
+static void on_ruled_exit(void *syscalls, struct pt_regs *regs, long result)
+{
+	leave(syscalls, regs, result, true);
+}
+
+static void on_exec(void *syscalls, struct task_struct *task, pid_t old_pid,
+		    struct linux_binprm *exec)
+{
+	deliver_paths(syscalls, exec);
+}
+
+/* Entries last, so that every path that one defers is delivered. */
+static const struct rubato_probe probes[] = { RUBATO_PROBE(sched_process_exec, on_exec),
+					      RUBATO_PROBE(sys_exit, on_exit),
+					      RUBATO_PROBE(sys_enter, on_enter),
+					      {} };
+
+static const struct rubato_probe ruled_probes[] = {
+	RUBATO_PROBE(sched_process_exec, on_exec),
+	RUBATO_PROBE(sys_exit, on_ruled_exit),
+	RUBATO_PROBE(sys_enter, on_ruled_enter),
+	{},
+};
+
+u64 rubato_syscalls_features(void)
+{
+	for (const struct rubato_probe *probe = probes; probe->name; probe++)
+		if (!probe->function)
+			return 0;
+	return RUBATO_FEATURE_SYSCALLS |
+	       (IS_ENABLED(CONFIG_COMPAT) ? RUBATO_FEATURE_COMPAT_SYSCALLS : 0);
+}
+
+static bool valid_id(u32 id)
+{
+	return !id || (id >= RUBATO_ID_FIRST_FREE && id < RUBATO_ID_WIDE);
+}
+
+static int compile(const struct rubato_enable_syscall *request, struct layout *layout)
+{
+	bool needs_wide = BITS_PER_LONG == 64 && request->abi == RUBATO_SYSCALL_NATIVE;
+
+	if (!valid_id(request->enter_id) || !valid_id(request->exit_id) ||
+	    !valid_id(request->wide_exit_id) || (request->wide_exit_id && !request->exit_id) ||
+	    (needs_wide && request->exit_id && !request->wide_exit_id))
+		return -EINVAL;
+
+	*layout = (struct layout){
+		.enter_id = array_index_nospec(request->enter_id, RUBATO_ID_WIDE),
+		.exit_id = array_index_nospec(request->exit_id, RUBATO_ID_WIDE),
+		.wide_exit_id =
+			needs_wide ? array_index_nospec(request->wide_exit_id, RUBATO_ID_WIDE) : 0,
+		.numbered = request->request.flags & RUBATO_SYSCALL_NUMBERED,
+		.enabled = true,
+	};
+	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++) {
+		u8 kind = request->arguments[i];
+
+		if (kind == RUBATO_ARGUMENT_NONE)
+			continue;
+		if (kind > RUBATO_ARGUMENT_PATH || layout->count++ != i)
+			return -EINVAL;
+		layout->size += kind == RUBATO_ARGUMENT_64 ? sizeof(u64) : sizeof(u32);
+		layout->wide |= (kind == RUBATO_ARGUMENT_64) << i;
+		layout->paths |= (kind == RUBATO_ARGUMENT_PATH) << i;
+	}
+	if (hweight8(layout->paths) > RUBATO_SYSCALL_PATHS)
+		return -EINVAL;
+
+	if (!layout->numbered) {
+		layout->direct_enter_id = layout->paths ? 0 : layout->enter_id;
+		layout->direct_paths = layout->paths && layout->enter_id;
+		layout->direct_exit_id = layout->exit_id;
+	}
+	return 0;
+}
+
+static int allocate(struct rubato_trace *trace)
+{
+	struct rubato_syscalls *syscalls = kvzalloc(sizeof(*syscalls), GFP_KERNEL);
+
+	if (!syscalls)
+		return -ENOMEM;
+	syscalls->scratch = __alloc_percpu(ENTRY_MAX, sizeof(long));
+	if (!syscalls->scratch) {
+		kvfree(syscalls);
+		return -ENOMEM;
+	}
+	syscalls->cpus = trace->cpus;
+	syscalls->trace = trace;
+	trace->syscalls = syscalls;
+	return 0;
+}
+
+int rubato_syscall_enable(struct rubato_trace *trace, const struct rubato_enable_syscall *request)
+{
+	struct layout layout, *entry;
+	int error;
+
+	if (request->abi >= RUBATO_SYSCALL_ABIS || request->number > RUBATO_SYSCALL_OTHER)
+		return -EINVAL;
+	if (!rubato_syscalls_features())
+		return -EOPNOTSUPP;
+	if (trace->description.state != RUBATO_STATE_NEW)
+		return -EBUSY;
+	error = compile(request, &layout);
+	if (!error && !trace->syscalls)
+		error = allocate(trace);
+	if (error)
+		return error;
+
+	entry = layout_of(trace->syscalls, request->abi == RUBATO_SYSCALL_COMPAT, request->number);
+	if (entry->enabled)
+		return -EEXIST;
+	*entry = layout;
+	__set_bit(layout.enter_id, trace->syscalls->ids);
+	__set_bit(layout.exit_id, trace->syscalls->ids);
+	__set_bit(layout.wide_exit_id, trace->syscalls->ids);
+	return 0;
+}
+
+bool rubato_syscalls_have(const struct rubato_trace *trace, u32 id)
+{
+	if (!trace->syscalls || id >= RUBATO_ID_WIDE)
+		return false;
+	return test_bit(array_index_nospec(id, RUBATO_ID_WIDE), trace->syscalls->ids);
+}
+
+int rubato_syscalls_start(struct rubato_trace *trace)
+{
+	struct rubato_syscalls *syscalls = trace->syscalls;
+	const struct rubato_probe *table = probes;
+	unsigned int id;
+	int error;
+
+	if (!syscalls)
+		return 0;
+	kvfree(syscalls->events);
+	syscalls->events = kvcalloc(find_last_bit(syscalls->ids, RUBATO_ID_WIDE) + 1,
+				    sizeof(*syscalls->events), GFP_KERNEL);
+	if (!syscalls->events)
+		return -ENOMEM;
+	for_each_set_bit(id, syscalls->ids, RUBATO_ID_WIDE) {
+		rubato_event_init(&syscalls->events[id], trace, id);
+		if (syscalls->events[id].filter || syscalls->events[id].watch)
+			table = ruled_probes;
+	}
+	error = rubato_probe_attach_all(table, syscalls);
+	syscalls->attached = error ? NULL : table;
+	return error;
+}
+
+void rubato_syscalls_stop(struct rubato_trace *trace)
+{
+	if (!trace->syscalls || !trace->syscalls->attached)
+		return;
+	rubato_probe_detach_all(trace->syscalls->attached, trace->syscalls);
+	trace->syscalls->attached = NULL;
+}
+
+void rubato_syscalls_free(struct rubato_trace *trace)
+{
+	if (!trace->syscalls)
+		return;
+	kvfree(trace->syscalls->events);
+	free_percpu(trace->syscalls->scratch);
+	kvfree(trace->syscalls);
+}
