@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-#include "consumer/base/text/cpu_list.h"
+#include "consumer/base/cpu_list.h"
 
 #define HOST_BOOT_ID_SIZE 37
 

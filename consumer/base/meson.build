@@ -2,13 +2,13 @@
 base_lib = static_library(
   'base',
   files(
+    'cpu_list.c',
     'crc.c',
     'error.c',
     'host.c',
     'map.c',
     'pool.c',
     'read_at.c',
-    'text/cpu_list.c',
     'text/escape.c',
     'text/json_parse.c',
     'text/nearest.c',

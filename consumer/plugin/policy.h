@@ -3,7 +3,7 @@
 #ifndef RUBATO_PLUGIN_POLICY_H
 #define RUBATO_PLUGIN_POLICY_H
 
-#include "consumer/base/text/cpu_list.h"
+#include "consumer/base/cpu_list.h"
 #include "consumer/plugin/advice.h"
 
 struct policy_rule {

@@ -4,8 +4,8 @@
 #include <ctype.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/cpu_list.h"
 #include "consumer/base/pool.h"
-#include "consumer/base/text/cpu_list.h"
 #include "consumer/base/text/value.h"
 
 static int parse_flag(const struct option_spec *option, const char *text, void *field,

@@ -7,12 +7,12 @@
 #include <sys/param.h>
 #include <sys/signalfd.h>
 
-#include "daemon/rubatod/log.h"
-#include "daemon/rubatod/manager.h"
-#include "daemon/rubatod/roster.h"
+#include "daemon/rubatod/process/log.h"
+#include "daemon/rubatod/process/manager.h"
+#include "daemon/rubatod/process/worker.h"
 #include "daemon/rubatod/server.h"
-#include "daemon/rubatod/summary.h"
-#include "daemon/rubatod/worker.h"
+#include "daemon/rubatod/traces/roster.h"
+#include "daemon/rubatod/traces/summary.h"
 
 /* How long a blocked output may hold up each phase. */
 #define START_NS (15 * NS_PER_SECOND)

@@ -4,14 +4,14 @@
 
 #include "common/abi.h"
 #include "daemon/base/command.h"
-#include "daemon/rubatod/config.h"
-#include "daemon/rubatod/live.h"
-#include "daemon/rubatod/log.h"
 #include "daemon/rubatod/loop.h"
-#include "daemon/rubatod/opener.h"
-#include "daemon/rubatod/roster.h"
+#include "daemon/rubatod/process/log.h"
+#include "daemon/rubatod/process/opener.h"
+#include "daemon/rubatod/process/state.h"
 #include "daemon/rubatod/server.h"
-#include "daemon/rubatod/state.h"
+#include "daemon/rubatod/traces/config.h"
+#include "daemon/rubatod/traces/live.h"
+#include "daemon/rubatod/traces/roster.h"
 #include "daemon/trace/advice/settings.h"
 
 #define LARGE_ALLOCATION (64 << 10)

@@ -4,13 +4,13 @@
 
 #include "daemon/recorder/module/mark.h"
 #include "daemon/recorder/module/module.h"
-#include "daemon/rubatod/access.h"
 #include "daemon/rubatod/call.h"
-#include "daemon/rubatod/feed.h"
-#include "daemon/rubatod/log.h"
-#include "daemon/rubatod/roster.h"
-#include "daemon/rubatod/snapshots.h"
-#include "daemon/rubatod/summary.h"
+#include "daemon/rubatod/process/access.h"
+#include "daemon/rubatod/process/log.h"
+#include "daemon/rubatod/traces/feed.h"
+#include "daemon/rubatod/traces/roster.h"
+#include "daemon/rubatod/traces/snapshots.h"
+#include "daemon/rubatod/traces/summary.h"
 
 #define OUTPUT_NS (30 * NS_PER_SECOND) /* that a caller waits for a blocked output */
 

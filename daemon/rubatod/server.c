@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <urcu/list.h>
 
-#include "daemon/rubatod/access.h"
 #include "daemon/rubatod/call.h"
-#include "daemon/rubatod/manager.h"
-#include "daemon/rubatod/worker.h"
+#include "daemon/rubatod/process/access.h"
+#include "daemon/rubatod/process/manager.h"
+#include "daemon/rubatod/process/worker.h"
 
 #define CALL_MAX (256U << 10)
 #define IDLE_MS 60000

@@ -4,7 +4,7 @@
 #define RUBATO_TRACE_OPTIONS_H
 
 #include "common/abi.h"
-#include "consumer/base/text/cpu_list.h"
+#include "consumer/base/cpu_list.h"
 #include "consumer/store/sink/retention.h"
 #include "daemon/trace/rules/rules.h"
 

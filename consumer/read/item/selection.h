@@ -2,7 +2,7 @@
 #ifndef RUBATO_ITEM_SELECTION_H
 #define RUBATO_ITEM_SELECTION_H
 
-#include "consumer/base/text/cpu_list.h"
+#include "consumer/base/cpu_list.h"
 #include "consumer/format/schema/pattern.h"
 #include "consumer/read/item/condition.h"
 

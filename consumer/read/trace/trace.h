@@ -7,7 +7,7 @@
 #define RUBATO_TRACE_TRACE_H
 
 #include "consumer/base/cleanup.h"
-#include "consumer/base/text/cpu_list.h"
+#include "consumer/base/cpu_list.h"
 #include "consumer/format/schema/schema.h"
 #include "consumer/format/source.h"
 #include "consumer/query/span/shapes.h"

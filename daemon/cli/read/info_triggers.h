@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef RUBATO_READ_INFO_TRIGGERS_H
+#define RUBATO_READ_INFO_TRIGGERS_H
+
+#include "consumer/read/trace/trace.h"
+
+/* Whether one may have fired. Finding out takes a pass over the events. */
+bool info_triggers_possible(const struct rubato_trace *trace);
+
+/* Prints the triggers that fired in a trace: as lines of text, or as one more key of an object. */
+int info_triggers_print(const struct rubato_trace *trace, bool json);
+
+#endif

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* What the commands that read traces share: their operands, and the options that select events. */
+#ifndef RUBATO_READ_READING_H
+#define RUBATO_READ_READING_H
+
+#include "consumer/read/frequency/history.h"
+#include "consumer/read/reader/reader.h"
+#include "daemon/base/option.h"
+
+struct reading_options {
+	struct option_strings events;
+	struct cpu_list cpus;
+	struct option_strings pids;
+	struct option_strings comms;
+	struct option_strings cgroups;
+	char *where;
+	char *since;
+	char *until;
+};
+
+extern const struct option_spec reading_option_table[];
+
+/* Starts zeroed, under CLEANUP(reading_close). */
+struct reading {
+	struct rubato_trace *trace;
+	struct rubato_selection *selection;
+	struct rubato_reader *reader;
+	struct history history; /* once reading_wall_clock() has been called */
+	bool damaged; /* the command is to exit with 1 */
+};
+
+/* Opens the operands, unless the reading has been given a trace. */
+int reading_open(struct reading *reading, const struct reading_options *options, int argc,
+		 char **argv, struct error *error);
+void cleanup_reading_close(struct reading *reading);
+
+int reading_wall_clock(struct reading *reading, const struct wall_clock **clock,
+		       struct error *error);
+
+void reading_warn(struct reading *reading, const char *damage);
+
+#endif
