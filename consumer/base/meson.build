@@ -11,6 +11,7 @@ base_lib = static_library(
     'read_at.c',
     'text/escape.c',
     'text/json_parse.c',
+    'text/json_write.c',
     'text/nearest.c',
     'text/outbuf.c',
     'text/value.c',

@@ -8,7 +8,6 @@ rubato_sources = files(
   'read/follow.c',
   'read/hosting.c',
   'read/info.c',
-  'read/info_stretches.c',
   'read/info_time.c',
   'read/info_triggers.c',
   'read/listing.c',

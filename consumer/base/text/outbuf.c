@@ -45,6 +45,14 @@ char *outbuf_make_room(struct outbuf *output, size_t size)
 	return output->data + output->length;
 }
 
+void outbuf_append(struct outbuf *output, const void *bytes, size_t size)
+{
+	char *to = outbuf_reserve(output, size);
+
+	if (to)
+		outbuf_commit(output, put_bytes(to, bytes, size));
+}
+
 void outbuf_release(struct outbuf *output)
 {
 	free(output->data);

@@ -21,6 +21,7 @@ struct outbuf {
 };
 
 char *outbuf_make_room(struct outbuf *output, size_t size);
+void outbuf_append(struct outbuf *output, const void *bytes, size_t size);
 int outbuf_flush(struct outbuf *output);
 void outbuf_release(struct outbuf *output);
 

@@ -3,8 +3,6 @@
 #ifndef RUBATO_SCHEMA_INTERNAL_H
 #define RUBATO_SCHEMA_INTERNAL_H
 
-#include <stdio.h>
-
 #include "consumer/format/schema/schema.h"
 
 #define SCHEMA_UUID_TEXT_SIZE 37
@@ -25,9 +23,5 @@ const struct schema_table *schema_table_at(const struct schema *schema, size_t i
 bool schema_json_fits(const char *text, size_t length);
 
 void schema_uuid_format(const u8 *uuid, char text[SCHEMA_UUID_TEXT_SIZE]);
-
-/* Collects what `print` writes, and returns it as schema_to_json() does. */
-int schema_render(const struct schema *schema, int (*print)(FILE *, const struct schema *),
-		  char **text, size_t *length);
 
 #endif

@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT
-/*
- * Only the description goes through json-c. Classes and tables are many, and their names need no
- * escaping, so they are printed directly: a tree of them would delay the start of every trace.
- */
 #include <errno.h>
-#include <json.h>
 #include <stdlib.h>
 
+#include "consumer/base/text/json_write.h"
 #include "consumer/format/schema/internal.h"
 
 const char *const schema_display_names[SCHEMA_DISPLAYS] = {
@@ -15,62 +11,84 @@ const char *const schema_display_names[SCHEMA_DISPLAYS] = {
 	[SCHEMA_REAL] = "real",	      [SCHEMA_SYMBOL] = "symbol", [SCHEMA_FLAGS] = "flags",
 };
 
-static int print_text(FILE *out, const char *key, const char *text)
+void schema_uuid_format(const u8 *uuid, char text[SCHEMA_UUID_TEXT_SIZE])
 {
-	struct json_object *string = json_object_new_string(text);
-	const char *quoted = NULL;
-
-	if (string)
-		quoted = json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE);
-	if (quoted)
-		fprintf(out, "\"%s\":%s,", key, quoted);
-	json_object_put(string);
-	return quoted ? 0 : -ENOMEM;
+	for (int i = 0; i < RUBATO_UUID_SIZE; i++) {
+		if (i == 4 || i == 6 || i == 8 || i == 10)
+			*text++ = '-';
+		text += snprintf(text, 3, "%02x", uuid[i]);
+	}
 }
 
-static int print_description(FILE *out, const struct schema_description *trace)
+static void write_machine(struct json *json, const struct schema_description *trace)
+{
+	json_open(json, "channels", '[');
+	for (int i = 0; i < RUBATO_CHANNELS; i++) {
+		json_open(json, NULL, '{');
+		json_unsigned(json, "subbuf_size", trace->geometry[i].subbuf_size);
+		json_unsigned(json, "subbuf_count", trace->geometry[i].subbuf_count);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	json_open(json, "cpus", '[');
+	for (u32 i = 0; i < trace->cpu_count; i++)
+		json_unsigned(json, NULL, trace->cpus[i]);
+	json_close(json, ']');
+}
+
+static void write_clocks(struct json *json, const struct schema_description *trace)
+{
+	json_new_line(json);
+	json_open(json, "counter", '{');
+	json_string(json, "name", trace->counter.name);
+	json_unsigned(json, "max_hz", trace->counter.max_hz);
+	json_unsigned(json, "width", trace->counter.width);
+	json_unsigned(json, "properties", trace->counter.properties);
+	json_close(json, '}');
+	json_new_line(json);
+	json_signed(json, "wall_offset_ns", trace->wall_offset_ns);
+	json_open(json, "anchor", '{');
+	json_unsigned(json, "counter", trace->anchor_counter);
+	json_unsigned(json, "boot_ns", trace->anchor_boot_ns);
+	json_close(json, '}');
+}
+
+static void write_description(struct json *json, const struct schema_description *trace)
 {
 	char uuid[SCHEMA_UUID_TEXT_SIZE];
 
 	schema_uuid_format(trace->uuid, uuid);
-	fprintf(out, "\"format_version\":%u,\"uuid\":\"%s\",\n", RUBATO_FORMAT_VERSION, uuid);
-	if (print_text(out, "name", trace->name) || print_text(out, "host", trace->host) ||
-	    print_text(out, "boot_id", trace->boot_id) ||
-	    print_text(out, "kernel", trace->kernel) ||
-	    print_text(out, "machine", trace->machine) ||
-	    print_text(out, "version", trace->version) ||
-	    print_text(out, "options", trace->options))
-		return -ENOMEM;
-	fprintf(out, "\n\"mode\":\"%s\",\"channels\":[",
-		trace->mode == RUBATO_MODE_OVERWRITE ? "overwrite" : "discard");
-	for (int i = 0; i < RUBATO_CHANNELS; i++)
-		fprintf(out, "%s{\"subbuf_size\":%u,\"subbuf_count\":%u}", i ? "," : "",
-			trace->geometry[i].subbuf_size, trace->geometry[i].subbuf_count);
-	fputs("],\"cpus\":[", out);
-	for (u32 i = 0; i < trace->cpu_count; i++)
-		fprintf(out, "%s%u", i ? "," : "", trace->cpus[i]);
-	fputs("],\n\"counter\":{", out);
-	if (print_text(out, "name", trace->counter.name))
-		return -ENOMEM;
-	fprintf(out, "\"max_hz\":%llu,\"width\":%u,\"properties\":%u},\n", trace->counter.max_hz,
-		trace->counter.width, trace->counter.properties);
-	fprintf(out, "\"wall_offset_ns\":%lld,\"anchor\":{\"counter\":%llu,\"boot_ns\":%llu},\n",
-		trace->wall_offset_ns, trace->anchor_counter, trace->anchor_boot_ns);
-	return 0;
+	json_unsigned(json, "format_version", RUBATO_FORMAT_VERSION);
+	json_string(json, "uuid", uuid);
+	json_new_line(json);
+	json_string(json, "name", trace->name);
+	json_string(json, "host", trace->host);
+	json_string(json, "boot_id", trace->boot_id);
+	json_string(json, "kernel", trace->kernel);
+	json_string(json, "machine", trace->machine);
+	json_string(json, "version", trace->version);
+	json_string(json, "options", trace->options);
+	json_new_line(json);
+	json_string(json, "mode", trace->mode == RUBATO_MODE_OVERWRITE ? "overwrite" : "discard");
+	write_machine(json, trace);
+	write_clocks(json, trace);
 }
 
-static void print_table(FILE *out, const struct schema_table *table)
+static void write_table(struct json *json, const struct schema_table *table)
 {
-	fprintf(out, "\"%s\":[", table->name);
+	json_new_line(json);
+	json_open(json, table->name, '[');
 	for (u32 i = 0; i < table->count; i++) {
 		const struct schema_symbol *symbol = &table->symbols[i];
 
-		fprintf(out, "%s[\"%s\",%lld", i ? "," : "", symbol->name, (s64)symbol->value);
+		json_open(json, NULL, '[');
+		json_string(json, NULL, symbol->name);
+		json_signed(json, NULL, symbol->value);
 		if (symbol->mask)
-			fprintf(out, ",%lld", (s64)symbol->mask);
-		putc(']', out);
+			json_signed(json, NULL, symbol->mask);
+		json_close(json, ']');
 	}
-	putc(']', out);
+	json_close(json, ']');
 }
 
 void schema_field_type_name(const struct schema_field *field, char text[SCHEMA_TYPE_NAME_SIZE])
@@ -92,76 +110,81 @@ void schema_field_type_name(const struct schema_field *field, char text[SCHEMA_T
 		snprintf(end, SCHEMA_TYPE_NAME_SIZE - (end - text), "[%u]", field->length);
 }
 
-static void print_field(FILE *out, const struct schema_field *field)
+static void write_hints(struct json *json, const struct schema_field *field)
 {
-	const char *display = schema_display_names[field->display];
+	json_open(json, NULL, '{');
+	if (field->is_path) {
+		json_unsigned(json, "argument", field->argument);
+	} else if (field->task) {
+		json_string(json, "task", field->task);
+	} else {
+		json_string(json, "display", schema_display_names[field->display]);
+		json_string(json, "table", field->table->name);
+	}
+	json_close(json, '}');
+}
+
+static void write_field(struct json *json, const struct schema_field *field)
+{
 	char type[SCHEMA_TYPE_NAME_SIZE];
 
 	schema_field_type_name(field, type);
-	fprintf(out, "[\"%s\",\"%s\"", field->name, type);
-	if (field->is_path)
-		fprintf(out, ",{\"argument\":%u}", field->argument);
-	else if (field->task)
-		fprintf(out, ",{\"task\":\"%s\"}", field->task);
-	else if (field->table)
-		fprintf(out, ",{\"display\":\"%s\",\"table\":\"%s\"}", display, field->table->name);
+	json_open(json, NULL, '[');
+	json_string(json, NULL, field->name);
+	json_string(json, NULL, type);
+	if (field->is_path || field->task || field->table)
+		write_hints(json, field);
 	else if (field->display != SCHEMA_DECIMAL)
-		fprintf(out, ",\"%s\"", display);
-	putc(']', out);
+		json_string(json, NULL, schema_display_names[field->display]);
+	json_close(json, ']');
 }
 
-static void print_class(FILE *out, const struct schema_class *class)
+static void write_class(struct json *json, const struct schema_class *class)
 {
-	fprintf(out, "{\"id\":%u,\"name\":\"%s\",", class->id, class->name);
+	json_new_line(json);
+	json_open(json, NULL, '{');
+	json_unsigned(json, "id", class->id);
+	json_string(json, "name", class->name);
 	if (class->channel)
-		fprintf(out, "\"channel\":%u,", class->channel);
+		json_unsigned(json, "channel", class->channel);
 	if (class->context)
-		fprintf(out, "\"context\":\"%s\",", class->context);
-	fputs("\"fields\":[", out);
-	for (u32 i = 0; i < class->field_count; i++) {
-		if (i)
-			putc(',', out);
-		print_field(out, &class->fields[i]);
-	}
-	fputs("]}", out);
+		json_string(json, "context", class->context);
+	json_open(json, "fields", '[');
+	for (u32 i = 0; i < class->field_count; i++)
+		write_field(json, &class->fields[i]);
+	json_close(json, ']');
+	json_close(json, '}');
 }
 
-static int print_schema(FILE *out, const struct schema *schema)
+static void write_schema(struct json *json, const struct schema *schema)
 {
-	int err;
-
-	putc('{', out);
-	err = print_description(out, schema_description(schema));
-	if (err)
-		return err;
-	fputs("\"tables\":{", out);
-	for (size_t i = 0; i < schema_table_count(schema); i++) {
-		fputs(i ? ",\n" : "\n", out);
-		print_table(out, schema_table_at(schema, i));
-	}
-	fputs("},\n\"classes\":[", out);
-	for (size_t i = 0; i < schema_class_count(schema); i++) {
-		fputs(i ? ",\n" : "\n", out);
-		print_class(out, schema_class_at(schema, i));
-	}
-	fputs("]}\n", out);
-	return 0;
+	json_open(json, NULL, '{');
+	write_description(json, schema_description(schema));
+	json_new_line(json);
+	json_open(json, "tables", '{');
+	for (size_t i = 0; i < schema_table_count(schema); i++)
+		write_table(json, schema_table_at(schema, i));
+	json_close(json, '}');
+	json_new_line(json);
+	json_open(json, "classes", '[');
+	for (size_t i = 0; i < schema_class_count(schema); i++)
+		write_class(json, schema_class_at(schema, i));
+	json_close(json, ']');
+	json_close(json, '}');
 }
 
 int schema_to_json(const struct schema *schema, char **text, size_t *length)
 {
-	char *json;
-	size_t size;
-	int err = schema_render(schema, print_schema, &json, &size);
+	struct outbuf out = { .fd = -1 };
 
-	if (err)
-		return err;
+	write_schema(&(struct json){ .out = &out }, schema);
+	outbuf_append(&out, "\n", sizeof("\n"));
 	/* Better to refuse now than to record a trace that cannot be read. */
-	if (!schema_json_fits(json, size)) {
-		free(json);
-		return -E2BIG;
+	if (out.failure || !schema_json_fits(out.data, out.length - 1)) {
+		free(out.data);
+		return out.failure ?: -E2BIG;
 	}
-	*text = json;
-	*length = size;
+	*text = out.data;
+	*length = out.length - 1;
 	return 0;
 }

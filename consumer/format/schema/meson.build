@@ -6,7 +6,6 @@ schema_lib = static_library(
   'json_write.c',
   'metadata.c',
   'pattern.c',
-  'render.c',
   'schema.c',
   'stretch.c',
   'seal.c',

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The schema as CTF 1.8 metadata, for other tools. Rubato itself never reads it. */
+#include <errno.h>
+#include <stdio_ext.h>
+
+#include "consumer/base/cleanup.h"
 #include "consumer/format/schema/internal.h"
 #include "consumer/format/schema/tsdl.h"
 
@@ -204,7 +208,7 @@ static void print_class(FILE *out, const struct schema_class *class, int channel
 	fputs(" }; };\n", out);
 }
 
-static int print_metadata(FILE *out, const struct schema *schema)
+static void print_metadata(FILE *out, const struct schema *schema)
 {
 	fputs("/* CTF 1.8 */\n\n", out);
 	tsdl_print_integer_types(out);
@@ -220,10 +224,21 @@ static int print_metadata(FILE *out, const struct schema *schema)
 		if (class->id == RUBATO_ID_ANCHOR)
 			print_class(out, class, RUBATO_CHANNEL_FREQUENCY);
 	}
-	return 0;
 }
 
 int schema_to_metadata(const struct schema *schema, char **text, size_t *length)
 {
-	return schema_render(schema, print_metadata, text, length);
+	CLEANUP(free) char *buffer = NULL;
+	size_t size;
+	FILE *out = open_memstream(&buffer, &size);
+
+	if (!out)
+		return -ENOMEM;
+	__fsetlocking(out, FSETLOCKING_BYCALLER);
+	print_metadata(out, schema);
+	if (ferror(out) | fclose(out) || !buffer)
+		return -ENOMEM;
+	*text = TAKE(buffer);
+	*length = size;
+	return 0;
 }

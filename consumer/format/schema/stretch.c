@@ -54,23 +54,25 @@ struct stretch_text stretch_sentence(const struct stretch *stretch)
 	return sentence;
 }
 
-struct stretch_text stretch_json(const struct stretch *stretch)
+void stretch_write_members(struct json *json, const struct stretch *stretch)
 {
-	char event[SCHEMA_NAME_MAX + 3] = "null", cpu[16] = "null", until[24] = "null";
-	struct stretch_text json;
+	json_unsigned(json, "since", stretch->since);
+	json_optional(json, "until", stretch->until, stretch->until != UINT64_MAX);
+	json_optional(json, "cpu", stretch->cpu, stretch->cpu >= 0);
+	json_string(json, "event", stretch->event);
+	json_string(json, "cause", stretch_cause_name(stretch));
+	json_flag(json, "counted", stretch->counted);
+}
 
-	if (stretch->event)
-		snprintf(event, sizeof(event), "\"%s\"", stretch->event);
-	if (stretch->cpu >= 0)
-		snprintf(cpu, sizeof(cpu), "%d", stretch->cpu);
-	if (stretch->until != UINT64_MAX)
-		snprintf(until, sizeof(until), "%llu", stretch->until);
-	snprintf(
-		json.text, sizeof(json.text),
-		"\"since\":%llu,\"until\":%s,\"cpu\":%s,\"event\":%s,\"cause\":\"%s\",\"counted\":%s",
-		stretch->since, until, cpu, event, stretch_cause_name(stretch),
-		stretch->counted ? "true" : "false");
-	return json;
+void stretch_write_list(struct json *json, const struct stretch *stretches, size_t count)
+{
+	json_open(json, "incomplete", '[');
+	for (size_t i = 0; i < count; i++) {
+		json_open(json, NULL, '{');
+		stretch_write_members(json, &stretches[i]);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
 }
 
 void stretch_widen(struct stretch *all, const struct stretch *other)

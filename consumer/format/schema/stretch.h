@@ -4,6 +4,7 @@
 #define RUBATO_SCHEMA_STRETCH_H
 
 #include "common/incomplete.h"
+#include "consumer/base/text/json_write.h"
 #include "consumer/format/schema/schema.h"
 
 struct stretch {
@@ -25,8 +26,9 @@ const char *stretch_cause_name(const struct stretch *stretch);
 
 /* What is missing and why, with no times and no full stop. */
 struct stretch_text stretch_sentence(const struct stretch *stretch);
-/* The members of an object, without its braces. */
-struct stretch_text stretch_json(const struct stretch *stretch);
+/* Into an open object: the keys of one, or the key "incomplete" with a list of them. */
+void stretch_write_members(struct json *json, const struct stretch *stretch);
+void stretch_write_list(struct json *json, const struct stretch *stretches, size_t count);
 
 /* Makes `all` span `other` too. */
 void stretch_widen(struct stretch *all, const struct stretch *other);

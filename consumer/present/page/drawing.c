@@ -49,14 +49,14 @@ static u32 glossary_use(struct glossary *glossary, u32 number, size_t *bytes)
 
 static void glossary_put(struct data *data, const char *key, const struct glossary *glossary)
 {
-	data_open(data, key, '[');
-	data_string(data, NULL, "(name left out)");
+	json_open(data->json, key, '[');
+	json_string(data->json, NULL, "(name left out)");
 	for (u32 i = 0; i < glossary->count; i++) {
 		const struct map_entry *text = glossary->table->entries[glossary->used[i]];
 
-		data_text(data, NULL, text->key, text->size);
+		json_bytes(data->json, NULL, text->key, text->size);
 	}
-	data_close(data, ']');
+	json_close(data->json, ']');
 }
 
 static u32 use_label(struct painter *painter, const struct slice *slice)
@@ -77,7 +77,7 @@ static void put_lane(struct painter *painter, const char *key, const struct slic
 	struct data *data = painter->data;
 	u64 time = painter->timeline->start;
 
-	data_open(data, key, '"');
+	json_open(data->json, key, '"');
 	for (const struct slice *slice = lane->items; slice && slice < lane->items + lane->count;
 	     slice++) {
 		u64 value = labelled ? use_label(painter, slice) : slice->value;
@@ -92,7 +92,7 @@ static void put_lane(struct painter *painter, const char *key, const struct slic
 		}
 		time = start + length;
 	}
-	data_close(data, '"');
+	json_close(data->json, '"');
 }
 
 static void put_cpus(struct painter *painter)
@@ -100,30 +100,30 @@ static void put_cpus(struct painter *painter)
 	static const char *const keys[CPU_LANES] = { "tasks", "irqs", "softirqs",
 						     "lost",  "khz",  "limit" };
 
-	data_open(painter->data, "cpus", '[');
+	json_open(painter->data->json, "cpus", '[');
 	for (size_t number = 0; number < painter->timeline->cpu_count; number++) {
 		const struct timeline_cpu *cpu = &painter->timeline->cpus[number];
 
 		if (!cpu->shown)
 			continue;
-		data_open(painter->data, NULL, '{');
-		data_number(painter->data, "number", number);
+		json_open(painter->data->json, NULL, '{');
+		json_signed(painter->data->json, "number", number);
 		for (int lane = 0; lane < CPU_LANES; lane++)
 			put_lane(painter, keys[lane], &cpu->lanes[lane], lane < CPU_KHZ);
-		data_close(painter->data, '}');
+		json_close(painter->data->json, '}');
 	}
-	data_close(painter->data, ']');
+	json_close(painter->data->json, ']');
 }
 
 static void put_spans(struct painter *painter, const char *key, const struct timeline_spans *spans)
 {
-	data_open(painter->data, key, '{');
-	data_number(painter->data, "leftOut", spans->left_out);
-	data_open(painter->data, "lanes", '[');
+	json_open(painter->data->json, key, '{');
+	json_signed(painter->data->json, "leftOut", spans->left_out);
+	json_open(painter->data->json, "lanes", '[');
 	for (int depth = 0; depth < TIMELINE_DEPTH && spans->lanes[depth].count; depth++)
 		put_lane(painter, NULL, &spans->lanes[depth], true);
-	data_close(painter->data, ']');
-	data_close(painter->data, '}');
+	json_close(painter->data->json, ']');
+	json_close(painter->data->json, '}');
 }
 
 static int compare_busiest(const void *left, const void *right)
@@ -155,13 +155,13 @@ static void put_task(struct painter *painter, const struct timeline_task *task)
 						      "calls" };
 	struct data *data = painter->data;
 
-	data_open(data, NULL, '{');
-	data_number(data, "tid", task->task.tid);
-	data_string(data, "comm", task->task.comm);
-	data_number(data, "ran", task->running_ns);
+	json_open(data->json, NULL, '{');
+	json_signed(data->json, "tid", task->task.tid);
+	json_string(data->json, "comm", task->task.comm);
+	json_signed(data->json, "ran", task->running_ns);
 	for (int lane = 0; lane < TASK_LANES; lane++)
 		put_lane(painter, keys[lane], &task->lanes[lane], lane != TASK_RUNNING);
-	data_close(data, '}');
+	json_close(data->json, '}');
 }
 
 static int put_tasks(struct painter *painter, const struct report *report,
@@ -175,7 +175,7 @@ static int put_tasks(struct painter *painter, const struct report *report,
 	for (size_t i = 0; i < count; i++)
 		tasks[i] = painter->timeline->tasks[i];
 	qsort(tasks, count, sizeof(*tasks), compare_busiest);
-	data_open(painter->data, "tasks", '[');
+	json_open(painter->data->json, "tasks", '[');
 	for (size_t i = 0; i < count; i++) {
 		bool wanted = selector_takes_task(selector, &tasks[i]->task);
 
@@ -184,8 +184,8 @@ static int put_tasks(struct painter *painter, const struct report *report,
 		else
 			left_out += wanted;
 	}
-	data_close(painter->data, ']');
-	data_number(painter->data, "tasksLeftOut", left_out);
+	json_close(painter->data->json, ']');
+	json_signed(painter->data->json, "tasksLeftOut", left_out);
 	return 0;
 }
 
@@ -198,11 +198,11 @@ int drawing_put_timeline(struct data *data, const struct timeline *timeline,
 
 	if (ret)
 		return ret;
-	data_open(data, "timeline", '{');
+	json_open(data->json, "timeline", '{');
 	data_time(data, "start", timeline->start);
 	data_time(data, "end", timeline->end);
-	data_number(data, "scheduled", timeline->scheduled);
-	data_number(data, "topKhz", timeline->top_khz);
+	json_signed(data->json, "scheduled", timeline->scheduled);
+	json_signed(data->json, "topKhz", timeline->top_khz);
 	put_cpus(&painter);
 	put_spans(&painter, "marked", &timeline->marked);
 	put_spans(&painter, "requests", &timeline->requests);
@@ -211,7 +211,7 @@ int drawing_put_timeline(struct data *data, const struct timeline *timeline,
 	memset(painter.label_bytes, 0, sizeof(painter.label_bytes));
 	ret = put_tasks(&painter, report, selector);
 	glossary_put(data, "labels", &painter.labels);
-	data_close(data, '}');
+	json_close(data->json, '}');
 	cleanup_glossary(&painter.labels);
 	return ret;
 }
@@ -227,9 +227,9 @@ int drawing_put_flame(struct data *data, const struct timeline *timeline)
 
 	if (!paths || glossary_init(&frames, &stacks->frames))
 		return -ENOMEM;
-	data_open(data, "flame", '{');
-	data_string(data, "unit", timeline->sampled ? "samples" : "events");
-	data_open(data, "paths", '"');
+	json_open(data->json, "flame", '{');
+	json_string(data->json, "unit", timeline->sampled ? "samples" : "events");
+	json_open(data->json, "paths", '"');
 	for (u32 i = 0; i < stacks->paths.count && bytes < FLAME_BYTES; i++) {
 		data_pack(data, path_count(paths[i]));
 		data_pack(data, path_depth(paths[i]));
@@ -240,9 +240,9 @@ int drawing_put_flame(struct data *data, const struct timeline *timeline)
 		bytes += ENTRY_BYTES * path_depth(paths[i]);
 		left_out -= path_count(paths[i]);
 	}
-	data_close(data, '"');
-	data_number(data, "leftOut", left_out);
+	json_close(data->json, '"');
+	json_signed(data->json, "leftOut", left_out);
 	glossary_put(data, "frames", &frames);
-	data_close(data, '}');
+	json_close(data->json, '}');
 	return 0;
 }

@@ -15,56 +15,56 @@ static const unsigned char markup[] = {
 
 static void put_notes(struct data *data, const struct report_notes *notes)
 {
-	data_open(data, "notes", '[');
+	json_open(data->json, "notes", '[');
 	for (size_t i = 0; i < notes->count; i++)
-		data_string(data, NULL, notes->items[i]);
-	data_close(data, ']');
+		json_string(data->json, NULL, notes->items[i]);
+	json_close(data->json, ']');
 }
 
 static void put_task(struct data *data, const char *key, const struct report_task *task)
 {
-	data_open(data, key, '{');
-	data_number(data, "tid", task->tid);
-	data_string(data, "comm", task->tid < 0 ? NULL : task->comm);
-	data_close(data, '}');
+	json_open(data->json, key, '{');
+	json_signed(data->json, "tid", task->tid);
+	json_string(data->json, "comm", task->tid < 0 ? NULL : task->comm);
+	json_close(data->json, '}');
 }
 
 static void put_finding(struct data *data, const struct report_finding *finding)
 {
 	const struct report_cell length = { .number = finding->duration_ns, .present = true };
 
-	data_open(data, NULL, '{');
-	data_string(data, "text", finding->text);
-	data_string(data, "cause", finding->cause);
-	data_string(data, "command", finding->command);
+	json_open(data->json, NULL, '{');
+	json_string(data->json, "text", finding->text);
+	json_string(data->json, "cause", finding->cause);
+	json_string(data->json, "command", finding->command);
 	data_time(data, "time", finding->time);
-	data_number(data, "duration", finding->duration_ns);
-	data_string(data, "length", report_cell_text(&length, REPORT_NS).text);
-	data_number(data, "count", finding->count);
-	data_number(data, "cpu", finding->cpu);
+	json_signed(data->json, "duration", finding->duration_ns);
+	json_string(data->json, "length", report_cell_text(&length, REPORT_NS).text);
+	json_signed(data->json, "count", finding->count);
+	json_signed(data->json, "cpu", finding->cpu);
 	put_task(data, "victim", &finding->victim);
 	put_task(data, "culprit", &finding->culprit);
-	data_open(data, "chain", '[');
+	json_open(data->json, "chain", '[');
 	for (size_t i = 0; i < finding->chain_length; i++)
 		put_task(data, NULL, &finding->chain[i]);
-	data_close(data, ']');
-	data_open(data, "messages", '[');
+	json_close(data->json, ']');
+	json_open(data->json, "messages", '[');
 	for (size_t i = 0; i < finding->message_count; i++) {
-		data_open(data, NULL, '{');
+		json_open(data->json, NULL, '{');
 		data_time(data, "time", finding->messages[i].time);
 		put_task(data, "task", &finding->messages[i].task);
-		data_string(data, "text", finding->messages[i].text);
-		data_close(data, '}');
+		json_string(data->json, "text", finding->messages[i].text);
+		json_close(data->json, '}');
 	}
-	data_close(data, ']');
-	data_close(data, '}');
+	json_close(data->json, ']');
+	json_close(data->json, '}');
 }
 
 /* A text, null, or a figure as it is shown and as it sorts. */
 static void put_cell(struct data *data, const struct report_cell *cell, enum report_unit unit)
 {
 	if (!cell->present) {
-		data_string(data, NULL, NULL);
+		json_null(data->json, NULL);
 		return;
 	}
 	if (unit == REPORT_TEXT) {
@@ -72,18 +72,18 @@ static void put_cell(struct data *data, const struct report_cell *cell, enum rep
 
 		if (snprintf(cut, CELL_MAX + 1, "%s", cell->text) > CELL_MAX)
 			memcpy(cut + CELL_MAX, "…", sizeof("…"));
-		data_string(data, NULL, cut);
+		json_string(data->json, NULL, cut);
 		return;
 	}
-	data_open(data, NULL, '[');
-	data_string(data, NULL, report_cell_text(cell, unit).text);
+	json_open(data->json, NULL, '[');
+	json_string(data->json, NULL, report_cell_text(cell, unit).text);
 	if (unit == REPORT_PERCENT || unit == REPORT_REAL)
-		data_real(data, NULL, cell->real);
+		json_real(data->json, NULL, cell->real, JSON_EXACT);
 	else if (unit == REPORT_TIME)
 		data_time(data, NULL, cell->number);
 	else
-		data_number(data, NULL, cell->number);
-	data_close(data, ']');
+		json_signed(data->json, NULL, cell->number);
+	json_close(data->json, ']');
 }
 
 static const char *kind_of(enum report_unit unit)
@@ -104,59 +104,59 @@ static const char *kind_of(enum report_unit unit)
 static void put_table(struct data *data, const struct report_table *table, size_t rows)
 {
 	rows = MIN(table->whole ? ROWS_MAX : MIN(rows, ROWS_MAX), table->row_count);
-	data_open(data, NULL, '{');
-	data_string(data, "title", table->title);
-	data_number(data, "whole", table->whole);
-	data_number(data, "total", table->row_count);
-	data_open(data, "columns", '[');
+	json_open(data->json, NULL, '{');
+	json_string(data->json, "title", table->title);
+	json_signed(data->json, "whole", table->whole);
+	json_signed(data->json, "total", table->row_count);
+	json_open(data->json, "columns", '[');
 	for (size_t i = 0; i < table->column_count; i++) {
-		data_open(data, NULL, '{');
-		data_string(data, "title", table->columns[i].title);
-		data_string(data, "kind", kind_of(table->columns[i].unit));
-		data_close(data, '}');
+		json_open(data->json, NULL, '{');
+		json_string(data->json, "title", table->columns[i].title);
+		json_string(data->json, "kind", kind_of(table->columns[i].unit));
+		json_close(data->json, '}');
 	}
-	data_close(data, ']');
-	data_open(data, "rows", '[');
+	json_close(data->json, ']');
+	json_open(data->json, "rows", '[');
 	for (size_t row = 0; row < rows; row++) {
-		data_open(data, NULL, '[');
+		json_open(data->json, NULL, '[');
 		for (size_t i = 0; i < table->column_count; i++)
 			put_cell(data, &report_row(table, row)[i], table->columns[i].unit);
-		data_close(data, ']');
+		json_close(data->json, ']');
 	}
-	data_close(data, ']');
-	data_close(data, '}');
+	json_close(data->json, ']');
+	json_close(data->json, '}');
 }
 
 static void put_view(struct data *data, const struct report_view *view, size_t rows)
 {
-	data_open(data, NULL, '{');
-	data_string(data, "name", view->name);
-	data_string(data, "needs", view->needs);
+	json_open(data->json, NULL, '{');
+	json_string(data->json, "name", view->name);
+	json_string(data->json, "needs", view->needs);
 	put_notes(data, &view->notes);
-	data_open(data, "tables", '[');
+	json_open(data->json, "tables", '[');
 	for (size_t i = 0; i < view->table_count; i++)
 		put_table(data, &view->tables[i], rows);
-	data_close(data, ']');
-	data_close(data, '}');
+	json_close(data->json, ']');
+	json_close(data->json, '}');
 }
 
 static void put_report(struct data *data, const struct report *report, size_t rows)
 {
-	data_string(data, "version", RUBATO_VERSION);
-	data_string(data, "title", report->title);
-	data_string(data, "summary", report->summary);
-	data_string(data, "verdict", report->verdict);
-	data_number(data, "origin", data->origin / NS_PER_SECOND);
+	json_string(data->json, "version", RUBATO_VERSION);
+	json_string(data->json, "title", report->title);
+	json_string(data->json, "summary", report->summary);
+	json_string(data->json, "verdict", report->verdict);
+	json_signed(data->json, "origin", data->origin / NS_PER_SECOND);
 	put_notes(data, &report->notes);
-	data_open(data, "findings", '[');
+	json_open(data->json, "findings", '[');
 	for (size_t i = 0; i < report->finding_count; i++)
 		put_finding(data, &report->findings[i]);
-	data_close(data, ']');
-	data_number(data, "findingsLeftOut", report->findings_omitted);
-	data_open(data, "views", '[');
+	json_close(data->json, ']');
+	json_signed(data->json, "findingsLeftOut", report->findings_omitted);
+	json_open(data->json, "views", '[');
 	for (size_t i = 0; i < report->view_count; i++)
 		put_view(data, &report->views[i], rows);
-	data_close(data, ']');
+	json_close(data->json, ']');
 }
 
 static int put_page(struct data *data, const struct report *report, const struct timeline *timeline,
@@ -166,21 +166,24 @@ static int put_page(struct data *data, const struct report *report, const struct
 	static const char after[] = "</script>\n";
 	int ret;
 
-	data_markup(data, markup, sizeof(markup));
-	data_markup(data, before, strlen(before));
-	data_open(data, NULL, '{');
+	outbuf_append(data->json->out, markup, sizeof(markup));
+	outbuf_append(data->json->out, before, strlen(before));
+	json_open(data->json, NULL, '{');
 	put_report(data, report, rows);
 	ret = drawing_put_timeline(data, timeline, report, selector) ?:
 		      drawing_put_flame(data, timeline);
-	data_close(data, '}');
-	data_markup(data, after, strlen(after));
+	json_close(data->json, '}');
+	outbuf_append(data->json->out, after, strlen(after));
 	return ret;
 }
 
 int page_write(const struct report *report, const struct report_request *request, size_t rows,
 	       struct outbuf *output)
 {
-	struct data data = { output, report->start - report->start % NS_PER_SECOND };
+	struct data data = {
+		.json = &(struct json){ .out = output, .in_html = true },
+		.origin = report->start - report->start % NS_PER_SECOND,
+	};
 	CLEANUP(timeline_free) struct timeline *timeline = NULL;
 	struct selector selector;
 	int ret = selector_init(&selector, request->selection, request->trace);

@@ -1,13 +1,42 @@
 // SPDX-License-Identifier: MIT
 /* A report for the terminal. */
+#include <stdarg.h>
 #include <sys/param.h>
 
 #include "consumer/analysis/report/table.h"
-#include "consumer/present/report/write.h"
+#include "consumer/base/text/escape.h"
+#include "consumer/present/report/output.h"
 
+#define WRITE_MAX 512
 #define COLUMNS_MAX 16
 #define WIDTH_MAX 48 /* a longer cell pushes the rest of its row along */
 #define BAR_WIDTH 40
+
+/* For our own words and numbers, which are short. */
+static PRINTF_LIKE(2) void write_plain(struct outbuf *output, const char *format, ...)
+{
+	char *to = outbuf_reserve(output, WRITE_MAX);
+	va_list arguments;
+
+	if (!to)
+		return;
+	va_start(arguments, format);
+	vsnprintf(to, WRITE_MAX, format, arguments);
+	va_end(arguments);
+	outbuf_commit(output, to + strlen(to));
+}
+
+/* Returns what it wrote, which stays until the next write; or NULL. */
+static char *write_escaped(struct outbuf *output, const char *text,
+			   char *(*escape)(char *to, const void *bytes, size_t size))
+{
+	size_t length = strlen(text);
+	char *to = outbuf_reserve(output, ESCAPE_GROWTH * length);
+
+	if (to)
+		outbuf_commit(output, escape(to, text, length));
+	return to;
+}
 
 static size_t characters(const char *text, const char *end)
 {

@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "consumer/base/text/escape.h"
+#include "consumer/base/text/json_write.h"
 #include "consumer/present/text/frames.h"
 #include "consumer/present/text/hint.h"
 #include "consumer/read/item/message.h"
@@ -103,12 +103,12 @@ static char *put_array(char *to, const struct schema_field *field, struct field_
 static char *put_text(char *to, const struct schema_field *field, struct field_value value,
 		      bool json)
 {
-	if (!value.data && json)
-		return put_literal(to, "null");
+	if (json)
+		return put_json_string(to, value.data, value.length);
 	if (!value.data)
 		return field->is_path ? put_hex(to, value.number) : put_literal(to, "?");
 	*to++ = '"';
-	return put_literal((json ? escape_json : escape_text)(to, value.data, value.length), "\"");
+	return put_literal(escape_text(to, value.data, value.length), "\"");
 }
 
 char *put_fields(char *to, struct class_form *form, const struct rubato_item *event)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/present/text/frames.h"
 
-#include "consumer/base/text/escape.h"
+#include "consumer/base/text/json_write.h"
 
 #define FRAME_OVERHEAD 160
 #define FIELD_NAME_MAX 255
@@ -34,9 +34,7 @@ static char *put_text_frame(char *to, const struct stack_frame *frame)
 
 static char *put_json_text(char *to, const char *text)
 {
-	if (!text)
-		return put_literal(to, "null");
-	return put_literal(escape_json(put_literal(to, "\""), text, strlen(text)), "\"");
+	return put_json_string(to, text, text ? strlen(text) : 0);
 }
 
 static char *put_json_frame(char *to, const struct stack_frame *frame)

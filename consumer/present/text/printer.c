@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/present/text/printer.h"
 
-#include "consumer/base/text/escape.h"
+#include "consumer/base/text/json_write.h"
 #include "consumer/base/text/value.h"
 #include "consumer/present/text/fields.h"
 #include "consumer/present/text/frames.h"
@@ -130,10 +130,9 @@ static char *put_json_context(char *to, const struct rubato_item *item)
 	to = put_optional(put_literal(to, ",\"cpu\":"), item->cpu, "null");
 	to = put_optional(put_literal(to, ",\"pid\":"), task->pid, "null");
 	to = put_optional(put_literal(to, ",\"tid\":"), task->tid, "null");
-	if (task->pid < 0)
-		return put_literal(to, ",\"comm\":null,\"event\":\"");
-	to = escape_json(put_literal(to, ",\"comm\":\""), task->comm, task->comm_length);
-	return put_literal(to, "\",\"event\":\"");
+	to = put_literal(to, ",\"comm\":");
+	to = put_json_string(to, task->pid < 0 ? NULL : task->comm, task->comm_length);
+	return put_literal(to, ",\"event\":\"");
 }
 
 static char *put_csv_context(char *to, const struct rubato_item *item)
@@ -324,6 +323,21 @@ static int put_event(struct printer *printer, const struct rubato_item *event)
 	return 0;
 }
 
+/* Goes on from the head of a line that is no event, with its name and up to its fields. */
+static struct json begin_json_notice(struct printer *printer, char *to, const char *group,
+				     const char *name)
+{
+	to += sprintf(to, "%s:%s\",\"fields\":{", group, name);
+	outbuf_commit(printer->output, to);
+	return (struct json){ .out = printer->output };
+}
+
+static int end_json_notice(struct printer *printer)
+{
+	outbuf_append(printer->output, "}}\n", strlen("}}\n"));
+	return printer->output->failure;
+}
+
 static int put_loss(struct printer *printer, const struct rubato_item *loss)
 {
 	const char *what = loss->kind == RUBATO_ITEM_LOST ? "lost" : "overwritten";
@@ -341,9 +355,11 @@ static int put_loss(struct printer *printer, const struct rubato_item *loss)
 			to = put_seconds(put_literal(to, " since "), loss->since);
 		to = put_literal(to, " ***");
 	} else if (printer->format == PRINTER_JSON) {
-		to += sprintf(to, "%s:%s\",\"fields\":{\"count\":%llu,\"since\":", group, what,
-			      loss->lost);
-		to = loss->since ? put_unsigned(to, loss->since) : put_literal(to, "null");
+		struct json json = begin_json_notice(printer, to, group, what);
+
+		json_unsigned(&json, "count", loss->lost);
+		json_optional(&json, "since", loss->since, loss->since);
+		return end_json_notice(printer);
 	} else {
 		to += sprintf(to, "%s:%s\",\"count=%llu", group, what, loss->lost);
 		if (loss->since)
@@ -371,7 +387,10 @@ int printer_put_stretch(struct printer *printer, const struct stretch *stretch)
 			to = put_seconds(put_literal(to, ", until "), stretch->until);
 		to = put_literal(to, " ***");
 	} else if (printer->format == PRINTER_JSON) {
-		to += sprintf(to, "rubato:incomplete\",\"fields\":{%s", stretch_json(stretch).text);
+		struct json json = begin_json_notice(printer, to, "rubato", "incomplete");
+
+		stretch_write_members(&json, stretch);
+		return end_json_notice(printer);
 	} else {
 		to += sprintf(to, "rubato:incomplete\",\"cause=%s counted=%d",
 			      stretch_cause_name(stretch), stretch->counted);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
+#include <stdint.h>
 #include <time.h>
 
-#include "consumer/base/text/escape.h"
+#include "consumer/base/text/json_write.h"
 #include "consumer/base/text/value.h"
+#include "consumer/read/frequency/stretches.h"
 #include "daemon/base/command.h"
-#include "daemon/cli/read/info_stretches.h"
 #include "daemon/cli/read/info_time.h"
 #include "daemon/cli/read/info_triggers.h"
 #include "daemon/cli/read/reading.h"
@@ -37,6 +38,7 @@ struct info {
 	struct tally *tallies; /* the most frequent first; NULL unless asked for */
 	size_t tally_count;
 	struct info_time time;
+	struct stretches stretches;
 };
 
 static int by_name(const void *left, const void *right)
@@ -48,7 +50,9 @@ static int by_count(const void *left, const void *right)
 {
 	const struct tally *a = left, *b = right;
 
-	return a->count == b->count ? by_name(a, b) : a->count < b->count ? 1 : -1;
+	if (a->count == b->count)
+		return by_name(a, b);
+	return a->count < b->count ? 1 : -1;
 }
 
 static void note_damage(struct info *info, const struct rubato_item *damage)
@@ -117,24 +121,16 @@ static int tally_events(struct info *info)
 	return ret;
 }
 
-static int put_escaped(const char *text, size_t size, char *(*escape)(char *, const void *, size_t))
+static int put_escaped_line(const char *text)
 {
+	size_t size = strlen(text);
 	CLEANUP(free) char *safe = malloc(ESCAPE_GROWTH * size + 1);
 
 	if (!safe)
 		return -ENOMEM;
-	fwrite(safe, 1, escape(safe, text, size) - safe, stdout);
+	*escape_text(safe, text, size) = '\0';
+	puts(safe);
 	return 0;
-}
-
-static int put_json_key(const char *key, const char *text)
-{
-	int ret;
-
-	printf(", \"%s\": \"", key);
-	ret = put_escaped(text, strlen(text), escape_json);
-	putchar('"');
-	return ret;
 }
 
 static const char *mode_name(const struct schema_description *about)
@@ -142,67 +138,97 @@ static const char *mode_name(const struct schema_description *about)
 	return about->mode == RUBATO_MODE_OVERWRITE ? "overwrite" : "discard";
 }
 
-static void put_json_counts(struct trace_counts counts)
+static void write_counts(struct json *json, struct trace_counts counts)
 {
-	printf("\"events\": %llu, \"lost\": %llu, \"overwritten\": %llu, \"packets\": %llu, \"bytes\": %llu",
-	       counts.events, counts.lost, counts.overwritten, counts.packets, counts.bytes);
-	printf(", \"earlier\": %llu", counts.earlier);
+	json_unsigned(json, "events", counts.events);
+	json_unsigned(json, "lost", counts.lost);
+	json_unsigned(json, "overwritten", counts.overwritten);
+	json_unsigned(json, "packets", counts.packets);
+	json_unsigned(json, "bytes", counts.bytes);
+	json_unsigned(json, "earlier", counts.earlier);
+}
+
+static void write_description(struct json *json, const struct schema_description *about)
+{
+	json_unsigned(json, "format_version", about->format_version);
+	json_string(json, "name", about->name);
+	json_string(json, "host", about->host);
+	json_string(json, "boot_id", about->boot_id);
+	json_string(json, "kernel", about->kernel);
+	json_string(json, "machine", about->machine);
+	json_string(json, "version", about->version);
+	json_string(json, "options", about->options);
+	json_string(json, "mode", mode_name(about));
+}
+
+static void write_cpus(struct json *json, const struct rubato_trace *trace)
+{
+	int cpu;
+
+	json_open(json, "cpus", '[');
+	for (size_t i = 0; (cpu = rubato_trace_cpu(trace, i)) >= 0; i++) {
+		json_open(json, NULL, '{');
+		json_unsigned(json, "cpu", cpu);
+		write_counts(json, trace_counts(trace, cpu));
+		json_close(json, '}');
+	}
+	json_close(json, ']');
 }
 
 static int print_json(const struct info *info)
 {
 	const struct rubato_trace *trace = info->reading.trace;
-	const struct schema_description *about = info->about;
-	const char *const texts[][2] = {
-		{ "name", about->name },       { "host", about->host },
-		{ "boot_id", about->boot_id }, { "kernel", about->kernel },
-		{ "machine", about->machine }, { "version", about->version },
-		{ "options", about->options }, { "mode", mode_name(about) },
-	};
-	int ret = 0, cpu;
+	struct json *json = &JSON_IN_MEMORY;
+	int ret;
 
-	putchar('{');
-	put_json_counts(trace_counts(trace, -1));
-	printf(", \"start\": %llu, \"end\": %llu, \"duration_ns\": %llu, \"wall_offset_ns\": %lld",
-	       trace->start, trace->end, trace->end - trace->start, about->wall_offset_ns);
-	printf(", \"chunks\": %zu, \"damaged\": %s, \"format_version\": %u", trace->source_count,
-	       info->reading.damaged ? "true" : "false", about->format_version);
-	for (size_t i = 0; i < ARRAY_SIZE(texts) && !ret; i++)
-		ret = put_json_key(texts[i][0], texts[i][1]);
-	fputs(", \"cpus\": [", stdout);
-	for (size_t i = 0; (cpu = rubato_trace_cpu(trace, i)) >= 0; i++) {
-		printf("%s{\"cpu\": %d, ", i ? ", " : "", cpu);
-		put_json_counts(trace_counts(trace, cpu));
-		putchar('}');
-	}
-	putchar(']');
-	info_time_print_json(&info->time);
-	ret = ret ?: info_triggers_print(trace, true);
-	ret = ret ?: info_stretches_print(trace, true);
+	json->spaced = true;
+	json_open(json, NULL, '{');
+	write_counts(json, trace_counts(trace, -1));
+	json_unsigned(json, "start", trace->start);
+	json_unsigned(json, "end", trace->end);
+	json_unsigned(json, "duration_ns", trace->end - trace->start);
+	json_signed(json, "wall_offset_ns", info->about->wall_offset_ns);
+	json_unsigned(json, "chunks", trace->source_count);
+	json_flag(json, "damaged", info->reading.damaged);
+	write_description(json, info->about);
+	write_cpus(json, trace);
+	info_time_write_json(&info->time, json);
+	ret = info_triggers_print(trace, json);
+	stretch_write_list(json, info->stretches.items, info->stretches.count);
 	if (info->tallies) {
-		fputs(", \"by_name\": {", stdout);
-		for (size_t i = 0; i < info->tally_count && !ret; i++) {
-			fputs(i ? ", \"" : "\"", stdout);
-			ret = put_escaped(info->tallies[i].name, strlen(info->tallies[i].name),
-					  escape_json);
-			printf("\": %llu", info->tallies[i].count);
-		}
-		putchar('}');
+		json_open(json, "by_name", '{');
+		for (size_t i = 0; i < info->tally_count; i++)
+			json_unsigned(json, info->tallies[i].name, info->tallies[i].count);
+		json_close(json, '}');
 	}
-	puts("}");
-	return ret;
+	json_close(json, '}');
+	return json_print(json, stdout) ?: ret;
 }
 
 static int put_row(const char *label, const char *text)
 {
-	int ret;
-
 	if (!*text)
 		return 0;
 	printf("%-13s", label);
-	ret = put_escaped(text, strlen(text), escape_text);
-	putchar('\n');
-	return ret;
+	return put_escaped_line(text);
+}
+
+/* One row for each cause: `print` shows every stretch in its place. */
+static void put_stretches(const struct stretches *stretches)
+{
+	for (unsigned int cause = 0; cause <= UINT8_MAX; cause++) {
+		struct stretch all;
+		size_t count = stretches_sum(stretches, cause, &all);
+
+		if (!count)
+			continue;
+		printf("%-13s%s\n%-13s", "Incomplete", stretch_sentence(&all).text, "");
+		if (count > 1)
+			printf("%s stretches ", value_count(count).text);
+		printf("from %llu.%09llu to %llu.%09llu\n", all.since / NS_PER_SECOND,
+		       all.since % NS_PER_SECOND, all.until / NS_PER_SECOND,
+		       all.until % NS_PER_SECOND);
+	}
 }
 
 static void put_span(const struct info *info)
@@ -241,10 +267,11 @@ static int print_text(const struct info *info)
 	for (size_t i = 0; i < ARRAY_SIZE(rows) && !ret; i++)
 		ret = put_row(rows[i][0], rows[i][1]);
 	put_span(info);
-	ret = ret ?: info_triggers_print(trace, false);
+	if (!ret)
+		ret = info_triggers_print(trace, NULL);
 	printf("%-13s%s\n", "Events", value_count(total.events).text);
 	printf("%-13s%s\n", "Lost", value_count(total.lost).text);
-	ret = ret ?: info_stretches_print(trace, false);
+	put_stretches(&info->stretches);
 	if (total.overwritten)
 		printf("%-13s%s\n", "Overwritten", value_count(total.overwritten).text);
 	if (total.earlier)
@@ -267,9 +294,7 @@ static int print_text(const struct info *info)
 		info_time_print_text(&info->time);
 	for (size_t i = 0; i < info->tally_count && !ret; i++) {
 		printf("%s%21s  ", i ? "" : "\n", value_count(info->tallies[i].count).text);
-		ret = put_escaped(info->tallies[i].name, strlen(info->tallies[i].name),
-				  escape_text);
-		putchar('\n');
+		ret = put_escaped_line(info->tallies[i].name);
 	}
 	return ret;
 }
@@ -277,8 +302,23 @@ static int print_text(const struct info *info)
 static void cleanup_info(struct info *info)
 {
 	free(info->tallies);
+	cleanup_stretches(&info->stretches);
 	history_release(&info->time.history);
 	cleanup_reading_close(&info->reading);
+}
+
+static int gather(struct info *info, bool events)
+{
+	const struct rubato_trace *trace = info->reading.trace;
+	int ret = events ? tally_events(info) : find_damage(info);
+
+	if (ret)
+		return ret;
+	info->about = schema_description(trace->recordings[0]->schema);
+	ret = info_time_read(&info->time, trace, events);
+	if (ret)
+		return ret;
+	return stretches_find(trace, trace->start, trace->end, &info->stretches);
 }
 
 static int run_info(void *data, int argc, char **argv, struct error *error)
@@ -289,10 +329,10 @@ static int run_info(void *data, int argc, char **argv, struct error *error)
 
 	if (ret)
 		return ret;
-	info.about = schema_description(info.reading.trace->recordings[0]->schema);
-	ret = settings->events ? tally_events(&info) : find_damage(&info);
-	ret = ret ?: info_time_read(&info.time, info.reading.trace, settings->events);
-	ret = ret ?: (settings->format ? print_json : print_text)(&info);
+	ret = gather(&info, settings->events);
+	if (ret)
+		return ret;
+	ret = settings->format ? print_json(&info) : print_text(&info);
 	return ret ?: info.reading.damaged;
 }
 

@@ -3,7 +3,6 @@
 
 #include <sys/param.h>
 
-#include "consumer/base/text/escape.h"
 #include "consumer/base/text/value.h"
 #include "consumer/read/reader/reader.h"
 
@@ -46,68 +45,69 @@ int info_time_read(struct info_time *info, const struct rubato_trace *trace, boo
 	return ret;
 }
 
-static void put_counter_name(const struct info_time *info,
-			     char *(*escape)(char *, const void *, size_t))
+static void write_counter(struct json *json, const struct rubato_counter_description *counter)
 {
-	char safe[ESCAPE_GROWTH * RUBATO_COUNTER_NAME_SIZE];
-	const char *name = info->counter->name;
-
-	fwrite(safe, 1, escape(safe, name, strnlen(name, RUBATO_COUNTER_NAME_SIZE)) - safe, stdout);
+	json_open(json, "counter", '{');
+	json_bytes(json, "name", counter->name, strnlen(counter->name, sizeof(counter->name)));
+	json_unsigned(json, "max_hz", counter->max_hz);
+	json_unsigned(json, "width", counter->width);
+	for (size_t i = 0; i < ARRAY_SIZE(properties); i++)
+		json_flag(json, properties[i].key, counter->properties & properties[i].bit);
+	json_close(json, '}');
 }
 
-static void put_json_optional(const char *key, bool known, u64 value)
+static void write_cpu(struct json *json, size_t number, const struct history_cpu *cpu)
 {
-	if (known)
-		printf(", \"%s\": %llu", key, value);
-	else
-		printf(", \"%s\": null", key);
+	json_open(json, NULL, '{');
+	json_unsigned(json, "cpu", number);
+	json_unsigned(json, "frequency_changes", cpu->changes);
+	json_unsigned(json, "measurements", cpu->measurements);
+	json_optional(json, "min_khz", cpu->min_khz, cpu->min_khz);
+	json_optional(json, "max_khz", cpu->max_khz, cpu->max_khz);
+	json_close(json, '}');
 }
 
-void info_time_print_json(const struct info_time *info)
+static void write_gap(struct json *json, const struct history_gap *gap)
+{
+	json_open(json, NULL, '{');
+	json_string(json, "kind", gap_keys[gap->kind]);
+	json_unsigned(json, "time", gap->time);
+	json_unsigned(json, "cpu", gap->cpu);
+	json_unsigned(json, "lost", gap->lost);
+	json_close(json, '}');
+}
+
+void info_time_write_json(const struct info_time *info, struct json *json)
 {
 	const struct history *history = &info->history;
-	const char *comma = "";
 
-	fputs(", \"time\": {\"counter\": {\"name\": \"", stdout);
-	put_counter_name(info, escape_json);
-	printf("\", \"max_hz\": %llu, \"width\": %u", info->counter->max_hz, info->counter->width);
-	for (size_t i = 0; i < ARRAY_SIZE(properties); i++)
-		printf(", \"%s\": %s", properties[i].key,
-		       info->counter->properties & properties[i].bit ? "true" : "false");
-	putchar('}');
-	put_json_optional("worst_error_ns", info->has_bounds, info->worst_error);
-	put_json_optional("unbounded_events", info->has_bounds, info->unbounded);
-	put_json_optional("history_start", history->start, history->start);
-	printf(", \"suspends\": %llu, \"wall_clock_steps\": %zu, \"cpus\": [", history->suspends,
-	       history->wall.count - 1);
-	for (size_t i = 0; i < history->cpu_count; i++) {
-		const struct history_cpu *cpu = &history->cpus[i];
-
-		if (!cpu->present)
-			continue;
-		printf("%s{\"cpu\": %zu, \"frequency_changes\": %llu, \"measurements\": %llu",
-		       comma, i, cpu->changes, cpu->measurements);
-		put_json_optional("min_khz", cpu->min_khz, cpu->min_khz);
-		put_json_optional("max_khz", cpu->max_khz, cpu->max_khz);
-		putchar('}');
-		comma = ", ";
-	}
-	printf("], \"gap_count\": %llu, \"gaps\": [", history->gap_count);
-	for (size_t i = 0; i < MIN(history->gap_count, HISTORY_GAPS_MAX); i++) {
-		const struct history_gap *gap = &history->gaps[i];
-
-		printf("%s{\"kind\": \"%s\", \"time\": %llu, \"cpu\": %u, \"lost\": %llu}",
-		       i ? ", " : "", gap_keys[gap->kind], gap->time, gap->cpu, gap->lost);
-	}
-	fputs("]}", stdout);
+	json_open(json, "time", '{');
+	write_counter(json, info->counter);
+	json_optional(json, "worst_error_ns", info->worst_error, info->has_bounds);
+	json_optional(json, "unbounded_events", info->unbounded, info->has_bounds);
+	json_optional(json, "history_start", history->start, history->start);
+	json_unsigned(json, "suspends", history->suspends);
+	json_unsigned(json, "wall_clock_steps", history->wall.count - 1);
+	json_open(json, "cpus", '[');
+	for (size_t i = 0; i < history->cpu_count; i++)
+		if (history->cpus[i].present)
+			write_cpu(json, i, &history->cpus[i]);
+	json_close(json, ']');
+	json_unsigned(json, "gap_count", history->gap_count);
+	json_open(json, "gaps", '[');
+	for (size_t i = 0; i < MIN(history->gap_count, HISTORY_GAPS_MAX); i++)
+		write_gap(json, &history->gaps[i]);
+	json_close(json, ']');
+	json_close(json, '}');
 }
 
 static void put_counter(const struct info_time *info)
 {
 	const struct rubato_counter_description *counter = info->counter;
+	char name[ESCAPE_GROWTH * sizeof(counter->name) + 1];
 
-	printf("\n%-13s", "Counter");
-	put_counter_name(info, escape_text);
+	*escape_text(name, counter->name, strnlen(counter->name, sizeof(counter->name))) = '\0';
+	printf("\n%-13s%s", "Counter", name);
 	printf(", %s%g MHz", counter->properties & RUBATO_COUNTER_SCALES ? "up to " : "",
 	       (double)counter->max_hz / 1e6);
 	if (counter->width < 64)

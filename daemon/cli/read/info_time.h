@@ -3,6 +3,7 @@
 #ifndef RUBATO_READ_INFO_TIME_H
 #define RUBATO_READ_INFO_TIME_H
 
+#include "consumer/base/text/json_write.h"
 #include "consumer/read/frequency/history.h"
 
 /* The worst bound takes a pass over the events, which a large trace gets only on request. */
@@ -18,8 +19,8 @@ struct info_time {
 };
 
 int info_time_read(struct info_time *info, const struct rubato_trace *trace, bool whole);
-/* A key and its value, after a comma. */
-void info_time_print_json(const struct info_time *info);
+/* As a key of the open object. */
+void info_time_write_json(const struct info_time *info, struct json *json);
 void info_time_print_text(const struct info_time *info);
 
 #endif

@@ -2,17 +2,16 @@
 #include "daemon/cli/read/info_triggers.h"
 
 #include "common/payload.h"
-#include "consumer/base/text/escape.h"
 #include "consumer/base/text/value.h"
 #include "consumer/read/reader/reader.h"
 
-#define SHOWN_SIZE (ESCAPE_GROWTH * SCHEMA_NAME_MAX + 1)
-
-static const char *show(char *shown, const char *text, bool json)
-{
-	*(json ? escape_json : escape_text)(shown, text, strlen(text)) = '\0';
-	return shown;
-}
+/* The fields of struct rubato_trigger. */
+enum {
+	TRIGGER,
+	EVENT,
+	DURATION,
+	FIELDS
+};
 
 static const char *symbol_of(const struct rubato_item *event, u32 index)
 {
@@ -24,20 +23,29 @@ static const char *symbol_of(const struct rubato_item *event, u32 index)
 	return "unknown";
 }
 
-static void print_one(const struct rubato_item *fired, bool json)
+static void write_trigger(struct json *json, const struct rubato_item *fired)
 {
-	char trigger[SHOWN_SIZE], event[SHOWN_SIZE];
-	u64 time = fired->stamp.time, duration = field_number(fired, 2);
+	json_open(json, NULL, '{');
+	json_string(json, "trigger", symbol_of(fired, TRIGGER));
+	json_string(json, "event", symbol_of(fired, EVENT));
+	json_unsigned(json, "time", fired->stamp.time);
+	json_unsigned(json, "duration_ns", field_number(fired, DURATION));
+	json_signed(json, "cpu", fired->cpu);
+	json_signed(json, "tid", fired->task->tid);
+	json_close(json, '}');
+}
 
-	show(trigger, symbol_of(fired, 0), json);
-	show(event, symbol_of(fired, 1), json);
-	if (json)
-		printf("{\"trigger\": \"%s\", \"event\": \"%s\", \"time\": %llu, \"duration_ns\": %llu, \"cpu\": %d, \"tid\": %d}",
-		       trigger, event, time, duration, fired->cpu, fired->task->tid);
-	else
-		printf("%-13s%s: fired by %s at %llu.%09llu on CPU %d%s%s\n", "Trigger", trigger,
-		       event, time / NS_PER_SECOND, time % NS_PER_SECOND, fired->cpu,
-		       duration ? ", after " : "", duration ? value_time(duration).text : "");
+/* A schema's symbols are plain names, which need no escaping. */
+static void print_trigger(const struct rubato_item *fired)
+{
+	u64 time = fired->stamp.time, duration = field_number(fired, DURATION);
+
+	printf("%-13s%s: fired by %s at %llu.%09llu on CPU %d", "Trigger",
+	       symbol_of(fired, TRIGGER), symbol_of(fired, EVENT), time / NS_PER_SECOND,
+	       time % NS_PER_SECOND, fired->cpu);
+	if (duration)
+		printf(", after %s", value_time(duration).text);
+	putchar('\n');
 }
 
 bool info_triggers_possible(const struct rubato_trace *trace)
@@ -50,29 +58,32 @@ bool info_triggers_possible(const struct rubato_trace *trace)
 
 static bool is_trigger(const struct rubato_item *item)
 {
-	return item->kind == RUBATO_ITEM_EVENT && item->type->class->field_count >= 3 &&
+	return item->kind == RUBATO_ITEM_EVENT && item->type->class->field_count >= FIELDS &&
 	       item->type->size >= sizeof(struct rubato_trigger);
 }
 
-int info_triggers_print(const struct rubato_trace *trace, bool json)
+int info_triggers_print(const struct rubato_trace *trace, struct json *json)
 {
 	static char glob[] = "rubato:trigger", *globs[] = { glob };
 	static const struct rubato_selection selection = { .events = { globs, 1 } };
 	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
 	const struct rubato_item *item;
-	unsigned int count = 0;
 	int ret;
 
 	if (!info_triggers_possible(trace))
 		return 0;
 	ret = rubato_reader_new(trace, &selection, &reader);
-	fputs(json ? ", \"triggers\": [" : "", stdout);
+	if (json)
+		json_open(json, "triggers", '[');
 	while (ret >= 0 && (ret = rubato_reader_next(reader, &item)) > 0) {
 		if (!is_trigger(item))
 			continue;
-		fputs(json && count++ ? ", " : "", stdout);
-		print_one(item, json);
+		if (json)
+			write_trigger(json, item);
+		else
+			print_trigger(item);
 	}
-	fputs(json ? "]" : "", stdout);
+	if (json)
+		json_close(json, ']');
 	return ret;
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include <json.h>
-
 #include "consumer/base/cleanup.h"
+#include "consumer/base/text/json_write.h"
 #include "daemon/base/command.h"
 #include "daemon/recorder/module/diagnosis.h"
 #include "daemon/recorder/module/module.h"
@@ -89,53 +88,51 @@ static void print_text(const struct report *report)
 }
 
 /* An empty text becomes null. */
-static void add_text(struct json_object *object, const char *key, const char *text)
+static void write_text(struct json *json, const char *key, const char *text)
 {
-	json_object_object_add(object, key, *text ? json_object_new_string(text) : NULL);
+	json_string(json, key, *text ? text : NULL);
 }
 
-static struct json_object *finding_to_json(const struct finding *finding)
+static void write_finding(struct json *json, const struct finding *finding)
 {
-	struct json_object *object = json_object_new_object();
-
-	add_text(object, "check", finding->check);
-	add_text(object, "status", statuses[finding->status]);
-	add_text(object, "text", finding->text);
-	add_text(object, "remedy", finding->remedy);
-	return object;
+	json_open(json, NULL, '{');
+	write_text(json, "check", finding->check);
+	write_text(json, "status", statuses[finding->status]);
+	write_text(json, "text", finding->text);
+	write_text(json, "remedy", finding->remedy);
+	json_close(json, '}');
 }
 
-static struct json_object *counter_to_json(const struct rubato_counter_description *counter)
+static void write_counter(struct json *json, const struct rubato_counter_description *counter)
 {
-	struct json_object *object = json_object_new_object();
-
-	add_text(object, "name", counter->name);
-	json_object_object_add(object, "max_hz", json_object_new_uint64(counter->max_hz));
-	json_object_object_add(object, "width", json_object_new_uint64(counter->width));
+	json_open(json, NULL, '{');
+	write_text(json, "name", counter->name);
+	json_unsigned(json, "max_hz", counter->max_hz);
+	json_unsigned(json, "width", counter->width);
 	for (size_t i = 0; i < ARRAY_SIZE(properties); i++)
-		json_object_object_add(
-			object, properties[i].key,
-			json_object_new_boolean(!!(counter->properties & properties[i].bit)));
-	return object;
+		json_flag(json, properties[i].key, counter->properties & properties[i].bit);
+	json_close(json, '}');
 }
 
-static void print_json(const struct report *report)
+static int print_json(const struct report *report)
 {
-	struct json_object *root = json_object_new_object();
-	struct json_object *checks = json_object_new_array(), *counters = json_object_new_array();
+	struct json *json = &JSON_IN_MEMORY;
 
+	json_open(json, NULL, '{');
+	json_flag(json, "can_trace", report->can_trace);
+	json_open(json, "checks", '[');
 	for (size_t i = 0; i < DIAGNOSIS_CHECKS; i++)
-		json_object_array_add(checks, finding_to_json(&report->diagnosis.findings[i]));
+		write_finding(json, &report->diagnosis.findings[i]);
+	json_close(json, ']');
+	write_text(json, "default_counter", report->counters[0].name);
+	json_string(json, "default_counter_reason",
+		    report->counter_count ? default_reason(report) : NULL);
+	json_open(json, "counters", '[');
 	for (size_t i = 0; i < report->counter_count; i++)
-		json_object_array_add(counters, counter_to_json(&report->counters[i]));
-	json_object_object_add(root, "can_trace", json_object_new_boolean(report->can_trace));
-	json_object_object_add(root, "checks", checks);
-	add_text(root, "default_counter", report->counters[0].name);
-	add_text(root, "default_counter_reason",
-		 report->counter_count ? default_reason(report) : "");
-	json_object_object_add(root, "counters", counters);
-	puts(json_object_to_json_string_ext(root, JSON_C_TO_STRING_NOSLASHESCAPE));
-	json_object_put(root);
+		write_counter(json, &report->counters[i]);
+	json_close(json, ']');
+	json_close(json, '}');
+	return json_print(json, stdout);
 }
 
 static int run(void *data, int argc, char **argv, struct error *error)
@@ -153,9 +150,11 @@ static int run(void *data, int argc, char **argv, struct error *error)
 	system_inspect(&system);
 	diagnosis_make(&report.diagnosis, &system, report.can_trace ? NULL : &failure, &info);
 	if (settings->json)
-		print_json(&report);
+		ret = print_json(&report);
 	else
 		print_text(&report);
+	if (ret)
+		return ret;
 	return report.can_trace ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Shows the schema that a trace of these events would have, so the two cannot disagree. */
 #include <fcntl.h>
-#include <json.h>
 
+#include "consumer/base/text/json_write.h"
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"
 #include "daemon/events/selection.h"
@@ -87,40 +87,45 @@ static void print_text(const struct entry *entries, size_t count)
 	}
 }
 
-static struct json_object *pair_to_json(const char *name, const char *key, const char *text)
+static void write_event(struct json *json, const struct entry *entry)
 {
-	struct json_object *object = json_object_new_object();
-
-	json_object_object_add(object, "name", json_object_new_string(name));
-	json_object_object_add(object, key, json_object_new_string(text));
-	return object;
-}
-
-static void print_json(const struct entry *entries, size_t count)
-{
-	struct json_object *root = json_object_new_object();
-	struct json_object *events = json_object_new_array(), *sets = json_object_new_array();
+	const struct schema_class *class = entry->class;
 	char type[SCHEMA_TYPE_NAME_SIZE];
 
-	for (size_t i = 0; i < count; i++) {
-		const struct schema_class *class = entries[i].class;
-		struct json_object *event = pair_to_json(class->name, "kind", entries[i].kind);
-		struct json_object *fields = json_object_new_array();
-
-		for (u32 j = 0; j < class->field_count; j++) {
-			name_type(&class->fields[j], type);
-			json_object_array_add(fields,
-					      pair_to_json(class->fields[j].name, "type", type));
-		}
-		json_object_object_add(event, "fields", fields);
-		json_object_array_add(events, event);
+	json_open(json, NULL, '{');
+	json_string(json, "name", class->name);
+	json_string(json, "kind", entry->kind);
+	json_open(json, "fields", '[');
+	for (u32 i = 0; i < class->field_count; i++) {
+		name_type(&class->fields[i], type);
+		json_open(json, NULL, '{');
+		json_string(json, "name", class->fields[i].name);
+		json_string(json, "type", type);
+		json_close(json, '}');
 	}
-	for (const struct event_set *set = event_sets; set->name; set++)
-		json_object_array_add(sets, pair_to_json(set->name, "patterns", set->patterns));
-	json_object_object_add(root, "events", events);
-	json_object_object_add(root, "sets", sets);
-	puts(json_object_to_json_string_ext(root, JSON_C_TO_STRING_NOSLASHESCAPE));
-	json_object_put(root);
+	json_close(json, ']');
+	json_close(json, '}');
+}
+
+static int print_json(const struct entry *entries, size_t count)
+{
+	struct json *json = &JSON_IN_MEMORY;
+
+	json_open(json, NULL, '{');
+	json_open(json, "events", '[');
+	for (size_t i = 0; i < count; i++)
+		write_event(json, &entries[i]);
+	json_close(json, ']');
+	json_open(json, "sets", '[');
+	for (const struct event_set *set = event_sets; set->name; set++) {
+		json_open(json, NULL, '{');
+		json_string(json, "name", set->name);
+		json_string(json, "patterns", set->patterns);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	json_close(json, '}');
+	return json_print(json, stdout);
 }
 
 static int run(void *data, int argc, char **argv, struct error *error)
@@ -150,9 +155,11 @@ static int run(void *data, int argc, char **argv, struct error *error)
 		return error_no_memory(error);
 	count = collect(selection, schema, entries);
 	if (settings->json)
-		print_json(entries, count);
+		ret = print_json(entries, count);
 	else
 		print_text(entries, count);
+	if (ret)
+		return ret;
 
 	fflush(stdout);
 	if (module < 0)
