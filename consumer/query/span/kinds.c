@@ -15,14 +15,17 @@
  */
 static const struct span_edge wakeup[] = {
 	{ "sched:sched_waking", SPAN_BEGINS, { "pid" }, .waiter_is_key = true },
-	{ "sched:sched_wakeup*", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
+	{ "sched:sched_wakeup", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
+	{ "sched:sched_wakeup_new", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
 	{ SWITCH, SPAN_CANCELS, { "prev_pid" } },
 	{ SWITCH, SPAN_ENDS, { "next_pid" } },
 	{ 0 },
 };
 
 static const struct span_edge runnable[] = {
-	{ "sched:sched_wak[ie][nu]*", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
+	{ "sched:sched_waking", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
+	{ "sched:sched_wakeup", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
+	{ "sched:sched_wakeup_new", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
 	{ SWITCH, SPAN_CANCELS, { "prev_pid" } },
 	{ SWITCH, SPAN_BEGINS, { "prev_pid" }, "(prev_state & 0xff) == 0 && prev_pid != 0" },
 	{ SWITCH, SPAN_ENDS, { "next_pid" } },

@@ -33,7 +33,7 @@ struct span_edge {
 	bool waiter_is_key; /* the span is of the task whose tid is key[0], not of the context */
 };
 
-#define SPAN_EDGES_MAX 4
+#define SPAN_EDGES_MAX 6
 
 struct span_kind {
 	const char *name; /* "span:wakeup" */
