@@ -88,12 +88,15 @@ struct rubato_counter_info {
 	struct rubato_counter_description counter;
 };
 
-/* The fast probes that this kernel allows, by tracepoint name without the group. */
+/*
+ * The fast probes that this kernel allows, by tracepoint name without the group. A probe whose
+ * payload has changed is listed once for each revision, the oldest first.
+ */
 #define RUBATO_IOC_PROBE_INFO RUBATO_IOC(0x03)
 struct rubato_probe_info {
 	struct rubato_request request;
 	u32 index; /* in */
-	u32 reserved;
+	u32 revision;
 	char name[RUBATO_NAME_SIZE];
 };
 
@@ -185,7 +188,7 @@ struct rubato_attach {
 struct rubato_enable_probe {
 	struct rubato_request request;
 	u32 id; /* from RUBATO_ID_FIRST_FREE, below RUBATO_ID_WIDE */
-	u32 reserved;
+	u32 revision;
 	char name[RUBATO_NAME_SIZE];
 };
 

@@ -17,11 +17,26 @@ struct rubato_sched_switch {
 	s16 next_prio;
 } __packed;
 
-/* sched_waking, sched_wakeup, sched_wakeup_new */
+/* sched_wakeup, sched_wakeup_new, and revision 0 of sched_waking */
 struct rubato_sched_wake {
 	s32 pid;
 	s16 prio;
 	u16 target_cpu;
+} __packed;
+
+/* What ran on the CPU. In any but a task's context, the current task was merely interrupted. */
+enum rubato_waker_context {
+	RUBATO_WAKER_TASK,
+	RUBATO_WAKER_SOFTIRQ,
+	RUBATO_WAKER_HARDIRQ,
+	RUBATO_WAKER_NMI
+};
+
+struct rubato_sched_waking {
+	s32 pid;
+	s16 prio;
+	u16 target_cpu;
+	u8 waker_context;
 } __packed;
 
 struct rubato_sched_migrate_task {

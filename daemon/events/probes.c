@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Fields have the names and the order of the kernel's own events. */
+/* Fields have the names and the order of the kernel's own events. Those that it lacks come last. */
 #include "daemon/events/probes.h"
 
 #include <bsd/string.h>
@@ -29,6 +29,14 @@ static const struct schema_symbol softirq_symbols[] = {
 };
 static const struct schema_table softirqs = LAYOUT_TABLE("softirq", softirq_symbols);
 
+static const struct schema_symbol waker_symbols[] = {
+	{ "task", RUBATO_WAKER_TASK },
+	{ "softirq", RUBATO_WAKER_SOFTIRQ },
+	{ "hardirq", RUBATO_WAKER_HARDIRQ },
+	{ "nmi", RUBATO_WAKER_NMI },
+};
+static const struct schema_table wakers = LAYOUT_TABLE("waker_context", waker_symbols);
+
 static const struct schema_symbol idle_symbols[] = { { "exit", 0xffffffff } };
 static const struct schema_table idle_states = LAYOUT_TABLE("idle_state", idle_symbols);
 
@@ -47,6 +55,15 @@ static const struct schema_field wake[] = {
 	LAYOUT_INTEGER(rubato_sched_wake, pid),
 	LAYOUT_INTEGER(rubato_sched_wake, prio),
 	LAYOUT_INTEGER(rubato_sched_wake, target_cpu),
+};
+
+static const struct schema_field waking[] = {
+	LAYOUT_COMM("comm", "pid"),
+	LAYOUT_INTEGER(rubato_sched_waking, pid),
+	LAYOUT_INTEGER(rubato_sched_waking, prio),
+	LAYOUT_INTEGER(rubato_sched_waking, target_cpu),
+	LAYOUT_INTEGER(rubato_sched_waking, waker_context, .display = SCHEMA_ENUM,
+		       .table = &wakers),
 };
 
 static const struct schema_field migrate[] = {
@@ -130,7 +147,7 @@ static const struct schema_field frequency[] = {
 
 const struct schema_class probe_classes[] = {
 	PROBE("sched:sched_switch", rubato_sched_switch, sched_switch, .context = "next_pid"),
-	PROBE("sched:sched_waking", rubato_sched_wake, wake),
+	PROBE("sched:sched_waking", rubato_sched_waking, waking),
 	PROBE("sched:sched_wakeup", rubato_sched_wake, wake),
 	PROBE("sched:sched_wakeup_new", rubato_sched_wake, wake),
 	PROBE("sched:sched_migrate_task", rubato_sched_migrate_task, migrate),
@@ -160,30 +177,62 @@ const struct schema_class probe_classes[] = {
 
 const size_t probe_count = ARRAY_SIZE(probe_classes);
 
+/*
+ * A probe's earlier payloads, the oldest first; their number is the revision of its class above.
+ * After an upgrade, the module that is still loaded may have no later one.
+ */
+static const struct schema_class earlier_classes[] = {
+	PROBE("sched:sched_waking", rubato_sched_wake, wake),
+};
+
+static u32 revision_of(const struct schema_class *class)
+{
+	u32 revision = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(earlier_classes) && &earlier_classes[i] != class; i++)
+		revision += !strcmp(earlier_classes[i].name, class->name);
+	return revision;
+}
+
 static const char *tracepoint_of(const struct schema_class *class)
 {
 	return strchr(class->name, ':') + 1;
 }
 
+/* The revision of `latest` that the module describes, or NULL if that is of another probe. */
+static const struct schema_class *class_for(const struct rubato_probe_info *info,
+					    const struct schema_class *latest)
+{
+	if (strcmp(info->name, tracepoint_of(latest)))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(earlier_classes); i++)
+		if (!strcmp(earlier_classes[i].name, latest->name) &&
+		    revision_of(&earlier_classes[i]) == info->revision)
+			return &earlier_classes[i];
+	return revision_of(latest) == info->revision ? latest : NULL;
+}
+
 static int offer(struct catalog *catalog, struct error *error)
 {
-	bool allowed[ARRAY_SIZE(probe_classes)] = { false };
+	const struct schema_class *offered[ARRAY_SIZE(probe_classes)] = { NULL };
 	int ret = 0;
 
 	for (u32 index = 0; catalog->module >= 0; index++) {
 		struct rubato_probe_info info = { .index = index };
 
 		ret = module_call(catalog->module, RUBATO_IOC_PROBE_INFO, &info);
-		if (ret == -ENOENT)
+		/* A module that was built without fast probes does not know the request. */
+		if (ret == -ENOENT || ret == -ENOTTY)
 			break;
 		if (ret < 0)
 			return error_errno(error, ret, "cannot list the module's probes");
 		for (size_t i = 0; i < probe_count; i++)
-			allowed[i] |= !strcmp(info.name, tracepoint_of(&probe_classes[i]));
+			offered[i] = class_for(&info, &probe_classes[i]) ?: offered[i];
 	}
 	for (size_t i = 0; i < probe_count; i++) {
-		ret = catalog_add_event(catalog, "", probe_classes[i].name, &probe_classes[i],
-					catalog->module >= 0 && !allowed[i], error);
+		ret = catalog_add_event(catalog, "", probe_classes[i].name,
+					offered[i] ?: &probe_classes[i],
+					catalog->module >= 0 && !offered[i], error);
 		if (ret)
 			return ret;
 	}
@@ -203,6 +252,7 @@ static int prepare(struct catalog *catalog, struct catalog_event *events, size_t
 		if (ret < 0)
 			return ret;
 		enable.id = ret;
+		enable.revision = revision_of(event->data);
 		strlcpy(enable.name, tracepoint_of(event->data), sizeof(enable.name));
 		ret = catalog_add_request(catalog, event, RUBATO_IOC_ENABLE_PROBE, &enable.request,
 					  error);

@@ -178,8 +178,6 @@ static int enable_probe(void *client, void *request)
 {
 	const struct rubato_enable_probe *enable = request;
 
-	if (enable->reserved)
-		return -E2BIG;
 	if (!rubato_is_string(enable->name))
 		return -EINVAL;
 	return rubato_probe_enable(trace_of(client), enable);

@@ -86,29 +86,40 @@ void rubato_probes_wait(void)
 	synchronize_rcu();
 }
 
-/* Counts only the probes that fit this kernel. Finds the one with `name` if there is a name. */
-static const struct rubato_probe *find(unsigned int index, const char *name)
+/* Counts only the probes that fit this kernel. */
+static const struct rubato_probe *probe_at(unsigned int index)
 {
 	for (int i = 0; fast_probes && i < ARRAY_SIZE(tables); i++)
 		for (const struct rubato_probe *probe = tables[i]; probe->name; probe++)
-			if (probe->function && (name ? !strcmp(name, probe->name) : !index--))
+			if (probe->function && !index--)
 				return probe;
 	return NULL;
 }
 
+static const struct rubato_probe *find(const char *name, u32 revision)
+{
+	const struct rubato_probe *probe;
+
+	for (unsigned int i = 0; (probe = probe_at(i)); i++)
+		if (!strcmp(name, probe->name) && revision == probe->revision)
+			break;
+	return probe;
+}
+
 int rubato_probe_describe(struct rubato_probe_info *info)
 {
-	const struct rubato_probe *probe = find(info->index, NULL);
+	const struct rubato_probe *probe = probe_at(info->index);
 
 	if (!probe)
 		return -ENOENT;
+	info->revision = probe->revision;
 	strscpy_pad(info->name, probe->name, sizeof(info->name));
 	return 0;
 }
 
 int rubato_probe_enable(struct rubato_trace *trace, const struct rubato_enable_probe *request)
 {
-	const struct rubato_probe *probe = find(0, request->name);
+	const struct rubato_probe *probe = find(request->name, request->revision);
 	struct enabled_probe *enabled;
 	int error;
 
@@ -119,7 +130,7 @@ int rubato_probe_enable(struct rubato_trace *trace, const struct rubato_enable_p
 	if (trace->description.state == RUBATO_STATE_STOPPED)
 		return -EBUSY;
 	list_for_each_entry(enabled, &trace->probes, node)
-		if (enabled->probe == probe)
+		if (!strcmp(enabled->probe->name, probe->name))
 			return -EEXIST;
 
 	enabled = kzalloc(sizeof(*enabled), GFP_KERNEL);

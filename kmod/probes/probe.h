@@ -11,16 +11,19 @@
 struct rubato_probe {
 	const char *name;
 	void *function;
+	u32 revision; /* of a fast probe's payload */
 };
 
 #define RUBATO_PROBE_FITS(tracepoint, function)                                      \
 	__builtin_types_compatible_p(typeof(check_trace_callback_type_##tracepoint), \
 				     void(typeof(&function)))
 
-#define RUBATO_PROBE(tracepoint, function)                                             \
-	{                                                                              \
-#tracepoint, RUBATO_PROBE_FITS(tracepoint, function) ? function : NULL \
+#define RUBATO_PROBE_REVISION(tracepoint, function, revision)                                    \
+	{                                                                                        \
+#tracepoint, RUBATO_PROBE_FITS(tracepoint, function) ? function : NULL, revision \
 	}
+
+#define RUBATO_PROBE(tracepoint, function) RUBATO_PROBE_REVISION(tracepoint, function, 0)
 
 /* For a tracepoint that has had two prototypes. */
 #define RUBATO_PROBE_EITHER(tracepoint, one, other)                          \

@@ -30,6 +30,24 @@ static void on_wake(void *event, struct task_struct *task)
 			  .prio = task->prio, .target_cpu = task_cpu(task));
 }
 
+/* A softirq counts only while it is served, and not where a task has merely disabled them. */
+static __always_inline u8 waker_context(void)
+{
+	if (likely(in_task()))
+		return RUBATO_WAKER_TASK;
+	if (in_nmi())
+		return RUBATO_WAKER_NMI;
+	return in_hardirq() ? RUBATO_WAKER_HARDIRQ : RUBATO_WAKER_SOFTIRQ;
+}
+
+/* Only this event is always in the waker's context: sched_wakeup may come in the target's IPI. */
+static void on_waking(void *event, struct task_struct *task)
+{
+	rubato_event_emit(event, task, false, rubato_sched_waking, .pid = task->pid,
+			  .prio = task->prio, .target_cpu = task_cpu(task),
+			  .waker_context = waker_context());
+}
+
 static void on_migrate(void *event, struct task_struct *task, int dest_cpu)
 {
 	rubato_event_emit(event, task, false, rubato_sched_migrate_task, .pid = task->pid,
@@ -62,13 +80,15 @@ static void on_group_exit(void *event, struct task_struct *task, bool group_dead
 	on_exit(event, task);
 }
 
-const struct rubato_probe rubato_sched_probes[] = { RUBATO_PROBE(sched_switch, on_switch),
-						    RUBATO_PROBE(sched_waking, on_wake),
-						    RUBATO_PROBE(sched_wakeup, on_wake),
-						    RUBATO_PROBE(sched_wakeup_new, on_wake),
-						    RUBATO_PROBE(sched_migrate_task, on_migrate),
-						    RUBATO_PROBE(sched_process_fork, on_fork),
-						    RUBATO_PROBE(sched_process_exec, on_exec),
-						    RUBATO_PROBE_EITHER(sched_process_exit, on_exit,
-									on_group_exit),
-						    {} };
+const struct rubato_probe rubato_sched_probes[] = {
+	RUBATO_PROBE(sched_switch, on_switch),
+	RUBATO_PROBE(sched_waking, on_wake),
+	RUBATO_PROBE_REVISION(sched_waking, on_waking, 1),
+	RUBATO_PROBE(sched_wakeup, on_wake),
+	RUBATO_PROBE(sched_wakeup_new, on_wake),
+	RUBATO_PROBE(sched_migrate_task, on_migrate),
+	RUBATO_PROBE(sched_process_fork, on_fork),
+	RUBATO_PROBE(sched_process_exec, on_exec),
+	RUBATO_PROBE_EITHER(sched_process_exit, on_exit, on_group_exit),
+	{},
+};

@@ -6,6 +6,8 @@ from collections import defaultdict
 import pytest
 
 STATES = {"R": 0, "S": 1, "D": 2, "T": 4, "t": 8, "X": 16, "Z": 32, "P": 64, "I": 128, "R+": 256}
+# The third of ftrace's flags.
+CONTEXTS = {".": 0, "s": 1, "h": 2, "H": 2, "z": 3, "Z": 3}
 WAKE = r"comm=(?P<comm>.*) pid=(?P<pid>\d+) prio=(?P<prio>-?\d+)"
 SOFTIRQ = r"vec=(?P<vec>\d+)"
 VECTOR = r"vector=(?P<vector>\d+)"
@@ -63,10 +65,13 @@ def both(tracer, rubato, formats, load):
         cat /sys/kernel/tracing/trace >ftrace""")
     assert rubato.info("trace")["lost"] == 0
     theirs, ours = defaultdict(list), defaultdict(list)
-    for tid, cpu, name, text in re.findall(r"^ .*?-(\d+) +\[(\d+)\] \S+ +[\d.]+: (\w+): (.*)",
-                                           (tracer.dir / "ftrace").read_text(), re.MULTILINE):
-        fields = re.match(formats[name], text).groupdict()
-        theirs[int(cpu)].append((name, int(tid), {k: value(k, v) for k, v in fields.items()}))
+    for tid, cpu, context, name, text in re.findall(
+            r"^ .*?-(\d+) +\[(\d+)\] ..(.)\S+ +[\d.]+: (\w+): (.*)",
+            (tracer.dir / "ftrace").read_text(), re.MULTILINE):
+        fields = {k: value(k, v) for k, v in re.match(formats[name], text).groupdict().items()}
+        if name == "sched_waking":
+            fields["waker_context"] = CONTEXTS[context]
+        theirs[int(cpu)].append((name, int(tid), fields))
     for event in rubato.events("trace"):
         name = event["event"].split(":")[1]
         if name in formats:
@@ -119,6 +124,23 @@ def test_irq_block_and_idle_events_match_ftrace(tracer, rubato):
     for cpu, events in theirs.items():
         for name in DEVICES:
             assert_is_slice(only({name}, events), only({name}, ours[cpu]))
+
+
+def test_a_wakeup_tells_of_an_interrupt_that_is_not_recorded(tracer, rubato):
+    tracer.run("""
+        cp /bin/sleep /tmp/sleeper
+        rubato record -e sched_waking -o trace -- taskset 2 bash -c '
+            while :; do :; done &
+            for round in 1 2 3; do /tmp/sleeper 0.1; done; kill $!'""")
+
+    def woken(where):
+        return [(event["fields"]["comm"], event["comm"], event["fields"]["waker_context"])
+                for event in rubato.events("trace", "--where", f"sched_waking && {where}")]
+
+    # Its timer interrupts the spinning shell, and then its exit wakes its parent.
+    assert woken("waker_context == hardirq").count(("sleeper", "bash", 2)) >= 3
+    assert woken("waker_context == task").count(("bash", "sleeper", 0)) >= 3
+    assert 1 in {context for _, _, context in woken("comm == 'rcu_*'")}
 
 
 def test_tasks_from_before_the_trace_have_names(tracer, rubato):
