@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 daemon_sources += files(
+  'mark.c',
   'module/diagnosis.c',
-  'module/mark.c',
   'module/module.c',
   'module/system.c',
 )

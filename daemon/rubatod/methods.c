@@ -2,7 +2,7 @@
 /* The methods of io.rubato.Control, and who may call each. */
 #include <fcntl.h>
 
-#include "daemon/recorder/module/mark.h"
+#include "daemon/recorder/mark.h"
 #include "daemon/recorder/module/module.h"
 #include "daemon/rubatod/call.h"
 #include "daemon/rubatod/process/access.h"

@@ -3,8 +3,8 @@
 
 #include <sys/param.h>
 
+#include "consumer/format/writer.h"
 #include "consumer/present/export/sieve.h"
-#include "consumer/store/drain/writer.h"
 
 #define WINDOW (1 << 20)
 

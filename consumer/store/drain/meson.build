@@ -7,7 +7,7 @@ drain_lib = static_library(
     'snapshot.c',
     'stream.c',
     'workers.c',
-    'writer.c',
+    '../../format/writer.c',
   ),
   dependencies: [sink_dep, numa_dep],
 )

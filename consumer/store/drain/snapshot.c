@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
-#include "consumer/store/drain/writer.h"
+#include "consumer/format/writer.h"
 
 #define ATTEMPTS 8
 #define SMALL_BUDGET (64 << 20)

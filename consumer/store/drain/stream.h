@@ -11,7 +11,7 @@
 
 #include <pthread.h>
 
-#include "consumer/store/drain/writer.h"
+#include "consumer/format/writer.h"
 
 struct stream {
 	const struct ring *ring;

@@ -5,8 +5,8 @@
 
 #include "consumer/base/clock.h"
 #include "consumer/base/map.h"
+#include "consumer/format/writer.h"
 #include "consumer/read/trace/trace.h"
-#include "consumer/store/drain/writer.h"
 
 struct place {
 	struct rubato_packet_header

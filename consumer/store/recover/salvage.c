@@ -9,9 +9,9 @@
 #include <sys/param.h>
 
 #include "common/ring.h"
+#include "consumer/format/writer.h"
 #include "consumer/read/timing/segment.h"
 #include "consumer/read/trace/packet.h"
-#include "consumer/store/drain/writer.h"
 #include "consumer/store/recover/area.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)

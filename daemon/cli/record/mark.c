@@ -3,7 +3,7 @@
 
 #include "daemon/base/command.h"
 #include "daemon/control/client.h"
-#include "daemon/recorder/module/mark.h"
+#include "daemon/recorder/mark.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127

@@ -9,7 +9,7 @@
 #include "consumer/base/cleanup.h"
 #include "consumer/base/host.h"
 #include "consumer/store/sink/output.h"
-#include "daemon/recorder/module/mark.h"
+#include "daemon/recorder/mark.h"
 #include "daemon/trace/advice/apply.h"
 #include "daemon/trace/advice/frequency.h"
 #include "daemon/trace/advice/settings.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/store/drain/writer.h"
+#include "consumer/format/writer.h"
 
 #include "consumer/store/sink/space.h"
 

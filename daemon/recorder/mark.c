@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/recorder/module/mark.h"
+#include "daemon/recorder/mark.h"
 
 #include <bsd/string.h>
 #include <unistd.h>

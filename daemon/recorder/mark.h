@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A mark as the device takes it. */
-#ifndef RUBATO_MODULE_MARK_H
-#define RUBATO_MODULE_MARK_H
+#ifndef RUBATO_RECORDER_MARK_H
+#define RUBATO_RECORDER_MARK_H
 
 #include "common/abi.h"
 #include "common/payload.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* One stream in one sink: an opening packet, the ring's packets, and a closing one. */
-#ifndef RUBATO_DRAIN_WRITER_H
-#define RUBATO_DRAIN_WRITER_H
+#ifndef RUBATO_FORMAT_WRITER_H
+#define RUBATO_FORMAT_WRITER_H
 
 #include "consumer/format/sink.h"
 #include "consumer/store/drain/ring.h"
