@@ -14,7 +14,6 @@
 #define SINK_BATCH 64 /* the most packets in one append */
 
 struct sink;
-struct space;
 
 /* Tells the user of something that happened to the named trace. From any thread. */
 typedef void notice_fn(const char *name, const char *text);
@@ -61,6 +60,12 @@ struct sink_tap {
 	void (*see)(struct sink_tap *tap, const struct iovec *packets, int count);
 };
 
+/* Is asked for room before packets are appended, and told when they have been. */
+struct sink_room {
+	int (*begin_write)(struct sink_room *room, u64 bytes, struct error *error);
+	void (*end_write)(struct sink_room *room, u64 bytes);
+};
+
 struct sink {
 	const struct sink_ops *ops;
 	const char *path; /* for messages and hooks */
@@ -69,7 +74,7 @@ struct sink {
 	_Atomic u64 stored; /* by a sink that does not store packets as they are; else 0 */
 	struct sink *next; /* its owner's */
 	struct sink_tap *tap; /* optional */
-	struct space *space; /* optional: whoever appends asks it first */
+	struct sink_room *room; /* optional */
 };
 
 static inline u64 sink_size(const struct sink *sink)

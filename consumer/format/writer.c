@@ -1,21 +1,27 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/format/writer.h"
 
-#include "consumer/store/sink/space.h"
-
-void writer_init(struct writer *writer, struct sink *sink, const struct ring *ring, u64 offset)
+void writer_init(struct writer *writer, struct sink *sink, enum rubato_channel channel, u32 cpu)
 {
-	*writer = (struct writer){
-		.sink = sink,
-		.stream = { ring->channel, ring->cpu, offset, .handle = -1 },
-	};
+	*writer = (struct writer){ .sink = sink, .stream = { channel, cpu, .handle = -1 } };
 }
 
-int writer_open(struct writer *writer, struct error *error)
+int writer_resume(struct writer *writer, u64 offset, struct error *error)
 {
 	struct sink *sink = writer->sink;
 
+	writer->stream.offset = offset;
 	return sink->ops->open ? sink->ops->open(sink, &writer->stream, error) : 0;
+}
+
+int writer_begin(struct writer *writer, const struct rubato_packet_header *edge, u16 flags,
+		 struct error *error)
+{
+	int ret = writer_resume(writer, 0, error);
+
+	if (ret)
+		return ret;
+	return writer_put_edge(writer, edge, RUBATO_PACKET_OPENING | flags, error);
 }
 
 int writer_check(const struct writer *writer, struct error *error)
@@ -40,20 +46,21 @@ static int append_if_room(struct writer *writer, const struct iovec *packets, in
 			  struct error *error)
 {
 	struct sink *sink = writer->sink;
+	struct sink_room *room = sink->room;
 	u64 bytes = size_of(packets, count);
 	int ret;
 
-	if (!sink->space || writer->urgent || bytes == sizeof(struct rubato_packet_header))
+	if (!room || writer->urgent || bytes == sizeof(struct rubato_packet_header))
 		return sink->ops->append(sink, &writer->stream, packets, count, error);
-	if (space_begin_write(sink->space, bytes, NULL)) {
+	if (room->begin_write(room, bytes, NULL)) {
 		count = 1;
 		bytes = packets->iov_len;
-		ret = space_begin_write(sink->space, bytes, error);
+		ret = room->begin_write(room, bytes, error);
 		if (ret)
 			return ret;
 	}
 	ret = sink->ops->append(sink, &writer->stream, packets, count, error);
-	space_end_write(sink->space, bytes);
+	room->end_write(room, bytes);
 	return ret;
 }
 
@@ -81,30 +88,35 @@ int writer_append(struct writer *writer, const struct iovec *packets, int count,
 	return stored;
 }
 
+int writer_put(struct writer *writer, const struct rubato_packet_header *packet,
+	       struct error *error)
+{
+	struct iovec bytes = { (void *)packet, rubato_packet_size(packet) };
+	int ret = writer_append(writer, &bytes, 1, error);
+
+	return ret < 0 ? ret : 0;
+}
+
 int writer_put_edge(struct writer *writer, const struct rubato_packet_header *edge, u16 flags,
 		    struct error *error)
 {
 	struct rubato_packet_header packet = *edge;
-	int ret;
 
 	packet.flags = flags;
 	packet.checksum = rubato_packet_checksum(&packet);
-	ret = writer_append(writer, &(struct iovec){ &packet, sizeof(packet) }, 1, error);
-	return ret < 0 ? ret : 0;
+	return writer_put(writer, &packet, error);
 }
 
 u64 writer_end(struct writer *writer, const struct rubato_packet_header *edge, struct error *error)
 {
 	int ret = writer_put_edge(writer, edge, RUBATO_PACKET_CLOSING, error);
+	bool is_full = ret == -ENOSPC || ret == -EDQUOT || ret == -EFBIG;
 
-	if ((ret == -ENOSPC || ret == -EDQUOT || ret == -EFBIG) && writer->last_size &&
-	    writer->sink->ops->open) {
-		writer->stream.offset -= writer->last_size;
-		if (!writer_open(writer, NULL)) {
-			writer->sink->bytes -= writer->last_size;
-			writer->written -= writer->last_events;
-			writer_put_edge(writer, edge, RUBATO_PACKET_CLOSING, NULL);
-		}
+	if (is_full && writer->last_size && writer->sink->ops->open &&
+	    !writer_resume(writer, writer->stream.offset - writer->last_size, NULL)) {
+		writer->sink->bytes -= writer->last_size;
+		writer->written -= writer->last_events;
+		writer_put_edge(writer, edge, RUBATO_PACKET_CLOSING, NULL);
 	}
 	return edge->written - writer->written;
 }

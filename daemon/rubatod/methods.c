@@ -50,9 +50,23 @@ static int check_owner(const struct call *call, const struct live *live, struct 
 
 static int find_own(const struct call *call, struct live **live, struct error *error)
 {
-	return find(call, live, error)		       ?:
-		       check_owner(call, *live, error) ?:
-							 check_running(*live, error);
+	int ret = find(call, live, error);
+
+	if (ret)
+		return ret;
+	ret = check_owner(call, *live, error);
+	if (ret)
+		return ret;
+	return check_running(*live, error);
+}
+
+static int find_running(const struct call *call, struct live **live, struct error *error)
+{
+	int ret = find(call, live, error);
+
+	if (ret)
+		return ret;
+	return check_running(*live, error);
 }
 
 static int choose_owner(const struct call *call, struct folder_owner *owner, struct error *error)
@@ -81,10 +95,11 @@ static int start(struct call *call, struct error *error)
 
 	varlink_put(call->out, "warnings", json_object_new_array());
 	request.warnings = varlink_get(call->out, "warnings", json_type_array);
-	ret = ret   ?:
-		      spec_to_options(json_object_object_get(call->in, "options"),
+	if (!ret)
+		ret = spec_to_options(json_object_object_get(call->in, "options"),
 				      access_is_root(call->peer.uid), &options, error);
-	ret = ret ?: live_start(&request, &live, error);
+	if (!ret)
+		ret = live_start(&request, &live, error);
 	if (!ret)
 		varlink_put_string(call->out, "output", trace_output(live->trace));
 	return ret;
@@ -94,8 +109,10 @@ static int change_state(struct call *call, int (*change)(struct trace *, struct 
 			const char *done, struct error *error)
 {
 	CLEANUP(live_put) struct live *live = NULL;
-	int ret = find_own(call, &live, error) ?: change(live->trace, error);
+	int ret = find_own(call, &live, error);
 
+	if (!ret)
+		ret = change(live->trace, error);
 	if (!ret)
 		log_line(LOG_INFO, "%s: %s for user %u", live->name, done, call->peer.uid);
 	return ret;
@@ -115,8 +132,10 @@ static int rotate(struct call *call, struct error *error)
 {
 	CLEANUP(live_put) struct live *live = NULL;
 	char path[PATH_MAX];
-	int ret = find_own(call, &live, error) ?: trace_rotate(live->trace, OUTPUT_NS, path, error);
+	int ret = find_own(call, &live, error);
 
+	if (!ret)
+		ret = trace_rotate(live->trace, OUTPUT_NS, path, error);
 	if (!ret)
 		varlink_put_string(call->out, "path", path);
 	return ret;
@@ -125,7 +144,7 @@ static int rotate(struct call *call, struct error *error)
 static int snapshot(struct call *call, struct error *error)
 {
 	CLEANUP(live_put) struct live *live = NULL;
-	int ret = find(call, &live, error) ?: check_running(live, error);
+	int ret = find_running(call, &live, error);
 	char path[PATH_MAX];
 
 	if (ret)
@@ -143,7 +162,7 @@ static int fetch(struct call *call, struct error *error)
 {
 	CLEANUP(spool) struct spool spool = { .packets = -1 };
 	CLEANUP(live_put) struct live *live = NULL;
-	int ret = find(call, &live, error) ?: check_running(live, error);
+	int ret = find_running(call, &live, error);
 
 	if (!ret)
 		ret = snapshots_spool_for(live, call->peer.uid, &spool, error);
@@ -187,7 +206,8 @@ static int follow(struct call *call, struct error *error)
 
 	if (!follower)
 		return error_no_memory(error);
-	ret = ret ?: find(call, &live, error) ?: check_running(live, error);
+	if (!ret)
+		ret = find_running(call, &live, error);
 	if (!ret)
 		ret = share_charge(&follower->memory, call->peer.uid, feed_memory(live->trace),
 				   "a follower's copy of a sub-buffer", error);
@@ -228,7 +248,9 @@ static int stop(struct call *call, struct error *error)
 
 	if (ret)
 		return ret;
-	ret = check_owner(call, live, error) ?: stop_patiently(live, error);
+	ret = check_owner(call, live, error);
+	if (!ret)
+		ret = stop_patiently(live, error);
 	varlink_put(call->out, "trace", summary_trace(live));
 	live_put(live);
 	live_await(varlink_string(call->in, "name"));
@@ -285,9 +307,10 @@ static int mark(struct call *call, struct error *error)
 	int kind, ret;
 
 	ret = value_parse_choice(varlink_string(call->in, "kind") ?: *kinds, kinds, &kind, error);
-	ret = ret   ?:
-		      mark_compose(kind, (const char *[]){ varlink_string(call->in, "text"), NULL },
-				   &mark, error);
+	if (ret)
+		return ret;
+	ret = mark_compose(kind, (const char *[]){ varlink_string(call->in, "text"), NULL }, &mark,
+			   error);
 	if (ret)
 		return ret;
 	fd = open_for_marks(error);

@@ -56,6 +56,8 @@ static int put_edge(struct track *track, struct rubato_packet_header edge, u16 f
 		edge.written = track->written;
 		edge.lost = track->lost;
 	}
+	if (!track->writer.stream.offset)
+		return writer_begin(&track->writer, &edge, flags, error);
 	return writer_put_edge(&track->writer, &edge, flags, error);
 }
 
@@ -67,23 +69,15 @@ static int find_edge(const struct copy *copy, const struct track *track, bool la
 	int ret;
 
 	if (!track->stream || track->first == track->end) {
-		*edge = (struct rubato_packet_header){
-			RUBATO_PACKET_MAGIC,
-			.channel = track->writer.stream.channel,
-			.version = RUBATO_FORMAT_VERSION,
-			.cpu = track->writer.stream.cpu,
-			.begin = { about->anchor_counter, about->anchor_boot_ns },
-			.end = { about->anchor_counter, about->anchor_boot_ns },
-		};
-		memcpy(edge->uuid, about->uuid, sizeof(edge->uuid));
-		rubato_packet_set_size(edge, sizeof(*edge));
+		*edge = edge_at_start(about, track->writer.stream.channel,
+				      track->writer.stream.cpu);
 		return 0;
 	}
 	ret = read_entry(copy, &track->stream->packets[last ? track->end - 1 : track->first], edge,
 			 sizeof(*edge), error);
 	if (ret || rubato_packet_size(edge) == sizeof(*edge))
 		return ret;
-	*edge = last ? ring_edge_after(edge) : ring_edge_before(edge);
+	*edge = last ? edge_after(edge) : edge_before(edge);
 	if (!edge->sequence)
 		edge->lost = 0;
 	return 0;
@@ -111,16 +105,14 @@ static void choose_entries(const struct copy *copy, struct track *track)
 
 static int open_track(struct copy *copy, size_t slot, struct sink *sink, struct error *error)
 {
-	const struct ring ring = { .channel = slot % RUBATO_CHANNELS,
-				   .cpu = slot / RUBATO_CHANNELS };
 	struct track *track = &copy->tracks[slot];
 	struct rubato_packet_header edge;
 	int ret;
 
-	writer_init(&track->writer, sink, &ring, 0);
+	writer_init(&track->writer, sink, slot % RUBATO_CHANNELS, slot / RUBATO_CHANNELS);
 	if (track->stream)
 		choose_entries(copy, track);
-	ret = find_edge(copy, track, false, &edge, error) ?: writer_open(&track->writer, error);
+	ret = find_edge(copy, track, false, &edge, error);
 	if (ret)
 		return ret;
 	if (track->first < track->end)
@@ -184,9 +176,7 @@ static int copy_records(struct copy *copy, struct track *track, const struct pac
 	} else if (read_entry(copy, entry, packet, entry->size, error)) {
 		return error_code(error);
 	}
-	ret = writer_append(&track->writer, &(struct iovec){ packet, rubato_packet_size(packet) },
-			    1, error);
-	return MIN(ret, 0);
+	return writer_put(&track->writer, packet, error);
 }
 
 static void count(struct export_job *job, struct track *track, const struct packet_entry *entry,
@@ -334,13 +324,16 @@ int export_packets(struct export_job *job, struct sink *sink, struct error *erro
 		report(job, job->trace->damage[i]);
 	if (!ret && copy.selects)
 		ret = sift(&copy, error);
-	ret = ret ?: copy_rest(&copy, error);
+	if (!ret)
+		ret = copy_rest(&copy, error);
 	for (struct track *track = copy.tracks; !ret && track < copy.tracks + copy.count; track++) {
 		struct rubato_packet_header edge;
 
-		if (track->writer.sink)
-			ret = find_edge(&copy, track, true, &edge, error) ?:
-				      put_edge(track, edge, RUBATO_PACKET_CLOSING, error);
+		if (!track->writer.sink)
+			continue;
+		ret = find_edge(&copy, track, true, &edge, error);
+		if (!ret)
+			ret = put_edge(track, edge, RUBATO_PACKET_CLOSING, error);
 	}
 	return ret;
 }

@@ -7,7 +7,6 @@ drain_lib = static_library(
     'snapshot.c',
     'stream.c',
     'workers.c',
-    '../../format/writer.c',
   ),
   dependencies: [sink_dep, numa_dep],
 )

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
 
@@ -72,7 +73,9 @@ int ring_set_extend(struct ring_set *set, const struct rubato_trace_description 
 {
 	int ret = add_channel(set, trace, RUBATO_CHANNEL_FREQUENCY, error);
 
-	return ret ?: add_channel(set, trace, RUBATO_CHANNEL_EVENTS, error);
+	if (ret)
+		return ret;
+	return add_channel(set, trace, RUBATO_CHANNEL_EVENTS, error);
 }
 
 int ring_set_open(struct ring_set *set, int module, const struct rubato_trace_description *trace,
@@ -148,27 +151,21 @@ int ring_copy(const struct ring *ring, u64 sequence, const struct rubato_packet_
 	/* Pairs with the barrier after a writer moves head, which is before it stores. */
 	atomic_thread_fence(memory_order_acquire);
 	ret = ring_status(ring, &status, NULL);
-	return ret ?: status.intact <= sequence ? (int)size : -ESTALE;
+	if (ret)
+		return ret;
+	return status.intact <= sequence ? (int)size : -ESTALE;
 }
 
-struct rubato_packet_header ring_edge_before(const struct rubato_packet_header *packet)
+int ring_store(const struct ring *ring, u64 first, u64 last, struct writer *writer,
+	       struct error *error)
 {
-	struct rubato_packet_header edge = *packet;
+	int count = MIN(SINK_BATCH, last - first + 1);
+	struct iovec packets[SINK_BATCH];
 
-	rubato_packet_set_size(&edge, sizeof(edge));
-	edge.sequence--;
-	edge.written -= edge.events;
-	edge.events = 0;
-	edge.end = edge.begin;
-	return edge;
-}
+	for (int i = 0; i < count; i++) {
+		const struct rubato_packet_header *packet = ring_packet(ring, first + i);
 
-struct rubato_packet_header ring_edge_after(const struct rubato_packet_header *packet)
-{
-	struct rubato_packet_header edge = *packet;
-
-	rubato_packet_set_size(&edge, sizeof(edge));
-	edge.events = 0;
-	edge.begin = edge.end;
-	return edge;
+		packets[i] = (struct iovec){ (void *)packet, rubato_packet_size(packet) };
+	}
+	return writer_append(writer, packets, count, error);
 }

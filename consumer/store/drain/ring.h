@@ -4,6 +4,7 @@
 #define RUBATO_DRAIN_RING_H
 
 #include "consumer/base/request.h"
+#include "consumer/format/writer.h"
 
 struct ring {
 	int fd;
@@ -64,9 +65,8 @@ int ring_release(const struct ring *ring, u64 sequence, u64 wake_at, struct ruba
 int ring_copy(const struct ring *ring, u64 sequence, const struct rubato_packet_header *partial,
 	      void *copy);
 
-/* The empty packet that would stand just before this one. It has no flags or checksum yet. */
-struct rubato_packet_header ring_edge_before(const struct rubato_packet_header *packet);
-/* And the one just after it. */
-struct rubato_packet_header ring_edge_after(const struct rubato_packet_header *packet);
+/* Stores packets from `first` to at most `last`, in one write. Returns how many. */
+int ring_store(const struct ring *ring, u64 first, u64 last, struct writer *writer,
+	       struct error *error);
 
 #endif

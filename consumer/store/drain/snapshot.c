@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
-#include "consumer/format/writer.h"
 
 #define ATTEMPTS 8
 #define SMALL_BUDGET (64 << 20)
@@ -44,10 +43,12 @@ static int copy_sealed(struct capture *capture)
 	int ret = ring_status(capture->ring, &status, NULL);
 
 	cut.edge.sequence = status.sealed;
-	ret = ret ?: copy_packets(capture, &cut, status.oldest);
 	if (ret)
 		return ret;
-	capture->edge = ring_edge_after(ring_packet(&capture->held, status.sealed));
+	ret = copy_packets(capture, &cut, status.oldest);
+	if (ret)
+		return ret;
+	capture->edge = edge_after(ring_packet(&capture->held, status.sealed));
 	return 0;
 }
 
@@ -67,7 +68,10 @@ static int take(struct capture *capture, bool stopped, struct error *error)
 					   ring->cpu);
 		capture->held.data = copy;
 	}
-	ret = ring_cut(ring, stopped, &cut, error) ?: ring_status(ring, &status, error);
+	ret = ring_cut(ring, stopped, &cut, error);
+	if (ret)
+		return ret;
+	ret = ring_status(ring, &status, error);
 	if (ret)
 		return ret;
 	capture->edge = cut.edge;
@@ -84,29 +88,20 @@ static int open_stream(struct capture *capture, struct sink *sink, struct error 
 	struct rubato_packet_header opening = capture->edge;
 
 	if (capture->first <= capture->edge.sequence)
-		opening = ring_edge_before(ring_packet(&capture->held, capture->first));
+		opening = edge_before(ring_packet(&capture->held, capture->first));
 	/* Readers take losses from the difference between packets: this way they see them all. */
 	opening.lost = 0;
-	writer_init(&capture->writer, sink, capture->ring, 0);
+	writer_init(&capture->writer, sink, capture->ring->channel, capture->ring->cpu);
 	capture->writer.written = opening.written;
-	return writer_open(&capture->writer, error) ?:
-						      writer_put_edge(&capture->writer, &opening,
-								      RUBATO_PACKET_OPENING | RUBATO_PACKET_OVERWRITTEN, error);
+	return writer_begin(&capture->writer, &opening, RUBATO_PACKET_OVERWRITTEN, error);
 }
 
 static int store_packets(struct capture *capture, struct error *error)
 {
 	for (u64 next = capture->first; next <= capture->edge.sequence;) {
-		int count = MIN(SINK_BATCH, capture->edge.sequence - next + 1);
-		struct iovec packets[SINK_BATCH];
+		int count = ring_store(&capture->held, next, capture->edge.sequence,
+				       &capture->writer, error);
 
-		for (int i = 0; i < count; i++) {
-			const struct rubato_packet_header *packet = ring_packet(&capture->held,
-										next + i);
-
-			packets[i] = (struct iovec){ (void *)packet, rubato_packet_size(packet) };
-		}
-		count = writer_append(&capture->writer, packets, count, error);
 		if (count < 0)
 			return count;
 		next += count;

@@ -17,27 +17,35 @@ static int release(struct stream *stream, u64 sequence, struct error *error)
 
 static int store(struct stream *stream, u64 *next, u64 last, struct error *error)
 {
-	u32 step = MAX(1, MIN(SINK_BATCH, stream->ring->geometry.subbuf_count / STEPS_PER_RING));
+	u32 step = MAX(1, stream->ring->geometry.subbuf_count / STEPS_PER_RING);
 	int ret = writer_check(&stream->writer, error);
 
 	while (!ret && *next <= last) {
-		int count = MIN(step, last - *next + 1);
-		struct iovec packets[SINK_BATCH];
+		int count;
 
-		for (int i = 0; i < count; i++) {
-			const struct rubato_packet_header *packet = ring_packet(stream->ring,
-										*next + i);
-
-			packets[i] = (struct iovec){ (void *)packet, rubato_packet_size(packet) };
-		}
 		stream->busy_since = clock_ns(CLOCK_MONOTONIC_COARSE);
-		count = writer_append(&stream->writer, packets, count, error);
+		count = ring_store(stream->ring, *next, MIN(last, *next + step - 1),
+				   &stream->writer, error);
 		if (count < 0)
 			return count;
 		*next += count;
 		ret = release(stream, *next - 1, error);
 	}
 	return ret;
+}
+
+static void aim(struct writer *writer, struct sink *sink, const struct ring *ring)
+{
+	writer_init(writer, sink, ring->channel, ring->cpu);
+}
+
+static int leave_chunk(struct stream *stream, u64 *next, struct error *error)
+{
+	int ret = store(stream, next, stream->edge.sequence, error);
+
+	if (ret)
+		return ret;
+	return writer_put_edge(&stream->writer, &stream->edge, RUBATO_PACKET_CLOSING, error);
 }
 
 /* Each step is done once, however often a later one fails. */
@@ -48,18 +56,14 @@ static int cross(struct stream *stream, u64 *next, struct error *error)
 
 	if (writer->sink != stream->next) {
 		if (writer->sink)
-			ret = store(stream, next, stream->edge.sequence, error) ?:
-				      writer_put_edge(writer, &stream->edge, RUBATO_PACKET_CLOSING,
-						      error);
+			ret = leave_chunk(stream, next, error);
 		if (ret)
 			return ret;
-		writer_init(writer, stream->next, stream->ring, 0);
+		aim(writer, stream->next, stream->ring);
 		stream->opening = stream->edge;
 	}
 	if (!writer->stream.offset)
-		ret = writer_open(writer, error) ?:
-			      writer_put_edge(writer, &stream->opening, RUBATO_PACKET_OPENING,
-					      error);
+		ret = writer_begin(writer, &stream->opening, 0, error);
 	if (!ret)
 		ret = release(stream, *next - 1, error);
 	if (!ret)
@@ -83,7 +87,9 @@ int stream_flush(struct stream *stream, struct error *error)
 	if (!ret)
 		ret = store(stream, &next, status.sealed, error);
 	stream->busy_since = 0;
-	return ret ?: (int)(status.sealed + 1 - status.oldest);
+	if (ret)
+		return ret;
+	return (int)(status.sealed + 1 - status.oldest);
 }
 
 int stream_move(struct stream *stream, struct sink *sink, struct error *error)
@@ -114,9 +120,9 @@ static int find_position(const struct stream *stream, struct rubato_packet_heade
 	if (ret)
 		return ret;
 	if (status.oldest <= status.sealed)
-		*edge = ring_edge_before(ring_packet(stream->ring, status.oldest));
+		*edge = edge_before(ring_packet(stream->ring, status.oldest));
 	else
-		*edge = cut.partial.magic ? ring_edge_before(&cut.partial) : cut.edge;
+		*edge = cut.partial.magic ? edge_before(&cut.partial) : cut.edge;
 	return 0;
 }
 
@@ -143,7 +149,7 @@ int stream_restart(struct stream *stream, struct sink *sink, struct error *error
 				    MAX(stream->opening.written, stream->counted);
 		stream->counted = stream->edge.written;
 	}
-	writer_init(&stream->writer, sink, stream->ring, 0);
+	aim(&stream->writer, sink, stream->ring);
 	stream->next = sink;
 	return 0;
 }
@@ -154,8 +160,11 @@ int stream_resume(struct stream *stream, struct sink *sink, u64 offset, struct e
 	struct writer writer;
 	int ret;
 
-	writer_init(&writer, sink, stream->ring, offset);
-	ret = find_position(stream, &position, error) ?: writer_open(&writer, error);
+	aim(&writer, sink, stream->ring);
+	ret = find_position(stream, &position, error);
+	if (ret)
+		return ret;
+	ret = writer_resume(&writer, offset, error);
 	if (ret)
 		return ret;
 	writer.written = position.written;
@@ -169,9 +178,8 @@ static void cross_without_packets(struct stream *stream, struct error *error)
 {
 	struct writer successor;
 
-	writer_init(&successor, stream->next, stream->ring, 0);
-	if (writer_open(&successor, NULL) ||
-	    writer_put_edge(&successor, &stream->edge, RUBATO_PACKET_OPENING, NULL))
+	aim(&successor, stream->next, stream->ring);
+	if (writer_begin(&successor, &stream->edge, 0, NULL))
 		return;
 	stream->unstored += writer_end(&stream->writer, &stream->edge, error);
 	stream->writer = successor;

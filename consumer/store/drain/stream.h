@@ -12,6 +12,7 @@
 #include <pthread.h>
 
 #include "consumer/format/writer.h"
+#include "consumer/store/drain/ring.h"
 
 struct stream {
 	const struct ring *ring;

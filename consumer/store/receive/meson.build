@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-receive_needs = [drain_dep, link_dep, reader_dep, sink_dep]
+receive_needs = [link_dep, reader_dep, sink_dep]
 receive_lib = static_library(
   'receive',
   'intake.c',

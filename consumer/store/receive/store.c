@@ -51,13 +51,6 @@ static void forget_places(struct store *store)
 	store->places = (struct map){ sizeof(struct place) };
 }
 
-static void aim(struct place *place, struct sink *sink, u64 offset)
-{
-	const struct ring ring = { .channel = place->edge.channel, .cpu = place->edge.cpu };
-
-	writer_init(&place->writer, sink, &ring, offset);
-}
-
 /* `if_unended` is a further flag for the closing packets of streams that the sender has not closed. */
 static int close_chunk(struct store *store, u16 if_unended, bool for_good, struct error *error)
 {
@@ -78,7 +71,9 @@ static int close_chunk(struct store *store, u16 if_unended, bool for_good, struc
 	store->rotate_at = CLOCK_NEVER;
 	store->tidy_at = 0;
 	finished = output_finish(store->output, TAKE(store->chunk), ret ? NULL : error);
-	return ret ?: finished;
+	if (ret)
+		return ret;
+	return finished;
 }
 
 int store_close(struct store *store, bool for_good, struct error *error)
@@ -105,12 +100,12 @@ static int adopt_stream(struct store *store, const struct rubato_trace *trace,
 	if (!place)
 		return error_no_memory(error);
 	memcpy(store->uuid, header.uuid, sizeof(store->uuid));
-	place->edge = ring_edge_after(&header);
+	place->edge = edge_after(&header);
 	if (!store->chunk || header.flags & RUBATO_PACKET_CLOSING)
 		return 0;
 	place->unended = true;
-	aim(place, store->chunk, last->offset + last->size);
-	return writer_open(&place->writer, error);
+	writer_init(&place->writer, store->chunk, header.channel, header.cpu);
+	return writer_resume(&place->writer, last->offset + last->size, error);
 }
 
 static bool has_records(const struct rubato_trace *trace)
@@ -137,7 +132,12 @@ static int adopt_chunk(struct store *store, const struct series_entry *entry, st
 	for (size_t i = 0; !ret && i < trace->stream_count; i++)
 		if (trace->streams[i]->count)
 			ret = adopt_stream(store, trace, trace->streams[i], error);
-	return ret ?: store_close(store, true, error) ?: 1;
+	if (ret)
+		return ret;
+	ret = store_close(store, true, error);
+	if (ret)
+		return ret;
+	return 1;
 }
 
 /* Only the newest chunk can be open, since one is finished before the next begins. */
@@ -163,8 +163,9 @@ int store_new(const struct store_config *config, struct store **out, struct erro
 	store->places.value_size = sizeof(struct place);
 	store->rotate_at = CLOCK_NEVER;
 	if (config->output.path)
-		ret = output_new(&store->config.output, &store->output, error) ?:
-										 adopt(store, error);
+		ret = output_new(&store->config.output, &store->output, error);
+	if (store->output)
+		ret = adopt(store, error);
 	if (ret)
 		store_free(store);
 	else
@@ -209,10 +210,8 @@ static int open_stream(struct store *store, struct place *place, struct error *e
 	if (place->writer.sink && place->writer.stream.offset)
 		return 0;
 	if (!place->writer.sink)
-		aim(place, store->chunk, 0);
-	ret = writer_open(&place->writer, error) ?:
-						   writer_put_edge(&place->writer, &place->edge,
-								   RUBATO_PACKET_OPENING | place->opening_flags, error);
+		writer_init(&place->writer, store->chunk, place->edge.channel, place->edge.cpu);
+	ret = writer_begin(&place->writer, &place->edge, place->opening_flags, error);
 	if (!ret)
 		place->opening_flags = 0;
 	return ret;
@@ -253,11 +252,20 @@ static bool is_beyond(const struct rubato_packet_header *packet,
 	       (packet->end.counter > edge->end.counter || packet->lost > edge->lost);
 }
 
+static int store_records(struct writer *writer, const struct rubato_packet_header *packet,
+			 struct error *error)
+{
+	int ret = writer_check(writer, error);
+
+	if (ret)
+		return ret;
+	return writer_put(writer, packet, error);
+}
+
 int store_packet(struct store *store, const struct rubato_packet_header *packet,
 		 const struct sink_file *files, struct error *error)
 {
-	struct iovec bytes = { (void *)packet, rubato_packet_size(packet) };
-	bool empty = bytes.iov_len == sizeof(*packet), first;
+	bool empty = rubato_packet_size(packet) == sizeof(*packet), first;
 	struct place *place = place_of(store, packet);
 	u64 limit = store->config.output.chunk_size;
 	int ret;
@@ -267,7 +275,7 @@ int store_packet(struct store *store, const struct rubato_packet_header *packet,
 	first = !place->edge.magic;
 	if (first) {
 		place->unended = true;
-		place->edge = empty ? *packet : ring_edge_before(packet);
+		place->edge = empty ? *packet : edge_before(packet);
 		place->opening_flags = packet->flags & RUBATO_PACKET_OVERWRITTEN;
 	}
 	if (packet->flags & RUBATO_PACKET_OPENING)
@@ -278,11 +286,10 @@ int store_packet(struct store *store, const struct rubato_packet_header *packet,
 		return 0;
 	ret = open_chunk(store, files, error);
 	if (!ret && !empty && store->chunk)
-		ret = writer_check(&place->writer, error) ?:
-			      writer_append(&place->writer, &bytes, 1, error);
-	if (ret < 0)
+		ret = store_records(&place->writer, packet, error);
+	if (ret)
 		return ret;
-	place->edge = ring_edge_after(packet);
+	place->edge = edge_after(packet);
 	place->unended |= !empty;
 	if (store->chunk && !empty && !store->snapshot && limit && sink_fill(store->chunk) >= limit)
 		store->rotate_at = 0;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-recover_deps = [drain_dep, reader_dep, scan_dep]
+recover_deps = [reader_dep, scan_dep, sink_dep]
 recover_lib = static_library(
   'recover',
   files(

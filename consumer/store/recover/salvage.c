@@ -42,10 +42,12 @@ static int read_state(const struct salvage *salvage, struct rubato_ring_state *s
 static int open_ring(struct salvage *salvage)
 {
 	const struct rubato_ring_state *state = &salvage->state;
-	int ret = area_open(&salvage->data, salvage->ring->data, RUBATO_RING_MAX) ?:
-			  read_state(salvage, &salvage->state);
+	int ret = area_open(&salvage->data, salvage->ring->data, RUBATO_RING_MAX);
 	s32 ahead;
 
+	if (ret)
+		return ret;
+	ret = read_state(salvage, &salvage->state);
 	if (ret)
 		return ret;
 	if (state->size != salvage->data.size || !powerof2(state->size) ||
@@ -195,46 +197,44 @@ static int read_open(const struct salvage *salvage, u64 sequence)
 static int open_stream(struct salvage *salvage, struct rubato_packet_header opening,
 		       struct error *error)
 {
-	u16 flags = RUBATO_PACKET_OPENING;
+	u16 flags = 0;
 
 	/* Otherwise what came before, with its losses, is in the trace's own output. */
 	if (salvage->state.overwrites) {
-		flags |= RUBATO_PACKET_OVERWRITTEN;
+		flags = RUBATO_PACKET_OVERWRITTEN;
 		opening.lost = 0;
 	}
 	salvage->counts.earlier = opening.written;
-	return writer_open(&salvage->writer, error) ?:
-		       writer_put_edge(&salvage->writer, &opening, flags, error);
+	return writer_begin(&salvage->writer, &opening, flags, error);
 }
 
 static int store_packet(struct salvage *salvage, struct error *error)
 {
-	struct iovec packet = { salvage->packet, rubato_packet_size(salvage->packet) };
 	int ret = 0;
 
 	if (!salvage->writer.stream.offset)
-		ret = open_stream(salvage, ring_edge_before(salvage->packet), error);
-	ret = ret ?: writer_append(&salvage->writer, &packet, 1, error);
+		ret = open_stream(salvage, edge_before(salvage->packet), error);
+	if (ret)
+		return ret;
 	salvage->last = *salvage->packet;
 	salvage->counts.events += salvage->last.events;
-	return MIN(ret, 0);
+	return writer_put(&salvage->writer, salvage->packet, error);
 }
 
 /* Its counts show a reader the events that are missing at the end. */
 static int close_stream(struct salvage *salvage, u64 sequence, struct error *error)
 {
-	struct rubato_packet_header closing = salvage->last;
-	int ret = salvage->writer.stream.offset ? 0 : open_stream(salvage, closing, error);
+	struct rubato_packet_header closing = edge_after(&salvage->last);
+	int ret = salvage->writer.stream.offset ? 0 : open_stream(salvage, salvage->last, error);
 
-	rubato_packet_set_size(&closing, HEADER_SIZE);
 	if (closing.sequence != sequence)
 		closing.written = MAX(closing.written, salvage->state.written);
 	closing.sequence = sequence;
 	closing.lost = MAX(closing.lost, salvage->state.lost);
-	closing.events = 0;
-	closing.begin = closing.end;
 	salvage->counts.lost = closing.lost;
-	return ret ?: writer_put_edge(&salvage->writer, &closing, RUBATO_PACKET_CLOSING, error);
+	if (ret)
+		return ret;
+	return writer_put_edge(&salvage->writer, &closing, RUBATO_PACKET_CLOSING, error);
 }
 
 static int store_packets(struct salvage *salvage, struct error *error)
@@ -261,18 +261,9 @@ static struct rubato_packet_header blank_packet(const struct recovery *recovery,
 						const struct rubato_root_ring *ring)
 {
 	const struct schema_description *trace = schema_description(recovery->recording.schema);
-	struct rubato_packet_header blank = {
-		.magic = RUBATO_PACKET_MAGIC,
-		.channel = ring->channel,
-		.version = RUBATO_FORMAT_VERSION,
-		.cpu = ring->cpu,
-		.begin = { .counter = trace->anchor_counter,
-			   .boot_ns = trace->anchor_boot_ns,
-			   .uncertainty_ns = RUBATO_UNCERTAINTY_UNKNOWN },
-	};
+	struct rubato_packet_header blank = edge_at_start(trace, ring->channel, ring->cpu);
 
-	memcpy(blank.uuid, trace->uuid, sizeof(blank.uuid));
-	rubato_packet_set_size(&blank, HEADER_SIZE);
+	blank.begin.uncertainty_ns = RUBATO_UNCERTAINTY_UNKNOWN;
 	blank.end = blank.begin;
 	return blank;
 }
@@ -295,8 +286,7 @@ int salvage_ring(const struct recovery *recovery, const struct rubato_root_ring 
 		counts->damaged_rings++;
 		return 0;
 	}
-	writer_init(&salvage.writer, sink,
-		    &(struct ring){ .channel = ring->channel, .cpu = ring->cpu }, 0);
+	writer_init(&salvage.writer, sink, ring->channel, ring->cpu);
 	ret = store_packets(&salvage, error);
 	counts->damaged_packets += salvage.counts.damaged_packets;
 	if (ring->channel == RUBATO_CHANNEL_EVENTS) {

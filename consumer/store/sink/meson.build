@@ -16,7 +16,7 @@ sink_lib = static_library(
     'space.c',
     'tidy.c',
   ),
-  dependencies: [link_dep, urcu_dep],
+  dependencies: [link_dep, urcu_dep, writer_dep],
 )
-sink_dep = declare_dependency(link_with: sink_lib, dependencies: [link_dep, urcu_dep])
+sink_dep = declare_dependency(link_with: sink_lib, dependencies: [link_dep, urcu_dep, writer_dep])
 consumer_deps += sink_dep

@@ -259,7 +259,7 @@ int output_check_room(struct output *output, enum space_use use, const struct si
 static struct sink *keep_open(struct output *output, struct sink *sink, u64 number)
 {
 	sink->chunk = number;
-	sink->space = &output->space;
+	sink->room = &output->space.room;
 	sink->next = output->open;
 	output->open = sink;
 	return sink;
@@ -272,9 +272,10 @@ static int begin_chunk(struct output *output, enum series_kind kind, const struc
 	char name[FOLDER_NAME_SIZE];
 
 	series_name(kind, output->last_number + 1, output->config.flat, name);
-	return ret   ?:
-		       chunk_create(&(struct chunk){ &output->config, output->folder, name }, files,
-				    sink, error);
+	if (ret)
+		return ret;
+	return chunk_create(&(struct chunk){ &output->config, output->folder, name }, files, sink,
+			    error);
 }
 
 static int begin_folder(struct output *output, const struct sink_file *files, struct sink **sink,
@@ -282,8 +283,8 @@ static int begin_folder(struct output *output, const struct sink_file *files, st
 {
 	int ret = enter(output, error);
 
-	ret = ret   ?:
-		      directory_sink_new(output->folder, output->path, &output->config.owner, false,
+	if (!ret)
+		ret = directory_sink_new(output->folder, output->path, &output->config.owner, false,
 					 sink, error);
 	if (!ret && (ret = sink_put_all(*sink, files, error)))
 		(*sink)->ops->free(*sink);
@@ -343,9 +344,9 @@ static int resume_chunk(struct output *output, u64 number, const struct sink_fil
 		if (list.entries[i].number == number)
 			return chunk_resume(&chunk, files, sink, error);
 	}
-	return ret   ?:
-		       error_set(error, -ESTALE, "chunk %llu was removed from %s", number,
-				 output->path);
+	if (ret)
+		return ret;
+	return error_set(error, -ESTALE, "chunk %llu was removed from %s", number, output->path);
 }
 
 int output_resume(struct output *output, u64 number, const struct sink_file *files,
@@ -414,7 +415,9 @@ static int finish_trace(struct output *output, struct sink *sink, u64 *bytes, st
 		*bytes = survey.bytes;
 	if (!ret && *bytes && output->config.hook)
 		hook_submit(output->config.hook, sink->path);
-	return ret ?: closed;
+	if (ret)
+		return ret;
+	return closed;
 }
 
 int output_finish(struct output *output, struct sink *sink, struct error *error)

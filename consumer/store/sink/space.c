@@ -27,13 +27,6 @@ void space_set_aside(s64 bytes)
 	set_aside += bytes;
 }
 
-void space_init(struct space *space, const struct space_rules *rules, u64 keep_free,
-		const char *path)
-{
-	*space = (struct space){ *rules, keep_free, path, .fd = -1 };
-	pthread_mutex_init(&space->lock, NULL);
-}
-
 void space_release(struct space *space)
 {
 	cleanup_close(&space->fd);
@@ -216,8 +209,9 @@ static void spend(struct space_credit *credit, u64 bytes)
 	credit->in_flight += bytes;
 }
 
-int space_begin_write(struct space *space, u64 bytes, struct error *error)
+static int begin_write(struct sink_room *room, u64 bytes, struct error *error)
 {
+	struct space *space = (struct space *)room;
 	struct space_share *share = space->rules.share;
 	int ret = 0;
 
@@ -234,11 +228,20 @@ int space_begin_write(struct space *space, u64 bytes, struct error *error)
 	return ret;
 }
 
-void space_end_write(struct space *space, u64 bytes)
+static void end_write(struct sink_room *room, u64 bytes)
 {
+	struct space *space = (struct space *)room;
+
 	lock(space);
 	space->credit.in_flight -= bytes;
 	if (space->rules.share)
 		space->rules.share->credit.in_flight -= bytes;
 	unlock(space);
+}
+
+void space_init(struct space *space, const struct space_rules *rules, u64 keep_free,
+		const char *path)
+{
+	*space = (struct space){ { begin_write, end_write }, *rules, keep_free, path, .fd = -1 };
+	pthread_mutex_init(&space->lock, NULL);
 }

@@ -8,8 +8,7 @@
 
 #include <pthread.h>
 
-#include "common/types.h"
-#include "consumer/base/error.h"
+#include "consumer/format/sink.h"
 
 #define SPACE_NO_RESERVE (~0ULL)
 
@@ -42,6 +41,7 @@ struct space_rules {
 };
 
 struct space {
+	struct sink_room room; /* for the space's own use; it seldom has to measure */
 	struct space_rules rules;
 	u64 keep_free;
 	const char *path;
@@ -60,10 +60,6 @@ void space_follow(struct space *space, int fd);
 
 /* Measures whether so much would fit, for this use. ENOSPC for the reserve, EDQUOT for the share. */
 int space_check(struct space *space, enum space_use use, u64 bytes, struct error *error);
-
-/* The same around a write, for the space's own use. It seldom has to measure. */
-int space_begin_write(struct space *space, u64 bytes, struct error *error);
-void space_end_write(struct space *space, u64 bytes);
 
 /* Makes this process's recordings leave so much more free, or less, for a snapshot to come. */
 void space_set_aside(s64 bytes);

@@ -40,7 +40,9 @@ static int open_marks(struct error *error)
 		return error_remedy(error, "without the daemon, only root can write marks");
 	if (!ret && reply.descriptor < 0)
 		return error_set(error, -EMFILE, "the descriptor for marks did not arrive");
-	return ret ?: TAKE_FD(reply.descriptor);
+	if (ret)
+		return ret;
+	return TAKE_FD(reply.descriptor);
 }
 
 static int run_program(char **argv, struct error *error)

@@ -401,7 +401,8 @@ int advisor_new(struct trace *trace, const struct rubato_trace_description *desc
 	ret = parse_policy(options, &advisor->policy, error);
 	if (!ret && allows_readahead(&advisor->policy))
 		ret = settings_start_guardian(&advisor->settings, error);
-	ret = ret ?: host_start_thread(&advisor->thread, run, advisor, error);
+	if (!ret)
+		ret = host_start_thread(&advisor->thread, run, advisor, error);
 	advisor->started = !ret;
 	if (ret)
 		advisor_free(advisor);
