@@ -2,7 +2,7 @@
 /* Between any counter value and time, through a stream's index. */
 #include <sys/param.h>
 
-#include "common/payload.h"
+#include "consumer/base/array.h"
 #include "consumer/read/frequency/history.h"
 #include "consumer/read/reader/reader.h"
 #include "consumer/read/trace/packet.h"
@@ -16,7 +16,7 @@ struct point {
 };
 
 /* A packet, or the gap between two. */
-struct stretch {
+struct piece {
 	struct packet_cursor cursor;
 	const struct rubato_counter_description *counter;
 	const struct rubato_anchor *anchors;
@@ -26,68 +26,65 @@ struct stretch {
 	size_t point_count;
 };
 
-static void cleanup_stretch(struct stretch *stretch)
+static void cleanup_piece(struct piece *piece)
 {
-	packet_release(&stretch->cursor);
-	free(stretch->points);
+	packet_release(&piece->cursor);
+	free(piece->points);
 }
 
-static int add_point(struct stretch *gap, u64 time, u32 khz_before)
+static int add_point(struct piece *gap, u64 time, u32 khz_before)
 {
-	size_t count = gap->point_count;
-	struct point *points = gap->points;
+	struct point *point;
 
-	/* The array is full whenever its length is a power of two. */
-	if (!(count & (count - 1)))
-		points = reallocarray(points, 2 * count + 1, sizeof(*points));
-	if (!points)
+	if (array_grow(&gap->points, gap->point_count, sizeof(*point)))
 		return -ENOMEM;
-	points[count] = (struct point){ time, 0 };
-	if (count)
-		points[count].cycles = points[count - 1].cycles +
-				       (double)(time - points[count - 1].time) * khz_before;
-	gap->points = points;
-	gap->point_count++;
+	point = &gap->points[gap->point_count++];
+	*point = (struct point){ .time = time };
+	if (point > gap->points)
+		point->cycles = point[-1].cycles + (double)(time - point[-1].time) * khz_before;
 	return 0;
 }
 
 /* The missing packets may also have flagged a break, which only this channel still shows. */
-static int read_changes(struct stretch *gap)
+static int read_changes(struct piece *gap)
 {
 	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
 	u32 cpu = gap->cursor.stream->cpu, khz = gap->edges[0].khz;
 	bool known = khz && (gap->counter->properties & RUBATO_COUNTER_SCALES);
 	u64 start = gap->edges[0].boot_ns, end = gap->edges[1].boot_ns;
 	const struct rubato_item *item;
-	int ret = history_reader_new(gap->cursor.trace, &reader) ?: add_point(gap, start, 0);
+	int ret;
 
-	ret = ret ?: rubato_reader_seek(reader, start);
+	if (history_reader_new(gap->cursor.trace, &reader) || add_point(gap, start, 0))
+		return -ENOMEM;
+	ret = rubato_reader_seek(reader, start);
 	while (!ret && (ret = rubato_reader_next(reader, &item)) > 0 && item->stamp.time < end) {
-		const struct rubato_frequency_change *change = (const void *)item->payload;
-		u32 id = item->kind == RUBATO_ITEM_EVENT ? item->type->class->id : 0;
+		const struct frequency_record record = frequency_decode(item);
 
 		ret = 0;
-		if (id == RUBATO_ID_SUSPEND || (id == RUBATO_ID_HOTPLUG && change->cpu == cpu))
+		if (record.id == RUBATO_ID_SUSPEND ||
+		    (record.id == RUBATO_ID_HOTPLUG && record.cpu == cpu))
 			gap->edges[1].flags |= RUBATO_ANCHOR_BREAK;
-		if (id == RUBATO_ID_FREQUENCY_CHANGE && change->cpu == cpu) {
+		if (record.id == RUBATO_ID_FREQUENCY_CHANGE && record.cpu == cpu) {
 			ret = add_point(gap, item->stamp.time, khz);
-			khz = change->new_khz;
+			khz = record.khz;
 			known &= khz != 0;
 		}
 	}
-	ret = ret < 0 ? ret : add_point(gap, end, khz);
+	if (ret >= 0)
+		ret = add_point(gap, end, khz);
 	if (!known || end <= start || (gap->edges[1].flags & RUBATO_ANCHOR_BREAK))
 		gap->point_count = 0;
 	return ret;
 }
 
-static int load_packet(struct stretch *stretch, size_t index)
+static int load_packet(struct piece *piece, size_t index)
 {
-	struct packet_cursor *cursor = &stretch->cursor;
+	struct packet_cursor *cursor = &piece->cursor;
 	int ret = packet_load(cursor, &cursor->stream->packets[index], NULL);
 
-	stretch->anchors = cursor->anchors;
-	stretch->count = cursor->anchor_count - cursor->borrowed;
+	piece->anchors = cursor->anchors;
+	piece->count = cursor->anchor_count - cursor->borrowed;
 	return ret;
 }
 
@@ -96,7 +93,7 @@ static u64 position(const struct rubato_anchor *anchor, bool by_counter)
 	return by_counter ? anchor->counter : anchor->boot_ns;
 }
 
-static int find_stream(struct stretch *stretch, const struct rubato_trace *trace, u32 cpu)
+static int find_stream(struct piece *piece, const struct rubato_trace *trace, u32 cpu)
 {
 	size_t slot = (size_t)cpu * RUBATO_CHANNELS + RUBATO_CHANNEL_EVENTS;
 	const struct trace_stream *stream = NULL;
@@ -113,61 +110,59 @@ static int find_stream(struct stretch *stretch, const struct rubato_trace *trace
 	}
 	if (!stream || !stream->count)
 		return -ENOENT;
-	stretch->cursor = (struct packet_cursor){ trace, stream, WINDOW };
-	stretch->counter = &schema_description(stream->recording->schema)->counter;
+	piece->cursor = (struct packet_cursor){ trace, stream, WINDOW };
+	piece->counter = &schema_description(stream->recording->schema)->counter;
 	return 0;
 }
 
-static int find_stretch(struct stretch *stretch, bool by_counter, u64 moment)
+static int find_piece(struct piece *piece, bool by_counter, u64 moment)
 {
-	const struct trace_stream *stream = stretch->cursor.stream;
-	const struct rubato_packet_header *header = &stretch->cursor.header;
+	const struct trace_stream *stream = piece->cursor.stream;
+	const struct rubato_packet_header *header = &piece->cursor.header;
 	size_t index = by_counter ? index_find_counter(stream, moment + 1) :
 				    index_find_time(stream, moment + 1);
 
 	for (size_t i = index; i < stream->count; i++) {
-		int ret = load_packet(stretch, i);
+		int ret = load_packet(piece, i);
 
 		if (ret)
 			return ret;
 		if (moment < position(&header->begin, by_counter)) {
 			if (i == index)
 				break;
-			stretch->edges[1] = header->begin;
-			stretch->anchors = stretch->edges;
-			stretch->count = 2;
-			return read_changes(stretch);
+			piece->edges[1] = header->begin;
+			piece->anchors = piece->edges;
+			piece->count = 2;
+			return read_changes(piece);
 		}
 		if (moment <= position(&header->end, by_counter))
 			return 0;
-		if (header->end.counter >= stretch->edges[0].counter)
-			stretch->edges[0] = header->end;
+		if (header->end.counter >= piece->edges[0].counter)
+			piece->edges[0] = header->end;
 	}
 	return -ERANGE;
 }
 
 /* Returns the index of its first anchor. */
-static size_t find_segment(const struct stretch *stretch, u64 counter,
-			   struct rubato_segment *segment)
+static size_t find_segment(const struct piece *piece, u64 counter, struct rubato_segment *segment)
 {
-	size_t low = 0, high = stretch->count - 1;
+	size_t low = 0, high = piece->count - 1;
 
 	while (high - low > 1) {
 		size_t middle = low + (high - low) / 2;
 
-		if (stretch->anchors[middle].counter <= counter)
+		if (piece->anchors[middle].counter <= counter)
 			low = middle;
 		else
 			high = middle;
 	}
-	rubato_segment_init(segment, stretch->counter, stretch->anchors,
-			    stretch->anchors == stretch->edges ? 2 : stretch->cursor.anchor_count,
-			    low);
+	rubato_segment_init(segment, piece->counter, piece->anchors,
+			    piece->anchors == piece->edges ? 2 : piece->cursor.anchor_count, low);
 	return low;
 }
 
 /* The reports give the curve its shape, and the anchors at both ends its size. */
-static u64 follow_changes(const struct stretch *gap, u64 counter)
+static u64 follow_changes(const struct piece *gap, u64 counter)
 {
 	const struct point *low = gap->points, *high = low + gap->point_count - 1;
 	double cycles = high->cycles * (double)(counter - gap->edges[0].counter) /
@@ -187,30 +182,30 @@ static u64 follow_changes(const struct stretch *gap, u64 counter)
 			   high->time;
 }
 
-static u64 time_at(const struct stretch *stretch, u64 counter)
+static u64 time_at(const struct piece *piece, u64 counter)
 {
-	const struct rubato_anchor *last = &stretch->anchors[stretch->count - 1];
+	const struct rubato_anchor *last = &piece->anchors[piece->count - 1];
 	struct rubato_segment segment;
 
 	if (counter >= last->counter)
 		return last->boot_ns;
-	if (stretch->point_count)
-		return follow_changes(stretch, counter);
-	find_segment(stretch, counter, &segment);
+	if (piece->point_count)
+		return follow_changes(piece, counter);
+	find_segment(piece, counter, &segment);
 	return rubato_segment_time(&segment, counter);
 }
 
 /* Whether the segment that starts at this anchor has an event from this counter on. */
-static bool has_event_from(struct stretch *stretch, size_t anchor, u64 counter)
+static bool has_event_from(struct piece *piece, size_t anchor, u64 counter)
 {
 	struct record record;
 	size_t passed = 0;
 
-	while (stretch->anchors != stretch->edges && passed <= anchor &&
-	       packet_next(&stretch->cursor, &record) > 0) {
+	while (piece->anchors != piece->edges && passed <= anchor &&
+	       packet_next(&piece->cursor, &record) > 0) {
 		if (record.id == RUBATO_ID_ANCHOR)
 			passed++;
-		else if (passed == anchor && stretch->cursor.counter >= counter)
+		else if (passed == anchor && piece->cursor.counter >= counter)
 			return true;
 	}
 	return false;
@@ -219,15 +214,15 @@ static bool has_event_from(struct stretch *stretch, size_t anchor, u64 counter)
 int rubato_trace_cycles_to_time(const struct rubato_trace *trace, unsigned int cpu, uint64_t cycles,
 				uint64_t *time, uint64_t *error_ns)
 {
-	CLEANUP(stretch) struct stretch stretch = { 0 };
+	CLEANUP(piece) struct piece piece = { 0 };
 	struct rubato_segment segment;
-	int ret = find_stream(&stretch, trace, cpu) ?: find_stretch(&stretch, true, cycles);
+	int ret = find_stream(&piece, trace, cpu) ?: find_piece(&piece, true, cycles);
 
 	if (ret)
 		return ret;
-	if (!has_event_from(&stretch, find_segment(&stretch, cycles, &segment), cycles))
+	if (!has_event_from(&piece, find_segment(&piece, cycles, &segment), cycles))
 		rubato_segment_look_past_events(&segment);
-	*time = time_at(&stretch, cycles);
+	*time = time_at(&piece, cycles);
 	if (error_ns)
 		*error_ns = rubato_segment_error(&segment, cycles, *time);
 	return 0;
@@ -236,18 +231,18 @@ int rubato_trace_cycles_to_time(const struct rubato_trace *trace, unsigned int c
 int rubato_trace_time_to_cycles(const struct rubato_trace *trace, unsigned int cpu, uint64_t time,
 				uint64_t *cycles)
 {
-	CLEANUP(stretch) struct stretch stretch = { 0 };
-	int ret = find_stream(&stretch, trace, cpu) ?: find_stretch(&stretch, false, time);
+	CLEANUP(piece) struct piece piece = { 0 };
+	int ret = find_stream(&piece, trace, cpu) ?: find_piece(&piece, false, time);
 	u64 low, high;
 
 	if (ret)
 		return ret;
-	low = stretch.anchors[0].counter;
-	high = stretch.anchors[stretch.count - 1].counter;
+	low = piece.anchors[0].counter;
+	high = piece.anchors[piece.count - 1].counter;
 	while (low < high) {
 		u64 middle = low + (high - low) / 2;
 
-		if (time_at(&stretch, middle) < time)
+		if (time_at(&piece, middle) < time)
 			low = middle + 1;
 		else
 			high = middle;

@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "common/payload.h"
+#include "consumer/base/array.h"
 #include "consumer/read/reader/reader.h"
 
 int history_reader_new(const struct rubato_trace *trace, struct rubato_reader **reader)
@@ -36,96 +36,61 @@ static void note_khz(struct history_cpu *cpu, u32 khz)
 	cpu->max_khz = MAX(cpu->max_khz, khz);
 }
 
-static void note_stated(struct history_cpu *cpu, u32 khz)
+static void note_stated(struct history_cpu *cpu, const struct frequency_record *record)
 {
-	if (!cpu || cpu->measurements)
+	if (!frequency_apply(&cpu->stated, record) || cpu->measurements)
 		return;
-	khz = rubato_known_khz(cpu->source, cpu->top_khz, khz);
-	cpu->has_unknown |= !khz && cpu->source != RUBATO_KHZ_KERNEL;
-	note_khz(cpu, khz);
+	if (record->id == RUBATO_ID_FREQUENCY_STATE || record->id == RUBATO_ID_FREQUENCY_CHANGE) {
+		u32 khz = frequency_known_khz(&cpu->stated);
+
+		cpu->has_unknown |= !khz && cpu->stated.source != RUBATO_KHZ_KERNEL;
+		note_khz(cpu, khz);
+	}
 }
 
-static void note_change(struct history *history, const struct rubato_frequency_change *change)
+static void note_change(struct history *history, struct history_cpu *cpu,
+			const struct frequency_record *change)
 {
-	struct history_cpu *cpu = find_cpu(history, change->cpu);
-
-	note_stated(cpu, change->new_khz);
 	if (cpu)
 		cpu->changes++;
-	if (!cpu || !change->new_khz)
+	if (!cpu || !change->khz)
 		note_gap(history,
 			 (struct history_gap){ cpu ? HISTORY_ZERO_FREQUENCY : HISTORY_UNKNOWN_CPU,
 					       change->time, change->cpu });
 }
 
-static void note_measurement(struct history *history,
-			     const struct rubato_frequency_average *measured)
+static void note_measurement(struct history_cpu *cpu, u32 khz)
 {
-	struct history_cpu *cpu = find_cpu(history, measured->cpu);
-
-	if (!cpu || !measured->khz)
-		return;
 	if (!cpu->measurements++)
 		cpu->min_khz = cpu->max_khz = 0;
-	cpu->source = RUBATO_KHZ_MEASURED;
-	note_khz(cpu, measured->khz);
-}
-
-static void note_policy(struct history *history, const struct rubato_frequency_policy *policy)
-{
-	struct history_cpu *cpu = find_cpu(history, policy->cpu);
-
-	if (!cpu)
-		return;
-	cpu->source = policy->source;
-	cpu->top_khz = policy->top_khz;
+	note_khz(cpu, khz);
 }
 
 static int note_wall_clock(struct wall_clock *wall, u64 time, s64 offset)
 {
-	struct wall_step *steps = (struct wall_step *)wall->steps;
-
-	if (wall->count && steps[wall->count - 1].offset == offset)
+	if (wall->count && wall->steps[wall->count - 1].offset == offset)
 		return 0;
-	/* The array is full whenever its length is a power of two. */
-	if (!(wall->count & (wall->count - 1))) {
-		steps = reallocarray(steps, 2 * wall->count + 1, sizeof(*steps));
-		if (!steps)
-			return -ENOMEM;
-	}
-	steps[wall->count++] = (struct wall_step){ time, offset };
-	wall->steps = steps;
+	if (array_grow(&wall->steps, wall->count, sizeof(*wall->steps)))
+		return -ENOMEM;
+	((struct wall_step *)wall->steps)[wall->count++] = (struct wall_step){ time, offset };
 	return 0;
 }
 
 static int note_event(struct history *history, const struct rubato_item *event)
 {
-	const struct rubato_frequency_state *state = (const void *)event->payload;
-	const struct rubato_wall_clock *wall = (const void *)event->payload;
-	const struct rubato_suspend *suspend = (const void *)event->payload;
+	const struct frequency_record record = frequency_decode(event);
+	struct history_cpu *cpu = find_cpu(history, record.cpu);
 
-	switch (event->type->class->id) {
-	case RUBATO_ID_FREQUENCY_STATE:
-		note_stated(find_cpu(history, state->cpu), state->khz);
-		break;
-	case RUBATO_ID_FREQUENCY_POLICY:
-		note_policy(history, (const void *)event->payload);
-		break;
-	case RUBATO_ID_FREQUENCY_CHANGE:
-		note_change(history, (const void *)event->payload);
-		break;
-	case RUBATO_ID_FREQUENCY_AVERAGE:
-	case RUBATO_ID_FREQUENCY_MEASURED:
-		note_measurement(history, (const void *)event->payload);
-		break;
-	case RUBATO_ID_SUSPEND:
-		history->suspends += !!suspend->suspended;
-		break;
-	case RUBATO_ID_WALL_CLOCK:
-		return note_wall_clock(&history->wall, event->stamp.time, wall->offset_ns);
-	default:
-		break;
-	}
+	if (cpu)
+		note_stated(cpu, &record);
+	if (record.id == RUBATO_ID_FREQUENCY_CHANGE)
+		note_change(history, cpu, &record);
+	else if (record.id == RUBATO_ID_FREQUENCY_MEASURED && cpu && record.khz)
+		note_measurement(cpu, record.khz);
+	else if (record.id == RUBATO_ID_SUSPEND)
+		history->suspends += record.on;
+	else if (record.id == RUBATO_ID_WALL_CLOCK)
+		return note_wall_clock(&history->wall, event->stamp.time, record.wall_offset_ns);
 	return 0;
 }
 
@@ -147,9 +112,11 @@ int history_read(const struct rubato_trace *trace, struct history *history)
 {
 	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
 	const struct rubato_item *item;
-	int ret = list_cpus(trace, history) ?: history_reader_new(trace, &reader);
+	int ret = list_cpus(trace, history);
 	s64 offset = 0;
 
+	if (!ret)
+		ret = history_reader_new(trace, &reader);
 	while (!ret && (ret = rubato_reader_next(reader, &item)) > 0) {
 		ret = 0;
 		if (item->kind == RUBATO_ITEM_LOST)

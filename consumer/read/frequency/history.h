@@ -3,8 +3,8 @@
 #ifndef RUBATO_FREQUENCY_HISTORY_H
 #define RUBATO_FREQUENCY_HISTORY_H
 
+#include "consumer/read/frequency/record.h"
 #include "consumer/read/timing/wall.h"
-#include "consumer/read/trace/trace.h"
 
 #define HISTORY_GAPS_MAX 100 /* that are listed; the rest are counted */
 
@@ -14,8 +14,7 @@ struct history_cpu {
 	u32 min_khz; /* of those measured, or else of those reported that hold; 0 for none */
 	u32 max_khz;
 	u64 measurements;
-	u8 source; /* the last enum rubato_frequency_source */
-	u32 top_khz;
+	struct stated_frequency stated; /* at the end */
 	bool has_unknown; /* at some time the kernel's figure did not hold */
 };
 

@@ -2,6 +2,7 @@
 reader_sources += files(
   'convert.c',
   'history.c',
+  'record.c',
   'speeds.c',
   'stretches.c',
 )

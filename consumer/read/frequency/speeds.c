@@ -3,7 +3,6 @@
 
 #include <sys/param.h>
 
-#include "common/payload.h"
 #include "consumer/read/frequency/history.h"
 #include "consumer/read/item/lane.h"
 
@@ -16,7 +15,7 @@
  */
 struct gauge {
 	struct lane *lane;
-	struct rubato_frequency_measured record;
+	struct frequency_record record;
 	bool is_hole; /* then the record has only its times */
 	bool begun;
 	u64 due; /* when the record begins, or else ends */
@@ -25,12 +24,7 @@ struct gauge {
 struct cpu_speed {
 	struct speed told;
 	bool wanted;
-	bool has_policy;
-	u8 source;
-	u32 stated_khz;
-	u32 min_khz;
-	u32 max_khz;
-	u32 top_khz;
+	struct stated_frequency stated;
 	const struct gauge *gauge; /* whose record holds now, or NULL */
 };
 
@@ -60,35 +54,10 @@ static struct cpu_speed *wanted_cpu(struct speeds *speeds, u32 number)
 /* Returns the CPU that the event is about, if it is wanted. */
 static struct cpu_speed *apply(struct speeds *speeds, const struct rubato_item *event)
 {
-	const struct rubato_frequency_state *state = (const void *)event->payload;
-	const struct rubato_frequency_change *change = (const void *)event->payload;
-	const struct rubato_frequency_limits *limits = (const void *)event->payload;
-	const struct rubato_frequency_policy *policy = (const void *)event->payload;
-	u32 id = event->type->class->id;
-	struct cpu_speed *cpu;
+	const struct frequency_record record = frequency_decode(event);
+	struct cpu_speed *cpu = wanted_cpu(speeds, record.cpu);
 
-	if (id != RUBATO_ID_FREQUENCY_STATE && id != RUBATO_ID_FREQUENCY_CHANGE &&
-	    id != RUBATO_ID_FREQUENCY_LIMITS && id != RUBATO_ID_FREQUENCY_POLICY)
-		return NULL;
-	/* All four start with the time and the CPU. */
-	cpu = wanted_cpu(speeds, state->cpu);
-	if (!cpu)
-		return NULL;
-	if (id == RUBATO_ID_FREQUENCY_STATE) {
-		cpu->stated_khz = state->khz;
-		cpu->min_khz = state->min_khz;
-		cpu->max_khz = state->max_khz;
-	} else if (id == RUBATO_ID_FREQUENCY_CHANGE) {
-		cpu->stated_khz = change->new_khz;
-	} else if (id == RUBATO_ID_FREQUENCY_LIMITS) {
-		cpu->min_khz = limits->min_khz;
-		cpu->max_khz = limits->max_khz;
-	} else {
-		cpu->has_policy = true;
-		cpu->source = policy->source;
-		cpu->top_khz = policy->top_khz;
-	}
-	return cpu;
+	return cpu && frequency_apply(&cpu->stated, &record) ? cpu : NULL;
 }
 
 static int read_ahead(struct speeds *speeds)
@@ -108,24 +77,17 @@ static int read_ahead(struct speeds *speeds)
 static bool take_measurement(struct speeds *speeds, struct gauge *gauge)
 {
 	const struct rubato_item *item = &gauge->lane->item;
-	struct rubato_frequency_measured *record = &gauge->record;
-	u32 id = item->kind == RUBATO_ITEM_EVENT ? item->type->class->id : 0;
+	struct frequency_record *record = &gauge->record;
 
 	gauge->is_hole = item->kind == RUBATO_ITEM_LOST || item->kind == RUBATO_ITEM_OVERWRITTEN;
 	if (gauge->is_hole) {
-		*record = (struct rubato_frequency_measured){ .time = item->stamp.time,
-							      .since = item->since };
+		*record = (struct frequency_record){ .time = item->stamp.time,
+						     .since = item->since };
 		return true;
 	}
-	if (id == RUBATO_ID_FREQUENCY_MEASURED) {
-		memcpy(record, item->payload, sizeof(*record));
-	} else if (id == RUBATO_ID_FREQUENCY_AVERAGE) {
-		memcpy(record, item->payload, sizeof(struct rubato_frequency_average));
-		record->busy_ns = record->time - record->since;
-	} else {
-		return false;
-	}
-	return wanted_cpu(speeds, record->cpu) && record->since < record->time;
+	*record = frequency_decode(item);
+	return record->id == RUBATO_ID_FREQUENCY_MEASURED && wanted_cpu(speeds, record->cpu) &&
+	       record->since < record->time;
 }
 
 static int load(struct speeds *speeds, struct gauge *gauge)
@@ -138,8 +100,8 @@ static int load(struct speeds *speeds, struct gauge *gauge)
 	gauge->begun = false;
 	gauge->due = ret > 0 ? MAX(gauge->due, gauge->record.since) : NEVER;
 	/* A trace that has no frequency:policy shows it only by this. */
-	if (ret > 0 && !gauge->is_hole && !speeds->cpus[gauge->record.cpu].has_policy)
-		speeds->cpus[gauge->record.cpu].source = RUBATO_KHZ_MEASURED;
+	if (ret > 0 && !gauge->is_hole && !speeds->cpus[gauge->record.cpu].stated.has_policy)
+		speeds->cpus[gauge->record.cpu].stated.source = RUBATO_KHZ_MEASURED;
 	return MIN(ret, 0);
 }
 
@@ -172,7 +134,7 @@ static int move_hole(struct speeds *speeds, struct gauge *gauge)
 	}
 	/* The next packet states them anew. */
 	for (size_t i = 0; i < speeds->cpu_count; i++)
-		speeds->cpus[i].stated_khz = 0;
+		speeds->cpus[i].stated.khz = 0;
 	speeds->holes--;
 	return load(speeds, gauge);
 }
@@ -294,19 +256,18 @@ void speeds_free(struct speeds *speeds)
 static bool take_news(const struct speeds *speeds, struct cpu_speed *cpu, u64 time,
 		      struct speed *speed)
 {
-	u32 stated_khz = speeds->holes ? 0 : cpu->stated_khz;
 	const struct speed *told = &cpu->told;
 	struct speed now = {
 		.time = time,
 		.cpu = told->cpu,
-		.khz = rubato_known_khz(cpu->source, cpu->top_khz, stated_khz),
-		.min_khz = cpu->min_khz,
-		.max_khz = cpu->max_khz,
-		.top_khz = cpu->top_khz,
+		.khz = speeds->holes ? 0 : frequency_known_khz(&cpu->stated),
+		.min_khz = cpu->stated.min_khz,
+		.max_khz = cpu->stated.max_khz,
+		.top_khz = cpu->stated.top_khz,
 	};
 
 	if (cpu->gauge) {
-		const struct rubato_frequency_measured *record = &cpu->gauge->record;
+		const struct frequency_record *record = &cpu->gauge->record;
 
 		now.khz = record->khz;
 		now.measured = true;

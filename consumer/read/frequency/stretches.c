@@ -35,27 +35,22 @@ static void cleanup_search(struct search *search)
 	free(search->claims);
 }
 
-static int add_claim(struct search *search, const struct rubato_item *item, size_t recording)
+static int add_claim(struct search *search, const struct frequency_record *record, size_t recording)
 {
-	const struct rubato_incomplete *record = (const void *)item->payload;
-	const struct rubato_stretch *stored = &record->stretch;
-	const struct schema_class *class = schema_class_by_id(item->stream->recording->schema,
-							      stored->event);
-
 	if (array_grow(&search->claims, search->count, sizeof(*search->claims)))
 		return -ENOMEM;
 	search->claims[search->count++] = (struct claim){
-		.stretch = { stored->since, stored->until, MAX(stored->cpu, RUBATO_ANY_CPU),
-			     class ? class->name : NULL, stored->cause, stored->counted },
+		.stretch = record->stretch,
 		.time = record->time,
 		.recording = recording,
-		.so_far = item->type->class->id == RUBATO_ID_INCOMPLETE_SO_FAR,
+		.so_far = record->id == RUBATO_ID_INCOMPLETE_SO_FAR,
 	};
 	return 0;
 }
 
 static int take_item(struct search *search, const struct rubato_item *item)
 {
+	const struct frequency_record record = frequency_decode(item);
 	struct channel *channel;
 	size_t recording = 0;
 
@@ -64,20 +59,13 @@ static int take_item(struct search *search, const struct rubato_item *item)
 	while (search->trace->recordings[recording] != item->stream->recording)
 		recording++;
 	channel = &search->channels[recording];
-	if (item->kind != RUBATO_ITEM_EVENT) {
+	if (item->kind != RUBATO_ITEM_EVENT)
 		channel->whole_since = MAX(channel->whole_since, item->stamp.time);
-		return 0;
-	}
-	switch (item->type->class->id) {
-	case RUBATO_ID_FREQUENCY_STATE:
-		channel->restated_at = MAX(channel->restated_at, field_number(item, 0));
-		return 0;
-	case RUBATO_ID_INCOMPLETE:
-	case RUBATO_ID_INCOMPLETE_SO_FAR:
-		return add_claim(search, item, recording);
-	default:
-		return 0;
-	}
+	else if (record.id == RUBATO_ID_FREQUENCY_STATE)
+		channel->restated_at = MAX(channel->restated_at, record.time);
+	else if (record.id == RUBATO_ID_INCOMPLETE || record.id == RUBATO_ID_INCOMPLETE_SO_FAR)
+		return add_claim(search, &record, recording);
+	return 0;
 }
 
 static int read_claims(struct search *search)
