@@ -2,10 +2,10 @@
 #include "consumer/format/schema/schema.h"
 
 #include <errno.h>
-#include <search.h>
 #include <stdalign.h>
 #include <stdlib.h>
 
+#include "consumer/base/map.h"
 #include "consumer/format/schema/fixed.h"
 #include "consumer/format/schema/internal.h"
 
@@ -28,8 +28,7 @@ struct schema {
 	struct schema_description description;
 	struct pointers classes;
 	struct pointers by_id;
-	struct pointers tables;
-	void *tables_by_name; /* for tsearch() */
+	struct map tables; /* by name */
 	struct block *block;
 	bool out_of_memory; /* since the current change began */
 };
@@ -81,7 +80,10 @@ struct schema *schema_new_empty(void)
 {
 	struct schema *schema = calloc(1, sizeof(*schema));
 
-	if (schema && schema_describe(schema, &(struct schema_description){ 0 })) {
+	if (!schema)
+		return NULL;
+	schema->tables.value_size = sizeof(struct schema_table);
+	if (schema_describe(schema, &(struct schema_description){ 0 })) {
 		schema_free(schema);
 		return NULL;
 	}
@@ -101,22 +103,17 @@ struct schema *schema_new(void)
 	return schema;
 }
 
-static void keep_table(void *table)
-{
-}
-
 void schema_free(struct schema *schema)
 {
 	if (!schema)
 		return;
-	tdestroy(schema->tables_by_name, keep_table);
 	while (schema->block) {
 		struct block *block = schema->block;
 
 		schema->block = block->previous;
 		free(block);
 	}
-	free(schema->tables.items);
+	map_release(&schema->tables);
 	free(schema->by_id.items);
 	free(schema->classes.items);
 	free(schema);
@@ -178,18 +175,9 @@ static bool is_identifier(const char *name)
 	return length && length <= SCHEMA_NAME_MAX;
 }
 
-static int compare_tables(const void *a, const void *b)
-{
-	return strcmp(((const struct schema_table *)a)->name,
-		      ((const struct schema_table *)b)->name);
-}
-
 const struct schema_table *schema_table_by_name(const struct schema *schema, const char *name)
 {
-	const struct schema_table key = { .name = name };
-	struct schema_table **found = tfind(&key, &schema->tables_by_name, compare_tables);
-
-	return found ? *found : NULL;
+	return map_value(map_find(&schema->tables, name, strlen(name)));
 }
 
 int schema_add_table(struct schema *schema, const struct schema_table *table,
@@ -212,18 +200,17 @@ int schema_add_table(struct schema *schema, const struct schema_table *table,
 		if (!schema_name_is_plain(table->symbols[i].name))
 			return -EINVAL;
 
-	copy = duplicate(schema, table, sizeof(*table));
 	symbols = duplicate(schema, table->symbols, table->count * sizeof(*symbols));
-	if (!copy || !symbols)
-		return -ENOMEM;
-	copy->name = duplicate_text(schema, table->name);
-	copy->symbols = symbols;
-	for (u32 i = 0; i < table->count; i++)
+	for (u32 i = 0; symbols && i < table->count; i++)
 		symbols[i].name = duplicate_text(schema, symbols[i].name);
-	if (schema->out_of_memory || pointers_reserve(&schema->tables, schema->tables.count + 1) ||
-	    !tsearch(copy, &schema->tables_by_name, compare_tables))
+	if (schema->out_of_memory)
 		return -ENOMEM;
-	schema->tables.items[schema->tables.count++] = copy;
+	copy = map_value(map_add(&schema->tables, table->name, strlen(table->name)));
+	if (!copy)
+		return -ENOMEM;
+	*copy = *table;
+	copy->name = map_entry_of(copy)->key;
+	copy->symbols = symbols;
 	*own = copy;
 	return 0;
 }
@@ -235,7 +222,7 @@ size_t schema_table_count(const struct schema *schema)
 
 const struct schema_table *schema_table_at(const struct schema *schema, size_t index)
 {
-	return schema->tables.items[index];
+	return map_value(schema->tables.entries[index]);
 }
 
 int schema_field_index(const struct schema_class *class, const char *name)

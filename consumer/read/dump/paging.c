@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The kernel's virtual addresses, from its page tables. VMCOREINFO says where those start. */
 #include <errno.h>
-#include <search.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "consumer/base/map.h"
 #include "consumer/read/dump/format.h"
 
 #define LEVELS_MAX 5
@@ -37,7 +37,7 @@ struct walk {
 
 	struct dump *dump;
 	struct dump_reader *reader;
-	void *visited;
+	struct map visited; /* the frames of tables */
 	u64 budget;
 };
 
@@ -174,27 +174,14 @@ static int map_page(struct walk *walk, u64 address, u64 size, u64 frame)
 	return 0;
 }
 
-static int compare_frames(const void *left, const void *right)
-{
-	return memcmp(left, right, sizeof(u64));
-}
-
 /* x86's espfix area and KASAN's shadow use one table thousands of times. The first use counts. */
 static int first_visit(struct walk *walk, u64 frame)
 {
 	const struct extent *stored = extents_from(&walk->dump->spaces[DUMP_PHYSICAL], frame);
-	u64 *key;
 
-	if (!stored || stored->start > frame || tfind(&frame, &walk->visited, compare_frames))
+	if (!stored || stored->start > frame || map_find(&walk->visited, MAP_KEY(frame)))
 		return 0;
-	key = malloc(sizeof(*key));
-	if (!key)
-		return -ENOMEM;
-	*key = frame;
-	if (tsearch(key, &walk->visited, compare_frames))
-		return 1;
-	free(key);
-	return -ENOMEM;
+	return map_add(&walk->visited, MAP_KEY(frame)) ? 1 : -ENOMEM;
 }
 
 static int walk_table(struct walk *walk, int level, u64 table, u64 base)
@@ -253,7 +240,7 @@ int dump_map_kernel(struct dump *dump, struct error *error)
 	extents_free(&dump->spaces[DUMP_VIRTUAL]);
 	walk.budget = ALIASES_MAX * extents_size(&dump->spaces[DUMP_PHYSICAL]) + ALIAS_ALLOWANCE;
 	ret = walk_table(&walk, walk.levels - 1, walk.root, walk.root_address);
-	tdestroy(walk.visited, free);
+	map_release(&walk.visited);
 	dump_reader_free(walk.reader);
 	if (!ret && dump->spaces[DUMP_VIRTUAL].count)
 		return 0;

@@ -167,6 +167,10 @@ int trace_add_log(struct rubato_trace *trace, const char *path, struct error *er
 	if (trace->recording_count == recordings)
 		return error_set(error, -EXDEV, "%s has the identity of another trace", path);
 	trace->log_count++;
+	trace->log_counts.events += log->messages;
+	trace->log_counts.lost += log->totals.lost + log->totals.missing;
+	trace->log_counts.overwritten += log->totals.overwritten;
+	trace->log_counts.bytes += log->bytes;
 	if (log->totals.damaged_bytes)
 		trace_note_damage(trace, "%s: skipped %llu damaged bytes, the first at %llu", path,
 				  log->totals.damaged_bytes, log->totals.first_damage);
@@ -174,20 +178,6 @@ int trace_add_log(struct rubato_trace *trace, const char *path, struct error *er
 		trace_note_damage(trace, "%s is damaged or cut short: %llu messages are missing",
 				  path, log->totals.missing);
 	return 0;
-}
-
-void trace_count_logs(const struct rubato_trace *trace, struct trace_counts *counts)
-{
-	for (size_t i = 0; i < trace->source_count; i++) {
-		const struct log_source *log = log_at(trace, i);
-
-		if (!log)
-			continue;
-		counts->events += log->messages;
-		counts->lost += log->totals.lost + log->totals.missing;
-		counts->overwritten += log->totals.overwritten;
-		counts->bytes += log->bytes;
-	}
 }
 
 void trace_span_logs(struct rubato_trace *trace)

@@ -13,8 +13,7 @@ bool log_source_identify(const char *path, u64 *id);
 /* Reads the log through once, for its classes and counts. */
 int trace_add_log(struct rubato_trace *trace, const char *path, struct error *error);
 
-/* Add the logs' part to the counts, and to the trace's start and end. */
-void trace_count_logs(const struct rubato_trace *trace, struct trace_counts *counts);
+/* Widens a finished trace's start and end to those of its logs. */
 void trace_span_logs(struct rubato_trace *trace);
 
 /* Whether it is a log, and `types`, which is by record_type.index, takes its messages. */

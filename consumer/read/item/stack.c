@@ -72,10 +72,3 @@ const char *stack_frame_name(const struct stack_frame *frame, char buffer[STACK_
 	snprintf(buffer, STACK_NAME_SIZE, *file == '[' ? "%.255s" : "[%.255s]", file);
 	return buffer;
 }
-
-int recording_add_symbols(struct recording *recording, const char *text, size_t size)
-{
-	if (!recording->symbols)
-		recording->symbols = symbols_new();
-	return recording->symbols ? symbols_parse(recording->symbols, text, size) : -ENOMEM;
-}

@@ -42,7 +42,4 @@ static inline u64 stack_call_site(u64 address, size_t index)
 	return address - !!index;
 }
 
-/* Adds the contents of a SYMBOLS_PATH file, as symbols_parse() does, while nobody reads. */
-int recording_add_symbols(struct recording *recording, const char *text, size_t size);
-
 #endif

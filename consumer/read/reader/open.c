@@ -167,9 +167,11 @@ int trace_open(const char *const *paths, size_t count, struct rubato_trace **ope
 		ret = log_source_detect(paths[i]) ? trace_add_log(trace, paths[i], error) : 0;
 	if (!ret)
 		ret = trace_finish(trace, error);
-	if (!ret)
-		*opened = TAKE(trace);
-	return ret;
+	if (ret)
+		return ret;
+	trace_span_logs(trace);
+	*opened = TAKE(trace);
+	return 0;
 }
 
 int rubato_trace_open(const char *const *paths, size_t count, struct rubato_trace **trace,

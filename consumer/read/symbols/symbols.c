@@ -5,38 +5,36 @@
 #include <search.h>
 #include <string.h>
 
+#include "consumer/base/array.h"
+#include "consumer/base/map.h"
+
 #define HEADING "rubato-symbols "
 #define VERSION "1"
 /* Bounds a lookup. */
 #define MAPPINGS_PER_PID 4096
 
+/* Symbols are found by an address within them, which takes an order: they are in trees. */
 struct object {
 	struct symbol_object known;
-	void *symbols; /* a tree; those of the kernel and its modules are all in one instead */
-	char name[];
+	void *symbols; /* those of the kernel and its modules are all in one tree instead */
 };
 
-struct mapping {
-	struct symbol_mapping known;
-	struct mapping *next; /* of the same pid */
+struct object_key {
+	u64 inode;
+	bool in_kernel;
+	char name[SYMBOLS_NAME_MAX + 1];
+};
+
+struct process {
+	struct symbol_mapping *mappings;
+	size_t count;
 };
 
 struct symbols {
-	void *objects;
+	struct map objects; /* by object_key, up to the end of the name */
+	struct map processes; /* by pid */
 	void *kernel;
-	void *mappings; /* the first of each pid */
 };
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-static int compare_objects(const void *left, const void *right)
-{
-	const struct symbol_object *a = left, *b = right;
-
-	return COMPARE(a->in_kernel, b->in_kernel) ?:
-		       COMPARE(a->inode, b->inode) ?:
-						     strcmp(a->name, b->name);
-}
 
 /* Those that overlap are equal. */
 static int compare_symbols(const void *left, const void *right)
@@ -48,50 +46,32 @@ static int compare_symbols(const void *left, const void *right)
 	return a->start - b->start >= b->size;
 }
 
-static int compare_pids(const void *left, const void *right)
-{
-	const struct symbol_mapping *a = left, *b = right;
-
-	return COMPARE(a->pid, b->pid);
-}
-
 struct symbols *symbols_new(void)
 {
-	return calloc(1, sizeof(struct symbols));
-}
+	struct symbols *symbols = calloc(1, sizeof(*symbols));
 
-static void free_object(void *object)
-{
-	tdestroy(((struct object *)object)->symbols, free);
-	free(object);
-}
-
-static void free_mappings(void *first)
-{
-	for (struct mapping *mapping = first, *next; mapping; mapping = next) {
-		next = mapping->next;
-		free(mapping);
+	if (symbols) {
+		symbols->objects.value_size = sizeof(struct object);
+		symbols->processes.value_size = sizeof(struct process);
 	}
+	return symbols;
 }
 
 void symbols_free(struct symbols *symbols)
 {
+	struct process *process;
+	struct object *object;
+
 	if (!symbols)
 		return;
-	tdestroy(symbols->objects, free_object);
+	map_for_each(object, &symbols->objects)
+		tdestroy(object->symbols, free);
+	map_for_each(process, &symbols->processes)
+		free(process->mappings);
+	map_release(&symbols->objects);
+	map_release(&symbols->processes);
 	tdestroy(symbols->kernel, free);
-	tdestroy(symbols->mappings, free_mappings);
 	free(symbols);
-}
-
-/* Returns the tree's item that equals this allocated one, and frees that if the tree had another. */
-static void *insert(void *item, void **tree, int (*compare)(const void *, const void *))
-{
-	void **node = tsearch(item, tree, compare);
-
-	if (!node || *node != item)
-		free(item);
-	return node ? *node : NULL;
 }
 
 /* A name ends its line. */
@@ -106,14 +86,20 @@ static char *copy_name(char *to, const char *name, size_t length)
 const struct symbol_object *symbols_add_object(struct symbols *symbols,
 					       const struct symbol_object *object)
 {
+	const size_t name_at = offsetof(struct object_key, name);
 	size_t length = strnlen(object->name, SYMBOLS_NAME_MAX);
-	struct object *copy = malloc(sizeof(*copy) + length + 1);
+	struct object_key key;
+	struct object *own;
 
-	if (!copy)
+	key.inode = object->inode;
+	key.in_kernel = object->in_kernel;
+	copy_name(key.name, object->name, length);
+	own = map_value(map_add(&symbols->objects, &key, name_at + length));
+	if (!own)
 		return NULL;
-	*copy = (struct object){ *object };
-	copy->known.name = copy_name(copy->name, object->name, length);
-	return insert(copy, &symbols->objects, compare_objects);
+	own->known = *object;
+	own->known.name = map_entry_of(own)->key + name_at;
+	return &own->known;
 }
 
 static void **tree_of(const struct symbols *symbols, const struct symbol_object *object)
@@ -126,6 +112,7 @@ int symbols_add(struct symbols *symbols, const struct symbol *symbol)
 {
 	size_t length = strnlen(symbol->name, SYMBOLS_NAME_MAX);
 	struct symbol *copy;
+	void **node;
 
 	if (!symbol->size)
 		return 0;
@@ -134,34 +121,30 @@ int symbols_add(struct symbols *symbols, const struct symbol *symbol)
 		return -ENOMEM;
 	*copy = *symbol;
 	copy->name = copy_name((char *)(copy + 1), symbol->name, length);
-	return insert(copy, tree_of(symbols, symbol->object), compare_symbols) ? 0 : -ENOMEM;
-}
-
-static struct mapping *first_mapping(const struct symbols *symbols, s32 pid)
-{
-	void **node = tfind(&(struct symbol_mapping){ .pid = pid }, &symbols->mappings,
-			    compare_pids);
-
-	return node ? *node : NULL;
+	node = tsearch(copy, tree_of(symbols, symbol->object), compare_symbols);
+	if (!node || *node != copy)
+		free(copy);
+	return node ? 0 : -ENOMEM;
 }
 
 int symbols_add_mapping(struct symbols *symbols, const struct symbol_mapping *mapping)
 {
-	struct mapping *first = first_mapping(symbols, mapping->pid), *copy;
-	size_t count = 0;
+	struct process *process = map_value(map_add(&symbols->processes, MAP_KEY(mapping->pid)));
 
-	for (const struct mapping *at = first; at; at = at->next)
-		if (++count == MAPPINGS_PER_PID ||
-		    (at->known.start == mapping->start && at->known.since == mapping->since &&
-		     at->known.object == mapping->object))
-			return 0;
-	copy = malloc(sizeof(*copy));
-	if (!copy)
+	if (!process)
 		return -ENOMEM;
-	*copy = (struct mapping){ *mapping, first ? first->next : NULL };
-	if (!first)
-		return insert(copy, &symbols->mappings, compare_pids) ? 0 : -ENOMEM;
-	first->next = copy;
+	if (process->count == MAPPINGS_PER_PID)
+		return 0;
+	for (size_t i = 0; i < process->count; i++) {
+		const struct symbol_mapping *known = &process->mappings[i];
+
+		if (known->start == mapping->start && known->since == mapping->since &&
+		    known->object == mapping->object)
+			return 0;
+	}
+	if (array_grow(&process->mappings, process->count, sizeof(*mapping)))
+		return -ENOMEM;
+	process->mappings[process->count++] = *mapping;
 	return 0;
 }
 
@@ -184,12 +167,17 @@ const struct symbol_mapping *symbols_find_mapping(const struct symbols *symbols,
 						  u64 address)
 {
 	const struct symbol_mapping *best = NULL;
+	const struct process *process = NULL;
 
-	for (const struct mapping *at = symbols ? first_mapping(symbols, pid) : NULL; at;
-	     at = at->next)
-		if (address - at->known.start < at->known.size &&
-		    (!best || is_better(at->known.since, best->since, time)))
-			best = &at->known;
+	if (symbols)
+		process = map_value(map_find(&symbols->processes, MAP_KEY(pid)));
+	for (size_t i = 0; process && i < process->count; i++) {
+		const struct symbol_mapping *mapping = &process->mappings[i];
+
+		if (address - mapping->start < mapping->size &&
+		    (!best || is_better(mapping->since, best->since, time)))
+			best = mapping;
+	}
 	return best;
 }
 
@@ -199,11 +187,6 @@ struct writing {
 	FILE *out;
 	const struct symbol_object *object; /* the last one named */
 };
-
-static bool is_in_order(VISIT visit)
-{
-	return visit == postorder || visit == leaf;
-}
 
 static void write_object(struct writing *writing, const struct symbol_object *object)
 {
@@ -221,27 +204,20 @@ static void write_symbol(const void *node, VISIT visit, void *context)
 	const struct symbol *symbol = *(void *const *)node;
 	struct writing *writing = context;
 
-	if (!is_in_order(visit))
+	if (visit != postorder && visit != leaf)
 		return;
 	write_object(writing, symbol->object);
 	fprintf(writing->out, "symbol %llx %llx %s\n", symbol->start, symbol->size, symbol->name);
 }
 
-static void write_file_symbols(const void *node, VISIT visit, void *context)
+static void write_mappings(struct writing *writing, const struct process *process)
 {
-	if (is_in_order(visit))
-		twalk_r((*(struct object *const *)node)->symbols, write_symbol, context);
-}
+	for (size_t i = 0; i < process->count; i++) {
+		const struct symbol_mapping *mapping = &process->mappings[i];
 
-static void write_mappings(const void *node, VISIT visit, void *context)
-{
-	struct writing *writing = context;
-
-	for (const struct mapping *at = *(void *const *)node; is_in_order(visit) && at;
-	     at = at->next) {
-		write_object(writing, at->known.object);
-		fprintf(writing->out, "mapping %x %llx %llx %llx %llx\n", at->known.pid,
-			at->known.since, at->known.start, at->known.size, at->known.offset);
+		write_object(writing, mapping->object);
+		fprintf(writing->out, "mapping %x %llx %llx %llx %llx\n", mapping->pid,
+			mapping->since, mapping->start, mapping->size, mapping->offset);
 	}
 }
 
@@ -250,13 +226,17 @@ int symbols_format(const struct symbols *symbols, char **text, size_t *size)
 	CLEANUP(free) char *data = NULL;
 	size_t length;
 	struct writing writing = { open_memstream(&data, &length) };
+	const struct process *process;
+	const struct object *object;
 
 	if (!writing.out)
 		return -ENOMEM;
 	fputs(HEADING VERSION "\n", writing.out);
 	twalk_r(symbols->kernel, write_symbol, &writing);
-	twalk_r(symbols->objects, write_file_symbols, &writing);
-	twalk_r(symbols->mappings, write_mappings, &writing);
+	map_for_each(object, &symbols->objects)
+		twalk_r(object->symbols, write_symbol, &writing);
+	map_for_each(process, &symbols->processes)
+		write_mappings(&writing, process);
 	if (ferror(writing.out) | fclose(writing.out))
 		return -ENOMEM;
 	/* Some names are better than a file that no reader takes. */
@@ -324,6 +304,8 @@ int symbols_parse(struct symbols *symbols, const char *text, size_t size)
 		return -EPROTONOSUPPORT;
 	while (ret != -ENOMEM && (line = strsep(&rest, "\n")) && rest)
 		ret = parse_line(symbols, line, &object) ?: ret;
+	if (ret)
+		return ret;
 	/* The last line must be whole. */
-	return ret ?: line && !*line && line == copy + size ? 0 : -EBADMSG;
+	return line && !*line && line == copy + size ? 0 : -EBADMSG;
 }

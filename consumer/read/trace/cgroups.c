@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <pthread.h>
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,78 +12,66 @@
 
 struct cgroups {
 	pthread_rwlock_t lock;
-	void *tree;
+	struct map paths; /* by id */
 };
-
-struct cgroup {
-	u64 id;
-	char path[];
-};
-
-static int compare(const void *left, const void *right)
-{
-	u64 a = *(const u64 *)left, b = *(const u64 *)right;
-
-	return (a > b) - (a < b);
-}
 
 struct cgroups *cgroups_new(void)
 {
 	struct cgroups *cgroups = calloc(1, sizeof(*cgroups));
 
-	if (cgroups)
-		pthread_rwlock_init(&cgroups->lock, NULL);
+	if (!cgroups)
+		return NULL;
+	pthread_rwlock_init(&cgroups->lock, NULL);
+	cgroups->paths.value_size = sizeof(char *);
 	return cgroups;
 }
 
 void cgroups_free(struct cgroups *cgroups)
 {
-	if (cgroups)
-		tdestroy(cgroups->tree, free);
+	char **path;
+
+	if (!cgroups)
+		return;
+	map_for_each(path, &cgroups->paths)
+		free(*path);
+	map_release(&cgroups->paths);
 	free(cgroups);
 }
 
-static const struct cgroup *find(struct cgroups *cgroups, u64 id)
+static const char *find(struct cgroups *cgroups, u64 id)
 {
-	const struct cgroup *cgroup = NULL;
-	void **node;
+	const char *path;
+	char **slot;
 
 	pthread_rwlock_rdlock(&cgroups->lock);
-	node = tfind(&id, &cgroups->tree, compare);
-	if (node)
-		cgroup = *node;
+	slot = map_value(map_find(&cgroups->paths, MAP_KEY(id)));
+	path = slot ? *slot : NULL;
 	pthread_rwlock_unlock(&cgroups->lock);
-	return cgroup;
+	return path;
 }
 
 int cgroups_note(struct cgroups *cgroups, const struct rubato_cgroup_record *record)
 {
-	size_t size = strlen(record->path) + 1;
-	struct cgroup *cgroup;
-	void **node;
+	char **path;
+	int ret;
 
 	if (find(cgroups, record->id))
 		return 0;
-	cgroup = malloc(sizeof(*cgroup) + size);
-	if (!cgroup)
-		return -ENOMEM;
-	cgroup->id = record->id;
-	memcpy(cgroup->path, record->path, size);
-
 	pthread_rwlock_wrlock(&cgroups->lock);
-	node = tsearch(cgroup, &cgroups->tree, compare);
-	if (!node || *node != cgroup)
-		free(cgroup);
+	path = map_value(map_add(&cgroups->paths, MAP_KEY(record->id)));
+	if (path && !*path)
+		*path = strdup(record->path);
+	ret = path && *path ? 0 : -ENOMEM;
 	pthread_rwlock_unlock(&cgroups->lock);
-	return node ? 0 : -ENOMEM;
+	return ret;
 }
 
 const char *cgroups_path(struct cgroups *cgroups, const struct task *task)
 {
-	const struct cgroup *cgroup = task->cgroup > ROOT_ID ? find(cgroups, task->cgroup) : NULL;
+	const char *path = task->cgroup > ROOT_ID ? find(cgroups, task->cgroup) : NULL;
 
-	if (cgroup)
-		return cgroup->path;
+	if (path)
+		return path;
 	return task->used && task->cgroup <= ROOT_ID ? "/" : "";
 }
 

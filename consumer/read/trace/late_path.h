@@ -3,18 +3,17 @@
 #ifndef RUBATO_TRACE_LATE_PATH_H
 #define RUBATO_TRACE_LATE_PATH_H
 
+#include "consumer/base/map.h"
 #include "consumer/read/trace/trace.h"
 
 struct late_path {
-	const struct recording *recording;
-	u32 ticket;
 	bool claimed; /* its event has shown it */
-	char path[];
+	char *path;
 };
 
 /* Starts zeroed. */
 struct late_paths {
-	void *tree;
+	struct map by_ticket; /* and recording */
 	size_t bytes;
 };
 
@@ -22,7 +21,7 @@ struct late_paths {
 void late_paths_add(struct late_paths *paths, const struct recording *recording, const u8 *payload);
 struct late_path *late_paths_find(const struct late_paths *paths, const struct recording *recording,
 				  u32 ticket);
-void late_paths_remove(struct late_paths *paths, struct late_path *path);
+void late_paths_remove(struct late_paths *paths, struct late_path *late);
 void late_paths_clear(struct late_paths *paths);
 
 #endif

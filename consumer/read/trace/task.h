@@ -4,6 +4,7 @@
 #define RUBATO_TRACE_TASK_H
 
 #include "common/packet.h"
+#include "consumer/base/map.h"
 
 struct task {
 	s32 tid; /* -1 for no task */
@@ -19,12 +20,9 @@ extern const struct task task_none;
 
 /* Starts zeroed. */
 struct task_table {
-	struct task *slots;
-	u32 size; /* a power of two */
-	u32 count;
+	struct map by_tid;
 };
 
-/* Moves the other tasks. */
 int task_table_put(struct task_table *table, const struct rubato_task_record *record);
 /* NULL if it has not been named. */
 const struct task *task_table_find(const struct task_table *table, s32 tid);

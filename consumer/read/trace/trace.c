@@ -7,8 +7,6 @@
 
 #include "consumer/base/array.h"
 #include "consumer/format/schema/seal.h"
-#include "consumer/read/item/log_source.h"
-#include "consumer/read/item/stack.h"
 #include "consumer/read/symbols/symbols.h"
 #include "consumer/read/trace/cgroups.h"
 
@@ -119,13 +117,21 @@ static int load_schema(struct rubato_trace *trace, struct source *source, struct
 	return 0;
 }
 
+int recording_add_symbols(struct recording *recording, const char *text, size_t size)
+{
+	if (!recording->symbols)
+		recording->symbols = symbols_new();
+	return recording->symbols ? symbols_parse(recording->symbols, text, size) : -ENOMEM;
+}
+
 static void load_symbols(struct rubato_trace *trace, struct source *source)
 {
 	CLEANUP(free) char *text = NULL;
 	size_t size;
 	int ret = read_side_file(trace, source, SYMBOLS_PATH, SYMBOLS_SIZE_MAX, &text, &size);
 
-	ret = ret ?: recording_add_symbols(trace->schema_owner, text, size);
+	if (!ret)
+		ret = recording_add_symbols(trace->schema_owner, text, size);
 	if (ret && ret != -ENOENT)
 		trace_note_damage(trace, "%s/" SYMBOLS_PATH " %s, so addresses may lack names",
 				  source->name,
@@ -369,7 +375,6 @@ int trace_finish(struct rubato_trace *trace, struct error *error)
 		      compare_streams);
 	if (!find_span(trace, RUBATO_CHANNEL_EVENTS))
 		find_span(trace, RUBATO_CHANNEL_FREQUENCY);
-	trace_span_logs(trace);
 	if (trace->damage_total > trace->damage_count) {
 		char *text;
 
@@ -413,7 +418,7 @@ void rubato_trace_close(struct rubato_trace *trace)
 
 struct trace_counts trace_counts(const struct rubato_trace *trace, int cpu)
 {
-	struct trace_counts sum = { 0 };
+	struct trace_counts sum = cpu < 0 ? trace->log_counts : (struct trace_counts){ 0 };
 
 	for (size_t i = 0; i < trace->stream_count; i++) {
 		const struct trace_stream *stream = trace->streams[i];
@@ -427,8 +432,6 @@ struct trace_counts trace_counts(const struct rubato_trace *trace, int cpu)
 		sum.packets += stream->counts.packets;
 		sum.bytes += stream->counts.bytes;
 	}
-	if (cpu < 0)
-		trace_count_logs(trace, &sum);
 	return sum;
 }
 

@@ -74,6 +74,9 @@ struct recording {
 /* Makes its types from its schema, all but their `index`. */
 int recording_list_types(struct recording *recording);
 
+/* Adds the contents of a SYMBOLS_PATH file, as symbols_parse() does, while nobody reads. */
+int recording_add_symbols(struct recording *recording, const char *text, size_t size);
+
 #define TRACE_DAMAGE_MAX 100 /* places that are named; the rest are counted */
 
 struct rubato_trace {
@@ -82,6 +85,7 @@ struct rubato_trace {
 	struct recording **recordings;
 	size_t recording_count;
 	size_t log_count; /* the last so many recordings are logs, which have no streams */
+	struct trace_counts log_counts;
 	struct trace_stream **streams; /* by CPU */
 	size_t stream_count;
 	const struct record_type **types; /* of the recordings and their spans, by index */
