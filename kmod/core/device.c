@@ -11,6 +11,7 @@
 #include "kmod/bridge/arrival.h"
 #include "kmod/bridge/bridge.h"
 #include "kmod/core/device.h"
+#include "kmod/core/limit.h"
 #include "kmod/core/mark.h"
 #include "kmod/core/request.h"
 #include "kmod/core/ring_file.h"
@@ -21,7 +22,6 @@
 #include "kmod/rules/trigger.h"
 #include "kmod/time/frequency.h"
 #include "kmod/time/incomplete.h"
-#include "kmod/time/limit.h"
 #include "kmod/time/plug.h"
 
 #define CPU_MASK_MAX 65536

@@ -5,9 +5,9 @@
 #include "common/version.h"
 #include "kmod/bridge/reaper.h"
 #include "kmod/core/device.h"
+#include "kmod/core/limit.h"
 #include "kmod/core/trace.h"
 #include "kmod/time/counter.h"
-#include "kmod/time/limit.h"
 #include "kmod/time/measure.h"
 #include "kmod/time/power.h"
 

@@ -7,7 +7,7 @@
 #include <linux/cpufreq.h>
 #include <linux/cred.h>
 
-#include "kmod/time/limit.h"
+#include "kmod/core/limit.h"
 
 /* No limit holds a reference to its policy: that would keep the driver from unloading. */
 static LIST_HEAD(limits);
