@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Tells a trace's owner of a new module, in time to enable its events before any can happen. */
 #include <linux/module.h>
+#include <linux/poll.h>
 #include <linux/slab.h>
 
 #include "kmod/bridge/arrival.h"
@@ -24,15 +25,6 @@ struct rubato_arrivals {
 static bool is_served(const struct rubato_arrivals *arrivals, u32 number)
 {
 	return READ_ONCE(arrivals->stopped) || READ_ONCE(arrivals->served) >= number;
-}
-
-static bool has_events(const struct module *module)
-{
-#ifdef CONFIG_EVENT_TRACING
-	return module->num_trace_events;
-#else
-	return false;
-#endif
 }
 
 /* With the lock held. */
@@ -81,7 +73,7 @@ static int on_module(struct notifier_block *block, unsigned long state, void *mo
 {
 	struct rubato_arrivals *arrivals = container_of(block, struct rubato_arrivals, notifier);
 
-	if (!has_events(module))
+	if (!((struct module *)module)->num_trace_events)
 		return NOTIFY_DONE;
 	if (state == MODULE_STATE_COMING)
 		on_coming(arrivals);
@@ -124,7 +116,7 @@ static int allocate(struct rubato_trace *trace)
 	/* After the notifiers that add the module's events, and the names of its enums. */
 	arrivals->notifier = (struct notifier_block){ on_module, .priority = INT_MIN };
 	register_module_notifier(&arrivals->notifier);
-	/* Pairs with rubato_arrivals_pending(). */
+	/* Pairs with rubato_arrivals_poll(). */
 	smp_store_release(&trace->arrivals, arrivals);
 	return 0;
 }
@@ -153,12 +145,12 @@ int rubato_arrivals_watch(struct rubato_trace *trace, struct rubato_watch_module
 	return 0;
 }
 
-bool rubato_arrivals_pending(struct rubato_trace *trace)
+__poll_t rubato_arrivals_poll(struct rubato_trace *trace)
 {
 	/* Pairs with allocate(). */
 	const struct rubato_arrivals *arrivals = smp_load_acquire(&trace->arrivals);
 
-	return arrivals && !is_served(arrivals, atomic_read(&arrivals->arrived));
+	return arrivals && !is_served(arrivals, atomic_read(&arrivals->arrived)) ? EPOLLPRI : 0;
 }
 
 void rubato_arrivals_stop(struct rubato_trace *trace)

@@ -10,7 +10,7 @@ int rubato_arrivals_watch(struct rubato_trace *trace, struct rubato_watch_module
 void rubato_arrivals_stop(struct rubato_trace *trace);
 void rubato_arrivals_free(struct rubato_trace *trace);
 
-/* Needs no lock. When it becomes true, trace->fired is woken. */
-bool rubato_arrivals_pending(struct rubato_trace *trace);
+/* Needs no lock. EPOLLPRI while a module waits to be served. */
+__poll_t rubato_arrivals_poll(struct rubato_trace *trace);
 
 #endif

@@ -9,11 +9,11 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
+#include "common/rules.h"
 #include "kmod/bridge/bridged.h"
 #include "kmod/bridge/reaper.h"
 #include "kmod/bridge/repack.h"
-#include "kmod/probes/probe.h"
-#include "kmod/rules/rule.h"
+#include "kmod/core/tracepoint.h"
 
 /* What perf withholds */
 

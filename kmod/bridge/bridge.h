@@ -5,7 +5,6 @@
 #include "common/bridge.h"
 #include "kmod/core/trace.h"
 
-#ifdef CONFIG_PERF_EVENTS
 /* With trace->lock held, or by the trace's last user. Wait between stopping and freeing. */
 int rubato_bridge_prepare(struct rubato_trace *trace);
 int rubato_bridge_enable(struct rubato_trace *trace, const struct rubato_enable_bridge *request);
@@ -22,18 +21,5 @@ void rubato_bridge_look(struct rubato_trace *trace);
 void rubato_bridge_cpu_moves(struct rubato_trace *trace, unsigned int cpu);
 void rubato_bridge_cpu_returned(struct rubato_trace *trace, unsigned int cpu);
 void rubato_bridge_cpu_gone(struct rubato_trace *trace, unsigned int cpu);
-#else
-#define rubato_bridge_prepare(trace) (-EOPNOTSUPP)
-#define rubato_bridge_enable(trace, request) (-EOPNOTSUPP)
-#define rubato_bridge_profile(trace, request) (-EOPNOTSUPP)
-#define rubato_bridge_next(trace, next) (-ENOENT)
-#define rubato_bridge_has(trace, id) false
-#define rubato_bridge_stop(trace) ((void)0)
-#define rubato_bridge_free(trace) ((void)0)
-#define rubato_bridge_look(trace) ((void)0)
-#define rubato_bridge_cpu_moves(trace, cpu) ((void)0)
-#define rubato_bridge_cpu_returned(trace, cpu) ((void)0)
-#define rubato_bridge_cpu_gone(trace, cpu) ((void)0)
-#endif
 
 #endif

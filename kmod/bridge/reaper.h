@@ -20,7 +20,6 @@ void rcu_expedite_gp(void);
 void rcu_unexpedite_gp(void);
 #endif
 
-#ifdef CONFIG_PERF_EVENTS
 /*
  * Disables the counters and takes over the allocated set, to release after rubato_reaper_wake().
  * Their handlers are over after the next grace period.
@@ -28,8 +27,5 @@ void rcu_unexpedite_gp(void);
 void rubato_reaper_take(struct rubato_perf_set *set);
 void rubato_reaper_wake(void);
 void rubato_reaper_wait(void);
-#else
-#define rubato_reaper_wait() ((void)0)
-#endif
 
 #endif

@@ -12,7 +12,7 @@
 #include <linux/uaccess.h>
 
 #include "kmod/bridge/witness.h"
-#include "kmod/time/power.h"
+#include "kmod/core/defer.h"
 
 /* Noting a miss can fire tracepoints. This allows for every context, and ends a recursion. */
 #define DEPTH_MAX 4
@@ -59,7 +59,7 @@ static enum rubato_cause cause_of_miss(const struct rubato_witness *witness,
 /* Recording an event causes two others: the drain's wake-up, and a fault where a stack ends. */
 static bool is_own_doing(const struct trace_event_call *call)
 {
-	if (rubato_power_is_deferring())
+	if (rubato_is_deferring())
 		return true;
 	return pagefault_disabled() && !strcmp(call->tp->name, "page_fault_kernel");
 }
@@ -68,19 +68,17 @@ static void note_miss(const struct rubato_witness *witness, struct rubato_lease 
 {
 	const struct trace_event_call *call = READ_ONCE(witness->call);
 	const struct rubato_event *event = witness->event;
-	const struct rubato_rule *filter = event->filter;
 	struct rubato_stretch miss = { .event = event->id };
 
 	if (!call || rubato_witness_excuses(witness, event))
 		return;
-	if (filter && (filter->flags & RUBATO_RULE_SELECTED_ONLY) &&
-	    !rubato_task_selected(event->trace, current))
+	if (event->selects_tasks && !rubato_task_selected(event->trace, current))
 		return;
 	miss.cause = cause_of_miss(witness, call);
 	if (miss.cause == RUBATO_CAUSE_PERF_BUSY && is_own_doing(call))
 		return;
 	/* Without the fields, nobody can tell whether the filter would have kept it. */
-	miss.counted = !filter || !filter->step_count;
+	miss.counted = !event->tests_fields;
 	rubato_incomplete_note(event->trace, lease, miss);
 }
 

@@ -3,7 +3,7 @@
 #ifndef RUBATO_KMOD_EVENT_H
 #define RUBATO_KMOD_EVENT_H
 
-#include "kmod/rules/match.h"
+#include "kmod/core/ring.h"
 
 /* A record: a fixed part, and then perhaps a string, which gets its NUL on the way. */
 struct rubato_record {
@@ -21,18 +21,66 @@ struct rubato_record {
 bool rubato_records_write(struct rubato_cpu_ring *ring, const struct rubato_record *records,
 			  unsigned int count, const struct task_struct *other, bool switches);
 
+static __always_inline u32 rubato_record_size(const struct rubato_record *record)
+{
+	return record->size + (record->text ? record->text_length + 1 : 0);
+}
+
+static __always_inline u8 *rubato_record_put_payload(u8 *at, const struct rubato_record *record)
+{
+	memcpy(at, record->data, record->size);
+	at += record->size;
+	if (record->text) {
+		memcpy(at, record->text, record->text_length);
+		at += record->text_length;
+		*at++ = '\0';
+	}
+	return at;
+}
+
+static __always_inline bool rubato_records_write_inline(struct rubato_cpu_ring *ring,
+							const struct rubato_record *records,
+							unsigned int count,
+							const struct task_struct *other,
+							bool switches)
+{
+	struct rubato_claim claim = { records->id, rubato_record_size(records), other, switches };
+	struct rubato_slot slot;
+	unsigned int i;
+	u8 *at;
+
+	for (i = 1; i < count; i++)
+		claim.size += RUBATO_SHORT_HEADER + rubato_record_size(&records[i]);
+	if (!rubato_ring_reserve(&ring->ring, &claim, &slot))
+		return false;
+
+	at = rubato_record_put_payload(slot.payload, records);
+	for (i = 1; i < count; i++)
+		at = rubato_record_put_payload(
+			rubato_record_put_short(at, records[i].id, slot.counter), &records[i]);
+	rubato_ring_commit(&ring->ring, &slot);
+	return true;
+}
+
+/* rubato_event_write() for a payload that ends in a string. */
+void rubato_event_write_text(const struct rubato_event *event, const void *data, u32 size,
+			     const char *text, u32 text_max);
+
+/*
+ * The next five functions are in rules/, or in no_rules.c if that is left out. The linker chooses,
+ * because a call through the table of parts would add to the cost of every filtered event.
+ */
+
 /* Once the id has all its rules. */
 void rubato_event_init(struct rubato_event *event, struct rubato_trace *trace, u32 id);
 
 /*
  * These apply the event's rules, and write it on this CPU if the trace is running there. They run
- * in any context, the last with preemption off. It takes attached records, and `regs` for a stack
+ * in any context, the second with preemption off. It takes attached records, and `regs` for a stack
  * to start from, and returns whether the event was written.
  */
 void rubato_event_write(const struct rubato_event *event, const void *data, u32 size,
 			const struct task_struct *other, bool switches);
-void rubato_event_write_text(const struct rubato_event *event, const void *data, u32 size,
-			     const char *text, u32 text_max);
 bool rubato_event_submit(const struct rubato_event *event, const struct rubato_record *records,
 			 unsigned int count, struct pt_regs *regs);
 
@@ -42,6 +90,18 @@ bool rubato_event_submit(const struct rubato_event *event, const struct rubato_r
  */
 void rubato_event_watch(const struct rubato_event *event, const void *data, u32 size,
 			const struct task_struct *other);
+
+/* Runs the trace's selection, and remembers the verdict on this CPU. */
+bool rubato_match_task(struct rubato_trace *trace, const struct task_struct *task);
+
+static __always_inline bool rubato_task_selected(struct rubato_trace *trace,
+						 const struct task_struct *task)
+{
+	/* One word, so that an interrupt cannot tear it: the task's key, with the verdict in bit 0. */
+	u64 verdict = this_cpu_read(trace->cpus->verdict) ^ rubato_host_task_key(task) << 1;
+
+	return likely(verdict <= 1) ? verdict : rubato_match_task(trace, task);
+}
 
 /* True if there is no point in building the payload. */
 static __always_inline bool rubato_event_ignores_task(const struct rubato_event *event)

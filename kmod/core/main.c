@@ -3,17 +3,28 @@
 #include <linux/panic_notifier.h>
 
 #include "common/version.h"
-#include "kmod/bridge/reaper.h"
+#include "kmod/core/defer.h"
 #include "kmod/core/device.h"
 #include "kmod/core/limit.h"
-#include "kmod/core/trace.h"
-#include "kmod/time/counter.h"
-#include "kmod/time/measure.h"
-#include "kmod/time/power.h"
+#include "kmod/core/part.h"
 
 #if !defined(CONFIG_EVENT_TRACING) || !defined(CONFIG_HAVE_SYSCALL_TRACEPOINTS)
 #error "Rubato needs a kernel with CONFIG_EVENT_TRACING, on an architecture that traces syscalls"
 #endif
+
+/* Sources of events come first: they stop before the rules that they use, and time outlasts all. */
+const struct rubato_part *const rubato_parts[] = {
+#ifdef RUBATO_HAS_BRIDGE
+	&rubato_bridge_part,
+#endif
+#ifdef RUBATO_HAS_PROBES
+	&rubato_probes_part,
+#endif
+#ifdef RUBATO_HAS_RULES
+	&rubato_rules_part,
+#endif
+	&rubato_time_part,   NULL,
+};
 
 /*
  * Without kdump, the CPU that panicked goes on taking interrupts. By the time that a hypervisor
@@ -31,8 +42,7 @@ static int __init rubato_init(void)
 {
 	int error;
 
-	rubato_counter_init();
-	rubato_measure_init();
+	rubato_parts_call(init);
 	rubato_limits_init();
 	error = rubato_device_register();
 	if (error)
@@ -48,8 +58,8 @@ static void __exit rubato_exit(void)
 	atomic_notifier_chain_unregister(&panic_notifier_list, &panic_block);
 	rubato_device_unregister();
 	rubato_limits_exit();
-	rubato_reaper_wait();
-	rubato_power_wait();
+	rubato_parts_call(exit);
+	rubato_defer_wait();
 }
 
 module_init(rubato_init);

@@ -7,6 +7,7 @@
 #include "common/payload.h"
 #include "kmod/core/event.h"
 #include "kmod/core/mark.h"
+#include "kmod/rubato.h"
 
 static void write_everywhere(u32 id, const void *data, u32 size, const char *text)
 {

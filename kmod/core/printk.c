@@ -9,6 +9,7 @@
 
 #include "common/log/format.c"
 #include "kmod/core/event.h"
+#include "kmod/rubato.h"
 
 #define RECORD_MAX 640 /* on the stack, in any context */
 #define FILE_MAX 64
@@ -172,8 +173,7 @@ void rubato_vprintk_at(const char *file, unsigned int line, const char *format, 
 		if (!rubato_trace_is_running(trace))
 			continue;
 		wanted = true;
-		/* A filter or trigger may test the message. */
-		as_text |= event->watch || (event->filter && event->filter->reads_strings);
+		as_text |= event->needs_text;
 	}
 	if (wanted)
 		write_message(as_text, file, line, format, arguments);

@@ -12,7 +12,7 @@ union any_request {
 const struct rubato_request_type *rubato_request_find(const struct rubato_request_type *table,
 						      unsigned int command)
 {
-	for (; table->serve; table++)
+	for (; table && table->serve; table++)
 		if (table->command == command)
 			return table;
 	return NULL;

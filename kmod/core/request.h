@@ -13,6 +13,12 @@ struct rubato_request_type {
 	int (*serve)(void *context, void *request);
 };
 
+#define RUBATO_REQUEST(number, type, function, ...)                                                \
+	{                                                                                          \
+		.command = (number), .size = sizeof(struct type), .serve = (function), __VA_ARGS__ \
+	}
+
+/* The table may be NULL. */
 const struct rubato_request_type *rubato_request_find(const struct rubato_request_type *table,
 						      unsigned int command);
 

@@ -7,9 +7,8 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "kmod/core/defer.h"
 #include "kmod/core/ring.h"
-#include "kmod/time/anchor.h"
-#include "kmod/time/power.h"
 
 #include "common/ring.c"
 
@@ -34,7 +33,7 @@ void rubato_cpu_ring_wake(struct rubato_cpu_ring *ring)
 {
 	/* A writer may hold the scheduler's locks. */
 	if (!ring->ring.state.overwrites)
-		rubato_power_defer(&ring->wake);
+		rubato_defer(&ring->wake);
 }
 
 void rubato_host_sealed(struct rubato_ring *ring)
@@ -123,8 +122,11 @@ struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsig
 	init_waitqueue_head(&ring->readers);
 	mutex_init(&ring->lock);
 	raw_spin_lock_init(&ring->untraced);
-	rubato_anchor_init_ring(ring);
-	rubato_measure_init_ring(ring);
+	error = rubato_anchor_init_ring(ring);
+	if (error) {
+		rubato_cpu_ring_free(ring);
+		return ERR_PTR(error);
+	}
 	return ring;
 }
 
@@ -135,6 +137,7 @@ void rubato_cpu_ring_free(struct rubato_cpu_ring *ring)
 	irq_work_sync(&ring->wake);
 	rubato_pages_free(&ring->pages);
 	kvfree(ring->ring.nested);
+	kfree(ring->measured);
 	free_ring(ring);
 }
 

@@ -5,18 +5,35 @@
 
 #include <linux/irq_work.h>
 #include <linux/sched.h>
+#include <linux/timex.h>
 #include <linux/wait.h>
 
 #include "common/ring_write.h"
 #include "kmod/core/trace.h"
-#include "kmod/time/counter.h"
-#include "kmod/time/measure.h"
+
+/*
+ * The architecture's own counter, which probes read inline. The ordered read waits for earlier
+ * instructions, as an anchor must; an event can do without.
+ */
+#if defined(CONFIG_X86_TSC)
+#include <asm/msr.h>
+#include <asm/tsc.h>
+#define rubato_native_read() rdtsc()
+#define rubato_native_read_ordered() rdtsc_ordered()
+#elif defined(CONFIG_ARM_ARCH_TIMER)
+#include <asm/arch_timer.h>
+#include <asm/cputype.h>
+#define rubato_native_read() __arch_counter_get_cntvct_stable()
+#define rubato_native_read_ordered() rubato_native_read()
+#else
+#define rubato_native_read() 0ULL
+#define rubato_native_read_ordered() 0ULL
+#endif
 
 struct rubato_cpu_ring {
 	/* Any CPU raises it to make the next event anchor. */
 	atomic_t generation;
-	/* The counter is the native one, constant and shared: reading it needs no care. */
-	bool steady;
+	bool steady; /* as in its timebase */
 	struct rubato_ring ring;
 
 	struct rubato_trace *trace;
@@ -24,7 +41,7 @@ struct rubato_cpu_ring {
 	int node;
 	struct rubato_pages pages;
 
-	/* Time: see anchor.c. */
+	/* Time: see time/anchor.c. */
 	atomic_t breaks; /* raised when the counter may have stopped or jumped */
 	bool idle;
 	bool changing; /* between a transition's announcement and its end */
@@ -32,7 +49,8 @@ struct rubato_cpu_ring {
 	atomic64_t own_offset;
 	atomic64_t *offset; /* own_offset, or the trace's for a shared counter */
 	struct rubato_anchor parting; /* the CPU's last, while it is offline */
-	struct rubato_measurement measured;
+	u64 measure_at; /* the counter value from which an event reads the meter */
+	struct rubato_measurement *measured; /* freed with the ring */
 
 	u32 restated; /* frequency channel: 1 + the position of the last packet with a restatement */
 	raw_spinlock_t untraced; /* see rubato_cpu_ring_take_turn() */
@@ -44,12 +62,6 @@ struct rubato_cpu_ring {
 	struct mutex lock;
 	struct rubato_cursor cursor;
 };
-
-static inline bool rubato_timebase_is_steady(const struct rubato_trace *trace)
-{
-	return trace->time.counter == &rubato_native_counter &&
-	       (trace->description.counter.properties & RUBATO_COUNTER_SHARED);
-}
 
 struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsigned int cpu,
 					       enum rubato_channel channel);
@@ -73,8 +85,22 @@ static __always_inline struct rubato_cpu_ring *to_cpu_ring(struct rubato_ring *r
 	return container_of(ring, struct rubato_cpu_ring, ring);
 }
 
-/* In anchor.c: rubato_host_counter() for a counter that is not steady. */
+/*
+ * What a ring asks of time/, beside rubato_host_anchor(). These are bound by the linker and not
+ * through the table of parts, since events call some of them and no build is without them.
+ */
+int rubato_anchor_init_ring(struct rubato_cpu_ring *ring);
+/* rubato_host_counter() for a counter that is not steady. */
 bool rubato_counter_read_carefully(struct rubato_cpu_ring *ring, u64 *now);
+/* Notes the time that other CPUs are to use for this ring from now on. */
+void rubato_anchor_part(struct rubato_cpu_ring *ring);
+/* On the ring's CPU, with preemption off. */
+void rubato_measure_with_event(struct rubato_cpu_ring *ring, u64 counter);
+/*
+ * With preemption off. On `cpu` it reports all that is measured up to now, and elsewhere does
+ * nothing. Returns false if it has interrupted a measurement, and so has to be called again.
+ */
+bool rubato_measure_flush(struct rubato_trace *trace, unsigned int cpu);
 
 static __always_inline bool rubato_host_counter(struct rubato_ring *ring, u64 *now, bool steady)
 {
@@ -90,7 +116,7 @@ static __always_inline void rubato_host_slow_path(struct rubato_ring *ring, u64 
 {
 	struct rubato_cpu_ring *host = to_cpu_ring(ring);
 
-	if (unlikely(now >= host->measured.due))
+	if (unlikely(now >= host->measure_at))
 		rubato_measure_with_event(host, now);
 }
 

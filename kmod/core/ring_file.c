@@ -75,10 +75,11 @@ static int count_lost(void *ring, void *request)
 }
 
 static const struct rubato_request_type requests[] = {
-	{ RUBATO_IOC_RING_STATUS, sizeof(struct rubato_ring_status), 0, true, status },
-	{ RUBATO_IOC_RING_RELEASE, sizeof(struct rubato_ring_release), 0, false, release },
-	{ RUBATO_IOC_RING_CUT, sizeof(struct rubato_ring_cut), RUBATO_CUT_CLOSE, true, cut },
-	{ RUBATO_IOC_RING_COUNT_LOST, sizeof(struct rubato_count_lost), 0, false, count_lost },
+	RUBATO_REQUEST(RUBATO_IOC_RING_STATUS, rubato_ring_status, status, .answers = true),
+	RUBATO_REQUEST(RUBATO_IOC_RING_RELEASE, rubato_ring_release, release),
+	RUBATO_REQUEST(RUBATO_IOC_RING_CUT, rubato_ring_cut, cut, .flags = RUBATO_CUT_CLOSE,
+		       .answers = true),
+	RUBATO_REQUEST(RUBATO_IOC_RING_COUNT_LOST, rubato_count_lost, count_lost),
 	{}
 };
 

@@ -7,19 +7,11 @@
 #include <linux/uaccess.h>
 #include <linux/uuid.h>
 
-#include "kmod/bridge/arrival.h"
-#include "kmod/bridge/bridge.h"
+#include "kmod/core/event.h"
+#include "kmod/core/part.h"
 #include "kmod/core/ring.h"
 #include "kmod/core/root.h"
-#include "kmod/probes/probe.h"
-#include "kmod/probes/syscall.h"
-#include "kmod/rules/follow.h"
-#include "kmod/rules/trigger.h"
-#include "kmod/time/anchor.h"
-#include "kmod/time/frequency.h"
-#include "kmod/time/incomplete.h"
-#include "kmod/time/plug.h"
-#include "kmod/time/power.h"
+#include "kmod/core/tracepoint.h"
 
 LIST_HEAD(rubato_traces);
 static DEFINE_MUTEX(traces_lock);
@@ -79,22 +71,12 @@ static void free_trace(struct rubato_trace *trace)
 	rubato_root_free(trace);
 	for (i = 0; i < RUBATO_BLOBS; i++)
 		rubato_pages_free(&trace->blobs[i].pages);
-	rubato_syscalls_free(trace);
-	rubato_probes_free(trace);
-	rubato_arrivals_free(trace);
-	rubato_bridge_free(trace);
-	rubato_triggers_free(trace);
-	rubato_follow_free(trace);
-	rubato_rules_free(trace);
-	rubato_incomplete_free(trace);
-	rubato_scratch_free(&trace->stack_scratch);
+	rubato_parts_call(free, trace);
 	if (trace->cpus)
 		for_each_possible_cpu(cpu)
 			for (i = 0; i < RUBATO_CHANNELS; i++)
 				rubato_cpu_ring_free(rubato_trace_ring(trace, cpu, i));
 	free_percpu(trace->cpus);
-	if (trace->time.counter)
-		rubato_counter_put(trace->time.counter);
 	kfree(trace);
 }
 
@@ -108,58 +90,31 @@ static struct rubato_trace *find(const char *name)
 	return NULL;
 }
 
-/* The machine is watched only while there is a trace, so that an idle module costs nothing. */
-static int watch_machine(void)
-{
-	int error = rubato_power_watch();
-
-	if (error)
-		return error;
-	error = rubato_frequency_watch();
-	if (error)
-		rubato_power_unwatch();
-	return error;
-}
-
 static void delist(struct rubato_trace *trace)
 {
-	rubato_frequency_leave(trace);
-	rubato_power_leave(trace);
+	rubato_parts_call(leave, trace);
 	cpus_read_lock();
 	list_del_rcu(&trace->node);
 	cpus_read_unlock();
-	if (!--trace_count) {
-		rubato_frequency_unwatch();
-		rubato_power_unwatch();
-	}
+	trace_count--;
 }
 
 static int enlist(struct rubato_trace *trace)
 {
-	unsigned int cpu;
 	int error;
 
 	if (find(trace->description.name))
 		return -EEXIST;
 	if (trace_count == RUBATO_TRACES_MAX)
 		return -EMFILE;
-	if (!trace_count) {
-		error = watch_machine();
-		if (error)
-			return error;
-	}
 	trace_count++;
 	cpus_read_lock();
 	list_add_tail_rcu(&trace->node, &rubato_traces);
-	for_each_online_cpu(cpu)
-		rubato_plug_admit(trace, cpu);
 	cpus_read_unlock();
 
-	error = rubato_power_join(trace);
+	error = rubato_parts_ask(join, trace);
 	if (error)
 		delist(trace);
-	else
-		rubato_frequency_join(trace);
 	return error;
 }
 
@@ -189,11 +144,11 @@ struct rubato_trace *rubato_trace_create(struct rubato_trace_description *descri
 	generate_random_uuid(trace->description.uuid);
 
 	trace->cpus = alloc_percpu(struct rubato_trace_cpu);
-	error = trace->cpus ? rubato_timebase_init(trace) : -ENOMEM;
+	error = trace->cpus ? rubato_parts_ask(create, trace) : -ENOMEM;
 	if (!error)
-		error = rubato_incomplete_create(trace);
+		error = add_rings(trace, cpus);
 	if (!error)
-		error = add_rings(trace, cpus) ?: rubato_root_create(trace);
+		error = rubato_root_create(trace);
 	if (error)
 		goto free;
 
@@ -231,16 +186,6 @@ struct rubato_trace *rubato_trace_attach(struct rubato_trace_description *descri
 	return trace;
 }
 
-static void stop_sources(struct rubato_trace *trace)
-{
-	rubato_arrivals_stop(trace);
-	rubato_bridge_stop(trace);
-	rubato_syscalls_stop(trace);
-	rubato_probes_stop(trace);
-	rubato_triggers_stop(trace);
-	rubato_follow_stop(trace);
-}
-
 void rubato_trace_detach(struct rubato_trace *trace)
 {
 	bool persistent;
@@ -255,7 +200,7 @@ void rubato_trace_detach(struct rubato_trace *trace)
 	if (persistent)
 		return;
 
-	stop_sources(trace);
+	rubato_parts_call(stop, trace);
 	rubato_probes_wait();
 	free_trace(trace);
 }
@@ -307,7 +252,7 @@ void rubato_trace_expose(struct rubato_trace *trace, unsigned int cpu, bool runn
 	smp_store_release(&here->direct, ring && ring->steady ? ring : NULL);
 }
 
-static void expose_rings(struct rubato_trace *trace, bool running)
+void rubato_trace_expose_all(struct rubato_trace *trace, bool running)
 {
 	unsigned int cpu;
 
@@ -320,7 +265,7 @@ void rubato_traces_freeze(void)
 	struct rubato_trace *trace;
 
 	rubato_for_each_trace(trace)
-		expose_rings(trace, false);
+		rubato_trace_expose_all(trace, false);
 }
 
 int rubato_trace_set_state(struct rubato_trace *trace, u32 state)
@@ -335,35 +280,23 @@ int rubato_trace_set_state(struct rubato_trace *trace, u32 state)
 	if (old == RUBATO_STATE_STOPPED)
 		return -EBUSY;
 
-	rubato_bridge_look(trace);
-	if (old == RUBATO_STATE_NEW && state != RUBATO_STATE_STOPPED) {
-		error = rubato_syscalls_start(trace);
-		if (error)
-			return error;
-		for (int i = 0; i < ARRAY_SIZE(trace->marks); i++)
-			rubato_event_init(&trace->marks[i], trace, RUBATO_ID_MARK + i);
-	} else if (old != RUBATO_STATE_NEW) {
-		rubato_frequency_report_pause(trace, state != RUBATO_STATE_RUNNING);
-	}
-	if (old == RUBATO_STATE_PAUSED)
-		rubato_triggers_forget(trace);
-	if (state == RUBATO_STATE_STOPPED) {
-		/* The last measurements reach beyond the last events. */
-		expose_rings(trace, false);
-		rubato_measure_finish(trace);
-	}
+	error = rubato_parts_ask(change_state, trace, old, state);
+	if (error)
+		return error;
+	for (int i = 0; old == RUBATO_STATE_NEW && i < ARRAY_SIZE(trace->marks); i++)
+		rubato_event_init(&trace->marks[i], trace, RUBATO_ID_MARK + i);
 
 	/* A new CPU exposes its ring by the state that it finds. */
 	cpus_read_lock();
 	/* Pairs with rubato_trace_is_running(). */
 	smp_store_release(&trace->description.state, state);
 	if (old == RUBATO_STATE_NEW)
-		rubato_frequency_restate(trace);
-	expose_rings(trace, state == RUBATO_STATE_RUNNING);
+		rubato_parts_call(started, trace);
+	rubato_trace_expose_all(trace, state == RUBATO_STATE_RUNNING);
 	cpus_read_unlock();
 
 	if (state == RUBATO_STATE_STOPPED)
-		stop_sources(trace);
+		rubato_parts_call(stop, trace);
 	if (state != RUBATO_STATE_RUNNING && old != RUBATO_STATE_NEW)
 		rubato_probes_wait();
 	return 0;

@@ -24,6 +24,9 @@ struct rubato_event {
 	const struct rubato_rule *watch;
 	struct rubato_trace *trace;
 	bool selected_only; /* nothing needs to see it unless the task is selected */
+	bool selects_tasks; /* it is recorded only if the task is selected */
+	bool tests_fields; /* and only if it passes a filter's steps */
+	bool needs_text; /* a filter or trigger may test its strings */
 	bool needs_payload; /* its rules do more than select tasks */
 };
 
@@ -42,6 +45,7 @@ struct rubato_trace_cpu {
 /* What turning counter values into anchors needs, for all of a trace's rings. */
 struct rubato_timebase {
 	struct rubato_counter *counter;
+	bool steady; /* it is the native one, constant and shared: reading it needs no care */
 	u64 lifetime; /* of an anchor, in counts; for a scaling counter, at its highest rate */
 	u32 clock_step_ns; /* no less than the kernel clock's resolution */
 	u32 reading_ns; /* the least that reading an anchor takes */
@@ -57,9 +61,11 @@ struct rubato_kept_blob {
 struct rubato_trace {
 	struct rubato_trace_cpu __percpu *cpus;
 	pid_t owner; /* whose syscalls are left out; 0 while detached */
+	struct file *file; /* the descriptor that was bound last */
 	struct rubato_trace_description description;
 	struct rubato_timebase time;
 	struct notifier_block transitions; /* has its function only while registered */
+	bool watches_machine;
 	bool watches_idle;
 	bool has_policies; /* RUBATO_IOC_ENABLE_POLICIES */
 	bool takes_every_cpu; /* also those that are plugged in later */
@@ -105,6 +111,10 @@ static inline struct rubato_cpu_ring *rubato_trace_ring(const struct rubato_trac
 	return READ_ONCE(per_cpu_ptr(trace->cpus, cpu)->rings[channel]);
 }
 
+#define rubato_for_each_ring_on(ring, trace, cpu)                      \
+	for (int channel_ = 0; channel_ < RUBATO_CHANNELS; channel_++) \
+		for ((ring) = rubato_trace_ring(trace, cpu, channel_); (ring); (ring) = NULL)
+
 /* If so, all that starting it set up can be seen. Pairs with rubato_trace_set_state(). */
 static inline bool rubato_trace_is_running(const struct rubato_trace *trace)
 {
@@ -126,6 +136,7 @@ int rubato_trace_persist(struct rubato_trace *trace, bool persistent);
 
 /* Lets probes find a CPU's events ring, or not. With the hotplug lock held. */
 void rubato_trace_expose(struct rubato_trace *trace, unsigned int cpu, bool running);
+void rubato_trace_expose_all(struct rubato_trace *trace, bool running);
 
 /* After a panic: no event is recorded any more. */
 void rubato_traces_freeze(void);

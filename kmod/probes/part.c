@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds tracepoints by name, and attaches fast probes to them for a trace. */
+/* The fast probes and the syscalls as a part of the module. */
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
 
+#include "kmod/core/part.h"
 #include "kmod/probes/probe.h"
+#include "kmod/probes/syscall.h"
 
 static bool fast_probes = true;
 module_param(fast_probes, bool, 0444);
@@ -22,69 +24,6 @@ struct enabled_probe {
 	const struct rubato_probe *probe; /* NULL once detached */
 	struct list_head node;
 };
-
-struct search {
-	const char *name;
-	struct tracepoint *found;
-};
-
-static void compare(struct tracepoint *tracepoint, void *data)
-{
-	struct search *search = data;
-
-	if (!search->found && !strcmp(tracepoint->name, search->name))
-		search->found = tracepoint;
-}
-
-/* Most tracepoints are not exported, so none is referred to by its symbol. */
-static struct tracepoint *tracepoint_of(const struct rubato_probe *probe)
-{
-	struct search search = { .name = probe->name };
-
-	if (probe->function)
-		for_each_kernel_tracepoint(compare, &search);
-	return search.found;
-}
-
-int rubato_probe_attach(const struct rubato_probe *probe, void *data)
-{
-	struct tracepoint *tracepoint = tracepoint_of(probe);
-
-	return tracepoint ? tracepoint_probe_register(tracepoint, probe->function, data) : -ENOENT;
-}
-
-void rubato_probe_detach(const struct rubato_probe *probe, void *data)
-{
-	tracepoint_probe_unregister(tracepoint_of(probe), probe->function, data);
-}
-
-int rubato_probe_attach_all(const struct rubato_probe *table, void *data)
-{
-	for (const struct rubato_probe *probe = table; probe->name; probe++) {
-		int error = rubato_probe_attach(probe, data);
-
-		if (error) {
-			while (probe != table)
-				rubato_probe_detach(--probe, data);
-			rubato_probes_wait();
-			return error;
-		}
-	}
-	return 0;
-}
-
-void rubato_probe_detach_all(const struct rubato_probe *table, void *data)
-{
-	for (; table->name; table++)
-		rubato_probe_detach(table, data);
-}
-
-void rubato_probes_wait(void)
-{
-	tracepoint_synchronize_unregister();
-	/* Marks and reports come from outside any tracepoint, with preemption off. */
-	synchronize_rcu();
-}
 
 /* Counts only the probes that fit this kernel. */
 static const struct rubato_probe *probe_at(unsigned int index)
@@ -106,8 +45,9 @@ static const struct rubato_probe *find(const char *name, u32 revision)
 	return probe;
 }
 
-int rubato_probe_describe(struct rubato_probe_info *info)
+static int probe_info(void *unused, void *request)
 {
+	struct rubato_probe_info *info = request;
 	const struct rubato_probe *probe = probe_at(info->index);
 
 	if (!probe)
@@ -117,14 +57,18 @@ int rubato_probe_describe(struct rubato_probe_info *info)
 	return 0;
 }
 
-int rubato_probe_enable(struct rubato_trace *trace, const struct rubato_enable_probe *request)
+static int enable_probe(void *context, void *data)
 {
-	const struct rubato_probe *probe = find(request->name, request->revision);
+	const struct rubato_enable_probe *request = data;
+	struct rubato_trace *trace = context;
+	const struct rubato_probe *probe;
 	struct enabled_probe *enabled;
 	int error;
 
-	if (request->id < RUBATO_ID_FIRST_FREE || request->id >= RUBATO_ID_WIDE)
+	if (request->id < RUBATO_ID_FIRST_FREE || request->id >= RUBATO_ID_WIDE ||
+	    !rubato_is_string(request->name))
 		return -EINVAL;
+	probe = find(request->name, request->revision);
 	if (!probe)
 		return -ENOENT;
 	if (trace->description.state == RUBATO_STATE_STOPPED)
@@ -146,20 +90,49 @@ int rubato_probe_enable(struct rubato_trace *trace, const struct rubato_enable_p
 	return error;
 }
 
-bool rubato_probes_have(const struct rubato_trace *trace, u32 id)
+static int enable_syscall(void *trace, void *request)
+{
+	const struct rubato_enable_syscall *enable = request;
+
+	if (memchr_inv(enable->reserved, 0, sizeof(enable->reserved)))
+		return -E2BIG;
+	return rubato_syscall_enable(trace, enable);
+}
+
+static const struct rubato_request_type module_requests[] = {
+	RUBATO_REQUEST(RUBATO_IOC_PROBE_INFO, rubato_probe_info, probe_info, .answers = true),
+	{},
+};
+
+static const struct rubato_request_type trace_requests[] = {
+	RUBATO_REQUEST(RUBATO_IOC_ENABLE_PROBE, rubato_enable_probe, enable_probe),
+	RUBATO_REQUEST(RUBATO_IOC_ENABLE_SYSCALL, rubato_enable_syscall, enable_syscall,
+		       .flags = RUBATO_SYSCALL_NUMBERED),
+	{},
+};
+
+static int change_state(struct rubato_trace *trace, u32 old, u32 new)
+{
+	if (old != RUBATO_STATE_NEW || new == RUBATO_STATE_STOPPED)
+		return 0;
+	return rubato_syscalls_start(trace);
+}
+
+static bool uses_id(const struct rubato_trace *trace, u32 id)
 {
 	const struct enabled_probe *enabled;
 
 	list_for_each_entry(enabled, &trace->probes, node)
 		if (enabled->event.id == id)
 			return true;
-	return false;
+	return trace->description.state != RUBATO_STATE_NEW && rubato_syscalls_have(trace, id);
 }
 
-void rubato_probes_stop(struct rubato_trace *trace)
+static void stop(struct rubato_trace *trace)
 {
 	struct enabled_probe *enabled;
 
+	rubato_syscalls_stop(trace);
 	list_for_each_entry(enabled, &trace->probes, node) {
 		if (enabled->probe)
 			rubato_probe_detach(enabled->probe, &enabled->event);
@@ -167,10 +140,21 @@ void rubato_probes_stop(struct rubato_trace *trace)
 	}
 }
 
-void rubato_probes_free(struct rubato_trace *trace)
+static void free_trace(struct rubato_trace *trace)
 {
 	struct enabled_probe *enabled, *next;
 
+	rubato_syscalls_free(trace);
 	list_for_each_entry_safe(enabled, next, &trace->probes, node)
 		kfree(enabled);
 }
+
+const struct rubato_part rubato_probes_part = {
+	.features = rubato_syscalls_features,
+	.module_requests = module_requests,
+	.trace_requests = trace_requests,
+	.change_state = change_state,
+	.stop = stop,
+	.free = free_trace,
+	.uses_id = uses_id,
+};

@@ -4,7 +4,7 @@
 #include <linux/slab.h>
 #include <trace/events/sched.h>
 
-#include "kmod/probes/probe.h"
+#include "kmod/core/tracepoint.h"
 #include "kmod/rules/follow.h"
 
 static void on_fork(void *data, struct task_struct *parent, struct task_struct *child)

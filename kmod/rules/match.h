@@ -3,7 +3,7 @@
 #ifndef RUBATO_KMOD_MATCH_H
 #define RUBATO_KMOD_MATCH_H
 
-#include "kmod/core/ring.h"
+#include "kmod/core/event.h"
 #include "kmod/rules/rule.h"
 
 /* An event before it is written. The payload is `data`, and then `text` if there is one. */
@@ -27,17 +27,6 @@ bool rubato_match_value(const struct rubato_rule *rule, const struct rubato_oper
 			const struct rubato_subject *subject, u64 *value);
 bool rubato_match_step(const struct rubato_rule *rule, const struct rubato_step *step,
 		       const struct rubato_subject *subject);
-/* Runs the trace's selection, and remembers the verdict on this CPU. */
-bool rubato_match_task(struct rubato_trace *trace, const struct task_struct *task);
-
-static __always_inline bool rubato_task_selected(struct rubato_trace *trace,
-						 const struct task_struct *task)
-{
-	/* One word, so that an interrupt cannot tear it: the task's key, with the verdict in bit 0. */
-	u64 verdict = this_cpu_read(trace->cpus->verdict) ^ rubato_host_task_key(task) << 1;
-
-	return likely(verdict <= 1) ? verdict : rubato_match_task(trace, task);
-}
 
 static __always_inline u64 rubato_match_load(const u8 *at, const struct rubato_operand *operand)
 {

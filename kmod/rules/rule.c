@@ -4,9 +4,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "kmod/bridge/bridge.h"
-#include "kmod/probes/probe.h"
-#include "kmod/probes/syscall.h"
+#include "kmod/core/part.h"
 #include "kmod/rules/rule.h"
 #include "kmod/rules/stack.h"
 #include "kmod/rules/trigger.h"
@@ -144,11 +142,9 @@ static bool too_late(const struct rubato_trace *trace, const struct rubato_add_r
 
 	if (request->action == RUBATO_ACTION_SELECT)
 		return state != RUBATO_STATE_NEW;
-	if (state != RUBATO_STATE_NEW &&
-	    (request->id < RUBATO_ID_FIRST_FREE || rubato_syscalls_have(trace, request->id)))
+	if (state != RUBATO_STATE_NEW && request->id < RUBATO_ID_FIRST_FREE)
 		return true;
-	return state == RUBATO_STATE_STOPPED || rubato_probes_have(trace, request->id) ||
-	       rubato_bridge_has(trace, request->id);
+	return state == RUBATO_STATE_STOPPED || rubato_parts_ask(uses_id, trace, request->id);
 }
 
 int rubato_rule_add(struct rubato_trace *trace, const struct rubato_add_rule *request)

@@ -5,9 +5,10 @@
 #include <linux/slab.h>
 #include <trace/events/error_report.h>
 
-#include "kmod/probes/probe.h"
+#include "common/payload.h"
+#include "kmod/core/defer.h"
+#include "kmod/core/tracepoint.h"
 #include "kmod/rules/trigger.h"
-#include "kmod/time/power.h"
 
 /*
  * An open span. Its two ends are ordered by whatever orders the events themselves, such as a
@@ -89,7 +90,7 @@ static noinline void fire(struct rubato_triggers *triggers, u8 trigger, u32 id, 
 	last->trigger = trigger;
 	/* Pairs with the acquire in settled_state(). */
 	atomic_set_release(&triggers->state, FIRED);
-	rubato_power_defer(&triggers->wake);
+	rubato_defer(&triggers->wake);
 }
 
 void rubato_triggers_wake(struct rubato_trace *trace)
@@ -98,7 +99,7 @@ void rubato_triggers_wake(struct rubato_trace *trace)
 	struct rubato_triggers *triggers = smp_load_acquire(&trace->triggers);
 
 	if (triggers)
-		rubato_power_defer(&triggers->wake);
+		rubato_defer(&triggers->wake);
 }
 
 /* Spans */
@@ -158,7 +159,7 @@ static __always_inline void end_span(struct rubato_triggers *triggers,
 	s64 elapsed;
 
 	/* Every open span is forgotten before this turns false again. */
-	if (unlikely(rubato_power_suspending()))
+	if (unlikely(rubato_defer_is_held()))
 		return;
 	smp_rmb(); /* Pairs with begin_span(), and with the end of a suspend. */
 	if (READ_ONCE(span->tag) != tag)
@@ -318,11 +319,11 @@ static int allocate(struct rubato_trace *trace)
 	if (!triggers)
 		return -ENOMEM;
 	triggers->trace = trace;
-	triggers->steady = rubato_timebase_is_steady(trace) && counter->max_hz >= USEC_PER_SEC;
+	triggers->steady = trace->time.steady && counter->max_hz >= USEC_PER_SEC;
 	triggers->mult = div64_u64((u64)NSEC_PER_SEC << MULT_SHIFT,
 				   triggers->steady ? counter->max_hz : NSEC_PER_SEC);
 	init_irq_work(&triggers->wake, wake_owner);
-	/* Pairs with rubato_trigger_poll() and rubato_triggers_wake(), which hold no lock. */
+	/* Pairs with rubato_triggers_poll() and rubato_triggers_wake(), which hold no lock. */
 	smp_store_release(&trace->triggers, triggers);
 	return 0;
 }
@@ -378,8 +379,10 @@ int rubato_trigger_arm(struct rubato_trace *trace, const struct rubato_arm *arm)
 		return -EINVAL;
 	if (trace->description.state == RUBATO_STATE_STOPPED)
 		return -EBUSY;
-	error = allocate(trace) ?:
-				  watch_oopses(trace->triggers, arm->request.flags & RUBATO_ARM_OOPS);
+	error = allocate(trace);
+	if (error)
+		return error;
+	error = watch_oopses(trace->triggers, arm->request.flags & RUBATO_ARM_OOPS);
 	if (error)
 		return error;
 
@@ -415,13 +418,11 @@ void rubato_trigger_status(struct rubato_trace *trace, struct rubato_trigger_sta
 	*status = answer;
 }
 
-__poll_t rubato_trigger_poll(struct rubato_trace *trace, struct file *file, poll_table *wait)
+__poll_t rubato_triggers_poll(struct rubato_trace *trace)
 {
-	struct rubato_triggers *triggers;
+	/* Pairs with allocate(). */
+	struct rubato_triggers *triggers = smp_load_acquire(&trace->triggers);
 
-	/* The queue's lock orders this against wake_owner(). */
-	poll_wait(file, &trace->fired, wait);
-	triggers = smp_load_acquire(&trace->triggers);
 	return triggers && atomic_read(&triggers->state) == FIRED ? EPOLLIN | EPOLLRDNORM : 0;
 }
 

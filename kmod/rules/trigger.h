@@ -13,7 +13,7 @@ void rubato_trigger_status(struct rubato_trace *trace, struct rubato_trigger_sta
 void rubato_triggers_stop(struct rubato_trace *trace);
 void rubato_triggers_free(struct rubato_trace *trace);
 
-__poll_t rubato_trigger_poll(struct rubato_trace *trace, struct file *file, poll_table *wait);
+__poll_t rubato_triggers_poll(struct rubato_trace *trace);
 /* After a pause or a suspend, which would count towards the open spans. In any context. */
 void rubato_triggers_forget(struct rubato_trace *trace);
 /* Makes whoever polls look again. With preemption off. */

@@ -5,6 +5,7 @@
 
 #include "kmod/time/anchor.h"
 #include "kmod/time/frequency.h"
+#include "kmod/time/measure.h"
 #include "kmod/time/power.h"
 
 #define CONSTANT_LIFETIME_MS 10
@@ -94,8 +95,8 @@ static void read_frequency(struct rubato_cpu_ring *ring, struct rubato_reading *
 		if (anchor->khz && READ_ONCE(ring->trace->transitions.notifier_call) &&
 		    !READ_ONCE(ring->changing))
 			anchor->flags |= RUBATO_ANCHOR_FIRM;
-	} else if (ring->measured.khz) {
-		anchor->khz = ring->measured.khz;
+	} else if (ring->measured->khz) {
+		anchor->khz = ring->measured->khz;
 		anchor->flags |= RUBATO_ANCHOR_MEASURED;
 	} else {
 		anchor->khz = rubato_frequency_known(ring->trace, ring->cpu);
@@ -204,6 +205,8 @@ int rubato_timebase_init(struct rubato_trace *trace)
 	if (IS_ERR(counter))
 		return PTR_ERR(counter);
 	time->counter = counter;
+	time->steady = counter == &rubato_native_counter &&
+		       (description->properties & RUBATO_COUNTER_SHARED);
 	time->lifetime = div_u64(description->max_hz, MSEC_PER_SEC) *
 			 (scales ? SCALING_LIFETIME_MS : CONSTANT_LIFETIME_MS);
 	time->clock_step_ns = measure_clock_step();
@@ -212,13 +215,13 @@ int rubato_timebase_init(struct rubato_trace *trace)
 }
 
 /* Until its CPU has been online, a ring can only borrow the time from the CPU that makes it. */
-void rubato_anchor_init_ring(struct rubato_cpu_ring *ring)
+int rubato_anchor_init_ring(struct rubato_cpu_ring *ring)
 {
 	bool shared = properties(ring)->properties & RUBATO_COUNTER_SHARED;
 	struct rubato_timebase *time = &ring->trace->time;
 	struct rubato_reading reading = {};
 
-	ring->steady = rubato_timebase_is_steady(ring->trace);
+	ring->steady = time->steady;
 	ring->offset = shared ? &time->offset : &ring->own_offset;
 
 	preempt_disable();
@@ -232,4 +235,5 @@ void rubato_anchor_init_ring(struct rubato_cpu_ring *ring)
 		ring->parting.counter = 0;
 	ring->extended = ring->parting.counter;
 	atomic_set(&ring->breaks, !ring->parting.counter);
+	return rubato_measure_init_ring(ring);
 }

@@ -2,11 +2,10 @@
 #ifndef RUBATO_KMOD_ANCHOR_H
 #define RUBATO_KMOD_ANCHOR_H
 
-#include "kmod/core/ring.h"
+#include "kmod/time/counter.h"
 
 /* Takes the counter that the trace's description names. */
 int rubato_timebase_init(struct rubato_trace *trace);
-void rubato_anchor_init_ring(struct rubato_cpu_ring *ring);
 
 /* From any CPU: the ring's next event must anchor. */
 static inline void rubato_anchor_expire(struct rubato_cpu_ring *ring)
@@ -25,8 +24,6 @@ static inline void rubato_anchor_break(struct rubato_cpu_ring *ring)
 	rubato_anchor_expire(ring);
 }
 
-/* Notes the time that other CPUs are to use for this ring from now on. */
-void rubato_anchor_part(struct rubato_cpu_ring *ring);
 /* On the ring's CPU, before its counter stops. Returns the time of that. */
 struct rubato_anchor rubato_anchor_settle(struct rubato_cpu_ring *ring);
 

@@ -12,6 +12,7 @@
 #include "common/payload.h"
 #include "kmod/core/ring.h"
 #include "kmod/time/frequency.h"
+#include "kmod/time/measure.h"
 
 /* So many go into a snapshot however deep the debt is. */
 #define FLUSHED_MIN 16
@@ -38,7 +39,7 @@ static s64 credit_limit(const struct rubato_cpu_ring *ring)
 
 static void earn(struct rubato_cpu_ring *ring)
 {
-	struct rubato_backlog *backlog = &ring->measured.backlog;
+	struct rubato_backlog *backlog = &ring->measured->backlog;
 	u32 head = READ_ONCE(ring->ring.state.head);
 	s64 earned = (s64)(head - backlog->head) * (frequency_ring_size(ring) / 4);
 
@@ -87,7 +88,7 @@ static void report_oldest(struct rubato_cpu_ring *ring)
 {
 	struct rubato_cpu_ring *frequency = rubato_trace_ring(ring->trace, ring->cpu,
 							      RUBATO_CHANNEL_FREQUENCY);
-	struct rubato_backlog *backlog = &ring->measured.backlog;
+	struct rubato_backlog *backlog = &ring->measured->backlog;
 	struct rubato_reckoning oldest = take_oldest(backlog);
 	u32 head = READ_ONCE(frequency->ring.state.head);
 
@@ -97,12 +98,12 @@ static void report_oldest(struct rubato_cpu_ring *ring)
 
 void rubato_backlog_init(struct rubato_cpu_ring *ring)
 {
-	ring->measured.backlog.credit = credit_limit(ring);
+	ring->measured->backlog.credit = credit_limit(ring);
 }
 
 void rubato_backlog_add(struct rubato_cpu_ring *ring, const struct rubato_reckoning *reckoning)
 {
-	struct rubato_backlog *backlog = &ring->measured.backlog;
+	struct rubato_backlog *backlog = &ring->measured->backlog;
 
 	if (!ring->ring.state.overwrites) {
 		report(ring, reckoning);
@@ -118,7 +119,7 @@ void rubato_backlog_add(struct rubato_cpu_ring *ring, const struct rubato_reckon
 
 void rubato_backlog_flush(struct rubato_cpu_ring *ring)
 {
-	struct rubato_backlog *backlog = &ring->measured.backlog;
+	struct rubato_backlog *backlog = &ring->measured->backlog;
 
 	earn(ring);
 	while (backlog->count > FLUSHED_MIN &&

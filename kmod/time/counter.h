@@ -3,29 +3,10 @@
 #define RUBATO_KMOD_COUNTER_H
 
 #include <linux/timekeeping.h>
-#include <linux/timex.h>
 
 #include "common/abi.h"
+#include "kmod/core/ring.h"
 #include "kmod/rubato.h"
-
-/*
- * The architecture's own counter, which probes read inline. The ordered read waits for earlier
- * instructions, as an anchor must; an event can do without.
- */
-#if defined(CONFIG_X86_TSC)
-#include <asm/msr.h>
-#include <asm/tsc.h>
-#define rubato_native_read() rdtsc()
-#define rubato_native_read_ordered() rdtsc_ordered()
-#elif defined(CONFIG_ARM_ARCH_TIMER)
-#include <asm/arch_timer.h>
-#include <asm/cputype.h>
-#define rubato_native_read() __arch_counter_get_cntvct_stable()
-#define rubato_native_read_ordered() rubato_native_read()
-#else
-#define rubato_native_read() 0ULL
-#define rubato_native_read_ordered() 0ULL
-#endif
 
 extern struct rubato_counter rubato_native_counter;
 extern struct rubato_counter rubato_clock_counter;

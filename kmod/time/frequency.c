@@ -4,10 +4,14 @@
 #include <linux/pvclock_gtod.h>
 #include <trace/events/power.h>
 
-#include "kmod/probes/probe.h"
+#include "common/payload.h"
+#include "kmod/core/defer.h"
+#include "kmod/core/event.h"
+#include "kmod/core/tracepoint.h"
 #include "kmod/time/anchor.h"
 #include "kmod/time/frequency.h"
 #include "kmod/time/incomplete.h"
+#include "kmod/time/measure.h"
 #include "kmod/time/policy.h"
 #include "kmod/time/power.h"
 
@@ -360,7 +364,7 @@ static struct irq_work wall_clock_work = IRQ_WORK_INIT(on_clock_set);
 static int on_timekeeping(struct notifier_block *block, unsigned long was_set, void *timekeeper)
 {
 	if (was_set)
-		rubato_power_defer(&wall_clock_work);
+		rubato_defer(&wall_clock_work);
 	return NOTIFY_OK;
 }
 

@@ -9,11 +9,15 @@
  */
 #include <linux/hrtimer.h>
 #include <linux/module.h>
+#include <linux/slab.h>
 #include <trace/events/power.h>
 #include <trace/events/timer.h>
 
-#include "kmod/probes/probe.h"
+#include "kmod/core/ring.h"
+#include "kmod/core/tracepoint.h"
+#include "kmod/rubato.h"
 #include "kmod/time/frequency.h"
+#include "kmod/time/measure.h"
 #include "kmod/time/power.h"
 
 #define PIECE_MIN_NS (500 * NSEC_PER_USEC)
@@ -56,10 +60,14 @@ static const struct rubato_meter *current_meter(void)
 	return smp_load_acquire(&registered) ?: builtin;
 }
 
-void rubato_measure_init_ring(struct rubato_cpu_ring *ring)
+int rubato_measure_init_ring(struct rubato_cpu_ring *ring)
 {
-	ring->measured.due = ring->ring.has_tasks ? 0 : U64_MAX;
+	ring->measured = kzalloc_node(sizeof(*ring->measured), GFP_KERNEL, ring->node);
+	if (!ring->measured)
+		return -ENOMEM;
+	ring->measure_at = ring->ring.has_tasks ? 0 : U64_MAX;
 	rubato_backlog_init(ring);
+	return 0;
 }
 
 bool rubato_measure_covers(const struct rubato_trace *trace, unsigned int cpu)
@@ -71,7 +79,7 @@ bool rubato_measure_covers(const struct rubato_trace *trace, unsigned int cpu)
 
 static void end_run(struct rubato_cpu_ring *ring)
 {
-	struct rubato_reckoning *run = &ring->measured.run;
+	struct rubato_reckoning *run = &ring->measured->run;
 
 	if (run->time)
 		rubato_backlog_add(ring, run);
@@ -103,7 +111,7 @@ static bool is_sleep(const struct rubato_measurement *measured,
 
 static void add_piece(struct rubato_cpu_ring *ring, const struct rubato_reckoning *piece)
 {
-	struct rubato_measurement *measured = &ring->measured;
+	struct rubato_measurement *measured = ring->measured;
 	bool sleeps = is_sleep(measured, piece);
 	u32 khz = rubato_reckoning_khz(piece);
 
@@ -140,15 +148,15 @@ static bool reckon(const struct rubato_measurement *last, u64 now, u64 actual, u
 static void forget(struct rubato_cpu_ring *ring)
 {
 	end_run(ring);
-	ring->measured.meter = NULL;
-	ring->measured.khz = 0;
+	ring->measured->meter = NULL;
+	ring->measured->khz = 0;
 }
 
 /* Reads the meter, unless the last reading is younger than `gap_ns`. */
 static void read_meter(struct rubato_cpu_ring *ring, s64 gap_ns, bool at_idle)
 {
 	const struct rubato_meter *meter = current_meter();
-	struct rubato_measurement *last = &ring->measured;
+	struct rubato_measurement *last = ring->measured;
 	struct rubato_reckoning piece;
 	u64 now, actual, reference;
 
@@ -177,18 +185,18 @@ static void read_meter(struct rubato_cpu_ring *ring, s64 gap_ns, bool at_idle)
 /* False if this has interrupted a measurement. */
 static bool begin(struct rubato_cpu_ring *ring)
 {
-	return !cmpxchg_local(&ring->measured.busy, 0, 1);
+	return !cmpxchg_local(&ring->measured->busy, 0, 1);
 }
 
 static void end(struct rubato_cpu_ring *ring)
 {
 	barrier();
-	WRITE_ONCE(ring->measured.busy, 0);
+	WRITE_ONCE(ring->measured->busy, 0);
 }
 
 static void measure(struct rubato_cpu_ring *ring, bool enters_idle)
 {
-	const struct rubato_measurement *last = &ring->measured;
+	const struct rubato_measurement *last = ring->measured;
 	bool ends_burst;
 
 	if (!begin(ring))
@@ -201,8 +209,7 @@ static void measure(struct rubato_cpu_ring *ring, bool enters_idle)
 
 void rubato_measure_with_event(struct rubato_cpu_ring *ring, u64 counter)
 {
-	ring->measured.due = counter +
-			     div_u64(ring->trace->description.counter.max_hz, MSEC_PER_SEC);
+	ring->measure_at = counter + div_u64(ring->trace->description.counter.max_hz, MSEC_PER_SEC);
 	measure(ring, false);
 }
 
@@ -252,7 +259,7 @@ void rubato_measure_finish(struct rubato_trace *trace)
 		struct rubato_cpu_ring *ring = rubato_trace_ring(trace, cpu, RUBATO_CHANNEL_EVENTS);
 		struct flush_call call = { trace };
 
-		if (!ring || !READ_ONCE(ring->measured.time))
+		if (!ring || !READ_ONCE(ring->measured->time))
 			continue;
 		while (!smp_call_function_single(cpu, flush_here, &call, true) && !call.done)
 			cond_resched();

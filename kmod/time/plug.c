@@ -38,7 +38,8 @@ void rubato_plug_admit(struct rubato_trace *trace, unsigned int cpu)
 	struct rubato_stretch doubt = { .cpu = cpu, .cause = RUBATO_CAUSE_NO_BUFFER };
 	int error;
 
-	if (there->rings[RUBATO_CHANNEL_EVENTS] || trace->description.state == RUBATO_STATE_STOPPED)
+	if (there->rings[RUBATO_CHANNEL_EVENTS] || there->refused ||
+	    trace->description.state == RUBATO_STATE_STOPPED)
 		return;
 	error = add_ring(trace, cpu, RUBATO_CHANNEL_FREQUENCY);
 	if (!error && trace->takes_every_cpu)
@@ -58,19 +59,4 @@ void rubato_plug_gone(struct rubato_trace *trace, unsigned int cpu)
 	if (there->refused)
 		rubato_incomplete_release(trace, RUBATO_CAUSE_NO_BUFFER, false);
 	there->refused = false;
-}
-
-bool rubato_plug_pending(const struct rubato_trace *trace)
-{
-	unsigned int cpu;
-
-	for_each_possible_cpu(cpu)
-		if (READ_ONCE(per_cpu_ptr(trace->cpus, cpu)->unopened))
-			return true;
-	return false;
-}
-
-void rubato_plug_found(struct rubato_trace *trace, unsigned int cpu, unsigned int channel)
-{
-	clear_bit(channel, &per_cpu_ptr(trace->cpus, cpu)->unopened);
 }

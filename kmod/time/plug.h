@@ -11,8 +11,4 @@
 void rubato_plug_admit(struct rubato_trace *trace, unsigned int cpu);
 void rubato_plug_gone(struct rubato_trace *trace, unsigned int cpu);
 
-/* Whether there is such a ring that no owner has asked for yet. */
-bool rubato_plug_pending(const struct rubato_trace *trace);
-void rubato_plug_found(struct rubato_trace *trace, unsigned int cpu, unsigned int channel);
-
 #endif

@@ -2,8 +2,6 @@
 #ifndef RUBATO_KMOD_POWER_H
 #define RUBATO_KMOD_POWER_H
 
-#include <linux/irq_work.h>
-
 #include "kmod/core/trace.h"
 
 /* While there is any trace. */
@@ -18,18 +16,5 @@ void rubato_power_leave(struct rubato_trace *trace);
 bool rubato_power_online(unsigned int cpu);
 /* True while the kernel's clocks may be stopped for a suspend. */
 bool rubato_power_frozen(void);
-/* True around every kind of sleep, also one in which the clocks run on. */
-bool rubato_power_suspending(void);
-
-/*
- * The module's only way to irq_work_queue(), with preemption off. It drops the work where suspend
- * or hotplug would strand it, and on a CPU that is not traced, so power.c has to make up for each
- * user afterwards.
- */
-void rubato_power_defer(struct irq_work *work);
-/* True for a tracepoint that this causes. */
-bool rubato_power_is_deferring(void);
-/* Before the module goes. */
-void rubato_power_wait(void);
 
 #endif

@@ -105,10 +105,10 @@ def _sources(name):
 
 
 @functools.cache
-def module(kernel, name, sparse=False):
-    """Builds rubato.ko, or tests/modules/NAME.c, and returns the module's path."""
-    out = BUILD / "modules" / kernel.release / name
-    arguments = []
+def module(kernel, name, sparse=False, without=()):
+    """Builds rubato.ko, perhaps without some parts, or tests/modules/NAME.c. Returns its path."""
+    out = BUILD / "modules" / kernel.release / (f"{name}-in-part" if without else name)
+    arguments = [f"RUBATO_{part.upper()}=n" for part in without]
     if kernel.arch != HOST:
         arch = ARCHES[kernel.arch]
         arguments += [f"ARCH={arch.kbuild}", f"CROSS_COMPILE={arch.triplet}-", "CONFIG_DEBUG_INFO="]

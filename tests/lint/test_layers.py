@@ -28,6 +28,13 @@ USER_SPACE = """
     daemon/control
     daemon/rubatod daemon/cli
 """
+KERNEL = """
+    common
+    kmod
+    kmod/core
+    kmod/time
+    kmod/probes kmod/bridge kmod/rules
+"""
 
 
 def includes(*tops):
@@ -69,7 +76,11 @@ def test_user_space_uses_only_the_layers_above():
     assert against_the_order(USER_SPACE, includes("common", "consumer", "daemon")) == []
 
 
-@pytest.mark.parametrize("top", ["common", "consumer", "daemon"])
+def test_the_module_uses_only_the_layers_above():
+    assert against_the_order(KERNEL, includes("kmod")) == []
+
+
+@pytest.mark.parametrize("top", ["common", "kmod", "consumer", "daemon"])
 def test_no_folders_use_each_other(top):
     assert circle(includes(top)) == []
 

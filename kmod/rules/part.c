@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Filters, stacks and triggers as a part of the module. */
+#include "kmod/core/part.h"
+#include "kmod/rules/follow.h"
+#include "kmod/rules/stack.h"
+#include "kmod/rules/trigger.h"
+
+static int name_address(void *unused, void *request)
+{
+	return rubato_stack_name_address(request);
+}
+
+static const struct rubato_request_type module_requests[] = {
+	RUBATO_REQUEST(RUBATO_IOC_NAME_ADDRESS, rubato_name_address, name_address),
+	{},
+};
+
+static int add_rule(void *trace, void *request)
+{
+	return rubato_rule_add(trace, request);
+}
+
+static int follow(void *trace, void *request)
+{
+	const struct rubato_follow *follow = request;
+
+	return follow->reserved ? -E2BIG : rubato_follow(trace, follow->pid);
+}
+
+static int arm(void *trace, void *request)
+{
+	const struct rubato_arm *arm = request;
+
+	return arm->reserved ? -E2BIG : rubato_trigger_arm(trace, arm);
+}
+
+static int trigger_status(void *trace, void *request)
+{
+	rubato_trigger_status(trace, request);
+	return 0;
+}
+
+#define RULE_FLAGS (RUBATO_RULE_SELECTED_ONLY | RUBATO_RULE_STACKS | RUBATO_RULE_KEEP_EARLIER)
+
+static const struct rubato_request_type trace_requests[] = {
+	RUBATO_REQUEST(RUBATO_IOC_ADD_RULE, rubato_add_rule, add_rule, .flags = RULE_FLAGS),
+	RUBATO_REQUEST(RUBATO_IOC_FOLLOW, rubato_follow, follow),
+	RUBATO_REQUEST(RUBATO_IOC_ARM, rubato_arm, arm, .flags = RUBATO_ARM_OOPS),
+	RUBATO_REQUEST(RUBATO_IOC_TRIGGER_STATUS, rubato_trigger_status, trigger_status,
+		       .answers = true),
+	{},
+};
+
+static u64 features(void)
+{
+	return RUBATO_FEATURE_RULES;
+}
+
+static int change_state(struct rubato_trace *trace, u32 old, u32 new)
+{
+	if (old == RUBATO_STATE_PAUSED)
+		rubato_triggers_forget(trace);
+	return 0;
+}
+
+static void stop(struct rubato_trace *trace)
+{
+	rubato_triggers_stop(trace);
+	rubato_follow_stop(trace);
+}
+
+static void free_trace(struct rubato_trace *trace)
+{
+	rubato_triggers_free(trace);
+	rubato_follow_free(trace);
+	rubato_rules_free(trace);
+	rubato_scratch_free(&trace->stack_scratch);
+}
+
+const struct rubato_part rubato_rules_part = {
+	.features = features,
+	.module_requests = module_requests,
+	.trace_requests = trace_requests,
+	.change_state = change_state,
+	.stop = stop,
+	.free = free_trace,
+	.poll = rubato_triggers_poll,
+	.catch_up = rubato_triggers_wake,
+	.resumed = rubato_triggers_forget,
+};
