@@ -84,6 +84,12 @@ enum rubato_action {
 	RUBATO_ACTION_SPAN_END /* ends the span whether it passes or not, and fires if it does */
 };
 
+/*
+ * Marks are paired by key[0] in a way of their own. SPAN_BEGIN sees only those that begin, and the
+ * other two only those that end. An end closes its thread's latest beginning, or if there is none,
+ * any thread's oldest. A beginning that does not pass is paired all the same, and never fires.
+ */
+
 /* FILTER: also leave out events of tasks that are not selected, at the least cost. */
 #define RUBATO_RULE_SELECTED_ONLY (1U << 0)
 /* FILTER: attach the stacks to what is recorded. */

@@ -175,7 +175,7 @@ int rubato_rule_add(struct rubato_trace *trace, const struct rubato_add_rule *re
 	if (!error && (rule->flags & RUBATO_RULE_STACKS))
 		error = rubato_stacks_prepare(trace);
 	if (!error && rule->action >= RUBATO_ACTION_FIRE)
-		error = rubato_trigger_prepare(trace, rule);
+		error = rubato_trigger_prepare(trace, rule, request->id);
 	if (error) {
 		kfree(rule);
 		return error;

@@ -16,6 +16,7 @@ struct rubato_span;
 struct rubato_rule {
 	struct rubato_rule *next;
 	struct rubato_span *spans; /* its trigger's table, for the span actions */
+	struct rubato_marks *marks; /* in its place, if the event is a mark */
 	u64 too_short; /* SPAN_END: a span of fewer counts cannot pass */
 	/* The least payload in which the steps' operands, or the span's key, are plain loads. */
 	u32 plain_steps;

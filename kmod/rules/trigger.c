@@ -8,6 +8,7 @@
 #include "common/payload.h"
 #include "kmod/core/defer.h"
 #include "kmod/core/tracepoint.h"
+#include "kmod/rules/marks.h"
 #include "kmod/rules/trigger.h"
 
 /*
@@ -44,6 +45,7 @@ struct rubato_triggers {
 	struct irq_work wake;
 	struct notifier_block oops; /* has its function only while registered */
 	struct rubato_span *spans[RUBATO_TRIGGERS_MAX];
+	struct rubato_marks *marks[RUBATO_TRIGGERS_MAX];
 };
 
 #define MULT_SHIFT 20
@@ -150,13 +152,24 @@ static __always_inline void begin_span(struct rubato_triggers *triggers,
 	open_span(span, tag, notes, span_clock(triggers));
 }
 
+static __always_inline void judge_span(struct rubato_triggers *triggers,
+				       const struct rubato_rule *rule,
+				       const struct rubato_subject *subject, u64 begin, u32 notes)
+{
+	struct rubato_span_values values = { .notes = notes };
+	s64 elapsed = span_clock(triggers) - begin;
+
+	values.duration_ns = mul_u64_u32_shr(max_t(s64, elapsed, 0), triggers->mult, MULT_SHIFT);
+	if (unlikely(rubato_match(rule, subject, &values)))
+		fire(triggers, rule->trigger, subject->id, values.duration_ns);
+}
+
 static __always_inline void end_span(struct rubato_triggers *triggers,
 				     const struct rubato_rule *rule, struct rubato_span *span,
 				     u32 tag, const struct rubato_subject *subject)
 {
-	struct rubato_span_values values = { .notes = READ_ONCE(span->notes) };
+	u32 notes = READ_ONCE(span->notes);
 	u64 begin = READ_ONCE(span->begin);
-	s64 elapsed;
 
 	/* Every open span is forgotten before this turns false again. */
 	if (unlikely(rubato_defer_is_held()))
@@ -165,10 +178,36 @@ static __always_inline void end_span(struct rubato_triggers *triggers,
 	if (READ_ONCE(span->tag) != tag)
 		return;
 	WRITE_ONCE(span->tag, 0);
-	elapsed = span_clock(triggers) - begin;
-	values.duration_ns = mul_u64_u32_shr(max_t(s64, elapsed, 0), triggers->mult, MULT_SHIFT);
-	if (unlikely(rubato_match(rule, subject, &values)))
-		fire(triggers, rule->trigger, subject->id, values.duration_ns);
+	judge_span(triggers, rule, subject, begin, notes);
+}
+
+/* A beginning that cannot fire is kept too, or its end would close another thread's. */
+static noinline void watch_mark(const struct rubato_rule *rule,
+				const struct rubato_subject *subject, u32 notes)
+{
+	const struct rubato_mark *payload = (const void *)subject->data;
+	struct rubato_triggers *triggers = subject->trace->triggers;
+	bool begins = rule->action == RUBATO_ACTION_SPAN_BEGIN;
+	struct rubato_open_mark mark;
+	u64 text;
+
+	if (payload->kind != (begins ? RUBATO_MARK_BEGIN : RUBATO_MARK_END) ||
+	    !rubato_match_value(rule, &rule->key[0], subject, &text))
+		return;
+	if (begins) {
+		mark = (struct rubato_open_mark){
+			.begin = span_clock(triggers),
+			.text = text,
+			.notes = notes,
+			.tid = current->pid,
+			.may_fire = rubato_match(rule, subject, NULL),
+		};
+		if (!rubato_marks_begin(rule->marks, &mark))
+			atomic64_inc(&triggers->evicted);
+	} else if (rubato_marks_end(rule->marks, text, current->pid, &mark) && mark.may_fire &&
+		   rule->action == RUBATO_ACTION_SPAN_END) {
+		judge_span(triggers, rule, subject, mark.begin, mark.notes);
+	}
 }
 
 void rubato_triggers_watch(const struct rubato_rule *rule, const struct rubato_subject *subject)
@@ -181,12 +220,16 @@ void rubato_triggers_watch(const struct rubato_rule *rule, const struct rubato_s
 		u32 tag;
 
 		if (unlikely(!rule->spans)) {
-			if (!rubato_match(rule, subject, NULL))
+			if (rule->marks) {
+				watch_mark(rule, subject, notes);
+				notes = 0;
+			} else if (!rubato_match(rule, subject, NULL)) {
 				continue;
-			if (rule->action == RUBATO_ACTION_FIRE)
+			} else if (rule->action == RUBATO_ACTION_FIRE) {
 				fire(triggers, rule->trigger, subject->id, 0);
-			else
+			} else {
 				notes |= BIT(rule->bit);
+			}
 			continue;
 		}
 
@@ -344,7 +387,17 @@ static u64 shortest_to_pass(const struct rubato_triggers *triggers, const struct
 	return div_u64(min(ns, U64_MAX >> MULT_SHIFT) << MULT_SHIFT, triggers->mult);
 }
 
-int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule)
+static int prepare_marks(struct rubato_triggers *triggers, struct rubato_rule *rule)
+{
+	struct rubato_marks **marks = &triggers->marks[rule->trigger];
+
+	if (!*marks) /* Pairs with rubato_triggers_forget(). */
+		smp_store_release(marks, kvzalloc(sizeof(**marks), GFP_KERNEL));
+	rule->marks = *marks;
+	return *marks ? 0 : -ENOMEM;
+}
+
+int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule, u32 id)
 {
 	const struct rubato_operand *key = rule->key;
 	struct rubato_span **spans;
@@ -353,6 +406,8 @@ int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule)
 	rule->plain_span = RUBATO_NEVER_PLAIN;
 	if (error || rule->action < RUBATO_ACTION_SPAN_BEGIN)
 		return error;
+	if (id == RUBATO_ID_MARK)
+		return prepare_marks(trace->triggers, rule);
 	if (trace->triggers->steady && key[0].size == sizeof(u32) &&
 	    key[1].source == RUBATO_SOURCE_NONE)
 		rule->plain_span = rubato_match_plain_size(key);
@@ -433,7 +488,10 @@ void rubato_triggers_forget(struct rubato_trace *trace)
 
 	for (int i = 0; triggers && i < RUBATO_TRIGGERS_MAX; i++) {
 		struct rubato_span *spans = READ_ONCE(triggers->spans[i]);
+		struct rubato_marks *marks = READ_ONCE(triggers->marks[i]);
 
+		if (marks)
+			rubato_marks_forget(marks);
 		/* Only the tags: a span that begins meanwhile must not be left without its time. */
 		for (int at = 0; spans && at < RUBATO_SPANS; at++)
 			WRITE_ONCE(spans[at].tag, 0);
@@ -451,7 +509,9 @@ void rubato_triggers_free(struct rubato_trace *trace)
 	if (!trace->triggers)
 		return;
 	irq_work_sync(&trace->triggers->wake);
-	for (int i = 0; i < RUBATO_TRIGGERS_MAX; i++)
+	for (int i = 0; i < RUBATO_TRIGGERS_MAX; i++) {
 		kvfree(trace->triggers->spans[i]);
+		kvfree(trace->triggers->marks[i]);
+	}
 	kfree(trace->triggers);
 }

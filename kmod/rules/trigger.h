@@ -7,7 +7,7 @@
 #include "kmod/rules/match.h"
 
 /* With trace->lock held, or by the trace's last user. Wait between stopping and freeing. */
-int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule);
+int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule, u32 id);
 int rubato_trigger_arm(struct rubato_trace *trace, const struct rubato_arm *arm);
 void rubato_trigger_status(struct rubato_trace *trace, struct rubato_trigger_status *status);
 void rubato_triggers_stop(struct rubato_trace *trace);

@@ -63,6 +63,36 @@ def test_only_the_selected_task_s_matching_event_fires(tracer, rubato, trigger, 
     assert "now" in marks(rubato, fired)
 
 
+# All marks have one text. `long_end` closes the first, and no other span holds the sleep.
+@pytest.mark.parametrize("story, options", [
+    ("begin; sleep 1; (begin; end); (begin; end); long_end", ""),
+    ("begin; sleep 1; begin; end; echo req; long_end", ""),
+    ("(begin); sleep 1; (begin); begin; end; (long_end); (end)", ""),
+    ("begin; sleep 1; for n in {1..200}; do begin; done; for n in {1..200}; do end; done; long_end",
+     ""),
+    ("begin; sleep 1; (printf other >/proc/self/comm; begin; end); long_end", "--comm bash"),
+], ids=["threads", "nested", "handed-on", "deep", "unselected"])
+def test_marks_of_one_text_pair_within_a_thread_first(tracer, rubato, story, options):
+    (tracer.dir / "story").write_text(f"""
+        exec >/dev/rubato
+        begin() {{ printf '\\2req'; }}
+        end() {{ printf '\\3req'; }}
+        long_end() {{ echo next; end; }}
+        {story}""")
+    result = tracer.run(f"""{RECORD} -e sched_process_exec {options} --holdoff 1ms \\
+        --trigger 'span:mark && text == req && duration > 1s' -- bash story""")
+    assert "triggers: 1 fired, 0 held off" in result.stderr
+    texts = [event["fields"].get("text", "fired") for event in
+             rubato.events(snapshots(tracer)[-1], "-e", "rubato:mark,rubato:trigger")]
+    assert texts[texts.index("next"):][:3] == ["next", "req", "fired"]
+
+
+def test_the_oldest_marks_give_way_when_too_many_are_open(tracer):
+    result = tracer.run(f"""{RECORD} --trigger 'span:mark && text == last' -- bash -c '
+        for text in {{1..4100}} last; do printf "\\002$text"; done; printf "\\3last"' >/dev/rubato""")
+    assert "triggers: 1 fired" in result.stderr and "rubato: 5 open spans gave way" in result.stderr
+
+
 @pytest.mark.machine(kernel="6.12", icount=True)
 @pytest.mark.parametrize("test", ["duration > 25ms", "!(duration <= 25ms)"])
 def test_a_span_fires_only_past_its_length(tracer, rubato, test):
