@@ -12,14 +12,14 @@
 
 #include <sys/param.h>
 
-#include "consumer/analysis/report/actor.h"
-#include "consumer/analysis/report/make.h"
+#include "consumer/analysis/findings/stall.h"
+#include "consumer/analysis/make.h"
 #include "consumer/analysis/report/map.h"
-#include "consumer/analysis/report/stall.h"
-#include "consumer/analysis/report/system.h"
+#include "consumer/model/actor.h"
+#include "consumer/model/gaps.h"
+#include "consumer/model/spans.h"
+#include "consumer/model/system.h"
 #include "consumer/read/frequency/speeds.h"
-#include "consumer/read/reader/gaps.h"
-#include "consumer/read/reader/spans.h"
 
 #define US 1000ULL
 #define MS 1000000ULL

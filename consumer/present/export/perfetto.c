@@ -7,11 +7,11 @@
 #include <sys/param.h>
 
 #include "common/payload.h"
+#include "consumer/model/gaps.h"
 #include "consumer/present/export/names.h"
 #include "consumer/present/export/perfetto_fields.h"
 #include "consumer/present/export/perfetto_writer.h"
 #include "consumer/read/frequency/speeds.h"
-#include "consumer/read/reader/gaps.h"
 
 enum role {
 	ROLE_KERNEL,

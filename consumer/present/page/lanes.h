@@ -10,7 +10,7 @@
 #ifndef RUBATO_PAGE_LANES_H
 #define RUBATO_PAGE_LANES_H
 
-#include "consumer/read/reader/gaps.h"
+#include "consumer/model/gaps.h"
 
 enum tier {
 	TIER_EDGE,

@@ -3,7 +3,7 @@
 #ifndef RUBATO_PAGE_PAGE_H
 #define RUBATO_PAGE_PAGE_H
 
-#include "consumer/analysis/report/make.h"
+#include "consumer/analysis/make.h"
 
 #define PAGE_FINDINGS_MAX 200 /* to ask a report for, so that the page stays small */
 

@@ -4,10 +4,10 @@
 #include <sys/param.h>
 
 #include "common/payload.h"
+#include "consumer/model/spans.h"
 #include "consumer/present/page/activity.h"
 #include "consumer/read/frequency/history.h"
 #include "consumer/read/frequency/speeds.h"
-#include "consumer/read/reader/spans.h"
 
 #define EDGE_NS 1000000 /* on each side of a finding's start and end */
 #define MINOR_BITS 20

@@ -3,7 +3,7 @@
 #ifndef RUBATO_PAGE_TIMELINE_H
 #define RUBATO_PAGE_TIMELINE_H
 
-#include "consumer/analysis/report/make.h"
+#include "consumer/analysis/make.h"
 #include "consumer/present/export/stacks.h"
 #include "consumer/present/page/lanes.h"
 

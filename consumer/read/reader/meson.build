@@ -3,10 +3,10 @@ reader_needs = [base_dep, flat_dep, schema_dep, timing_dep, span_dep, symbols_de
 reader_lib = static_library(
   'reader',
   reader_sources,
-  'gaps.c',
+  '../../model/gaps.c',
   'open.c',
   'reader.c',
-  'spans.c',
+  '../../model/spans.c',
   c_args: cc.get_supported_arguments('-fno-semantic-interposition'),
   dependencies: reader_needs,
   gnu_symbol_visibility: 'hidden',

@@ -8,8 +8,8 @@
 
 #include <sys/param.h>
 
+#include "consumer/model/spans.h"
 #include "consumer/read/item/log_source.h"
-#include "consumer/read/reader/spans.h"
 
 #define WINDOWS_BUDGET (24 << 20)
 #define WINDOW_MIN (8 << 10)

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "common/terminal.h"
-#include "consumer/analysis/report/make.h"
+#include "consumer/analysis/make.h"
 #include "consumer/present/export/file.h"
 #include "consumer/present/page/page.h"
 #include "consumer/present/report/output.h"

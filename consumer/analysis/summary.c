@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The stretch of time that a report is about, and the holes in it. */
-#include "consumer/analysis/report/files.h"
+#include "consumer/model/descriptors.h"
 #include "consumer/read/reader/reader.h"
 
 static const struct trace_stream *events_stream(const struct rubato_trace *trace, size_t index)

@@ -4,8 +4,8 @@
  * with the waiting task as its context. Its first field is the duration, and its error_ns is the
  * sum of both ends'.
  */
-#ifndef RUBATO_READER_SPANS_H
-#define RUBATO_READER_SPANS_H
+#ifndef RUBATO_MODEL_SPANS_H
+#define RUBATO_MODEL_SPANS_H
 
 #include "consumer/read/item/item.h"
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Waits that a task did not choose, with what lay behind them. */
-#ifndef RUBATO_REPORT_STALL_H
-#define RUBATO_REPORT_STALL_H
+#ifndef RUBATO_FINDINGS_STALL_H
+#define RUBATO_FINDINGS_STALL_H
 
-#include "consumer/analysis/report/actor.h"
+#include "consumer/model/actor.h"
 #include "consumer/read/item/item.h"
 
 #define CHAIN_MAX 8

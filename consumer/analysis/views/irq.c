@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The view `irq`: handlers, x86's vectors and softirqs, which may nest. */
-#include "consumer/analysis/report/files.h"
+#include "consumer/model/descriptors.h"
 
 struct interrupt_on_cpu {
 	const struct interrupt *interrupt;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A task as a report follows it: what it is doing now, and what it has lately waited for. */
-#ifndef RUBATO_REPORT_ACTOR_H
-#define RUBATO_REPORT_ACTOR_H
+#ifndef RUBATO_MODEL_ACTOR_H
+#define RUBATO_MODEL_ACTOR_H
 
 #include "consumer/analysis/report/tally.h"
 #include "consumer/read/trace/task.h"

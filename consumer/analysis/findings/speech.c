@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A stall in words: who waited, how long and for what; and what to record if that is not known. */
-#include "consumer/analysis/report/files.h"
+#include "consumer/model/descriptors.h"
 
 #define LENGTH(ns) (report_length(ns).text)
 

@@ -2,7 +2,7 @@
 /* Each process's descriptors and working folder, as far as the trace tells them. */
 #include <fcntl.h>
 
-#include "consumer/analysis/report/files.h"
+#include "consumer/model/descriptors.h"
 
 #define DESCRIPTORS_MAX (1 << 20) /* the kernel's default limit */
 #define JOINED_MAX (2 * PATH_MAX + 2)

@@ -2,7 +2,7 @@
 /* The view `syscalls`, and what a task's call says about why it sleeps. */
 #include <linux/futex.h>
 
-#include "consumer/analysis/report/files.h"
+#include "consumer/model/descriptors.h"
 
 #define CHOICES                                                                                   \
 	" accept accept4 clock_nanosleep clock_nanosleep_time64 epoll_pwait epoll_pwait2"         \

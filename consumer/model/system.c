@@ -2,9 +2,9 @@
 #define LIBBSD_OPENBSD_VIS /* or it warns, of functions that are not used here */
 #include <bsd/vis.h>
 
-#include "consumer/analysis/report/files.h"
 #include "consumer/base/array.h"
 #include "consumer/format/schema/system_file.h"
+#include "consumer/model/descriptors.h"
 
 #define NUMBERS_MAX 3
 

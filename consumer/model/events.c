@@ -2,7 +2,7 @@
 /* The events that a report understands, found by their names and those of their fields. */
 #include <fnmatch.h>
 
-#include "consumer/analysis/report/files.h"
+#include "consumer/model/descriptors.h"
 
 struct known_event {
 	const char *glob;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The stretches of a trace in which some CPU's events are missing: lost, overwritten, withheld or paused. */
-#ifndef RUBATO_READER_GAPS_H
-#define RUBATO_READER_GAPS_H
+#ifndef RUBATO_MODEL_GAPS_H
+#define RUBATO_MODEL_GAPS_H
 
 #include "consumer/read/trace/trace.h"
 

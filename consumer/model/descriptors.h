@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Syscalls, and the files that their descriptors and paths stand for. */
-#ifndef RUBATO_REPORT_FILES_H
-#define RUBATO_REPORT_FILES_H
+#ifndef RUBATO_MODEL_DESCRIPTORS_H
+#define RUBATO_MODEL_DESCRIPTORS_H
 
 #include "consumer/analysis/report/analysis.h"
 

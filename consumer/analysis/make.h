@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Making a report of a trace. */
-#ifndef RUBATO_REPORT_MAKE_H
-#define RUBATO_REPORT_MAKE_H
+#ifndef RUBATO_ANALYSIS_MAKE_H
+#define RUBATO_ANALYSIS_MAKE_H
 
 #include "consumer/analysis/report/report.h"
 #include "consumer/base/text/outbuf.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the recorder found out about the machine, besides events: see docs/format.md. */
-#ifndef RUBATO_REPORT_SYSTEM_H
-#define RUBATO_REPORT_SYSTEM_H
+#ifndef RUBATO_MODEL_SYSTEM_H
+#define RUBATO_MODEL_SYSTEM_H
 
 #include "consumer/analysis/report/map.h"
 #include "consumer/format/source.h"

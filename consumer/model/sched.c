@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Who runs on each CPU, and who waits. */
-#include "consumer/analysis/report/files.h"
+#include "consumer/model/descriptors.h"
 
 /* In sched_switch's prev_state. */
 #define STATE_ASLEEP 0xff

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The view `files`: operations and bytes by path. */
-#include "consumer/analysis/report/files.h"
+#include "consumer/model/descriptors.h"
 
 /* Several files may have turned out to be one. Returns the operations on those without a name. */
 static u64 merge_by_name(struct analysis *analysis, struct map *merged)

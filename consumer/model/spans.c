@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/read/reader/spans.h"
+#include "consumer/model/spans.h"
 
 #include <sys/param.h>
 
 #include "common/payload.h"
+#include "consumer/model/gaps.h"
 #include "consumer/read/item/condition.h"
-#include "consumer/read/reader/gaps.h"
 
 #define BUCKETS_MIN 1024
 #define GOLDEN 0x9e3779b97f4a7c15ULL

@@ -2,7 +2,7 @@
 /* --baseline: what changed per second between two finished reports. */
 #include <sys/param.h>
 
-#include "consumer/analysis/report/make.h"
+#include "consumer/analysis/make.h"
 #include "consumer/analysis/report/map.h"
 #include "consumer/analysis/report/table.h"
 

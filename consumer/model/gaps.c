@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/read/reader/gaps.h"
+#include "consumer/model/gaps.h"
 
 #include <sys/param.h>
 

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 
-#include "consumer/analysis/report/files.h"
+#include "consumer/model/descriptors.h"
 
 #define LISTING_LAG_NS (2 * NS_PER_SECOND)
 

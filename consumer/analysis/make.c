@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The pass over the trace. */
-#include "consumer/analysis/report/files.h"
+#include "consumer/model/descriptors.h"
 #include "consumer/read/reader/reader.h"
 
 #define PROGRESS_EVENTS (1 << 19)
