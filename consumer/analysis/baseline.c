@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "consumer/analysis/make.h"
-#include "consumer/analysis/report/map.h"
 #include "consumer/analysis/report/table.h"
 
 /* To rank them together, an event weighs as much as 10 us, and so do 16 KiB. */
@@ -11,6 +10,17 @@
 #define BYTE_NS (EVENT_NS / 16384)
 #define FINDING_SCORE 1e6
 #define FINDING_RATIO 1.25
+
+/* How the rates of each unit are weighed and shown. */
+static const struct {
+	double weight;
+	double per;
+	const char *name;
+} scales[] = {
+	[REPORT_NS] = { 1, 1e6, "ms/s" },
+	[REPORT_BYTES] = { BYTE_NS, 1024, "KiB/s" },
+	[REPORT_COUNT] = { EVENT_NS, 1, "1/s" },
+};
 
 /* A column to compare, between the rows that agree in `subject`. */
 static const struct measure {
@@ -82,10 +92,11 @@ static void add_rates(struct report *report, struct map *changes, const struct m
 		if (!row[subject].present || !row[column].number)
 			continue;
 		name = report_intern(report, name, strlen(name));
-		change = row_get(report, changes, MAP_KEY(KEY_OF(measure), KEY_OF(name)),
-				 sizeof(*change));
-		if (!change)
+		change = map_value(map_add(changes, MAP_KEY(KEY_OF(measure), KEY_OF(name))));
+		if (!change) {
+			report->failed = true;
 			return;
+		}
 		change->measure = measure;
 		change->subject = name;
 		change->unit = table->columns[column].unit;
@@ -101,9 +112,7 @@ static void add_rates(struct report *report, struct map *changes, const struct m
 /* Large and relatively large both count: a tenth more of much may matter less than twice little. */
 static double score(const struct change *change)
 {
-	double weight = change->unit == REPORT_NS    ? 1 :
-			change->unit == REPORT_BYTES ? BYTE_NS :
-						       EVENT_NS;
+	double weight = scales[change->unit].weight;
 	double step = change->rate[NEW] - change->rate[OLD];
 
 	return weight * step * step / (change->rate[NEW] + change->rate[OLD]);
@@ -115,7 +124,9 @@ static int compare_changes(const void *left, const void *right)
 
 	if (a->score != b->score)
 		return a->score < b->score ? 1 : -1;
-	return (int)(a->measure - b->measure) ?: strcmp(a->subject, b->subject);
+	if (a->measure != b->measure)
+		return a->measure < b->measure ? -1 : 1;
+	return strcmp(a->subject, b->subject);
 }
 
 static struct value_text rate_text(const struct change *change, enum side side)
@@ -171,9 +182,7 @@ static void list_changes(struct report *report, struct report_view *view,
 				      calloc(MIN(count, findings) + 1, sizeof(*report->findings)));
 	for (const struct change *change = changes; report->findings && change < changes + count;
 	     change++) {
-		double per = change->unit == REPORT_NS	  ? 1e6 :
-			     change->unit == REPORT_BYTES ? 1024 :
-							    1;
+		double per = scales[change->unit].per;
 		const double *rate = change->rate;
 
 		if (!change->score)
@@ -181,10 +190,7 @@ static void list_changes(struct report *report, struct report_view *view,
 		TABLE_ADD(report, table,
 			  cell_text(report_printf(report, "%s.%s", change->measure->table,
 						  change->measure->column)),
-			  cell_text(change->subject),
-			  cell_text(change->unit == REPORT_NS	 ? "ms/s" :
-				    change->unit == REPORT_BYTES ? "KiB/s" :
-								   "1/s"),
+			  cell_text(change->subject), cell_text(scales[change->unit].name),
 			  cell_ratio(rate[OLD], per), cell_ratio(rate[NEW], per),
 			  cell_ratio(rate[NEW] - rate[OLD], per), cell_ratio(rate[NEW], rate[OLD]));
 		if (is_notable(change) && report->finding_count < findings)
@@ -226,7 +232,7 @@ static void note_uneven(struct report *report, const struct report *old)
 int report_compare(struct report *report, const struct report *old, size_t findings,
 		   unsigned int views)
 {
-	CLEANUP(map) struct map changes = { 0 };
+	CLEANUP(map) struct map changes = { .value_size = sizeof(struct change) };
 	CLEANUP(free) struct change *ranked = NULL;
 	const struct change *change;
 	size_t count = 0;

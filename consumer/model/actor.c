@@ -1,18 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/analysis/report/analysis.h"
-#include "consumer/base/array.h"
-
-#define PAST_MAX 32
-
-struct remembered {
-	struct wait wait;
-	u64 waited[WAIT_KINDS]; /* the task's totals before it */
-};
+/* The lives of tasks: their first sight, their names, their ends, and forgetting them. */
+#include "consumer/model/parts.h"
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
 	for (; *prefixes; prefixes++)
-		if (!strncmp(text, *prefixes, strlen(*prefixes)))
+		if (**prefixes == *text && !strncmp(text, *prefixes, strlen(*prefixes)))
 			return true;
 	return false;
 }
@@ -32,153 +25,193 @@ static bool is_kernel_name(const char *comm)
 	return starts_with_any(comm, prefixes);
 }
 
-void actor_name(struct analysis *analysis, struct actor *actor, const struct task *task)
+void actor_name(struct model *model, struct actor *actor, const struct task *task)
 {
+	const char *comm = task->comm_length ? task->comm : "?";
+
 	actor->task = *task;
-	actor->comm = analysis_text(analysis, task->comm_length ? task->comm : "?");
-	actor->selected = !analysis->selector.by_task ||
-			  selector_takes_task(&analysis->selector, task);
-	actor->of_kernel = is_kernel_name(task->comm);
-	actor->of_rubato = !strcmp(task->comm, "rubato") || !strcmp(task->comm, "rubatod") ||
-			   !strncmp(task->comm, "rubato-", strlen("rubato-"));
+	actor->who.comm = model_string(model, task->tid ? comm : "idle");
+	actor->who.tid = task->tid;
+	actor->who.pid = task->pid;
+	actor->selected = !model->selector.by_task || selector_takes_task(&model->selector, task);
+	model->saw_selected |= actor->selected && task->tid;
+	actor->of_kernel = is_kernel_name(comm);
+	actor->of_rubato = !strcmp(comm, "rubato") || !strcmp(comm, "rubatod") ||
+			   !strncmp(comm, "rubato-", strlen("rubato-"));
 }
 
-struct actor *actor_get(struct analysis *analysis, const struct task *task)
+/* Its one hold is that of being alive. */
+static struct actor *actor_new(struct model *model, const struct task *task)
 {
-	struct actor **latest, *actor;
+	struct actor *actor = model_alloc(model, sizeof(*actor) + model->actor_data_size);
 
-	if (task->tid <= 0)
+	if (!actor)
 		return NULL;
-	latest = row_get(analysis->report, &analysis->tids, MAP_KEY(task->tid), sizeof(*latest));
-	if (!latest)
-		return NULL;
-	actor = *latest;
-	if (actor && (task->pid < 0 || actor_is_named(actor, task)))
-		return actor;
-	/* A tid that has another start time is another task. */
-	if (!actor || (actor->task.pid >= 0 && actor->task.start_ns != task->start_ns)) {
-		actor = row_get(analysis->report, &analysis->actors,
-				MAP_KEY(analysis->actors.count), sizeof(*actor));
-		if (!actor)
-			return NULL;
-		actor->number = analysis->actors.count;
-		actor->prio = PRIO_NORMAL;
-		*latest = actor;
-	}
-	actor_name(analysis, actor, task);
+	actor->who.serial = ++model->serials;
+	actor->prio = PRIO_NORMAL;
+	actor->holds = 1;
+	actor_name(model, actor, task);
+	LIST_INSERT_HEAD(&model->actors, actor, link);
 	return actor;
 }
 
-struct actor *actor_by_tid(struct analysis *analysis, const struct task_table *tasks, s32 tid)
+struct actor *actor_new_idle(struct model *model, u32 cpu)
 {
-	const struct task *task = tasks ? task_table_find(tasks, tid) : NULL;
+	struct task task = { .used = true };
 
-	return actor_get(analysis, task ?: &(struct task){ .tid = tid, .pid = -1 });
+	task.comm_length = snprintf(task.comm, sizeof(task.comm), "swapper/%u", (u16)cpu);
+	return actor_new(model, &task);
 }
 
-void actors_release(struct analysis *analysis)
+struct actor *actor_get(struct model *model, const struct task *task)
+{
+	struct actor **latest, *actor, *before;
+
+	if (task->tid <= 0)
+		return NULL;
+	latest = model_row(model, &model->tids, MAP_KEY(task->tid));
+	if (!latest)
+		return NULL;
+	before = *latest;
+	if (before && (task->pid < 0 || actor_matches(before, task)))
+		return before;
+	if (before && (before->task.pid < 0 || before->task.start_ns == task->start_ns)) {
+		actor_name(model, before, task);
+		return before;
+	}
+	/* A tid that has another start time is another task. */
+	actor = *latest = actor_new(model, task);
+	if (before)
+		actor_end(model, before);
+	return actor;
+}
+
+struct actor *actor_by_tid(struct model *model, const struct event *event, s64 tid)
+{
+	const struct task_table *tasks = event->item->tasks;
+	const struct task *task = tasks ? task_table_find(tasks, (s32)tid) : NULL;
+
+	return actor_get(model, task ?: &(struct task){ .tid = (s32)tid, .pid = -1 });
+}
+
+struct actor *actor_find(const struct model *model, const struct who *who)
+{
+	struct actor **latest = map_value(map_find(&model->tids, MAP_KEY(who->tid)));
+
+	return latest && *latest && (*latest)->who.serial == who->serial ? *latest : NULL;
+}
+
+void actor_lose_track(struct actor *actor, u64 time)
+{
+	actor->known_since = time;
+	actor->track_losses++;
+	actor->reclaim_depth = 0;
+}
+
+static void actor_free(struct actor *actor)
+{
+	LIST_REMOVE(actor, link);
+	if (actor->put_aside)
+		free(actor->put_aside->entry);
+	free(actor->put_aside);
+	free(actor->wait_begin);
+	free(actor->call_entry);
+	free(actor);
+}
+
+void actor_drop(struct model *model, struct actor *actor)
+{
+	if (!actor || --actor->holds || actor->is_unheld)
+		return;
+	actor->is_unheld = true;
+	actor->next_unheld = model->unheld;
+	model->unheld = actor;
+}
+
+void actors_forget_unheld(struct model *model)
+{
+	while (model->unheld) {
+		struct actor *actor = model->unheld;
+
+		model->unheld = actor->next_unheld;
+		actor->is_unheld = false;
+		if (actor->holds)
+			continue;
+		call_give_up(model, actor, model->now);
+		model_tell(model, forget, actor);
+		if (actor_find(model, &actor->who))
+			map_remove(&model->tids, map_find(&model->tids, MAP_KEY(actor->who.tid)));
+		actor_free(actor);
+	}
+}
+
+void actor_end(struct model *model, struct actor *actor)
+{
+	struct actor **place = &model->lingering[model->ended_count % LINGERING], *oldest = *place;
+
+	if (actor->ended || actor_is_idle(actor))
+		return;
+	actor->ended = true;
+	model->ended_count++;
+	*place = actor;
+	actor_drop(model, oldest);
+}
+
+void actor_begins_exit(struct model *model, struct actor *actor, u64 time)
+{
+	if (!actor->exit_time)
+		actor->exit_time = time;
+	/* Or else its last switch tells better. */
+	if (!model->has.switches)
+		actor_end(model, actor);
+}
+
+void model_forget_all(struct model *model)
 {
 	struct actor *actor;
 
-	map_for_each(actor, &analysis->actors) {
-		free(actor->past);
-		stalls_free(actor->stalls);
-	}
-	map_release(&analysis->actors);
-	map_release(&analysis->tids);
+	LIST_FOREACH(actor, &model->actors, link)
+		model_tell(model, forget, actor);
 }
 
-/* A later stall can only be about a wait that is long for its age. */
-static void drop_least(struct actor *actor, u64 now)
+void actors_release(struct model *model)
 {
-	double least_length = 1, least_age = 0;
-	u32 least = 0;
-
-	for (u32 i = 0; i < actor->past_count; i++) {
-		const struct wait *wait = &actor->past[i].wait;
-		double length = (double)(s64)(wait->end - wait->start);
-		double age = (double)(s64)(now - wait->start);
-
-		if (length * least_age < least_length * age) {
-			least = i;
-			least_length = length;
-			least_age = age;
-		}
+	for (struct actor *actor = LIST_FIRST(&model->actors), *next; actor; actor = next) {
+		next = LIST_NEXT(actor, link);
+		actor_free(actor);
 	}
-	memmove(&actor->past[least], &actor->past[least + 1],
-		(--actor->past_count - least) * sizeof(*actor->past));
+	map_release(&model->tids);
 }
 
-void past_note(struct analysis *analysis, struct actor *actor, const struct wait *wait)
-{
-	struct remembered *entry;
+struct fork {
+	s64 child_pid;
+};
 
-	/* What happens during reclaim is part of it. */
-	if (actor->reclaim_depth)
-		return;
-	if (wait->end - wait->start >= analysis->notable_ns) {
-		if (actor->past_count == PAST_MAX)
-			drop_least(actor, wait->end);
-		if (array_grow(&actor->past, actor->past_count, sizeof(*actor->past))) {
-			analysis->report->failed = true;
-			return;
-		}
-		entry = &actor->past[actor->past_count++];
-		entry->wait = *wait;
-		memcpy(entry->waited, actor->waited, sizeof(entry->waited));
-	}
-	actor->waited[wait->kind] += wait->end - wait->start;
+static const struct event_field fork_fields[] = { NUMBER_FIELD(fork, child_pid), { 0 } };
+
+static void on_fork(void *self, const struct event *event, const void *fields)
+{
+	const struct fork *fork = fields;
+	struct actor *child = actor_by_tid(self, event, fork->child_pid);
+
+	if (child && event->actor)
+		child->creator = event->actor->who.serial;
 }
 
-void past_forget(struct actor *actor, u64 time)
+static void on_process_exit(void *self, const struct event *event, const void *fields)
 {
-	actor->known_since = time;
-	actor->past_count = actor->reclaim_depth = 0;
-	memset(actor->waited, 0, sizeof(actor->waited));
+	if (event->actor)
+		actor_begins_exit(self, event->actor, event->time);
 }
 
-/* The waits that were not remembered count as evenly spread between those that were. */
-static void add_between(u64 *spent, const u64 *before, const u64 *after, u64 length, u64 inside)
+void actors_probe(struct model *model)
 {
-	for (int kind = 0; inside && kind < WAIT_KINDS; kind++)
-		spent[kind] += (u64)((double)(after[kind] - before[kind]) * (double)inside /
-				     (double)length);
+	model->has.forks = model_has(model, "sched:sched_process_fork", fork_fields);
 }
 
-struct activity past_main_activity(const struct actor *actor, u64 start, u64 end)
+void actors_bind(struct model *model)
 {
-	u64 spent[WAIT_UNKNOWN + 1] = { 0 }, waited[WAIT_KINDS] = { 0 }, longest = 0;
-	u64 at = actor->known_since, known = overlap(at, end, start, end);
-	struct activity main = { WAIT_UNKNOWN };
-
-	for (u32 i = 0; i < actor->past_count; i++) {
-		const struct remembered *entry = &actor->past[i];
-		const struct wait *wait = &entry->wait;
-
-		add_between(spent, waited, entry->waited, wait->start - at,
-			    overlap(at, wait->start, start, end));
-		spent[wait->kind] += overlap(wait->start, wait->end, start, end);
-		memcpy(waited, entry->waited, sizeof(waited));
-		waited[wait->kind] += wait->end - wait->start;
-		at = wait->end;
-	}
-	add_between(spent, waited, actor->waited, end - at, overlap(at, end, start, end));
-
-	spent[WAIT_UNKNOWN] = end - start - known;
-	spent[WAIT_NONE] = known;
-	for (int kind = 0; kind < WAIT_KINDS; kind++)
-		spent[WAIT_NONE] -= MIN(spent[kind], spent[WAIT_NONE]);
-	for (int kind = 0; kind <= WAIT_UNKNOWN; kind++)
-		if (spent[kind] > main.ns)
-			main = (struct activity){ kind, spent[kind] };
-	for (u32 i = 0; i < actor->past_count; i++) {
-		const struct wait *wait = &actor->past[i].wait;
-		u64 inside = overlap(wait->start, wait->end, start, end);
-
-		if (wait->kind == main.kind && inside > longest) {
-			longest = inside;
-			main.wait = wait;
-		}
-	}
-	return main;
+	model->tids.value_size = sizeof(struct actor *);
+	model_on(model, "sched:sched_process_fork", fork_fields, on_fork, model);
+	model_on(model, "sched:sched_process_exit", NULL, on_process_exit, model);
 }

@@ -1,36 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Syscalls, and the files that their descriptors and paths stand for. */
+/* The files that syscalls' descriptors and paths stand for. */
 #ifndef RUBATO_MODEL_DESCRIPTORS_H
 #define RUBATO_MODEL_DESCRIPTORS_H
 
-#include "consumer/analysis/report/analysis.h"
-
-#define CALL_NUMBERED 1 /* a binding's variant, for raw_syscalls */
-
-/* A syscall, by its name. */
-struct call {
-	const char *name;
-	const struct file_call *on_files; /* or NULL */
-	u8 intent;
-	enum {
-		CALL_PLAIN,
-		CALL_FUTEX,
-		CALL_FCNTL,
-		CALL_EXIT
-	} kind;
-	bool has_entry;
-	u64 count;
-	u64 errors;
-	struct tally time;
-};
-
-/* `names` has a space on both sides of each. */
-bool call_is_among(const char *name, const char *names);
-
-static inline bool call_failed(s64 result)
-{
-	return result < 0 && result >= -4095;
-}
+#include "consumer/model/model.h"
 
 /*
  * What a descriptor or a working folder stands for may come out only later, when a listing says.
@@ -40,15 +13,7 @@ struct file {
 	struct file *mystery; /* that `path` is relative to, or NULL */
 	const char *path; /* NULL for an unsolved mystery */
 	const char *label; /* for one that stays so */
-	u64 opens;
-	u64 reads;
-	u64 read_bytes;
-	u64 writes;
-	u64 written_bytes;
-	u64 syncs;
-	u64 operations;
-	u64 errors;
-	struct length time;
+	bool used; /* some call on it has ended */
 };
 
 struct descriptor {
@@ -78,44 +43,39 @@ struct files {
 };
 
 /* descriptors.c. Those that return a pointer may return NULL. */
-int files_new(struct analysis *analysis);
-void files_free(struct files *files);
+void files_bind(struct model *model);
+void files_release(struct model *model);
 /* Events are missing, so no descriptor is known any more. */
-void files_forget(struct analysis *analysis);
+void files_forget(struct model *model);
 
-struct file *file_get(struct analysis *analysis, const char *path);
+struct file *file_get(struct model *model, const char *path);
 /* `base` may be NULL if the path is absolute. */
-struct file *file_below(struct analysis *analysis, struct file *base, const char *path,
-			size_t length);
+struct file *file_below(struct model *model, struct file *base, const char *path, size_t length);
 /* Its whole path, or NULL. */
-const char *file_known_name(struct analysis *analysis, const struct file *file);
-const char *file_name(struct analysis *analysis, const struct file *file);
+const char *file_known_name(struct model *model, const struct file *file);
+const char *file_name(struct model *model, const struct file *file);
 
-struct process *process_get(struct analysis *analysis, s32 pid);
-struct process *process_of(struct analysis *analysis, struct actor *actor);
+struct process *process_get(struct model *model, s32 pid);
+struct process *process_of(struct model *model, struct actor *actor);
 /* AT_FDCWD gives the working folder. */
-struct file *process_file(struct analysis *analysis, struct actor *actor, s32 fd);
-struct descriptor *process_descriptor(struct analysis *analysis, struct process *process, u64 fd);
-void process_fork(struct analysis *analysis, struct actor *parent, struct actor *child, u64 time);
-void process_inherit(struct analysis *analysis, struct actor *parent, s32 pid, u64 time);
+struct file *process_file(struct model *model, struct actor *actor, s32 fd);
+struct descriptor *process_descriptor(struct model *model, struct process *process, u64 fd);
+void process_inherit(struct model *model, struct actor *parent, s32 pid, u64 time);
 void process_forget(struct process *process);
-event_handler on_exec;
+void process_exec(struct model *model, const struct event *event);
 
 /* From a listing that was begun at `time`. */
-void process_list_folder(struct analysis *analysis, struct process *process, const char *path,
-			 u64 time);
-void process_list_descriptor(struct analysis *analysis, struct process *process, u64 fd,
-			     const char *path, bool closes_on_exec, u64 time);
+void process_list_folder(struct model *model, struct process *process, const char *path, u64 time);
+void process_list_descriptor(struct model *model, struct process *process, u64 fd, const char *path,
+			     bool closes_on_exec, u64 time);
 
 /* file_calls.c */
 const struct file_call *file_call_find(const char *name);
-void files_enter(struct analysis *analysis, const struct event *event);
-/* `length` is NULL for a call that is not to be counted. */
-void files_exit(struct analysis *analysis, const struct event *event, s64 result,
-		const struct length *length);
+void files_enter(struct model *model, const struct event *event);
+void files_exit(struct model *model, const struct event *event, s64 result);
 /* A call has ended whose entry was not seen, as a new child's does. */
-void files_exit_alone(struct analysis *analysis, const struct event *event, const struct call *call,
+void files_exit_alone(struct model *model, const struct event *event, const struct syscall *syscall,
 		      s64 result);
-void files_finish(struct analysis *analysis);
+void files_finish(struct model *model);
 
 #endif

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "consumer/model/descriptors.h"
+#include "consumer/model/parts.h"
 
 #define LISTING_LAG_NS (2 * NS_PER_SECOND)
 
@@ -93,77 +94,76 @@ static const struct file_call file_calls[] = {
 const struct file_call *file_call_find(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(file_calls); i++)
-		if (call_is_among(name, file_calls[i].names))
+		if (name_is_among(name, file_calls[i].names))
 			return &file_calls[i];
 	return NULL;
 }
 
-static void set_descriptor(struct analysis *analysis, const struct event *event, u64 fd,
+static void set_descriptor(struct model *model, const struct event *event, u64 fd,
 			   struct file *file, bool closes_on_exec)
 {
-	struct descriptor *descriptor = process_descriptor(analysis,
-							   process_of(analysis, event->actor), fd);
+	struct descriptor *descriptor = process_descriptor(model, process_of(model, event->actor),
+							   fd);
 
 	if (descriptor)
 		*descriptor = (struct descriptor){ file, event->time, closes_on_exec };
 }
 
-static struct file *named_file(struct analysis *analysis, const struct event *event,
+static struct file *named_file(struct model *model, const struct event *event,
 			       const struct file_call *how)
 {
 	const struct schema_class *class = event->item->type->class;
-	s32 fd = how->fd == NO ? AT_FDCWD : (s32)event->actor->call.arguments[how->fd];
+	s32 fd = how->fd == NO ? AT_FDCWD : (s32)event->actor->arguments[how->fd];
 	struct field_value path;
 
 	if (how->path == NO)
-		return how->fd == NO ? NULL : process_file(analysis, event->actor, fd);
+		return how->fd == NO ? NULL : process_file(model, event->actor, fd);
 	if (how->path >= class->field_count || class->fields[how->path].type != SCHEMA_STRING)
 		return NULL;
 	path = field_get(event->item, how->path);
 	if (!path.data)
-		return path.number ? file_get(analysis, "[a path that could not be read]") :
-				     process_file(analysis, event->actor, fd);
-	return file_below(
-		analysis,
-		path.length && *path.data == '/' ? NULL : process_file(analysis, event->actor, fd),
-		(const char *)path.data, path.length);
+		return path.number ? file_get(model, "[a path that could not be read]") :
+				     process_file(model, event->actor, fd);
+	return file_below(model,
+			  path.length && *path.data == '/' ? NULL :
+							     process_file(model, event->actor, fd),
+			  (const char *)path.data, path.length);
 }
 
-void files_enter(struct analysis *analysis, const struct event *event)
+void files_enter(struct model *model, const struct event *event)
 {
-	struct call_state *state = &event->actor->call;
-	const struct file_call *how = state->call->on_files;
-	struct files *files = analysis->files;
+	struct call *call = &event->actor->call;
+	const struct file_call *how = call->syscall->on_files;
+	struct files *files = model->files;
 
-	system_apply_listings(analysis, event->time);
-	state->file = named_file(analysis, event, how);
+	system_apply_listings(model, event->time);
+	call->file = named_file(model, event, how);
 	/* Another thread can be given the number before this call returns. */
 	if (how->action == DO_CLOSE)
-		set_descriptor(analysis, event, (u32)state->arguments[0], NULL, false);
-	else if (how->action == DO_EXIT && process_of(analysis, event->actor))
+		set_descriptor(model, event, (u32)call->actor->arguments[0], NULL, false);
+	else if (how->action == DO_EXIT && process_of(model, event->actor))
 		process_forget(event->actor->process);
-	else if (how->action == DO_FORK && !analysis->has[EVENT_FORK] &&
-		 files->forking_count < FORKS_MAX)
+	else if (how->action == DO_FORK && !model->has.forks && files->forking_count < FORKS_MAX)
 		files->forking[files->forking_count++] = event->actor;
 }
 
-static bool closes_on_exec(const struct call_state *state)
+static bool closes_on_exec(const struct call *call)
 {
-	s8 flags = state->call->on_files->more;
+	s8 flags = call->syscall->on_files->more;
 
-	return flags == ALWAYS || (flags != NO && state->arguments[flags] & O_CLOEXEC);
+	return flags == ALWAYS || (flags != NO && call->actor->arguments[flags] & O_CLOEXEC);
 }
 
 /* Their numbers are returned in memory, but are always the two lowest that are free. */
-static void open_pair(struct analysis *analysis, const struct event *event, struct file *file)
+static void open_pair(struct model *model, const struct event *event, struct file *file)
 {
-	struct process *process = process_of(analysis, event->actor);
+	struct process *process = process_of(model, event->actor);
 
-	for (size_t fd = 0, left = 2;
-	     process && process->complete && analysis->has_all_calls && left; fd++) {
+	for (size_t fd = 0, left = 2; process && process->complete && model->has.all_calls && left;
+	     fd++) {
 		if (fd < process->count && process->descriptors[fd].file)
 			continue;
-		set_descriptor(analysis, event, fd, file, closes_on_exec(&event->actor->call));
+		set_descriptor(model, event, fd, file, closes_on_exec(&event->actor->call));
 		left--;
 	}
 }
@@ -178,17 +178,18 @@ static void close_range_of(struct process *process, const u64 *arguments, u64 ti
 	}
 }
 
-static void control(struct analysis *analysis, const struct event *event, s64 result, bool is_ioctl)
+static void control(struct model *model, const struct event *event, s64 result, bool is_ioctl)
 {
-	const struct call_state *state = &event->actor->call;
-	u32 fd = state->arguments[0], command = state->arguments[1];
+	const struct call *call = &event->actor->call;
+	u32 fd = call->actor->arguments[0], command = call->actor->arguments[1];
 
 	if (is_ioctl && (command == FIOCLEX || command == FIONCLEX))
-		set_descriptor(analysis, event, fd, state->file, command == FIOCLEX);
+		set_descriptor(model, event, fd, call->file, command == FIOCLEX);
 	else if (!is_ioctl && (command == F_DUPFD || command == F_DUPFD_CLOEXEC))
-		set_descriptor(analysis, event, result, state->file, command == F_DUPFD_CLOEXEC);
+		set_descriptor(model, event, result, call->file, command == F_DUPFD_CLOEXEC);
 	else if (!is_ioctl && command == F_SETFD)
-		set_descriptor(analysis, event, fd, state->file, state->arguments[2] & FD_CLOEXEC);
+		set_descriptor(model, event, fd, call->file,
+			       call->actor->arguments[2] & FD_CLOEXEC);
 }
 
 static bool stop_forking(struct files *files, const struct actor *actor)
@@ -203,36 +204,37 @@ static bool stop_forking(struct files *files, const struct actor *actor)
 }
 
 /* Without sched_process_fork, whichever of parent and child returns first passes them on. */
-static void fork_returns(struct analysis *analysis, const struct event *event, s64 result)
+static void fork_returns(struct model *model, const struct event *event, s64 result)
 {
-	const struct call_state *state = &event->actor->call;
-	bool is_thread = !strcmp(state->call->name, "clone") && state->arguments[0] & CLONE_THREAD;
+	const struct call *call = &event->actor->call;
+	bool is_thread = !strcmp(call->syscall->name, "clone") &&
+			 call->actor->arguments[0] & CLONE_THREAD;
 	struct process *child;
 
-	if (!stop_forking(analysis->files, event->actor) || result <= 0 || is_thread)
+	if (!stop_forking(model->files, event->actor) || result <= 0 || is_thread)
 		return;
-	child = process_get(analysis, (s32)result);
-	if (child && child->born < state->start)
-		process_inherit(analysis, event->actor, (s32)result, event->time);
+	child = process_get(model, (s32)result);
+	if (child && child->born < call->when.start)
+		process_inherit(model, event->actor, (s32)result, event->time);
 }
 
-void files_exit_alone(struct analysis *analysis, const struct event *event, const struct call *call,
+void files_exit_alone(struct model *model, const struct event *event, const struct syscall *syscall,
 		      s64 result)
 {
-	struct files *files = analysis->files;
+	struct files *files = model->files;
 	struct actor *actor = event->actor, *parent = NULL;
-	struct process *process = process_of(analysis, actor);
+	struct process *process = process_of(model, actor);
 
 	if (result || !process)
 		return;
-	if (call->on_files->action == DO_EXEC)
-		on_exec(analysis, event);
-	if (call->on_files->action != DO_FORK || actor->task.tid != actor->task.pid ||
+	if (syscall->on_files->action == DO_EXEC)
+		process_exec(model, event);
+	if (syscall->on_files->action != DO_FORK || actor->task.tid != actor->task.pid ||
 	    process->born >= actor->task.start_ns)
 		return;
 	/* If several processes are forking, the parent's return will tell. */
 	for (size_t i = 0; i < files->forking_count; i++) {
-		if (files->forking[i]->call.start > actor->task.start_ns)
+		if (files->forking[i]->call.when.start > actor->task.start_ns)
 			continue;
 		if (parent && parent->task.pid != files->forking[i]->task.pid)
 			return;
@@ -240,82 +242,68 @@ void files_exit_alone(struct analysis *analysis, const struct event *event, cons
 	}
 	if (parent) {
 		stop_forking(files, parent);
-		process_inherit(analysis, parent, actor->task.pid, event->time);
+		process_inherit(model, parent, actor->task.pid, event->time);
 	} else {
 		process_forget(process);
 	}
 }
 
-static void succeed(struct analysis *analysis, const struct event *event, s64 result)
+static void succeed(struct model *model, const struct event *event, s64 result)
 {
-	struct call_state *state = &event->actor->call;
-	const struct file_call *how = state->call->on_files;
-	struct process *process = process_of(analysis, event->actor);
+	struct call *call = &event->actor->call;
+	const struct file_call *how = call->syscall->on_files;
+	struct process *process = process_of(model, event->actor);
 
 	if (how->creates)
-		state->file = file_get(analysis, how->creates);
+		call->file = file_get(model, how->creates);
 	if (!process)
 		return;
 	if (how->action == DO_OPEN || how->action == DO_CREATE || how->action == DO_DUP)
-		set_descriptor(analysis, event, result, state->file, closes_on_exec(state));
+		set_descriptor(model, event, result, call->file, closes_on_exec(call));
 	else if (how->action == DO_PAIR)
-		open_pair(analysis, event, state->file);
+		open_pair(model, event, call->file);
 	else if (how->action == DO_CLOSE_RANGE)
-		close_range_of(process, state->arguments, event->time);
+		close_range_of(process, call->actor->arguments, event->time);
 	else if (how->action == DO_FCNTL || how->action == DO_IOCTL)
-		control(analysis, event, result, how->action == DO_IOCTL);
+		control(model, event, result, how->action == DO_IOCTL);
 	else if (how->action == DO_CHDIR)
-		process->folder = (struct descriptor){ state->file, event->time };
+		process->folder = (struct descriptor){ call->file, event->time };
 	else if (how->action == DO_EXEC)
-		on_exec(analysis, event);
+		process_exec(model, event);
 }
 
-static void count(struct file *file, enum action action, s64 result, struct length length)
-{
-	u64 bytes = MAX(result, 0);
+static const enum file_use uses[] = {
+	[DO_READ] = USE_READ, [DO_WRITE] = USE_WRITE, [DO_COPY] = USE_COPY, [DO_SYNC] = USE_SYNC,
+	[DO_OPEN] = USE_OPEN, [DO_CREATE] = USE_OPEN, [DO_PAIR] = USE_OPEN, [DO_EXIT] = USE_OTHER,
+};
 
-	if (!file)
-		return;
-	file->operations++;
-	file->errors += call_failed(result);
-	length_add(&file->time, length);
-	file->opens += action == DO_OPEN || action == DO_CREATE || action == DO_PAIR;
-	file->syncs += action == DO_SYNC;
-	file->reads += action == DO_READ;
-	file->read_bytes += action == DO_READ ? bytes : 0;
-	file->writes += action == DO_WRITE;
-	file->written_bytes += action == DO_WRITE ? bytes : 0;
-}
-
-void files_exit(struct analysis *analysis, const struct event *event, s64 result,
-		const struct length *length)
+void files_exit(struct model *model, const struct event *event, s64 result)
 {
-	struct call_state *state = &event->actor->call;
-	const struct file_call *how = state->call->on_files;
+	struct call *call = &event->actor->call;
+	const struct file_call *how = call->syscall->on_files;
 
 	if (how->action == DO_FORK)
-		fork_returns(analysis, event, result);
+		fork_returns(model, event, result);
 	else if (result >= 0 && how->action >= DO_OPEN)
-		succeed(analysis, event, result);
-	if (result == -EBADF && state->file && !state->file->path && !state->file->operations) {
+		succeed(model, event, result);
+	if (result == -EBADF && call->file && !call->file->path && !call->file->used) {
 		/* It was no mystery, but closed. */
-		set_descriptor(analysis, event, (u32)state->arguments[0], NULL, false);
-		state->file = file_get(analysis, "[a closed descriptor]");
+		set_descriptor(model, event, (u32)call->actor->arguments[0], NULL, false);
+		call->file = file_get(model, "[a closed descriptor]");
 	}
-	if (!length)
-		return;
-	count(state->file, how->action == DO_COPY ? DO_READ : how->action, result, *length);
+	if (call->file)
+		call->file->used = true;
+	call->use = uses[how->action];
 	if (how->action == DO_COPY)
-		count(process_file(analysis, event->actor, (s32)state->arguments[how->more]),
-		      DO_WRITE, result, *length);
+		call->copied_to = process_file(model, event->actor,
+					       (s32)event->actor->arguments[how->more]);
 }
 
 /* The last listing is taken just after the last event. */
-void files_finish(struct analysis *analysis)
+void files_finish(struct model *model)
 {
-	if (analysis->has[EVENT_CALL_ENTRY])
-		system_apply_listings(analysis,
-				      analysis->end + (analysis->request->selection->has_until ?
-							       0 :
-							       LISTING_LAG_NS));
+	if (model->files && model->has.call_entries)
+		system_apply_listings(
+			model,
+			model->end + (model->selector.selection->has_until ? 0 : LISTING_LAG_NS));
 }

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/model/gaps.h"
 
-#include <sys/param.h>
-
 #include "common/payload.h"
 #include "consumer/base/array.h"
 #include "consumer/read/frequency/history.h"
@@ -29,23 +27,92 @@ static int add_losses(struct gaps *gaps, const struct trace_stream *stream)
 	return 0;
 }
 
-int gaps_add_pauses(struct gaps *gaps, const struct rubato_trace *trace)
+/* Returns whether it is news. The channel restates what is known in every packet. */
+static bool turn(u64 *since, bool stopped, struct stop *stop)
+{
+	if (stopped == !!*since)
+		return false;
+	stop->ends = !stopped;
+	stop->since = stopped ? MAX(stop->time, 1) : *since;
+	*since = stopped ? stop->since : 0;
+	return true;
+}
+
+static int read_suspend(struct stops *stops, const struct rubato_suspend *record, struct stop *stop)
+{
+	stop->kind = STOP_SUSPEND;
+	if (!turn(&stops->suspended_since, record->suspended, stop))
+		return 0;
+	if (stop->ends)
+		stop->slept_ns = record->slept_ns - MIN(stops->slept_before, record->slept_ns);
+	stops->slept_before = record->slept_ns;
+	return 1;
+}
+
+static int read_online(struct stops *stops, u32 cpu, bool online, struct stop *stop)
+{
+	u64 *since;
+
+	stops->offline.value_size = sizeof(*since);
+	since = map_value(map_add(&stops->offline, MAP_KEY(cpu)));
+	stop->kind = STOP_OFFLINE;
+	stop->cpu = cpu;
+	return since ? turn(since, !online, stop) : -ENOMEM;
+}
+
+int stops_read(struct stops *stops, const struct rubato_item *item, struct stop *stop)
+{
+	const struct rubato_frequency_state *state = (const void *)item->payload;
+	const struct rubato_hotplug *hotplug = (const void *)item->payload;
+	const struct rubato_pause *pause = (const void *)item->payload;
+
+	if (item->kind != RUBATO_ITEM_EVENT || !item->stream)
+		return 0;
+	*stop = (struct stop){ STOP_PAUSE, .time = item->stamp.time };
+	switch (item->type->class->id) {
+	case RUBATO_ID_PAUSE:
+		return turn(&stops->paused_since, pause->paused, stop);
+	case RUBATO_ID_SUSPEND:
+		return read_suspend(stops, (const void *)item->payload, stop);
+	case RUBATO_ID_HOTPLUG:
+		return read_online(stops, hotplug->cpu, hotplug->online, stop);
+	case RUBATO_ID_FREQUENCY_STATE:
+		return read_online(stops, state->cpu, state->online, stop);
+	default:
+		return 0;
+	}
+}
+
+void stops_release(struct stops *stops)
+{
+	free(stops->items);
+	map_release(&stops->offline);
+	*stops = (struct stops){ 0 };
+}
+
+static int add_stop(struct gaps *gaps, struct stops *stops, const struct rubato_item *item)
+{
+	struct stop stop;
+	int ret = stops_read(stops, item, &stop);
+
+	if (ret <= 0)
+		return ret;
+	if (array_grow(&stops->items, stops->count, sizeof(stop)))
+		return -ENOMEM;
+	stops->items[stops->count++] = stop;
+	if (stop.ends && stop.kind != STOP_OFFLINE)
+		return gaps_add(gaps, stop.since, stop.time);
+	return 0;
+}
+
+static int add_stops(struct gaps *gaps, struct stops *stops, const struct rubato_trace *trace)
 {
 	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
 	const struct rubato_item *item;
 	int ret = history_reader_new(trace, &reader);
-	u64 since = 0;
 
-	while (!ret && (ret = rubato_reader_next(reader, &item)) > 0) {
-		const struct rubato_pause *pause = (const void *)item->payload;
-
-		ret = 0;
-		if (item->kind != RUBATO_ITEM_EVENT || item->type->class->id != RUBATO_ID_PAUSE)
-			continue;
-		if (!pause->paused && since)
-			ret = gaps_add(gaps, since, item->stamp.time);
-		since = pause->paused ? since ?: item->stamp.time : 0;
-	}
+	while (!ret && (ret = rubato_reader_next(reader, &item)) > 0)
+		ret = add_stop(gaps, stops, item);
 	return ret;
 }
 
@@ -96,9 +163,9 @@ void gaps_merge(struct gaps *gaps)
 	gaps->count = last + 1;
 }
 
-int gaps_find(const struct rubato_trace *trace, struct gaps *gaps)
+int gaps_find(const struct rubato_trace *trace, struct gaps *gaps, struct stops *stops)
 {
-	int ret = gaps_add_pauses(gaps, trace);
+	int ret = add_stops(gaps, stops, trace);
 
 	if (!ret)
 		ret = add_stretches(gaps, trace);

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* The stretches of a trace in which some CPU's events are missing: lost, overwritten, withheld or paused. */
+/*
+ * The stretches of a trace in which some CPU's events are missing: lost, overwritten, withheld,
+ * paused or suspended.
+ */
 #ifndef RUBATO_MODEL_GAPS_H
 #define RUBATO_MODEL_GAPS_H
 
-#include "consumer/read/trace/trace.h"
+#include "consumer/base/map.h"
+#include "consumer/model/intervals.h"
+#include "consumer/read/item/item.h"
 
 struct gap {
 	u64 start;
@@ -16,13 +21,28 @@ struct gaps {
 	size_t count;
 };
 
-/* From zeroes. The caller frees the items, even after a failure. */
-int gaps_find(const struct rubato_trace *trace, struct gaps *gaps);
+/* In order. It starts zeroed. */
+struct stops {
+	struct stop *items;
+	size_t count;
+
+	/* What has begun and not ended. */
+	u64 paused_since;
+	u64 suspended_since;
+	u64 slept_before;
+	struct map offline; /* since when, by CPU */
+};
+
+/* Takes any item. Returns 1 with a stop, 0 if it is none or tells no news, or -ENOMEM. */
+int stops_read(struct stops *stops, const struct rubato_item *item, struct stop *stop);
+void stops_release(struct stops *stops);
+
+/* Both start empty, and need releasing even after a failure. */
+int gaps_find(const struct rubato_trace *trace, struct gaps *gaps, struct stops *stops);
 bool gaps_cross(const struct gaps *gaps, u64 start, u64 end);
 
 /* For other sets of stretches: add to zeroes in any order, then merge. */
 int gaps_add(struct gaps *gaps, u64 start, u64 end);
-int gaps_add_pauses(struct gaps *gaps, const struct rubato_trace *trace);
 void gaps_merge(struct gaps *gaps);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Who runs on each CPU, and who waits. */
-#include "consumer/model/descriptors.h"
+/* Who waits, and for what: the scheduler's events. */
+#include "common/payload.h"
+#include "consumer/model/parts.h"
 
 /* In sched_switch's prev_state. */
 #define STATE_ASLEEP 0xff
@@ -8,90 +9,84 @@
 #define STATE_UNINTERRUPTIBLE 0x02
 #define STATE_DEAD 0x30
 
-/* A wakeup that comes later than this after a block request's completion is not its doing. */
-#define COMPLETION_NS (5 * MS)
+#define WAIT_SPANS (1U << SPAN_WAKEUP | 1U << SPAN_RUNNABLE | 1U << SPAN_BLOCKED)
 
-void sched_cut_slice(struct analysis *analysis, struct cpu *cpu, u64 time)
-{
-	struct slice *slice = &cpu->slice;
+struct task_switch {
+	s64 prev_prio;
+	s64 prev_state;
+	s64 next_pid;
+	s64 next_prio;
+};
 
-	if (cpu->current && time > slice->start && analysis->request->findings) {
-		if (!cpu->slices && !(cpu->slices = calloc(SLICES, sizeof(*slice)))) {
-			analysis->report->failed = true;
-			return;
-		}
-		slice->end = time;
-		slice->actor = cpu->current;
-		slice->prio = cpu->current->prio;
-		cpu->slices[cpu->slice_count++ % SLICES] = *slice;
-	}
-	*slice = (struct slice){ .start = MAX(time, slice->start) };
-}
+struct wake {
+	s64 pid;
+	s64 prio;
+	s64 target_cpu;
+	s64 waker_context;
+};
 
-static void leave_cpu(struct analysis *analysis, struct cpu *cpu, u64 time, u64 error)
-{
-	cpu_account(analysis, cpu, time, error);
-	sched_cut_slice(analysis, cpu, time);
-	if (cpu->burst.rounds)
-		stall_end_interrupts(analysis, cpu);
-	analysis->left_out[VIEW_irq] += cpu->depth;
-	cpu->depth = 0;
-	cpu->completed_time = 0;
-}
+struct migration {
+	s64 pid;
+	s64 dest_cpu;
+};
 
-void sched_drop_cpu(struct analysis *analysis, struct cpu *cpu, u64 time)
-{
-	leave_cpu(analysis, cpu, time, 0);
-	analysis->left_out[VIEW_idle] += cpu->idle_since && time < analysis->end;
-	if (cpu->current && cpu->current->state == ACTOR_RUNNING)
-		cpu->current->state = ACTOR_UNKNOWN;
-	cpu->current = NULL;
-	cpu->idle_since = 0;
-	cpu->idle_exit.pending = false;
-}
+static const struct event_field switch_fields[] = {
+	NUMBER_FIELD(task_switch, prev_prio),
+	NUMBER_FIELD(task_switch, prev_state),
+	NUMBER_FIELD(task_switch, next_pid),
+	NUMBER_FIELD(task_switch, next_prio),
+	{ 0 },
+};
+static const struct event_field wake_fields[] = {
+	NUMBER_FIELD(wake, pid),
+	NUMBER_FIELD(wake, prio),
+	NUMBER_FIELD(wake, target_cpu),
+	OPTIONAL_FIELD(wake, waker_context),
+	{ 0 },
+};
+static const struct event_field migration_fields[] = {
+	NUMBER_FIELD(migration, pid),
+	NUMBER_FIELD(migration, dest_cpu),
+	{ 0 },
+};
 
-struct actor *sched_adopt(struct analysis *analysis, struct cpu *cpu, const struct task *task)
-{
-	struct actor *actor = task->tid ? actor_get(analysis, task) : &cpu->idle;
-
-	if (actor == &cpu->idle && !actor_is_named(actor, task))
-		actor_name(analysis, actor, task);
-	if (actor == cpu->current || !actor)
-		return actor;
-	/* With no switch since, it has been running for as long as the CPU's events are whole. */
-	cpu->current = actor;
-	if (!analysis->has[EVENT_SWITCH] || actor == &cpu->idle)
-		return actor;
-	if (actor->state == ACTOR_WAITING && actor->wait.start < analysis->whole_since)
-		analysis->left_out[VIEW_offcpu]++;
-	actor->state = ACTOR_RUNNING;
-	past_forget(actor, cpu->since);
-	return actor;
-}
+/* Waits */
 
 static struct wait *begin_wait(struct actor *actor, enum wait_kind kind, const struct event *event)
 {
+	struct wait *wait = &actor->wait;
+
 	actor->state = ACTOR_WAITING;
-	actor->wait = (struct wait){ .start = event->time,
-				     .error = event->error,
-				     .kind = kind,
-				     .prio = actor->prio,
-				     .cpu = event->cpu->number };
-	if (actor->call.call) {
-		actor->wait.call = actor->call.call->name;
-		actor->wait.file = actor->call.file;
-		actor->wait.intent = actor->call.intent;
+	memset(wait, 0, sizeof(*wait));
+	wait->when = when_from(event);
+	wait->actor = actor;
+	wait->kind = kind;
+	wait->prio = actor->prio;
+	wait->cpu = event->cpu->number;
+	if (actor->call.syscall) {
+		wait->call = actor->call.syscall->name;
+		wait->file = actor->call.file;
+		wait->intent = actor->intent;
 	}
-	return &actor->wait;
+	return wait;
 }
 
-/* Of a runnable task's queues, only the one where it stays longest is looked into. */
+static struct wait *begin_runnable(struct model *model, struct actor *actor,
+				   const struct event *event, u32 queue)
+{
+	actor->queue = queue;
+	actor->queued_since = event->time;
+	span_begin(model, WAIT_SPANS, &actor->wait_begin, event, actor);
+	return begin_wait(actor, WAIT_RUNNABLE, event);
+}
+
+/* Of a runnable task's queues, the wait names the one where it stays longest. */
 static void leave_queue(struct actor *actor, u64 time)
 {
 	struct wait *wait = &actor->wait;
 
 	if (time - actor->queued_since >= wait->queued.end - wait->queued.start) {
-		wait->preempted = !wait->woken && actor->queued_since == wait->start;
+		wait->preempted = !wait->woken && actor->queued_since == wait->when.start;
 		wait->cpu = actor->queue;
 		wait->queued.start = actor->queued_since;
 		wait->queued.end = time;
@@ -99,150 +94,229 @@ static void leave_queue(struct actor *actor, u64 time)
 	actor->queued_since = time;
 }
 
-static void begin_runnable(struct actor *actor, const struct event *event, u32 queue)
-{
-	begin_wait(actor, WAIT_RUNNABLE, event);
-	actor->queue = queue;
-	actor->queued_since = event->time;
-}
-
-/* Returns whether the wait is whole. */
-static bool end_wait(struct analysis *analysis, struct actor *actor, u64 time, u64 error)
+static void tell_wait(struct model *model, struct actor *actor)
 {
 	struct wait *wait = &actor->wait;
-	const struct cpu *cpu;
 
 	/* The call that it was last seen to enter may have ended since. */
-	if (actor->call.start < analysis->whole_since) {
+	if (unlikely(actor->call.when.start < model->whole_since)) {
 		wait->call = NULL;
 		wait->file = NULL;
-		wait->intent = wait->intent == INTENT_LOCK ? INTENT_UNSURE : wait->intent;
+		if (wait->intent == INTENT_LOCK)
+			wait->intent = INTENT_UNSURE;
 	}
-	if (crosses_gap(analysis, wait->start, time)) {
-		analysis->left_out[VIEW_offcpu] += time > analysis->start;
-		analysis->left_out[VIEW_wakeup] += time > analysis->start && wait->woken;
-		past_forget(actor, time);
-		return false;
-	}
-	wait->end = time;
-	wait->error = error_sum(wait->error, error);
 	if (wait->kind == WAIT_RUNNABLE)
-		leave_queue(actor, time);
-	cpu = analysis_cpu(analysis, wait->cpu);
-	wait->khz = cpu ? cpu->khz : 0;
-	past_note(analysis, actor, wait);
-	offcpu_account(analysis, actor, wait);
-	if (time - wait->start >= analysis->notable_ns || wait->kind == WAIT_DISK)
-		stall_judge(analysis, actor, wait);
-	return true;
+		leave_queue(actor, wait->when.end);
+	model_tell(model, wait, wait);
+	if (unlikely(wait->when.extent == EXTENT_BROKEN))
+		actor_lose_track(actor, wait->when.end);
 }
 
-static void switch_out(struct actor *actor, const struct event *event, u32 state)
+/* Returns whether it was whole. */
+static bool end_wait(struct model *model, struct actor *actor, const struct event *event)
+{
+	struct wait *wait = &actor->wait;
+	bool whole = when_end(model, &wait->when, event);
+
+	if (whole && wait->woken)
+		span_end(model, SPAN_WAKEUP, actor->wait_begin, &wait->when, actor);
+	if (whole && wait->kind == WAIT_RUNNABLE)
+		span_end(model, SPAN_RUNNABLE, actor->wait_begin, &wait->when, actor);
+	if (whole && wait->uninterruptible)
+		span_end(model, SPAN_BLOCKED, actor->wait_begin, &wait->when, actor);
+	tell_wait(model, actor);
+	return whole;
+}
+
+void sched_miss_wait(struct model *model, struct actor *actor, u64 time)
+{
+	when_give_up(model, &actor->wait.when, time);
+	if (actor->wait.when.extent == EXTENT_BROKEN)
+		tell_wait(model, actor);
+}
+
+void sched_finish(struct model *model, u64 time)
+{
+	struct actor *actor;
+
+	/* Without these, a task that seems to wait may have been woken, or have run elsewhere. */
+	if (!model->has.wakeups || model->some_untraced)
+		return;
+	LIST_FOREACH(actor, &model->actors, link) {
+		if (actor->state != ACTOR_WAITING || actor->wait.when.start >= time)
+			continue;
+		actor->queued_since = MIN(actor->queued_since, time);
+		when_give_up(model, &actor->wait.when, time);
+		tell_wait(model, actor);
+	}
+}
+
+/* Switches */
+
+static void switch_out(struct model *model, struct actor *actor, const struct event *event,
+		       u32 state)
 {
 	struct wait *wait;
 
 	if (state & STATE_DEAD) {
 		actor->state = ACTOR_UNKNOWN;
+		actor_end(model, actor);
 	} else if (!(state & STATE_ASLEEP)) {
-		begin_runnable(actor, event, event->cpu->number);
+		begin_runnable(model, actor, event, event->cpu->number);
+	} else if (state & STATE_UNINTERRUPTIBLE) {
+		span_begin(model, WAIT_SPANS, &actor->wait_begin, event, actor);
+		begin_wait(actor, WAIT_BLOCKED, event)->uninterruptible = true;
 	} else {
-		wait = begin_wait(actor, state & STATE_UNINTERRUPTIBLE ? WAIT_BLOCKED : WAIT_SLEEP,
-				  event);
-		wait->uninterruptible = wait->kind == WAIT_BLOCKED;
-		if (!(state & (STATE_INTERRUPTIBLE | STATE_UNINTERRUPTIBLE)))
+		wait = begin_wait(actor, WAIT_SLEEP, event);
+		/* Stopped, parked or idle. */
+		if (!(state & STATE_INTERRUPTIBLE))
 			wait->intent = INTENT_CHOICE;
 	}
 }
 
-static void switch_in(struct analysis *analysis, struct actor *actor, const struct event *event)
+static void switch_in(struct model *model, struct actor *actor, const struct event *event)
 {
 	if (actor->state != ACTOR_WAITING) {
-		past_forget(actor, event->time);
+		actor_lose_track(actor, event->time);
 	} else {
 		/* Only sched_wakeup and sched_migrate_task would have told of a move. */
 		if (!actor->queue_is_sure && actor->wait.woken)
 			actor->queue = event->cpu->number;
-		if (end_wait(analysis, actor, event->time, event->error) && actor->wait.woken)
-			wakeup_account(analysis, actor, event);
+		end_wait(model, actor, event);
 	}
 	actor->state = ACTOR_RUNNING;
+	actor->woken_early = false;
 }
 
-void on_switch(struct analysis *analysis, const struct event *event)
+static void on_switch(void *self, const struct event *event, const void *fields)
 {
-	s32 next_tid = (s32)event_number(event, 2);
+	const struct task_switch *change = fields;
+	struct model *model = self;
 	struct cpu *cpu = event->cpu;
 	struct actor *previous = event->actor;
-	struct actor *next = next_tid ? actor_by_tid(analysis, event->item->tasks, next_tid) :
-					&cpu->idle;
-	bool counts = cpu->selected && event->time >= analysis->start;
-	u32 state = event_number(event, 1);
+	struct actor *next = change->next_pid ? actor_by_tid(model, event, change->next_pid) :
+						cpu->idle;
 
+	if (previous && previous != cpu->current)
+		cpu_adopt(model, cpu, previous, event->time);
 	if (previous)
-		previous->prio = (s16)event_number(event, 0);
-	leave_cpu(analysis, cpu, event->time, event->error);
-	cpu->switches += counts;
-	cpu->current = next;
-	if (previous && previous != &cpu->idle) {
-		previous->switches += counts && previous->selected;
-		previous->preemptions += counts && previous->selected && !(state & STATE_ASLEEP);
-		switch_out(previous, event, state);
+		previous->prio = (s16)change->prev_prio;
+	if (next)
+		cpu_switch(model, event, next, !(change->prev_state & STATE_ASLEEP));
+	else
+		cpu_go_blind(model, cpu, event->time);
+	if (previous && previous != cpu->idle)
+		switch_out(model, previous, event, change->prev_state);
+	if (next && next != cpu->idle) {
+		next->prio = (s16)change->next_prio;
+		switch_in(model, next, event);
 	}
-	if (!next || next == &cpu->idle)
-		return;
-	next->prio = (s16)event_number(event, 3);
-	if (cpu->idle_exit.pending)
-		idle_account_exit(analysis, cpu, next, event->time);
-	switch_in(analysis, next, event);
 }
 
-static bool ended_by_request(const struct cpu *cpu, const struct actor *actor, u64 time)
-{
-	const struct actor *issuer = cpu->completed.issuer;
+/* Wakeups */
 
-	if (!cpu->completed_time || cpu->completed_depth != cpu->depth ||
-	    time - cpu->completed_time > COMPLETION_NS)
-		return false;
-	return actor->wait.uninterruptible || actor->of_kernel ||
-	       (issuer && issuer->task.pid == actor->task.pid && actor->wait.start <= time &&
-		time - actor->wait.start < 2 * cpu->completed.duration);
-}
+enum wake_step {
+	WAKE_BEGUN, /* by the waker */
+	WAKE_QUEUED, /* perhaps by the CPU that is to run it */
+	WAKE_NEW
+};
 
-static void note_waker(struct actor *actor, const struct event *event)
+static struct waker find_waker(const struct actor *actor, const struct event *event, s64 context)
 {
+	static const struct interrupt unseen[] = {
+		[RUBATO_WAKER_SOFTIRQ] = { INTERRUPT_UNSEEN, -1, "softirq", "a softirq" },
+		[RUBATO_WAKER_HARDIRQ] = { INTERRUPT_UNSEEN, -1, "interrupt", "an interrupt" },
+		[RUBATO_WAKER_NMI] = { INTERRUPT_UNSEEN, -1, "NMI", "an NMI" },
+	};
 	const struct cpu *cpu = event->cpu;
-	struct wait *wait = &actor->wait;
+	struct waker waker = { 0 };
 
-	if (cpu->depth)
-		wait->interrupt = cpu->open[cpu->depth - 1].interrupt;
-	else if (event->actor && !actor_is_idle(event->actor) && event->actor != actor)
-		wait->waker = event->actor;
-	if (ended_by_request(cpu, actor, event->time)) {
-		wait->kind = WAIT_DISK;
-		wait->request = cpu->completed;
+	if (cpu->depth && context != RUBATO_WAKER_TASK)
+		waker.interrupt = cpu->open[cpu->depth - 1].handling.interrupt;
+	if (context > RUBATO_WAKER_TASK && context <= RUBATO_WAKER_NMI) {
+		bool is_soft = context == RUBATO_WAKER_SOFTIRQ;
+
+		if (!waker.interrupt || context == RUBATO_WAKER_NMI ||
+		    is_soft != (waker.interrupt->kind == INTERRUPT_SOFTIRQ))
+			waker.interrupt = &unseen[context];
+	}
+	if (!waker.interrupt && event->actor && event->actor != cpu->idle && event->actor != actor)
+		waker.task = event->actor->who;
+	return waker;
+}
+
+static void note_waker(struct actor *actor, const struct event *event, const struct waker *waker)
+{
+	actor->wait.waker = *waker;
+	if (unlikely(event->cpu->completed_time) &&
+	    request_ends_wait(event->cpu, actor, event->time)) {
+		actor->wait.kind = WAIT_DISK;
+		actor->wait.transfer = event->cpu->completed;
 	}
 }
 
-static void end_sleep(struct analysis *analysis, struct actor *actor, const struct event *event)
+static void end_sleep(struct model *model, struct actor *actor, const struct event *event,
+		      const struct waker *waker)
 {
+	struct when *when = &actor->wait.when;
+
 	if (actor->state == ACTOR_WAITING) {
-		note_waker(actor, event);
-		if (end_wait(analysis, actor, event->time, event->error))
+		if (actor->wait.kind != WAIT_RUNNABLE)
+			note_waker(actor, event, waker);
+		if (end_wait(model, actor, event))
 			return;
 	}
 	/* It has slept for as long as anything is known, which is enough to follow a chain. */
-	begin_wait(actor, WAIT_SLEEP, event)->end = event->time;
-	actor->wait.start = MIN(analysis->whole_since, event->time);
-	note_waker(actor, event);
-	past_forget(actor, actor->wait.start);
-	past_note(analysis, actor, &actor->wait);
+	begin_wait(actor, WAIT_SLEEP, event);
+	when->start = MIN(model->whole_since, event->time);
+	when->extent = EXTENT_HEADLESS;
+	note_waker(actor, event, waker);
+	actor_lose_track(actor, when->start);
+	tell_wait(model, actor);
 }
 
-static void move_to_queue(struct analysis *analysis, struct actor *actor, u64 number, u64 time)
+/* Returns the task if it is now waiting for a CPU. */
+static struct actor *wake_up(struct model *model, const struct event *event,
+			     const struct wake *wake, enum wake_step step)
 {
-	const struct cpu *cpu = analysis_cpu(analysis, number);
+	struct actor *actor = actor_by_tid(model, event, wake->pid);
+	struct waker waker;
+	struct wait *wait;
 
-	if (!cpu || !cpu->traced) {
+	if (!actor)
+		return NULL;
+	if (step == WAKE_QUEUED && actor->woken_early)
+		waker = actor->early_waker;
+	else
+		waker = find_waker(actor, event, wake->waker_context);
+	/* It may go on running. If it is already on its way off the CPU, sched_wakeup follows. */
+	actor->woken_early = step == WAKE_BEGUN && actor->state == ACTOR_RUNNING;
+	if (actor->state == ACTOR_RUNNING) {
+		actor->early_waker = waker;
+		return NULL;
+	}
+	actor->prio = (s16)wake->prio;
+	if (actor_is_runnable(actor) && !crosses_gap(model, actor->wait.when.start, event->time))
+		return actor;
+	if (step == WAKE_NEW)
+		actor_lose_track(actor, event->time);
+	else
+		end_sleep(model, actor, event, &waker);
+	wait = begin_runnable(model, actor, event, wake->target_cpu);
+	wait->woken = true;
+	wait->waker = waker;
+	actor->queue_is_sure = false;
+	model_tell(model, wake, wait);
+	return actor;
+}
+
+static void move_to_queue(struct model *model, struct actor *actor, u64 number, u64 time)
+{
+	const struct cpu *cpu = model_cpu(model, number);
+
+	if (!actor || !actor_is_runnable(actor))
+		return;
+	if (model->trace->stream_count && (!cpu || !cpu->traced)) {
 		actor->state = ACTOR_UNKNOWN;
 	} else if (number != actor->queue) {
 		leave_queue(actor, time);
@@ -251,127 +325,51 @@ static void move_to_queue(struct analysis *analysis, struct actor *actor, u64 nu
 	actor->queue_is_sure = true;
 }
 
-static bool is_runnable(const struct actor *actor)
+static void on_waking(void *self, const struct event *event, const void *fields)
 {
-	return actor->state == ACTOR_WAITING && actor->wait.kind == WAIT_RUNNABLE;
+	wake_up(self, event, fields, WAKE_BEGUN);
 }
 
-void on_wake(struct analysis *analysis, const struct event *event)
+static void on_wakeup(void *self, const struct event *event, const void *fields)
 {
-	struct actor *actor = actor_by_tid(analysis, event->item->tasks,
-					   (s32)event_number(event, 0));
-	enum wake_variant variant = event->binding->variant;
-	u32 target = event_number(event, 2);
-	struct cpu *cpu = event->cpu;
-	const struct interrupt *interrupt;
-	struct actor *waker;
+	const struct wake *wake = fields;
+	struct actor *actor = wake_up(self, event, wake, WAKE_QUEUED);
 
-	/* One that is woken while it still runs never waits. */
-	if (!actor || actor->state == ACTOR_RUNNING || !analysis->has[EVENT_SWITCH])
+	move_to_queue(self, actor, wake->target_cpu, event->time);
+}
+
+static void on_wakeup_new(void *self, const struct event *event, const void *fields)
+{
+	const struct wake *wake = fields;
+	struct actor *actor = wake_up(self, event, wake, WAKE_NEW);
+
+	move_to_queue(self, actor, wake->target_cpu, event->time);
+}
+
+static void on_migrate(void *self, const struct event *event, const void *fields)
+{
+	const struct migration *migration = fields;
+	struct actor *actor = actor_by_tid(self, event, migration->pid);
+
+	move_to_queue(self, actor, migration->dest_cpu, event->time);
+}
+
+void sched_probe(struct model *model)
+{
+	static const struct event_field context[] = { NUMBER_FIELD(wake, waker_context), { 0 } };
+
+	model->has.switches = model_has(model, "sched:sched_switch", switch_fields);
+	model->has.wakeups = model_has(model, "sched:sched_waking", wake_fields) ||
+			     model_has(model, "sched:sched_wakeup", wake_fields);
+	model->has.waker_contexts = model_has(model, "sched:sched_waking", context);
+}
+
+void sched_bind(struct model *model)
+{
+	if (!model_on(model, "sched:sched_switch", switch_fields, on_switch, model))
 		return;
-	actor->prio = (s16)event_number(event, 1);
-	if (!is_runnable(actor) || actor->wait.start < analysis->whole_since) {
-		if (variant == WAKE_NEW) {
-			past_forget(actor, event->time);
-			actor->wait = (struct wait){ .waker = event->actor };
-		} else {
-			end_sleep(analysis, actor, event);
-		}
-		waker = actor->wait.waker;
-		interrupt = actor->wait.interrupt;
-		begin_runnable(actor, event, target);
-		actor->wait.woken = true;
-		actor->wait.waker = waker;
-		actor->wait.interrupt = interrupt;
-		actor->wake_chosen = event->chosen;
-		actor->queue_is_sure = false;
-		if (cpu->depth && cpu->current == &cpu->idle) {
-			cpu->idle_exit.woken = cpu->idle_exit.woken ?: actor;
-			if (cpu->burst.rounds)
-				stall_judge_late(analysis, cpu, actor);
-		}
-	}
-	if (variant != WAKE_BEGUN)
-		move_to_queue(analysis, actor, target, event->time);
-}
-
-void on_migrate(struct analysis *analysis, const struct event *event)
-{
-	struct actor *actor = actor_by_tid(analysis, event->item->tasks,
-					   (s32)event_number(event, 0));
-
-	if (actor && is_runnable(actor))
-		move_to_queue(analysis, actor, event_number(event, 1), event->time);
-}
-
-void on_fork(struct analysis *analysis, const struct event *event)
-{
-	struct actor *child = actor_by_tid(analysis, event->item->tasks,
-					   (s32)event_number(event, 0));
-
-	if (!child || !event->actor)
-		return;
-	child->creator = event->actor;
-	process_fork(analysis, event->actor, child, event->time);
-}
-
-void on_task_exit(struct analysis *analysis, const struct event *event)
-{
-	if (event->actor)
-		event->actor->exit_time = event->actor->exit_time ?: event->time;
-}
-
-void on_reclaim_begin(struct analysis *analysis, const struct event *event)
-{
-	struct actor *actor = event->actor;
-
-	if (actor && !actor_is_idle(actor) && !actor->reclaim_depth++)
-		actor->reclaim = (struct wait){ .start = event->time,
-						.error = event->error,
-						.kind = WAIT_RECLAIM,
-						.reclaim = event->binding->variant,
-						.prio = actor->prio,
-						.cpu = event->cpu->number,
-						.khz = event->cpu->khz };
-}
-
-void on_reclaim_end(struct analysis *analysis, const struct event *event)
-{
-	struct actor *actor = event->actor;
-
-	if (!actor || !actor->reclaim_depth || --actor->reclaim_depth ||
-	    crosses_gap(analysis, actor->reclaim.start, event->time))
-		return;
-	actor->reclaim.end = event->time;
-	actor->reclaim.error = error_sum(actor->reclaim.error, event->error);
-	past_note(analysis, actor, &actor->reclaim);
-	stall_judge_reclaim(analysis, actor, &actor->reclaim);
-}
-
-/* A snapshot's CPUs end at different moments, and a wait is known only as far as they all go. */
-void sched_finish(struct analysis *analysis)
-{
-	u64 covered = analysis->end = MIN(analysis->end, analysis->paused_since ?: UINT64_MAX);
-	struct actor *actor;
-	struct cpu *cpu;
-
-	for_each_cpu(cpu, analysis) {
-		u64 end = MIN(cpu->end, analysis->end);
-
-		if (cpu->traced && !cpu->offline)
-			covered = MIN(covered, end);
-		idle_account_state(analysis, cpu, end, 0);
-		cpu->depth = 0;
-		sched_drop_cpu(analysis, cpu, end);
-		frequency_account(analysis, cpu, analysis->end);
-	}
-	map_for_each(actor, &analysis->actors) {
-		if (actor->state == ACTOR_WAITING && actor->wait.start < covered &&
-		    analysis->has[EVENT_WAKE] && !analysis->some_untraced) {
-			actor->wait.unfinished = true;
-			actor->queued_since = MIN(actor->queued_since, covered);
-			end_wait(analysis, actor, covered, 0);
-		}
-		stall_end_bursts(analysis, actor);
-	}
+	model_on(model, "sched:sched_waking", wake_fields, on_waking, model);
+	model_on(model, "sched:sched_wakeup", wake_fields, on_wakeup, model);
+	model_on(model, "sched:sched_wakeup_new", wake_fields, on_wakeup_new, model);
+	model_on(model, "sched:sched_migrate_task", migration_fields, on_migrate, model);
 }

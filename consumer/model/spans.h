@@ -1,34 +1,47 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Pairs events into spans. A span is an item like an event, at the time and on the CPU of its end,
- * with the waiting task as its context. Its first field is the duration, and its error_ns is the
- * sum of both ends'.
+ * A span is an interval in the form of an event, for selecting and printing: at the time and on
+ * the CPU of its end, with the task that waited as its context. Its first field is the duration,
+ * and its error_ns is the sum of both ends'.
  */
 #ifndef RUBATO_MODEL_SPANS_H
 #define RUBATO_MODEL_SPANS_H
 
+#include "consumer/base/text/outbuf.h"
+#include "consumer/model/intervals.h"
 #include "consumer/read/item/item.h"
 
-/* Open at once, of all kinds. Any more are left out. */
-#define SPANS_OPEN_MAX (1 << 20)
+/* The event that began an interval. Names and late paths are plain strings in it. */
+struct kept_event {
+	u8 uuid[RUBATO_UUID_SIZE]; /* of its recording */
+	u32 class_id;
+	const struct schema_class *class; /* valid until model_move() */
+	struct task task; /* of the interval, as it was then */
+	size_t capacity;
+	u8 fields[]; /* each as a u32 size and its bytes */
+};
 
-struct spans;
+struct field_value kept_field(const struct kept_event *kept, u32 index);
 
-/* `kinds` has a bit for each enum span_kind_id. */
-int spans_new(const struct rubato_trace *trace, unsigned int kinds, struct spans **spans);
-void spans_free(struct spans *spans);
-DEFINE_CLEANUP(struct spans *, spans_free)
+struct ended_span {
+	struct rubato_item item;
+	struct task task;
+	struct who who;
+	struct outbuf payload;
+};
 
-/* Takes every item of the events channel, in order. */
-int spans_feed(struct spans *spans, const struct rubato_item *item);
-/* The spans that the last item ended, and then NULL. Each is valid until the next feed. */
-struct rubato_item *spans_next(struct spans *spans);
-/* Forgets the open ones, before feeding from the start again. */
-void spans_reset(struct spans *spans);
-/* Moves the open ones to a new table, for the same trace as it has grown. Both traces are open. */
-void spans_hand_over(struct spans *from, struct spans *to);
+struct spans {
+	unsigned int kinds; /* a bit for each that is made */
+	struct ended_span ended[SPAN_KINDS]; /* by the last item */
+	u32 count;
+	struct kept_event *end;
+};
 
-/* How many of a kind crossed a loss or a pause, so far. */
-u64 spans_left_out(const struct spans *spans, enum span_kind_id kind);
+void spans_release(struct spans *spans);
+
+static inline u64 span_duration(const struct rubato_item *span)
+{
+	return field_number(span, 0);
+}
 
 #endif

@@ -7,6 +7,7 @@
 #include "consumer/model/descriptors.h"
 
 #define NUMBERS_MAX 3
+#define MINOR_BITS 20
 
 /* A word, numbers, and perhaps a text. */
 struct line {
@@ -60,29 +61,32 @@ static char *open_listing(struct listing *listing, char **data)
 	return rest;
 }
 
-static void take_fact(struct analysis *analysis, const struct line *line)
+static void take_fact(struct model *model, const struct line *line)
 {
-	struct cpu *cpu = analysis_cpu(analysis, line->numbers[0]);
-	const char *text = analysis_text(analysis, line->text), **name = NULL;
+	struct cpu *cpu = model_cpu(model, line->numbers[0]);
+	const char *text = model_string(model, line->text), **name = NULL;
+	struct system *system = &model->system;
 	const u64 *numbers = line->numbers;
-	struct quota *quota;
+	struct quota *quota = NULL;
 
 	if (is(line, "cpu") && cpu)
 		cpu->top_khz = numbers[1];
 	else if (is(line, "idle"))
-		ROW(analysis, system.idle_names, name, numbers[0], numbers[1]);
+		name = model_row(model, &system->idle_names, MAP_KEY(numbers[0], numbers[1]));
 	else if (is(line, "disk"))
-		ROW(analysis, system.disks, name, numbers[0] << 20 | numbers[1]);
-	else if (is(line, "quota") && numbers[1] &&
-		 ROW(analysis, system.quotas, quota, KEY_OF(text)))
+		name = model_row(model, &system->disks,
+				 MAP_KEY(numbers[0] << MINOR_BITS | numbers[1]));
+	else if (is(line, "quota") && numbers[1])
+		quota = model_row(model, &system->quotas, MAP_KEY(KEY_OF(text)));
+	if (quota)
 		*quota = (struct quota){ text, numbers[0] * US, numbers[1] * US };
 	if (name)
 		*name = text;
 }
 
-static void read_file(struct analysis *analysis, struct source *source, const char *path)
+static void read_file(struct model *model, struct source *source, const char *path)
 {
-	struct system *system = &analysis->system;
+	struct system *system = &model->system;
 	struct listing listing = { source, path };
 	CLEANUP(free) char *data = NULL;
 	char *rest = open_listing(&listing, &data);
@@ -90,11 +94,11 @@ static void read_file(struct analysis *analysis, struct source *source, const ch
 
 	while (rest && next_line(&rest, &line)) {
 		if (!is(&line, "process")) {
-			take_fact(analysis, &line);
+			take_fact(model, &line);
 			continue;
 		}
 		if (array_grow(&system->listings, system->listing_count, sizeof(listing)))
-			analysis->report->failed = true;
+			model_fail(model, -ENOMEM);
 		else
 			system->listings[system->listing_count++] = listing;
 		break;
@@ -108,13 +112,15 @@ static int compare_ends(const void *left, const void *right)
 	return (a->end > b->end) - (a->end < b->end);
 }
 
-void system_read(struct analysis *analysis)
+void system_read(struct model *model)
 {
-	struct system *system = &analysis->system;
+	struct system *system = &model->system;
 
-	for (size_t i = 0; i < analysis->trace->source_count; i++) {
-		read_file(analysis, analysis->trace->sources[i], SYSTEM_START_PATH);
-		read_file(analysis, analysis->trace->sources[i], SYSTEM_END_PATH);
+	system->disks.value_size = system->idle_names.value_size = sizeof(char *);
+	system->quotas.value_size = sizeof(struct quota);
+	for (size_t i = 0; i < model->trace->source_count; i++) {
+		read_file(model, model->trace->sources[i], SYSTEM_START_PATH);
+		read_file(model, model->trace->sources[i], SYSTEM_END_PATH);
 	}
 	if (system->listing_count)
 		qsort(system->listings, system->listing_count, sizeof(*system->listings),
@@ -127,6 +133,25 @@ void system_release(struct system *system)
 	map_release(&system->idle_names);
 	map_release(&system->quotas);
 	free(system->listings);
+}
+
+const char *system_disk_name(struct model *model, u32 device)
+{
+	const char **name = map_value(map_find(&model->system.disks, MAP_KEY(device)));
+	char numbers[32];
+
+	if (name)
+		return *name;
+	snprintf(numbers, sizeof(numbers), "%u:%u", device >> MINOR_BITS,
+		 device & ((1U << MINOR_BITS) - 1));
+	return model_string(model, numbers);
+}
+
+const char *system_idle_name(const struct system *system, u32 cpu, u32 state)
+{
+	const char **name = map_value(map_find(&system->idle_names, MAP_KEY(cpu, state)));
+
+	return name ? *name : NULL;
 }
 
 static double share(const struct quota *quota)
@@ -149,7 +174,7 @@ const struct quota *system_quota(const struct system *system, const char *cgroup
 	return tightest;
 }
 
-static void apply_listing(struct analysis *analysis, struct listing *listing)
+static void apply_listing(struct model *model, struct listing *listing)
 {
 	CLEANUP(free) char *data = NULL;
 	char *rest = open_listing(listing, &data);
@@ -158,26 +183,26 @@ static void apply_listing(struct analysis *analysis, struct listing *listing)
 
 	while (rest && next_line(&rest, &line)) {
 		if (is(&line, "process")) {
-			process = process_get(analysis, (s32)line.numbers[0]);
+			process = process_get(model, (s32)line.numbers[0]);
 			if (process)
-				process_list_folder(analysis, process, line.text, listing->start);
+				process_list_folder(model, process, line.text, listing->start);
 		} else if (is(&line, "fd") && process) {
-			process_list_descriptor(analysis, process, line.numbers[0], line.text,
+			process_list_descriptor(model, process, line.numbers[0], line.text,
 						line.numbers[1], listing->start);
 		}
 	}
 }
 
-void system_apply_listings(struct analysis *analysis, u64 time)
+void system_apply_listings(struct model *model, u64 time)
 {
-	struct system *system = &analysis->system;
+	struct system *system = &model->system;
 
 	for (; system->listings_done < system->listing_count; system->listings_done++) {
 		struct listing *listing = &system->listings[system->listings_done];
 
 		if (listing->end > time)
 			break;
-		if (listing->start >= analysis->whole_since)
-			apply_listing(analysis, listing);
+		if (listing->start >= model->whole_since)
+			apply_listing(model, listing);
 	}
 }

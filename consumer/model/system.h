@@ -3,7 +3,7 @@
 #ifndef RUBATO_MODEL_SYSTEM_H
 #define RUBATO_MODEL_SYSTEM_H
 
-#include "consumer/analysis/report/map.h"
+#include "consumer/base/map.h"
 #include "consumer/format/source.h"
 
 struct quota {
@@ -29,14 +29,18 @@ struct system {
 	size_t listings_done;
 };
 
-struct analysis;
+struct model;
 
 /* A file that is missing or damaged only leaves things unnamed. */
-void system_read(struct analysis *analysis);
+void system_read(struct model *model);
 void system_release(struct system *system);
 /* The tightest on that cgroup or above it, or NULL. */
 const struct quota *system_quota(const struct system *system, const char *cgroup);
-/* Hands the listings that ended by then to the `files` view. */
-void system_apply_listings(struct analysis *analysis, u64 time);
+/* Its name, or else its numbers. */
+const char *system_disk_name(struct model *model, u32 device);
+/* Of an idle state, or NULL. */
+const char *system_idle_name(const struct system *system, u32 cpu, u32 state);
+/* Takes in the descriptors of the listings that ended by then. */
+void system_apply_listings(struct model *model, u64 time);
 
 #endif

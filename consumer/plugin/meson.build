@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 plugin_folder = get_option('prefix') / get_option('libdir') / 'rubato' / 'plugins'
-plugin_needs = [reader_dep, threads_dep, dependency('dl')]
+plugin_needs = [model_dep, threads_dep, dependency('dl')]
 plugin_lib = static_library(
   'plugin',
   'advice.c',

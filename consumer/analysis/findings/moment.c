@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Where to look for more about a finding. */
-#include "consumer/analysis/report/analysis.h"
+#include "consumer/analysis/findings/findings.h"
 #include "consumer/read/item/message.h"
 #include "consumer/read/reader/reader.h"
 
@@ -25,16 +25,16 @@ static bool is_local(const struct stall *stall)
 {
 	const struct wait *wait = &stall->wait;
 
-	if (stall->kind == STALL_RUNNABLE)
-		return wait->preempted && wait->queued.end == wait->end;
-	return stall->kind == STALL_INTERRUPTED || stall->kind == STALL_LATE;
+	if (wait->kind == WAIT_RUNNABLE)
+		return wait->preempted && wait->queued.end == wait->when.end;
+	return stall->kind->on_one_cpu;
 }
 
-static const char *print_command(struct analysis *analysis, const struct stall *stall)
+static const char *print_command(struct findings *findings, const struct stall *stall)
 {
-	const struct report_request *request = analysis->request;
-	u64 start = stall->wait.start - MIN(stall->wait.start, MARGIN_NS);
-	u64 end = MAX(stall->wait.end, stall->occasion_time) + MARGIN_NS;
+	const struct report_request *request = findings->request;
+	u64 start = stall->wait.when.start - MIN(stall->wait.when.start, MARGIN_NS);
+	u64 end = MAX(stall->wait.when.end, stall->occasion_time) + MARGIN_NS;
 	char *text = NULL;
 	size_t length;
 	FILE *out = open_memstream(&text, &length);
@@ -45,13 +45,13 @@ static const char *print_command(struct analysis *analysis, const struct stall *
 			put_word(request->paths[i], out);
 		fprintf(out, " --since %s --until %s", report_moment(start).text,
 			report_moment(end).text);
-		if (stall->kind == STALL_SLOWED)
+		if (stall->limit_khz)
 			fputs(" -e 'frequency:*,*'", out);
-		else if (is_local(stall) && !analysis->trace->log_count)
+		else if (is_local(stall) && !findings->model->trace->log_count)
 			fprintf(out, " --cpu %u", stall->wait.cpu);
-		analysis->report->failed |= fclose(out) != 0;
+		findings->report->failed |= fclose(out) != 0;
 	}
-	return report_own(analysis->report, text);
+	return report_own(findings->report, text);
 }
 
 static bool has_messages(const struct rubato_trace *trace)
@@ -88,10 +88,10 @@ static void add_message(struct excerpt *excerpt, int part, const struct rubato_i
 			 MIN(length, MESSAGE_LENGTH_MAX)) = '\0';
 }
 
-static void publish(struct analysis *analysis, const struct excerpt *excerpt,
+static void publish(struct findings *findings, const struct excerpt *excerpt,
 		    struct report_finding *finding)
 {
-	struct report *report = analysis->report;
+	struct report *report = findings->report;
 
 	finding->messages = report_own(report, calloc(ARRAY_SIZE(excerpt->parts) * MESSAGES_EACH,
 						      sizeof(*finding->messages)));
@@ -103,8 +103,8 @@ static void publish(struct analysis *analysis, const struct excerpt *excerpt,
 
 			finding->messages[finding->message_count++] = (struct report_message){
 				message->time,
-				{ message->tid, analysis_text(analysis, message->comm) },
-				analysis_text(analysis, message->text)
+				{ message->tid, model_string(findings->model, message->comm) },
+				model_string(findings->model, message->text)
 			};
 		}
 	}
@@ -112,13 +112,14 @@ static void publish(struct analysis *analysis, const struct excerpt *excerpt,
 
 static bool involves(const struct stall *stall, s32 pid)
 {
-	const struct actor *culprit = stall_culprit(stall).actor, *victim = stall->victim.actor;
+	struct who culprit = stall_culprit(stall);
 
-	return (victim && victim->task.pid == pid) || (culprit && culprit->task.pid == pid);
+	return (stall->victim.serial && stall->victim.pid == pid) ||
+	       (culprit.serial && culprit.pid == pid);
 }
 
 /* Those of the victim's and the culprit's processes, if they have any. */
-static int find_messages(struct analysis *analysis, const struct stall *stall,
+static int find_messages(struct findings *findings, const struct stall *stall,
 			 struct report_finding *finding)
 {
 	CLEANUP(rubato_selection_free) struct rubato_selection *selection = rubato_selection_new();
@@ -132,13 +133,14 @@ static int find_messages(struct analysis *analysis, const struct stall *stall,
 	if (!selection || !any || rubato_selection_add_events(selection, MESSAGE_GLOBS))
 		return -ENOMEM;
 	own = any + 1;
-	selection->since = wait->start - MIN(wait->start, MESSAGE_REACH_NS);
-	selection->until = wait->end + MESSAGE_REACH_NS;
+	selection->since = wait->when.start - MIN(wait->when.start, MESSAGE_REACH_NS);
+	selection->until = wait->when.end + MESSAGE_REACH_NS;
 	selection->has_until = true;
-	ret = rubato_reader_new(analysis->trace, selection, &reader);
+	ret = rubato_reader_new(findings->model->trace, selection, &reader);
 	while (!ret && own->counts[2] < MESSAGES_EACH &&
 	       (ret = rubato_reader_next(reader, &item)) > 0) {
-		int part = (item->stamp.time > wait->start) + (item->stamp.time >= wait->end);
+		int part = (item->stamp.time > wait->when.start) +
+			   (item->stamp.time >= wait->when.end);
 
 		ret = 0;
 		if (item->kind != RUBATO_ITEM_EVENT || !item->text)
@@ -147,14 +149,14 @@ static int find_messages(struct analysis *analysis, const struct stall *stall,
 		if (involves(stall, item->task->pid))
 			add_message(own, part, item);
 	}
-	publish(analysis, own->counts[0] || own->counts[1] || own->counts[2] ? own : any, finding);
+	publish(findings, own->counts[0] || own->counts[1] || own->counts[2] ? own : any, finding);
 	return ret;
 }
 
-void moment_describe(struct analysis *analysis, const struct stall *stall,
+void moment_describe(struct findings *findings, const struct stall *stall,
 		     struct report_finding *finding)
 {
-	finding->command = print_command(analysis, stall);
-	if (has_messages(analysis->trace) && find_messages(analysis, stall, finding))
-		analysis->report->failed = true;
+	finding->command = print_command(findings, stall);
+	if (has_messages(findings->model->trace) && find_messages(findings, stall, finding))
+		model_fail(findings->model, -ENOMEM);
 }

@@ -1,74 +1,27 @@
 // SPDX-License-Identifier: MIT
 /* From each task's worst stalls to the few that tell different stories. */
-#include "consumer/analysis/report/analysis.h"
-#include "consumer/base/array.h"
+#include "consumer/analysis/findings/speech.h"
 
-#define CANDIDATES_MAX 2048
 /* A thread wakes the one that joins it just before the kernel tells of its exit. */
 #define JOIN_NS (2 * MS)
 
-struct candidates {
-	struct stall **items;
-	size_t count;
-};
-
 static bool is_join(const struct stall *stall)
 {
-	const struct actor *waker = stall->cause.chain[0].actor, *victim = stall->victim.actor;
-
-	return stall->kind == STALL_ASLEEP && waker && waker->exit_time &&
-	       waker->exit_time <= stall->wait.end + JOIN_NS &&
-	       (waker->creator == victim || victim->task.tid == waker->task.pid);
-}
-
-static int compare_scores(const void *left, const void *right)
-{
-	const struct stall *a = *(struct stall *const *)left, *b = *(struct stall *const *)right;
-
-	if (a->score != b->score)
-		return a->score < b->score ? 1 : -1;
-	return a->victim.actor->task.tid - b->victim.actor->task.tid ?: (int)a->kind - (int)b->kind;
-}
-
-static void sort(struct candidates *candidates)
-{
-	if (candidates->count)
-		qsort(candidates->items, candidates->count, sizeof(void *), compare_scores);
-}
-
-static void gather(struct analysis *analysis, struct candidates *candidates)
-{
-	struct actor *actor;
-
-	map_for_each(actor, &analysis->actors) {
-		for (int kind = 0; actor->stalls && kind < STALL_KINDS; kind++) {
-			struct stall *stall = actor->stalls->worst[kind];
-
-			if (!stall || is_join(stall))
-				continue;
-			if (array_grow(&candidates->items, candidates->count, sizeof(void *))) {
-				analysis->report->failed = true;
-				return;
-			}
-			stall->count = actor->stalls->count[kind];
-			stall->total = actor->stalls->total[kind];
-			candidates->items[candidates->count++] = stall;
-		}
-	}
-	sort(candidates);
-	candidates->count = MIN(candidates->count, CANDIDATES_MAX);
+	return stall->child && stall->child->exit_time &&
+	       stall->child->exit_time <= stall->wait.when.end + JOIN_NS;
 }
 
 static bool mostly_within(const struct stall *part, const struct stall *whole)
 {
-	return overlap(part->wait.start, part->wait.end, whole->wait.start, whole->wait.end) >
-	       (part->wait.end - part->wait.start) / 2;
+	const struct when *inner = &part->wait.when, *outer = &whole->wait.when;
+
+	return overlap(inner->start, inner->end, outer->start, outer->end) > when_length(inner) / 2;
 }
 
-static bool waits_for(const struct stall *stall, const struct actor *actor)
+static bool waits_for(const struct stall *stall, const struct who *task)
 {
-	for (u32 i = 0; i < stall->cause.depth; i++)
-		if (stall->cause.chain[i].actor == actor)
+	for (u32 i = 0; i < stall->origin.depth; i++)
+		if (stall->origin.chain[i].serial == task->serial)
 			return true;
 	return false;
 }
@@ -77,59 +30,61 @@ static bool waits_for(const struct stall *stall, const struct actor *actor)
  * A chain of waits is one story, and its victim is the task at the end. But a sleep that may be
  * by choice adds nothing to a stall that is certain.
  */
-static void join_chains(struct candidates *candidates)
+static void join_chain(struct stall *outer, struct stall *inner)
 {
-	struct stall **end = candidates->items + candidates->count;
-
-	for (struct stall **at = candidates->items; at < end; at++) {
-		for (struct stall **link = candidates->items; link < end; link++) {
-			struct stall *outer = *at, *inner = *link;
-
-			if (!outer->score || !inner->score ||
-			    !waits_for(outer, inner->victim.actor))
-				continue;
-			if (outer->kind == STALL_ASLEEP && inner->kind != STALL_ASLEEP) {
-				if (inner->duration > outer->duration / 2 &&
-				    mostly_within(outer, inner))
-					outer->score = 0;
-			} else if (mostly_within(inner, outer)) {
-				outer->score = MAX(outer->score, inner->score);
-				inner->score = 0;
-			}
-		}
+	if (!outer->score || !inner->score || !waits_for(outer, &inner->victim))
+		return;
+	if (outer->kind->may_be_choice && !inner->kind->may_be_choice) {
+		if (inner->duration > outer->duration / 2 && mostly_within(outer, inner))
+			outer->score = 0;
+	} else if (mostly_within(inner, outer)) {
+		outer->score = MAX(outer->score, inner->score);
+		inner->score = 0;
 	}
-	sort(candidates);
 }
 
-static const struct interrupt *interrupt_of(const struct stall *stall)
+static void join_chains(struct findings *findings)
 {
-	return stall->cause.interrupt		     ?:
-		       stall->kind == STALL_RUNNABLE ? NULL :
-						       stall->wait.interrupt;
+	struct stall **all = findings->candidates;
+	size_t count = findings->candidate_count;
+
+	for (size_t i = 0; i < count; i++)
+		if (is_join(all[i]))
+			all[i]->score = 0;
+	for (size_t outer = 0; outer < count; outer++)
+		for (size_t inner = 0; all[outer]->origin.depth && inner < count; inner++)
+			join_chain(all[outer], all[inner]);
+	candidates_sort(findings);
 }
 
-static bool same_cause(const struct stall *a, const struct stall *b)
-{
-	const char *word = stall_cause_word(a);
+/* Stalls at one time are one finding if they agree in these. */
+struct story {
+	const char *word;
+	u64 subject; /* the culprit, disk, cgroup or interrupt */
+};
 
-	if (strcmp(word, stall_cause_word(b)) != 0 || !mostly_within(b, a) ||
-	    a->victim.actor == b->victim.actor)
-		return false;
-	if (!strcmp(word, "block"))
-		return a->cause.wait.request.device == b->cause.wait.request.device;
-	if (!strcmp(word, "quota"))
-		return a->cause.cgroup == b->cause.cgroup;
-	if (!strcmp(word, "interrupt") || !strcmp(word, "unknown"))
-		return interrupt_of(a) == interrupt_of(b);
-	return stall_culprit(a).actor == stall_culprit(b).actor;
+static struct story story_of(const struct stall *stall)
+{
+	const struct origin *origin = &stall->origin;
+	struct story story = { stall_word(stall), stall_culprit(stall).serial };
+
+	if (!strcmp(story.word, "block"))
+		story.subject = origin->wait.transfer.device;
+	else if (!story.subject && origin->hindrance == HINDRANCE_QUOTA)
+		story.subject = KEY_OF(origin->cgroup);
+	else if (!story.subject && stall->wait.kind == WAIT_RUNNABLE)
+		story.subject = KEY_OF(origin->interrupt);
+	else if (!story.subject)
+		story.subject = KEY_OF(stall->wait.waker.interrupt);
+	return story;
 }
 
-static bool reaches_threshold(const struct analysis *analysis, const struct stall *stall)
+static bool reaches_threshold(const struct findings *findings, const struct stall *stall)
 {
-	if (analysis->trigger_ns && stall->kind != STALL_ASLEEP &&
-	    stall->duration >= analysis->trigger_ns / 10 * 9)
+	if (findings->trigger_ns && !stall->kind->may_be_choice &&
+	    stall->duration >= findings->trigger_ns / 10 * 9)
 		return stall->score;
-	return stall->score >= stall_threshold(analysis, stall->victim.actor, stall->wait.prio);
+	return stall->score >= stall->threshold;
 }
 
 /* Of tasks that one cause held up about equally long, a real-time one is the news. */
@@ -143,79 +98,90 @@ static struct stall *merge(struct stall *kept, struct stall *like)
 	return shown;
 }
 
-static void keep_distinct(const struct analysis *analysis, struct candidates *candidates)
+/* Returns how many there are. */
+static size_t list_distinct(struct findings *findings, struct stall **kept, struct story *stories)
 {
-	size_t kept = 0;
+	size_t count = 0;
 
-	for (size_t i = 0; i < candidates->count; i++) {
-		struct stall *stall = candidates->items[i];
-		size_t same = 0;
+	for (size_t i = 0; i < findings->candidate_count; i++) {
+		struct stall *stall = findings->candidates[i];
+		struct story story;
+		size_t same;
 
-		if (!reaches_threshold(analysis, stall))
+		if (!reaches_threshold(findings, stall))
 			continue;
-		while (same < kept && !same_cause(candidates->items[same], stall))
-			same++;
-		if (same < kept)
-			candidates->items[same] = merge(candidates->items[same], stall);
-		else
-			candidates->items[kept++] = stall;
+		origin_examine(findings, &stall->origin);
+		story = story_of(stall);
+		for (same = 0; same < count; same++)
+			if (stories[same].subject == story.subject &&
+			    mostly_within(stall, kept[same]) &&
+			    kept[same]->victim.serial != stall->victim.serial &&
+			    !strcmp(stories[same].word, story.word))
+				break;
+		kept[same] = same < count ? merge(kept[same], stall) : stall;
+		stories[same] = story;
+		count += same == count;
 	}
-	candidates->count = kept;
+	return count;
 }
 
-static struct report_task publish_task(struct named task)
+static struct report_task publish_task(struct who task)
 {
-	return (struct report_task){ task.actor ? task.actor->task.tid : -1, task.comm ?: "" };
+	if (!task.serial)
+		return (struct report_task){ -1, "" };
+	return (struct report_task){ task.tid, task.comm };
 }
 
-void findings_publish(struct analysis *analysis, struct stall *const *stalls, size_t count)
+void findings_publish(struct findings *findings, struct stall *const *stalls, size_t count)
 {
-	struct report *report = analysis->report;
-	size_t shown = MIN(count, analysis->request->findings);
+	struct report *report = findings->report;
+	size_t shown = MIN(count, findings->request->findings);
 
 	report->findings = report_own(report, calloc(shown + 1, sizeof(*report->findings)));
 	report->findings_omitted = count - shown;
+	stalls_find_speeds(findings, stalls, shown);
 	for (size_t i = 0; report->findings && i < shown; i++) {
 		struct report_finding *finding = &report->findings[report->finding_count++];
 		const struct stall *stall = stalls[i];
 
 		*finding = (struct report_finding){
-			.text = stall_sentences(analysis, stall),
-			.cause = stall_cause_word(stall),
-			.time = stall->wait.start,
+			.text = stall_sentences(findings, stall),
+			.cause = stall_word(stall),
+			.time = stall->wait.when.start,
 			.duration_ns = stall->duration,
-			.error_ns = stall->wait.error,
+			.error_ns = stall->wait.when.error,
 			.count = MAX(stall->count, 1),
-			.cpu = stall->kind == STALL_NONE ? -1 : (int)stall->wait.cpu,
-			.khz = stall->wait.khz,
+			.cpu = (int)stall->wait.cpu,
+			.khz = stall->khz,
 			.victim = publish_task(stall->victim),
 			.culprit = publish_task(stall_culprit(stall)),
 			.chain = report_own(report, calloc(CHAIN_MAX, sizeof(*finding->chain))),
 		};
-		for (u32 link = 0; finding->chain && link < stall->cause.depth; link++)
+		for (u32 link = 0; finding->chain && link < stall->origin.depth; link++)
 			finding->chain[finding->chain_length++] =
-				publish_task(stall->cause.chain[link]);
-		moment_describe(analysis, stall, finding);
+				publish_task(stall->origin.chain[link]);
+		moment_describe(findings, stall, finding);
 	}
 }
 
-static void give_verdict(struct analysis *analysis, const struct stall *longest)
+static void give_verdict(struct findings *findings)
 {
-	const struct stall *doubt = &analysis->doubt;
-	struct report *report = analysis->report;
-	bool by_task = analysis->selector.by_task, anyone = !by_task;
-	u64 threshold = analysis->threshold_ns ?: by_task ? THRESHOLD_KEEN_NS : THRESHOLD_NS;
-	const struct actor *actor;
+	const struct stall *doubt = findings->doubt, *longest = NULL;
+	const struct model *model = findings->model;
+	struct report *report = findings->report;
+	u64 threshold = findings->request->threshold_ns;
 
-	map_for_each(actor, &analysis->actors)
-		anyone |= actor->selected;
-	if (!analysis->has[EVENT_SWITCH]) {
+	if (!threshold)
+		threshold = model->selector.by_task ? THRESHOLD_KEEN_NS : THRESHOLD_NS;
+	if (findings->candidate_count && findings->candidates[0]->score)
+		longest = findings->candidates[0];
+	if (!model->has.switches) {
 		report->verdict =
 			"Stalls cannot be found without the scheduler's events: record with "
 			"-e default, as well as what else you need.";
 		return;
 	}
-	if (!anyone) {
+	if (model->selector.by_task && !model->saw_selected) {
 		report->verdict = "No task of the selection appears in this trace.";
 		return;
 	}
@@ -226,36 +192,37 @@ static void give_verdict(struct analysis *analysis, const struct stall *longest)
 			report,
 			"%s The nearest was one of %s for %s (%d); a lower --threshold explains it.",
 			report->verdict, report_length(longest->duration).text,
-			longest->victim.comm, longest->victim.actor->task.tid);
-	if (doubt->duration && !is_join(doubt))
+			longest->victim.comm, longest->victim.tid);
+	if (doubt && !is_join(doubt))
 		report->verdict = report_printf(
 			report,
 			"%s These events cannot tell a wait for a lock from a wait for work, such as that of "
 			"%s (%d) for %s: to tell, record with -e default,syscalls.",
-			report->verdict, doubt->victim.comm, doubt->victim.actor->task.tid,
+			report->verdict, doubt->victim.comm, doubt->victim.tid,
 			report_length(doubt->duration).text);
 }
 
-void findings_rank(struct analysis *analysis)
+void findings_rank(struct findings *findings)
 {
-	const bool *has = analysis->has;
-	struct candidates candidates = { 0 };
-	const struct stall *longest = NULL;
+	CLEANUP(free) struct stall **kept = calloc(CANDIDATES_MAX, sizeof(void *));
+	CLEANUP(free) struct story *stories = calloc(CANDIDATES_MAX, sizeof(*stories));
+	const struct recorded *has = &findings->model->has;
+	size_t count;
 
-	gather(analysis, &candidates);
-	if (candidates.count) {
-		join_chains(&candidates);
-		longest = candidates.items[0];
-		keep_distinct(analysis, &candidates);
+	if (!kept || !stories) {
+		model_fail(findings->model, -ENOMEM);
+		return;
 	}
-	findings_publish(analysis, candidates.items, candidates.count);
-	if (!candidates.count)
-		give_verdict(analysis, longest);
-	if (has[EVENT_SWITCH] && (!has[EVENT_WAKE] || !(has[EVENT_IRQ] || has[EVENT_VECTOR])))
+	candidates_sort(findings);
+	join_chains(findings);
+	count = list_distinct(findings, kept, stories);
+	findings_publish(findings, kept, count);
+	if (!count)
+		give_verdict(findings);
+	if (has->switches && (!has->wakeups || !(has->irqs || has->vectors)))
 		report_note(
-			analysis->report, &analysis->report->notes,
+			findings->report, &findings->report->notes,
 			"Without the events of %s, some stalls and causes cannot be seen: record with "
 			"-e default.",
-			has[EVENT_WAKE] ? "interrupts" : "wakeups");
-	free(candidates.items);
+			has->wakeups ? "interrupts" : "wakeups");
 }

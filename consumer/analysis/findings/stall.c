@@ -1,305 +1,328 @@
 // SPDX-License-Identifier: MIT
-/* Which waits are stalls, and how much each matters. docs/report.md gives these rules. */
-#include "consumer/analysis/report/analysis.h"
+/* How much each stall matters, and which are kept. */
+#include "consumer/analysis/findings/findings.h"
 
-#define INTERRUPT_GAP_NS (200 * US)
-#define RECLAIM_GAP_NS (10 * MS)
-#define SLOWED_GAP_NS (50 * MS)
-#define DISCOUNT 4
+/* A task's stalls of one kind. */
+struct habit {
+	struct habit *next;
+	const struct stall_kind *kind;
+	u64 count;
+	u64 total;
+	u64 best_score;
+	struct stall *best; /* or NULL, if that is no candidate */
+	struct burst burst;
+};
 
-void stalls_free(struct stalls *stalls)
+static struct habit **habits_of(const struct findings *findings, const struct actor *actor)
 {
-	for (int kind = 0; stalls && kind < STALL_KINDS; kind++)
-		free(stalls->worst[kind]);
-	free(stalls);
+	return actor_data(actor, findings->habits);
 }
 
-static struct stalls *stalls_of(struct analysis *analysis, struct actor *actor)
+static struct habit *habit_of(struct findings *findings, struct actor *actor,
+			      const struct stall_kind *kind, bool make)
 {
-	if (!actor->stalls && !(actor->stalls = calloc(1, sizeof(*actor->stalls))))
-		analysis->report->failed = true;
-	return actor->stalls;
+	struct habit **place = habits_of(findings, actor);
+
+	while (*place && (*place)->kind != kind)
+		place = &(*place)->next;
+	if (!*place && make) {
+		*place = model_alloc(findings->model, sizeof(**place));
+		if (*place)
+			(*place)->kind = kind;
+	}
+	return *place;
 }
 
-u64 stall_threshold(const struct analysis *analysis, const struct actor *actor, int prio)
+u64 stall_threshold(const struct findings *findings, const struct actor *actor, int prio)
 {
-	bool keen = analysis->selector.by_task || (prio < PRIO_FAIR && !actor->of_kernel);
+	bool keen = findings->model->selector.by_task || (prio < PRIO_FAIR && !actor->of_kernel);
 
-	return analysis->threshold_ns ?: keen ? THRESHOLD_KEEN_NS : THRESHOLD_NS;
+	if (findings->request->threshold_ns)
+		return findings->request->threshold_ns;
+	return keen ? THRESHOLD_KEEN_NS : THRESHOLD_NS;
 }
 
-/* Whoever set a trigger on a span has said what is too long. */
-void on_trigger(struct analysis *analysis, const struct event *event)
-{
-	u64 duration = event_number(event, 0);
-
-	if (duration)
-		analysis->trigger_ns = MIN(analysis->trigger_ns ?: duration, duration);
-}
-
-static bool can_be_victim(const struct analysis *analysis, const struct actor *actor,
+static bool can_be_victim(const struct model *model, const struct actor *actor,
 			  const struct wait *wait)
 {
-	const struct cpu *cpu = analysis_cpu(analysis, wait->cpu);
+	const struct cpu *cpu = model_cpu(model, wait->cpu);
 
-	return analysis->request->findings && actor->selected && !actor_is_idle(actor) &&
-	       (analysis->selector.by_task || !actor->of_rubato) && wait->end > analysis->start &&
+	return actor->selected && !actor_is_idle(actor) &&
+	       (model->selector.by_task || !actor->of_rubato) && wait->when.end > model->start &&
 	       cpu && cpu->selected;
 }
 
-/* Takes a stall whose wakers have been followed, and whose score is its length or less. */
-static void offer(struct analysis *analysis, struct actor *actor, struct stall *stall)
+bool wait_is_judged(const struct findings *findings, const struct wait *wait)
 {
-	struct stalls *stalls = stalls_of(analysis, actor);
-	struct stall **worst;
+	/* What happens during reclaim is part of it. */
+	return wait->when.extent <= EXTENT_UNFINISHED && !wait->actor->reclaim_depth &&
+	       can_be_victim(findings->model, wait->actor, wait);
+}
 
-	if (!stalls)
+/* Candidates */
+
+struct stall *stall_keep(struct findings *findings, const struct stall *stall)
+{
+	struct actor *waker = actor_find(findings->model, &stall->wait.waker.task);
+	struct stall *copy = malloc(sizeof(*copy));
+
+	if (!copy) {
+		model_fail(findings->model, -ENOMEM);
+		return NULL;
+	}
+	*copy = *stall;
+	if (stall->kind->may_be_choice && waker &&
+	    (waker->creator == stall->victim.serial || waker->who.pid == stall->victim.tid))
+		copy->child = actor_hold(waker);
+	return copy;
+}
+
+void stall_free(struct findings *findings, struct stall *stall)
+{
+	if (!stall)
 		return;
+	if (stall->habit)
+		stall->habit->best = NULL;
+	actor_drop(findings->model, stall->child);
+	free(stall);
+}
+
+static int compare_scores(const void *left, const void *right)
+{
+	const struct stall *a = *(struct stall *const *)left, *b = *(struct stall *const *)right;
+
+	if (a->score != b->score)
+		return a->score < b->score ? 1 : -1;
+	if (a->victim.tid != b->victim.tid)
+		return a->victim.tid < b->victim.tid ? -1 : 1;
+	return (a->wait.when.start > b->wait.when.start) -
+	       (a->wait.when.start < b->wait.when.start);
+}
+
+void candidates_sort(struct findings *findings)
+{
+	qsort(findings->candidates, findings->candidate_count, sizeof(void *), compare_scores);
+	while (findings->candidate_count > CANDIDATES_MAX) {
+		struct stall *least = findings->candidates[--findings->candidate_count];
+
+		findings->floor = MAX(findings->floor, least->score);
+		stall_free(findings, least);
+	}
+}
+
+void candidates_examine(struct findings *findings, u32 cpu, u64 time)
+{
+	if (findings->candidate_count > CANDIDATES_MAX / 4 * 5)
+		candidates_sort(findings);
+	for (size_t i = 0; i < findings->candidate_count; i++) {
+		struct origin *origin = &findings->candidates[i]->origin;
+
+		if (origin->wait.cpu == cpu && origin->wait.queued.start < time)
+			origin_examine(findings, origin);
+	}
+}
+
+/* It takes the place of its victim's last worst. */
+static void add_candidate(struct findings *findings, struct stall *stall)
+{
+	struct habit *habit = stall->habit;
+	struct stall *copy = stall_keep(findings, stall);
+
+	if (!copy)
+		return;
+	if (habit->best) {
+		actor_drop(findings->model, habit->best->child);
+		*habit->best = *copy;
+		free(copy);
+		return;
+	}
+	habit->best = findings->candidates[findings->candidate_count++] = copy;
+	if (findings->candidate_count == 2 * CANDIDATES_MAX)
+		candidates_sort(findings);
+}
+
+/* Offers */
+
+static void begin_stall(const struct findings *findings, struct stall *stall,
+			const struct stall_kind *kind, const struct actor *actor,
+			const struct wait *wait)
+{
+	stall->kind = kind;
+	stall->wait = *wait;
+	stall->duration = when_length(&wait->when);
+	stall->rounds = 1;
+	stall->limit_khz = stall->top_khz = stall->limit_is_standing = 0;
+	stall->threshold = stall_threshold(findings, actor, wait->prio);
+}
+
+/* Most offers are refused, so the larger part is left until then. */
+static void complete_stall(struct stall *stall, const struct actor *actor)
+{
+	memset(&stall->origin, 0, sizeof(*stall) - offsetof(struct stall, origin));
+	stall->victim = actor->who;
+}
+
+void stall_init(const struct findings *findings, struct stall *stall, const struct stall_kind *kind,
+		const struct actor *actor, const struct wait *wait)
+{
+	begin_stall(findings, stall, kind, actor, wait);
+	complete_stall(stall, actor);
+	stall->score = stall->duration;
+}
+
+static u64 score_of(const struct findings *findings, const struct stall *stall,
+		    const struct actor *actor)
+{
+	u64 score = stall->duration;
+
+	if (stall->kind->weight)
+		score = (u64)((double)score * stall->kind->weight(stall));
 	/* Kernel threads and tasks that are nice mostly do what nobody waits for. */
-	if (!analysis->selector.by_task && (actor->of_kernel || stall->wait.prio > PRIO_NORMAL))
-		stall->score /= DISCOUNT;
-	if (analysis->around) {
-		around_offer(analysis, stall);
-		return;
+	if (!findings->model->selector.by_task &&
+	    (actor->of_kernel || stall->wait.prio > PRIO_NORMAL))
+		score /= DISCOUNT;
+	return score;
+}
+
+static void offer(struct findings *findings, struct actor *actor, struct stall *stall)
+{
+	struct habit *habit = NULL;
+
+	stall->score = score_of(findings, stall, actor);
+	if (!findings->around) {
+		if (stall->score <= findings->floor && stall->score < stall->threshold)
+			return;
+		habit = habit_of(findings, actor, stall->kind, true);
+		if (!habit)
+			return;
+		if (stall->score >= stall->threshold) {
+			habit->count++;
+			habit->total += stall->duration;
+		}
+		if (stall->score <= MAX(habit->best_score, findings->floor))
+			return;
+		habit->best_score = stall->score;
 	}
-	if (stall->score >= stall_threshold(analysis, actor, stall->wait.prio)) {
-		stalls->count[stall->kind]++;
-		stalls->total[stall->kind] += stall->duration;
-	}
-	worst = &stalls->worst[stall->kind];
-	if (*worst && (*worst)->score >= stall->score)
-		return;
-	if (!*worst && !(*worst = malloc(sizeof(**worst)))) {
-		analysis->report->failed = true;
-		return;
-	}
-	cause_examine_cpu(analysis, stall);
-	**worst = *stall;
+	complete_stall(stall, actor);
+	origin_follow_wakers(findings, &stall->origin, actor, &stall->wait, stall->duration);
+	stall->habit = habit;
+	if (habit)
+		add_candidate(findings, stall);
+	else
+		around_offer(findings, stall);
 }
 
-static void begin_stall(struct stall *stall, enum stall_kind kind, const struct actor *actor,
-			const struct wait *wait, u64 duration)
-{
-	*stall = (struct stall){ kind, named(actor), *wait, duration, duration, 1 };
-	cause_follow_wakers(stall);
-}
-
-/*
- * With no syscall to show it, a wait for a lock looks like a wait for work. It is taken for a stall
- * if another task was busy for nearly all of it, and they are more than a program and its reader.
- */
-static bool looks_like_lock(struct analysis *analysis, const struct stall *stall)
-{
-	const struct cause *cause = &stall->cause;
-	const struct actor *victim = stall->victim.actor;
-
-	if (!cause->depth ||
-	    (cause->depth < 2 && cause->chain[0].actor->task.pid != victim->task.pid))
-		return false;
-	if (cause->kind == WAIT_SLEEP && !stall->wait.call &&
-	    stall->duration > analysis->doubt.duration)
-		analysis->doubt = *stall;
-	return cause->kind == WAIT_NONE && cause->ns >= stall->duration / 4 * 3;
-}
-
-static void judge_sleep(struct analysis *analysis, struct actor *actor, const struct wait *wait)
-{
-	u64 duration = wait->end - wait->start;
-	struct stall stall;
-
-	/* Without their events, an interrupt's wakeups would seem to come from its victim. */
-	if (wait->intent == INTENT_CHOICE || !wait->waker || wait->waker->exit_time ||
-	    actor->of_kernel || !(analysis->has[EVENT_IRQ] || analysis->has[EVENT_VECTOR]) ||
-	    duration < stall_threshold(analysis, actor, wait->prio))
-		return;
-	begin_stall(&stall, STALL_ASLEEP, actor, wait, duration);
-	stall.score /= DISCOUNT;
-	if (analysis->selector.by_task || looks_like_lock(analysis, &stall))
-		offer(analysis, actor, &stall);
-}
-
-/* Most waits are neither a task's worst nor long enough to count, and need no explaining. */
-static bool is_worth_judging(const struct analysis *analysis, const struct actor *actor,
-			     enum stall_kind kind, const struct wait *wait, u64 duration)
-{
-	const struct stall *worst = actor->stalls ? actor->stalls->worst[kind] : NULL;
-
-	return !worst || duration > worst->duration ||
-	       duration >= stall_threshold(analysis, actor, wait->prio);
-}
-
-static void end_burst(struct analysis *analysis, struct actor *actor, enum stall_kind kind,
-		      struct burst *burst)
+void stall_offer(struct findings *findings, const struct stall_kind *kind, const struct wait *wait)
 {
 	struct stall stall;
 
-	if (burst->rounds && burst->total >= analysis->notable_ns &&
-	    can_be_victim(analysis, actor, &burst->wait) &&
-	    is_worth_judging(analysis, actor, kind, &burst->wait, burst->total)) {
-		begin_stall(&stall, kind, actor, &burst->wait, burst->total);
+	begin_stall(findings, &stall, kind, wait->actor, wait);
+	offer(findings, wait->actor, &stall);
+}
+
+/* Bursts */
+
+struct burst *burst_of(struct findings *findings, struct actor *actor,
+		       const struct stall_kind *kind, bool make)
+{
+	struct habit *habit = habit_of(findings, actor, kind, make);
+
+	return habit ? &habit->burst : NULL;
+}
+
+void burst_extend(struct burst *burst, const struct wait *wait)
+{
+	burst->last = when_length(&wait->when);
+	if (!burst->rounds++) {
+		burst->wait = *wait;
+		burst->total = burst->last;
+		return;
+	}
+	burst->wait.when.end = wait->when.end;
+	burst->wait.when.error = error_sum(burst->wait.when.error, wait->when.error);
+	burst->total += burst->last;
+}
+
+void burst_end(struct findings *findings, struct actor *actor, const struct stall_kind *kind,
+	       struct burst *burst)
+{
+	struct stall stall;
+
+	if (!burst || !burst->rounds)
+		return;
+	if (burst->total >= findings->notable_ns &&
+	    can_be_victim(findings->model, actor, &burst->wait)) {
+		begin_stall(findings, &stall, kind, actor, &burst->wait);
+		stall.duration = burst->total;
 		stall.rounds = burst->rounds;
+		stall.limit_khz = burst->limit_khz;
 		stall.top_khz = burst->top_khz;
-		if (kind == STALL_SLOWED)
-			stall.score = (u64)((double)stall.score / (burst->standing ? DISCOUNT : 1) *
-					    (1 - (double)burst->wait.khz / burst->top_khz));
-		if (kind == STALL_LATE)
-			stall.score /= 2;
-		offer(analysis, actor, &stall);
+		stall.limit_is_standing = burst->limit_is_standing;
+		offer(findings, actor, &stall);
 	}
 	burst->rounds = 0;
 }
 
-static void extend_burst(struct burst *burst, const struct wait *wait)
+void bursts_end(struct findings *findings, struct actor *actor)
 {
-	u64 length = wait->end - wait->start;
+	for (struct habit *habit = *habits_of(findings, actor); habit; habit = habit->next)
+		burst_end(findings, actor, habit->kind, &habit->burst);
+}
 
-	if (!burst->rounds++) {
-		burst->wait = *wait;
-		burst->total = burst->last = burst->lead = length;
-		return;
+static void free_habits(struct findings *findings, struct actor *actor)
+{
+	struct habit **first = habits_of(findings, actor);
+
+	while (*first) {
+		struct habit *habit = *first;
+
+		if (habit->best) {
+			habit->best->count = habit->count;
+			habit->best->total = habit->total;
+			habit->best->habit = NULL;
+		}
+		*first = habit->next;
+		free(habit);
 	}
-	burst->wait.end = wait->end;
-	burst->wait.error = error_sum(burst->wait.error, wait->error);
-	burst->total += length;
-	burst->last = length;
-	/* This finds the interrupt that takes more than half of the time, if one does. */
-	if (wait->interrupt == burst->wait.interrupt) {
-		burst->lead += length;
-	} else if (length <= burst->lead) {
-		burst->lead -= length;
-	} else {
-		burst->lead = length - burst->lead;
-		burst->wait.interrupt = wait->interrupt;
-	}
 }
 
-static bool follows_within(const struct burst *burst, u64 time, u64 gap)
+static void on_forget(void *self, struct actor *actor)
 {
-	return time <= burst->wait.end + gap;
+	bursts_end(self, actor);
+	free_habits(self, actor);
 }
 
-void stall_end_interrupts(struct analysis *analysis, struct cpu *cpu)
+void stalls_listen(struct findings *findings)
 {
-	if (cpu->current)
-		end_burst(analysis, cpu->current, STALL_INTERRUPTED, &cpu->burst);
-	cpu->burst.rounds = 0;
+	findings->candidates = model_alloc(findings->model, sizeof(void *) * 2 * CANDIDATES_MAX);
+	findings->habits = model_reserve(findings->model, sizeof(struct habit *), 0);
+	model_listen(findings->model, forget, on_forget, findings);
 }
 
-void stall_judge_interrupt(struct analysis *analysis, struct cpu *cpu, const struct wait *wait)
+void stalls_release(struct findings *findings)
 {
-	struct burst *burst = &cpu->burst;
+	struct actor *actor;
 
-	if (burst->rounds &&
-	    !follows_within(burst, wait->start, MIN(burst->last, INTERRUPT_GAP_NS)))
-		stall_end_interrupts(analysis, cpu);
-	extend_burst(burst, wait);
+	LIST_FOREACH(actor, &findings->model->actors, link)
+		free_habits(findings, actor);
+	for (size_t i = 0; i < findings->candidate_count; i++)
+		stall_free(findings, findings->candidates[i]);
+	stall_free(findings, findings->doubt);
+	free(findings->candidates);
 }
 
-void stall_judge_late(struct analysis *analysis, struct cpu *cpu, struct actor *actor)
+const char *stall_word(const struct stall *stall)
 {
-	struct burst burst = cpu->burst;
-
-	/* The interrupt that wakes it was pending when the others ended. */
-	if (!follows_within(&burst, cpu->open[0].start, MIN(burst.last, INTERRUPT_GAP_NS)))
-		return;
-	burst.wait.prio = actor->prio;
-	end_burst(analysis, actor, STALL_LATE, &burst);
+	return stall->kind->word ? stall->kind->word : stall->kind->find_word(stall);
 }
 
-void stall_judge_reclaim(struct analysis *analysis, struct actor *actor, const struct wait *wait)
+struct who stall_culprit(const struct stall *stall)
 {
-	struct stalls *stalls = stalls_of(analysis, actor);
+	const struct origin *origin = &stall->origin;
 
-	/* It is what kswapd and kcompactd are for. */
-	if (!stalls || actor->of_kernel)
-		return;
-	if (!follows_within(&stalls->reclaim, wait->start, RECLAIM_GAP_NS))
-		end_burst(analysis, actor, STALL_RECLAIM, &stalls->reclaim);
-	extend_burst(&stalls->reclaim, wait);
-}
-
-void stall_judge_slowed(struct analysis *analysis, struct cpu *cpu, u64 start, u64 end)
-{
-	struct actor *actor = cpu->current;
-	struct stalls *stalls = stalls_of(analysis, actor);
-	struct wait wait = { .start = start,
-			     .end = end,
-			     .kind = WAIT_NONE,
-			     .prio = MAX(actor->prio, PRIO_NORMAL),
-			     .cpu = cpu->number,
-			     .khz = cpu->limit_khz };
-	struct burst *burst;
-
-	if (!stalls)
-		return;
-	burst = &stalls->slowed;
-	if (burst->wait.khz != wait.khz ||
-	    !follows_within(burst, start, MIN(burst->total + MS, SLOWED_GAP_NS)))
-		end_burst(analysis, actor, STALL_SLOWED, burst);
-	extend_burst(burst, &wait);
-	burst->top_khz = cpu->top_khz;
-	burst->standing = !cpu->limit_moved;
-}
-
-void stall_end_call(struct analysis *analysis, struct actor *actor)
-{
-	end_burst(analysis, actor, STALL_BLOCKED, &actor->stalls->requests);
-}
-
-/* A long fsync or read is one stall, although each of its requests may be quick. */
-static void extend_requests(struct analysis *analysis, struct actor *actor, const struct wait *wait)
-{
-	struct stalls *stalls = stalls_of(analysis, actor);
-	struct burst *burst;
-	u64 longest;
-
-	if (!stalls)
-		return;
-	burst = &stalls->requests;
-	if (burst->wait.start < actor->call.start)
-		stall_end_call(analysis, actor);
-	longest = burst->rounds ? burst->lead : 0;
-	if (wait->end - wait->start > longest)
-		burst->wait.request = wait->request;
-	extend_burst(burst, wait);
-	burst->lead = MAX(longest, burst->last);
-}
-
-void stall_end_bursts(struct analysis *analysis, struct actor *actor)
-{
-	if (!actor->stalls)
-		return;
-	stall_end_call(analysis, actor);
-	end_burst(analysis, actor, STALL_RECLAIM, &actor->stalls->reclaim);
-	end_burst(analysis, actor, STALL_SLOWED, &actor->stalls->slowed);
-}
-
-void stall_judge(struct analysis *analysis, struct actor *actor, const struct wait *wait)
-{
-	u64 duration = wait->end - wait->start;
-	enum stall_kind kind;
-	struct stall stall;
-
-	if (actor->reclaim_depth || !can_be_victim(analysis, actor, wait))
-		return;
-	if (wait->kind == WAIT_DISK && wait->call) {
-		extend_requests(analysis, actor, wait);
-		return;
-	}
-	if (duration < analysis->notable_ns)
-		return;
-	if (wait->kind == WAIT_RUNNABLE) {
-		kind = STALL_RUNNABLE;
-	} else if (wait->uninterruptible || (wait->kind == WAIT_DISK && !actor->of_kernel)) {
-		kind = STALL_BLOCKED;
-	} else if (wait->intent == INTENT_LOCK) {
-		kind = STALL_LOCK;
-	} else {
-		judge_sleep(analysis, actor, wait);
-		return;
-	}
-	if (!is_worth_judging(analysis, actor, kind, wait, duration))
-		return;
-	begin_stall(&stall, kind, actor, wait, duration);
-	offer(analysis, actor, &stall);
+	if (origin->hindrance == HINDRANCE_TASK)
+		return origin->blocker;
+	if (origin->depth && (origin->doing != WAIT_DISK || !stall->wait.uninterruptible))
+		return origin->chain[origin->depth - 1];
+	return (struct who){ 0 };
 }

@@ -1,128 +1,105 @@
 /* SPDX-License-Identifier: MIT */
-/* Waits that a task did not choose, with what lay behind them. */
+/* Waits that a task did not choose, with what lay behind them. docs/report.md gives the rules. */
 #ifndef RUBATO_FINDINGS_STALL_H
 #define RUBATO_FINDINGS_STALL_H
 
-#include "consumer/model/actor.h"
-#include "consumer/read/item/item.h"
+#include "consumer/analysis/findings/origin.h"
 
-#define CHAIN_MAX 8
-#define THRESHOLD_NS 10000000ULL
-#define THRESHOLD_KEEN_NS 1000000ULL /* for real-time and selected tasks */
+#define THRESHOLD_NS (10 * MS)
+#define THRESHOLD_KEEN_NS MS /* for real-time and selected tasks */
+#define DISCOUNT 4 /* of a stall that may matter to nobody */
+#define CANDIDATES_MAX 2048
 
-/* A task under the name that it had at the time. */
-struct named {
-	const struct actor *actor;
-	const char *comm;
-};
+struct speech;
+struct stall;
 
-static inline struct named named(const struct actor *actor)
-{
-	return (struct named){ actor, actor ? actor->comm : NULL };
-}
-
-/* What a CPU did instead of running a task that was ready. */
-enum hindrance {
-	HINDRANCE_UNKNOWN,
-	HINDRANCE_TASK,
-	HINDRANCE_INTERRUPT,
-	HINDRANCE_IDLE,
-	HINDRANCE_QUOTA,
-	HINDRANCE_REAL_TIME_LIMIT
-};
-
-/* The end of a chain of wakers, or with none the victim's own wait. */
-struct cause {
-	struct named chain[CHAIN_MAX];
-	u32 depth;
-	enum wait_kind kind;
-	u64 ns; /* of the stall, that it accounts for */
-	struct wait wait; /* the longest of that kind */
-	bool has_wait;
-
-	enum hindrance hindrance;
-	struct named blocker;
-	s16 blocker_prio;
-	const struct interrupt *interrupt;
-	u64 hindered_ns; /* by that task or interrupt, or idle */
-	u64 examined_ns;
-	bool partly_examined;
-	u32 blockers;
-	const char *cgroup;
-	const struct quota *quota;
-	bool may_be_quota;
+/* A task's stalls of one kind compete with each other. */
+struct stall_kind {
+	/* For `cause` in JSON: the word, or else a function that gives it. */
+	const char *word;
+	const char *(*find_word)(const struct stall *stall);
+	void (*tell)(const struct speech *speech);
+	/* Optional: how much of its length counts. */
+	double (*weight)(const struct stall *stall);
+	bool on_one_cpu; /* that shows all of it */
+	bool may_be_choice;
 };
 
 struct stall {
-	enum stall_kind kind;
-	struct named victim;
-	struct wait wait;
-	u64 duration; /* in a burst, less than the wait's extent */
-	u64 score;
+	/* What a cause fills in. */
+	const struct stall_kind *kind;
+	struct wait wait; /* of a burst: from the first's start to the last's end */
+	u64 duration; /* of a burst: less than that */
 	u64 rounds;
+	u32 limit_khz; /* that held the CPU down, or 0 */
 	u32 top_khz;
-	struct cause cause;
+	bool limit_is_standing; /* it is older than the trace */
 
-	/* Once it is ranked. */
+	/* Once it is offered. */
+	struct who victim;
+	u64 score;
+	u64 threshold;
+	struct origin origin;
+	struct habit *habit; /* until the victim is forgotten */
+	struct actor
+		*child; /* held: its waker, if the victim may only have waited for that to end */
 	u64 count; /* of the victim's stalls of this kind that reach the threshold */
 	u64 total;
+
+	/* Once it is ranked. */
 	u32 others; /* tasks with the same cause at the same time */
+	u32 khz; /* of its CPU meanwhile, or 0 */
+	bool khz_is_mean;
 	const char *occasion; /* what --around matched */
 	u64 occasion_time;
 };
 
-struct stalls {
-	struct stall *worst[STALL_KINDS];
-	u64 count[STALL_KINDS];
-	u64 total[STALL_KINDS];
-	struct burst reclaim;
-	struct burst slowed;
-	struct burst requests; /* of one syscall */
+/* Waits of one kind that follow each other closely, and so are one stall. */
+struct burst {
+	struct wait wait;
+	u64 total;
+	u64 last;
+	u64 rounds; /* 0 if none is in progress */
+	u64 lead; /* the cause's own, like the next three */
+	u32 limit_khz;
+	u32 top_khz;
+	bool limit_is_standing;
 };
 
-struct analysis;
-struct around;
-struct cpu;
-struct event;
+u64 stall_threshold(const struct findings *findings, const struct actor *actor, int prio);
+/* Whether a wait's end is one for the causes to judge. */
+bool wait_is_judged(const struct findings *findings, const struct wait *wait);
+/* Fills in all but `origin`, for one wait of that actor. */
+void stall_init(const struct findings *findings, struct stall *stall, const struct stall_kind *kind,
+		const struct actor *actor, const struct wait *wait);
+void stall_offer(struct findings *findings, const struct stall_kind *kind, const struct wait *wait);
 
-/* stall.c */
-void stalls_free(struct stalls *stalls);
-/* Each takes a wait that has just ended. */
-void stall_judge(struct analysis *analysis, struct actor *actor, const struct wait *wait);
-void stall_judge_interrupt(struct analysis *analysis, struct cpu *cpu, const struct wait *wait);
-void stall_judge_reclaim(struct analysis *analysis, struct actor *actor, const struct wait *wait);
-/* The CPU's task has run at its frequency limit. */
-void stall_judge_slowed(struct analysis *analysis, struct cpu *cpu, u64 start, u64 end);
-/* An interrupt on an idle CPU wakes the task. */
-void stall_judge_late(struct analysis *analysis, struct cpu *cpu, struct actor *actor);
-void stall_end_interrupts(struct analysis *analysis, struct cpu *cpu);
-void stall_end_call(struct analysis *analysis, struct actor *actor);
-void stall_end_bursts(struct analysis *analysis, struct actor *actor);
-u64 stall_threshold(const struct analysis *analysis, const struct actor *actor, int prio);
-void on_trigger(struct analysis *analysis, const struct event *event);
+/* NULL on failure, and without `make` if the actor has had none. */
+struct burst *burst_of(struct findings *findings, struct actor *actor,
+		       const struct stall_kind *kind, bool make);
+void burst_extend(struct burst *burst, const struct wait *wait);
+/* Offers it as a stall of that actor, if it is in progress. The burst may be NULL. */
+void burst_end(struct findings *findings, struct actor *actor, const struct stall_kind *kind,
+	       struct burst *burst);
+void bursts_end(struct findings *findings, struct actor *actor);
 
-/* cause.c: the second step is the costly one. */
-void cause_follow_wakers(struct stall *stall);
-void cause_examine_cpu(struct analysis *analysis, struct stall *stall);
+static inline bool burst_reaches(const struct burst *burst, u64 time, u64 gap)
+{
+	return time <= burst->wait.when.end + gap;
+}
 
-/* sentence.c */
-const char *stall_sentences(struct analysis *analysis, const struct stall *stall);
-const char *stall_cause_word(const struct stall *stall);
-struct named stall_culprit(const struct stall *stall);
+/* A copy that stall_free() frees, or NULL. */
+struct stall *stall_keep(struct findings *findings, const struct stall *stall);
+void stall_free(struct findings *findings, struct stall *stall);
 
-/* findings.c */
-void findings_rank(struct analysis *analysis);
-void findings_publish(struct analysis *analysis, struct stall *const *stalls, size_t count);
+void stalls_listen(struct findings *findings);
+void stalls_release(struct findings *findings);
+/* The worst first, and no more than CANDIDATES_MAX. */
+void candidates_sort(struct findings *findings);
+/* Examines those that wait for that CPU from before then. */
+void candidates_examine(struct findings *findings, u32 cpu, u64 time);
 
-/* moment.c: the command that prints a finding's moment, and the messages from around it. */
-void moment_describe(struct analysis *analysis, const struct stall *stall,
-		     struct report_finding *finding);
-
-/* around.c */
-int around_new(struct analysis *analysis);
-void around_free(struct around *around);
-void around_offer(struct analysis *analysis, struct stall *stall);
-void around_test(struct analysis *analysis, const struct event *event);
-void around_finish(struct analysis *analysis);
+const char *stall_word(const struct stall *stall);
+struct who stall_culprit(const struct stall *stall);
 
 #endif

@@ -46,8 +46,14 @@ struct report_table {
 	size_t column_count;
 	struct report_cell *cells; /* row by row, the most important first */
 	size_t row_count;
+	u64 row_total; /* with those that were not kept */
 	bool whole; /* such as a histogram, which makes no sense cut short */
 	bool detail; /* an overview can do without it */
+
+	/* While it is filled. */
+	int order; /* the column whose largest come first, or -1; then by the columns from the left */
+	size_t row_limit; /* or 0 */
+	bool is_cut; /* the first row_limit rows are in order, and no row after them will do */
 };
 
 struct report_notes {

@@ -136,18 +136,9 @@ struct report_table *table_new(struct report_view *view, const char *name, const
 			       const struct report_column *columns, size_t count)
 {
 	assert(view->table_count < REPORT_VIEW_TABLES);
-	view->tables[view->table_count] = (struct report_table){ name, title, columns, count };
+	view->tables[view->table_count] = (struct report_table){ name, title, columns, count,
+								 .order = -1 };
 	return &view->tables[view->table_count++];
-}
-
-void table_add(struct report *report, struct report_table *table, const struct report_cell *cells,
-	       size_t count)
-{
-	assert(count == table->column_count);
-	if (array_grow(&table->cells, table->row_count, count * sizeof(*cells)))
-		report->failed = true;
-	else
-		memcpy(&table->cells[table->row_count++ * count], cells, count * sizeof(*cells));
 }
 
 size_t table_column(const struct report_table *table, const char *key)
@@ -158,11 +149,6 @@ size_t table_column(const struct report_table *table, const char *key)
 		column++;
 	return column;
 }
-
-struct order {
-	const struct report_table *table;
-	int first; /* or -1 */
-};
 
 static int compare_cells(const struct report_cell *a, const struct report_cell *b,
 			 enum report_unit unit)
@@ -179,20 +165,39 @@ static int compare_cells(const struct report_cell *a, const struct report_cell *
 static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct report_cell *a = left, *b = right;
-	const struct order *order = context;
-	const struct report_column *columns = order->table->columns;
-	int at = order->first, sign = at < 0 ? 0 : compare_cells(&b[at], &a[at], columns[at].unit);
+	const struct report_table *table = context;
+	int at = table->order, sign = 0;
 
-	for (size_t i = 0; !sign && i < order->table->column_count; i++)
-		sign = compare_cells(&a[i], &b[i], columns[i].unit);
+	if (at >= 0)
+		sign = compare_cells(&b[at], &a[at], table->columns[at].unit);
+	for (size_t i = 0; !sign && i < table->column_count; i++)
+		sign = compare_cells(&a[i], &b[i], table->columns[i].unit);
 	return sign;
 }
 
-void table_sort(struct report_table *table, const char *key)
+void table_finish(struct report_table *table)
 {
-	struct order order = { table, key ? (int)table_column(table, key) : -1 };
-
 	if (table->row_count)
 		qsort_r(table->cells, table->row_count, table->column_count * sizeof(*table->cells),
-			compare_rows, &order);
+			compare_rows, table);
+	if (table->row_limit && table->row_count >= table->row_limit) {
+		table->row_count = table->row_limit;
+		table->is_cut = true;
+	}
+}
+
+void table_add(struct report *report, struct report_table *table, const struct report_cell *cells,
+	       size_t count)
+{
+	assert(count == table->column_count);
+	table->row_total++;
+	if (table->row_limit && table->row_count / 2 >= table->row_limit)
+		table_finish(table);
+	if (table->is_cut &&
+	    compare_rows(cells, report_row(table, table->row_limit - 1), table) >= 0)
+		return;
+	if (array_grow(&table->cells, table->row_count, count * sizeof(*cells)))
+		report->failed = true;
+	else
+		memcpy(&table->cells[table->row_count++ * count], cells, count * sizeof(*cells));
 }

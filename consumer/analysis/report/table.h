@@ -72,7 +72,17 @@ void table_add(struct report *report, struct report_table *table, const struct r
 
 /* The column must be there. */
 size_t table_column(const struct report_table *table, const char *key);
-/* The largest of that column first, if there is a key; and then by the columns from the left. */
-void table_sort(struct report_table *table, const char *key);
+/* Sorts it, and cuts it to its limit. */
+void table_finish(struct report_table *table);
+
+/* Whether a row with that number in the column `order` may be among those kept. */
+static inline bool table_may_keep(struct report_table *table, u64 number)
+{
+	if (!table->is_cut ||
+	    number >= report_row(table, table->row_limit - 1)[table->order].number)
+		return true;
+	table->row_total++;
+	return false;
+}
 
 #endif

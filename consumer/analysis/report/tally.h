@@ -3,19 +3,13 @@
 #ifndef RUBATO_REPORT_TALLY_H
 #define RUBATO_REPORT_TALLY_H
 
-#include <stdint.h>
-
 #include "consumer/analysis/report/table.h"
+#include "consumer/model/intervals.h"
 
 struct length {
 	u64 ns;
 	u64 error;
 };
-
-static inline u64 error_sum(u64 a, u64 b)
-{
-	return a + b < a ? UINT64_MAX : a + b;
-}
 
 static inline void length_add(struct length *sum, struct length more)
 {
@@ -64,34 +58,5 @@ static inline struct report_cell cell_mean(const struct tally *tally)
 	cell_if((tally)->count, cell_length((tally)->max)), \
 	cell_if((tally)->count, cell_number((tally)->max_time))
 /* clang-format on */
-
-#define WORST_CASES 20
-
-struct worst_case {
-	struct length length;
-	u64 time; /* when it began */
-	const struct actor *actor;
-	const void *subject;
-	u64 number;
-};
-
-/* The longest first. */
-struct worst_cases {
-	struct worst_case items[WORST_CASES];
-	size_t count;
-};
-
-static inline void worst_offer(struct worst_cases *worst, struct worst_case offered)
-{
-	size_t at = worst->count;
-
-	if (at < WORST_CASES)
-		worst->count++;
-	else if (offered.length.ns <= worst->items[--at].length.ns)
-		return;
-	for (; at && worst->items[at - 1].length.ns < offered.length.ns; at--)
-		worst->items[at] = worst->items[at - 1];
-	worst->items[at] = offered;
-}
 
 #endif

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The view `block`: requests, from their issue to a device until they complete. */
-#include "consumer/analysis/report/analysis.h"
+#include "consumer/analysis/views/view.h"
 
-#define MINOR_BITS 20
-#define SECTOR_SIZE 512
+struct block_view {
+	struct view view;
+	struct table *disks;
+	struct table *tasks;
+	struct table *worst;
+};
 
 struct requests {
-	const struct actor *actor; /* or NULL in the rows of disks */
 	u32 device;
 	const char *operation;
 	u64 bytes;
@@ -14,88 +17,10 @@ struct requests {
 	struct tally time;
 };
 
-/* From `rwbs`, whose F in front of another operation stands for a flush before that. */
-static const char *operation_of(const char *rwbs, u32 bytes)
-{
-	if (*rwbs == 'F' && (!bytes || !rwbs[1] || rwbs[1] == 'F'))
-		return "flush";
-	switch (rwbs[*rwbs == 'F']) {
-	case 'R':
-		return "read";
-	case 'W':
-		return bytes ? "write" : "flush";
-	case 'D':
-		return "discard";
-	default:
-		return "command";
-	}
-}
-
-const char *disk_name(struct analysis *analysis, u32 device)
-{
-	const char **name = row_find(&analysis->system.disks, MAP_KEY(device));
-	char numbers[32];
-
-	snprintf(numbers, sizeof(numbers), "%u:%u", device >> MINOR_BITS,
-		 device & ((1U << MINOR_BITS) - 1));
-	return name ? *name : analysis_text(analysis, numbers);
-}
-
-/* The wakeups that follow are this request's. If it was seen to be issued, on_request() is next. */
-void on_request_complete(struct analysis *analysis, const struct event *event)
-{
-	u32 device = event_number(event, 0), bytes = event_number(event, 1) * SECTOR_SIZE;
-	struct cpu *cpu = event->cpu;
-
-	/* The empty write that asked for a flush completes right after it, and was never issued. */
-	if (bytes || !cpu->completed_time || cpu->completed.device != device)
-		cpu->completed = (struct request){ .operation = operation_of(
-							   event_text(analysis, event, 2), bytes),
-						   .device = device,
-						   .bytes = bytes };
-	cpu->completed_time = event->time;
-	cpu->completed_depth = cpu->depth;
-}
-
-static void add(struct requests *row, const struct request *request, const struct event *event)
-{
-	if (!row)
-		return;
-	row->device = request->device;
-	row->operation = request->operation;
-	row->bytes += request->bytes;
-	row->errors += event_number(event, 4) != 0;
-	tally_add(&row->time, (struct length){ request->duration, event->error }, event->time);
-}
-
-void on_request(struct analysis *analysis, const struct event *event)
-{
-	struct request *request = &event->cpu->completed;
-	struct requests *disk, *issuer;
-
-	*request = (struct request){ event_number(event, 0), event->actor, NULL,
-				     event_number(event, 1), event_number(event, 2) };
-	request->operation = operation_of(event_text(analysis, event, 3), request->bytes);
-	if (!event_counts_for_task(analysis, event))
-		return;
-	add(ROW(analysis, disks, disk, request->device, KEY_OF(request->operation)), request,
-	    event);
-	if (event->actor && ROW(analysis, issuers, issuer, request->device,
-				KEY_OF(request->operation), KEY_OF(event->actor))) {
-		issuer->actor = event->actor;
-		add(issuer, request, event);
-	}
-	worst_offer(&analysis->worst_requests,
-		    (struct worst_case){ { request->duration, event->error },
-					 event->time - request->duration,
-					 event->actor,
-					 disk,
-					 request->bytes });
-}
-
 /* clang-format off */
 #define DISK_COLUMNS { "device", "Disk", REPORT_TEXT }, { "operation", "Operation", REPORT_TEXT }
-#define DISK_CELLS(row) cell_text(disk_name(analysis, (row)->device)), cell_text((row)->operation)
+#define DISK_CELLS(model, row) \
+	cell_text(system_disk_name(model, (row)->device)), cell_text((row)->operation)
 #define SUM_COLUMNS \
 	{ "count", "Requests", REPORT_COUNT }, { "bytes", "Bytes", REPORT_BYTES }, \
 	{ "errors", "Errors", REPORT_COUNT }, TALLY_COLUMNS
@@ -104,51 +29,88 @@ void on_request(struct analysis *analysis, const struct event *event)
 	TALLY_CELLS(&(row)->time)
 /* clang-format on */
 
-static void list_worst(struct analysis *analysis, struct report_view *view)
+static void add(struct requests *row, const struct request *request)
 {
-	static const struct report_column columns[] = {
-		DISK_COLUMNS,
-		{ "bytes", "Bytes", REPORT_BYTES },
-		{ "duration_ns", "Took", REPORT_NS },
-		{ "time", "Issued at", REPORT_TIME },
-		{ "comm", "Issued by", REPORT_TEXT },
-	};
-	struct report_table *table = TABLE_NEW(view, "block.worst", "Slowest block requests",
-					       columns);
-
-	table->detail = true;
-	for (size_t i = 0; i < analysis->worst_requests.count; i++) {
-		const struct worst_case *worst = &analysis->worst_requests.items[i];
-		const struct requests *disk = worst->subject;
-
-		TABLE_ADD(analysis->report, table, DISK_CELLS(disk), cell_number(worst->number),
-			  cell_length(worst->length), cell_number(worst->time),
-			  cell_text(worst->actor ? worst->actor->comm : NULL));
-	}
-}
-
-void view_block(struct analysis *analysis, struct report_view *view)
-{
-	static const struct report_column by_disk[] = { DISK_COLUMNS, SUM_COLUMNS };
-	static const struct report_column by_task[] = { ACTOR_COLUMNS, DISK_COLUMNS, SUM_COLUMNS };
-	struct report_table *table;
-	const struct requests *row;
-
-	if (!analysis->has[EVENT_REQUEST]) {
-		view->needs = "-e block_rq_issue,block_rq_complete";
+	if (!row)
 		return;
-	}
-	table = TABLE_NEW(view, "block", "Block requests", by_disk);
-	map_for_each(row, &analysis->disks)
-		TABLE_ADD(analysis->report, table, DISK_CELLS(row), SUM_CELLS(row));
-	table_sort(table, "total_ns");
-
-	table = TABLE_NEW(view, "block.tasks", "Block requests by the task that issued them",
-			  by_task);
-	table->detail = true;
-	map_for_each(row, &analysis->issuers)
-		TABLE_ADD(analysis->report, table, ACTOR_CELLS(row->actor), DISK_CELLS(row),
-			  SUM_CELLS(row));
-	table_sort(table, "total_ns");
-	list_worst(analysis, view);
+	row->device = request->transfer.device;
+	row->operation = request->transfer.operation;
+	row->bytes += request->transfer.bytes;
+	row->errors += request->failed;
+	tally_add(&row->time, length_of(&request->when), request->when.end);
 }
+
+static void on_request(void *self, const struct request *request)
+{
+	const struct transfer *transfer = &request->transfer;
+	struct actor *actor = request->actor;
+	struct block_view *view = self;
+	struct model *model = view->view.model;
+
+	if (view_leaves_out(&view->view, &request->when) || request->when.extent != EXTENT_WHOLE)
+		return;
+	if (!request->when.counts || !model_takes_task(model, actor))
+		return;
+	add(table_row(view->disks, transfer->device, KEY_OF(transfer->operation)), request);
+	if (actor && !actor_is_idle(actor))
+		add(task_row(view->tasks, actor, transfer->device, KEY_OF(transfer->operation)),
+		    request);
+	if (table_may_keep(view->worst->output, transfer->duration))
+		ADD_CELLS(view->worst, DISK_CELLS(model, transfer), cell_number(transfer->bytes),
+			  cell_length(length_of(&request->when)), cell_number(request->when.start),
+			  cell_text(actor && !actor_is_idle(actor) ? actor->who.comm : NULL));
+}
+
+static void list_disk(struct table *table, const struct who *task, const void *row)
+{
+	const struct requests *sum = row;
+
+	ADD_CELLS(table, DISK_CELLS(table->model, sum), SUM_CELLS(sum));
+}
+
+static void list_task(struct table *table, const struct who *task, const void *row)
+{
+	const struct requests *sum = row;
+
+	ADD_CELLS(table, TASK_CELLS(task), DISK_CELLS(table->model, sum), SUM_CELLS(sum));
+}
+
+static const struct table_type disks = {
+	"block",
+	"Block requests",
+	"total_ns",
+	COLUMNS(DISK_COLUMNS, SUM_COLUMNS),
+	ROWS(struct requests, list_disk),
+};
+
+static const struct table_type tasks = {
+	"block.tasks",	"Block requests by the task that issued them",
+	"total_ns",	COLUMNS(TASK_COLUMNS, DISK_COLUMNS, SUM_COLUMNS),
+	.detail = true, ROWS(struct requests, list_task),
+};
+
+static const struct table_type worst = {
+	"block.worst",
+	"Slowest block requests",
+	"duration_ns",
+	COLUMNS(DISK_COLUMNS, { "bytes", "Bytes", REPORT_BYTES },
+		{ "duration_ns", "Took", REPORT_NS }, { "time", "Issued at", REPORT_TIME },
+		{ "comm", "Issued by", REPORT_TEXT }),
+	.detail = true,
+	.top = 20,
+};
+
+static const char *start(struct view *base)
+{
+	struct block_view *view = (struct block_view *)base;
+
+	if (!base->model->has.requests)
+		return "-e block_rq_issue,block_rq_complete";
+	view->disks = view_table(base, &disks);
+	view->tasks = view_task_table(base, &tasks);
+	view->worst = view_table(base, &worst);
+	model_listen(base->model, request, on_request, view);
+	return NULL;
+}
+
+const struct view_type view_block = { sizeof(struct block_view), start };

@@ -1,152 +1,157 @@
 // SPDX-License-Identifier: MIT
 /* The view `cpu`: who had the CPUs. */
-#include "consumer/analysis/report/analysis.h"
+#include "consumer/analysis/views/view.h"
 
-static void add_run(struct analysis *analysis, const struct cpu *cpu, struct length length)
+struct cpu_view {
+	struct view view;
+	struct table *tasks;
+	struct table *cpus;
+	struct table *places;
+	struct place sums; /* a struct use in each CPU */
+};
+
+/* Of a task, of a CPU, or of a task on a CPU. */
+struct use {
+	struct length busy;
+	struct length idle;
+	struct length interrupted;
+	u64 switches;
+	u64 preemptions;
+	u32 cpu;
+};
+
+static void on_run(void *self, const struct run *run)
 {
-	struct actor *actor = cpu->current;
-	struct run *run = actor->run;
+	struct cpu_view *view = self;
+	const struct model *model = view->view.model;
+	struct length length = length_in_window(model, &run->when);
+	bool switched = run->next && run->when.end >= model->start;
+	struct use *use = cpu_data(run->cpu, view->sums);
 
-	if (!run || run->cpu != cpu->number || run->khz != cpu->khz) {
-		if (!ROW(analysis, runs, run, KEY_OF(actor), cpu->number, cpu->khz))
-			return;
-		run->actor = actor;
-		run->cpu = cpu->number;
-		run->khz = cpu->khz;
-		actor->run = run;
-	}
-	length_add(&run->time, length);
-}
-
-void cpu_account(struct analysis *analysis, struct cpu *cpu, u64 time, u64 error)
-{
-	u64 start = MAX(cpu->since, analysis->start);
-	struct length length = { within_window(analysis, start, time),
-				 error_sum(cpu->since_error, error) };
-
-	cpu->since = MAX(cpu->since, time);
-	cpu->since_error = error;
-	if (!length.ns || !cpu->current || !cpu->selected || !analysis->has[EVENT_SWITCH] ||
-	    cpu->offline)
+	if (!run->cpu->selected || (!length.ns && !switched))
 		return;
-	if (cpu->current == &cpu->idle) {
-		length_add(&cpu->idling, length);
+	use->switches += switched;
+	length_add(actor_is_idle(run->actor) ? &use->idle : &use->busy, length);
+	if (actor_is_idle(run->actor) || !run->actor->selected)
 		return;
-	}
-	length_add(&cpu->busy, length);
-	if (!cpu->current->selected)
+
+	use = task_row(view->tasks, run->actor, 0);
+	if (!use)
 		return;
-	add_run(analysis, cpu, length);
-	if (unlikely(frequency_is_held(cpu)))
-		stall_judge_slowed(analysis, cpu, start, start + length.ns);
+	length_add(&use->busy, length);
+	use->switches += switched;
+	use->preemptions += switched && run->preempted;
+
+	use = length.ns ? task_row(view->places, run->actor, run->cpu->number) : NULL;
+	if (!use)
+		return;
+	use->cpu = run->cpu->number;
+	length_add(&use->busy, length);
 }
 
-void cpu_sum_runs(struct analysis *analysis, struct map *sums, enum run_grouping grouping)
+static void on_handling(void *self, const struct handling *handling)
 {
-	const struct run *run;
+	struct cpu_view *view = self;
+	struct length length = { within_window(view->view.model, handling->since,
+					       handling->when.end),
+				 handling->when.error };
+	struct use *use = cpu_data(handling->cpu, view->sums);
+	struct actor *actor = handling->cpu->current;
 
-	map_for_each(run, &analysis->runs) {
-		struct run *sum = row_get(analysis->report, sums,
-					  MAP_KEY(KEY_OF(run->actor),
-						  grouping == RUNS_BY_CPU ? run->cpu : 0,
-						  grouping == RUNS_BY_KHZ ? run->khz : 0),
-					  sizeof(*sum));
-
-		if (!sum)
-			return;
-		sum->actor = run->actor;
-		sum->cpu = run->cpu;
-		sum->khz = run->khz;
-		length_add(&sum->time, run->time);
-	}
+	if (!handling->outermost || handling->when.extent != EXTENT_WHOLE || !length.ns ||
+	    !handling->cpu->selected)
+		return;
+	length_add(&use->interrupted, length);
+	if (!actor || actor_is_idle(actor) || !actor->selected)
+		return;
+	use = task_row(view->tasks, actor, 0);
+	if (use)
+		length_add(&use->interrupted, length);
 }
 
-static void list_tasks(struct analysis *analysis, struct report_view *view)
+static void list_task(struct table *table, const struct who *task, const void *row)
 {
-	static const struct report_column columns[] = {
-		ACTOR_COLUMNS,
-		{ "pid", "Process", REPORT_ID },
-		{ "cpu_ns", "On a CPU", REPORT_NS },
-		{ "percent", "Of one CPU", REPORT_PERCENT },
-		{ "irq_ns", "In interrupts", REPORT_NS },
-		{ "switches", "Switches", REPORT_COUNT },
-		{ "preemptions", "Preempted", REPORT_COUNT },
-	};
-	struct report_table *table = TABLE_NEW(view, "cpu", "CPU time by task", columns);
-	CLEANUP(map) struct map sums = { 0 };
-	const struct run *sum;
+	const struct use *use = row;
 
-	cpu_sum_runs(analysis, &sums, RUNS_BY_TASK);
-	map_for_each(sum, &sums) {
-		const struct actor *actor = sum->actor;
-
-		TABLE_ADD(analysis->report, table, ACTOR_CELLS(actor),
-			  cell_if(actor->task.pid >= 0, cell_number(actor->task.pid)),
-			  cell_length(sum->time),
-			  cell_percent(sum->time.ns, analysis->report->recorded_ns),
-			  cell_if(has_interrupts(analysis), cell_length(actor->interrupted)),
-			  cell_number(actor->switches), cell_number(actor->preemptions));
-	}
-	table_sort(table, "cpu_ns");
+	if (use->busy.ns)
+		ADD_CELLS(table, TASK_CELLS(task), cell_if(task->pid >= 0, cell_number(task->pid)),
+			  cell_length(use->busy),
+			  cell_percent(use->busy.ns, table->report->recorded_ns),
+			  cell_if(has_interrupts(table->model), cell_length(use->interrupted)),
+			  cell_number(use->switches), cell_number(use->preemptions));
 }
 
-static void list_cpus(struct analysis *analysis, struct report_view *view)
+static void list_place(struct table *table, const struct who *task, const void *row)
 {
-	static const struct report_column columns[] = {
-		{ "cpu", "CPU", REPORT_ID },
-		{ "busy_ns", "Running tasks", REPORT_NS },
-		{ "percent", "Share", REPORT_PERCENT },
-		{ "idle_ns", "Idle", REPORT_NS },
-		{ "irq_ns", "In interrupts", REPORT_NS },
-		{ "unknown_ns", "Not known", REPORT_NS },
-		{ "switches", "Switches", REPORT_COUNT },
-	};
-	struct report_table *table = TABLE_NEW(view, "cpu.cpus", "Time by CPU", columns);
-	u64 all = analysis->report->end - analysis->report->start;
+	const struct use *use = row;
+
+	ADD_CELLS(table, cell_number(use->cpu), TASK_CELLS(task), cell_length(use->busy),
+		  cell_percent(use->busy.ns, table->report->recorded_ns));
+}
+
+static void list_cpus(struct view *base)
+{
+	struct cpu_view *view = (struct cpu_view *)base;
+	u64 all = base->report->end - base->report->start;
 	const struct cpu *cpu;
 
-	for_each_cpu(cpu, analysis) {
-		u64 known = cpu->busy.ns + cpu->idling.ns;
+	for_each_cpu(cpu, base->model) {
+		const struct use *use = cpu_data(cpu, view->sums);
+		u64 known = use->busy.ns + use->idle.ns;
 
 		if (cpu->selected && cpu->traced)
-			TABLE_ADD(analysis->report, table, cell_number(cpu->number),
-				  cell_length(cpu->busy), cell_percent(cpu->busy.ns, known),
-				  cell_length(cpu->idling),
-				  cell_if(has_interrupts(analysis), cell_length(cpu->interrupted)),
-				  cell_ns(all - MIN(known, all), 0), cell_number(cpu->switches));
+			ADD_CELLS(
+				view->cpus, cell_number(cpu->number), cell_length(use->busy),
+				cell_percent(use->busy.ns, known), cell_length(use->idle),
+				cell_if(has_interrupts(base->model), cell_length(use->interrupted)),
+				cell_ns(all - MIN(known, all), 0), cell_number(use->switches));
 	}
-	table_sort(table, "busy_ns");
 }
 
-static void list_places(struct analysis *analysis, struct report_view *view)
+static const struct table_type tasks = {
+	"cpu",
+	"CPU time by task",
+	"cpu_ns",
+	COLUMNS(TASK_COLUMNS, { "pid", "Process", REPORT_ID }, { "cpu_ns", "On a CPU", REPORT_NS },
+		{ "percent", "Of one CPU", REPORT_PERCENT },
+		{ "irq_ns", "In interrupts", REPORT_NS }, { "switches", "Switches", REPORT_COUNT },
+		{ "preemptions", "Preempted", REPORT_COUNT }),
+	ROWS(struct use, list_task),
+};
+
+static const struct table_type cpus = {
+	"cpu.cpus",
+	"Time by CPU",
+	"busy_ns",
+	COLUMNS({ "cpu", "CPU", REPORT_ID }, { "busy_ns", "Running tasks", REPORT_NS },
+		{ "percent", "Share", REPORT_PERCENT }, { "idle_ns", "Idle", REPORT_NS },
+		{ "irq_ns", "In interrupts", REPORT_NS }, { "unknown_ns", "Not known", REPORT_NS },
+		{ "switches", "Switches", REPORT_COUNT }),
+};
+
+static const struct table_type places = {
+	"cpu.places",
+	"CPU time by CPU and task",
+	"cpu_ns",
+	COLUMNS({ "cpu", "CPU", REPORT_ID }, TASK_COLUMNS, { "cpu_ns", "On it", REPORT_NS },
+		{ "percent", "Share", REPORT_PERCENT }),
+	.detail = true,
+	ROWS(struct use, list_place),
+};
+
+static const char *start(struct view *base)
 {
-	static const struct report_column columns[] = {
-		{ "cpu", "CPU", REPORT_ID },
-		ACTOR_COLUMNS,
-		{ "cpu_ns", "On it", REPORT_NS },
-		{ "percent", "Share", REPORT_PERCENT },
-	};
-	struct report_table *table = TABLE_NEW(view, "cpu.places", "CPU time by CPU and task",
-					       columns);
-	CLEANUP(map) struct map sums = { 0 };
-	const struct run *sum;
+	struct cpu_view *view = (struct cpu_view *)base;
 
-	table->detail = true;
-	cpu_sum_runs(analysis, &sums, RUNS_BY_CPU);
-	map_for_each(sum, &sums)
-		TABLE_ADD(analysis->report, table, cell_number(sum->cpu), ACTOR_CELLS(sum->actor),
-			  cell_length(sum->time),
-			  cell_percent(sum->time.ns, analysis->report->recorded_ns));
-	table_sort(table, "cpu_ns");
+	if (!base->model->has.switches)
+		return "-e sched_switch";
+	view->tasks = view_task_table(base, &tasks);
+	view->cpus = view_table(base, &cpus);
+	view->places = view_task_table(base, &places);
+	view->sums = model_reserve(base->model, 0, sizeof(struct use));
+	model_listen(base->model, run, on_run, view);
+	model_listen(base->model, handling, on_handling, view);
+	return NULL;
 }
 
-void view_cpu(struct analysis *analysis, struct report_view *view)
-{
-	if (!analysis->has[EVENT_SWITCH]) {
-		view->needs = "-e sched_switch";
-		return;
-	}
-	list_tasks(analysis, view);
-	list_cpus(analysis, view);
-	list_places(analysis, view);
-}
+const struct view_type view_cpu = { sizeof(struct cpu_view), start, list_cpus };

@@ -1,258 +1,224 @@
 // SPDX-License-Identifier: MIT
 /* The view `frequency`, from the frequency channel, which no pause or loss of events touches. */
-#include "consumer/analysis/report/analysis.h"
+#include "consumer/analysis/views/view.h"
 
-#define MEASURED_STEP_KHZ 100000
+struct frequency_view {
+	struct view view;
+	struct table *steps;
+	struct table *cpus;
+	struct table *tasks;
+	struct place sums; /* a struct cpu_sum in each CPU */
+	bool measured;
+	u64 lost;
+};
 
+/* Of a CPU or a task, at one frequency. */
 struct residency {
-	u32 cpu;
+	const struct cpu *cpu;
 	u32 khz;
-	u64 ns;
+	struct length time;
 	u64 entries;
 };
 
-/* It is at a cap that is well below what it can do. The limit of a CPU that boosts is no cap. */
-bool frequency_is_held(const struct cpu *cpu)
-{
-	const struct speed *speed = &cpu->speed;
-
-	if (!cpu->limit_khz || cpu->limit_khz > cpu->top_khz / 10 * 9 ||
-	    (speed->top_khz && cpu->limit_khz >= speed->top_khz))
-		return false;
-	return speed->khz >= cpu->limit_khz / 100 * 97 && speed->khz <= cpu->limit_khz / 100 * 103;
-}
-
-static struct residency *residency_of(struct analysis *analysis, const struct cpu *cpu)
-{
-	struct residency *row;
-
-	if (!cpu->khz || !cpu->selected || !ROW(analysis, frequencies, row, cpu->number, cpu->khz))
-		return NULL;
-	row->cpu = cpu->number;
-	row->khz = cpu->khz;
-	return row;
-}
-
-void frequency_account(struct analysis *analysis, struct cpu *cpu, u64 time)
-{
-	u64 ns = cpu->offline || analysis->suspended ?
-			 0 :
-			 within_window(analysis, cpu->khz_since, time);
-	struct residency *row;
-
-	cpu->khz_since = MAX(cpu->khz_since, time);
-	if (cpu->speed.measured)
-		ns = (u64)((double)ns * cpu->speed.awake);
-	else if (!cpu->khz)
-		cpu->unknown_ns += ns;
-	row = ns ? residency_of(analysis, cpu) : NULL;
-	if (!row)
-		return;
-	row->ns += ns;
-	cpu->held_ns += frequency_is_held(cpu) ? ns : 0;
-}
-
-/* Before anything about the CPU's frequency changes. */
-static void settle(struct analysis *analysis, struct cpu *cpu, u64 time)
-{
-	frequency_account(analysis, cpu, time);
-	/* A loss is told only when it is over, and the task may have changed within it. */
-	if (!gaps_cross(&analysis->gaps, time - 1, time))
-		cpu_account(analysis, cpu, time, 0);
-}
-
-/* No two measurements are the same, so they share rows by steps. */
-static u32 row_khz(const struct speed *speed)
-{
-	u64 steps = ((u64)speed->khz + MEASURED_STEP_KHZ / 2) / MEASURED_STEP_KHZ;
-
-	return speed->measured && steps ? steps * MEASURED_STEP_KHZ : speed->khz;
-}
-
-static void set_speed(struct analysis *analysis, const struct speed *speed)
-{
-	struct cpu *cpu = &analysis->cpus[speed->cpu];
-	bool enters = cpu->khz && cpu->khz != row_khz(speed) && speed->time >= analysis->start;
-	struct residency *row;
-
-	settle(analysis, cpu, speed->time);
-	cpu->speed = *speed;
-	cpu->measured |= speed->measured;
-	cpu->khz = row_khz(speed);
-	cpu->limit_moved |= cpu->limit_khz && cpu->limit_khz != speed->max_khz;
-	cpu->limit_khz = speed->max_khz;
-	cpu->top_khz = MAX(cpu->top_khz, MAX(cpu->khz, MAX(speed->max_khz, speed->top_khz)));
-	row = enters ? residency_of(analysis, cpu) : NULL;
-	if (row)
-		row->entries++;
-}
-
-int frequency_advance(struct analysis *analysis, u64 time)
-{
-	u64 paused = analysis->paused_since;
-	struct speed speed;
-	int ret;
-
-	/* A pause that is never resumed is the end. */
-	if (paused && !gaps_cross(&analysis->gaps, paused, paused + 1))
-		time = MIN(time, paused);
-	while ((ret = speeds_next(analysis->speeds, time, &speed)) > 0)
-		set_speed(analysis, &speed);
-	analysis->speeds_due = speeds_due(analysis->speeds);
-	return ret;
-}
-
-static void set_online(struct analysis *analysis, struct cpu *cpu, bool online, u64 time)
-{
-	if (online != cpu->offline)
-		return;
-	frequency_account(analysis, cpu, time);
-	sched_drop_cpu(analysis, cpu, time);
-	cpu->offline = !online;
-}
-
-void on_online(struct analysis *analysis, const struct event *event)
-{
-	struct cpu *cpu = analysis_cpu(analysis, event_number(event, 0));
-
-	if (cpu)
-		set_online(analysis, cpu, event_number(event, 1), event->time);
-}
-
-struct speed_sum {
+struct cpu_sum {
 	u64 ns;
+	u64 held_ns;
+	u64 unknown_ns;
 	u64 transitions;
 	double khz_ns;
 	u32 min_khz;
 	u32 max_khz;
 };
 
-static void list_residency(struct analysis *analysis, struct report_view *view,
-			   const struct speed_sum *sums)
+static struct residency *residency_at(struct frequency_view *view, const struct cpu *cpu, u32 khz)
 {
-	static const struct report_column columns[] = {
-		{ "cpu", "CPU", REPORT_ID },
-		{ "khz", "Frequency", REPORT_KHZ },
-		{ "total_ns", "Time", REPORT_NS },
-		{ "percent", "Share", REPORT_PERCENT },
-		{ "entries", "Entered", REPORT_COUNT },
-	};
-	struct report_table *table = TABLE_NEW(view, "frequency", "Time at each frequency",
-					       columns);
-	const struct residency *row;
+	struct residency *row = table_row(view->steps, cpu->number, khz);
+	struct cpu_sum *sum = cpu_data(cpu, view->sums);
 
-	map_for_each(row, &analysis->frequencies)
-		TABLE_ADD(analysis->report, table, cell_number(row->cpu), cell_number(row->khz),
-			  cell_ns(row->ns, 0), cell_percent(row->ns, sums[row->cpu].ns),
-			  cell_number(row->entries));
-	table_sort(table, NULL);
+	if (!row)
+		return NULL;
+	row->cpu = cpu;
+	row->khz = khz;
+	sum->min_khz = sum->min_khz ? MIN(sum->min_khz, khz) : khz;
+	sum->max_khz = MAX(sum->max_khz, khz);
+	return row;
 }
 
-static void list_cpus(struct analysis *analysis, struct report_view *view,
-		      const struct speed_sum *sums)
+static void on_pace(void *self, const struct pace *pace)
 {
-	static const struct report_column columns[] = {
-		{ "cpu", "CPU", REPORT_ID },
-		{ "mean_khz", "Mean", REPORT_KHZ },
-		{ "min_khz", "Lowest", REPORT_KHZ },
-		{ "max_khz", "Highest", REPORT_KHZ },
-		{ "possible_khz", "Possible", REPORT_KHZ },
-		{ "transitions", "Changes", REPORT_COUNT },
-		{ "held_ns", "Held down by a limit", REPORT_NS },
-		{ "unknown_ns", "Not known", REPORT_NS },
-	};
-	struct report_table *table = TABLE_NEW(view, "frequency.cpus", "Frequency by CPU", columns);
+	struct frequency_view *view = self;
+	const struct cpu *cpu = pace->cpu;
+	struct cpu_sum *sum = cpu_data(cpu, view->sums);
+	u64 ns = length_in_window(view->view.model, &pace->when).ns;
+	struct residency *row;
+
+	view->measured |= cpu->speed.measured;
+	if (cpu->speed.measured)
+		ns = (u64)((double)ns * cpu->speed.awake);
+	else if (!cpu->khz)
+		sum->unknown_ns += ns;
+	if (!cpu->selected || !cpu->khz)
+		return;
+	row = ns ? residency_at(view, cpu, cpu->khz) : NULL;
+	if (row) {
+		row->time.ns += ns;
+		sum->ns += ns;
+		sum->khz_ns += (double)ns * cpu->khz;
+		sum->held_ns += cpu->held ? ns : 0;
+	}
+	if (!pace->next_khz || pace->next_khz == cpu->khz ||
+	    pace->when.end < view->view.model->start)
+		return;
+	row = residency_at(view, cpu, pace->next_khz);
+	if (row)
+		row->entries++;
+	sum->transitions++;
+}
+
+static void on_run(void *self, const struct run *run)
+{
+	struct frequency_view *view = self;
+	struct length length = length_in_window(view->view.model, &run->when);
+	struct residency *row;
+
+	if (!run->cpu->khz || !length.ns || !run->cpu->selected || actor_is_idle(run->actor) ||
+	    !run->actor->selected)
+		return;
+	row = task_row(view->tasks, run->actor, run->cpu->khz);
+	if (!row)
+		return;
+	row->khz = run->cpu->khz;
+	length_add(&row->time, length);
+}
+
+static void on_loss(void *self, const struct rubato_item *loss)
+{
+	struct frequency_view *view = self;
+
+	if (loss->kind == RUBATO_ITEM_LOST && loss->stream &&
+	    loss->stream->channel == RUBATO_CHANNEL_FREQUENCY)
+		view->lost += loss->lost;
+}
+
+static void list_step(struct table *table, const struct who *task, const void *row)
+{
+	const struct frequency_view *view = (struct frequency_view *)table->view;
+	const struct residency *step = row;
+	const struct cpu_sum *sum = cpu_data(step->cpu, view->sums);
+
+	ADD_CELLS(table, cell_number(step->cpu->number), cell_number(step->khz),
+		  cell_length(step->time), cell_percent(step->time.ns, sum->ns),
+		  cell_number(step->entries));
+}
+
+static void list_task(struct table *table, const struct who *task, const void *row)
+{
+	const struct residency *step = row;
+
+	ADD_CELLS(table, TASK_CELLS(task), cell_number(step->khz), cell_length(step->time),
+		  cell_number((u64)((double)step->time.ns * step->khz / 1e6)));
+}
+
+/* Returns how many CPUs' frequency is never known. */
+static u64 list_cpus(struct frequency_view *view)
+{
 	const struct cpu *cpu;
-	bool measured = false;
 	u64 unknown = 0;
 
-	for_each_cpu(cpu, analysis) {
-		const struct speed_sum *sum = &sums[cpu->number];
+	for_each_cpu(cpu, view->view.model) {
+		const struct cpu_sum *sum = cpu_data(cpu, view->sums);
 
-		measured |= cpu->measured;
-		unknown += cpu->selected && cpu->unknown_ns && !sum->ns;
+		unknown += cpu->selected && sum->unknown_ns && !sum->ns;
 		if (sum->ns)
-			TABLE_ADD(analysis->report, table, cell_number(cpu->number),
+			ADD_CELLS(view->cpus, cell_number(cpu->number),
 				  cell_number((u64)(sum->khz_ns / (double)sum->ns + 0.5)),
 				  cell_number(sum->min_khz), cell_number(sum->max_khz),
 				  cell_number(cpu->top_khz), cell_number(sum->transitions),
-				  cell_ns(cpu->held_ns, 0), cell_ns(cpu->unknown_ns, 0));
+				  cell_ns(sum->held_ns, 0), cell_ns(sum->unknown_ns, 0));
 	}
-	if (measured)
-		report_note(
-			analysis->report, &view->notes,
-			"These frequencies are measured averages, rounded to 100 MHz. Their times "
-			"leave out the time that the CPU was idle.");
-	if (unknown)
-		report_note(analysis->report, &view->notes,
-			    "The frequency of %llu other CPU%s is not known.", unknown,
-			    plural(unknown));
+	return unknown;
 }
 
-static void list_tasks(struct analysis *analysis, struct report_view *view)
-{
-	static const struct report_column columns[] = {
-		ACTOR_COLUMNS,
-		{ "khz", "Frequency", REPORT_KHZ },
-		{ "cpu_ns", "Time", REPORT_NS },
-		{ "cycles", "Cycles", REPORT_COUNT },
-	};
-	struct report_table *table = TABLE_NEW(view, "frequency.tasks", "Tasks at each frequency",
-					       columns);
-	CLEANUP(map) struct map sums = { 0 };
-	const struct run *sum;
-
-	table->detail = true;
-	cpu_sum_runs(analysis, &sums, RUNS_BY_KHZ);
-	map_for_each(sum, &sums)
-		if (sum->khz)
-			TABLE_ADD(analysis->report, table, ACTOR_CELLS(sum->actor),
-				  cell_number(sum->khz), cell_length(sum->time),
-				  cell_number((u64)((double)sum->time.ns * sum->khz / 1e6)));
-	table_sort(table, "cycles");
-}
-
-static const char *why_none_is_known(const struct analysis *analysis)
+static const char *why_none_is_known(const struct model *model)
 {
 	const struct cpu *cpu;
 
-	for_each_cpu(cpu, analysis)
-		if (cpu->selected && cpu->limit_khz)
+	for_each_cpu(cpu, model)
+		if (cpu->selected && cpu->speed.max_khz)
 			return "the hardware chose it, and it was not measured";
 	return "the machine has no cpufreq driver, as is usual in a virtual one";
 }
 
-void view_frequency(struct analysis *analysis, struct report_view *view)
+static void finish(struct view *base)
 {
-	CLEANUP(free) struct speed_sum *sums = calloc(analysis->cpu_count + 1, sizeof(*sums));
-	struct report *report = analysis->report;
-	const struct residency *row;
+	struct frequency_view *view = (struct frequency_view *)base;
+	u64 unknown = list_cpus(view);
 
-	report->failed |= !sums;
-	if (!sums || !analysis->frequencies.count) {
-		report_note(report, &view->notes, "No CPU's frequency is known: %s.",
-			    why_none_is_known(analysis));
+	if (!view->steps->rows.count) {
+		base->output->table_count = 0;
+		view_note(base, "No CPU's frequency is known: %s.", why_none_is_known(base->model));
 		return;
 	}
-	map_for_each(row, &analysis->frequencies) {
-		struct speed_sum *sum = &sums[row->cpu];
-
-		sum->ns += row->ns;
-		sum->transitions += row->entries;
-		sum->khz_ns += (double)row->ns * row->khz;
-		sum->min_khz = MIN(sum->min_khz ?: row->khz, row->khz);
-		sum->max_khz = MAX(sum->max_khz, row->khz);
-	}
-	list_residency(analysis, view, sums);
-	list_cpus(analysis, view, sums);
-	if (analysis->has[EVENT_SWITCH])
-		list_tasks(analysis, view);
-	else
-		report_note(report, &view->notes,
-			    "For each task's cycles, record with -e sched_switch.");
-	if (analysis->frequency_lost)
-		report_note(
-			report, &view->notes,
-			"%s records of frequency were lost, and their time counts as not known.",
-			value_count(analysis->frequency_lost).text);
+	if (view->measured)
+		view_note(
+			base,
+			"These frequencies are measured averages, rounded to 100 MHz. Their times "
+			"leave out the time that the CPU was idle.");
+	if (unknown)
+		view_note(base, "The frequency of %llu other CPU%s is not known.", unknown,
+			  plural(unknown));
+	if (!view->tasks)
+		view_note(base, "For each task's cycles, record with -e sched_switch.");
+	if (view->lost)
+		view_note(base,
+			  "%s records of frequency were lost, and their time counts as not known.",
+			  value_count(view->lost).text);
 }
+
+static const struct table_type steps = {
+	"frequency",
+	"Time at each frequency",
+	COLUMNS({ "cpu", "CPU", REPORT_ID }, { "khz", "Frequency", REPORT_KHZ },
+		{ "total_ns", "Time", REPORT_NS }, { "percent", "Share", REPORT_PERCENT },
+		{ "entries", "Entered", REPORT_COUNT }),
+	ROWS(struct residency, list_step),
+};
+
+static const struct table_type cpus = {
+	"frequency.cpus",
+	"Frequency by CPU",
+	COLUMNS({ "cpu", "CPU", REPORT_ID }, { "mean_khz", "Mean", REPORT_KHZ },
+		{ "min_khz", "Lowest", REPORT_KHZ }, { "max_khz", "Highest", REPORT_KHZ },
+		{ "possible_khz", "Possible", REPORT_KHZ },
+		{ "transitions", "Changes", REPORT_COUNT },
+		{ "held_ns", "Held down by a limit", REPORT_NS },
+		{ "unknown_ns", "Not known", REPORT_NS }),
+};
+
+static const struct table_type tasks = {
+	"frequency.tasks",
+	"Tasks at each frequency",
+	"cycles",
+	COLUMNS(TASK_COLUMNS, { "khz", "Frequency", REPORT_KHZ }, { "cpu_ns", "Time", REPORT_NS },
+		{ "cycles", "Cycles", REPORT_COUNT }),
+	.detail = true,
+	ROWS(struct residency, list_task),
+};
+
+static const char *start(struct view *base)
+{
+	struct frequency_view *view = (struct frequency_view *)base;
+
+	view->steps = view_table(base, &steps);
+	view->cpus = view_table(base, &cpus);
+	view->sums = model_reserve(base->model, 0, sizeof(struct cpu_sum));
+	model_listen(base->model, pace, on_pace, view);
+	model_listen(base->model, loss, on_loss, view);
+	if (base->model->has.switches) {
+		view->tasks = view_task_table(base, &tasks);
+		model_listen(base->model, run, on_run, view);
+	}
+	return NULL;
+}
+
+const struct view_type view_frequency = { sizeof(struct frequency_view), start, finish };

@@ -1,67 +1,99 @@
 // SPDX-License-Identifier: MIT
 /* The view `marks`, by their text. */
 #include "common/payload.h"
-#include "consumer/analysis/report/analysis.h"
+#include "consumer/analysis/views/view.h"
 
 /* Marks that hold a counter would otherwise make memory follow the events. */
 #define TEXTS_MAX 10000
+#define FURTHER_TEXTS "[further texts]"
 
-struct marks {
+struct marks_view {
+	struct view view;
+	struct table *texts;
+};
+
+struct mark_sum {
 	const char *text;
 	u64 count;
 	u64 first_time;
 	struct tally spans;
 };
 
-static struct marks *marks_of(struct analysis *analysis, const struct event *event)
-{
-	struct field_value text = field_get(event->item, event->binding->fields[1]);
-	const struct map_entry *known = map_find(&analysis->report->texts, text.data, text.length);
-	struct marks *marks = known ? row_find(&analysis->marks, MAP_KEY(KEY_OF(known->key))) :
-				      NULL;
-	const char *name;
+struct mark_fields {
+	s64 kind;
+	struct field_value text;
+};
 
-	if (marks)
-		return marks;
-	name = analysis->marks.count < TEXTS_MAX ? event_text(analysis, event, 1) :
-						   analysis_text(analysis, "[further texts]");
-	if (ROW(analysis, marks, marks, KEY_OF(name)) && !marks->text)
-		*marks = (struct marks){ name, 0, event->time };
-	return marks;
+static struct mark_sum *sum_of(struct marks_view *view, const void *text, size_t length, u64 time)
+{
+	struct map *rows = &view->texts->rows;
+	struct mark_sum *sum;
+
+	if (rows->count >= TEXTS_MAX && !map_find(rows, text, length)) {
+		text = FURTHER_TEXTS;
+		length = strlen(FURTHER_TEXTS);
+	}
+	sum = model_row(view->view.model, rows, text, length);
+	if (sum && !sum->text)
+		*sum = (struct mark_sum){ model_text(view->view.model, text, length), 0, time };
+	return sum;
 }
 
-void on_mark(struct analysis *analysis, const struct event *event)
+static void on_event(void *self, const struct event *event, const void *fields)
 {
-	struct marks *marks = event_counts_for_task(analysis, event) ? marks_of(analysis, event) :
-								       NULL;
+	const struct mark_fields *mark = fields;
+	struct marks_view *view = self;
+	struct mark_sum *sum;
 
-	if (marks)
-		marks->count += event_number(event, 0) != RUBATO_MARK_END;
+	if (!event->counts || !model_takes_task(view->view.model, event->actor))
+		return;
+	sum = sum_of(view, mark->text.data, mark->text.length, event->time);
+	if (sum)
+		sum->count += mark->kind != RUBATO_MARK_END;
 }
 
-void on_mark_span(struct analysis *analysis, const struct event *event)
+static void on_mark(void *self, const struct mark *mark)
 {
-	struct marks *marks = event_counts_for_task(analysis, event) ? marks_of(analysis, event) :
-								       NULL;
+	struct marks_view *view = self;
+	struct mark_sum *sum;
 
-	if (marks)
-		tally_add(&marks->spans, (struct length){ event_number(event, 0), event->error },
-			  event->time);
+	if (view_leaves_out(&view->view, &mark->when) || mark->when.extent != EXTENT_WHOLE)
+		return;
+	if (!mark->when.counts || !model_takes_task(view->view.model, mark->actor))
+		return;
+	sum = sum_of(view, mark->text, mark->length, mark->when.end);
+	if (sum)
+		tally_add(&sum->spans, length_of(&mark->when), mark->when.end);
 }
 
-void view_marks(struct analysis *analysis, struct report_view *view)
+static void list_text(struct table *table, const struct who *task, const void *row)
 {
-	static const struct report_column columns[] = {
-		{ "time", "First at", REPORT_TIME }, { "count", "Count", REPORT_COUNT },
-		{ "spans", "Spans", REPORT_COUNT },  TALLY_COLUMNS,
-		{ "text", "Text", REPORT_TEXT },
-	};
-	struct report_table *table = TABLE_NEW(view, "marks", "Marks", columns);
-	const struct marks *marks;
+	const struct mark_sum *sum = row;
 
-	map_for_each(marks, &analysis->marks)
-		TABLE_ADD(analysis->report, table, cell_number(marks->first_time),
-			  cell_number(marks->count), cell_number(marks->spans.count),
-			  TALLY_CELLS(&marks->spans), cell_text(marks->text));
-	table_sort(table, "total_ns");
+	ADD_CELLS(table, cell_number(sum->first_time), cell_number(sum->count),
+		  cell_number(sum->spans.count), TALLY_CELLS(&sum->spans), cell_text(sum->text));
 }
+
+static const struct table_type texts = {
+	"marks",
+	"Marks",
+	"total_ns",
+	COLUMNS({ "time", "First at", REPORT_TIME }, { "count", "Count", REPORT_COUNT },
+		{ "spans", "Spans", REPORT_COUNT }, TALLY_COLUMNS, { "text", "Text", REPORT_TEXT }),
+	ROWS(struct mark_sum, list_text),
+};
+
+static const char *start(struct view *base)
+{
+	static const struct event_field fields[] = { NUMBER_FIELD(mark_fields, kind),
+						     TEXT_FIELD(mark_fields, text),
+						     { 0 } };
+	struct marks_view *view = (struct marks_view *)base;
+
+	view->texts = view_table(base, &texts);
+	model_on(base->model, "rubato:mark", fields, on_event, view);
+	model_listen(base->model, mark, on_mark, view);
+	return NULL;
+}
+
+const struct view_type view_marks = { sizeof(struct marks_view), start };

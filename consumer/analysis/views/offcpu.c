@@ -1,81 +1,68 @@
 // SPDX-License-Identifier: MIT
 /* The view `offcpu`: what tasks waited for while they did not run. */
-#include "consumer/analysis/report/analysis.h"
+#include "consumer/analysis/views/view.h"
+
+struct offcpu_view {
+	struct view view;
+	struct table *tasks;
+	struct table *stalls;
+	struct table *sleeps;
+};
+
+struct waiting {
+	struct length stalled;
+	struct length by_kind[WAIT_RUNNABLE + 1];
+};
 
 struct reason {
-	const struct actor *actor;
 	enum wait_kind kind;
 	const char *call;
 	const char *waker;
 	struct tally time;
 };
 
-void offcpu_account(struct analysis *analysis, const struct actor *actor, const struct wait *wait)
+static void on_wait(void *self, const struct wait *wait)
 {
-	struct length length = { within_window(analysis, wait->start, wait->end), wait->error };
-	const struct cpu *cpu = analysis_cpu(analysis, wait->cpu);
-	bool asleep = wait->kind != WAIT_RUNNABLE;
-	const char *call = asleep ? wait->call : NULL, *waker = NULL;
+	struct offcpu_view *view = self;
+	struct length length = length_in_window(view->view.model, &wait->when);
+	const struct cpu *cpu = model_cpu(view->view.model, wait->cpu);
+	const char *call = NULL, *waker = NULL;
+	struct waiting *waiting;
 	struct reason *reason;
 
-	if (!(analysis->request->views & 1U << VIEW_offcpu) || !length.ns || !actor->selected ||
-	    !cpu || !cpu->selected)
+	if (view_leaves_out(&view->view, &wait->when) || wait->when.extent == EXTENT_HEADLESS)
 		return;
-	if (asleep)
-		waker = wait->waker	? wait->waker->comm :
-			wait->interrupt ? wait->interrupt->name :
-					  NULL;
-	if (!ROW(analysis, waits, reason, (u64)actor->number << 8 | wait->kind, KEY_OF(call),
-		 KEY_OF(waker)))
+	if (!length.ns || !wait->actor->selected || !cpu || !cpu->selected)
 		return;
-	if (!reason->actor)
-		*reason = (struct reason){ actor, wait->kind, call, waker };
-	tally_add(&reason->time, length, wait->end);
-}
-
-struct task_sum {
-	const struct actor *actor;
-	struct length stalled;
-	struct length by_kind[WAIT_KINDS];
-};
-
-static void list_tasks(struct analysis *analysis, struct report_view *view)
-{
-	static const struct report_column columns[] = {
-		ACTOR_COLUMNS,
-		{ "stalled_ns", "Held up", REPORT_NS },
-		{ "runnable_ns", "For a CPU", REPORT_NS },
-		{ "disk_ns", "For a disk", REPORT_NS },
-		{ "blocked_ns", "Blocked", REPORT_NS },
-		{ "asleep_ns", "Asleep", REPORT_NS },
-	};
-	struct report_table *table = TABLE_NEW(view, "offcpu", "Time off the CPU by task", columns);
-	CLEANUP(map) struct map sums = { 0 };
-	const struct reason *reason;
-	struct task_sum *sum;
-
-	map_for_each(reason, &analysis->waits) {
-		sum = row_get(analysis->report, &sums, MAP_KEY(KEY_OF(reason->actor)),
-			      sizeof(*sum));
-		if (!sum)
-			return;
-		sum->actor = reason->actor;
-		length_add(&sum->by_kind[reason->kind], reason->time.total);
-		if (reason->kind != WAIT_SLEEP)
-			length_add(&sum->stalled, reason->time.total);
+	if (wait->kind != WAIT_RUNNABLE) {
+		call = wait->call;
+		waker = wait->waker.interrupt ? wait->waker.interrupt->name : wait->waker.task.comm;
 	}
-	map_for_each(sum, &sums)
-		TABLE_ADD(
-			analysis->report, table, ACTOR_CELLS(sum->actor), cell_length(sum->stalled),
-			cell_length(sum->by_kind[WAIT_RUNNABLE]),
-			cell_if(analysis->has[EVENT_REQUEST], cell_length(sum->by_kind[WAIT_DISK])),
-			cell_length(sum->by_kind[WAIT_BLOCKED]),
-			cell_length(sum->by_kind[WAIT_SLEEP]));
-	table_sort(table, "stalled_ns");
+	waiting = task_row(view->tasks, wait->actor, 0);
+	reason = task_row(wait->kind == WAIT_SLEEP ? view->sleeps : view->stalls, wait->actor,
+			  wait->kind, KEY_OF(call), KEY_OF(waker));
+	if (!waiting || !reason)
+		return;
+	length_add(&waiting->by_kind[wait->kind], length);
+	if (wait->kind != WAIT_SLEEP)
+		length_add(&waiting->stalled, length);
+	if (!reason->time.count)
+		*reason = (struct reason){ wait->kind, call, waker };
+	tally_add(&reason->time, length, wait->when.end);
 }
 
-static void list_reasons(struct analysis *analysis, struct report_view *view, const char *name,
-			 const char *title, bool asleep)
+static void list_task(struct table *table, const struct who *task, const void *row)
+{
+	const struct waiting *waiting = row;
+	const struct length *by_kind = waiting->by_kind;
+
+	ADD_CELLS(table, TASK_CELLS(task), cell_length(waiting->stalled),
+		  cell_length(by_kind[WAIT_RUNNABLE]),
+		  cell_if(table->model->has.requests, cell_length(by_kind[WAIT_DISK])),
+		  cell_length(by_kind[WAIT_BLOCKED]), cell_length(by_kind[WAIT_SLEEP]));
+}
+
+static void list_reason(struct table *table, const struct who *task, const void *row)
 {
 	static const char *const states[] = {
 		[WAIT_SLEEP] = "asleep",
@@ -83,34 +70,44 @@ static void list_reasons(struct analysis *analysis, struct report_view *view, co
 		[WAIT_DISK] = "disk",
 		[WAIT_RUNNABLE] = "runnable",
 	};
-	static const struct report_column columns[] = {
-		ACTOR_COLUMNS,
-		{ "state", "State", REPORT_TEXT },
-		{ "syscall", "In", REPORT_TEXT },
-		{ "waker", "Woken by", REPORT_TEXT },
-		{ "count", "Times", REPORT_COUNT },
-		TALLY_COLUMNS,
-	};
-	struct report_table *table = TABLE_NEW(view, name, title, columns);
-	const struct reason *reason;
+	const struct reason *reason = row;
 
-	table->detail = true;
-	map_for_each(reason, &analysis->waits)
-		if ((reason->kind == WAIT_SLEEP) == asleep)
-			TABLE_ADD(analysis->report, table, ACTOR_CELLS(reason->actor),
-				  cell_text(states[reason->kind]), cell_text(reason->call),
-				  cell_text(reason->waker), cell_number(reason->time.count),
-				  TALLY_CELLS(&reason->time));
-	table_sort(table, "total_ns");
+	ADD_CELLS(table, TASK_CELLS(task), cell_text(states[reason->kind]), cell_text(reason->call),
+		  cell_text(reason->waker), cell_number(reason->time.count),
+		  TALLY_CELLS(&reason->time));
 }
 
-void view_offcpu(struct analysis *analysis, struct report_view *view)
+static const struct table_type tasks = {
+	"offcpu",
+	"Time off the CPU by task",
+	"stalled_ns",
+	COLUMNS(TASK_COLUMNS, { "stalled_ns", "Held up", REPORT_NS },
+		{ "runnable_ns", "For a CPU", REPORT_NS }, { "disk_ns", "For a disk", REPORT_NS },
+		{ "blocked_ns", "Blocked", REPORT_NS }, { "asleep_ns", "Asleep", REPORT_NS }),
+	ROWS(struct waiting, list_task),
+};
+
+#define REASONS                                                                                 \
+	"total_ns",                                                                             \
+		COLUMNS(TASK_COLUMNS, { "state", "State", REPORT_TEXT },                        \
+			{ "syscall", "In", REPORT_TEXT }, { "waker", "Woken by", REPORT_TEXT }, \
+			{ "count", "Times", REPORT_COUNT }, TALLY_COLUMNS),                     \
+		.detail = true, ROWS(struct reason, list_reason)
+
+static const struct table_type stalls = { "offcpu.stalls", "What held tasks up", REASONS };
+static const struct table_type sleeps = { "offcpu.sleeps", "What tasks slept until", REASONS };
+
+static const char *start(struct view *base)
 {
-	if (!analysis->has[EVENT_SWITCH] || !analysis->has[EVENT_WAKE]) {
-		view->needs = "-e sched_switch,sched_waking";
-		return;
-	}
-	list_tasks(analysis, view);
-	list_reasons(analysis, view, "offcpu.stalls", "What held tasks up", false);
-	list_reasons(analysis, view, "offcpu.sleeps", "What tasks slept until", true);
+	struct offcpu_view *view = (struct offcpu_view *)base;
+
+	if (!base->model->has.switches || !base->model->has.wakeups)
+		return "-e sched_switch,sched_waking";
+	view->tasks = view_task_table(base, &tasks);
+	view->stalls = view_task_table(base, &stalls);
+	view->sleeps = view_task_table(base, &sleeps);
+	model_listen(base->model, wait, on_wait, view);
+	return NULL;
 }
+
+const struct view_type view_offcpu = { sizeof(struct offcpu_view), start };

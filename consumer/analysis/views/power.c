@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The view `power`: suspends, what ended each, and the wakeup sources that kept the machine up. */
-#include "consumer/analysis/report/analysis.h"
+#include "consumer/analysis/views/view.h"
 
 /* The interrupt that woke the machine is handled only once its driver has resumed. */
 #define RESUME_NS (5 * NS_PER_SECOND)
@@ -8,9 +8,8 @@
 struct suspend {
 	u64 start;
 	u64 end; /* or 0 */
-	u64 slept_before;
 	u64 slept_ns;
-	const struct interrupt *interrupt;
+	const char *irq;
 	const char *source;
 };
 
@@ -20,148 +19,195 @@ struct wakeup_source {
 	u64 since; /* or 0 */
 	u64 error;
 	struct tally held;
+	bool held_at_end;
 };
 
-static struct suspend *last_suspend(const struct analysis *analysis)
+struct power_view {
+	struct view view;
+	struct table *suspends;
+	struct table *sources; /* or NULL */
+	struct suspend *last; /* or NULL */
+};
+
+struct source_fields {
+	struct field_value name;
+};
+
+static struct suspend *just_resumed(const struct power_view *view, u64 time)
 {
-	return row_find(&analysis->suspends, MAP_KEY(analysis->suspends.count - 1));
+	struct suspend *last = view->last;
+
+	return last && (!last->end || time < last->end + RESUME_NS) ? last : NULL;
 }
 
-static struct suspend *just_resumed(const struct analysis *analysis, u64 time)
+static void on_stop(void *self, const struct stop *stop)
 {
-	struct suspend *suspend = last_suspend(analysis);
+	struct power_view *view = self;
 
-	return suspend && (!suspend->end || time - suspend->end < RESUME_NS) ? suspend : NULL;
-}
-
-void on_suspend(struct analysis *analysis, const struct event *event)
-{
-	bool suspended = event_number(event, 0);
-	u64 slept = event_number(event, 1);
-	struct suspend *suspend;
-	struct cpu *cpu;
-
-	if (suspended == analysis->suspended)
+	if (stop->kind != STOP_SUSPEND || stop->since > view->view.model->end)
 		return;
-	for_each_cpu(cpu, analysis)
-		frequency_account(analysis, cpu, event->time);
-	analysis->suspended = suspended;
-	if (suspended) {
-		window_interrupt(analysis, event->time);
-		if (ROW(analysis, suspends, suspend, analysis->suspends.count))
-			*suspend = (struct suspend){ .start = event->time, .slept_before = slept };
+	view->last = table_row(view->suspends, stop->since);
+	if (!view->last)
 		return;
-	}
-	window_resume(analysis, event->time);
-	suspend = last_suspend(analysis);
-	suspend->end = event->time;
-	suspend->slept_ns = slept - MIN(suspend->slept_before, slept);
+	view->last->start = stop->since;
+	view->last->end = stop->ends ? stop->time : 0;
+	view->last->slept_ns = stop->slept_ns;
 }
 
-void power_note_interrupt(struct analysis *analysis, const struct interrupt *interrupt, u64 time)
+static void on_handling(void *self, const struct handling *handling)
 {
-	struct suspend *suspend = just_resumed(analysis, time);
+	struct suspend *suspend = just_resumed(self, handling->when.start);
+	const struct interrupt *interrupt = handling->interrupt;
 
-	if (suspend && !suspend->interrupt && !interrupt->is_timer && !interrupt->is_ipi)
-		suspend->interrupt = interrupt;
+	if (suspend && !suspend->irq && handling->when.start >= suspend->start &&
+	    interrupt->kind == INTERRUPT_IRQ && !interrupt->is_timer && !interrupt->is_ipi)
+		suspend->irq = interrupt->title;
 }
 
-static void release(struct analysis *analysis, struct wakeup_source *source, u64 time, u64 error)
+static void let_go(struct power_view *view, struct wakeup_source *source, u64 time, u64 error)
 {
-	struct length length = { within_window(analysis, source->since, time),
+	const struct model *model = view->view.model;
+	struct length length = { within_window(model, source->since, time),
 				 error_sum(source->error, error) };
 
-	if (source->since && length.ns && gaps_cross(&analysis->gaps, source->since, time))
-		analysis->left_out[VIEW_power]++;
+	if (source->since && length.ns && crosses_gap(model, source->since, time))
+		view->view.output->left_out++;
 	else if (source->since && length.ns)
 		tally_add(&source->held, length, time);
 	source->since = 0;
 }
 
-void on_wakeup_source(struct analysis *analysis, const struct event *event)
+static struct wakeup_source *end_hold(struct power_view *view, const struct event *event,
+				      const struct source_fields *fields)
 {
-	const char *name = event_text(analysis, event, 0);
-	struct suspend *suspend = just_resumed(analysis, event->time);
-	struct wakeup_source *source;
+	const char *name = model_text(view->view.model, fields->name.data, fields->name.length);
+	struct wakeup_source *source = table_row(view->sources, KEY_OF(name));
 
-	if (!ROW(analysis, wakeup_sources, source, KEY_OF(name)))
-		return;
+	if (!source)
+		return NULL;
 	source->name = name;
-	release(analysis, source, event->time, event->error);
-	if (!event->binding->variant)
+	let_go(view, source, event->time, event->error);
+	return source;
+}
+
+static void on_deactivate(void *self, const struct event *event, const void *fields)
+{
+	end_hold(self, event, fields);
+}
+
+static void on_activate(void *self, const struct event *event, const void *fields)
+{
+	struct power_view *view = self;
+	struct wakeup_source *source = end_hold(view, event, fields);
+	struct suspend *suspend = just_resumed(view, event->time);
+
+	if (!source)
 		return;
 	if (suspend && !suspend->source)
-		suspend->source = name;
-	if (!event->chosen)
+		suspend->source = source->name;
+	if (!event->cpu->selected || !model_chooses(view->view.model, event->item))
 		return;
-	source->count += event->time >= analysis->start;
+	source->count += event->counts;
 	source->since = event->time;
 	source->error = event->error;
 }
 
-static void list_suspends(struct analysis *analysis, struct report_view *view)
+static bool is_in_window(const struct model *model, const struct suspend *suspend)
 {
-	static const struct report_column columns[] = {
-		{ "time", "Suspended at", REPORT_TIME },
-		{ "suspended_ns", "For", REPORT_NS },
-		{ "irq", "First IRQ after it", REPORT_TEXT },
-		{ "source", "First wakeup source", REPORT_TEXT },
-	};
-	struct report_table *table = TABLE_NEW(view, "power", "Suspends", columns);
-	struct report *report = analysis->report;
+	return !suspend->end || suspend->end >= model->start;
+}
+
+static void list_suspend(struct table *table, const struct who *task, const void *row)
+{
+	const struct suspend *suspend = row;
+
+	if (is_in_window(table->model, suspend))
+		ADD_CELLS(table, cell_number(suspend->start),
+			  cell_if(suspend->end, cell_ns(suspend->slept_ns, 0)),
+			  cell_text(suspend->irq), cell_text(suspend->source));
+}
+
+static void list_source(struct table *table, const struct who *task, const void *row)
+{
+	const struct wakeup_source *source = row;
+
+	if (source->count || source->held.count)
+		ADD_CELLS(table, cell_text(source->name), cell_number(source->count),
+			  TALLY_CELLS(&source->held),
+			  cell_text(source->held_at_end ? "held" : NULL));
+}
+
+static void finish(struct view *base)
+{
+	struct power_view *view = (struct power_view *)base;
 	const struct suspend *suspend;
+	struct wakeup_source *source;
 	u64 total = 0;
 
-	map_for_each(suspend, &analysis->suspends) {
-		if (suspend->end && suspend->end < analysis->start)
-			continue;
-		total += suspend->slept_ns;
-		TABLE_ADD(report, table, cell_number(suspend->start),
-			  cell_if(suspend->end, cell_ns(suspend->slept_ns, 0)),
-			  cell_text(suspend->interrupt ?
-					    interrupt_title(analysis, suspend->interrupt) :
-					    NULL),
-			  cell_text(suspend->source));
-	}
-	if (table->row_count)
-		report_note(report, &view->notes, "The machine was suspended for %s of %s.",
-			    report_length(total).text,
-			    report_length(report->end - report->start).text);
+	map_for_each(suspend, &view->suspends->rows)
+		total += is_in_window(base->model, suspend) ? suspend->slept_ns : 0;
+	if (view->last && is_in_window(base->model, view->last))
+		view_note(base, "The machine was suspended for %s of %s.",
+			  report_length(total).text,
+			  report_length(base->report->end - base->report->start).text);
 	else
-		report_note(report, &view->notes, "The machine did not suspend.");
-}
-
-void view_power(struct analysis *analysis, struct report_view *view)
-{
-	static const struct report_column columns[] = {
-		{ "name", "Wakeup source", REPORT_TEXT },
-		{ "count", "Taken", REPORT_COUNT },
-		TALLY_COLUMNS,
-		{ "still_held", "At the end", REPORT_TEXT },
-	};
-	struct wakeup_source *source;
-	struct report_table *table;
-
-	if (!analysis->suspends.count && !analysis->has[EVENT_WAKEUP_SOURCE]) {
-		view->needs = "-e power";
-		return;
-	}
-	list_suspends(analysis, view);
-	if (!analysis->has[EVENT_WAKEUP_SOURCE] || !analysis->has[EVENT_IRQ])
-		report_note(
-			analysis->report, &view->notes,
+		view_note(base, "The machine did not suspend.");
+	if (!view->sources || !base->model->has.irqs)
+		view_note(
+			base,
 			"For what wakes the machine and keeps it awake, record with -e default,power.");
-	if (!analysis->has[EVENT_WAKEUP_SOURCE])
+	if (!view->sources)
 		return;
-	table = TABLE_NEW(view, "power.sources", "Wakeup sources held", columns);
-	map_for_each(source, &analysis->wakeup_sources) {
-		bool held = source->since;
-
-		release(analysis, source, analysis->end, 0);
-		if (source->count || source->held.count)
-			TABLE_ADD(analysis->report, table, cell_text(source->name),
-				  cell_number(source->count), TALLY_CELLS(&source->held),
-				  cell_text(held ? "held" : NULL));
+	map_for_each(source, &view->sources->rows) {
+		source->held_at_end = source->since;
+		let_go(view, source, base->model->end, 0);
 	}
-	table_sort(table, "total_ns");
 }
+
+static const struct table_type suspends = {
+	"power",
+	"Suspends",
+	COLUMNS({ "time", "Suspended at", REPORT_TIME }, { "suspended_ns", "For", REPORT_NS },
+		{ "irq", "First IRQ after it", REPORT_TEXT },
+		{ "source", "First wakeup source", REPORT_TEXT }),
+	ROWS(struct suspend, list_suspend),
+};
+
+static const struct table_type sources = {
+	"power.sources",
+	"Wakeup sources held",
+	"total_ns",
+	COLUMNS({ "name", "Wakeup source", REPORT_TEXT }, { "count", "Taken", REPORT_COUNT },
+		TALLY_COLUMNS, { "still_held", "At the end", REPORT_TEXT }),
+	ROWS(struct wakeup_source, list_source),
+};
+
+static bool suspends_at_all(const struct model *model)
+{
+	for (size_t i = 0; i < model->stops.count; i++)
+		if (model->stops.items[i].kind == STOP_SUSPEND)
+			return true;
+	return false;
+}
+
+static const char *start(struct view *base)
+{
+	static const struct event_field named[] = { TEXT_FIELD(source_fields, name), { 0 } };
+	struct power_view *view = (struct power_view *)base;
+	struct model *model = base->model;
+	bool has_sources = model_on(model, "power:wakeup_source_activate", named, on_activate,
+				    view);
+
+	if (!has_sources && !suspends_at_all(model))
+		return "-e power";
+	view->suspends = view_table(base, &suspends);
+	model_listen(model, stop, on_stop, view);
+	model_listen(model, handling, on_handling, view);
+	if (has_sources) {
+		view->sources = view_table(base, &sources);
+		model_on(model, "power:wakeup_source_deactivate", named, on_deactivate, view);
+	}
+	return NULL;
+}
+
+const struct view_type view_power = { sizeof(struct power_view), start, finish };

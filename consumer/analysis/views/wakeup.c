@@ -1,6 +1,20 @@
 // SPDX-License-Identifier: MIT
 /* The view `wakeup`: how long woken tasks took to run. */
-#include "consumer/analysis/report/analysis.h"
+#include "consumer/analysis/views/view.h"
+
+#define LATENCY_STEP_BITS 7 /* buckets from one power of two to the next */
+#define LATENCY_BUCKETS ((64 - LATENCY_STEP_BITS + 1) << LATENCY_STEP_BITS)
+
+struct wakeup_view {
+	struct view view;
+	struct table *percentiles;
+	struct table *histogram;
+	struct table *worst;
+	struct table *tasks;
+	struct tally all;
+	u64 histogram_rows[64];
+	u64 buckets[LATENCY_BUCKETS]; /* finer, for percentiles */
+};
 
 static size_t bucket_of(u64 ns)
 {
@@ -22,124 +36,117 @@ static size_t row_of(u64 ns)
 	return ns < US ? 0 : 64 - __builtin_clzll(ns / US);
 }
 
-void wakeup_account(struct analysis *analysis, struct actor *actor, const struct event *event)
+static void on_wait(void *self, const struct wait *wait)
 {
-	const struct wait *wait = &actor->wait;
-	struct length length = { wait->end - wait->start, wait->error };
+	struct wakeup_view *view = self;
+	const struct model *model = view->view.model;
+	const struct event *event = model->event;
+	struct length length = length_of(&wait->when);
+	struct tally *of_task;
 
-	if (!actor->selected || !event->cpu->selected || event->time < analysis->start ||
-	    !(event->chosen || actor->wake_chosen))
+	if (!wait->woken || view_leaves_out(&view->view, &wait->when))
 		return;
-	tally_add(&actor->wakeups, length, event->time);
-	tally_add(&analysis->wakeups, length, event->time);
-	analysis->latencies[bucket_of(length.ns)]++;
-	analysis->latency_rows[row_of(length.ns)]++;
-	worst_offer(&analysis->worst_wakeups,
-		    (struct worst_case){ length, wait->start, actor, event->actor,
-					 event->cpu->number });
+	if (wait->when.extent != EXTENT_WHOLE || !wait->when.counts || !wait->actor->selected ||
+	    !event->cpu->selected)
+		return;
+	of_task = task_row(view->tasks, wait->actor, 0);
+	if (of_task)
+		tally_add(of_task, length, wait->when.end);
+	tally_add(&view->all, length, wait->when.end);
+	view->buckets[bucket_of(length.ns)]++;
+	view->histogram_rows[row_of(length.ns)]++;
+	if (table_may_keep(view->worst->output, length.ns))
+		ADD_CELLS(view->worst, TASK_CELLS(&wait->actor->who), cell_length(length),
+			  cell_number(wait->when.start), cell_number(event->cpu->number),
+			  cell_text(event->actor ? event->actor->who.comm : NULL));
 }
 
 /* The middle of its bucket, which is within 0.4%. */
-static struct report_cell percentile(const struct analysis *analysis, u64 per_mille)
+static struct report_cell percentile(const struct wakeup_view *view, u64 per_mille)
 {
-	const struct tally *all = &analysis->wakeups;
-	u64 rank = (all->count * per_mille + 999) / 1000, seen = 0, ns;
+	u64 rank = (view->all.count * per_mille + 999) / 1000, seen = 0, ns;
 	size_t bucket = 0;
 
-	while ((seen += analysis->latencies[bucket]) < rank)
+	while ((seen += view->buckets[bucket]) < rank)
 		bucket++;
 	ns = bucket_start(bucket) + (bucket_start(bucket + 1) - bucket_start(bucket)) / 2;
-	return cell_ns(MIN(ns, all->max.ns), cell_mean(all).error_ns);
+	return cell_ns(MIN(ns, view->all.max.ns), cell_mean(&view->all).error_ns);
 }
 
-static void list_percentiles(struct analysis *analysis, struct report_view *view)
+static void finish(struct view *base)
 {
-	static const struct report_column columns[] = {
-		{ "count", "Wakeups", REPORT_COUNT }, { "mean_ns", "Mean", REPORT_NS },
-		{ "p50_ns", "Median", REPORT_NS },    { "p90_ns", "90%", REPORT_NS },
-		{ "p99_ns", "99%", REPORT_NS },	      { "p999_ns", "99.9%", REPORT_NS },
-		{ "max_ns", "Longest", REPORT_NS },
-	};
-	struct report_table *table = TABLE_NEW(view, "wakeup", "Time from wakeup to running",
-					       columns);
-	const struct tally *all = &analysis->wakeups;
+	struct wakeup_view *view = (struct wakeup_view *)base;
+	const struct tally *all = &view->all;
+	u64 seen = 0;
 
 	if (all->count)
-		TABLE_ADD(analysis->report, table, cell_number(all->count), cell_mean(all),
-			  percentile(analysis, 500), percentile(analysis, 900),
-			  percentile(analysis, 990), percentile(analysis, 999),
-			  cell_length(all->max));
-}
+		ADD_CELLS(view->percentiles, cell_number(all->count), cell_mean(all),
+			  percentile(view, 500), percentile(view, 900), percentile(view, 990),
+			  percentile(view, 999), cell_length(all->max));
+	for (size_t row = 0; seen < all->count; row++) {
+		u64 count = view->histogram_rows[row];
 
-static void list_histogram(struct analysis *analysis, struct report_view *view)
-{
-	static const struct report_column columns[] = {
-		{ "from_ns", "From", REPORT_NS },
-		{ "below_ns", "Below", REPORT_NS },
-		{ "count", "Wakeups", REPORT_COUNT },
-		{ "percent", "Share", REPORT_PERCENT },
-	};
-	struct report_table *table = TABLE_NEW(view, "wakeup.histogram", "Wakeups by latency",
-					       columns);
-	const u64 *counts = analysis->latency_rows;
-	u64 all = analysis->wakeups.count, seen = 0;
-
-	table->whole = table->detail = true;
-	for (size_t row = 0; seen < all; row++)
-		if ((seen += counts[row]))
-			TABLE_ADD(analysis->report, table, cell_ns(row ? US << (row - 1) : 0, 0),
-				  cell_ns(US << row, 0), cell_number(counts[row]),
-				  cell_percent(counts[row], all));
-}
-
-static void list_worst(struct analysis *analysis, struct report_view *view)
-{
-	static const struct report_column columns[] = {
-		ACTOR_COLUMNS,
-		{ "latency_ns", "Latency", REPORT_NS },
-		{ "time", "Woken at", REPORT_TIME },
-		{ "cpu", "CPU", REPORT_ID },
-		{ "after_comm", "Ran after", REPORT_TEXT },
-	};
-	struct report_table *table = TABLE_NEW(view, "wakeup.worst", "Slowest wakeups", columns);
-
-	for (size_t i = 0; i < analysis->worst_wakeups.count; i++) {
-		const struct worst_case *worst = &analysis->worst_wakeups.items[i];
-		const struct actor *before = worst->subject;
-
-		TABLE_ADD(analysis->report, table, ACTOR_CELLS(worst->actor),
-			  cell_length(worst->length), cell_number(worst->time),
-			  cell_number(worst->number), cell_text(before ? before->comm : NULL));
+		seen += count;
+		if (seen)
+			ADD_CELLS(view->histogram, cell_ns(row ? US << (row - 1) : 0, 0),
+				  cell_ns(US << row, 0), cell_number(count),
+				  cell_percent(count, all->count));
 	}
 }
 
-static void list_tasks(struct analysis *analysis, struct report_view *view)
+static void list_task(struct table *table, const struct who *task, const void *row)
 {
-	static const struct report_column columns[] = {
-		ACTOR_COLUMNS,
-		{ "count", "Wakeups", REPORT_COUNT },
-		TALLY_COLUMNS,
-	};
-	struct report_table *table = TABLE_NEW(view, "wakeup.tasks", "Wakeup latency by task",
-					       columns);
-	const struct actor *actor;
+	const struct tally *tally = row;
 
-	table->detail = true;
-	map_for_each(actor, &analysis->actors)
-		if (actor->wakeups.count)
-			TABLE_ADD(analysis->report, table, ACTOR_CELLS(actor),
-				  cell_number(actor->wakeups.count), TALLY_CELLS(&actor->wakeups));
-	table_sort(table, "max_ns");
+	ADD_CELLS(table, TASK_CELLS(task), cell_number(tally->count), TALLY_CELLS(tally));
 }
 
-void view_wakeup(struct analysis *analysis, struct report_view *view)
+static const struct table_type percentiles = {
+	"wakeup",
+	"Time from wakeup to running",
+	COLUMNS({ "count", "Wakeups", REPORT_COUNT }, { "mean_ns", "Mean", REPORT_NS },
+		{ "p50_ns", "Median", REPORT_NS }, { "p90_ns", "90%", REPORT_NS },
+		{ "p99_ns", "99%", REPORT_NS }, { "p999_ns", "99.9%", REPORT_NS },
+		{ "max_ns", "Longest", REPORT_NS }),
+};
+
+static const struct table_type histogram = {
+	"wakeup.histogram",
+	"Wakeups by latency",
+	COLUMNS({ "from_ns", "From", REPORT_NS }, { "below_ns", "Below", REPORT_NS },
+		{ "count", "Wakeups", REPORT_COUNT }, { "percent", "Share", REPORT_PERCENT }),
+	.whole = true,
+	.detail = true,
+};
+
+static const struct table_type worst = {
+	"wakeup.worst",
+	"Slowest wakeups",
+	"latency_ns",
+	COLUMNS(TASK_COLUMNS, { "latency_ns", "Latency", REPORT_NS },
+		{ "time", "Woken at", REPORT_TIME }, { "cpu", "CPU", REPORT_ID },
+		{ "after_comm", "Ran after", REPORT_TEXT }),
+	.top = 20,
+};
+
+static const struct table_type tasks = {
+	"wakeup.tasks", "Wakeup latency by task",
+	"max_ns",	COLUMNS(TASK_COLUMNS, { "count", "Wakeups", REPORT_COUNT }, TALLY_COLUMNS),
+	.detail = true, ROWS(struct tally, list_task),
+};
+
+static const char *start(struct view *base)
 {
-	if (!analysis->has[EVENT_SWITCH] || !analysis->has[EVENT_WAKE]) {
-		view->needs = "-e sched_switch,sched_waking";
-		return;
-	}
-	list_percentiles(analysis, view);
-	list_histogram(analysis, view);
-	list_worst(analysis, view);
-	list_tasks(analysis, view);
+	struct wakeup_view *view = (struct wakeup_view *)base;
+
+	if (!base->model->has.switches || !base->model->has.wakeups)
+		return "-e sched_switch,sched_waking";
+	view->percentiles = view_table(base, &percentiles);
+	view->histogram = view_table(base, &histogram);
+	view->worst = view_table(base, &worst);
+	view->tasks = view_task_table(base, &tasks);
+	model_listen(base->model, wait, on_wait, view);
+	return NULL;
 }
+
+const struct view_type view_wakeup = { sizeof(struct wakeup_view), start, finish };

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-export_needs = [reader_dep, sink_dep, text_dep]
+export_needs = [model_dep, sink_dep, text_dep]
 export_lib = static_library(
   'export',
   'ctf.c',

@@ -43,6 +43,7 @@ struct exporter {
 	struct plan *plans; /* by record_type.index */
 	struct speeds *speeds;
 	struct gaps gaps;
+	struct stops stops;
 	struct map roll;
 	struct map tracks; /* by a letter for their kind, and a name */
 	struct map calls; /* beginnings, by tid */
@@ -357,6 +358,7 @@ static void cleanup_exporter(struct exporter *exporter)
 	free(exporter->plans);
 	speeds_free(exporter->speeds);
 	free(exporter->gaps.items);
+	stops_release(&exporter->stops);
 	map_release(&exporter->roll);
 	map_release(&exporter->tracks);
 	drop_beginnings(&exporter->calls);
@@ -379,7 +381,7 @@ int export_perfetto(struct export_job *job, struct error *error)
 	exporter.plans = calloc(trace->type_count + 1, sizeof(*exporter.plans));
 	ret = exporter.plans ? rubato_reader_new(trace, job->selection, &reader) : -ENOMEM;
 	ret = ret ?: speeds_new(trace, job->selection, &exporter.speeds);
-	ret = ret ?: gaps_find(trace, &exporter.gaps);
+	ret = ret ?: gaps_find(trace, &exporter.gaps, &exporter.stops);
 	if (ret)
 		return error_errno(error, ret, "cannot read the trace");
 	for (u32 i = 0; i < trace->type_count; i++)

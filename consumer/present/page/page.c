@@ -107,7 +107,7 @@ static void put_table(struct data *data, const struct report_table *table, size_
 	json_open(data->json, NULL, '{');
 	json_string(data->json, "title", table->title);
 	json_signed(data->json, "whole", table->whole);
-	json_signed(data->json, "total", table->row_count);
+	json_signed(data->json, "total", table->row_total);
 	json_open(data->json, "columns", '[');
 	for (size_t i = 0; i < table->column_count; i++) {
 		json_open(data->json, NULL, '{');

@@ -40,7 +40,7 @@ struct pass {
 	struct selector *selector;
 	const struct report_request *request;
 	struct plan *plans; /* by record_type.index */
-	struct spans *spans;
+	struct stops stops;
 	struct gaps pauses;
 	size_t pauses_passed;
 };
@@ -190,12 +190,10 @@ static int describe_request(const struct rubato_item *span, char *text, size_t s
 			(u32)(number >> MINOR_BITS), (u32)(number % (1 << MINOR_BITS)));
 }
 
-static void follow_span(struct timeline *timeline, const struct rubato_item *span,
-			const struct rubato_item *end)
+static void follow_span(struct timeline *timeline, const struct rubato_item *span)
 {
-	bool is_mark = end->type->class->id == RUBATO_ID_MARK;
+	bool is_mark = !strcmp(span->type->class->name, "span:mark");
 	struct timeline_spans *spans = is_mark ? &timeline->marked : &timeline->requests;
-	const struct rubato_mark *mark = (const void *)end->payload;
 	u64 start = span->stamp.time - field_number(span, 0);
 	struct slices *lane = spans->lanes;
 	char text[128];
@@ -206,7 +204,10 @@ static void follow_span(struct timeline *timeline, const struct rubato_item *spa
 	if (lane == spans->lanes + TIMELINE_DEPTH) {
 		spans->left_out++;
 	} else if (is_mark) {
-		add_text(timeline, lane, start, span->stamp.time, mark->text, strlen(mark->text));
+		struct field_value mark = field_get(span,
+						    schema_field_index(span->type->class, "text"));
+
+		add_text(timeline, lane, start, span->stamp.time, mark.data, mark.length);
 	} else {
 		place = lanes_add(&timeline->cpu_pool, lane, start, span->stamp.time, 1);
 		if (place)
@@ -242,18 +243,17 @@ static int follow_event(struct pass *pass, const struct rubato_item *event)
 {
 	const struct plan *plan = &pass->plans[event->type->index];
 	struct timeline *timeline = pass->timeline;
-	const struct rubato_item *span;
 
+	if (event->stream && !strncmp(event->type->class->name, "span:", 5)) {
+		follow_span(timeline, event);
+		return 0;
+	}
 	if (unlikely(event->text || (event->stream && event->type->class->id == RUBATO_ID_MARK)))
 		follow_text(timeline, event);
 	if (!event->stream)
 		return 0;
 	pass_pauses(pass, event->stamp.time);
 	activity_follow(timeline, &plan->activity, event);
-	if (spans_feed(pass->spans, event))
-		return -ENOMEM;
-	while ((span = spans_next(pass->spans)))
-		follow_span(timeline, span, event);
 	if (plan->has_stack && event->attached_size && timeline->cpus[event->cpu].shown &&
 	    selector_takes_task(pass->selector, event->task))
 		return stacks_add(&timeline->stacks, event);
@@ -276,7 +276,6 @@ static int read_events(struct pass *pass, const struct rubato_trace *trace,
 			ret = follow_event(pass, item);
 		} else if (item->kind != RUBATO_ITEM_DAMAGE) {
 			follow_loss(timeline, item);
-			ret = spans_feed(pass->spans, item);
 		}
 		if (unlikely(!(++done % PROGRESS_EVENTS)) && request->on_progress)
 			request->on_progress(request->context, MIN(done, all), all);
@@ -346,14 +345,13 @@ static int plan_reading(struct pass *pass, const struct rubato_trace *trace)
 					   !strcmp(class->name, STACKS_SAMPLE);
 		timeline->scheduled |= pass->plans[i].activity.kind == ACTIVITY_SWITCH;
 	}
-	return gaps_find(trace, &timeline->gaps) ?:
-		       spans_new(trace, 1U << SPAN_MARK | 1U << SPAN_BLOCK, &pass->spans);
+	return gaps_find(trace, &timeline->gaps, &pass->stops);
 }
 
 static void cleanup_pass(struct pass *pass)
 {
 	free(pass->plans);
-	spans_free(pass->spans);
+	stops_release(&pass->stops);
 	free(pass->pauses.items);
 }
 
@@ -363,7 +361,11 @@ int timeline_read(const struct report *report, const struct report_request *requ
 	CLEANUP(timeline_free) struct timeline *timeline = malloc(sizeof(*timeline));
 	CLEANUP(pass) struct pass pass = { timeline, selector, request };
 	const struct rubato_trace *trace = request->trace;
-	struct rubato_selection window = { .since = report->start, .has_until = true };
+	static char all[] = "*", marks[] = "span:mark", requests[] = "span:block";
+	static char *globs[] = { all, marks, requests };
+	struct rubato_selection window = { .events = { globs, 3 },
+					   .since = report->start,
+					   .has_until = true };
 	int ret;
 
 	if (!timeline)

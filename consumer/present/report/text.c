@@ -188,9 +188,9 @@ static void write_table(struct outbuf *output, const struct report_table *table,
 	write_row(output, table, &layout, NULL);
 	for (size_t r = 0; r < layout.rows; r++)
 		write_row(output, table, &layout, report_row(table, r));
-	if (layout.rows < table->row_count)
+	if (layout.rows < table->row_total)
 		write_plain(output, "  and %s more\n",
-			    value_count(table->row_count - layout.rows).text);
+			    value_count(table->row_total - layout.rows).text);
 }
 
 static void write_view(struct outbuf *output, const struct report_view *view,

@@ -11,7 +11,7 @@ int history_reader_new(const struct rubato_trace *trace, struct rubato_reader **
 	static char glob[] = "frequency:*", *globs[] = { glob };
 	static const struct rubato_selection channel = { .events = { globs, 1 } };
 
-	return rubato_reader_new(trace, &channel, reader);
+	return reader_new(trace, &channel, NULL, reader);
 }
 
 static void note_gap(struct history *history, struct history_gap gap)

@@ -139,7 +139,7 @@ static int check_glob(const char *glob, const struct rubato_trace *trace, struct
 	return nearest_remedy(&nearest, "'rubato info --events' lists those that it holds", error);
 }
 
-static unsigned int selected_spans(const struct rubato_selection *selection)
+unsigned int selection_span_kinds(const struct rubato_selection *selection)
 {
 	unsigned int kinds = selection->events.count ? 0 : condition_span_kinds(selection->where);
 
@@ -158,7 +158,7 @@ int selection_check(const struct rubato_selection *selection, const struct rubat
 			return ret;
 	}
 	if (selection->where &&
-	    condition_check(selection->where, trace, selected_spans(selection), error))
+	    condition_check(selection->where, trace, selection_span_kinds(selection), error))
 		return error_prefix(error, "--where");
 	if (!selection->cpus.count)
 		return 0;
@@ -195,7 +195,7 @@ static void select_types(struct selector *selector, const struct recording *reco
 
 static void select_spans(struct selector *selector, const struct recording *recording)
 {
-	unsigned int kinds = selected_spans(selector->selection);
+	unsigned int kinds = selection_span_kinds(selector->selection);
 
 	for (size_t i = 0; kinds && i < recording->spans.count; i++)
 		selector->types[recording->span_types[i].index] =

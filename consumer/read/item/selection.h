@@ -30,6 +30,9 @@ DEFINE_CLEANUP(struct rubato_selection *, rubato_selection_free)
 int selection_add_pids(struct rubato_selection *selection, const char *list, struct error *error);
 int selection_add_cgroup(struct rubato_selection *selection, const char *path);
 
+/* A bit for each kind of span that it selects. */
+unsigned int selection_span_kinds(const struct rubato_selection *selection);
+
 /* Refuses a glob or CPU that the trace cannot have, and names the nearest events. */
 int selection_check(const struct rubato_selection *selection, const struct rubato_trace *trace,
 		    struct error *error);

@@ -8,7 +8,6 @@
 
 #include <sys/param.h>
 
-#include "consumer/model/spans.h"
 #include "consumer/read/item/log_source.h"
 
 #define WINDOWS_BUDGET (24 << 20)
@@ -29,7 +28,7 @@ struct rubato_reader {
 	const struct rubato_trace *trace;
 	struct selector selector;
 	struct late_paths late;
-	struct spans *spans; /* if any are selected */
+	struct span_maker *spans; /* if any are selected */
 	reader_gate *is_new;
 	void *gate_context;
 	struct lane **lanes;
@@ -241,7 +240,7 @@ static struct rubato_item *next_span(struct rubato_reader *reader)
 	struct rubato_item *span;
 
 	do
-		span = spans_next(reader->spans);
+		span = reader->spans->next(reader->spans);
 	while (span && !is_wanted(reader, span));
 	return span;
 }
@@ -257,6 +256,7 @@ int rubato_reader_next(struct rubato_reader *reader, const struct rubato_item **
 	}
 	while (likely(item = merge(reader))) {
 		bool wanted;
+		int ret;
 
 		if (selection->has_until && item->stamp.time > selection->until &&
 		    (!item->lost || item->since > selection->until)) {
@@ -266,8 +266,9 @@ int rubato_reader_next(struct rubato_reader *reader, const struct rubato_item **
 		wanted = is_wanted(reader, item);
 		if (unlikely(reader->is_new) && !reader->is_new(reader->gate_context, item))
 			continue;
-		if (unlikely(reader->spans) && spans_feed(reader->spans, item))
-			return -ENOMEM;
+		ret = unlikely(reader->spans) ? reader->spans->feed(reader->spans, item) : 0;
+		if (unlikely(ret))
+			return ret;
 		if (wanted || (unlikely(reader->spans) && (item = next_span(reader)))) {
 			*next = item;
 			return 1;
@@ -335,17 +336,12 @@ static u64 start_time(const struct rubato_reader *reader)
 	return reader->spans ? 0 : reader->since;
 }
 
-u64 reader_spans_left_out(const struct rubato_reader *reader, enum span_kind_id kind)
-{
-	return reader->spans ? spans_left_out(reader->spans, kind) : 0;
-}
-
 int rubato_reader_seek(struct rubato_reader *reader, uint64_t time)
 {
 	late_paths_clear(&reader->late);
 	reader->since = MAX(time, reader->selector.selection->since);
 	if (reader->spans)
-		spans_reset(reader->spans);
+		reader->spans->reset(reader->spans);
 	reader->started = false;
 	reader->current = NULL;
 	reader->failure = 0;
@@ -371,8 +367,8 @@ void reader_continue(struct rubato_reader *reader, struct rubato_reader *earlier
 {
 	reader->is_new = is_new;
 	reader->gate_context = context;
-	if (earlier && earlier->spans && reader->spans)
-		spans_hand_over(earlier->spans, reader->spans);
+	if (reader->spans)
+		reader->spans->take_over(reader->spans, earlier ? earlier->spans : NULL);
 }
 
 int reader_add_lane(struct rubato_reader *reader, struct lane *lane)
@@ -394,20 +390,20 @@ struct late_paths *reader_late_paths(struct rubato_reader *reader)
 	return &reader->late;
 }
 
-int rubato_reader_new(const struct rubato_trace *trace, const struct rubato_selection *selection,
-		      struct rubato_reader **made)
+int reader_new(const struct rubato_trace *trace, const struct rubato_selection *selection,
+	       struct span_maker *spans, struct rubato_reader **made)
 {
 	CLEANUP(rubato_reader_free) struct rubato_reader *reader = calloc(1, sizeof(*reader));
 	size_t wanted = 0, window;
 
-	if (!reader || selector_init(&reader->selector, selection, trace))
+	if (!reader) {
+		if (spans)
+			spans->free(spans);
 		return -ENOMEM;
-	if (reader->selector.span_kinds) {
-		int ret = spans_new(trace, reader->selector.span_kinds, &reader->spans);
-
-		if (ret)
-			return ret;
 	}
+	reader->spans = spans;
+	if (selector_init(&reader->selector, selection, trace))
+		return -ENOMEM;
 	reader->trace = trace;
 	reader->since = reader->selector.selection->since;
 	for (size_t i = 0; i < trace->stream_count; i++)
@@ -445,7 +441,8 @@ void rubato_reader_free(struct rubato_reader *reader)
 	free(reader->by_counter.entries);
 	free(reader->by_time.entries);
 	late_paths_clear(&reader->late);
-	spans_free(reader->spans);
+	if (reader->spans)
+		reader->spans->free(reader->spans);
 	selector_release(&reader->selector);
 	free(reader);
 }

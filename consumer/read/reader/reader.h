@@ -8,6 +8,23 @@
 
 DEFINE_CLEANUP(struct rubato_reader *, rubato_reader_free)
 
+/* Pairs a reader's items into spans. It is the model, which readers know only as this. */
+struct span_maker {
+	/* Takes every item, selected or not, in order. */
+	int (*feed)(struct span_maker *maker, const struct rubato_item *item);
+	/* The spans that the last item ended, and then NULL. Each is valid until the next feed. */
+	struct rubato_item *(*next)(struct span_maker *maker);
+	/* Forgets the open ones, before feeding from the start again. */
+	void (*reset)(struct span_maker *maker);
+	/* The trace grows. `earlier` has read it so far, or is NULL. Both traces are open. */
+	void (*take_over)(struct span_maker *maker, struct span_maker *earlier);
+	void (*free)(struct span_maker *maker);
+};
+
+/* As rubato_reader_new(), with spans only if it has their maker. It takes that, also on failure. */
+int reader_new(const struct rubato_trace *trace, const struct rubato_selection *selection,
+	       struct span_maker *spans, struct rubato_reader **reader);
+
 /* Adds an input to the merge, before the first item is read. It takes the lane, also on failure. */
 int reader_add_lane(struct rubato_reader *reader, struct lane *lane);
 /* For stream_lane_new(), where such a lane decodes packets. */
@@ -20,8 +37,5 @@ struct late_paths *reader_late_paths(struct rubato_reader *reader);
 typedef bool reader_gate(void *context, const struct rubato_item *item);
 void reader_continue(struct rubato_reader *reader, struct rubato_reader *earlier,
 		     reader_gate *is_new, void *context);
-
-/* How many selected spans of a kind have crossed a loss or a pause so far. */
-u64 reader_spans_left_out(const struct rubato_reader *reader, enum span_kind_id kind);
 
 #endif

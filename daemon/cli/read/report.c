@@ -271,7 +271,7 @@ static int analyse(const struct report_settings *settings, const struct plan *pl
 	if (!settings->baseline)
 		return make_report(reading, request, report, error);
 	request.views = ALL_VIEWS;
-	request.findings = 0;
+	request.findings = request.rows = 0;
 	ret = report_baseline(settings, &old, &reading->damaged, error);
 	ret = ret ?: make_report(reading, request, report, error);
 	if (ret)
@@ -340,6 +340,7 @@ static int run_report(void *data, int argc, char **argv, struct error *error)
 	struct report_request request = { .paths = (const char *const *)argv,
 					  .path_count = argc,
 					  .views = plan.views & ALL_VIEWS,
+					  .rows = plan.rows == SIZE_MAX ? 0 : plan.rows,
 					  .findings = plan.findings,
 					  .threshold_ns = settings->threshold_ns };
 

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+/* The victim ran on a CPU that a frequency limit held down. */
+#include "consumer/analysis/findings/speech.h"
+
+#define RUN_GAP_NS (50 * MS)
+
+static void say_stall(const struct speech *speech)
+{
+	const struct stall *stall = speech->stall;
+
+	say_lead(speech, "ran for");
+	say(speech, " on CPU %u while a frequency limit held that at %s, of a possible %s.",
+	    stall->wait.cpu, report_khz(stall->limit_khz).text, report_khz(stall->top_khz).text);
+}
+
+/* The speed that was lost. A limit that never moves is more likely to be meant. */
+static double weigh(const struct stall *stall)
+{
+	double lost = 1 - (double)stall->limit_khz / stall->top_khz;
+
+	return stall->limit_is_standing ? lost / DISCOUNT : lost;
+}
+
+static const struct stall_kind slowed = { "frequency", .tell = say_stall, .weight = weigh };
+
+static void on_run(void *self, const struct run *run)
+{
+	struct findings *findings = self;
+	const struct cpu *cpu = run->cpu;
+	struct burst *burst;
+	struct wait wait;
+	u64 length;
+
+	if (likely(!cpu->held) || actor_is_idle(run->actor) || !cpu->selected)
+		return;
+	length = within_window(findings->model, run->when.start, run->when.end);
+	burst = length ? burst_of(findings, run->actor, &slowed, true) : NULL;
+	if (!burst)
+		return;
+	wait = (struct wait){ .when.start = MAX(run->when.start, findings->model->start),
+			      .kind = DOING_WORK,
+			      .prio = MAX(run->actor->prio, PRIO_NORMAL),
+			      .cpu = cpu->number };
+	wait.when.end = wait.when.start + length;
+	if (burst->limit_khz != cpu->speed.max_khz ||
+	    !burst_reaches(burst, wait.when.start, MIN(burst->total + MS, RUN_GAP_NS)))
+		burst_end(findings, run->actor, &slowed, burst);
+	burst_extend(burst, &wait);
+	burst->limit_khz = cpu->speed.max_khz;
+	burst->top_khz = cpu->top_khz;
+	burst->limit_is_standing = !cpu->limit_moved;
+}
+
+static void subscribe(struct findings *findings)
+{
+	findings->model->parts |= PART_SPEEDS;
+	model_listen(findings->model, run, on_run, findings);
+}
+
+const struct cause cause_frequency = { subscribe };

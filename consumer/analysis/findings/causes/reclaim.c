@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+/* The victim had to reclaim or compact memory. */
+#include "consumer/analysis/findings/speech.h"
+
+#define ROUND_GAP_NS (10 * MS)
+
+static void say_stall(const struct speech *speech)
+{
+	static const char *const words[] = {
+		[RECLAIM_DIRECT] = "reclaiming memory, because too little was free",
+		[RECLAIM_CGROUP] = "reclaiming memory, because its cgroup was at its memory limit",
+		[RECLAIM_COMPACTION] =
+			"compacting memory, because too little of it was in one piece",
+	};
+
+	say_lead(speech, "spent");
+	say(speech, " %s.", words[speech->stall->wait.reclaim]);
+	say_rounds(speech, "rounds");
+}
+
+static const struct stall_kind reclaim = { "reclaim", .tell = say_stall };
+
+static void on_reclaim(void *self, const struct wait *wait)
+{
+	struct burst *burst;
+
+	/* It is what kswapd and kcompactd are for. */
+	if (wait->when.extent != EXTENT_WHOLE || wait->actor->of_kernel)
+		return;
+	burst = burst_of(self, wait->actor, &reclaim, true);
+	if (!burst)
+		return;
+	if (!burst_reaches(burst, wait->when.start, ROUND_GAP_NS))
+		burst_end(self, wait->actor, &reclaim, burst);
+	burst_extend(burst, wait);
+}
+
+static void subscribe(struct findings *findings)
+{
+	model_listen(findings->model, reclaim, on_reclaim, findings);
+}
+
+static const struct stall_kind *kind_of(const struct wait *wait)
+{
+	return wait->kind == WAIT_RECLAIM ? &reclaim : NULL;
+}
+
+const struct cause cause_reclaim = { subscribe, kind_of };

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/analysis/views/view.h"
+
+struct view *view_start(const struct view_type *type, struct model *model, struct report *report,
+			struct report_view *output, size_t row_limit)
+{
+	struct view *view = calloc(1, type->size);
+
+	if (!view)
+		return NULL;
+	*view = (struct view){ model, report, output, row_limit };
+	output->needs = type->start(view);
+	return view;
+}
+
+struct table *view_table(struct view *view, const struct table_type *type)
+{
+	struct report_table *output = table_new(view->output, type->name, type->title,
+						type->columns, type->column_count);
+	struct table *table = &view->tables[output - view->output->tables];
+
+	*table = (struct table){ type, view, view->model, view->report, output };
+	table->rows.value_size = type->row_size;
+	output->whole = type->whole;
+	output->detail = type->detail;
+	output->row_limit = type->whole ? 0 : view->row_limit;
+	if (type->top && (!output->row_limit || output->row_limit > type->top))
+		output->row_limit = type->top;
+	if (type->order)
+		output->order = (int)table_column(output, type->order);
+	return table;
+}
+
+void *task_row_find(struct table *table, struct actor *actor, struct row_key key)
+{
+	struct task_row **last = actor_data(actor, table->place);
+	struct task_row *row = table_row(table, actor->who.serial, KEY_OF(actor->who.comm),
+					 key.words[0], key.words[1], key.words[2]);
+
+	if (!row)
+		return NULL;
+	if (!row->next) {
+		*row = (struct task_row){ *last ? (*last)->next : row, actor->who, key };
+		if (*last)
+			(*last)->next = row;
+	}
+	*last = row;
+	return row->row;
+}
+
+static void list_task(void *self, struct actor *actor)
+{
+	struct table *table = self;
+	struct task_row **last = actor_data(actor, table->place), *row;
+
+	if (!*last)
+		return;
+	row = TAKE((*last)->next);
+	*last = NULL;
+	while (row) {
+		struct task_row *next = row->next;
+
+		table->type->list(table, &row->who, row->row);
+		map_remove(&table->rows, map_entry_of(row));
+		row = next;
+	}
+}
+
+struct table *view_task_table(struct view *view, const struct table_type *type)
+{
+	struct table *table = view_table(view, type);
+
+	table->rows.value_size += sizeof(struct task_row);
+	table->place = model_reserve(view->model, sizeof(struct task_row *), 0);
+	model_listen(view->model, forget, list_task, table);
+	return table;
+}
+
+void view_finish(const struct view_type *type, struct view *view)
+{
+	u64 left_out;
+
+	if (view->output->needs)
+		return;
+	if (type->finish)
+		type->finish(view);
+	for (size_t i = 0; i < view->output->table_count; i++) {
+		struct table *table = &view->tables[i];
+		const void *row;
+
+		if (table->type->list)
+			map_for_each(row, &table->rows)
+				table->type->list(table, NULL, row);
+		table_finish(table->output);
+		if (table->type->top)
+			table->output->row_total = MIN(table->output->row_total, table->type->top);
+	}
+	left_out = view->output->left_out;
+	if (left_out)
+		view_note(view, "Left out: %s span%s that crossed a loss, a pause or a suspend.",
+			  value_count(left_out).text, plural(left_out));
+}
+
+void view_free(const struct view_type *type, struct view *view)
+{
+	if (!view)
+		return;
+	if (type->release)
+		type->release(view);
+	for (size_t i = 0; i < REPORT_VIEW_TABLES; i++)
+		map_release(&view->tables[i].rows);
+	free(view);
+}

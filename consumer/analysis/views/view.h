@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A view listens to the model and fills tables. Most tables add up into rows that are found by a
+ * key, and turn each into cells at the end. A task's rows become cells as soon as the model forgets
+ * the task, and a table keeps only as many as will be shown. So memory follows the living tasks.
+ */
+#ifndef RUBATO_VIEWS_VIEW_H
+#define RUBATO_VIEWS_VIEW_H
+
+#include "consumer/analysis/report/request.h"
+#include "consumer/analysis/report/tally.h"
+#include "consumer/model/model.h"
+
+struct table;
+
+struct table_type {
+	const char *name;
+	const char *title;
+	const char *order; /* the key of the column whose largest come first, or NULL */
+	const struct report_column *columns;
+	size_t column_count;
+	bool whole; /* these two are as in struct report_table */
+	bool detail;
+	size_t top; /* it is a list of so many worst cases, or 0 */
+
+	/* If it has rows. `task` is NULL unless they are from task_row(). */
+	size_t row_size;
+	void (*list)(struct table *table, const struct who *task, const void *row);
+};
+
+/* clang-format off */
+#define COLUMNS(...) \
+	.columns = (const struct report_column[]){ __VA_ARGS__ }, \
+	.column_count = ARRAY_SIZE(((const struct report_column[]){ __VA_ARGS__ }))
+#define ROWS(type, function) .row_size = sizeof(type), .list = (function)
+#define TASK_COLUMNS { "comm", "Task", REPORT_TEXT }, { "tid", "Thread", REPORT_ID }
+#define TASK_CELLS(who) cell_text((who)->comm), cell_number((who)->tid)
+/* clang-format on */
+
+struct table {
+	const struct table_type *type;
+	struct view *view;
+	struct model *model;
+	struct report *report;
+	struct report_table *output;
+	struct map rows;
+	struct place place; /* in each actor: the task_row that it used last */
+};
+
+/* A view's own state starts with this. */
+struct view {
+	struct model *model;
+	struct report *report;
+	struct report_view *output;
+	size_t row_limit;
+	struct table tables[REPORT_VIEW_TABLES];
+};
+
+struct view_type {
+	size_t size; /* of its state, which starts zeroed */
+	/* Subscribes and makes its tables. Returns NULL, or else the options to record with. */
+	const char *(*start)(struct view *view);
+	/* Optional. The tasks' rows have been listed, and the others are next. */
+	void (*finish)(struct view *view);
+	/* Optional, and called whatever else was. */
+	void (*release)(struct view *view);
+};
+
+#define DECLARE_VIEW(name) extern const struct view_type view_##name;
+REPORT_VIEWS(DECLARE_VIEW)
+
+/* NULL if memory is short. */
+struct view *view_start(const struct view_type *type, struct model *model, struct report *report,
+			struct report_view *output, size_t row_limit);
+void view_finish(const struct view_type *type, struct view *view);
+void view_free(const struct view_type *type, struct view *view);
+
+/* For views */
+
+struct table *view_table(struct view *view, const struct table_type *type);
+/* The same, for task_row(). */
+struct table *view_task_table(struct view *view, const struct table_type *type);
+
+#define view_note(view, ...) report_note((view)->report, &(view)->output->notes, __VA_ARGS__)
+#define ADD_CELLS(table, ...) TABLE_ADD((table)->report, (table)->output, __VA_ARGS__)
+
+/* Finds or makes the row whose key is these numbers. NULL on failure. */
+#define table_row(table, ...) model_row((table)->model, &(table)->rows, MAP_KEY(__VA_ARGS__))
+
+struct row_key {
+	u64 words[3];
+};
+
+/* The rows of one task are in a circle. */
+struct task_row {
+	struct task_row *next;
+	struct who who;
+	struct row_key key;
+	u64 row[];
+};
+
+void *task_row_find(struct table *table, struct actor *actor, struct row_key key);
+
+/* As table_row(), among those of that task under its present name. */
+#define task_row(table, actor, ...) task_row_get(table, actor, (struct row_key){ { __VA_ARGS__ } })
+
+static inline void *task_row_get(struct table *table, struct actor *actor, struct row_key key)
+{
+	struct task_row *last = *(struct task_row **)actor_data(actor, table->place);
+
+	if (likely(last && last->who.comm == actor->who.comm &&
+		   last->key.words[0] == key.words[0] && last->key.words[1] == key.words[1] &&
+		   last->key.words[2] == key.words[2]))
+		return last->row;
+	return task_row_find(table, actor, key);
+}
+
+static inline struct length length_of(const struct when *when)
+{
+	return (struct length){ when_length(when), when->error };
+}
+
+static inline struct length length_in_window(const struct model *model, const struct when *when)
+{
+	return (struct length){ within_window(model, when->start, when->end), when->error };
+}
+
+/* Returns whether it crossed a gap, and then counts it as left out. */
+static inline bool view_leaves_out(struct view *view, const struct when *when)
+{
+	if (likely(when->extent != EXTENT_BROKEN))
+		return false;
+	view->output->left_out += when->end > view->model->start;
+	return true;
+}
+
+#endif

@@ -1,0 +1,245 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the model tells its listeners. Each interval is told once, when it is over. Its pointers to
+ * actors hold only during that call: keep a `struct who`, or use actor_hold().
+ */
+#ifndef RUBATO_MODEL_INTERVALS_H
+#define RUBATO_MODEL_INTERVALS_H
+
+#include <stdint.h>
+#include <sys/param.h>
+
+#include "common/types.h"
+#include "consumer/base/text/value.h"
+
+#define US 1000ULL
+#define MS 1000000ULL
+
+struct actor;
+struct cpu;
+struct file;
+struct kept_event;
+
+/* A task under the name that it had at some moment. All zero stands for nobody. */
+struct who {
+	u64 serial; /* tells apart the tasks that have had one tid */
+	const char *comm;
+	s32 tid;
+	s32 pid; /* or -1 */
+};
+
+enum extent {
+	EXTENT_WHOLE,
+	EXTENT_UNFINISHED, /* no end was seen; `end` is when the model gave up on one */
+	EXTENT_HEADLESS, /* no beginning was seen; `start` is no earlier than the true one */
+	EXTENT_BROKEN /* it crosses a gap, so its two ends may not belong together */
+};
+
+struct when {
+	u64 start;
+	u64 end;
+	u64 error; /* of both ends together */
+	u8 extent;
+	bool counts; /* the selection takes the event at one of its ends, or its span */
+};
+
+static inline u64 when_length(const struct when *when)
+{
+	return when->end - when->start;
+}
+
+static inline u64 error_sum(u64 a, u64 b)
+{
+	return a + b < a ? UINT64_MAX : a + b;
+}
+
+static inline u64 overlap(u64 start, u64 end, u64 other_start, u64 other_end)
+{
+	start = MAX(start, other_start);
+	end = MIN(end, other_end);
+	return end > start ? end - start : 0;
+}
+
+/* One task, or the idle task, had a CPU: under one name and at one frequency. */
+struct run {
+	struct when when;
+	struct actor *actor;
+	struct cpu *cpu;
+	struct actor *next; /* if a switch ended it, else NULL */
+	bool preempted; /* that switch left the task runnable */
+};
+
+enum interrupt_kind {
+	INTERRUPT_IRQ,
+	INTERRUPT_VECTOR, /* one of an x86 CPU's own, such as its timer */
+	INTERRUPT_SOFTIRQ,
+	INTERRUPT_UNSEEN /* it has no events, and is known only from a wakeup within it */
+};
+
+/* There is one for each source. It lasts as long as the model. */
+struct interrupt {
+	enum interrupt_kind kind;
+	s32 number;
+	const char *name;
+	const char *title; /* "IRQ 24 (nvme0q1)", "the NET_RX softirq" */
+	bool is_timer;
+	bool is_ipi;
+};
+
+/* One call of an interrupt's handler. */
+struct handling {
+	struct when when;
+	const struct interrupt *interrupt;
+	struct cpu *cpu;
+	u64 own_ns; /* without those nested in it */
+
+	/* Of the outermost only. */
+	bool outermost;
+	u64 since; /* its start; or when it got the CPU back, if a real-time kernel preempted it */
+	const struct interrupt *longest; /* among it and those nested in it */
+};
+
+/* What a block request was. */
+struct transfer {
+	u64 duration; /* 0 if it was not seen to be issued */
+	const char *operation;
+	u32 device;
+	u32 bytes;
+};
+
+/* From its issue to a device until it completes. */
+struct request {
+	struct when when;
+	struct actor *actor; /* that issued it, or NULL */
+	struct transfer transfer;
+	bool failed;
+};
+
+enum wait_kind {
+	WAIT_SLEEP,
+	WAIT_BLOCKED, /* uninterruptibly */
+	WAIT_DISK, /* either of those, if a block request ended it */
+	WAIT_RUNNABLE,
+	WAIT_RECLAIM, /* told as `reclaim`, since other waits lie within it */
+	WAIT_INTERRUPTED, /* told as `handling` */
+	WAIT_KINDS
+};
+
+/* Why a task sleeps, as far as its syscall tells. */
+enum intent {
+	INTENT_UNSURE,
+	INTENT_CHOICE,
+	INTENT_LOCK
+};
+
+enum reclaim_kind {
+	RECLAIM_DIRECT,
+	RECLAIM_CGROUP,
+	RECLAIM_COMPACTION
+};
+
+/* A task, an interrupt or neither. */
+struct waker {
+	struct who task;
+	const struct interrupt *interrupt;
+};
+
+/* A task did not get on with its own work. */
+struct wait {
+	struct when when;
+	struct actor *actor;
+	u8 kind;
+	u8 intent;
+	u8 reclaim;
+	bool uninterruptible;
+	bool preempted; /* runnable, and on the CPU that it was taken off */
+	bool woken; /* runnable after a sleep, which `waker` ended */
+	s16 prio;
+	u32 cpu; /* if runnable, the one in whose queue it stayed longest */
+	struct waker waker;
+	const char *call; /* the syscall that it was in, or NULL */
+	const struct file *file; /* of that call, or NULL */
+	union {
+		struct transfer transfer; /* of WAIT_DISK */
+		struct {
+			u64 start;
+			u64 end;
+		} queued; /* of WAIT_RUNNABLE, on `cpu` */
+	};
+};
+
+/* There is one for each name. It lasts as long as the model. */
+struct syscall {
+	const char *name;
+	const struct file_call *on_files; /* or NULL */
+	bool has_entry; /* the trace records its entries */
+	u8 intent;
+	u8 role;
+};
+
+/* What a call does with its file. */
+enum file_use {
+	USE_OTHER,
+	USE_OPEN,
+	USE_READ,
+	USE_WRITE,
+	USE_COPY,
+	USE_SYNC
+};
+
+struct call {
+	struct when when; /* `counts` covers the selection of tasks too, since exec renames one */
+	struct actor *actor;
+	const struct syscall *syscall;
+	const struct kept_event *entry; /* or NULL: see model_keep_spans() */
+	s64 result; /* of one that is whole or headless */
+
+	/* With PART_FILES. */
+	struct file *file; /* or NULL */
+	struct file *copied_to;
+	enum file_use use;
+};
+
+static inline bool call_failed(s64 result)
+{
+	return result < 0 && result >= -4095;
+}
+
+/* From a mark that begins to the one that ends it. */
+struct mark {
+	struct when when;
+	struct actor *actor; /* that began it, or NULL */
+	const char *text;
+	size_t length;
+};
+
+/* A CPU was online and awake, and kept the speed that `cpu` still states. */
+struct pace {
+	struct when when;
+	struct cpu *cpu;
+	u32 next_khz; /* the step that follows */
+};
+
+enum stop_kind {
+	STOP_PAUSE,
+	STOP_SUSPEND,
+	STOP_OFFLINE
+};
+
+/* Told twice: as it begins, and as it ends. */
+struct stop {
+	enum stop_kind kind;
+	bool ends;
+	u32 cpu; /* that is offline */
+	u64 time;
+	u64 since; /* when it began */
+	u64 slept_ns; /* in a suspend that ends */
+};
+
+/* What a CPU does after this time is not known, until its next event. */
+struct blind_spot {
+	struct cpu *cpu;
+	u64 time;
+};
+
+#endif

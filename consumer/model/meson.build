@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: MIT
+model_lib = static_library(
+  'model',
+  'actor.c',
+  'calls.c',
+  'cpus.c',
+  'descriptors.c',
+  'events.c',
+  'file_calls.c',
+  'gaps.c',
+  'interrupts.c',
+  'marks.c',
+  'model.c',
+  'pace.c',
+  'reader.c',
+  'reclaim.c',
+  'requests.c',
+  'run.c',
+  'sched.c',
+  'spans.c',
+  'system.c',
+  'window.c',
+  dependencies: reader_dep,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+model_dep = declare_dependency(link_with: model_lib, dependencies: reader_dep)
+consumer_deps += model_dep
+
+librubato = shared_library(
+  'rubato',
+  link_whole: [reader_lib, model_lib],
+  dependencies: reader_needs,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'rubato.map',
+  link_depends: 'rubato.map',
+  version: '1.0.0',
+  install: true,
+)
+install_headers('../read/rubato/rubato.h', subdir: 'rubato')
+import('pkgconfig').generate(
+  name: 'rubato',
+  description: 'Reads the traces of the Rubato kernel tracer',
+  libraries: ['-L${libdir}', '-lrubato'],
+)

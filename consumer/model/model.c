@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: MIT
+#include "consumer/model/descriptors.h"
+#include "consumer/model/parts.h"
+
+static const struct {
+	unsigned int part; /* 0 if it is always needed */
+	void (*probe)(struct model *model);
+	void (*bind)(struct model *model);
+} parts[] = {
+	{ 0, actors_probe, actors_bind },
+	{ 0, sched_probe, sched_bind },
+	{ PART_INTERRUPTS, interrupts_probe, interrupts_bind },
+	{ PART_CALLS, calls_probe, calls_bind },
+	{ PART_FILES, NULL, files_bind },
+	{ PART_REQUESTS, requests_probe, requests_bind },
+	{ PART_MARKS, NULL, marks_bind },
+	{ PART_RECLAIM, reclaim_probe, reclaim_bind },
+};
+
+void *model_alloc(struct model *model, size_t size)
+{
+	void *memory = calloc(1, size);
+
+	if (!memory)
+		model_fail(model, -ENOMEM);
+	return memory;
+}
+
+const char *model_text(struct model *model, const void *bytes, size_t length)
+{
+	void *value = model_row(model, model->texts, bytes, length);
+
+	return value ? map_entry_of(value)->key : "";
+}
+
+bool name_is_among(const char *name, const char *names)
+{
+	size_t length = strlen(name);
+
+	for (const char *at = names; length && (at = strstr(at + 1, name));)
+		if (at[-1] == ' ' && at[length] == ' ')
+			return true;
+	return false;
+}
+
+/* Setting up */
+
+static int take_trace(struct model *model, const struct rubato_trace *trace)
+{
+	model_unbind(model);
+	model->trace = trace;
+	model->bindings = calloc(trace->type_count + 1, sizeof(*model->bindings));
+	if (!model->bindings)
+		return -ENOMEM;
+	model->binding_count = trace->type_count;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (parts[i].probe)
+			parts[i].probe(model);
+	return window_find(model);
+}
+
+int model_new(const struct rubato_trace *trace, const struct rubato_selection *selection,
+	      struct map *texts, struct model **made)
+{
+	CLEANUP(model_free) struct model *model = calloc(1, sizeof(*model));
+	int ret;
+
+	if (!model || selector_init(&model->selector, selection, trace))
+		return -ENOMEM;
+	model->texts = texts;
+	model->choosy = selection && (selection->events.count || selection->where);
+	model->whole_since = trace->start;
+	model->grows = !trace->stream_count;
+	model_keep_spans(model, model->selector.span_kinds);
+	ret = take_trace(model, trace);
+	if (!ret)
+		*made = TAKE(model);
+	return ret;
+}
+
+void model_free(struct model *model)
+{
+	struct cpu *cpu;
+
+	if (!model)
+		return;
+	requests_release(model);
+	marks_release(model);
+	files_release(model);
+	actors_release(model);
+	for_each_cpu(cpu, model) {
+		for (u32 i = 0; i < HANDLING_DEPTH; i++)
+			free(cpu->open[i].entry);
+		free(cpu);
+	}
+	free(model->cpus);
+	map_release(&model->interrupts);
+	map_release(&model->syscalls);
+	spans_release(&model->spans);
+	speeds_free(model->speeds);
+	system_release(&model->system);
+	selector_release(&model->selector);
+	model_unbind(model);
+	stops_release(&model->stops);
+	free(model->gaps.items);
+	free(model);
+}
+
+void model_keep_spans(struct model *model, unsigned int kinds)
+{
+	model->spans.kinds |= kinds;
+}
+
+struct place model_reserve(struct model *model, size_t actor_size, size_t cpu_size)
+{
+	struct place place = { model->actor_data_size, model->cpu_data_size };
+
+	model->actor_data_size += roundup(actor_size, sizeof(u64));
+	model->cpu_data_size += roundup(cpu_size, sizeof(u64));
+	return place;
+}
+
+static unsigned int parts_asked_for(const struct model *model)
+{
+	const struct topics *topics = &model->topics;
+	unsigned int spans = model->spans.kinds, asked = model->parts;
+
+	/* These tell why a task waited. */
+	if (topics->wait.count || topics->wake.count)
+		asked |= PART_INTERRUPTS | PART_CALLS | PART_REQUESTS;
+	if (topics->handling.count || spans & (1U << SPAN_IRQ | 1U << SPAN_SOFTIRQ))
+		asked |= PART_INTERRUPTS;
+	if (topics->call.count || asked & PART_FILES || spans & 1U << SPAN_SYSCALL)
+		asked |= PART_CALLS;
+	if (topics->request.count || spans & 1U << SPAN_BLOCK)
+		asked |= PART_REQUESTS;
+	if (topics->mark.count || spans & 1U << SPAN_MARK)
+		asked |= PART_MARKS;
+	if (topics->reclaim.count)
+		asked |= PART_RECLAIM;
+	if (topics->pace.count)
+		asked |= PART_SPEEDS;
+	return asked;
+}
+
+int model_start(struct model *model)
+{
+	static const struct rubato_selection all_time;
+
+	model->parts = parts_asked_for(model);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (!parts[i].part || model->parts & parts[i].part)
+			parts[i].bind(model);
+	model_fail(model, cpus_list(model));
+	if (model->parts & PART_SPEEDS)
+		model_fail(model, speeds_new(model->trace, &all_time, &model->speeds));
+	return model->failure;
+}
+
+int model_move(struct model *model, const struct rubato_trace *trace)
+{
+	int ret;
+
+	/* The new index may no longer reach back to a gap. */
+	for (size_t i = 0; i < model->gaps.count && model->gaps.items[i].start < model->now; i++)
+		model->whole_since = MAX(model->whole_since, model->gaps.items[i].end);
+	ret = take_trace(model, trace);
+	if (ret)
+		return ret;
+	return model_start(model);
+}
+
+/* Taking items in */
+
+bool model_chooses(struct model *model, const struct rubato_item *item)
+{
+	struct selector *selector = &model->selector;
+
+	return selector->types[item->type->index] &&
+	       (!selector->where || condition_holds(selector->where, item) > 0);
+}
+
+static void tell_spans(struct model *model, struct event *event)
+{
+	for (u32 i = 0; i < model->spans.count; i++) {
+		const struct ended_span *span = &model->spans.ended[i];
+
+		event->item = &span->item;
+		event->error = span->item.stamp.error;
+		event->actor = actor_find(model, &span->who);
+		model_tell(model, span, event);
+	}
+}
+
+static inline void take_event(struct model *model, const struct rubato_item *item)
+{
+	struct cpu *cpu = model_cpu(model, item->cpu) ?: cpu_get(model, item->cpu);
+	struct event event = { item, cpu, .time = item->stamp.time, .error = item->stamp.error };
+	u32 index = item->type->index;
+
+	if (unlikely(!cpu))
+		return;
+	if (likely(cpu->current && actor_matches(cpu->current, item->task))) {
+		event.actor = cpu->current;
+		cpu->leaving = -1;
+	} else {
+		event.actor = cpu_meet_task(model, cpu, item);
+	}
+	if (likely(event.time >= model->start)) {
+		model->events += item->type->class->id >= RUBATO_ID_FIRST_EVENT;
+		event.counts = cpu->selected && (!model->choosy || model_chooses(model, item));
+	}
+	model->event = &event;
+	for (struct binding *at = index < model->binding_count ? model->bindings[index] : NULL; at;
+	     at = at->next)
+		binding_call(at, &event);
+	model_tell(model, event, &event);
+	if (unlikely(model->topics.span.count))
+		tell_spans(model, &event);
+	model->event = NULL;
+}
+
+/* A log's message, which has a task but no CPU; or a record of the frequency channel. */
+static void take_other(struct model *model, const struct rubato_item *item)
+{
+	struct actor **latest = map_value(map_find(&model->tids, MAP_KEY(item->task->tid)));
+	struct event event = { item, .time = item->stamp.time, .error = item->stamp.error };
+	struct stop stop;
+
+	event.cpu = item->stream ? model_cpu(model, item->cpu) : NULL;
+	event.actor = latest ? *latest : NULL;
+	model->events += !item->stream && event.time >= model->start;
+	/* A trace whose packets are still arriving has no index to find its stops in beforehand. */
+	if (!model->trace->stream_count && stops_read(&model->stops, item, &stop) > 0)
+		window_take_stop(model, &stop);
+	model_tell(model, event, &event);
+}
+
+int model_feed(struct model *model, const struct rubato_item *item)
+{
+	model->spans.count = 0;
+	if (unlikely(item->kind == RUBATO_ITEM_DAMAGE)) {
+		model_tell(model, loss, item);
+		return model->failure;
+	}
+	if (unlikely(item->stamp.time >= model->due))
+		window_reach(model, item->stamp.time);
+	model->now = item->stamp.time;
+	if (unlikely(item->kind != RUBATO_ITEM_EVENT))
+		window_take_loss(model, item);
+	else if (likely(item->stream && item->stream->channel == RUBATO_CHANNEL_EVENTS))
+		take_event(model, item);
+	else
+		take_other(model, item);
+	if (unlikely(model->unheld))
+		actors_forget_unheld(model);
+	return model->failure;
+}
+
+int model_finish(struct model *model)
+{
+	u64 covered = model->end;
+	struct actor *actor;
+	struct cpu *cpu;
+
+	window_reach(model, model->end);
+	/* A snapshot's CPUs end at different moments, and a wait is known only as far as all go. */
+	for_each_cpu(cpu, model) {
+		if (cpu->traced && !cpu->offline)
+			covered = MIN(covered, cpu->end);
+		interrupts_unwind(model, cpu, 0, MIN(cpu->end, model->end), false);
+		cpu_go_blind(model, cpu, MIN(cpu->end, model->end));
+		pace_cut(model, cpu, model->end, cpu->khz);
+	}
+	sched_finish(model, covered);
+	LIST_FOREACH(actor, &model->actors, link)
+		call_give_up(model, actor, model->end);
+	requests_finish(model);
+	marks_finish(model);
+	files_finish(model);
+	return model->failure;
+}

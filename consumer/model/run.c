@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+/* Feeds a model a stored trace. */
+#include "consumer/model/model.h"
+
+#define PROGRESS_ITEMS (1 << 19)
+
+int model_run(struct model *model, struct progress_report progress)
+{
+	static char events[] = "*", frequency[] = "frequency:*", *globs[] = { events, frequency };
+	const struct rubato_selection *selection = model->selector.selection;
+	const struct rubato_selection everything = { .events = { globs, ARRAY_SIZE(globs) },
+						     .until = selection->until,
+						     .has_until = selection->has_until };
+	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
+	u64 done = 0, all = trace_counts(model->trace, -1).events;
+	const struct rubato_item *item;
+	int ret = model_start(model);
+
+	if (ret)
+		return ret;
+	system_read(model);
+	ret = reader_new(model->trace, &everything, NULL, &reader);
+	while (!ret && (ret = rubato_reader_next(reader, &item)) > 0) {
+		ret = model_feed(model, item);
+		if (unlikely(!(++done % PROGRESS_ITEMS)) && progress.tell)
+			progress.tell(progress.context, MIN(done, all), all);
+	}
+	if (ret)
+		return ret;
+	return model_finish(model);
+}
