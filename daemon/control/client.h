@@ -29,4 +29,7 @@ int client_call(const char *method, json_object *parameters, struct client_reply
 int client_upgrade(const char *method, json_object *parameters, struct client_reply *reply,
 		   struct varlink *link, struct error *error);
 
+/* From any thread, over a connection of its own. It gives up in time: rubatod may be the caller. */
+int client_snapshot(const char *name, struct error *error);
+
 #endif

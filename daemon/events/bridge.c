@@ -2,10 +2,7 @@
 /* The source of every event of tracefs that no fast probe records. */
 #include "daemon/events/bridge.h"
 
-#include <stdint.h>
-
-#include "common/incomplete.h"
-#include "consumer/base/request.h"
+#include "consumer/base/map.h"
 #include "consumer/format/schema/pattern.h"
 #include "daemon/events/dynamic.h"
 #include "daemon/events/tracefs.h"
@@ -90,7 +87,9 @@ int bridge_read_layout(const struct catalog *catalog, const char *name, struct c
 					      &format) :
 			  -ENOMEM;
 
-	return ret ?: bridge_layout_new(format, catalog_word(catalog), constants, layout);
+	if (ret)
+		return ret;
+	return bridge_layout_new(format, catalog_word(catalog), constants, layout);
 }
 
 /* A module that comes back unchanged gets its old ids again. */
@@ -115,29 +114,26 @@ int bridge_add(struct catalog *catalog, const struct catalog_event *event,
 					    .field_count = layout->count };
 	size_t copies_size = layout->count * sizeof(*layout->copies);
 	int id = event->source == &catalog_bridge ? find_class(schema, event->name, layout) : 0;
-	struct rubato_enable_bridge *enable;
+	struct event_request enable = {
+		.kind = REQUEST_TRACEFS,
+		.tracefs.tracefs_id = layout->tracefs_id,
+		.tracefs.copy_count = layout->count,
+		.tracefs.is_uretprobe = event->source == &catalog_dynamic &&
+					starts_with(event->name, "uretprobe:"),
+	};
 
-	id = id ?: catalog_add_class(schema, &class, error);
+	if (!id)
+		id = catalog_add_class(schema, &class, error);
 	if (id < 0)
 		return id;
-	enable = malloc(sizeof(*enable) + copies_size);
-	if (!enable)
+	enable.id = id;
+	enable.tracefs.copies = calloc(layout->count + 1, sizeof(*layout->copies));
+	if (!enable.tracefs.copies)
 		return error_no_memory(error);
-	*enable = (struct rubato_enable_bridge){
-		.request.size = sizeof(*enable),
-		.id = id,
-		.tracefs_id = layout->tracefs_id,
-		.copies = (uintptr_t)memcpy(enable + 1, layout->copies, copies_size),
-		.copy_count = layout->count,
-	};
+	memcpy(enable.tracefs.copies, layout->copies, copies_size);
 	for (size_t i = 0; i < ARRAY_SIZE(kept_groups); i++)
-		if (starts_with(event->name, kept_groups[i]))
-			enable->request.flags = RUBATO_BRIDGE_KEEP_OWNER;
-	if (event->source == &catalog_dynamic && starts_with(event->name, "uretprobe:") &&
-	    catalog->features & RUBATO_FEATURE_INCOMPLETE)
-		enable->request.flags |= RUBATO_BRIDGE_USER_RETURN;
-	return catalog_keep_request(catalog, event, RUBATO_IOC_ENABLE_BRIDGE, &enable->request,
-				    error);
+		enable.tracefs.keeps_owner |= starts_with(event->name, kept_groups[i]);
+	return catalog_add_request(catalog, event, &enable, error);
 }
 
 static int prepare_event(struct catalog *catalog, const struct catalog_event *event,
@@ -173,52 +169,42 @@ const struct catalog_source catalog_bridge = { .kind = "bridged",
 					       .offer = offer,
 					       .prepare = prepare };
 
-/* Steps through what the bridge has, from next->id = 0. */
-static const struct schema_class *next_enabled(int module, const struct schema *schema,
-					       struct rubato_next_bridged *next)
+/* Steps through the events of tracefs that the trace has enabled, from NULL to NULL. */
+static const struct schema_class *next_enabled(const struct catalog *catalog,
+					       const struct schema *schema,
+					       const struct schema_class *class, bool *hidden)
 {
-	next->id++;
-	if (module_call(module, RUBATO_IOC_NEXT_BRIDGED, next))
-		return NULL;
-	return schema_class_by_id(schema, next->id);
+	u32 id = catalog->provider->next_enabled(catalog->provider, class ? class->id : 0, hidden);
+
+	return id ? schema_class_by_id(schema, id) : NULL;
 }
 
-static int compare_names(const void *a, const void *b)
+int bridge_drop_enabled(struct catalog *catalog, const struct schema *schema, struct error *error)
 {
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-int bridge_drop_enabled(struct catalog *catalog, int module, const struct schema *schema,
-			struct error *error)
-{
-	CLEANUP(free) const char **names = calloc(schema_class_count(schema), sizeof(*names));
-	struct rubato_next_bridged next = { 0 };
-	const struct schema_class *class;
-	size_t count = 0;
+	CLEANUP(map) struct map enabled = { 0 };
+	const struct schema_class *class = NULL;
 	int remaining = 0;
+	bool hidden;
 
-	if (!names)
-		return error_no_memory(error);
-	while ((class = next_enabled(module, schema, &next)))
-		names[count++] = class->name;
-	qsort(names, count, sizeof(*names), compare_names);
+	while ((class = next_enabled(catalog, schema, class, &hidden)))
+		if (!map_add(&enabled, class->name, strlen(class->name)))
+			return error_no_memory(error);
 	for (struct catalog_event *event = catalog->events;
 	     event < catalog->events + catalog->count; event++) {
-		if (event->selected &&
-		    bsearch(&event->name, names, count, sizeof(*names), compare_names))
+		if (event->selected && map_find(&enabled, event->name, strlen(event->name)))
 			event->selected = false;
 		remaining += event->selected;
 	}
 	return remaining;
 }
 
-void bridge_warn_of_doubts(struct catalog *catalog, int module, const struct schema *schema)
+void bridge_warn_of_doubts(struct catalog *catalog, const struct schema *schema)
 {
-	struct rubato_next_bridged next = { 0 };
-	const struct schema_class *class;
+	const struct schema_class *class = NULL;
+	bool hidden;
 
-	while ((class = next_enabled(module, schema, &next)))
-		if (next.doubts & RUBATO_DOUBT_BPF)
+	while ((class = next_enabled(catalog, schema, class, &hidden)))
+		if (hidden)
 			catalog_warn(
 				catalog,
 				"%s may be incomplete: a BPF program is attached to it, and can hide events",

@@ -17,10 +17,9 @@ int bridge_add(struct catalog *catalog, const struct catalog_event *event,
 int bridge_check(const struct catalog *catalog, struct error *error);
 
 /* Deselects the events that the trace's bridge has already. Returns how many remain. */
-int bridge_drop_enabled(struct catalog *catalog, int module, const struct schema *schema,
-			struct error *error);
+int bridge_drop_enabled(struct catalog *catalog, const struct schema *schema, struct error *error);
 
 /* Warns of the events that have a BPF program attached. */
-void bridge_warn_of_doubts(struct catalog *catalog, int module, const struct schema *schema);
+void bridge_warn_of_doubts(struct catalog *catalog, const struct schema *schema);
 
 #endif

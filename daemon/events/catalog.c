@@ -3,10 +3,9 @@
 
 #include <stdarg.h>
 
+#include "consumer/base/array.h"
+#include "consumer/base/cleanup.h"
 #include "consumer/format/schema/fixed.h"
-#include "daemon/recorder/module/module.h"
-
-#define GROWTH 512
 
 static int offer_fixed(struct catalog *catalog, struct error *error)
 {
@@ -26,21 +25,20 @@ static const struct catalog_source fixed = { .kind = "always", .offer = offer_fi
 static const struct catalog_source *const sources[] = { &fixed, &catalog_probes, &catalog_syscalls,
 							&catalog_bridge, &catalog_profile };
 
-int catalog_fill(struct catalog *catalog, int module, struct error *error)
+static u64 features_of(const struct event_provider *provider)
 {
-	struct rubato_module_info info = { .features = RUBATO_FEATURE_SYSCALLS |
-						       RUBATO_FEATURE_BRIDGE };
+	u64 usual = RUBATO_FEATURE_SYSCALLS | RUBATO_FEATURE_BRIDGE;
+
+	if (provider)
+		return provider->features;
+	return sizeof(long) == sizeof(u64) ? usual | RUBATO_FEATURE_COMPAT_SYSCALLS : usual;
+}
+
+int catalog_fill(struct catalog *catalog, struct event_provider *provider, struct error *error)
+{
 	int ret = 0;
 
-	if (module >= 0)
-		ret = module_call(module, RUBATO_IOC_MODULE_INFO, &info);
-	else if (sizeof(long) == sizeof(u64))
-		info.features |= RUBATO_FEATURE_COMPAT_SYSCALLS;
-	*catalog =
-		(struct catalog){ .module = module, .features = info.features, .probe_lock = -1 };
-	if (ret < 0)
-		return error_errno(error, ret, "cannot ask the module what it can record");
-
+	*catalog = (struct catalog){ provider, features_of(provider), .probe_lock = -1 };
 	for (size_t i = 0; !ret && i < ARRAY_SIZE(sources); i++) {
 		size_t first = catalog->count;
 
@@ -48,7 +46,6 @@ int catalog_fill(struct catalog *catalog, int module, struct error *error)
 		while (first < catalog->count)
 			catalog->events[first++].source = sources[i];
 	}
-	catalog->module = -1;
 	return ret;
 }
 
@@ -70,10 +67,16 @@ int catalog_prepare(struct catalog *catalog, struct schema *schema, struct error
 	return ret;
 }
 
+static void release_request(const struct event_request *request)
+{
+	if (request->kind == REQUEST_TRACEFS)
+		free(request->tracefs.copies);
+}
+
 void catalog_clear(struct catalog *catalog)
 {
 	while (catalog->request_count)
-		free(catalog->requests[--catalog->request_count].argument);
+		release_request(&catalog->requests[--catalog->request_count].request);
 	free(TAKE(catalog->requests));
 	while (catalog->count)
 		free(catalog->events[--catalog->count].name);
@@ -83,26 +86,18 @@ void catalog_clear(struct catalog *catalog)
 	catalog->probe_lock = -1;
 }
 
-/* Returns the array, with room for one more. */
-static void *grow(void *array, size_t count, size_t size)
-{
-	return count % GROWTH ? array : reallocarray(array, count + GROWTH, size);
-}
-
 int catalog_add_event(struct catalog *catalog, const char *prefix, const char *name,
 		      const void *data, bool missing, struct error *error)
 {
-	struct catalog_event *events = grow(catalog->events, catalog->count, sizeof(*events));
 	char *joined;
 
-	if (!events)
+	if (array_grow(&catalog->events, catalog->count, sizeof(*catalog->events)))
 		return error_no_memory(error);
-	catalog->events = events;
 	joined = malloc(strlen(prefix) + strlen(name) + 1);
 	if (!joined)
 		return error_no_memory(error);
 	stpcpy(stpcpy(joined, prefix), name);
-	events[catalog->count++] =
+	catalog->events[catalog->count++] =
 		(struct catalog_event){ .name = joined, .data = data, .missing = missing };
 	return 0;
 }
@@ -119,31 +114,15 @@ int catalog_add_class(struct schema *schema, const struct schema_class *class, s
 	return numbered.id;
 }
 
-int catalog_keep_request(struct catalog *catalog, const struct catalog_event *event,
-			 unsigned long number, struct rubato_request *argument, struct error *error)
+int catalog_add_request(struct catalog *catalog, const struct catalog_event *event,
+			const struct event_request *request, struct error *error)
 {
-	struct catalog_request *requests = grow(catalog->requests, catalog->request_count,
-						sizeof(*requests));
-
-	if (!requests) {
-		free(argument);
+	if (array_grow(&catalog->requests, catalog->request_count, sizeof(*catalog->requests))) {
+		release_request(request);
 		return error_no_memory(error);
 	}
-	catalog->requests = requests;
-	requests[catalog->request_count++] = (struct catalog_request){ number, event, argument };
+	catalog->requests[catalog->request_count++] = (struct catalog_request){ event, *request };
 	return 0;
-}
-
-int catalog_add_request(struct catalog *catalog, const struct catalog_event *event,
-			unsigned long number, const struct rubato_request *argument,
-			struct error *error)
-{
-	void *copy = malloc(argument->size);
-
-	if (!copy)
-		return error_no_memory(error);
-	return catalog_keep_request(catalog, event, number, memcpy(copy, argument, argument->size),
-				    error);
 }
 
 size_t catalog_word(const struct catalog *catalog)

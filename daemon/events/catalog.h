@@ -8,27 +8,26 @@
 
 #include "consumer/base/error.h"
 #include "consumer/format/schema/schema.h"
+#include "daemon/events/provider.h"
 
 struct catalog_event {
 	char *name; /* "group:name" */
 	const struct catalog_source *source;
 	const void *data; /* the source's own */
-	bool missing; /* the loaded module cannot record it */
+	bool missing; /* the recorder cannot record it */
 	bool replaced; /* it is missing, and a later event of this name stands in */
 	bool shy; /* only a pattern that matches nothing else selects it */
 	bool selected;
 	bool required; /* it was asked for by name */
 };
 
-/* An ioctl that enables an event. */
 struct catalog_request {
-	unsigned long number;
 	const struct catalog_event *event;
-	struct rubato_request *argument;
+	struct event_request request;
 };
 
 struct catalog {
-	int module; /* or -1; only valid while events are offered */
+	struct event_provider *provider; /* NULL takes every event to be there */
 	u64 features; /* RUBATO_FEATURE_* */
 	struct catalog_event *events;
 	size_t count;
@@ -54,7 +53,7 @@ extern const struct catalog_source catalog_probes, catalog_syscalls, catalog_bri
 	catalog_profile, catalog_dynamic;
 
 /* The caller clears the catalog, even after a failure. */
-int catalog_fill(struct catalog *catalog, int module, struct error *error);
+int catalog_fill(struct catalog *catalog, struct event_provider *provider, struct error *error);
 int catalog_prepare(struct catalog *catalog, struct schema *schema, struct error *error);
 void catalog_clear(struct catalog *catalog);
 
@@ -63,14 +62,9 @@ int catalog_add_event(struct catalog *catalog, const char *prefix, const char *n
 		      const void *data, bool missing, struct error *error);
 /* Returns the id that it gave the class. */
 int catalog_add_class(struct schema *schema, const struct schema_class *class, struct error *error);
-/* Copies the request, whose size must be set. */
+/* Takes over what the request owns, also if it fails. */
 int catalog_add_request(struct catalog *catalog, const struct catalog_event *event,
-			unsigned long number, const struct rubato_request *argument,
-			struct error *error);
-/* The same, but takes over an allocated request, also if it fails. */
-int catalog_keep_request(struct catalog *catalog, const struct catalog_event *event,
-			 unsigned long number, struct rubato_request *argument,
-			 struct error *error);
+			const struct event_request *request, struct error *error);
 /* The size of the kernel's long: this program may be a 32-bit one on a 64-bit kernel. */
 size_t catalog_word(const struct catalog *catalog);
 void catalog_warn(struct catalog *catalog, const char *format, ...) PRINTF_LIKE(2);

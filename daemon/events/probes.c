@@ -7,7 +7,6 @@
 #include "common/payload.h"
 #include "consumer/format/schema/layout.h"
 #include "daemon/events/catalog.h"
-#include "daemon/recorder/module/module.h"
 
 static const struct schema_symbol state_symbols[] = {
 	{ "R", 0, 0x1ff },     { "R+", 0x100, 0x1ff }, LAYOUT_BIT("S", 0x01), LAYOUT_BIT("D", 0x02),
@@ -199,11 +198,11 @@ static const char *tracepoint_of(const struct schema_class *class)
 	return strchr(class->name, ':') + 1;
 }
 
-/* The revision of `latest` that the module describes, or NULL if that is of another probe. */
-static const struct schema_class *class_for(const struct rubato_probe_info *info,
+/* The revision of `latest` that the recorder describes, or NULL if that is of another probe. */
+static const struct schema_class *class_for(const struct fast_probe *info,
 					    const struct schema_class *latest)
 {
-	if (strcmp(info->name, tracepoint_of(latest)))
+	if (strcmp(info->tracepoint, tracepoint_of(latest)))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(earlier_classes); i++)
 		if (!strcmp(earlier_classes[i].name, latest->name) &&
@@ -217,12 +216,11 @@ static int offer(struct catalog *catalog, struct error *error)
 	const struct schema_class *offered[ARRAY_SIZE(probe_classes)] = { NULL };
 	int ret = 0;
 
-	for (u32 index = 0; catalog->module >= 0; index++) {
-		struct rubato_probe_info info = { .index = index };
+	for (u32 index = 0; catalog->provider; index++) {
+		struct fast_probe info;
 
-		ret = module_call(catalog->module, RUBATO_IOC_PROBE_INFO, &info);
-		/* A module that was built without fast probes does not know the request. */
-		if (ret == -ENOENT || ret == -ENOTTY)
+		ret = catalog->provider->list_probe(catalog->provider, index, &info);
+		if (ret == -ENOENT)
 			break;
 		if (ret < 0)
 			return error_errno(error, ret, "cannot list the module's probes");
@@ -232,7 +230,7 @@ static int offer(struct catalog *catalog, struct error *error)
 	for (size_t i = 0; i < probe_count; i++) {
 		ret = catalog_add_event(catalog, "", probe_classes[i].name,
 					offered[i] ?: &probe_classes[i],
-					catalog->module >= 0 && !offered[i], error);
+					catalog->provider && !offered[i], error);
 		if (ret)
 			return ret;
 	}
@@ -243,7 +241,7 @@ static int prepare(struct catalog *catalog, struct catalog_event *events, size_t
 		   struct schema *schema, struct error *error)
 {
 	for (const struct catalog_event *event = events; event < events + count; event++) {
-		struct rubato_enable_probe enable = { .request.size = sizeof(enable) };
+		struct event_request enable = { .kind = REQUEST_PROBE };
 		int ret;
 
 		if (!event->selected)
@@ -252,10 +250,10 @@ static int prepare(struct catalog *catalog, struct catalog_event *events, size_t
 		if (ret < 0)
 			return ret;
 		enable.id = ret;
-		enable.revision = revision_of(event->data);
-		strlcpy(enable.name, tracepoint_of(event->data), sizeof(enable.name));
-		ret = catalog_add_request(catalog, event, RUBATO_IOC_ENABLE_PROBE, &enable.request,
-					  error);
+		enable.probe.revision = revision_of(event->data);
+		strlcpy(enable.probe.tracepoint, tracepoint_of(event->data),
+			sizeof(enable.probe.tracepoint));
+		ret = catalog_add_request(catalog, event, &enable, error);
 		if (ret)
 			return ret;
 	}

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The source of rubato:sample, which the bridge makes from a timer on each CPU. */
-#include "common/bridge.h"
 #include "daemon/events/catalog.h"
 #include "daemon/events/selection.h"
 
@@ -23,14 +22,13 @@ static int prepare(struct catalog *catalog, struct catalog_event *event, size_t 
 	static const struct schema_field ip = { "ip", .size = sizeof(u64), .display = SCHEMA_HEX };
 	const struct schema_class class = { .name = event->name, .fields = &ip, .field_count = 1 };
 	int id = catalog_add_class(schema, &class, error);
-	struct rubato_enable_profile enable = { { sizeof(enable) },
-						id,
-						catalog->profile_hz ?: DEFAULT_HZ };
+	struct event_request enable = { REQUEST_SAMPLES, id,
+					.samples_hz = catalog->profile_hz ?: DEFAULT_HZ };
 
+	if (id < 0)
+		return id;
 	event->required = true;
-	return id < 0 ? id :
-			catalog_add_request(catalog, event, RUBATO_IOC_ENABLE_PROFILE,
-					    &enable.request, error);
+	return catalog_add_request(catalog, event, &enable, error);
 }
 
 const struct catalog_source catalog_profile = { .kind = "profile",

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/events/selection.h"
 
-#include <sys/ioctl.h>
-
 #include "consumer/format/schema/pattern.h"
 #include "daemon/events/awaited.h"
 #include "daemon/events/bridge.h"
@@ -136,13 +134,14 @@ static int parse(struct selection *selection, const char *const *lists, size_t c
 	return ret;
 }
 
-int selection_resolve(int module, const char *const *lists, size_t count,
+int selection_resolve(struct event_provider *provider, const char *const *lists, size_t count,
 		      struct selection **selection, struct error *error)
 {
 	CLEANUP(selection_free) struct selection *made = calloc(1, sizeof(*made));
 	int ret = made ? parse(made, lists, count, error) : error_no_memory(error);
 
-	ret = ret ?: catalog_fill(&made->catalog, module, error);
+	if (!ret)
+		ret = catalog_fill(&made->catalog, provider, error);
 	for (size_t i = 0; !ret && i < made->wanted.count; i++)
 		if (pattern_probe_kind(made->wanted.patterns[i]) < 0)
 			ret = select_or_refuse(made, made->wanted.patterns[i], error);
@@ -156,15 +155,17 @@ int selection_resolve(int module, const char *const *lists, size_t count,
 	return 0;
 }
 
-int selection_resume(const char *const *lists, size_t count, struct selection **selection,
-		     struct error *error)
+int selection_resume(struct event_provider *provider, const char *const *lists, size_t count,
+		     struct selection **selection, struct error *error)
 {
 	CLEANUP(selection_free) struct selection *made = calloc(1, sizeof(*made));
 	int ret = made ? parse(made, lists, count, error) : error_no_memory(error);
 
-	if (!ret)
-		*selection = TAKE(made);
-	return ret;
+	if (ret)
+		return ret;
+	made->catalog.provider = provider;
+	*selection = TAKE(made);
+	return 0;
 }
 
 bool selection_has_probes(const struct selection *selection)
@@ -219,8 +220,7 @@ static int refuse_request(struct selection *selection, const struct catalog_even
 	return pattern_list_add(&selection->refused, event->name, error);
 }
 
-int selection_enable(struct selection *selection, int module, const struct schema *schema,
-		     struct error *error)
+int selection_enable(struct selection *selection, const struct schema *schema, struct error *error)
 {
 	struct catalog *catalog = &selection->catalog;
 	int ret = 0;
@@ -228,12 +228,13 @@ int selection_enable(struct selection *selection, int module, const struct schem
 	for (size_t i = 0; !ret && i < catalog->request_count; i++) {
 		const struct catalog_request *request = &catalog->requests[i];
 
-		if (ioctl(module, request->number, request->argument) < 0)
-			ret = refuse_request(selection, request->event, -errno, error);
+		ret = catalog->provider->enable(catalog->provider, &request->request);
+		if (ret)
+			ret = refuse_request(selection, request->event, ret, error);
 	}
 	dynamic_unlock(catalog);
 	if (catalog->request_count)
-		bridge_warn_of_doubts(catalog, module, schema);
+		bridge_warn_of_doubts(catalog, schema);
 	return ret;
 }
 
@@ -259,15 +260,16 @@ static bool was_refused(const struct selection *selection, const char *event)
 	return false;
 }
 
-int selection_renew(struct selection *selection, int module, const struct schema *schema,
-		    struct error *error)
+int selection_renew(struct selection *selection, const struct schema *schema, struct error *error)
 {
 	struct catalog *catalog = &selection->catalog;
 	u32 tag = catalog->tag;
 	int ret;
 
 	catalog_clear(catalog);
-	ret = catalog_fill(catalog, module, error) ?: bridge_check(catalog, error);
+	ret = catalog_fill(catalog, catalog->provider, error);
+	if (!ret)
+		ret = bridge_check(catalog, error);
 	catalog->tag = tag;
 	for (size_t i = 0; !ret && i < selection->wanted.count; i++)
 		ret = select_pattern(catalog, selection->wanted.patterns[i], &(struct matches){ 0 },
@@ -278,7 +280,9 @@ int selection_renew(struct selection *selection, int module, const struct schema
 				   !was_refused(selection, event->name);
 		event->required = false;
 	}
-	return ret ?: bridge_drop_enabled(catalog, module, schema, error);
+	if (ret)
+		return ret;
+	return bridge_drop_enabled(catalog, schema, error);
 }
 
 void selection_finish(struct selection *selection)

@@ -9,21 +9,22 @@
 #include "consumer/base/cleanup.h"
 #include "consumer/base/error.h"
 #include "consumer/format/schema/schema.h"
+#include "daemon/events/provider.h"
 
 #define SELECTION_SAMPLE "rubato:sample"
 
 struct selection;
 
 /*
- * `lists` are the values of -e; with none, the set "default" is selected. `module` is a descriptor
- * of the device, bound or not. With -1 every event is taken to be there, which checks the spelling.
+ * `lists` are the values of -e; with none, the set "default" is selected. The provider must
+ * outlive the selection. With NULL every event is taken to be there, which checks the spelling.
  * A pattern that matches nothing is a usage error, unless it awaits a module.
  */
-int selection_resolve(int module, const char *const *lists, size_t count,
+int selection_resolve(struct event_provider *provider, const char *const *lists, size_t count,
 		      struct selection **selection, struct error *error);
 /* For a trace that is running already: it selects nothing until selection_renew(). */
-int selection_resume(const char *const *lists, size_t count, struct selection **selection,
-		     struct error *error);
+int selection_resume(struct event_provider *provider, const char *const *lists, size_t count,
+		     struct selection **selection, struct error *error);
 /* Once the trace has let go of them, this removes its dynamic probes. */
 void selection_free(struct selection *selection);
 DEFINE_CLEANUP(struct selection *, selection_free)
@@ -37,19 +38,17 @@ int selection_add_to_schema(struct selection *selection, struct schema *schema,
 			    struct error *error);
 
 /*
- * After that, on a descriptor that is bound to the trace. An event that the kernel refuses is left
+ * After that, and once the provider has its trace. An event that the kernel refuses is left
  * out with a warning, unless it was asked for by name.
  */
-int selection_enable(struct selection *selection, int module, const struct schema *schema,
-		     struct error *error);
+int selection_enable(struct selection *selection, const struct schema *schema, struct error *error);
 
 /* Whether a pattern matches nothing yet, and whether a module could add to any. */
 bool selection_awaits_module(const struct selection *selection);
 bool selection_follows_modules(const struct selection *selection);
 
 /* Selects only what modules have brought since, and returns how many. Add and enable them as before. */
-int selection_renew(struct selection *selection, int module, const struct schema *schema,
-		    struct error *error);
+int selection_renew(struct selection *selection, const struct schema *schema, struct error *error);
 
 /* Any thread may ask. */
 bool selection_has_probes(const struct selection *selection);

@@ -59,9 +59,11 @@ static int offer_pair(struct catalog *catalog, const char *const *prefixes, cons
 		      const struct call *call, struct error *error)
 {
 	bool missing = !(catalog->features & RUBATO_FEATURE_SYSCALLS);
+	int ret = catalog_add_event(catalog, prefixes[ENTER], name, call, missing, error);
 
-	return catalog_add_event(catalog, prefixes[ENTER], name, call, missing, error) ?:
-		       catalog_add_event(catalog, prefixes[EXIT], name, call, missing, error);
+	if (ret)
+		return ret;
+	return catalog_add_event(catalog, prefixes[EXIT], name, call, missing, error);
 }
 
 static int offer(struct catalog *catalog, struct error *error)
@@ -100,13 +102,13 @@ static const struct schema_field number_field = { .name = "id", .size = 4, .is_s
 
 /* Adds those that `enable` needs and does not have yet. */
 static int add_exit_classes(struct plan *plan, const struct catalog_event *event,
-			    struct rubato_enable_syscall *enable)
+			    struct syscall_request *enable)
 {
 	struct schema_field fields[] = {
 		number_field,
 		{ .name = "ret", .size = sizeof(s32), .is_signed = true, .display = SCHEMA_ERRNO },
 	};
-	u32 first = !(enable->request.flags & RUBATO_SYSCALL_NUMBERED);
+	u32 first = !enable->numbered;
 	u32 count = ARRAY_SIZE(fields) - first;
 	int ret = 0;
 
@@ -119,14 +121,15 @@ static int add_exit_classes(struct plan *plan, const struct catalog_event *event
 }
 
 static int add_request(struct plan *plan, const struct catalog_event *event,
-		       const struct rubato_enable_syscall *enable)
+		       const struct syscall_request *enable)
 {
+	const struct event_request request = { REQUEST_SYSCALL, .syscall = *enable };
+
 	/* A header may give one number two names. */
 	if (plan->taken[enable->abi][enable->number])
 		return 0;
 	plan->taken[enable->abi][enable->number] = true;
-	return catalog_add_request(plan->catalog, event, RUBATO_IOC_ENABLE_SYSCALL,
-				   &enable->request, plan->error);
+	return catalog_add_request(plan->catalog, event, &request, plan->error);
 }
 
 /* NULL for a call that only 32-bit programs have, or that this kernel does not implement. */
@@ -146,7 +149,7 @@ static const struct tep_event *read_format(struct plan *plan, const struct catal
 static int prepare_named(struct plan *plan, const struct catalog_event *pair)
 {
 	const struct tep_event *format = pair[ENTER].selected ? read_format(plan, pair) : NULL;
-	struct rubato_enable_syscall enable = { .request.size = sizeof(enable) };
+	struct syscall_request enable = { 0 };
 	const struct call *call = pair->data;
 	struct syscall_layout layout, stored = { 0 };
 	int ret = 0;
@@ -177,8 +180,7 @@ static int prepare_named(struct plan *plan, const struct catalog_event *pair)
 
 static int prepare_raw(struct plan *plan, const struct catalog_event *pair)
 {
-	struct rubato_enable_syscall enable = { .request = { sizeof(enable),
-							     RUBATO_SYSCALL_NUMBERED } };
+	struct syscall_request enable = { .numbered = true };
 	const struct schema_field fields[] = {
 		number_field,
 		{ .name = "args",

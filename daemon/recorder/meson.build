@@ -2,6 +2,9 @@
 daemon_sources += files(
   'mark.c',
   'module/diagnosis.c',
+  'module/events.c',
   'module/module.c',
+  'module/operations.c',
+  'module/rings.c',
   'module/system.c',
 )

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include <fcntl.h>
 #include <malloc.h>
 
-#include "common/abi.h"
 #include "daemon/base/command.h"
 #include "daemon/rubatod/loop.h"
 #include "daemon/rubatod/process/log.h"
@@ -64,13 +62,14 @@ static void print_trace(const char *name, json_object *values)
 /* Loads no module, and needs no rights. */
 static int check(const char *path, struct error *error)
 {
-	CLEANUP(close) int module = open(RUBATO_DEVICE, O_RDWR | O_CLOEXEC);
+	CLEANUP(recorder_free) struct recorder *recorder = NULL;
 	CLEANUP(config) struct config config = { 0 };
 	struct json_object_iter trace;
 
 	if (access(path, F_OK))
 		return error_errno(error, -errno, "cannot read %s", path);
-	config_load(path, module, &config);
+	recorder_find(&recorder);
+	config_load(path, recorder, &config);
 	if (config.faults)
 		return EXIT_FAILURE;
 	json_object_object_foreachC(config.traces, trace)
@@ -126,8 +125,10 @@ static int run(struct settings *settings, struct error *error)
 	host_narrow_cpus(NULL, &(struct cpu_list){ 0 });
 	if (opener_start(error))
 		return error_code(error);
-	ret = make_absolute(&settings->config, CONFIG_FOLDER, error) ?:
-		      make_absolute(&settings->state, STATE_FOLDER, error);
+	ret = make_absolute(&settings->config, CONFIG_FOLDER, error);
+	if (ret)
+		return ret;
+	ret = make_absolute(&settings->state, STATE_FOLDER, error);
 	if (ret)
 		return ret;
 	roster_set_config(settings->config);

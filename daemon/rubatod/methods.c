@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The methods of io.rubato.Control, and who may call each. */
-#include <fcntl.h>
-
 #include "daemon/recorder/mark.h"
-#include "daemon/recorder/module/module.h"
+#include "daemon/recorder/recorder.h"
 #include "daemon/rubatod/call.h"
 #include "daemon/rubatod/process/access.h"
 #include "daemon/rubatod/process/log.h"
@@ -284,13 +282,13 @@ static int status(struct call *call, struct error *error)
 
 static int open_for_marks(struct error *error)
 {
-	CLEANUP(close) int module = module_open(NULL, error);
-	int fd;
+	CLEANUP(recorder_free) struct recorder *recorder = NULL;
+	int ret = recorder_open(&recorder, error);
 
-	if (module < 0)
-		return module;
-	fd = open(RUBATO_DEVICE, O_WRONLY | O_CLOEXEC);
-	return fd < 0 ? error_errno(error, -errno, "cannot open " RUBATO_DEVICE) : fd;
+	if (ret)
+		return ret;
+	ret = recorder_open_marks();
+	return ret < 0 ? error_errno(error, ret, "cannot open a descriptor for marks") : ret;
 }
 
 static int open_marks(struct call *call, struct error *error)

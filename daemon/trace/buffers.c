@@ -2,24 +2,21 @@
 #include "daemon/trace/buffers.h"
 
 #include <bsd/string.h>
-#include <stdint.h>
 
-/* Finds the module's own spelling. */
+/* Finds the recorder's own spelling. */
 static int choose_counter(const struct trace *trace, char *name, struct error *error)
 {
+	struct recorder *recorder = trace->recorder;
+	struct rubato_counter_description counter;
 	char known[256] = "";
 
-	for (u32 index = 0;; index++) {
-		struct rubato_counter_info info = { .index = index };
-
-		if (module_call(trace->module, RUBATO_IOC_COUNTER_INFO, &info) < 0)
-			break;
-		if (!strcasecmp(info.counter.name, trace->options.counter)) {
-			strlcpy(name, info.counter.name, RUBATO_COUNTER_NAME_SIZE);
+	for (u32 index = 0; !recorder->ops->list_counter(recorder, index, &counter); index++) {
+		if (!strcasecmp(counter.name, trace->options.counter)) {
+			strlcpy(name, counter.name, RUBATO_COUNTER_NAME_SIZE);
 			return 0;
 		}
 		strlcat(known, index ? ", " : "", sizeof(known));
-		strlcat(known, info.counter.name, sizeof(known));
+		strlcat(known, counter.name, sizeof(known));
 	}
 	error_set(error, -ENODEV, "this machine has no counter '%s'", trace->options.counter);
 	return error_remedy(error, "--counter takes one of: %s", known);
@@ -78,38 +75,31 @@ u64 trace_memory(const struct trace *trace)
 	struct cpu_list present = { 0 };
 	u64 cpus;
 
-	if (trace_options_geometry(&trace->options, trace->cpus, getpagesize(), geometry, NULL))
+	if (trace_options_geometry(&trace->options, trace->recorder->cpus, getpagesize(), geometry,
+				   NULL))
 		return 0;
 	cpu_list_read("/sys/devices/system/cpu/present", &present);
-	cpus = present.count ?: trace->cpus;
+	cpus = present.count ?: trace->recorder->cpus;
 	return size_of(&geometry[RUBATO_CHANNEL_EVENTS]) * (trace->options.cpus.count ?: cpus) +
 	       size_of(&geometry[RUBATO_CHANNEL_FREQUENCY]) * cpus;
 }
 
-int buffers_create(struct trace *trace, const char *name, struct error *error)
+int buffers_create(struct trace *trace, struct error *error)
 {
 	const struct trace_options *options = &trace->options;
-	struct rubato_create create = { .trace.mode = options->mode };
-	struct rubato_geometry *geometry = create.trace.geometry;
-	int ret = trace_options_geometry(options, trace->cpus, getpagesize(), geometry, error);
+	struct rubato_trace_description *description = &trace->description;
+	struct rubato_geometry *geometry = description->geometry;
+	struct recorder *recorder = trace->recorder;
+	int ret = trace_options_geometry(options, recorder->cpus, getpagesize(), geometry, error);
 
 	if (!ret && options->counter)
-		ret = choose_counter(trace, create.trace.counter.name, error);
+		ret = choose_counter(trace, description->counter.name, error);
 	if (ret)
 		return ret;
-	if (strlcpy(create.trace.name, name, RUBATO_NAME_SIZE) >= RUBATO_NAME_SIZE)
-		return error_usage(error, "a trace's name has at most %d bytes",
-				   RUBATO_NAME_SIZE - 1);
-	if (options->cpus.count) {
-		create.cpu_mask = (uintptr_t)options->cpus.bits;
-		create.cpu_mask_size = sizeof(options->cpus.bits);
-	}
-	ret = module_call(trace->module, RUBATO_IOC_CREATE, &create);
-	if (ret < 0)
-		return explain(&create.trace, ret, error);
-	trace->description = create.trace;
-	/* An older module refuses, and records what it can. */
-	module_call_bare(trace->module, RUBATO_IOC_ENABLE_POLICIES, 0);
+	description->mode = options->mode;
+	ret = recorder->ops->create(recorder, description, &options->cpus);
+	if (ret)
+		return explain(description, ret, error);
 
 	tell_rounding(trace, "buffer", options->buffer, size_of(&geometry[RUBATO_CHANNEL_EVENTS]));
 	tell_rounding(trace, "subbuf-size", options->subbuf_size,

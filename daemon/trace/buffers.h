@@ -5,6 +5,6 @@
 #include "daemon/trace/state.h"
 
 /* Creates the trace in the module, as its options say, and fills in its description. */
-int buffers_create(struct trace *trace, const char *name, struct error *error);
+int buffers_create(struct trace *trace, struct error *error);
 
 #endif

@@ -10,7 +10,7 @@
 /* A stream whose chunk is gone stays without one, and the next flush says so. */
 static int resume_ring(struct trace *trace, size_t ring, u64 *newest, struct error *error)
 {
-	struct rubato_ring_status status;
+	struct ring_status status;
 	struct sink *sink;
 	int ret = ring_status(&trace->rings.rings[ring], &status, error);
 
@@ -21,12 +21,23 @@ static int resume_ring(struct trace *trace, size_t ring, u64 *newest, struct err
 		trace->current = NULL;
 	}
 	ret = output_resume(trace->output, status.cursor.chunk, trace_files(trace), &sink, error);
-	ret = ret ?: namer_attach(trace->namer, sink, true, error);
+	if (!ret)
+		ret = namer_attach(trace->namer, sink, true, error);
 	if (!ret && sink->chunk == *newest)
 		trace->current = sink;
 	if (!ret)
 		ret = drain_resume(trace->drain, ring, sink, status.cursor.offset, error);
 	return ret == -ESTALE ? 0 : ret;
+}
+
+/* A trace that was started early has had no chunk yet. */
+static int begin_first(struct trace *trace, struct error *error)
+{
+	int ret = output_claim(trace->output, error);
+
+	if (ret)
+		return ret;
+	return chunks_advance(trace, true, error);
 }
 
 /* If the last owner died while rotating, the streams that it left behind follow the others. */
@@ -37,9 +48,8 @@ static int resume(struct trace *trace, struct error *error)
 
 	for (size_t i = 0; !ret && !trace->rings.flight_recorder && i < trace->rings.count; i++)
 		ret = resume_ring(trace, i, &newest, error);
-	/* A trace that was started early has had no chunk yet. */
 	if (!ret && !newest && !trace->rings.flight_recorder)
-		ret = output_claim(trace->output, error) ?: chunks_advance(trace, true, error);
+		ret = begin_first(trace, error);
 	else if (!ret)
 		ret = output_recover(trace->output, error);
 	if (!ret && newest && trace->current)
@@ -64,7 +74,8 @@ static int finish_others(struct trace *trace, struct error *error)
 		}
 		ret = output_finish(trace->output, sink, first ? NULL : error);
 		trace->chunks += !ret;
-		first = first ?: ret;
+		if (!first)
+			first = ret;
 	}
 	return first;
 }
@@ -92,7 +103,9 @@ int chunks_advance(struct trace *trace, bool restart, struct error *error)
 	int ret = output_begin(trace->output, SERIES_CHUNK, trace_files(trace), &trace->current,
 			       error);
 
-	ret = ret ?: namer_attach(trace->namer, trace->current, false, error);
+	if (ret)
+		return ret;
+	ret = namer_attach(trace->namer, trace->current, false, error);
 	if (ret)
 		return ret;
 	incomplete_count_kprobes(trace);
@@ -114,7 +127,9 @@ int chunks_flush(struct trace *trace, struct error *error)
 	int ret;
 
 	incomplete_count_kprobes(trace);
-	ret = drain_seal(trace->drain, error) ?: drain_flush(trace->drain, error);
+	ret = drain_seal(trace->drain, error);
+	if (!ret)
+		ret = drain_flush(trace->drain, error);
 	/* A live reader names addresses when the line after them comes. */
 	if (!ret)
 		namer_store(trace->namer, sink, true, NULL);
@@ -150,14 +165,17 @@ int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct 
 	if (path)
 		strlcpy(path, sink->path, PATH_MAX);
 	incomplete_count_kprobes(trace);
-	ret = namer_attach(trace->namer, sink, false, error) ?:
-		      snapshot_store(&trace->rings, copy, sink, &counts, error);
+	ret = namer_attach(trace->namer, sink, false, error);
+	if (!ret)
+		ret = snapshot_store(&trace->rings, copy, sink, &counts, error);
 	if (last)
 		trace->snapshot_unstored = counts.unstored;
 	if (!ret)
 		system_store(trace, sink, SYSTEM_END_PATH);
 	finished = finish_others(trace, ret ? NULL : error);
-	return ret ?: finished;
+	if (ret)
+		return ret;
+	return finished;
 }
 
 int chunks_end(struct trace *trace, struct error *error)
@@ -167,10 +185,12 @@ int chunks_end(struct trace *trace, struct error *error)
 	if (trace->rings.flight_recorder)
 		return chunks_snapshot(trace, true, NULL, error);
 	/* From here a crash must not bring the trace back: its cursors lie in a closed chunk. */
-	module_call_bare(trace->module, RUBATO_IOC_PERSIST, 0);
+	trace->recorder->ops->persist(trace->recorder, false);
 	if (!ret && trace->current)
 		system_store(trace, trace->current, SYSTEM_END_PATH);
 	trace->current = NULL;
 	finished = finish_others(trace, ret ? NULL : error);
-	return ret ?: finished;
+	if (ret)
+		return ret;
+	return finished;
 }

@@ -44,14 +44,14 @@ static int spell_options(const struct trace_options *options, char **text, struc
 static int describe_with_cpus(struct trace *trace, struct schema_description description,
 			      struct error *error)
 {
-	CLEANUP(free) u32 *cpus = calloc(trace->cpus, sizeof(*cpus));
+	CLEANUP(free) u32 *cpus = calloc(trace->recorder->cpus, sizeof(*cpus));
 	int ret;
 
 	if (!cpus)
 		return error_no_memory(error);
 	description.cpus = cpus;
 	description.cpu_count = 0;
-	for (u32 cpu = 0; cpu < trace->cpus; cpu++)
+	for (u32 cpu = 0; cpu < trace->recorder->cpus; cpu++)
 		if (ring_set_find(&trace->rings, RUBATO_CHANNEL_EVENTS, cpu))
 			cpus[description.cpu_count++] = cpu;
 	ret = schema_describe(trace->schema, &description);
@@ -77,7 +77,7 @@ int describe_trace(struct trace *trace, struct error *error)
 	const struct rubato_trace_description *created = &trace->description;
 	CLEANUP(free) char *options = NULL;
 	char boot_id[HOST_BOOT_ID_SIZE];
-	struct rubato_ring_cut cut;
+	struct ring_cut cut;
 	struct utsname system;
 	struct schema_description description = {
 		.name = created->name,

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/trace/events.h"
 
-#include "common/bridge.h"
 #include "daemon/events/dynamic.h"
-#include "daemon/recorder/module/module.h"
 #include "daemon/trace/describe.h"
 #include "daemon/trace/incomplete.h"
 #include "daemon/trace/keeper.h"
@@ -21,8 +19,8 @@ int events_resolve(struct trace *trace, struct error *error)
 	const struct option_strings *events = rules_events(trace->rules);
 
 	dynamic_sweep(false);
-	return selection_resolve(trace->module, (const char *const *)events->items, events->count,
-				 &trace->selection, error);
+	return selection_resolve(&trace->recorder->events, (const char *const *)events->items,
+				 events->count, &trace->selection, error);
 }
 
 static int configure(struct trace *trace, struct error *error)
@@ -39,27 +37,37 @@ int events_enable(struct trace *trace, struct error *error)
 	trace->schema = schema_new();
 	if (!trace->schema)
 		return error_no_memory(error);
-	ret = configure(trace, error) ?: selection_add_to_schema(selection, trace->schema, error);
-	ret = ret   ?:
-		      rules_start(trace->rules, trace->module, trace->schema, trace->command,
-				  selection_awaits_module(selection), error);
-	ret = ret ?: triggers_arm(trace, error);
-	ret = ret ?: selection_enable(selection, trace->module, trace->schema, error);
+	ret = configure(trace, error);
+	if (ret)
+		return ret;
+	ret = selection_add_to_schema(selection, trace->schema, error);
+	if (ret)
+		return ret;
+	ret = rules_start(trace->rules, trace->recorder, trace->schema, trace->command,
+			  selection_awaits_module(selection), error);
+	if (ret)
+		return ret;
+	ret = triggers_arm(trace, error);
+	if (ret)
+		return ret;
+	ret = selection_enable(selection, trace->schema, error);
 	if (ret)
 		return ret;
 	tell(trace, selection_warning(selection));
 	if (selection_follows_modules(selection))
-		ret = module_call(trace->module, RUBATO_IOC_WATCH_MODULES,
-				  &(struct rubato_watch_modules){ 0 });
+		ret = trace->recorder->ops->watch_modules(trace->recorder);
 	return ret ? error_errno(error, ret, "cannot watch for modules") : 0;
 }
 
 int events_resume(struct trace *trace, struct error *error)
 {
 	const struct option_strings *events = rules_events(trace->rules);
+	int ret = selection_resume(&trace->recorder->events, (const char *const *)events->items,
+				   events->count, &trace->selection, error);
 
-	return selection_resume((const char *const *)events->items, events->count, &trace->selection, error) ?:
-		       selection_configure(trace->selection, trace->description.uuid, 0, error);
+	if (ret)
+		return ret;
+	return selection_configure(trace->selection, trace->description.uuid, 0, error);
 }
 
 static bool has_stacks(const struct trace *trace)
@@ -72,8 +80,8 @@ static bool has_stacks(const struct trace *trace)
 
 int events_start_naming(struct trace *trace, struct error *error)
 {
-	const struct namer_config config = { trace->module, trace->cpus, has_stacks(trace),
-					     keeper_alert, trace->keeper };
+	const struct namer_config config = { trace->recorder, trace->recorder->cpus,
+					     has_stacks(trace), keeper_alert, trace->keeper };
 	int ret = namer_new(&config, &trace->namer, error);
 
 	if (ret)
@@ -88,11 +96,13 @@ static int publish_schema(struct trace *trace, size_t old_count, struct error *e
 	int ret = 0;
 
 	if (schema_class_count(trace->schema) > old_count)
-		ret = rules_extend(trace->rules, trace->module, trace->schema, old_count, error);
+		ret = rules_extend(trace->rules, trace->recorder, trace->schema, old_count, error);
 	if (!ret && trace->side_files->classes != schema_class_count(trace->schema))
 		ret = describe_files(trace, error);
-	ret = ret ?: memo_save_schema(trace, error);
-	ret = ret ?: namer_learn(trace->namer, trace->schema, error);
+	if (!ret)
+		ret = memo_save_schema(trace, error);
+	if (!ret)
+		ret = namer_learn(trace->namer, trace->schema, error);
 	if (ret || trace->rings.flight_recorder)
 		return ret;
 	if (!trace->resumed || !trace->current)
@@ -105,34 +115,35 @@ static int add_new_events(struct trace *trace, struct error *error)
 {
 	size_t old_count = schema_class_count(trace->schema);
 	struct selection *selection = trace->selection;
-	int ret = selection_renew(selection, trace->module, trace->schema, error);
+	int ret = selection_renew(selection, trace->schema, error);
 
 	if (ret <= 0)
 		return ret;
 	ret = selection_add_to_schema(selection, trace->schema, error);
-	ret = ret ?: publish_schema(trace, old_count, error);
-	ret = ret ?: selection_enable(selection, trace->module, trace->schema, error);
+	if (!ret)
+		ret = publish_schema(trace, old_count, error);
+	if (!ret)
+		ret = selection_enable(selection, trace->schema, error);
 	tell(trace, selection_warning(selection));
-	return ret ?: 1;
+	return ret ? ret : 1;
 }
 
-void events_follow_modules(struct trace *trace)
+static int enable_new_modules(void *context)
 {
-	struct rubato_watch_modules watch = { 0 };
+	struct trace *trace = context;
 	struct error error;
-	int ret;
+	int ret = add_new_events(trace, &error);
 
-	if (module_call(trace->module, RUBATO_IOC_WATCH_MODULES, &watch))
-		return;
-	ret = add_new_events(trace, &error);
-	if (ret && trace->features & RUBATO_FEATURE_INCOMPLETE)
-		watch.request.flags = ret > 0 ? RUBATO_MODULES_ENABLED : RUBATO_MODULES_LEFT_OUT;
 	if (ret < 0 && trace->state != RUBATO_STATE_STOPPED) {
 		error_describe_place(&error, "the events of a new module are left out");
 		tell(trace, error.cause);
 	}
-	watch.served = watch.arrived;
-	module_call(trace->module, RUBATO_IOC_WATCH_MODULES, &watch);
+	return ret;
+}
+
+void events_follow_modules(struct trace *trace)
+{
+	trace->recorder->ops->serve_modules(trace->recorder, enable_new_modules, trace);
 }
 
 void events_finish(struct trace *trace)

@@ -14,7 +14,7 @@ int events_resume(struct trace *trace, struct error *error);
 /* Once there is a keeper. */
 int events_start_naming(struct trace *trace, struct error *error);
 
-/* The rest are the keeper's. When the module polls POLLPRI: */
+/* The rest are the keeper's. After RECORDER_NEW_MODULE: */
 void events_follow_modules(struct trace *trace);
 /* Once the trace has stopped, and before its streams are closed. */
 void events_finish(struct trace *trace);

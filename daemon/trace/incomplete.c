@@ -3,23 +3,15 @@
 
 #include <stdint.h>
 
-#include "common/bridge.h"
 #include "daemon/events/dynamic.h"
 
 void incomplete_count_kprobes(struct trace *trace)
 {
-	struct rubato_missed_kprobes missed = { 0 };
-	struct rubato_count_lost lost = { 0 };
-
-	if (!selection_has_probes(trace->selection))
-		return;
-	missed.total = dynamic_missed(trace->description.uuid);
-	if (module_call(trace->module, RUBATO_IOC_MISSED_KPROBES, &missed) || !missed.rise)
-		return;
-	lost.count = missed.rise;
 	/* The kernel does not say on which CPU. */
-	module_call(ring_set_first(&trace->rings, RUBATO_CHANNEL_EVENTS)->fd,
-		    RUBATO_IOC_RING_COUNT_LOST, &lost);
+	if (selection_has_probes(trace->selection))
+		trace->recorder->ops->count_missed(
+			trace->recorder, dynamic_missed(trace->description.uuid),
+			ring_set_first(&trace->rings, RUBATO_CHANNEL_EVENTS));
 }
 
 static struct stretch name_stretch(const struct trace *trace, const struct rubato_stretch *stretch)
@@ -39,15 +31,16 @@ static struct stretch name_stretch(const struct trace *trace, const struct rubat
 void incomplete_status(struct trace *trace, struct trace_status *status)
 {
 	for (unsigned int cause = 0; cause < RUBATO_CAUSES; cause++) {
-		struct rubato_incomplete_status answer = { .all.cause = cause };
 		struct trace_doubt *doubt = &status->incomplete[status->incomplete_count];
+		struct rubato_stretch all;
+		u64 lost;
 
-		if (module_call(trace->module, RUBATO_IOC_INCOMPLETE, &answer))
+		if (trace->recorder->ops->withheld(trace->recorder, cause, &all, &lost))
 			continue;
-		*doubt = (struct trace_doubt){ name_stretch(trace, &answer.all), answer.lost };
+		*doubt = (struct trace_doubt){ name_stretch(trace, &all), lost };
 		status->incomplete_count++;
-		status->withheld += answer.lost;
-		if (cause != RUBATO_CAUSE_NO_BUFFER || answer.all.until)
+		status->withheld += lost;
+		if (cause != RUBATO_CAUSE_NO_BUFFER || all.until)
 			continue;
 		error_set(&status->blind_spot, -ENOMEM, "%s", stretch_sentence(&doubt->all).text);
 		error_describe_remedy(&status->blind_spot,

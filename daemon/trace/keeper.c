@@ -70,13 +70,13 @@ static u64 after(u64 start, u64 length)
 	return length && length != CLOCK_NEVER ? start + length : CLOCK_NEVER;
 }
 
-int keeper_new(struct trace *trace, struct keeper **out, struct error *error)
+int keeper_new(struct trace *trace, struct error *error)
 {
 	struct keeper *keeper = calloc(1, sizeof(*keeper));
 
 	if (!keeper)
 		return error_no_memory(error);
-	*out = keeper;
+	trace->keeper = keeper;
 	keeper->trace = trace;
 	__cds_wfcq_init(&keeper->head, &keeper->tail);
 	keeper->removals = trace_is_series(trace) ? inotify_init1(IN_CLOEXEC | IN_NONBLOCK) : -1;
@@ -157,7 +157,9 @@ static int adopt_and_settle(struct keeper *keeper, struct error *error)
 	int ret = chunks_settle(keeper->trace, error);
 
 	keeper->has_every_ring = !adopted;
-	return ret ?: adopted;
+	if (ret)
+		return ret;
+	return adopted;
 }
 
 /* With `mend` it may give up a chunk. That waits for a retry, so as not to race with `rm -r`. */
@@ -168,7 +170,8 @@ static int settle(struct keeper *keeper, bool mend, struct error *error)
 	if (ret && mend && should_restart(keeper, ret)) {
 		ret = chunks_advance(keeper->trace, true, error);
 		keeper->restarted |= !ret;
-		ret = ret ?: chunks_settle(keeper->trace, error);
+		if (!ret)
+			ret = chunks_settle(keeper->trace, error);
 	}
 	keeper->restarted &= !!ret;
 	return ret;
@@ -201,7 +204,8 @@ static void look_after(struct keeper *keeper)
 		keeper->flush_at = after(now_ns(), trace_options_flush_ns(&trace->options));
 		ret = chunks_flush(trace, &error);
 	}
-	ret = ret ?: triggers_serve(trace, &keeper->snapshot_at, &error);
+	if (!ret)
+		ret = triggers_serve(trace, &keeper->snapshot_at, &error);
 	/* A chunk that cannot be removed is no reason to hold up the next. */
 	if (trace->resumed &&
 	    (trace->chunks != keeper->tidied_chunks || now_ns() >= keeper->tidy_at) &&
@@ -226,7 +230,7 @@ static void end(struct keeper *keeper)
 	settle(keeper, true, NULL);
 	if (!chunks_end(trace, &keeper->result))
 		keeper->result = (struct error){ 0 };
-	module_call_bare(trace->module, RUBATO_IOC_PERSIST, 0);
+	trace->recorder->ops->persist(trace->recorder, false);
 	output_conclude(trace->output);
 	tidy(keeper, NULL);
 	keeper->ended = true;
@@ -251,6 +255,15 @@ static int rotate_on_request(struct keeper *keeper, struct request *request)
 	return ret;
 }
 
+static int snapshot_on_request(struct keeper *keeper, struct request *request)
+{
+	int ret = settle(keeper, false, &request->error);
+
+	if (ret)
+		return ret;
+	return chunks_snapshot(keeper->trace, false, request->path, &request->error);
+}
+
 static int perform(struct keeper *keeper, struct request *request)
 {
 	int ret;
@@ -266,8 +279,7 @@ static int perform(struct keeper *keeper, struct request *request)
 	if (request->task == KEEPER_ROTATE)
 		ret = rotate_on_request(keeper, request);
 	else
-		ret = settle(keeper, false, &request->error) ?:
-			      chunks_snapshot(keeper->trace, false, request->path, &request->error);
+		ret = snapshot_on_request(keeper, request);
 	tidy(keeper, NULL);
 	return ret;
 }
@@ -291,21 +303,32 @@ static bool serve_request(struct keeper *keeper)
 	return true;
 }
 
+/* News stands until it is dealt with, so what cannot be dealt with now must not wake the keeper. */
+static unsigned int wanted_news(const struct keeper *keeper)
+{
+	unsigned int news = RECORDER_NEW_MODULE;
+
+	if (keeper->ended)
+		return 0;
+	if (!keeper->failure && keeper->snapshot_at == CLOCK_NEVER)
+		news |= RECORDER_FIRED;
+	if (keeper->has_every_ring)
+		news |= RECORDER_NEW_CPU;
+	return news;
+}
+
 static void sleep_until_needed(struct keeper *keeper)
 {
 	u64 planned = MIN(MIN(keeper->rotate_at, keeper->tidy_at), keeper->snapshot_at);
 	u64 next = keeper->failure ? keeper->retry_at : MIN(planned, keeper->flush_at);
-	/* The module stays readable from a trigger until its snapshot. */
-	bool awaits_trigger = !keeper->ended && !keeper->failure &&
-			      keeper->snapshot_at == CLOCK_NEVER;
+	struct recorder *recorder = keeper->trace->recorder;
 	struct pollfd sources[] = {
 		{ keeper->wake, POLLIN },
 		{ keeper->removals, POLLIN },
 		{ keeper->timer, POLLIN },
-		{ awaits_trigger ? keeper->trace->module : -1, POLLIN },
-		{ keeper->ended ? -1 : keeper->trace->module,
-		  keeper->has_every_ring ? POLLPRI | POLLRDBAND : POLLPRI },
+		recorder->ops->await(recorder, wanted_news(keeper)),
 	};
+	unsigned int news;
 	struct itimerspec timer = { 0 };
 	char ignored[4096];
 
@@ -314,8 +337,9 @@ static void sleep_until_needed(struct keeper *keeper)
 		timer.it_value = clock_timespec(next ?: 1);
 	timerfd_settime(keeper->timer, TFD_TIMER_ABSTIME, &timer, NULL);
 	poll(sources, ARRAY_SIZE(sources), -1);
-	keeper->module_waits = sources[ARRAY_SIZE(sources) - 1].revents & POLLPRI;
-	if (sources[ARRAY_SIZE(sources) - 1].revents & POLLRDBAND)
+	news = recorder->ops->news(recorder, &sources[ARRAY_SIZE(sources) - 1]);
+	keeper->module_waits = news & RECORDER_NEW_MODULE;
+	if (news & RECORDER_NEW_CPU)
 		keeper->has_every_ring = false;
 	for (int i = 0; i < 2; i++)
 		while (sources[i].revents && read(sources[i].fd, ignored, sizeof(ignored)) > 0)

@@ -11,7 +11,7 @@ enum keeper_task {
 	KEEPER_END
 };
 
-int keeper_new(struct trace *trace, struct keeper **keeper, struct error *error);
+int keeper_new(struct trace *trace, struct error *error);
 int keeper_start(struct keeper *keeper, struct error *error);
 /* Waits for the thread, and leaves the trace as it is. Alerts are safe until keeper_free(). */
 void keeper_stop(struct keeper *keeper);

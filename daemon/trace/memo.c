@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/trace/memo.h"
 
-#include <stdint.h>
-
 #define MEMO_VERSION 2
 
 /*
@@ -23,38 +21,26 @@ struct memo {
 
 static_assert(sizeof(struct memo) == 64 && sizeof(struct drain_memo) == 160, "kept by the module");
 
-static int set_blob(const struct trace *trace, enum rubato_blob_kind kind, const void *data,
-		    size_t size, struct error *error)
+static int keep(const struct trace *trace, enum recorder_note note, const void *data, size_t size,
+		struct error *error)
 {
-	struct rubato_blob blob = { .kind = kind, .length = size, .address = (uintptr_t)data };
-	int ret = module_call(trace->module, RUBATO_IOC_SET_BLOB, &blob);
+	int ret = trace->recorder->ops->keep(trace->recorder, note, data, size);
 
-	return ret < 0 ? error_errno(error, ret, "the module cannot keep the trace's description") :
-			 0;
+	return ret ? error_errno(error, ret, "cannot keep the trace's description") : 0;
 }
 
-/* Adds a NUL. */
-static int get_blob(const struct trace *trace, enum rubato_blob_kind kind, char **data,
-		    size_t *size, struct error *error)
+static int recall(const struct trace *trace, enum recorder_note note, char **data, size_t *size,
+		  struct error *error)
 {
-	struct rubato_blob blob = { .kind = kind };
-	int ret = module_call(trace->module, RUBATO_IOC_GET_BLOB, &blob);
+	int ret = trace->recorder->ops->recall(trace->recorder, note, data, size);
 
-	if (ret >= 0) {
-		*data = calloc(1, blob.length + 1);
-		if (!*data)
-			return error_no_memory(error);
-		blob.address = (uintptr_t)*data;
-		ret = module_call(trace->module, RUBATO_IOC_GET_BLOB, &blob);
-	}
-	*size = blob.length;
-	return ret < 0 ? error_errno(error, ret, "cannot read the trace's description") : 0;
+	return ret ? error_errno(error, ret, "cannot read the trace's description") : 0;
 }
 
-int memo_save_schema(const struct trace *trace, struct error *error)
+int memo_save_schema(struct trace *trace, struct error *error)
 {
-	return set_blob(trace, RUBATO_BLOB_SCHEMA, trace_files(trace)[0].data,
-			trace_files(trace)[0].size, error);
+	return keep(trace, RECORDER_SCHEMA, trace_files(trace)[0].data, trace_files(trace)[0].size,
+		    error);
 }
 
 int memo_save(const struct trace *trace, struct error *error)
@@ -88,7 +74,7 @@ int memo_save(const struct trace *trace, struct error *error)
 	end = stpcpy((char *)memo + size, trace->path) + 1;
 	end = stpcpy(end, trace->note) + 1;
 	end = mempcpy(end, options, length);
-	return set_blob(trace, RUBATO_BLOB_OWNER, memo, end - (char *)memo, error);
+	return keep(trace, RECORDER_MEMO, memo, end - (char *)memo, error);
 }
 
 static int load_schema(struct trace *trace, struct error *error)
@@ -96,7 +82,7 @@ static int load_schema(struct trace *trace, struct error *error)
 	CLEANUP(free) char *json = NULL;
 	char cause[SCHEMA_ERROR_SIZE];
 	size_t size;
-	int ret = get_blob(trace, RUBATO_BLOB_SCHEMA, &json, &size, error);
+	int ret = recall(trace, RECORDER_SCHEMA, &json, &size, error);
 
 	if (ret)
 		return ret;
@@ -120,7 +106,7 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_t
 	CLEANUP(free) char *blob = NULL;
 	size_t head = offsetof(struct memo, removed);
 	struct memo memo = { 0 };
-	int ret = get_blob(trace, RUBATO_BLOB_OWNER, &blob, &size, error);
+	int ret = recall(trace, RECORDER_MEMO, &blob, &size, error);
 
 	if (ret)
 		return ret;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* What a named trace leaves with the module, so that another process can carry it on. */
+/* What a named trace leaves with its recorder, so that another process can carry it on. */
 #ifndef RUBATO_TRACE_MEMO_H
 #define RUBATO_TRACE_MEMO_H
 
 #include "daemon/trace/state.h"
 
-int memo_save_schema(const struct trace *trace, struct error *error);
+int memo_save_schema(struct trace *trace, struct error *error);
 int memo_save(const struct trace *trace, struct error *error);
 
 /* Fills in the trace's options, schema and the like. The caller frees the rings' memos. */

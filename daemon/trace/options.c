@@ -8,7 +8,6 @@
 #include "consumer/base/text/value.h"
 #include "consumer/store/sink/output.h"
 #include "daemon/events/selection.h"
-#include "daemon/trace/advice/advisor.h"
 
 #define KIB (1ULL << 10)
 #define MIB (1ULL << 20)
@@ -112,9 +111,9 @@ const struct option_spec trace_option_table[] = {
 	  "then ignore triggers this long (default: 10s)" },
 	{ "duration", 0, "TIME", &option_time, FIELD(duration_ns), "stop after this long" },
 	CHUNK_OPTIONS,
-	{ "allow", 0, "KIND[=RANGE][@TARGET]", &option_list, FIELD(allow),
+	{ "allow", 0, "KIND[=RANGE][@TARGET]", &option_list, FIELD(advice.allow),
 	  "apply such advice from the receiver's plug-ins", .needs_root = option_root_always },
-	{ "advice-rate", 0, "N", &option_number, FIELD(advice_rate),
+	{ "advice-rate", 0, "N", &option_number, FIELD(advice.rate),
 	  "at most so much of each kind a second (default: 20)" },
 	{ 0 },
 };
@@ -145,7 +144,7 @@ u64 trace_options_flush_ns(const struct trace_options *options)
 {
 	if (options->flush_ns || options->mode == RUBATO_MODE_OVERWRITE)
 		return options->flush_ns;
-	return options->allow.count ? ADVICE_FLUSH_NS : 0;
+	return options->advice.allow.count ? ADVICE_FLUSH_NS : 0;
 }
 
 static u64 round_up_to_power(u64 size)
@@ -277,11 +276,17 @@ static int check_rules(const struct trace_options *options, struct error *error)
 
 int trace_options_check(const struct trace_options *options, struct error *error)
 {
-	int ret = check_units(options, error) ?: check_sizes(options, error);
+	int ret = check_units(options, error);
 
-	ret = ret ?: check_rotation(options, error);
-	ret = ret ?: check_output(options, error);
-	ret = ret ?: advisor_check(options, error);
-	ret = ret ?: check_rules(options, error);
+	if (!ret)
+		ret = check_sizes(options, error);
+	if (!ret)
+		ret = check_rotation(options, error);
+	if (!ret)
+		ret = check_output(options, error);
+	if (!ret)
+		ret = advisor_check(&options->advice, options->output ?: "", error);
+	if (!ret)
+		ret = check_rules(options, error);
 	return ret || !options->hook ? ret : hook_check(options->hook, error);
 }

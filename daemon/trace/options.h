@@ -6,6 +6,7 @@
 #include "common/abi.h"
 #include "consumer/base/cpu_list.h"
 #include "consumer/store/sink/retention.h"
+#include "daemon/trace/advice/advisor.h"
 #include "daemon/trace/rules/rules.h"
 
 /* Zero is "not given". */
@@ -28,8 +29,7 @@ struct trace_options {
 	struct retention keep;
 	u64 reserve; /* or SPACE_NO_RESERVE */
 	char *hook;
-	struct option_strings allow;
-	u64 advice_rate;
+	struct advice_options advice;
 	struct rule_options rules;
 };
 
@@ -37,7 +37,7 @@ extern const struct option_spec trace_option_table[];
 /* Those of them that rotate, keep, leave a reserve and hook. */
 extern const struct option_spec chunk_option_table[];
 
-/* Finds options that cannot work, the events apart. It needs no module. */
+/* Finds options that cannot work, the events apart. It needs no recorder. */
 int trace_options_check(const struct trace_options *options, struct error *error);
 
 /* Whether they ask for a series of chunks. */
@@ -50,7 +50,7 @@ u64 trace_options_chunk_ns(const struct trace_options *options);
 /* How often to flush, or 0. Advice is of use only if the events that prompt it are fresh. */
 u64 trace_options_flush_ns(const struct trace_options *options);
 
-/* Rounds sizes up to what the module takes. `cpus` is rubato_module_info's. */
+/* Rounds sizes up to what rings can have. `cpus` is the recorder's. */
 int trace_options_geometry(const struct trace_options *options, u32 cpus, u32 page_size,
 			   struct rubato_geometry geometry[RUBATO_CHANNELS], struct error *error);
 

@@ -20,9 +20,7 @@ struct side_files {
 
 struct trace {
 	/* Fixed once the keeper runs. */
-	int module;
-	u32 cpus;
-	u64 features;
+	struct recorder *recorder;
 	struct rubato_trace_description description;
 	struct trace_options options;
 	char *path;

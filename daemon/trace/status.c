@@ -10,7 +10,7 @@
 #define ATTEMPTS 8
 
 /* The header of the oldest packet, which in a flight recorder writers may be replacing. */
-static bool read_oldest(const struct ring *ring, struct rubato_ring_status *status,
+static bool read_oldest(const struct ring *ring, struct ring_status *status,
 			struct rubato_packet_header *oldest)
 {
 	for (int attempt = 0; attempt < ATTEMPTS && status->oldest <= status->sealed; attempt++) {
@@ -28,7 +28,7 @@ static u64 count_ring(struct trace *trace, size_t index, struct trace_counts *co
 {
 	const struct ring *ring = &trace->rings.rings[index];
 	struct rubato_packet_header oldest;
-	struct rubato_ring_status status;
+	struct ring_status status;
 	u64 since = 0;
 
 	*counts = (struct trace_counts){ .buffer = ring_size(ring) };

@@ -3,8 +3,6 @@
 #include <bsd/string.h>
 #include <sys/resource.h>
 
-#include "daemon/recorder/module/module.h"
-#include "daemon/trace/advice/advisor.h"
 #include "daemon/trace/buffers.h"
 #include "daemon/trace/describe.h"
 #include "daemon/trace/events.h"
@@ -24,10 +22,10 @@ static void allow_descriptors(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static int new_trace(const struct trace_listener *listener, struct trace **out, struct error *error)
+static int new_trace(const char *name, const struct trace_listener *listener, struct trace **out,
+		     struct error *error)
 {
 	struct trace *trace = calloc(1, sizeof(*trace));
-	struct rubato_module_info info;
 
 	*out = trace;
 	if (!trace)
@@ -36,18 +34,17 @@ static int new_trace(const struct trace_listener *listener, struct trace **out, 
 	pthread_mutex_init(&trace->state_lock, NULL);
 	pthread_mutex_init(&trace->health_lock, NULL);
 	allow_descriptors();
-	trace->module = module_open(&info, error);
-	if (trace->module < 0)
-		return trace->module;
-	trace->cpus = info.cpus;
-	trace->features = info.features;
-	return 0;
+	if (strlcpy(trace->description.name, name, RUBATO_NAME_SIZE) >= RUBATO_NAME_SIZE)
+		return error_usage(error, "a trace's name has at most %d bytes",
+				   RUBATO_NAME_SIZE - 1);
+	return recorder_open(&trace->recorder, error);
 }
 
 static int take_setup(struct trace *trace, const struct trace_setup *setup, struct error *error)
 {
 	CLEANUP(free) char *packed = NULL;
 	size_t size;
+	int ret;
 
 	trace->path = strdup(setup->options->output ?: setup->output);
 	trace->note = strdup(setup->note ?: "");
@@ -57,13 +54,15 @@ static int take_setup(struct trace *trace, const struct trace_setup *setup, stru
 	trace->resumed = true;
 	if (!trace->path || !trace->note)
 		return error_no_memory(error);
-	return option_pack(trace_option_table, setup->options, &packed, &size, error) ?:
-		       option_unpack(trace_option_table, &trace->options, packed, size, error);
+	ret = option_pack(trace_option_table, setup->options, &packed, &size, error);
+	if (ret)
+		return ret;
+	return option_unpack(trace_option_table, &trace->options, packed, size, error);
 }
 
 static int parse_rules(struct trace *trace, struct error *error)
 {
-	trace->options.rules.keeps_marks = trace->options.allow.count;
+	trace->options.rules.keeps_marks = trace->options.advice.allow.count;
 	return rules_parse(&trace->options.rules, &trace->options.events, &trace->rules, error);
 }
 
@@ -88,11 +87,35 @@ static void set_room_aside(struct trace *trace)
 
 static int open_rings(struct trace *trace, struct error *error)
 {
-	return ring_set_open(&trace->rings, trace->module, &trace->description, trace->cpus, error);
+	return ring_set_open(&trace->rings, &trace->recorder->rings, &trace->description,
+			     trace->recorder->cpus, error);
 }
 
-/* Everything between the rings and the disk. No file is touched yet. */
-static int build_path(struct trace *trace, struct error *error)
+static int start_hook(struct trace *trace, struct error *error)
+{
+	if (!trace->options.hook)
+		return 0;
+	return hook_new(trace->options.hook, trace->description.name, trace->listener.notice,
+			&trace->hook, error);
+}
+
+static int start_advisor(struct trace *trace, struct error *error)
+{
+	const struct advisor_config config = {
+		.options = &trace->options.advice,
+		.description = &trace->description,
+		.marks = trace->recorder->marks,
+		.notice = trace->listener.notice,
+		.snapshot = trace->listener.snapshot,
+		.trace = trace,
+		.state = trace_state,
+		.set_state = trace_set_state,
+	};
+
+	return advisor_can_hear(trace->path) ? advisor_new(&config, &trace->advisor, error) : 0;
+}
+
+static int new_output(struct trace *trace, struct error *error)
 {
 	struct output_config output = {
 		.path = trace->path,
@@ -104,33 +127,57 @@ static int build_path(struct trace *trace, struct error *error)
 		.space = { trace->rings.flight_recorder ? SPACE_SNAPSHOT : SPACE_RECORDING,
 			   trace->options.reserve, trace->share },
 		.chunk_size = trace_options_chunk_size(&trace->options),
+		.hook = trace->hook,
 		.compress = trace->options.compress,
 		.prompt = trace_options_flush_ns(&trace->options),
 		.notice = trace->listener.notice,
 		.name = trace->description.name,
 	};
-	struct drain_config drain = { &trace->rings, output.chunk_size, keeper_alert };
-	int ret = describe_files(trace, error) ?: keeper_new(trace, &trace->keeper, error);
 
-	ret = ret ?: events_start_naming(trace, error);
-	if (!ret && trace->options.hook)
-		ret = hook_new(trace->options.hook, trace->description.name, trace->listener.notice,
-			       &trace->hook, error);
-	if (!ret && advisor_can_hear(trace->path))
-		ret = advisor_new(trace, &trace->description, trace->listener.notice,
-				  &trace->advisor, error);
 	if (trace->advisor)
 		output.listener = advisor_listener(trace->advisor);
-	output.hook = trace->hook;
-	if (!ret && output.chunk_size)
+	if (output.chunk_size)
 		output.chunk_size += trace_files(trace)[0].size + trace_files(trace)[1].size;
-	drain.context = trace->keeper;
-	if (!ret)
-		ret = output_new(&output, &trace->output, error);
-	if (!ret)
-		set_room_aside(trace);
-	return ret ?: drain_new(&drain, &trace->drain, error);
+	set_room_aside(trace);
+	return output_new(&output, &trace->output, error);
 }
+
+static int start_drain(struct trace *trace, struct error *error)
+{
+	struct drain_config drain = { &trace->rings, trace_options_chunk_size(&trace->options),
+				      keeper_alert, trace->keeper };
+
+	return drain_new(&drain, &trace->drain, error);
+}
+
+typedef int step_fn(struct trace *trace, struct error *error);
+
+/* Up to the first that fails. The list ends with NULL. */
+static int take_steps(step_fn *const *steps, struct trace *trace, struct error *error)
+{
+	int ret = 0;
+
+	for (; !ret && *steps; steps++)
+		ret = (*steps)(trace, error);
+	return ret;
+}
+
+/* Everything between the rings and the disk. No file is touched yet. */
+static int build_path(struct trace *trace, struct error *error)
+{
+	static step_fn *const steps[] = {
+		describe_files, keeper_new, events_start_naming, start_hook,
+		start_advisor,	new_output, start_drain,	 NULL,
+	};
+
+	return take_steps(steps, trace, error);
+}
+
+static step_fn *const starting_steps[] = {
+	parse_rules,   events_resolve, admit,	   buffers_create,   open_rings,
+	events_enable, describe_trace, build_path, memo_save_schema, NULL,
+};
+static step_fn *const resuming_steps[] = { parse_rules, events_resume, build_path, NULL };
 
 /* The streams are opened before anything is recorded, so that they open with counts of zero. */
 static int open_output(struct trace *trace, struct error *error)
@@ -142,9 +189,15 @@ static int open_output(struct trace *trace, struct error *error)
 	/* Retention may have to make the room for this chunk. */
 	output_tidy(trace->output, &(u64){ 0 }, NULL);
 	ret = output_begin(trace->output, SERIES_CHUNK, trace_files(trace), &trace->current, error);
-	ret = ret ?: namer_attach(trace->namer, trace->current, false, error);
-	ret = ret ?: drain_move(trace->drain, trace->current, error);
-	return ret ?: drain_flush(trace->drain, error);
+	if (ret)
+		return ret;
+	ret = namer_attach(trace->namer, trace->current, false, error);
+	if (ret)
+		return ret;
+	ret = drain_move(trace->drain, trace->current, error);
+	if (ret)
+		return ret;
+	return drain_flush(trace->drain, error);
 }
 
 /* The keeper can open it later, as it does for a trace that was started early. */
@@ -168,24 +221,26 @@ static int run(struct trace *trace, bool early, struct error *error)
 	int ret = trace_set_state(trace, RUBATO_STATE_RUNNING, error);
 
 	trace->started_ns = clock_ns(CLOCK_BOOTTIME);
-	ret = ret ?: memo_save(trace, error);
+	if (ret)
+		return ret;
+	ret = memo_save(trace, error);
 	if (ret)
 		return ret;
 	if (trace_is_named(trace))
-		module_call_bare(trace->module, RUBATO_IOC_PERSIST, RUBATO_PERSIST_ON);
+		trace->recorder->ops->persist(trace->recorder, true);
 	/* Only now, so that the events tell of any descriptor that changes meanwhile. */
 	if (trace->current)
 		system_store(trace, trace->current, SYSTEM_START_PATH);
 	ret = early ? 0 : keeper_start(trace->keeper, error);
 	if (ret)
-		module_call_bare(trace->module, RUBATO_IOC_PERSIST, 0);
+		trace->recorder->ops->persist(trace->recorder, false);
 	return ret;
 }
 
 static int conclude(struct trace *trace, int ret, struct trace **out, struct error *error)
 {
-	if (ret && trace)
-		module_explain_refusal(trace->module, error);
+	if (ret && trace && trace->recorder)
+		trace->recorder->ops->explain(trace->recorder, error);
 	if (ret)
 		trace_free(trace, false);
 	else
@@ -207,37 +262,29 @@ int trace_start(const struct trace_setup *setup, struct trace **out, struct erro
 	int ret = trace_options_check(setup->options, error);
 
 	host_narrow_cpus(&setup->options->cpus, &before);
-	ret = ret ?: new_trace(&setup->listener, &trace, error);
-	ret = ret ?: take_setup(trace, setup, error);
-	ret = ret ?: parse_rules(trace, error);
-	ret = ret ?: events_resolve(trace, error);
-	ret = ret ?: admit(trace, error);
-	ret = ret ?: buffers_create(trace, setup->name ?: "", error);
-	ret = ret ?: open_rings(trace, error);
-	ret = ret ?: events_enable(trace, error);
-	ret = ret ?: describe_trace(trace, error);
-	ret = ret ?: build_path(trace, error);
-	ret = ret ?: memo_save_schema(trace, error);
+	if (!ret)
+		ret = new_trace(setup->name ?: "", &setup->listener, &trace, error);
+	if (!ret)
+		ret = take_setup(trace, setup, error);
+	if (!ret)
+		ret = take_steps(starting_steps, trace, error);
 	if (!ret && !setup->early)
 		ret = (setup->patient ? open_output_if_room : open_output)(trace, error);
-	ret = ret ?: run(trace, setup->early, error);
+	if (!ret)
+		ret = run(trace, setup->early, error);
 	return conclude(trace, ret, out, error);
 }
 
-static int attach(struct trace *trace, const char *name, struct error *error)
+static int attach(struct trace *trace, struct error *error)
 {
-	struct rubato_attach request = { 0 };
-	int ret;
+	int ret = trace->recorder->ops->attach(trace->recorder, &trace->description);
 
-	strlcpy(request.trace.name, name, sizeof(request.trace.name));
-	ret = module_call(trace->module, RUBATO_IOC_ATTACH, &request);
 	if (ret == -EBUSY)
 		return error_set(error, ret, "another process still has it");
-	if (ret < 0)
+	if (ret)
 		return error_set(error, ret, "%s", strerror(-ret));
-	trace->description = request.trace;
-	trace->state = request.trace.state;
-	return 0;
+	trace->state = trace->description.state;
+	return open_rings(trace, error);
 }
 
 int trace_attach(const char *name, const struct trace_listener *listener, struct trace **out,
@@ -247,17 +294,18 @@ int trace_attach(const char *name, const struct trace_listener *listener, struct
 	CLEANUP(cpus) struct cpu_list before = { 0 };
 	struct retention_toll removed;
 	struct trace *trace = NULL;
-	int ret = new_trace(listener, &trace, error);
+	int ret = new_trace(name, listener, &trace, error);
 
-	ret = ret ?: attach(trace, name, error);
-	ret = ret ?: open_rings(trace, error);
-	ret = ret ?: memo_load(trace, &memos, &removed, error);
-	ret = ret ?: admit(trace, error);
+	if (!ret)
+		ret = attach(trace, error);
+	if (!ret)
+		ret = memo_load(trace, &memos, &removed, error);
+	if (!ret)
+		ret = admit(trace, error);
 	if (!ret)
 		host_narrow_cpus(&trace->options.cpus, &before);
-	ret = ret ?: parse_rules(trace, error);
-	ret = ret ?: events_resume(trace, error);
-	ret = ret ?: build_path(trace, error);
+	if (!ret)
+		ret = take_steps(resuming_steps, trace, error);
 	if (!ret) {
 		output_add_toll(trace->output, &removed);
 		drain_restore(trace->drain, memos);
@@ -281,7 +329,7 @@ void trace_free(struct trace *trace, bool wait_for_hooks)
 	namer_free(trace->namer);
 	advisor_free(trace->advisor);
 	ring_set_close(&trace->rings);
-	cleanup_close(&trace->module);
+	recorder_free(trace->recorder);
 	selection_free(trace->selection);
 	rules_free(trace->rules);
 	schema_free(trace->schema);
@@ -300,7 +348,6 @@ void trace_free(struct trace *trace, bool wait_for_hooks)
 
 int trace_set_state(struct trace *trace, enum rubato_state state, struct error *error)
 {
-	struct rubato_set_state request = { .state = state };
 	int ret = 0;
 
 	if (state == RUBATO_STATE_STOPPED && trace->advisor)
@@ -308,7 +355,7 @@ int trace_set_state(struct trace *trace, enum rubato_state state, struct error *
 	pthread_mutex_lock(&trace->state_lock);
 	if (trace->state != state) {
 		incomplete_count_kprobes(trace);
-		ret = module_call(trace->module, RUBATO_IOC_SET_STATE, &request);
+		ret = trace->recorder->ops->set_state(trace->recorder, state);
 	}
 	if (!ret && state == RUBATO_STATE_STOPPED && !trace->stopped_ns)
 		trace->stopped_ns = clock_ns(CLOCK_BOOTTIME);
@@ -362,32 +409,42 @@ int trace_snapshot(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], str
 	if (!trace_is_series(trace))
 		return error_set(error, -ENOTSUP,
 				 "the trace's output takes only its last snapshot");
-	return trace_check_snapshot(trace, error) ?:
-		       keeper_call(trace->keeper, KEEPER_SNAPSHOT, timeout_ns, path, error);
+	if (trace_check_snapshot(trace, error))
+		return -ENOTSUP;
+	return keeper_call(trace->keeper, KEEPER_SNAPSHOT, timeout_ns, path, error);
 }
 
 int trace_snapshot_to(struct trace *trace, enum snapshot_copy copy, struct sink *sink,
 		      struct snapshot_counts *counts, struct error *error)
 {
 	const struct sink_file *files = trace_files(trace);
-	int ret = trace_check_snapshot(trace, error) ?: sink_put_all(sink, files, error), named;
+	int ret = trace_check_snapshot(trace, error), named;
 
+	if (!ret)
+		ret = sink_put_all(sink, files, error);
 	incomplete_count_kprobes(trace);
-	ret = ret ?: namer_attach(trace->namer, sink, false, error);
-	ret = ret ?: snapshot_store(&trace->rings, copy, sink, counts, error);
+	if (!ret)
+		ret = namer_attach(trace->namer, sink, false, error);
+	if (!ret)
+		ret = snapshot_store(&trace->rings, copy, sink, counts, error);
 	/* A module may have brought events meanwhile. */
 	if (!ret && files != trace_files(trace))
 		ret = sink_put_all(sink, trace_files(trace), error);
 	if (!ret)
 		system_store(trace, sink, SYSTEM_END_PATH);
 	named = namer_finish(trace->namer, sink, ret ? NULL : error);
-	return ret ?: named;
+	if (ret)
+		return ret;
+	return named;
 }
 
 int trace_stop(struct trace *trace, u64 timeout_ns, struct error *error)
 {
-	return trace_set_state(trace, RUBATO_STATE_STOPPED, error) ?:
-		       keeper_call(trace->keeper, KEEPER_END, timeout_ns, NULL, error);
+	int ret = trace_set_state(trace, RUBATO_STATE_STOPPED, error);
+
+	if (ret)
+		return ret;
+	return keeper_call(trace->keeper, KEEPER_END, timeout_ns, NULL, error);
 }
 
 const struct trace_options *trace_options(const struct trace *trace)

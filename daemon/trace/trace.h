@@ -33,6 +33,8 @@ struct trace_listener {
 	 */
 	int (*admit)(void *context, const struct trace *trace, struct space_share **share,
 		     struct error *error);
+	/* For advice: has rubatod take a snapshot of the named trace. */
+	int (*snapshot)(const char *name, struct error *error);
 };
 
 struct trace_setup {
@@ -64,7 +66,7 @@ int trace_attach(const char *name, const struct trace_listener *listener, struct
 
 /*
  * Waits for the trace's threads, which is prompt once it has ended. A named trace that has not
- * stays in the module; so it does if the process simply exits, which is safe at any moment.
+ * stays in its recorder; so it does if the process simply exits, which is safe at any moment.
  */
 void trace_free(struct trace *trace, bool wait_for_hooks);
 

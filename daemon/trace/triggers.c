@@ -3,7 +3,6 @@
 
 #include <sys/param.h>
 
-#include "consumer/base/request.h"
 #include "consumer/base/text/value.h"
 #include "daemon/trace/chunks.h"
 
@@ -14,12 +13,8 @@ static int arm(struct trace *trace, u64 not_before, struct error *error)
 	u32 count = trace->description.geometry[RUBATO_CHANNEL_EVENTS].subbuf_count;
 	/* The room for what comes after: the post-trigger time, or just our own delay. */
 	u32 after = MAX(count / (trace->options.rules.post_trigger_ns ? 2 : 4), 2);
-	struct rubato_arm request = {
-		.request.flags = rules_fire_on_oops(trace->rules) ? RUBATO_ARM_OOPS : 0,
-		.not_before = not_before,
-		.keep = count - after,
-	};
-	int ret = module_call(trace->module, RUBATO_IOC_ARM, &request);
+	int ret = trace->recorder->ops->arm(trace->recorder, not_before, count - after,
+					    rules_fire_on_oops(trace->rules));
 
 	if (ret == -EBUSY) /* It is stopping. */
 		return 0;
@@ -35,7 +30,7 @@ void triggers_status(const struct trace *trace, struct rubato_trigger_status *st
 {
 	*status = (struct rubato_trigger_status){ 0 };
 	if (trace->options.rules.triggers.count)
-		(void)module_call(trace->module, RUBATO_IOC_TRIGGER_STATUS, status);
+		trace->recorder->ops->triggers(trace->recorder, status);
 }
 
 static void announce(struct trace *trace, const struct rubato_trigger_status *fired,

@@ -54,7 +54,7 @@ static bool selects(const char *list, const char *event)
 {
 	CLEANUP(selection_free) struct selection *selection = NULL;
 
-	assert_int_equal(selection_resolve(-1, &list, list != NULL, &selection, NULL), 0);
+	assert_int_equal(selection_resolve(NULL, &list, list != NULL, &selection, NULL), 0);
 	return selection_kind(selection, event);
 }
 
@@ -96,7 +96,7 @@ static void refused(const char *list, const char *cause, const char *remedy)
 	struct selection *selection = NULL;
 	struct error error = { 0 };
 
-	assert_int_equal(selection_resolve(-1, &list, 1, &selection, &error), -EINVAL);
+	assert_int_equal(selection_resolve(NULL, &list, 1, &selection, &error), -EINVAL);
 	assert_null(selection);
 	if (!error.usage || !strstr(error.cause, cause) || !strstr(error.remedy, remedy))
 		fail_msg("%s: %s; %s", list, error.cause, error.remedy);
@@ -122,7 +122,7 @@ static void all_events_have_short_ids(void **state)
 	CLEANUP(selection_free) struct selection *selection = NULL;
 	CLEANUP(schema_free) struct schema *schema = schema_new();
 
-	assert_int_equal(selection_resolve(-1, (const char *[]){ "*" }, 1, &selection, NULL), 0);
+	assert_int_equal(selection_resolve(NULL, (const char *[]){ "*" }, 1, &selection, NULL), 0);
 	assert_int_equal(selection_add_to_schema(selection, schema, NULL), 0);
 	assert_in_range(schema_next_id(schema), 600, RUBATO_ID_WIDE - 1);
 }

@@ -23,7 +23,7 @@ struct drain {
 static int make_room(const struct ring *ring)
 {
 	u32 count = ring->geometry.subbuf_count, kept = count - MAX(2, count / 4);
-	struct rubato_ring_status status;
+	struct ring_status status;
 	u64 last;
 	int ret = ring_status(ring, &status, NULL);
 
@@ -119,13 +119,14 @@ static int turn_channel(struct drain *drain, enum rubato_channel channel, struct
 /* Every ring is cut before any is written, so that a chunk ends at one moment on all CPUs. */
 static int redirect(struct drain *drain, struct sink *sink, turn_fn *turn, struct error *error)
 {
+	struct ring_provider *provider = drain->config.rings->provider;
 	int ret;
 
 	drain->newest = sink;
 	ret = turn_channel(drain, RUBATO_CHANNEL_FREQUENCY, sink, turn, error);
 	if (!ret) {
 		/* Between the channels' cuts, it is in the new chunk and before all its events. */
-		module_call_bare(drain->config.rings->module, RUBATO_IOC_RESTATE, 0);
+		provider->restate(provider);
 		ret = turn_channel(drain, RUBATO_CHANNEL_EVENTS, sink, turn, error);
 	}
 	drain->bytes = sink_size(sink);
@@ -185,8 +186,8 @@ int drain_seal(struct drain *drain, struct error *error)
 
 	for (size_t i = 0; !ret && i < drain->count; i++) {
 		const struct ring *ring = drain->streams[i].ring;
-		struct rubato_ring_status status;
-		struct rubato_ring_cut cut;
+		struct ring_status status;
+		struct ring_cut cut;
 
 		ret = ring_status(ring, &status, error);
 		if (!ret && status.open_size)
@@ -203,7 +204,8 @@ int drain_end(struct drain *drain, struct error *error)
 	for (size_t i = 0; !drain->config.rings->flight_recorder && i < drain->count; i++) {
 		int ret = stream_end(&drain->streams[i], first ? NULL : error);
 
-		first = first ?: ret;
+		if (!first)
+			first = ret;
 	}
 	drain->bytes = 0;
 	return first;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Moves a trace's packets from its rings to a sink, without copying them. Where a sink fails, the
- * packets stay in the ring, and the module counts what it then has to drop.
+ * packets stay in the ring, and the recorder counts what it then has to drop.
  *
  * For a flight recorder it only keeps room in the frequency rings, and takes no sink.
  *

@@ -2,7 +2,6 @@
 #include "consumer/store/drain/ring.h"
 
 #include <stdatomic.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
@@ -19,22 +18,17 @@ static int ring_error(const struct ring *ring, int code, const char *action, str
 static int add_ring(struct ring_set *set, const struct rubato_trace_description *trace,
 		    enum rubato_channel channel, u32 cpu, struct error *error)
 {
-	struct rubato_open_ring request = { .channel = channel, .cpu = cpu };
-	CLEANUP(close) int fd = module_call(set->module, RUBATO_IOC_OPEN_RING, &request);
 	struct ring ring = {
+		.provider = set->provider,
 		.channel = channel,
 		.cpu = cpu,
-		.node = request.node,
 		.geometry = trace->geometry[channel],
 		.overwrites = set->flight_recorder && channel == RUBATO_CHANNEL_EVENTS,
 	};
+	int ret = set->provider->open(&ring);
 
-	if (fd < 0)
-		return fd == -ENOENT ? 0 : ring_error(&ring, fd, "open", error);
-	ring.data = mmap(NULL, ring_size(&ring), PROT_READ, MAP_SHARED, fd, 0);
-	if (ring.data == MAP_FAILED)
-		return ring_error(&ring, -errno, "map", error);
-	ring.fd = TAKE_FD(fd);
+	if (ret)
+		return ret == -ENOENT ? 0 : ring_error(&ring, ret, "open", error);
 	set->rings[set->count] = ring;
 	set->count++;
 	return 0;
@@ -78,11 +72,11 @@ int ring_set_extend(struct ring_set *set, const struct rubato_trace_description 
 	return add_channel(set, trace, RUBATO_CHANNEL_EVENTS, error);
 }
 
-int ring_set_open(struct ring_set *set, int module, const struct rubato_trace_description *trace,
-		  u32 cpus, struct error *error)
+int ring_set_open(struct ring_set *set, struct ring_provider *provider,
+		  const struct rubato_trace_description *trace, u32 cpus, struct error *error)
 {
 	*set = (struct ring_set){
-		.module = module,
+		.provider = provider,
 		.flight_recorder = trace->mode == RUBATO_MODE_OVERWRITE,
 		.capacity = (size_t)cpus * RUBATO_CHANNELS,
 	};
@@ -92,42 +86,29 @@ int ring_set_open(struct ring_set *set, int module, const struct rubato_trace_de
 
 void ring_set_close(struct ring_set *set)
 {
-	while (set->count) {
-		struct ring *ring = &set->rings[--set->count];
-
-		munmap((void *)ring->data, ring_size(ring));
-		close(ring->fd);
-	}
+	while (set->count)
+		set->provider->close(&set->rings[--set->count]);
 	free(TAKE(set->rings));
 }
 
-int ring_status(const struct ring *ring, struct rubato_ring_status *status, struct error *error)
+int ring_status(const struct ring *ring, struct ring_status *status, struct error *error)
 {
-	int ret;
+	int ret = ring->provider->status(ring, status);
 
-	*status = (struct rubato_ring_status){ 0 };
-	ret = module_call(ring->fd, RUBATO_IOC_RING_STATUS, status);
 	return ret < 0 ? ring_error(ring, ret, "look at", error) : 0;
 }
 
-int ring_cut(const struct ring *ring, bool close, struct rubato_ring_cut *cut, struct error *error)
+int ring_cut(const struct ring *ring, bool close, struct ring_cut *cut, struct error *error)
 {
-	int ret;
+	int ret = ring->provider->cut(ring, close, cut);
 
-	*cut = (struct rubato_ring_cut){ .request.flags = close ? RUBATO_CUT_CLOSE : 0 };
-	ret = module_call(ring->fd, RUBATO_IOC_RING_CUT, cut);
 	return ret < 0 ? ring_error(ring, ret, "cut", error) : 0;
 }
 
 int ring_release(const struct ring *ring, u64 sequence, u64 wake_at, struct rubato_cursor cursor,
 		 struct error *error)
 {
-	struct rubato_ring_release release = {
-		.sequence = sequence,
-		.wake_at = wake_at,
-		.cursor = cursor,
-	};
-	int ret = module_call(ring->fd, RUBATO_IOC_RING_RELEASE, &release);
+	int ret = ring->provider->release(ring, sequence, wake_at, cursor);
 
 	return ret < 0 ? ring_error(ring, ret, "release", error) : 0;
 }
@@ -137,7 +118,7 @@ int ring_copy(const struct ring *ring, u64 sequence, const struct rubato_packet_
 {
 	const struct rubato_packet_header *packet = ring_packet(ring, sequence);
 	struct rubato_packet_header *header = copy;
-	struct rubato_ring_status status;
+	struct ring_status status;
 	u32 size;
 	int ret;
 

@@ -19,7 +19,7 @@ struct capture {
 };
 
 /* Newest first: writers eat from the other end, and what is kept has no hole. */
-static int copy_packets(struct capture *capture, const struct rubato_ring_cut *cut, u64 oldest)
+static int copy_packets(struct capture *capture, const struct ring_cut *cut, u64 oldest)
 {
 	u64 last = cut->edge.sequence;
 
@@ -38,8 +38,8 @@ static int copy_packets(struct capture *capture, const struct rubato_ring_cut *c
 /* Ends with the newest sealed packet instead of a cut, and so waits for no other CPU. */
 static int copy_sealed(struct capture *capture)
 {
-	struct rubato_ring_status status;
-	struct rubato_ring_cut cut = { 0 };
+	struct ring_status status;
+	struct ring_cut cut = { 0 };
 	int ret = ring_status(capture->ring, &status, NULL);
 
 	cut.edge.sequence = status.sealed;
@@ -55,8 +55,8 @@ static int copy_sealed(struct capture *capture)
 static int take(struct capture *capture, bool stopped, struct error *error)
 {
 	const struct ring *ring = capture->ring;
-	struct rubato_ring_status status;
-	struct rubato_ring_cut cut;
+	struct ring_status status;
+	struct ring_cut cut;
 	int ret;
 
 	if (!stopped) {
@@ -150,7 +150,7 @@ int snapshot_store(const struct ring_set *set, enum snapshot_copy copy, struct s
 	if (!captures)
 		return error_no_memory(error);
 	if (!stopped)
-		module_call_bare(set->module, RUBATO_IOC_RESTATE, 0);
+		set->provider->restate(set->provider);
 
 	/* As many rings as memory allows are copied before the sink can delay anything. */
 	for (size_t first = 0, end = 0; first < count; first = end) {

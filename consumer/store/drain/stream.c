@@ -73,7 +73,7 @@ static int cross(struct stream *stream, u64 *next, struct error *error)
 
 int stream_flush(struct stream *stream, struct error *error)
 {
-	struct rubato_ring_status status;
+	struct ring_status status;
 	int ret = ring_status(stream->ring, &status, error);
 	u64 next = status.oldest;
 
@@ -94,7 +94,7 @@ int stream_flush(struct stream *stream, struct error *error)
 
 int stream_move(struct stream *stream, struct sink *sink, struct error *error)
 {
-	struct rubato_ring_cut cut;
+	struct ring_cut cut;
 	int ret;
 
 	if (!stream->writer.sink && !stream->opening.magic)
@@ -111,8 +111,8 @@ int stream_move(struct stream *stream, struct sink *sink, struct error *error)
 static int find_position(const struct stream *stream, struct rubato_packet_header *edge,
 			 struct error *error)
 {
-	struct rubato_ring_status status;
-	struct rubato_ring_cut cut;
+	struct ring_status status;
+	struct ring_cut cut;
 	int ret = ring_cut(stream->ring, false, &cut, error);
 
 	if (!ret)
@@ -189,7 +189,7 @@ static void cross_without_packets(struct stream *stream, struct error *error)
 int stream_end(struct stream *stream, struct error *error)
 {
 	struct error closing = { 0 };
-	struct rubato_ring_cut cut;
+	struct ring_cut cut;
 	int ret = ring_cut(stream->ring, true, &cut, error);
 
 	if (ret)

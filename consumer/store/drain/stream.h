@@ -2,7 +2,7 @@
 /*
  * Takes one discarding ring through a succession of sinks. The caller holds the lock.
  *
- * A packet is released only once it is stored, and the same call moves the module's cursor past
+ * A packet is released only once it is stored, and the same call moves the ring's cursor past
  * it. That cursor always lies after a chunk's opening packet and before its closing one. So
  * whenever the process dies, cutting that chunk back to the cursor loses and doubles nothing.
  */

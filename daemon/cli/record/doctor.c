@@ -38,17 +38,17 @@ static const struct {
 	{ RUBATO_COUNTER_UNTRUSTED, "untrusted", "not trusted" },
 };
 
-static int read_counters(int module, struct report *report, struct error *error)
+static int read_counters(struct recorder *recorder, struct report *report, struct error *error)
 {
 	while (report->counter_count < COUNTERS_MAX) {
-		struct rubato_counter_info info = { .index = report->counter_count };
-		int ret = module_call(module, RUBATO_IOC_COUNTER_INFO, &info);
+		int ret = recorder->ops->list_counter(recorder, report->counter_count,
+						      &report->counters[report->counter_count]);
 
 		if (ret == -ENOENT)
 			break;
 		if (ret < 0)
 			return error_errno(error, ret, "cannot list the module's counters");
-		report->counters[report->counter_count++] = info.counter;
+		report->counter_count++;
 	}
 	return 0;
 }
@@ -138,17 +138,19 @@ static int print_json(const struct report *report)
 static int run(void *data, int argc, char **argv, struct error *error)
 {
 	const struct settings *settings = data;
-	struct rubato_module_info info = { 0 };
 	struct error failure = { 0 };
-	CLEANUP(close) int module = module_try_open(&info, &failure);
-	struct report report = { .can_trace = module >= 0 };
+	CLEANUP(recorder_free) struct recorder *recorder = NULL;
+	struct report report = { .can_trace = !module_open(&recorder, &failure) };
 	struct system system;
-	int ret = report.can_trace ? read_counters(module, &report, error) : 0;
+	int ret = report.can_trace ? read_counters(recorder, &report, error) : 0;
 
 	if (ret)
 		return ret;
 	system_inspect(&system);
-	diagnosis_make(&report.diagnosis, &system, report.can_trace ? NULL : &failure, &info);
+	if (report.can_trace)
+		diagnosis_make(&report.diagnosis, &system, NULL, module_info(recorder));
+	else
+		diagnosis_make(&report.diagnosis, &system, &failure, NULL);
 	if (settings->json)
 		ret = print_json(&report);
 	else

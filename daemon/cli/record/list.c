@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Shows the schema that a trace of these events would have, so the two cannot disagree. */
-#include <fcntl.h>
-
 #include "consumer/base/text/json_write.h"
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"
 #include "daemon/events/selection.h"
+#include "daemon/recorder/recorder.h"
 
 struct settings {
 	int json;
@@ -132,9 +131,11 @@ static int run(void *data, int argc, char **argv, struct error *error)
 {
 	static const char *const everything[] = { "*", SELECTION_SAMPLE };
 	const struct settings *settings = data;
+	CLEANUP(recorder_free) struct recorder *recorder = NULL;
 	/* Looking at a list is no reason to load the module. */
-	CLEANUP(close) int module = open(RUBATO_DEVICE, O_RDWR | O_CLOEXEC);
-	const char *unasked = errno == ENOENT ? "is not loaded" : "may not be opened by this user";
+	const char *unasked = recorder_find(&recorder) == -ENOENT ?
+				      "is not loaded" :
+				      "may not be opened by this user";
 	CLEANUP(selection_free) struct selection *selection = NULL;
 	CLEANUP(schema_free) struct schema *schema = schema_new();
 	CLEANUP(free) struct entry *entries = NULL;
@@ -144,7 +145,8 @@ static int run(void *data, int argc, char **argv, struct error *error)
 
 	if (!schema)
 		return error_no_memory(error);
-	ret = selection_resolve(module, argc ? (const char *const *)argv : everything,
+	ret = selection_resolve(recorder_events(recorder),
+				argc ? (const char *const *)argv : everything,
 				argc ?: ARRAY_SIZE(everything), &selection, error);
 	if (!ret)
 		ret = selection_add_to_schema(selection, schema, error);
@@ -162,7 +164,7 @@ static int run(void *data, int argc, char **argv, struct error *error)
 		return ret;
 
 	fflush(stdout);
-	if (module < 0)
+	if (!recorder)
 		message("the module %s, so this kernel may lack some of these events", unasked);
 	if (selection_check_bridge(selection, &why))
 		message("bridged events are not shown, as %s%s", why.cause,

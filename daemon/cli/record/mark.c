@@ -4,6 +4,7 @@
 #include "daemon/base/command.h"
 #include "daemon/control/client.h"
 #include "daemon/recorder/mark.h"
+#include "daemon/recorder/recorder.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
@@ -25,14 +26,13 @@ static const struct option_spec options[] = {
 /* Either way we do the writing, so the mark shows the caller's task and not the daemon's. */
 static int open_marks(struct error *error)
 {
-	int ret, fd = open(RUBATO_DEVICE, O_WRONLY | O_CLOEXEC);
-	bool loaded = fd >= 0 || errno != ENOENT;
+	int ret, fd = recorder_open_marks();
 	CLIENT_REPLY(reply);
 
 	if (fd >= 0)
 		return fd;
 	ret = client_call("OpenMarks", NULL, &reply, error);
-	if (ret == -ENOTCONN && !loaded) {
+	if (ret == -ENOTCONN && fd == -ENOENT) {
 		error_set(error, -ENODEV, "no trace is running: the rubato module is not loaded");
 		return error_remedy(error, "start one with 'rubato start' or 'rubato record'");
 	}
@@ -59,14 +59,18 @@ static int run_program(char **argv, struct error *error)
 										 EXIT_CANNOT_RUN;
 }
 
+static int kind_of(const struct settings *settings)
+{
+	if (settings->begin)
+		return RUBATO_MARK_BEGIN;
+	return settings->end ? RUBATO_MARK_END : RUBATO_MARK_POINT;
+}
+
 static int write_mark(const struct settings *settings, char **words, struct error *error)
 {
-	int kind = settings->begin ? RUBATO_MARK_BEGIN :
-		   settings->end   ? RUBATO_MARK_END :
-				     RUBATO_MARK_POINT;
 	CLEANUP(close) int fd = -1;
 	struct mark mark;
-	int ret = mark_compose(kind, (const char *const *)words, &mark, error);
+	int ret = mark_compose(kind_of(settings), (const char *const *)words, &mark, error);
 
 	if (ret)
 		return ret;

@@ -7,6 +7,7 @@
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"
 #include "daemon/cli/record/child.h"
+#include "daemon/control/client.h"
 #include "daemon/trace/trace.h"
 
 #define PATIENCE_SECONDS 3
@@ -66,7 +67,7 @@ static int start(struct recording *recording, const struct trace_options *option
 		.output = name,
 		.command = recording->child.pid,
 		.owner = folder_sudo_owner(),
-		.listener = { print_notice, wake_main_thread },
+		.listener = { print_notice, wake_main_thread, .snapshot = client_snapshot },
 	};
 
 	for (unsigned int attempt = 1;; attempt++) {
@@ -234,7 +235,8 @@ static int record(const struct trace_options *options, char **argv, struct error
 	ret = *argv ? child_fork(&recording.child, argv, &before,
 				 piped ? STDERR_FILENO : STDOUT_FILENO, error) :
 		      0;
-	ret = ret ?: start(&recording, options, error);
+	if (!ret)
+		ret = start(&recording, options, error);
 	if (ret) {
 		child_cancel(&recording.child);
 		return ret;
@@ -256,7 +258,9 @@ static int record(const struct trace_options *options, char **argv, struct error
 	trace_free(recording.trace, true);
 	if (recording.timed_out && recording.child.status == 128 + SIGTERM)
 		return ret;
-	return ret ?: recording.child.status;
+	if (ret)
+		return ret;
+	return recording.child.status;
 }
 
 static int run(void *settings, int argc, char **argv, struct error *error)
@@ -265,7 +269,8 @@ static int run(void *settings, int argc, char **argv, struct error *error)
 
 	if (!ret && argc && host_check_program(argv[0], error))
 		return error->code == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-	ret = ret ?: record(settings, argv, error);
+	if (!ret)
+		ret = record(settings, argv, error);
 	return ret < 0 && argc && !error->usage ? EXIT_OWN_FAILURE : ret;
 }
 

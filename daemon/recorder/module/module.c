@@ -8,6 +8,7 @@
 
 #include "consumer/base/cleanup.h"
 #include "daemon/recorder/module/diagnosis.h"
+#include "daemon/recorder/module/request.h"
 
 static bool is_loaded(void)
 {
@@ -74,6 +75,9 @@ static int load(struct error *error)
 
 static int explain_open(int code, struct error *error)
 {
+	if (code == -ENOTTY)
+		return error_errno(error, code,
+				   RUBATO_DEVICE " does not answer as the module would");
 	error_errno(error, code, "cannot open " RUBATO_DEVICE);
 	if (code == -ENOENT)
 		return error_remedy(error, "the module is loaded: mount devtmpfs on /dev, or pass "
@@ -102,57 +106,88 @@ int module_check_version(const struct rubato_module_info *info, struct error *er
 			    RUBATO_VERSION, info->version);
 }
 
-void module_explain_refusal(int module, struct error *error)
+void module_explain_refusal(struct recorder *recorder, struct error *error)
 {
-	struct rubato_module_info info = { 0 };
+	const char *version = module_info(recorder)->version;
 
 	/* What common/abi.h promises for a request, field or flag that the module does not know. */
 	if (!error || error->usage || *error->remedy ||
 	    (error->code != -ENOTTY && error->code != -E2BIG && error->code != -EINVAL))
 		return;
-	if (module_call(module, RUBATO_IOC_MODULE_INFO, &info) < 0)
-		return;
-	info.version[sizeof(info.version) - 1] = '\0';
-	if (strverscmp(info.version, RUBATO_VERSION) < 0)
+	if (strverscmp(version, RUBATO_VERSION) < 0)
 		error_describe_remedy(error,
 				      "the loaded module, version %s, is older than this program: "
 				      "install that of version %s, stop every trace, and " RELOAD,
-				      info.version, RUBATO_VERSION);
+				      version, RUBATO_VERSION);
 }
 
-int module_try_open(struct rubato_module_info *info, struct error *error)
+const struct rubato_module_info *module_info(const struct recorder *recorder)
+{
+	return &((const struct module *)recorder)->info;
+}
+
+int recorder_find(struct recorder **recorder)
 {
 	CLEANUP(close) int fd = open(RUBATO_DEVICE, O_RDWR | O_CLOEXEC);
-	struct rubato_module_info found = { 0 };
-	int ret = fd < 0 ? -errno : 0;
+	struct rubato_module_info info = { 0 };
+	struct module *module;
+	int ret;
+
+	if (fd < 0)
+		return error_negative(-errno);
+	ret = module_call(fd, RUBATO_IOC_MODULE_INFO, &info);
+	if (ret)
+		return ret;
+	info.version[sizeof(info.version) - 1] = '\0';
+	module = malloc(sizeof(*module));
+	if (!module)
+		return -ENOMEM;
+	module->recorder = (struct recorder){
+		.ops = &module_ops,
+		.events = module_events,
+		.rings = module_rings,
+		.cpus = info.cpus,
+		.marks = fd,
+	};
+	module->recorder.events.features = info.features;
+	module->fd = TAKE_FD(fd);
+	module->info = info;
+	*recorder = &module->recorder;
+	return 0;
+}
+
+int module_open(struct recorder **out, struct error *error)
+{
+	CLEANUP(recorder_free) struct recorder *recorder = NULL;
+	int ret = recorder_find(&recorder);
 
 	if (ret && !is_loaded()) {
 		ret = load(error);
 		if (ret)
 			return ret;
-		fd = open(RUBATO_DEVICE, O_RDWR | O_CLOEXEC);
-		ret = fd < 0 ? -errno : 0;
+		ret = recorder_find(&recorder);
 	}
 	if (ret)
 		return explain_open(ret, error);
-
-	ret = module_call(fd, RUBATO_IOC_MODULE_INFO, &found);
-	if (ret < 0)
-		return error_errno(error, ret,
-				   RUBATO_DEVICE " does not answer as the module would");
-	ret = module_check_version(&found, error);
+	ret = module_check_version(module_info(recorder), error);
 	if (ret)
 		return ret;
-	if (info)
-		*info = found;
-	return TAKE_FD(fd);
+	*out = TAKE(recorder);
+	return 0;
 }
 
-int module_open(struct rubato_module_info *info, struct error *error)
+int recorder_open(struct recorder **recorder, struct error *error)
 {
-	int fd = module_try_open(info, error);
+	int ret = module_open(recorder, error);
 
-	if (fd < 0 && error)
+	if (ret && error)
 		diagnosis_explain(error);
-	return fd;
+	return ret;
+}
+
+int recorder_open_marks(void)
+{
+	int fd = open(RUBATO_DEVICE, O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
 }

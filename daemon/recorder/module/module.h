@@ -1,20 +1,17 @@
 /* SPDX-License-Identifier: MIT */
+/* Opens rubato.ko as a recorder. Outside this folder, only `rubato doctor` asks about it by name. */
 #ifndef RUBATO_MODULE_MODULE_H
 #define RUBATO_MODULE_MODULE_H
 
-#include "consumer/base/request.h"
+#include "daemon/recorder/recorder.h"
 
-/*
- * Returns a new, unbound descriptor of the device. Loads the module if it is installed, and checks
- * that it speaks our ABI. `info` may be NULL.
- */
-int module_open(struct rubato_module_info *info, struct error *error);
-/* The same, but a failure says only what went wrong, without looking for the cause behind it. */
-int module_try_open(struct rubato_module_info *info, struct error *error);
+/* As recorder_open(), but a failure says only what went wrong, and not the cause behind it. */
+int module_open(struct recorder **recorder, struct error *error);
+const struct rubato_module_info *module_info(const struct recorder *recorder);
 
 /* Fails if these tools cannot work with that module at all. Other versions mix. */
 int module_check_version(const struct rubato_module_info *info, struct error *error);
 /* Adds the remedy to a failure that comes of asking an older module for something new. */
-void module_explain_refusal(int module, struct error *error);
+void module_explain_refusal(struct recorder *recorder, struct error *error);
 
 #endif

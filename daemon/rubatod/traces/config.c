@@ -16,7 +16,7 @@
 struct reading {
 	struct ini_file file;
 	const char *path;
-	int module;
+	struct recorder *recorder;
 	json_object *places; /* "FILE:LINE" by name, across all files */
 	json_object *traces;
 	char name[RUBATO_NAME_SIZE]; /* of the open section, or empty */
@@ -38,8 +38,9 @@ static int resolve(const struct reading *reading, const struct rules *rules,
 {
 	const struct option_strings *events = rules_events(rules);
 
-	return selection_resolve(reading->module, (const char *const *)events->items, events->count,
-				 selection, error);
+	return selection_resolve(recorder_events(reading->recorder),
+				 (const char *const *)events->items, events->count, selection,
+				 error);
 }
 
 /* Or a reload would stop a trace, and only then find that its successor cannot start. */
@@ -51,21 +52,26 @@ static int check_fields(const struct reading *reading, struct error *error)
 	CLEANUP(rules_free) struct rules *rules = NULL;
 	int ret;
 
-	/* Only the module and tracefs know every field. */
-	if (reading->module < 0 ||
+	/* Only a recorder and tracefs know every field. */
+	if (!reading->recorder ||
 	    (!wanted->where && !wanted->triggers.count && !wanted->stacks.count))
 		return 0;
 	schema = schema_new();
 	if (!schema)
 		return error_no_memory(error);
 	ret = rules_parse(wanted, &reading->options.events, &rules, error);
-	ret = ret ?: resolve(reading, rules, &selection, error);
+	if (!ret)
+		ret = resolve(reading, rules, &selection, error);
 	if (ret || selection_awaits_module(selection))
 		return ret;
 	ret = selection_configure(selection, (u8[RUBATO_UUID_SIZE]){ 0 },
 				  reading->options.profile_hz, error);
-	ret = ret ?: selection_add_to_schema(selection, schema, error);
-	return ret ?: rules_check(rules, schema, error);
+	if (ret)
+		return ret;
+	ret = selection_add_to_schema(selection, schema, error);
+	if (ret)
+		return ret;
+	return rules_check(rules, schema, error);
 }
 
 /* What only the options together show is laid at the section's first line. */
@@ -90,9 +96,12 @@ static int close_section(struct reading *reading, struct error *error)
 static int open_section(struct ini_file *file, const char *name, struct error *error)
 {
 	struct reading *reading = (struct reading *)file;
-	int ret = close_section(reading, error) ?: spec_check_name(name, error);
+	int ret = close_section(reading, error);
 	char place[PATH_MAX + 16];
 
+	if (ret)
+		return ret;
+	ret = spec_check_name(name, error);
 	if (ret)
 		return ret;
 	for (size_t i = 0; i <= strlen(name); i++)
@@ -186,8 +195,13 @@ static int take_key(struct ini_file *file, const char *key, const char *value, s
 	}
 	if (!option)
 		return refuse_key(key, error);
-	ret = note_key(reading, option, error) ?: check_value(reading, option, value, error);
-	return ret ?: option_set(option, &reading->options, value, error);
+	ret = note_key(reading, option, error);
+	if (ret)
+		return ret;
+	ret = check_value(reading, option, value, error);
+	if (ret)
+		return ret;
+	return option_set(option, &reading->options, value, error);
 }
 
 static void add_fault(struct config *config, const char *path, int line, struct error *error)
@@ -202,15 +216,19 @@ static void add_fault(struct config *config, const char *path, int line, struct 
 		config->first_fault = *error;
 }
 
-static void load_file(const char *path, int module, json_object *places, struct config *config)
+static void load_file(const char *path, struct recorder *recorder, json_object *places,
+		      struct config *config)
 {
 	CLEANUP(json_object_put) json_object *traces = json_object_new_object();
-	struct reading reading = { { open_section, take_key }, path, module, places, traces };
+	struct reading reading = { { open_section, take_key }, path, recorder, places, traces };
 	struct json_object_iter trace;
 	struct error error;
 	int ret = traces && places && config->traces ? 0 : error_no_memory(&error);
 
-	ret = ret ?: ini_file_read(path, &reading.file, &error) ?: close_section(&reading, &error);
+	if (!ret)
+		ret = ini_file_read(path, &reading.file, &error);
+	if (!ret)
+		ret = close_section(&reading, &error);
 	forget_section(&reading);
 	if (ret) {
 		add_fault(config, path, reading.file.line, &error);
@@ -230,7 +248,7 @@ static int is_config_file(const struct dirent *entry)
 	       !fnmatch("*.ini", entry->d_name, FNM_PERIOD | FNM_CASEFOLD);
 }
 
-void config_load(const char *path, int module, struct config *config)
+void config_load(const char *path, struct recorder *recorder, struct config *config)
 {
 	CLEANUP(json_object_put) json_object *places = json_object_new_object();
 	CLEANUP(free) struct dirent **entries = NULL;
@@ -240,7 +258,7 @@ void config_load(const char *path, int module, struct config *config)
 	*config = (struct config){ json_object_new_object() };
 	count = scandir(path, &entries, is_config_file, alphasort);
 	if (count < 0 && errno == ENOTDIR) {
-		load_file(path, module, places, config);
+		load_file(path, recorder, places, config);
 	} else if (count < 0 && errno != ENOENT) {
 		error_errno(&error, -errno, "cannot read it");
 		add_fault(config, path, 0, &error);
@@ -249,7 +267,7 @@ void config_load(const char *path, int module, struct config *config)
 		char file[PATH_MAX];
 
 		snprintf(file, sizeof(file), "%s/%s", path, entries[i]->d_name);
-		load_file(file, module, places, config);
+		load_file(file, recorder, places, config);
 		free(entries[i]);
 	}
 }

@@ -4,6 +4,7 @@
 #define RUBATO_TRACES_CONFIG_H
 
 #include "daemon/control/varlink.h"
+#include "daemon/recorder/recorder.h"
 
 #define CONFIG_FOLDER "/etc/rubato"
 
@@ -15,9 +16,9 @@ struct config {
 
 /*
  * Reads a file, or a folder's *.conf and *.ini. Logs the first fault of each file, with its line.
- * With `module` -1, the names of events are checked for their spelling only.
+ * With no recorder, the names of events are checked for their spelling only.
  */
-void config_load(const char *path, int module, struct config *config);
+void config_load(const char *path, struct recorder *recorder, struct config *config);
 
 static inline void cleanup_config(struct config *config)
 {

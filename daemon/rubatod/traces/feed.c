@@ -14,7 +14,7 @@
 struct place {
 	u64 next; /* the first packet that the follower lacks in whole; 0 at first */
 	u32 sent; /* how much of it they have */
-	struct rubato_ring_cut cut;
+	struct ring_cut cut;
 };
 
 struct feed {
@@ -54,7 +54,7 @@ static int send_all(struct feed *feed, const void *bytes, size_t size)
 /* Only the events channel has to say how far it reaches, so a quiet other ring costs no IPI. */
 static int cut(const struct ring *ring, struct place *place)
 {
-	struct rubato_ring_status status;
+	struct ring_status status;
 
 	if (place->next && ring->channel != RUBATO_CHANNEL_EVENTS &&
 	    !ring_status(ring, &status, NULL) && status.written == place->cut.edge.written)

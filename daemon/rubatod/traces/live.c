@@ -8,6 +8,7 @@
 #include <urcu/urcu-memb.h>
 
 #include "consumer/base/text/nearest.h"
+#include "daemon/control/client.h"
 #include "daemon/rubatod/process/access.h"
 #include "daemon/rubatod/process/log.h"
 #include "daemon/rubatod/process/state.h"
@@ -250,7 +251,9 @@ static int admit_new(void *context, const struct trace *trace, struct space_shar
 	struct live *live = context;
 	int ret = share_charge(&live->memory, live->uid, memory_of(trace), what, error);
 
-	return ret ?: share_of_disk(live->uid, share, error);
+	if (ret)
+		return ret;
+	return share_of_disk(live->uid, share, error);
 }
 
 static int admit_adopted(void *context, const struct trace *trace, struct space_share **share,
@@ -278,14 +281,15 @@ static int start_trace(const struct live_request *request, struct live *live, st
 		.continues = request->configured || !request->options->output,
 		.patient = request->configured,
 		.early = request->early,
-		.listener = { on_notice, on_end, live, admit_new },
+		.listener = { on_notice, on_end, live, admit_new, client_snapshot },
 	};
 	struct trace *trace;
 	int ret = request->options->output ? 0 :
 					     state_place(live->name, request->uid, place, error);
 
 	warnings = request->warnings;
-	ret = ret ?: trace_start(&setup, &trace, error);
+	if (!ret)
+		ret = trace_start(&setup, &trace, error);
 	warnings = NULL;
 	if (ret)
 		return ret;
@@ -310,10 +314,14 @@ static void keep_failure(struct live *live, const struct error *error)
 int live_start(const struct live_request *request, struct live **out, struct error *error)
 {
 	CLEANUP(live_put) struct live *live = NULL;
-	int ret = spec_check_name(request->name, error)			     ?:
-			  spec_check_output(request->options->output, error) ?:
-			  claim(request->name, request->uid, &live, error);
+	int ret = spec_check_name(request->name, error);
 
+	if (ret)
+		return ret;
+	ret = spec_check_output(request->options->output, error);
+	if (ret)
+		return ret;
+	ret = claim(request->name, request->uid, &live, error);
 	if (ret)
 		return ret;
 	live->configured = request->configured;
@@ -329,6 +337,8 @@ int live_start(const struct live_request *request, struct live **out, struct err
 
 int live_adopt(const char *name, struct error *error)
 {
+	struct trace_listener listener = { on_notice, on_end, NULL, admit_adopted,
+					   client_snapshot };
 	CLEANUP(json_object_put) json_object *note = NULL;
 	CLEANUP(live_put) struct live *live = NULL;
 	struct trace *trace;
@@ -336,8 +346,8 @@ int live_adopt(const char *name, struct error *error)
 
 	if (ret)
 		return ret;
-	ret = trace_attach(name, &(struct trace_listener){ on_notice, on_end, live, admit_adopted },
-			   &trace, error);
+	listener.context = live;
+	ret = trace_attach(name, &listener, &trace, error);
 	/* Unless another process has it, it runs with nobody to store it: status must say so. */
 	if (ret == -EBUSY)
 		retire(live);

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/rubatod/traces/roster.h"
 
-#include <fcntl.h>
-
-#include "daemon/recorder/module/module.h"
 #include "daemon/rubatod/process/log.h"
 #include "daemon/rubatod/process/worker.h"
 #include "daemon/rubatod/traces/config.h"
@@ -77,24 +74,23 @@ static void adopt(void *argument)
 	job->error.code = 0;
 }
 
-static void adopt_all(int module)
+static void adopt_all(struct recorder *recorder)
 {
 	CLEANUP(free) struct job *jobs = calloc(RUBATO_TRACES_MAX, sizeof(*jobs));
 	size_t count = 0;
 
 	for (u32 index = 0; jobs && index < RUBATO_TRACES_MAX; index++) {
-		struct rubato_trace_info info = { .index = index };
 		CLEANUP(live_put) struct live *live = NULL;
+		char *name = jobs[count].name;
 
-		if (module_call(module, RUBATO_IOC_TRACE_INFO, &info) < 0)
+		if (recorder->ops->list_trace(recorder, index, name))
 			break;
-		if (!info.persistent)
+		if (!*name)
 			continue;
 		/* An earlier load may have failed to take it over, or to start another so named. */
-		if (!live_get(info.trace.name, &live, NULL) &&
-		    (!live->failed || live_stop(live, 0, NULL)))
+		if (!live_get(name, &live, NULL) && (!live->failed || live_stop(live, 0, NULL)))
 			continue;
-		memcpy(jobs[count++].name, info.trace.name, sizeof(jobs->name));
+		count++;
 	}
 	run_jobs(adopt, jobs, count, NULL);
 }
@@ -159,14 +155,14 @@ static int start_wanted(struct error *error)
 
 static int load(struct error *error)
 {
-	CLEANUP(close) int module = open(RUBATO_DEVICE, O_RDWR | O_CLOEXEC);
+	CLEANUP(recorder_free) struct recorder *recorder = NULL;
 	bool first = !loaded_before;
 	int ret = 0;
 
 	loaded_before = true;
-	if (module >= 0 && !early)
-		adopt_all(module);
-	config_load(config_path, module, &wanted);
+	if (!recorder_find(&recorder) && !early)
+		adopt_all(recorder);
+	config_load(config_path, recorder, &wanted);
 	pthread_mutex_lock(&fault_lock);
 	last_fault = wanted.first_fault;
 	pthread_mutex_unlock(&fault_lock);

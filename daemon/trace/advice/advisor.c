@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/clock.h"
 #include "consumer/base/host.h"
 #include "consumer/store/sink/output.h"
 #include "daemon/recorder/mark.h"
@@ -26,9 +27,7 @@ struct message {
 };
 
 struct advisor {
-	struct trace *trace;
-	const char *name;
-	notice_fn *notice;
+	struct advisor_config config;
 	struct policy policy;
 	u64 rate;
 	char pause_note[PATH_MAX]; /* a file that tells the next daemon whose pause it is */
@@ -65,9 +64,9 @@ static PRINTF_LIKE(3) void record(struct advisor *advisor, bool log, const char 
 	va_start(arguments, format);
 	vsnprintf(mark.bytes, sizeof(mark.bytes), format, arguments);
 	va_end(arguments);
-	mark_write(trace_rings(advisor->trace)->module, &mark, NULL);
+	mark_write(advisor->config.marks, &mark, NULL);
 	if (log)
-		advisor->notice(advisor->name, mark.bytes);
+		advisor->config.notice(advisor->config.description->name, mark.bytes);
 }
 
 static void record_undoing(void *advisor, const char *text, bool failed)
@@ -99,7 +98,7 @@ static void end_pause(struct advisor *advisor, const char *plugin)
 	if (!*advisor->paused_by || (plugin && strcmp(plugin, advisor->paused_by)))
 		return;
 	*advisor->paused_by = '\0';
-	if (!trace_set_state(advisor->trace, RUBATO_STATE_RUNNING, NULL))
+	if (!advisor->config.set_state(advisor->config.trace, RUBATO_STATE_RUNNING, NULL))
 		record(advisor, false, "advice undone: the pause is over");
 	unlink(advisor->pause_note);
 }
@@ -116,7 +115,7 @@ static int begin_pause(struct advisor *advisor, const struct advice *advice, str
 		return error_errno(error, -errno, "cannot create %s", advisor->pause_note);
 	strlcpy(advisor->paused_by, advice->plugin, sizeof(advisor->paused_by));
 	record_applied(advisor, advice);
-	return trace_set_state(advisor->trace, RUBATO_STATE_PAUSED, error);
+	return advisor->config.set_state(advisor->config.trace, RUBATO_STATE_PAUSED, error);
 }
 
 void advisor_yield_pause(struct advisor *advisor)
@@ -174,17 +173,22 @@ static int apply(struct advisor *advisor, const struct advice *advice,
 		 const struct policy_rule *rule, struct error *error)
 {
 	char setting[PATH_MAX];
+	int ret;
 
 	switch (advice_kinds[advice->kind].subject) {
 	case ADVICE_OF_WORDS:
 		return 0;
 	case ADVICE_OF_TRACE:
-		return apply_snapshot(advice, rule, error);
+		if (strcmp(advice->text, rule->target))
+			return apply_outside(advice, error);
+		return advisor->config.snapshot(rule->target, error);
 	case ADVICE_OF_FILE:
 		return apply_to_cache(advice, rule, error);
 	case ADVICE_OF_DEVICE:
-		return apply_find_readahead(advice, rule, setting, error) ?:
-			       apply_lasting(advisor, advice, rule, setting, error);
+		ret = apply_find_readahead(advice, rule, setting, error);
+		if (ret)
+			return ret;
+		return apply_lasting(advisor, advice, rule, setting, error);
 	default:
 		return apply_lasting(advisor, advice, rule, NULL, error);
 	}
@@ -210,7 +214,7 @@ static int judge(struct advisor *advisor, const struct advice *advice, struct er
 		return error_code(error);
 	/* Nothing is done that the trace could not record, but an alert is still worth its line. */
 	if (!undoes && advice->kind != RUBATO_ADVICE_ALERT &&
-	    trace_state(advisor->trace) != RUBATO_STATE_RUNNING)
+	    advisor->config.state(advisor->config.trace) != RUBATO_STATE_RUNNING)
 		return error_set(error, -EBUSY, "the trace is not running");
 	/* Undoing has a bucket to itself, so that the limit does not leave a setting in place. */
 	if (!take_token(&advisor->full_at[undoes ? ADVICE_WITHDRAW : advice->kind],
@@ -332,7 +336,7 @@ void advisor_end(struct advisor *advisor)
 	undo(advisor, NULL);
 }
 
-static int parse_policy(const struct trace_options *options, struct policy *policy,
+static int parse_policy(const struct advice_options *options, struct policy *policy,
 			struct error *error)
 {
 	for (size_t i = 0; i < options->allow.count; i++)
@@ -341,17 +345,17 @@ static int parse_policy(const struct trace_options *options, struct policy *poli
 	return 0;
 }
 
-int advisor_check(const struct trace_options *options, struct error *error)
+int advisor_check(const struct advice_options *options, const char *output, struct error *error)
 {
 	CLEANUP(policy) struct policy policy = { 0 };
 
-	if (options->advice_rate > RATE_MAX)
+	if (options->rate > RATE_MAX)
 		return error_usage(error, "--advice-rate is at most %d", RATE_MAX);
-	if (options->advice_rate && !options->allow.count)
+	if (options->rate && !options->allow.count)
 		return error_usage(error, "--advice-rate needs --allow");
 	if (parse_policy(options, &policy, error))
 		return error_code(error);
-	if (!options->allow.count || advisor_can_hear(options->output ?: ""))
+	if (!options->allow.count || advisor_can_hear(output))
 		return 0;
 	error_usage(error, "--allow is for advice from a receiver, and this trace has none");
 	return error_remedy(error, "record with -o exec:COMMAND or -o pci:ADDRESS");
@@ -378,26 +382,23 @@ static void recover(struct advisor *advisor, const u8 *uuid)
 	settings_recover(&advisor->settings);
 }
 
-int advisor_new(struct trace *trace, const struct rubato_trace_description *description,
-		notice_fn *notice, struct advisor **out, struct error *error)
+int advisor_new(const struct advisor_config *config, struct advisor **out, struct error *error)
 {
-	const struct trace_options *options = trace_options(trace);
+	const struct advice_options *options = config->options;
 	struct advisor *advisor = calloc(1, sizeof(*advisor));
 	int ret;
 
 	if (!advisor)
 		return error_no_memory(error);
-	advisor->trace = trace;
-	advisor->name = description->name;
-	advisor->notice = notice;
-	advisor->rate = options->advice_rate ?: DEFAULT_RATE;
+	advisor->config = *config;
+	advisor->rate = options->rate ?: DEFAULT_RATE;
 	advisor->settings = (struct held_settings){ .report = record_undoing, .context = advisor };
 	advisor->limits = (struct held_limits){ .report = record_undoing, .context = advisor };
 	pthread_mutex_init(&advisor->queue_lock, NULL);
 	pthread_cond_init(&advisor->queue_changed, NULL);
 	pthread_mutex_init(&advisor->lock, NULL);
 	if (options->allow.count)
-		recover(advisor, description->uuid);
+		recover(advisor, config->description->uuid);
 	ret = parse_policy(options, &advisor->policy, error);
 	if (!ret && allows_readahead(&advisor->policy))
 		ret = settings_start_guardian(&advisor->settings, error);
@@ -425,7 +426,7 @@ void advisor_free(struct advisor *advisor)
 	snprintf(text, sizeof(text), "advice: %llu applied, %llu refused", advisor->applied,
 		 (u64)advisor->refused);
 	if (advisor->applied || advisor->refused)
-		advisor->notice(advisor->name, text);
+		advisor->config.notice(advisor->config.description->name, text);
 	cleanup_policy(&advisor->policy);
 	free(advisor);
 }

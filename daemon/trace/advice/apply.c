@@ -4,14 +4,12 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "daemon/control/varlink.h"
+#include "consumer/base/cleanup.h"
 
 #define USUAL_READAHEAD_KB 128
-#define DAEMON_PATIENCE_MS 10000
 
 int apply_outside(const struct advice *advice, struct error *error)
 {
@@ -120,31 +118,4 @@ int apply_to_cache(const struct advice *advice, const struct policy_rule *rule, 
 	else
 		ret = prefetch(fd, advice->text, advice->offset, end);
 	return ret ? error_errno(error, -ret, "the kernel refuses") : 0;
-}
-
-/* Over a connection of its own, which cannot wait for ever: rubatod itself may be the caller. */
-int apply_snapshot(const struct advice *advice, const struct policy_rule *rule, struct error *error)
-{
-	CLEANUP(json_object_put) json_object *call = NULL, *answer = NULL;
-	struct varlink connection = { .max_size = 1 << 16,
-				      .idle_ms = DAEMON_PATIENCE_MS,
-				      .transfer_ms = DAEMON_PATIENCE_MS };
-	struct sockaddr_un address;
-	int ret;
-
-	if (strcmp(advice->text, rule->target))
-		return apply_outside(advice, error);
-	if (varlink_address(NULL, &address, error))
-		return error_code(error);
-	call = varlink_put(varlink_put_string(NULL, "method", CONTROL_INTERFACE ".Snapshot"),
-			   "parameters", varlink_put_string(NULL, "name", rule->target));
-	connection.socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (connection.socket < 0 ||
-	    connect(connection.socket, (struct sockaddr *)&address, sizeof(address)))
-		ret = error_errno(error, -errno, "cannot reach rubatod");
-	else
-		ret = varlink_send(&connection, call, -1, error);
-	ret = ret ?: varlink_receive(&connection, &answer, NULL, error);
-	varlink_close(&connection);
-	return ret ?: varlink_reply_error(answer, error);
 }

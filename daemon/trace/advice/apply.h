@@ -13,12 +13,10 @@
 /* That failure. */
 int apply_outside(const struct advice *advice, struct error *error);
 
-/* These three may wait for a disk or the daemon. The first only finds the setting. */
+/* These two may wait for a disk. The first only finds the setting. */
 int apply_find_readahead(const struct advice *advice, const struct policy_rule *rule,
 			 char setting[PATH_MAX], struct error *error);
 int apply_to_cache(const struct advice *advice, const struct policy_rule *rule,
-		   struct error *error);
-int apply_snapshot(const struct advice *advice, const struct policy_rule *rule,
 		   struct error *error);
 
 #endif

@@ -7,14 +7,14 @@
 #include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
-#include "daemon/recorder/module/module.h"
+#include "daemon/recorder/recorder.h"
 #include "daemon/trace/advice/apply.h"
 
 #define POLICIES "/sys/devices/system/cpu/cpufreq/policy"
 
 struct limit {
 	struct limit *next;
-	int module;
+	struct recorder *recorder;
 	u8 kind;
 	unsigned int policy;
 	char plugin[ADVICE_NAME_SIZE];
@@ -55,26 +55,25 @@ static void lift(struct held_limits *limits, struct limit **place)
 	char text[96];
 
 	*place = limit->next;
-	close(limit->module);
+	recorder_free(limit->recorder);
 	snprintf(text, sizeof(text), "advice undone: the %s on cpufreq policy %u is lifted",
 		 advice_kinds[limit->kind].name, limit->policy);
 	limits->report(limits->context, text, false);
 }
 
-static int request(int module, unsigned int policy, const struct advice *advice,
+static int request(struct recorder *recorder, unsigned int policy, const struct advice *advice,
 		   struct error *error)
 {
-	struct rubato_limit_frequency limit = { .khz = MIN(advice->value, INT32_MAX) };
+	bool cap = advice->kind == RUBATO_ADVICE_FREQUENCY_CAP;
 	struct cpu_list online = { 0 };
+	u32 cpu = 0;
 	int ret;
 
 	if (!read_cpus(policy, "affected_cpus", &online) || !online.count)
 		return error_set(error, -ENODEV, "the CPUs of policy %u are offline", policy);
-	while (!cpu_list_has(&online, limit.cpu))
-		limit.cpu++;
-	if (advice->kind == RUBATO_ADVICE_FREQUENCY_CAP)
-		limit.request.flags = RUBATO_LIMIT_CAP;
-	ret = module_call(module, RUBATO_IOC_LIMIT_FREQUENCY, &limit);
+	while (!cpu_list_has(&online, cpu))
+		cpu++;
+	ret = recorder->ops->limit_frequency(recorder, cpu, MIN(advice->value, INT32_MAX), cap);
 	if (ret == -ENOTTY)
 		return error_set(error, ret, "the loaded module is too old to limit a frequency");
 	return ret ? error_errno(error, ret, "cannot limit cpufreq policy %u", policy) : 0;
@@ -83,18 +82,18 @@ static int request(int module, unsigned int policy, const struct advice *advice,
 static int add(struct limit **place, unsigned int policy, const struct advice *advice,
 	       struct error *error)
 {
-	CLEANUP(close) int module = module_try_open(NULL, error);
+	CLEANUP(recorder_free) struct recorder *recorder = NULL;
 	CLEANUP(free) struct limit *limit = calloc(1, sizeof(*limit));
-	int ret;
+	int ret = recorder_open(&recorder, error);
 
-	if (module < 0)
-		return module;
-	if (!limit)
-		return error_no_memory(error);
-	ret = request(module, policy, advice, error);
 	if (ret)
 		return ret;
-	limit->module = TAKE_FD(module);
+	if (!limit)
+		return error_no_memory(error);
+	ret = request(recorder, policy, advice, error);
+	if (ret)
+		return ret;
+	limit->recorder = TAKE(recorder);
 	limit->kind = advice->kind;
 	limit->policy = policy;
 	*place = TAKE(limit);
@@ -113,7 +112,7 @@ static int limit_policy(struct held_limits *limits, unsigned int policy,
 		return 0;
 	}
 	if (*place)
-		ret = request((*place)->module, policy, advice, error);
+		ret = request((*place)->recorder, policy, advice, error);
 	else
 		ret = add(place, policy, advice, error);
 	if (!ret)

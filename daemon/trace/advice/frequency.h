@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The floors and caps that advice has put on cpufreq policies. Each is a request that the module
- * holds for as long as one descriptor is open. So it ends with this process, however that ends,
+ * The floors and caps that advice has put on cpufreq policies. Each is a request that lasts as
+ * long as a recorder of its own. So it ends with this process, however that ends,
  * and no limit of anybody else's is ever read or written.
  */
 #ifndef RUBATO_ADVICE_FREQUENCY_H

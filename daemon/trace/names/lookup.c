@@ -4,9 +4,7 @@
 #include <limits.h>
 #include <stdint.h>
 
-#include "common/bridge.h"
 #include "consumer/base/array.h"
-#include "consumer/base/request.h"
 #include "consumer/read/symbols/binary.h"
 
 /* An offset in a file, whose symbol is not known yet. */
@@ -21,16 +19,15 @@ struct places {
 	size_t count;
 };
 
-/* The module answers "name+0x10/0x80 [module]". */
-static int add_kernel_symbol(int module, u64 address, struct symbols *symbols)
+/* The recorder answers "name+0x10/0x80 [module]". */
+static int add_kernel_symbol(struct recorder *recorder, u64 address, struct symbols *symbols)
 {
 	char text[RUBATO_SYMBOL_TEXT_SIZE] = "", *at;
-	struct rubato_name_address request = { .address = address, .text = (uintptr_t)text };
 	struct symbol_object object = { "kernel", .in_kernel = true };
 	struct symbol symbol = { .name = text };
 
 	if (symbols_find(symbols, NULL, address) ||
-	    module_call(module, RUBATO_IOC_NAME_ADDRESS, &request))
+	    recorder->ops->name_address(recorder, address, text))
 		return 0;
 	at = strchr(text, '+');
 	if (!at || !strchr(at, '/'))
@@ -127,8 +124,8 @@ static int compare_pids(const void *left, const void *right)
 	return (a->pid > b->pid) - (a->pid < b->pid);
 }
 
-int lookup_addresses(int module, struct processes *processes, struct lookup_address *addresses,
-		     size_t count, struct symbols *symbols)
+int lookup_addresses(struct recorder *recorder, struct processes *processes,
+		     struct lookup_address *addresses, size_t count, struct symbols *symbols)
 {
 	struct symbol_mapping found[PROCESSES_FOUND_MAX];
 	struct places places = { 0 };
@@ -140,7 +137,7 @@ int lookup_addresses(int module, struct processes *processes, struct lookup_addr
 		processes_update(processes);
 	for (const struct lookup_address *at = addresses; !ret && at < addresses + count; at++) {
 		if (at->pid == LOOKUP_KERNEL) {
-			ret = add_kernel_symbol(module, at->address, symbols);
+			ret = add_kernel_symbol(recorder, at->address, symbols);
 		} else if (processes) {
 			ret = processes_find(processes, at->pid, at->address, at->pid != looked_at,
 					     symbols, found);
@@ -151,7 +148,8 @@ int lookup_addresses(int module, struct processes *processes, struct lookup_addr
 				ret = add_places(found, ret, at->address, symbols, &places);
 		}
 	}
-	ret = ret ?: name_places(&places, symbols);
+	if (!ret)
+		ret = name_places(&places, symbols);
 	free(places.items);
 	return ret;
 }

@@ -2,6 +2,7 @@
 #ifndef RUBATO_NAMES_LOOKUP_H
 #define RUBATO_NAMES_LOOKUP_H
 
+#include "daemon/recorder/recorder.h"
 #include "daemon/trace/names/processes.h"
 
 #define LOOKUP_KERNEL (-1)
@@ -12,7 +13,7 @@ struct lookup_address {
 };
 
 /* Adds what this machine knows of the addresses, which it reorders. `processes` may be NULL. */
-int lookup_addresses(int module, struct processes *processes, struct lookup_address *addresses,
-		     size_t count, struct symbols *symbols);
+int lookup_addresses(struct recorder *recorder, struct processes *processes,
+		     struct lookup_address *addresses, size_t count, struct symbols *symbols);
 
 #endif

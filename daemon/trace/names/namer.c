@@ -278,7 +278,7 @@ static int store(struct collection *collection, struct sink *sink, bool all, str
 
 	if (ret > 0) {
 		collection->unstored = true;
-		ret = lookup_addresses(namer->config.module, namer->processes, fresh, ret,
+		ret = lookup_addresses(namer->config.recorder, namer->processes, fresh, ret,
 				       collection->symbols);
 	}
 	if (!ret && !collection->unstored)

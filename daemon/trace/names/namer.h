@@ -10,11 +10,12 @@
 
 #include "consumer/format/schema/schema.h"
 #include "consumer/format/sink.h"
+#include "daemon/recorder/recorder.h"
 
 struct namer;
 
 struct namer_config {
-	int module;
+	struct recorder *recorder;
 	u32 cpus;
 	bool stacks; /* the trace records some */
 	/* From a thread that appends: namer_store() is due. */

@@ -66,12 +66,16 @@ static int want(struct rules *rules, const char *glob, struct error *error)
 static int want_named(struct rules *rules, const struct expr_node *node, bool negated,
 		      struct error *error)
 {
+	int ret;
+
 	if (!node)
 		return 0;
 	if (node->kind == EXPR_EVENT && !negated)
 		return want(rules, node->name.text, error);
-	return want_named(rules, node->left, negated != (node->kind == EXPR_NOT), error) ?:
-		       want_named(rules, node->right, negated, error);
+	ret = want_named(rules, node->left, negated != (node->kind == EXPR_NOT), error);
+	if (ret)
+		return ret;
+	return want_named(rules, node->right, negated, error);
 }
 
 static int parse_trigger(struct rules *rules, size_t number, struct error *error)
@@ -125,7 +129,7 @@ int rules_parse(const struct rule_options *options, const struct option_strings 
 		struct rules **out, struct error *error)
 {
 	CLEANUP(rules_free) struct rules *rules = calloc(1, sizeof(*rules));
-	int ret = rules ? tasks_select(options, -1, 0, error) : error_no_memory(error);
+	int ret = rules ? tasks_select(options, NULL, 0, error) : error_no_memory(error);
 
 	if (ret)
 		return ret;
@@ -239,7 +243,7 @@ static bool is_at_entry(const struct schema_class *class)
 }
 
 static int send_class(const struct rules *rules, const struct schema_class *class,
-		      struct table *table, int module, struct error *error)
+		      struct table *table, struct recorder *recorder, struct error *error)
 {
 	static const struct expr_test selected = { RUBATO_SOURCE_SELECTED, .mask = 1, .low = 1 };
 	bool narrowed = tasks_are_narrowed(rules->options);
@@ -258,7 +262,7 @@ static int send_class(const struct rules *rules, const struct schema_class *clas
 		table_require(table, &program, false);
 	}
 	if (table->rule.request.flags || table->rule.step_count)
-		ret = table_send(table, module, error);
+		ret = table_send(table, recorder, error);
 
 	for (size_t t = 0; !ret && t < ARRAY_SIZE(rules->triggers); t++) {
 		if (!rules->triggers[t])
@@ -270,13 +274,14 @@ static int send_class(const struct rules *rules, const struct schema_class *clas
 		table_require(table, &program, false);
 		if (narrowed && class->id != RUBATO_ID_MARK)
 			table_require_test(table, &selected, false);
-		ret = table_send(table, module, error);
+		ret = table_send(table, recorder, error);
 	}
 	return ret;
 }
 
-static int send_all(const struct rules *rules, int module, const struct schema *schema,
-		    size_t first, const struct span_shapes *spans, struct error *error)
+static int send_all(const struct rules *rules, struct recorder *recorder,
+		    const struct schema *schema, size_t first, const struct span_shapes *spans,
+		    struct error *error)
 {
 	CLEANUP(free) struct table *table = malloc(sizeof(*table));
 	size_t count = schema_class_count(schema);
@@ -284,7 +289,7 @@ static int send_all(const struct rules *rules, int module, const struct schema *
 
 	for (size_t i = first; !ret && i < count; i++)
 		if (takes_rules(schema_class_at(schema, i)))
-			ret = send_class(rules, schema_class_at(schema, i), table, module, error);
+			ret = send_class(rules, schema_class_at(schema, i), table, recorder, error);
 
 	for (size_t t = 0; !ret && t < ARRAY_SIZE(rules->triggers); t++) {
 		unsigned int kinds = condition_span_kinds(rules->triggers[t]);
@@ -294,7 +299,7 @@ static int send_all(const struct rules *rules, int module, const struct schema *
 		trigger.selected_only = tasks_are_narrowed(rules->options) &&
 					trigger.kind != SPAN_MARK;
 		if (kinds)
-			ret = span_rules_send(&trigger, spans, module, error);
+			ret = span_rules_send(&trigger, spans, recorder, error);
 	}
 	return ret;
 }
@@ -303,9 +308,14 @@ static int send_all(const struct rules *rules, int module, const struct schema *
 static void name_trigger(char name[SCHEMA_NAME_MAX + 1], const char *text)
 {
 	snprintf(name, SCHEMA_NAME_MAX + 1, "%s", text);
-	for (u8 *at = (u8 *)name; *at; at++)
-		if (!schema_name_is_plain((char[]){ (char)*at, '\0' }))
-			*at = *at == '"' ? '\'' : *at < ' ' ? ' ' : '?';
+	for (u8 *at = (u8 *)name; *at; at++) {
+		if (*at == '"')
+			*at = '\'';
+		else if (*at < ' ')
+			*at = ' ';
+		else if (!schema_name_is_plain((char[]){ (char)*at, '\0' }))
+			*at = '?';
+	}
 }
 
 /* The module gives numbers; the schema makes them the trigger's text and the event's name. */
@@ -347,8 +357,8 @@ static int add_trigger_class(const struct rules *rules, struct schema *schema, s
 	return ret ? error_errno(error, ret, "cannot describe the triggers") : 0;
 }
 
-int rules_start(struct rules *rules, int module, struct schema *schema, pid_t command,
-		bool more_may_come, struct error *error)
+int rules_start(struct rules *rules, struct recorder *recorder, struct schema *schema,
+		pid_t command, bool more_may_come, struct error *error)
 {
 	__attribute__((cleanup(span_shapes_clear))) struct span_shapes spans = { 0 };
 	bool triggers = rules->options->triggers.count;
@@ -356,14 +366,16 @@ int rules_start(struct rules *rules, int module, struct schema *schema, pid_t co
 
 	if (!ret && !more_may_come)
 		ret = check(rules, schema, &spans, error);
-	ret = ret ?: tasks_select(rules->options, module, command, error);
-	ret = ret ?: send_all(rules, module, schema, 0, &spans, error);
+	if (!ret)
+		ret = tasks_select(rules->options, recorder, command, error);
+	if (!ret)
+		ret = send_all(rules, recorder, schema, 0, &spans, error);
 	return ret || !triggers ? ret : add_trigger_class(rules, schema, error);
 }
 
-int rules_extend(struct rules *rules, int module, const struct schema *schema, size_t first,
-		 struct error *error)
+int rules_extend(struct rules *rules, struct recorder *recorder, const struct schema *schema,
+		 size_t first, struct error *error)
 {
 	/* The events of spans are all the kernel's own, and there from the start. */
-	return send_all(rules, module, schema, first, &(struct span_shapes){ 0 }, error);
+	return send_all(rules, recorder, schema, first, &(struct span_shapes){ 0 }, error);
 }

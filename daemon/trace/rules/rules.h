@@ -10,6 +10,7 @@
 
 #include "consumer/format/schema/schema.h"
 #include "daemon/base/option.h"
+#include "daemon/recorder/recorder.h"
 
 struct rule_options {
 	struct option_strings pids;
@@ -26,7 +27,7 @@ struct rule_options {
 
 struct rules;
 
-/* Needs no module. The result refers to the options. */
+/* Needs no recorder. The result refers to the options. */
 int rules_parse(const struct rule_options *options, const struct option_strings *events,
 		struct rules **rules, struct error *error);
 void rules_free(struct rules *rules);
@@ -40,15 +41,15 @@ bool rules_fire_on_oops(const struct rules *rules);
 int rules_check(const struct rules *rules, const struct schema *schema, struct error *error);
 
 /*
- * Checks the expressions against the schema's classes, and gives the module the rules for them.
+ * Checks the expressions against the schema's classes, and gives the recorder the rules for them.
  * `command` is the process that --only-command means, or 0. With `more_may_come`, a name that no
  * class has yet is no mistake.
  */
-int rules_start(struct rules *rules, int module, struct schema *schema, pid_t command,
-		bool more_may_come, struct error *error);
+int rules_start(struct rules *rules, struct recorder *recorder, struct schema *schema,
+		pid_t command, bool more_may_come, struct error *error);
 
 /* Gives rules to the classes from this index on, which have been added since. */
-int rules_extend(struct rules *rules, int module, const struct schema *schema, size_t first,
-		 struct error *error);
+int rules_extend(struct rules *rules, struct recorder *recorder, const struct schema *schema,
+		 size_t first, struct error *error);
 
 #endif

@@ -12,7 +12,7 @@ struct sender {
 	const struct span_trigger *trigger;
 	const struct span_shapes *shapes;
 	struct table table;
-	int module;
+	struct recorder *recorder;
 	struct error *error;
 };
 
@@ -89,7 +89,7 @@ static int send_notes(struct sender *sender, const struct span_link *link,
 			test.field = shape->origins[test.field].field;
 		if (outcome == EXPR_DEPENDS)
 			table_require_test(&sender->table, &test, link->edge->waiter_is_key);
-		ret = table_send(&sender->table, sender->module, sender->error);
+		ret = table_send(&sender->table, sender->recorder, sender->error);
 	}
 	return ret;
 }
@@ -134,11 +134,13 @@ static int send_link(struct sender *sender, const struct span_link *link)
 		if (sender->trigger->selected_only)
 			table_require_test(&sender->table, &selected, link->edge->waiter_is_key);
 	}
-	return ret ?: table_send(&sender->table, sender->module, sender->error);
+	if (ret)
+		return ret;
+	return table_send(&sender->table, sender->recorder, sender->error);
 }
 
 int span_rules_send(const struct span_trigger *trigger, const struct span_shapes *shapes,
-		    int module, struct error *error)
+		    struct recorder *recorder, struct error *error)
 {
 	CLEANUP(free) struct sender *sender = malloc(sizeof(*sender));
 	int ret = 0;
@@ -147,7 +149,7 @@ int span_rules_send(const struct span_trigger *trigger, const struct span_shapes
 		return error_no_memory(error);
 	sender->trigger = trigger;
 	sender->shapes = shapes;
-	sender->module = module;
+	sender->recorder = recorder;
 	sender->error = error;
 	for (size_t i = 0; !ret && i < shapes->link_count; i++)
 		if (shapes->links[i].kind == trigger->kind)

@@ -4,6 +4,7 @@
 #define RUBATO_RULES_SPAN_RULES_H
 
 #include "consumer/query/span/shapes.h"
+#include "daemon/recorder/recorder.h"
 
 /* The tests of a beginning are carried to the end as one bit each. */
 #define SPAN_TRIGGER_TESTS_MAX 32
@@ -16,6 +17,6 @@ struct span_trigger {
 };
 
 int span_rules_send(const struct span_trigger *trigger, const struct span_shapes *shapes,
-		    int module, struct error *error);
+		    struct recorder *recorder, struct error *error);
 
 #endif

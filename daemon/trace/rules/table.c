@@ -3,8 +3,6 @@
 
 #include <stdint.h>
 
-#include "consumer/base/request.h"
-
 #define GLOB_SPECIAL "*?[\\"
 
 static const char too_large[] = "it has too many tests, or too much text";
@@ -188,7 +186,7 @@ void table_require_any(struct table *table, enum rubato_source source, char *con
 			->low = add_glob(table, globs[i], false);
 }
 
-int table_send(struct table *table, int module, struct error *error)
+int table_send(struct table *table, struct recorder *recorder, struct error *error)
 {
 	const char *what = table->class ? table->class->name : "the selection of tasks";
 	int ret;
@@ -198,7 +196,7 @@ int table_send(struct table *table, int module, struct error *error)
 				   table->fault);
 	table->rule.steps = (uintptr_t)table->steps;
 	table->rule.globs = (uintptr_t)table->globs;
-	ret = module_call(module, RUBATO_IOC_ADD_RULE, &table->rule);
+	ret = recorder->ops->add_rule(recorder, &table->rule);
 	if (ret == -ENOSPC)
 		return error_usage(error, "%s gets more rules than the module keeps", what);
 	return ret ? error_errno(error, ret, "the module refuses the rule for %s", what) : 0;

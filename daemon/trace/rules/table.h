@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* One rule in the module's own form. */
+/* One rule in the form that recorders take. */
 #ifndef RUBATO_RULES_TABLE_H
 #define RUBATO_RULES_TABLE_H
 
 #include "consumer/query/expr/expr.h"
+#include "daemon/recorder/recorder.h"
 
 struct table {
 	const struct schema_class
@@ -28,6 +29,6 @@ void table_require_test(struct table *table, const struct expr_test *test, bool 
 void table_require_any(struct table *table, enum rubato_source source, char *const *globs,
 		       size_t count);
 
-int table_send(struct table *table, int module, struct error *error);
+int table_send(struct table *table, struct recorder *recorder, struct error *error);
 
 #endif

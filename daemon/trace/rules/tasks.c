@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/trace/rules/tasks.h"
 
-#include "consumer/base/request.h"
 #include "consumer/read/item/selection.h"
 #include "daemon/trace/rules/table.h"
 
@@ -11,10 +10,9 @@ bool tasks_are_narrowed(const struct rule_options *options)
 	       options->cgroups.count;
 }
 
-static int follow(int module, pid_t pid, struct error *error)
+static int follow(struct recorder *recorder, pid_t pid, struct error *error)
 {
-	struct rubato_follow request = { .pid = pid };
-	int ret = module_call(module, RUBATO_IOC_FOLLOW, &request);
+	int ret = recorder->ops->follow(recorder, pid);
 
 	if (ret != -ESRCH)
 		return ret ? error_errno(error, ret, "the module cannot follow process %d", pid) :
@@ -60,14 +58,15 @@ static int require_cgroups(struct table *table, const struct rubato_selection *t
 	return ret;
 }
 
-int tasks_select(const struct rule_options *options, int module, pid_t command, struct error *error)
+int tasks_select(const struct rule_options *options, struct recorder *recorder, pid_t command,
+		 struct error *error)
 {
 	static const struct expr_test followed = { RUBATO_SOURCE_FOLLOWED, .mask = 1, .low = 1 };
 	CLEANUP(rubato_selection_free) struct rubato_selection *tasks = rubato_selection_new();
 	CLEANUP(free) struct table *table = malloc(sizeof(*table));
 	int ret = tasks && table ? parse(options, tasks, error) : error_no_memory(error);
 
-	if (ret || module < 0 || !tasks_are_narrowed(options))
+	if (ret || !recorder || !tasks_are_narrowed(options))
 		return ret;
 	if (options->only_command && !command) {
 		error_usage(error, "--only-command needs a command");
@@ -75,9 +74,9 @@ int tasks_select(const struct rule_options *options, int module, pid_t command, 
 				    "use 'rubato record --only-command -- COMMAND', or --pid");
 	}
 	if (options->only_command)
-		ret = follow(module, command, error);
+		ret = follow(recorder, command, error);
 	for (size_t i = 0; !ret && i < tasks->pid_count; i++)
-		ret = follow(module, tasks->pids[i], error);
+		ret = follow(recorder, tasks->pids[i], error);
 	if (ret)
 		return ret;
 
@@ -86,5 +85,5 @@ int tasks_select(const struct rule_options *options, int module, pid_t command, 
 		table_require_test(table, &followed, false);
 	table_require_any(table, RUBATO_SOURCE_COMM, tasks->comms, tasks->comm_count);
 	return require_cgroups(table, tasks) ? error_no_memory(error) :
-					       table_send(table, module, error);
+					       table_send(table, recorder, error);
 }

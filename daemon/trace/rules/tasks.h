@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* --pid, --only-command, --comm and --cgroup, as the module's selection of tasks. */
+/* --pid, --only-command, --comm and --cgroup, as the recorder's selection of tasks. */
 #ifndef RUBATO_RULES_TASKS_H
 #define RUBATO_RULES_TASKS_H
 
 #include "daemon/trace/rules/rules.h"
 
 bool tasks_are_narrowed(const struct rule_options *options);
-/* With a module of -1 it only checks the options. */
-int tasks_select(const struct rule_options *options, int module, pid_t command,
+/* With no recorder it only checks the options. */
+int tasks_select(const struct rule_options *options, struct recorder *recorder, pid_t command,
 		 struct error *error);
 
 #endif

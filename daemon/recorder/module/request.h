@@ -1,11 +1,25 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef RUBATO_BASE_REQUEST_H
-#define RUBATO_BASE_REQUEST_H
+/* The inside of the module's recorder. Only this folder sends requests to the device. */
+#ifndef RUBATO_MODULE_REQUEST_H
+#define RUBATO_MODULE_REQUEST_H
 
 #include <sys/ioctl.h>
 
-#include "common/abi.h"
-#include "consumer/base/error.h"
+#include "daemon/recorder/recorder.h"
+
+struct module {
+	struct recorder recorder;
+	int fd;
+	struct rubato_module_info info;
+};
+
+/* From one of the recorder's providers. */
+#define MODULE_OF(provider, member) \
+	((struct module *)((char *)(provider)-offsetof(struct module, recorder.member)))
+
+extern const struct recorder_ops module_ops;
+extern const struct event_provider module_events;
+extern const struct ring_provider module_rings;
 
 /* Sends any request of common/abi.h, and fills in its size. Returns a negative errno on failure. */
 #define module_call(fd, number, argument)                       \

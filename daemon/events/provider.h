@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/* What choosing events needs of a recorder: what it can record, and a way to enable each event. */
+#ifndef RUBATO_EVENTS_PROVIDER_H
+#define RUBATO_EVENTS_PROVIDER_H
+
+#include "common/bridge.h"
+
+struct fast_probe {
+	char tracepoint[RUBATO_NAME_SIZE]; /* without its group */
+	u32 revision; /* of its payload */
+};
+
+/* Both ends of one call in one ABI. An id of 0 leaves that end out. */
+struct syscall_request {
+	enum rubato_syscall_abi abi;
+	u32 number; /* or RUBATO_SYSCALL_OTHER */
+	bool numbered; /* each payload starts with the call's number */
+	u32 enter_id;
+	u32 exit_id;
+	u32 wide_exit_id; /* for a result that needs more than 32 bits */
+	u8 arguments[RUBATO_SYSCALL_ARGUMENTS]; /* enum rubato_argument */
+};
+
+struct tracefs_request {
+	u32 tracefs_id;
+	struct rubato_copy *copies; /* from the kernel's record to the payload; the request's own */
+	u32 copy_count;
+	bool keeps_owner; /* record it even when the recording process causes it */
+	bool is_uretprobe;
+};
+
+struct event_request {
+	enum {
+		REQUEST_PROBE,
+		REQUEST_SYSCALL,
+		REQUEST_TRACEFS,
+		REQUEST_SAMPLES
+	} kind;
+	u32 id; /* of the event's class; a syscall has its own */
+	union {
+		struct fast_probe probe;
+		struct syscall_request syscall;
+		struct tracefs_request tracefs;
+		u32 samples_hz;
+	};
+};
+
+/* Operations return a negative errno. The last two need a trace. */
+struct event_provider {
+	u64 features; /* RUBATO_FEATURE_* */
+	/* Each revision of each probe that this kernel allows. ENOENT ends the list. */
+	int (*list_probe)(struct event_provider *provider, u32 index, struct fast_probe *probe);
+	int (*enable)(struct event_provider *provider, const struct event_request *request);
+	/*
+	 * The lowest id above `id` of an enabled event of tracefs, or 0. An event is no longer
+	 * enabled once its kernel module has gone. `hidden`: a BPF program can hide some of it.
+	 */
+	u32 (*next_enabled)(struct event_provider *provider, u32 id, bool *hidden);
+};
+
+#endif

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/* Fast probes, syscalls, the bridge and samples. */
+#include <stdint.h>
+
+#include "daemon/recorder/module/request.h"
+
+static int list_probe(struct event_provider *provider, u32 index, struct fast_probe *probe)
+{
+	struct rubato_probe_info info = { .index = index };
+	int ret = module_call(MODULE_OF(provider, events)->fd, RUBATO_IOC_PROBE_INFO, &info);
+
+	memcpy(probe->tracepoint, info.name, sizeof(probe->tracepoint));
+	probe->revision = info.revision;
+	/* A module that was built without fast probes does not know the request. */
+	return ret == -ENOTTY ? -ENOENT : ret;
+}
+
+static int enable_probe(int fd, u32 id, const struct fast_probe *probe)
+{
+	struct rubato_enable_probe enable = { .id = id, .revision = probe->revision };
+
+	memcpy(enable.name, probe->tracepoint, sizeof(enable.name));
+	return module_call(fd, RUBATO_IOC_ENABLE_PROBE, &enable);
+}
+
+static int enable_syscall(int fd, const struct syscall_request *call)
+{
+	struct rubato_enable_syscall enable = {
+		.request.flags = call->numbered ? RUBATO_SYSCALL_NUMBERED : 0,
+		.abi = call->abi,
+		.number = call->number,
+		.enter_id = call->enter_id,
+		.exit_id = call->exit_id,
+		.wide_exit_id = call->wide_exit_id,
+	};
+
+	memcpy(enable.arguments, call->arguments, sizeof(enable.arguments));
+	return module_call(fd, RUBATO_IOC_ENABLE_SYSCALL, &enable);
+}
+
+static int enable_bridge(const struct module *module, u32 id, const struct tracefs_request *event)
+{
+	struct rubato_enable_bridge enable = {
+		.request.flags = event->keeps_owner ? RUBATO_BRIDGE_KEEP_OWNER : 0,
+		.id = id,
+		.tracefs_id = event->tracefs_id,
+		.copies = (uintptr_t)event->copies,
+		.copy_count = event->copy_count,
+	};
+
+	if (event->is_uretprobe && module->info.features & RUBATO_FEATURE_INCOMPLETE)
+		enable.request.flags |= RUBATO_BRIDGE_USER_RETURN;
+	return module_call(module->fd, RUBATO_IOC_ENABLE_BRIDGE, &enable);
+}
+
+static int enable_profile(int fd, u32 id, u32 hz)
+{
+	struct rubato_enable_profile enable = { .id = id, .hz = hz };
+
+	return module_call(fd, RUBATO_IOC_ENABLE_PROFILE, &enable);
+}
+
+static int enable(struct event_provider *provider, const struct event_request *request)
+{
+	const struct module *module = MODULE_OF(provider, events);
+
+	switch (request->kind) {
+	case REQUEST_PROBE:
+		return enable_probe(module->fd, request->id, &request->probe);
+	case REQUEST_SYSCALL:
+		return enable_syscall(module->fd, &request->syscall);
+	case REQUEST_TRACEFS:
+		return enable_bridge(module, request->id, &request->tracefs);
+	default:
+		return enable_profile(module->fd, request->id, request->samples_hz);
+	}
+}
+
+static u32 next_enabled(struct event_provider *provider, u32 id, bool *hidden)
+{
+	struct rubato_next_bridged next = { .id = id + 1 };
+
+	if (module_call(MODULE_OF(provider, events)->fd, RUBATO_IOC_NEXT_BRIDGED, &next))
+		return 0;
+	*hidden = next.doubts & RUBATO_DOUBT_BPF;
+	return next.id;
+}
+
+const struct event_provider module_events = {
+	.list_probe = list_probe,
+	.enable = enable,
+	.next_enabled = next_enabled,
+};

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A recorder puts the kernel's events into rings, as packets. Nothing above this folder knows how.
+ *
+ * One that has just been opened answers questions about the machine. Creating a trace, or attaching
+ * to one, binds it to that trace for good. Any thread may then call any operation.
+ */
+#ifndef RUBATO_RECORDER_RECORDER_H
+#define RUBATO_RECORDER_RECORDER_H
+
+#include <poll.h>
+
+#include "common/incomplete.h"
+#include "common/rules.h"
+#include "consumer/base/cleanup.h"
+#include "consumer/base/cpu_list.h"
+#include "consumer/store/drain/ring.h"
+#include "daemon/events/provider.h"
+
+struct recorder {
+	const struct recorder_ops *ops;
+	struct event_provider events;
+	struct ring_provider rings;
+	u32 cpus; /* the highest possible CPU number, plus one */
+	int marks; /* a descriptor for mark_write() */
+};
+
+/* What a trace keeps for the next process that attaches to it, and for a crash dump. */
+enum recorder_note {
+	RECORDER_SCHEMA,
+	RECORDER_MEMO
+};
+
+/* What a trace's owner waits for. Each stands until it has been dealt with. */
+enum recorder_news {
+	RECORDER_FIRED = 1 << 0, /* a trigger: arm() again */
+	RECORDER_NEW_MODULE = 1 << 1, /* a kernel module with events: serve_modules() */
+	RECORDER_NEW_CPU = 1 << 2 /* it has rings: ring_set_extend() */
+};
+
+/* Those that return an int give a negative errno on failure. Lists end with ENOENT. */
+struct recorder_ops {
+	/* The machine. The default counter comes first. */
+	int (*list_counter)(struct recorder *recorder, u32 index,
+			    struct rubato_counter_description *counter);
+	/* The name is empty unless the trace outlives its owner. */
+	int (*list_trace)(struct recorder *recorder, u32 index, char name[RUBATO_NAME_SIZE]);
+	/* As in "name+0x10/0x80 [module]". */
+	int (*name_address)(struct recorder *recorder, u64 address,
+			    char text[RUBATO_SYMBOL_TEXT_SIZE]);
+	/* One floor or cap on a CPU's cpufreq policy, until the recorder is freed. */
+	int (*limit_frequency)(struct recorder *recorder, u32 cpu, u32 khz, bool cap);
+
+	/*
+	 * A trace. Both complete the description, of which attaching needs only the name.
+	 * ENOMEM: the buffers would not fit. ENXIO: no such CPU. EEXIST: the name is taken.
+	 * EMFILE: there are too many traces. EBUSY: another process has it.
+	 */
+	int (*create)(struct recorder *recorder, struct rubato_trace_description *trace,
+		      const struct cpu_list *cpus);
+	int (*attach)(struct recorder *recorder, struct rubato_trace_description *trace);
+	/* After a pause or a stop, no event is still being written. EBUSY: it has stopped. */
+	int (*set_state)(struct recorder *recorder, enum rubato_state state);
+	/* Whether a named trace outlives this recorder. */
+	void (*persist)(struct recorder *recorder, bool persists);
+	int (*keep)(struct recorder *recorder, enum recorder_note note, const void *data,
+		    size_t size);
+	/* Adds a NUL. The caller frees the data, even after a failure. */
+	int (*recall)(struct recorder *recorder, enum recorder_note note, char **data,
+		      size_t *size);
+
+	/* Its rules, as common/rules.h describes them. They come before their events. */
+	int (*follow)(struct recorder *recorder, pid_t pid);
+	int (*add_rule)(struct recorder *recorder, const struct rubato_add_rule *rule);
+	/* Lets one trigger fire, which keeps `keep` packets of each ring from being overwritten. */
+	int (*arm)(struct recorder *recorder, u64 not_before, u32 keep, bool at_oops);
+	int (*triggers)(struct recorder *recorder, struct rubato_trigger_status *status);
+
+	/* From now on, kernel modules that bring events wait until they have been served. */
+	int (*watch_modules)(struct recorder *recorder);
+	/* Lets them run after `enable`, which returns 1 if it enabled any event, 0 or an error. */
+	void (*serve_modules)(struct recorder *recorder, int (*enable)(void *context),
+			      void *context);
+
+	/* Tracefs counts the hits that kprobes have missed. Any rise is lost from this ring. */
+	void (*count_missed)(struct recorder *recorder, u64 total, const struct ring *ring);
+	/* One stretch that spans all in which this cause may have withheld events, or ENOENT. */
+	int (*withheld)(struct recorder *recorder, enum rubato_cause cause,
+			struct rubato_stretch *all, u64 *lost);
+
+	/* What to poll for these kinds of news, and which have come once poll() has returned. */
+	struct pollfd (*await)(struct recorder *recorder, unsigned int news);
+	unsigned int (*news)(struct recorder *recorder, const struct pollfd *polled);
+
+	/* Adds the remedy to a failure, if the recorder knows one that its caller did not. */
+	void (*explain)(struct recorder *recorder, struct error *error);
+	void (*free)(struct recorder *recorder);
+};
+
+/* Loads what it takes. A failure names this machine's first obstacle to tracing. */
+int recorder_open(struct recorder **recorder, struct error *error);
+/* For questions: loads nothing, and gives only an errno. ENOENT: none is loaded. */
+int recorder_find(struct recorder **recorder);
+/* Returns a descriptor that can only write marks, and is safe to hand on. It loads nothing. */
+int recorder_open_marks(void);
+
+static inline void recorder_free(struct recorder *recorder)
+{
+	if (recorder)
+		recorder->ops->free(recorder);
+}
+
+DEFINE_CLEANUP(struct recorder *, recorder_free)
+
+/* NULL for no recorder, as selection_resolve() takes it. */
+static inline struct event_provider *recorder_events(struct recorder *recorder)
+{
+	return recorder ? &recorder->events : NULL;
+}
+
+#endif
