@@ -2,7 +2,7 @@
 #ifndef RUBATO_KMOD_COUNTER_H
 #define RUBATO_KMOD_COUNTER_H
 
-#include <linux/timekeeping.h>
+#include <linux/ktime.h>
 
 #include "common/abi.h"
 #include "kmod/core/ring.h"
