@@ -7,6 +7,7 @@ enum target {
 	TARGET_TEXT,
 	TARGET_LINES,
 	TARGET_JSON,
+	TARGET_STORED_JSON,
 	TARGET_CSV
 };
 
@@ -61,7 +62,9 @@ static char *put_special(char *to, const u8 *from, size_t length, u32 code, enum
 		return put_literal(to, "\\t");
 	if (length && !is_control(code))
 		return put_bytes(to, from, length);
-	if (target == TARGET_JSON) {
+	if (target == TARGET_STORED_JSON && !length)
+		return put_bytes(to, from, 1);
+	if (target == TARGET_JSON || target == TARGET_STORED_JSON) {
 		code = length ? code : 0xfffd;
 		return put_byte(put_byte(put_literal(to, "\\u"), code >> 8), code);
 	}
@@ -100,6 +103,11 @@ char *escape_lines(char *to, const void *bytes, size_t size)
 char *escape_json(char *to, const void *bytes, size_t size)
 {
 	return escape(to, bytes, size, TARGET_JSON);
+}
+
+char *escape_stored_json(char *to, const void *bytes, size_t size)
+{
+	return escape(to, bytes, size, TARGET_STORED_JSON);
 }
 
 char *escape_csv(char *to, const void *bytes, size_t size)

@@ -16,6 +16,8 @@ char *escape_text(char *to, const void *bytes, size_t size);
 char *escape_lines(char *to, const void *bytes, size_t size);
 /* For a JSON string. Each byte of invalid UTF-8 becomes U+FFFD. */
 char *escape_json(char *to, const void *bytes, size_t size);
+/* The same for JSON that only Rubato reads back, in which those bytes stay as they are. */
+char *escape_stored_json(char *to, const void *bytes, size_t size);
 /* For a quoted CSV cell: as for a terminal, but with quotes doubled, and ' before a formula. */
 char *escape_csv(char *to, const void *bytes, size_t size);
 

@@ -9,14 +9,16 @@
 
 static char *put_string(char *to, const struct json *json, const char *from, size_t size)
 {
+	char *(*escape)(char *, const void *, size_t) = json->stored ? escape_stored_json :
+								       escape_json;
 	const char *end = from + size, *bracket;
 
 	*to++ = '"';
 	while (json->in_html && (bracket = memchr(from, '<', end - from))) {
-		to = put_literal(escape_json(to, from, bracket - from), "\\u003c");
+		to = put_literal(escape(to, from, bracket - from), "\\u003c");
 		from = bracket + 1;
 	}
-	return put_literal(escape_json(to, from, end - from), "\"");
+	return put_literal(escape(to, from, end - from), "\"");
 }
 
 /* Writes all that comes before a value of at most `size` bytes. NULL on failure. */

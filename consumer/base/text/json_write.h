@@ -16,6 +16,7 @@ struct json {
 	struct outbuf *out; /* keeps the first failure */
 	bool spaced; /* after commas and colons */
 	bool in_html; /* it has no '<', so nothing in it can end the element that holds it */
+	bool stored; /* invalid UTF-8 is kept: see escape_stored_json() */
 	bool needs_comma;
 	bool needs_line;
 };

@@ -177,7 +177,7 @@ int schema_to_json(const struct schema *schema, char **text, size_t *length)
 {
 	struct outbuf out = { .fd = -1 };
 
-	write_schema(&(struct json){ .out = &out }, schema);
+	write_schema(&(struct json){ .out = &out, .stored = true }, schema);
 	outbuf_append(&out, "\n", sizeof("\n"));
 	/* Better to refuse now than to record a trace that cannot be read. */
 	if (out.failure || !schema_json_fits(out.data, out.length - 1)) {
