@@ -4,9 +4,10 @@ subdir('symbols')
 subdir('dump')
 subdir('scan')
 
-# These four make one library.
+# These five make one library.
 reader_sources = []
 subdir('trace')
 subdir('item')
+subdir('open')
 subdir('frequency')
 subdir('reader')

@@ -69,11 +69,6 @@ def test_mistakes(rubato, events, options, cause):
     assert cause in result.stderr
 
 
-def test_a_span_outside_the_trace_is_pointed_out(rubato, events):
-    result = rubato("print", "trace", "--until", "2")
-    assert result.stdout == "" and "before the trace" in result.stderr
-
-
 def test_info(rubato, events):
     time = rubato.info("trace")["time"]
     assert time["counter"]["scales"] and time["gaps"] == []

@@ -3,7 +3,6 @@ reader_needs = [base_dep, flat_dep, schema_dep, timing_dep, span_dep, symbols_de
 reader_lib = static_library(
   'reader',
   reader_sources,
-  'open.c',
   'reader.c',
   c_args: cc.get_supported_arguments('-fno-semantic-interposition'),
   dependencies: reader_needs,

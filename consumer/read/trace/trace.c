@@ -229,8 +229,9 @@ int trace_add_source(struct rubato_trace *trace, struct source *source, struct e
 		return ret;
 	}
 	sources[trace->source_count++] = source;
-	load_symbols(trace, source);
-	if (source->sealed) {
+	if (!trace->is_outline)
+		load_symbols(trace, source);
+	if (!trace->is_outline && source->sealed) {
 		check_other_file(trace, SCHEMA_METADATA_PATH);
 		source->ops->side_names(source, check_other_file, trace);
 	}
@@ -297,10 +298,10 @@ static int number_types(struct rubato_trace *trace, struct record_type *types, s
 
 static int build_types(struct rubato_trace *trace, struct recording *recording)
 {
-	int ret = recording_list_types(recording) ?: list_span_types(recording);
-
-	ret = ret ?: number_types(trace, recording->types, recording->id_limit);
-	return ret ?: number_types(trace, recording->span_types, recording->spans.count);
+	if (recording_list_types(recording) || list_span_types(recording) ||
+	    number_types(trace, recording->types, recording->id_limit))
+		return -ENOMEM;
+	return number_types(trace, recording->span_types, recording->spans.count);
 }
 
 static int compare_streams(const void *left, const void *right)
@@ -332,6 +333,15 @@ static bool find_span(struct rubato_trace *trace, u32 channel)
 	}
 	trace->end = MAX(trace->end, trace->start);
 	return found;
+}
+
+bool trace_finish_index(struct rubato_trace *trace)
+{
+	for (size_t i = 0; i < trace->stream_count; i++)
+		index_finish(trace->streams[i]);
+	trace->start = trace->end = 0;
+	return find_span(trace, RUBATO_CHANNEL_EVENTS) ||
+	       find_span(trace, RUBATO_CHANNEL_FREQUENCY);
 }
 
 /* A chunk that is read alone promises no end: the next may go on from it. A snapshot does. */
@@ -366,15 +376,12 @@ int trace_finish(struct rubato_trace *trace, struct error *error)
 	for (size_t i = 0; i < trace->recording_count; i++)
 		if (build_types(trace, trace->recordings[i]))
 			return error_no_memory(error);
-	for (size_t i = 0; i < trace->stream_count; i++)
-		index_finish(trace->streams[i]);
+	trace_finish_index(trace);
 	for (size_t i = 0; i < trace->recording_count; i++)
 		note_broken_link(trace, trace->recordings[i]);
 	if (trace->stream_count)
 		qsort(trace->streams, trace->stream_count, sizeof(*trace->streams),
 		      compare_streams);
-	if (!find_span(trace, RUBATO_CHANNEL_EVENTS))
-		find_span(trace, RUBATO_CHANNEL_FREQUENCY);
 	if (trace->damage_total > trace->damage_count) {
 		char *text;
 

@@ -91,8 +91,10 @@ struct rubato_trace {
 	const struct record_type **types; /* of the recordings and their spans, by index */
 	u32 type_count;
 	struct cgroups *cgroups;
-	u64 start;
+	u64 start; /* of what was opened */
 	u64 end;
+	u64 skipped_before; /* the chunks before this time were not opened; or 0 */
+	bool is_outline; /* only schemas and indexes are read */
 	char *damage[TRACE_DAMAGE_MAX + 1];
 	size_t damage_count;
 	u64 damage_total;
@@ -112,6 +114,8 @@ int trace_open(const char *const *paths, size_t count, struct rubato_trace **tra
 /* The steps of that, from a zeroed trace. The trace owns the source, also on failure. */
 int trace_add_source(struct rubato_trace *trace, struct source *source, struct error *error);
 int trace_finish(struct rubato_trace *trace, struct error *error);
+/* Of trace_finish(), only the indexes, the start and the end. False if it has no packets. */
+bool trace_finish_index(struct rubato_trace *trace);
 void trace_note_damage(struct rubato_trace *trace, const char *format, ...) PRINTF_LIKE(2);
 
 /* Of the events channel, for one CPU or, with -1, for all. */

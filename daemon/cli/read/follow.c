@@ -352,6 +352,7 @@ int follow_open(struct reading *reading, const struct reading_options *options, 
 	if (!follow)
 		return error_no_memory(error);
 	*follow = (struct follow){ reading, argc, argv, .reach.time = UINT64_MAX };
+	reading->grows = true;
 	ret = refuse_pipes(argc, argv, error) ?: try_daemon(follow, since_ns, error);
 	if (!ret && !follow->live)
 		has_changed(follow);

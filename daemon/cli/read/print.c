@@ -84,7 +84,7 @@ static int print_items(struct reading *reading, struct print_stretches *stretche
 static int set_time_style(struct reading *reading, struct printer *printer, int kind,
 			  struct error *error)
 {
-	struct time_style style = { kind, reading->trace->start };
+	struct time_style style = { kind, reading->start };
 
 	if (time_style_is_wall(kind) && reading_wall_clock(reading, &style.wall, error))
 		return error_code(error);

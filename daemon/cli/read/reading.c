@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/cli/read/reading.h"
 
+#include <stdint.h>
+#include <sys/param.h>
+
 #include "consumer/format/schema/pattern.h"
+#include "consumer/read/open/parts.h"
 #include "consumer/read/timing/when.h"
 #include "daemon/base/message.h"
 
@@ -65,48 +69,138 @@ static int find_moment(struct reading *reading, const char *option, const char *
 	return problem ? error_usage(error, "%s '%s': %s", option, text, problem) : 0;
 }
 
-static int select_span(struct reading *reading, const struct reading_options *options,
-		       struct error *error)
+/* A snapshot's frequency channel reaches further back than its events, which give its start. */
+static bool selects_frequency(const struct reading *reading)
 {
-	const struct rubato_trace *trace = reading->trace;
-	s64 since = INT64_MIN, until = INT64_MAX;
+	struct selector selector;
+	bool selected = !selector_init(&selector, reading->selection, reading->trace) &&
+			selector.channels[RUBATO_CHANNEL_FREQUENCY];
 
-	if ((options->since && find_moment(reading, "--since", options->since, &since, error)) ||
-	    (options->until && find_moment(reading, "--until", options->until, &until, error)))
-		return error_code(error);
-	if (since > until) {
+	selector_release(&selector);
+	return selected;
+}
+
+static int check_window(const struct reading *reading, const struct reading_options *options,
+			s64 since, s64 until, struct error *error)
+{
+	u64 start = reading->trace->start, end = reading->trace->end;
+
+	if (since > until)
 		error_usage(error, "--since '%s' is later than --until '%s'", options->since,
 			    options->until);
-		return error_remedy(error,
-				    "swap them; + counts from the trace's start, - from its end");
-	}
-	if (since > (s64)trace->end || until < (s64)trace->start)
-		message("warning: %s lies %s the trace, which runs from %.6f to %.6f",
-			until < (s64)trace->start ? "--until" : "--since",
-			until < (s64)trace->start ? "before" : "after", (double)trace->start / 1e9,
-			(double)trace->end / 1e9);
-	reading->selection->since = since > 0 ? since : 0;
-	reading->selection->until = until > 0 ? until : 0;
+	else if (reading->grows)
+		return 0;
+	else if (since > (s64)end)
+		error_usage(error, "--since '%s' is after the trace's end", options->since);
+	else if (until < (s64)start && !selects_frequency(reading))
+		error_usage(error, "--until '%s' is before the trace's start", options->until);
+	else
+		return 0;
+	return error_remedy(error,
+			    "the trace runs from %llu.%09llu to %llu.%09llu; "
+			    "+ counts from its start, - from its end",
+			    start / NS_PER_SECOND, start % NS_PER_SECOND, end / NS_PER_SECOND,
+			    end % NS_PER_SECOND);
+}
+
+static int select_window(struct reading *reading, const struct reading_options *options,
+			 struct error *error)
+{
+	s64 since = INT64_MIN, until = INT64_MAX;
+
+	if (options->since && find_moment(reading, "--since", options->since, &since, error))
+		return error_code(error);
+	if (options->until && find_moment(reading, "--until", options->until, &until, error))
+		return error_code(error);
+	reading->start = reading->trace->start;
+	reading->selection->since = MAX(since, 0);
+	reading->selection->until = MAX(until, 0);
 	reading->selection->has_until = options->until;
-	return 0;
+	return check_window(reading, options, since, until, error);
+}
+
+static int reopen(struct reading *reading, const struct parts *parts, bool outline,
+		  struct error *error)
+{
+	history_release(&reading->history);
+	reading->history = (struct history){ 0 };
+	rubato_trace_close(TAKE(reading->trace));
+	return parts_open(parts, outline, &reading->trace, error);
+}
+
+static bool is_date(const char *text)
+{
+	return text && when_parse(text, 0, 0, NULL, &(s64){ 0 }) == when_needs_clock;
+}
+
+/* Opens as little as places the window: the trace's ends, unless its wall clock matters and was set. */
+static int open_outline(struct reading *reading, const struct reading_options *options,
+			struct parts *parts, struct error *error)
+{
+	const struct wall_clock *clock;
+
+	if (parts_keep_ends(parts, error) || reopen(reading, parts, true, error))
+		return error_code(error);
+	if (!is_date(options->since) && !is_date(options->until))
+		return 0;
+	if (reading_wall_clock(reading, &clock, error))
+		return error_code(error);
+	if (clock->count == 1)
+		return 0;
+	if (parts_keep_window(parts, 0, INT64_MAX, error))
+		return error_code(error);
+	return reopen(reading, parts, true, error);
+}
+
+static int open_window(struct reading *reading, const struct reading_options *options,
+		       struct parts *parts, struct error *error)
+{
+	const struct rubato_selection *selection = reading->selection;
+	bool fits_ends;
+
+	if (open_outline(reading, options, parts, error) || select_window(reading, options, error))
+		return error_code(error);
+	/* An event or a CPU may have been added after the window. */
+	fits_ends = !selection_check(selection, reading->trace, &(struct error){ 0 });
+	if (parts_keep_window(parts, selection->since, selection->until, error))
+		return error_code(error);
+	if (reopen(reading, parts, false, error))
+		return error_code(error);
+	return fits_ends ? 0 : selection_check(selection, reading->trace, error);
+}
+
+static int open_whole(struct reading *reading, const struct reading_options *options,
+		      const struct parts *parts, struct error *error)
+{
+	if (!reading->trace && parts_open(parts, false, &reading->trace, error))
+		return error_code(error);
+	if (selection_check(reading->selection, reading->trace, error))
+		return error_code(error);
+	return select_window(reading, options, error);
 }
 
 int reading_open(struct reading *reading, const struct reading_options *options, int argc,
 		 char **argv, struct error *error)
 {
+	CLEANUP(parts) struct parts parts = { 0 };
 	int ret;
 
 	reading->selection = rubato_selection_new();
 	if (!reading->selection)
 		return error_no_memory(error);
-	ret = select_events(reading->selection, options, error);
-	if (!ret && !reading->trace)
-		ret = trace_open((const char *const *)argv, argc, &reading->trace, error);
-	ret = ret ?: selection_check(reading->selection, reading->trace, error);
-	ret = ret ?: select_span(reading, options, error);
-	if (!ret && rubato_reader_new(reading->trace, reading->selection, &reading->reader))
+	if (select_events(reading->selection, options, error))
+		return error_code(error);
+	if (!reading->trace && parts_list((const char *const *)argv, argc, &parts, error))
+		return error_code(error);
+	if ((options->since || options->until) && parts_can_skip(&parts))
+		ret = open_window(reading, options, &parts, error);
+	else
+		ret = open_whole(reading, options, &parts, error);
+	if (ret)
+		return ret;
+	if (rubato_reader_new(reading->trace, reading->selection, &reading->reader))
 		return error_no_memory(error);
-	return ret;
+	return 0;
 }
 
 void cleanup_reading_close(struct reading *reading)

@@ -25,11 +25,13 @@ struct reading {
 	struct rubato_trace *trace;
 	struct rubato_selection *selection;
 	struct rubato_reader *reader;
+	u64 start; /* of the whole trace, of which only a part may be open */
+	bool grows; /* it is followed, so a window may lie beyond it */
 	struct history history; /* once reading_wall_clock() has been called */
 	bool damaged; /* the command is to exit with 1 */
 };
 
-/* Opens the operands, unless the reading has been given a trace. */
+/* Opens what the options need of the operands, unless the reading has been given a trace. */
 int reading_open(struct reading *reading, const struct reading_options *options, int argc,
 		 char **argv, struct error *error);
 void cleanup_reading_close(struct reading *reading);
