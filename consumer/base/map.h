@@ -35,10 +35,8 @@ void map_release(struct map *map);
 
 static inline u64 map_mix(u64 hash, u64 word)
 {
-	const u64 golden = 0x9e3779b97f4a7c15;
-
-	hash = (hash ^ word) * golden;
-	return (hash ^ hash >> 32) * golden;
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
 }
 
 /* Salted with an address, so that no file can choose keys that collide. */
@@ -50,8 +48,6 @@ static inline u64 map_hash(const u8 *key, size_t size)
 		memcpy(&word, key, sizeof(word));
 		hash = map_mix(hash, word);
 	}
-	if (!size)
-		return hash;
 	for (word = 0; size; size--)
 		word = word << 8 | *key++;
 	return map_mix(hash, word);

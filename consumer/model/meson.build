@@ -2,6 +2,7 @@
 model_lib = static_library(
   'model',
   'actor.c',
+  'ahead.c',
   'calls.c',
   'cpus.c',
   'descriptors.c',

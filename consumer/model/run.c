@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Feeds a model a stored trace. */
+#include "consumer/model/ahead.h"
 #include "consumer/model/model.h"
 
 #define PROGRESS_ITEMS (1 << 19)
@@ -12,6 +13,7 @@ int model_run(struct model *model, struct progress_report progress)
 						     .until = selection->until,
 						     .has_until = selection->has_until };
 	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
+	CLEANUP(ahead_free) struct ahead *ahead = NULL;
 	u64 done = 0, all = trace_counts(model->trace, -1).events;
 	const struct rubato_item *item;
 	int ret = model_start(model);
@@ -20,7 +22,9 @@ int model_run(struct model *model, struct progress_report progress)
 		return ret;
 	system_read(model);
 	ret = reader_new(model->trace, &everything, NULL, &reader);
-	while (!ret && (ret = rubato_reader_next(reader, &item)) > 0) {
+	if (!ret)
+		ret = ahead_new(reader, &ahead);
+	while (!ret && (ret = ahead_next(ahead, &item)) > 0) {
 		ret = model_feed(model, item);
 		if (unlikely(!(++done % PROGRESS_ITEMS)) && progress.tell)
 			progress.tell(progress.context, MIN(done, all), all);

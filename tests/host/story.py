@@ -8,13 +8,15 @@ from host.traces import (CLOSING, ENTER_OPENAT, ENTER_READ, EXIT_READ, OPENING, 
 
 MS = 10**6
 IDLE, PLAYER, HOG, BUSY, MIDDLE, HOLDER = 0, 100, 200, 300, 101, 102
-RUNNABLE, ASLEEP, BLOCKED = 0, 1, 2
+RUNNABLE, ASLEEP, BLOCKED, DEAD = 0, 1, 2, 0x20
 IDLE_EXIT = 2**32 - 1
 
 REQUEST = [["dev", "u32", "device"], ["sector", "u64"], ["nr_sector", "u32"]]
 FIELDS = {
     "irq:irq_handler_entry": ("i", [["irq", "s32"], ["name", "string"]]),
     "irq:irq_handler_exit": ("i", [["irq", "s32"]]),
+    "irq:softirq_entry": ("B", [["vec", "u8"]]),
+    "irq:softirq_exit": ("B", [["vec", "u8"]]),
     "irq_vectors:local_timer_entry": ("B", [["vector", "u8"]]),
     "irq_vectors:local_timer_exit": ("B", [["vector", "u8"]]),
     "power:cpu_idle": ("I", [["state", "u32"]]),
@@ -70,7 +72,19 @@ class Story:
         self._packets[cpu].append(self._rings[cpu].packet(*names, *records))
 
     def add(self, ms, cpu, name, *values, text=None):
-        self._records[cpu].append(event(self.at(ms), *KNOWN[name], *values, text=text))
+        self.put(cpu, event(self.at(ms), *KNOWN[name], *values, text=text))
+
+    def put(self, cpu, record):
+        self._records[cpu].append(record)
+
+    def seen(self, ms, cpu, tid):
+        """The next events are that task's, although no switch has led to it."""
+        self._running[cpu] = tid
+        self.put(cpu, context(self.at(ms), tid))
+
+    def rename(self, ms, cpu, tid, comm):
+        self.put(cpu, task(self.at(ms), tid, comm, self.pids.get(tid)))
+        self.add(ms, cpu, "value", 0, text=b"renamed")
 
     def history(self, ms, name, *values):
         number, layout = HISTORY[name]

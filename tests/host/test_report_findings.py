@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from host.story import (BLOCKED, BUSY, HOG, HOLDER, IDLE, MIDDLE, MS, PLAYER, RUNNABLE, Story,
-                        report, table)
+from host.story import (BLOCKED, BUSY, DEAD, HOG, HOLDER, IDLE, MIDDLE, MS, PLAYER, RUNNABLE,
+                        Story, report, table)
 
 DISK = 8 << 20
 
@@ -239,6 +239,85 @@ def test_around_explains_each_match_the_worst_first(host, rubato, around, occasi
 def test_around_with_no_match_says_so(host, rubato):
     found = report(rubato, framed(host), "--around", "span:mark && duration > 1s")
     assert found["findings"] == [] and found["verdict"].startswith("Nothing matches")
+
+
+@pytest.mark.parametrize("changes, khz, words", [
+    ([(0, 600000), (59.96, 1800000)], 600000, "CPU 0 was at 600 MHz."),
+    ([(0, 600000), (40, 1800000)], 1200000, "CPU 0 averaged 1.2 GHz."),
+    ([(55, 1800000)], None, "of that time.")])
+def test_the_frequency_is_that_of_the_whole_stall(host, rubato, changes, khz, words):
+    story = hogged(host)
+    for time, new in changes:
+        story.history(time, "change", 0, 0, new)
+    finding = only_finding(rubato, story.write(100))
+    assert finding["khz"] == khz and finding["text"].endswith(words)
+
+
+def test_an_event_of_the_old_task_after_a_switch_hides_nothing(host, rubato):
+    """A trigger's event is one: it comes between the tracepoint and the switch itself."""
+    story = Story(host, PLAYER, HOLDER)
+    story.switch(5, 1, HOG, RUNNABLE)
+    story.add(10, 0, "sys_enter_futex", 0x1000, 128, 2)
+    story.switch(10, 0, IDLE)
+    story.switch(58, 1, HOLDER)
+    story.seen(58, 1, HOG)
+    story.mark(58, 1, b"fired")
+    story.seen(59, 1, HOLDER)
+    story.wake(60, 1, PLAYER, 0)
+    story.switch(60.1, 0, PLAYER)
+    assert gist(only_finding(rubato, story.write(100))) == ("lock", "player", "hog", 50)
+
+
+def test_switches_that_a_filter_hid_blame_nobody(host, rubato):
+    story = Story(host, PLAYER)
+    story.switch(10, 0, BUSY, RUNNABLE)
+    story.seen(50, 0, HOG)
+    story.switch(50, 0, PLAYER)
+    found = report(rubato, story.write(100))
+    assert gist(found["findings"][0]) == ("runnable", "player", None, 40)
+    assert table(found["views"]["cpu.cpus"], "unknown_ns") == [(40 * MS,)]
+
+
+def test_a_crowd_is_counted_in_full_and_its_largest_is_found(host, rubato):
+    """The hog's turns are the shortest and the last, and there are more than a short history has."""
+    story, crowd = Story(host, PLAYER), range(1000, 1183)
+    story.comms.update(dict.fromkeys(crowd, b"busy"))
+    story.switch(1, 0, crowd[0], RUNNABLE)
+    for turn, tid in enumerate(crowd[1:], 1):
+        story.switch(1 + 5 * turn, 0, tid)
+    for turn in range(6000):
+        story.switch(916 + turn / 20, 0, HOG)
+        story.switch(916.04 + turn / 20, 0, BUSY)
+    story.switch(1216, 0, PLAYER)
+    finding = only_finding(rubato, story.write(1300))
+    assert finding["text"] == ("player (100) waited 1.22 s for CPU 0 behind 185 other tasks, "
+                               "above all hog (200), which ran for 240 ms of that time.")
+
+
+@pytest.mark.parametrize("priority, instead, kernel, words", [
+    (-1, IDLE, "6.1.0", "SCHED_DEADLINE"), (-1, BUSY, "6.12.0", "SCHED_DEADLINE"),
+    (10, IDLE, "6.1.0", "sched_rt_runtime_us"), (10, BUSY, "6.9.1-x", "sched_rt_runtime_us"),
+    (10, BUSY, "6.12.9+deb", "fair_server"), (10, BUSY, "7.3.0", "fair_server")])
+def test_what_throttles_a_real_time_task(host, rubato, priority, instead, kernel, words):
+    story = Story(host, PLAYER)
+    story.priorities[PLAYER] = priority
+    story.switch(10, 0, instead, RUNNABLE)
+    story.switch(60, 0, PLAYER)
+    finding = only_finding(rubato, story.write(100, kernel=kernel))
+    assert gist(finding) == ("quota", "player", None, 50) and words in finding["text"]
+
+
+def test_a_culprit_has_the_name_that_it_had_then_and_is_known_after_its_end(host, rubato):
+    story = Story(host, PLAYER)
+    story.switch(10, 0, HOG, RUNNABLE)
+    story.switch(50, 0, PLAYER, RUNNABLE)
+    story.switch(50.5, 0, HOG)
+    story.rename(50.6, 0, HOG, b"later")
+    story.switch(51, 0, BUSY, DEAD)
+    for step in range(2000):
+        story.comms[1000 + step] = b"short"
+        story.switch(52 + step / 100, 0, 1000 + step, DEAD)
+    assert gist(only_finding(rubato, story.write(100))) == ("runnable", "player", "hog", 40)
 
 
 def test_baseline_ranks_rates_and_not_totals(host, rubato):

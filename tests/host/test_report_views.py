@@ -3,8 +3,10 @@
 import pytest
 
 from host import scene
+from host.scene import event
 from host.story import (BLOCKED, BUSY, HOG, IDLE, IDLE_EXIT, MS, PLAYER, RUNNABLE, Story, report,
                         table)
+from host.traces import WAKING
 
 DISK = 8 << 20
 
@@ -213,6 +215,81 @@ def test_marks(host, rubato):
     story.mark(30, 0, b"done")
     assert table(views(rubato, story.write(40))["marks"], "text", "count", "mean_ns", "max_ns") == \
         [("frame", 2, 4 * MS, 6 * MS), ("done", 1, None, None)]
+
+
+def test_marks_pair_within_a_thread_first_and_nest(host, rubato):
+    story = Story(host, PLAYER, BUSY, HOG)
+    # The player's first end has no beginning, and must not take that of the busy task.
+    for time, cpu, kind in [(1, 1, 1), (2, 0, 2), (3, 0, 1), (4, 0, 1), (5, 0, 2), (6, 2, 1),
+                            (21, 1, 2), (53, 0, 2), (54, 1, 1), (55, 0, 2), (56, 1, 2)]:
+        story.mark(time, cpu, b"req", kind)
+    trace = story.write(100)
+    assert [(span["comm"], span["fields"]["duration"] / MS)
+            for span in rubato.events(trace, "-e", "span:mark")] == [
+        ("player", 1), ("busy", 20), ("player", 50), ("hog", 49), ("busy", 2)]
+    assert table(views(rubato, trace)["marks"], "spans", "max_ns") == [(5, 50 * MS)]
+
+
+def test_spans_across_a_suspend_are_left_out_and_counted(host, rubato):
+    story = Story(host, PLAYER)
+    story.mark(2, 0, b"frame", 1)
+    story.add(3, 0, "sys_enter_read", 3, 0, 1)
+    story.add(4, 0, "block_rq_issue", DISK, 64, 8, 4096, text=b"R")
+    story.history(10, "suspend", 1, 0)
+    story.history(50, "suspend", 0, 40 * MS)
+    story.add(52, 0, "block_rq_complete", DISK, 64, 8, 0, text=b"R")
+    story.add(53, 0, "sys_exit_read", 1)
+    story.mark(54, 0, b"frame", 2)
+    found = report(rubato, story.write(100))
+    assert {name: each["left_out"] for name, each in found["about"].items() if each["left_out"]} \
+        == dict.fromkeys(["syscalls", "files", "block", "marks"], 1)
+    assert found["views"]["block"] == [] and found["views"]["marks"][0]["spans"] == 0
+    assert rubato.events("trace", "-e", "span:*") == []
+
+
+def test_time_goes_to_the_name_that_a_task_had(host, rubato):
+    story = Story(host, PLAYER)
+    story.read(10, 0, 11)
+    story.rename(30, 0, PLAYER, b"dd")
+    story.read(40, 0, 42)
+    trace = story.write(100)
+    found = views(rubato, trace)
+    assert table(found["cpu"], "comm", "tid", "cpu_ns") == \
+        [("dd", PLAYER, 70 * MS), ("player", PLAYER, 30 * MS)]
+    assert table(found["syscalls.tasks"], "comm", "total_ns") == [("dd", 2 * MS), ("player", MS)]
+    assert table(views(rubato, trace, "--comm", "player")["cpu"], "cpu_ns") == [(30 * MS,)]
+
+
+@pytest.mark.parametrize("context, waker", [(0, "busy"), (1, "softirq"), (2, "interrupt")])
+def test_an_interrupt_without_events_is_not_its_victims_doing(host, rubato, context, waker):
+    story = Story(host, PLAYER, BUSY)
+    waking = next(each for each in story.traces.schema["classes"] if each["id"] == WAKING)
+    waking["fields"].append(["waker_context", "u8"])
+    story.switch(10, 0, IDLE)
+    story.put(1, event(story.at(50), WAKING, "ihHB", PLAYER, 120, 0, context))
+    story.switch(51, 0, PLAYER)
+    assert table(views(rubato, story.write(100))["offcpu.sleeps"], "waker") == [(waker,)]
+
+
+def test_a_softirq_that_is_preempted_goes_on_later(host, rubato):
+    story = Story(host, PLAYER)
+    story.add(10, 0, "softirq_entry", 3)
+    story.switch(11, 0, HOG, RUNNABLE)
+    story.switch(20, 0, PLAYER)
+    story.add(22, 0, "softirq_exit", 3)
+    trace = story.write(100)
+    assert table(views(rubato, trace)["irq"], "count", "total_ns") == [(1, 3 * MS)]
+    span, = rubato.events(trace, "-e", "span:softirq")
+    assert span["fields"]["duration"] == 12 * MS
+
+
+def test_tasks_that_have_been_forgotten_keep_their_rows(host, rubato):
+    host.call("make_trace", "trace", "30000", "1", "65536", "1", "short")
+    everything, first = views(rubato, "trace"), views(rubato, "trace", "--top", "7")
+    assert len({row["tid"] for row in everything["cpu"]}) == len(everything["cpu"]) == 5001
+    assert {name: rows[:7] for name, rows in everything.items() if "histogram" not in name} == \
+        {name: rows for name, rows in first.items() if "histogram" not in name}
+    assert "4,996 more" in rubato("report", "trace").stdout
 
 
 def test_a_figure_below_its_time_error_says_so(host, rubato):

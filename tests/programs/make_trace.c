@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * make_trace FOLDER EVENTS [CPUS [PACKET_SIZE [SEED]]] writes a seeded trace of syscalls and
- * scheduling, in the stored format. Its counter is shared and ticks 2.5 times a nanosecond.
- * tests/host/traces.py builds on its schema.
+ * make_trace FOLDER EVENTS [CPUS [PACKET_SIZE [SEED [LOAD]]]] writes a seeded trace in the stored
+ * format. Its counter is shared and ticks 2.5 times a nanosecond. tests/host/traces.py builds on
+ * its schema. The load is 40 tasks' syscalls and scheduling, or else:
+ *
+ *   short       tasks that live for six events each
+ *   runnable=N  N tasks on each CPU, that take turns
  */
 #include <err.h>
 #include <stdio.h>
@@ -19,6 +22,8 @@
 #define FIRST_TID 1000
 #define START_COUNTER 250000000000ULL
 #define ANCHOR_TICKS 25000000
+#define SLOW 200 /* times: the other loads have waits that are long enough to be judged */
+#define STATE_DEAD 0x20
 #define STEP_MAX 512 /* the most bytes that one event and its bookkeeping take */
 
 enum {
@@ -102,10 +107,18 @@ struct writer {
 	u8 *at;
 	u64 counter;
 	u64 anchored;
-	u64 named; /* a bit for each task */
+	u64 *named; /* for each task of this CPU: the last packet that named it, from 1 */
+	u32 first_tid;
+	u64 step;
 	u32 task;
 	u32 exit_id; /* of the call in progress, or 0 */
 };
+
+static struct {
+	void (*put_event)(struct writer *writer);
+	u32 tasks; /* on each CPU */
+	bool is_mixed; /* then all CPUs have the same tasks */
+} load;
 
 static struct rubato_anchor anchor_at(u64 counter)
 {
@@ -121,13 +134,13 @@ static void put(struct writer *writer, u32 id, const void *payload, size_t size)
 
 static s32 name_task(struct writer *writer, u32 task)
 {
-	struct rubato_task_record record = { FIRST_TID + task, FIRST_TID + task / 4 * 4, task + 1,
-					     1 };
+	s32 tid = (s32)(writer->first_tid + task);
+	struct rubato_task_record record = { tid, tid / 4 * 4, task + 1, 1 };
 
-	if (!(writer->named >> task & 1)) {
+	if (writer->named[task] != writer->header.sequence + 1) {
 		snprintf(record.comm, sizeof(record.comm), "worker-%u", task % TASKS);
 		put(writer, RUBATO_ID_TASK, &record, sizeof(record));
-		writer->named |= 1ULL << task;
+		writer->named[task] = writer->header.sequence + 1;
 	}
 	return record.tid;
 }
@@ -149,10 +162,52 @@ static void seal(struct writer *writer, u16 flags)
 	header->begin = header->end;
 	writer->at = writer->records;
 	writer->anchored = writer->counter;
-	writer->named = 0;
 }
 
-static void put_event(struct writer *writer)
+static void put_switch(struct writer *writer, u16 state, u32 next)
+{
+	struct rubato_sched_switch event = { name_task(writer, writer->task), 120, state,
+					     name_task(writer, next), 120 };
+
+	put(writer, SWITCH, &event, sizeof(event));
+	writer->task = next;
+}
+
+static void put_waking(struct writer *writer, u32 task)
+{
+	struct rubato_sched_wake event = { name_task(writer, task), 120, writer->header.cpu };
+
+	put(writer, WAKING, &event, sizeof(event));
+}
+
+/* Task 0 starts the others, and sleeps until each has made one call. */
+static void put_short_life(struct writer *writer)
+{
+	u32 child = 1 + writer->step / 6;
+
+	switch (writer->step % 6) {
+	case 0:
+		return put_waking(writer, child);
+	case 1:
+		return put_switch(writer, 1, child);
+	case 2:
+		return put(writer, ENTER_READ, &(struct enter_read){ 0 },
+			   sizeof(struct enter_read));
+	case 3:
+		return put(writer, EXIT_READ, &(s32){ 0 }, sizeof(s32));
+	case 4:
+		return put_waking(writer, 0);
+	default:
+		return put_switch(writer, STATE_DEAD, 0);
+	}
+}
+
+static void put_turn(struct writer *writer)
+{
+	put_switch(writer, 0, (writer->task + 1) % load.tasks);
+}
+
+static void put_mixed(struct writer *writer)
 {
 	u32 choice = random() % 100, other = random() % TASKS;
 	char call[64] = { 0x9c, 0xff, 0xff, 0xff }; /* AT_FDCWD */
@@ -161,16 +216,9 @@ static void put_event(struct writer *writer)
 		put(writer, writer->exit_id, &(s32){ choice < 10 ? -2 : other * 100 }, sizeof(s32));
 		writer->exit_id = 0;
 	} else if (choice < 15) {
-		struct rubato_sched_switch event = { FIRST_TID + writer->task, 120, choice % 3,
-						     name_task(writer, other), 120 };
-
-		put(writer, SWITCH, &event, sizeof(event));
-		writer->task = other;
+		put_switch(writer, choice % 3, other);
 	} else if (choice < 30) {
-		struct rubato_sched_wake event = { name_task(writer, other), 120,
-						   writer->header.cpu };
-
-		put(writer, WAKING, &event, sizeof(event));
+		put_waking(writer, other);
 	} else if (choice < 40) {
 		put(writer, ENTER_OPENAT, call,
 		    5 + sprintf(call + 4, "/usr/lib/file-%u.so", other));
@@ -200,13 +248,18 @@ static void finish(FILE *file)
 
 static void write_stream(u32 cpu, u64 events, size_t packet_size)
 {
-	struct writer writer = { .counter = START_COUNTER, .task = cpu % TASKS };
+	struct writer writer = {
+		.counter = START_COUNTER,
+		.named = calloc(load.tasks, sizeof(u64)),
+		.first_tid = FIRST_TID + (load.is_mixed ? 0 : cpu * load.tasks),
+		.task = load.is_mixed ? cpu % TASKS : 0,
+	};
 	char name[32];
 
 	snprintf(name, sizeof(name), "events_%u", cpu);
 	writer.file = create(name);
 	writer.at = writer.records = malloc(packet_size);
-	if (!writer.records)
+	if (!writer.records || !writer.named)
 		err(1, "malloc");
 	writer.header = (struct rubato_packet_header){ .magic = RUBATO_PACKET_MAGIC,
 						       .cpu = cpu,
@@ -214,23 +267,25 @@ static void write_stream(u32 cpu, u64 events, size_t packet_size)
 	memcpy(writer.header.uuid, uuid, sizeof(uuid));
 	seal(&writer, RUBATO_PACKET_OPENING);
 	while (events--) {
-		writer.counter += 5 * (1 + random() % 1000);
+		writer.counter += 5 * (1 + random() % 1000) * (load.is_mixed ? 1 : SLOW);
 		if (writer.counter - writer.anchored > ANCHOR_TICKS) {
 			struct rubato_anchor anchor = anchor_at(writer.anchored = writer.counter);
 
 			rubato_record_put_wide(writer.at, RUBATO_ID_ANCHOR, writer.counter);
 			writer.at = mempcpy(writer.at + sizeof(u32), &anchor, sizeof(anchor));
 		}
-		if (!writer.named)
+		if (!writer.header.events)
 			put(&writer, RUBATO_ID_CONTEXT, &(s32){ name_task(&writer, writer.task) },
 			    sizeof(s32));
-		put_event(&writer);
+		load.put_event(&writer);
+		writer.step++;
 		if (!events || writer.at - writer.records + STEP_MAX > packet_size)
 			seal(&writer, 0);
 	}
 	seal(&writer, RUBATO_PACKET_CLOSING);
 	finish(writer.file);
 	free(writer.records);
+	free(writer.named);
 }
 
 static void write_form(const struct schema *schema, const char *path,
@@ -280,6 +335,25 @@ static void write_schema(u32 cpu_count, u32 packet_size)
 	free(cpus);
 }
 
+static void choose_load(const char *name, u64 events_per_cpu)
+{
+	static const char runnable[] = "runnable=";
+
+	load.is_mixed = !name;
+	if (!name) {
+		load.put_event = put_mixed;
+		load.tasks = TASKS;
+	} else if (!strcmp(name, "short")) {
+		load.put_event = put_short_life;
+		load.tasks = events_per_cpu / 6 + 2;
+	} else if (!strncmp(name, runnable, strlen(runnable))) {
+		load.put_event = put_turn;
+		load.tasks = strtoul(name + strlen(runnable), NULL, 0);
+	}
+	if (!load.tasks)
+		errx(2, "%s is no load", name);
+}
+
 int main(int argc, char **argv)
 {
 	u64 events = argc > 2 ? strtoull(argv[2], NULL, 0) : 0;
@@ -287,7 +361,8 @@ int main(int argc, char **argv)
 	u32 packet_size = argc > 4 ? strtoul(argv[4], NULL, 0) : 1 << 18;
 
 	if (argc < 3 || !cpus || packet_size < RUBATO_SUBBUF_MIN)
-		errx(2, "usage: FOLDER EVENTS [CPUS [PACKET_SIZE [SEED]]]");
+		errx(2, "usage: FOLDER EVENTS [CPUS [PACKET_SIZE [SEED [LOAD]]]]");
+	choose_load(argc > 6 ? argv[6] : NULL, events / cpus);
 	srandom(argc > 5 ? strtoul(argv[5], NULL, 0) : 1);
 	if (mkdir(argv[1], 0777) || chdir(argv[1]) || mkdir("rubato", 0777))
 		err(1, "%s", argv[1]);

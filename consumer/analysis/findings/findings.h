@@ -42,6 +42,7 @@ struct findings {
 
 	struct stall **candidates;
 	size_t candidate_count;
+	size_t candidate_limit; /* there is room for twice as many */
 	u64 floor; /* the score of the best candidate that had to give way, or 0 */
 	struct stall *doubt; /* the longest sleep that syscalls could show to be a stall, or NULL */
 	struct around *around; /* or NULL */

@@ -204,8 +204,8 @@ static void give_verdict(struct findings *findings)
 
 void findings_rank(struct findings *findings)
 {
-	CLEANUP(free) struct stall **kept = calloc(CANDIDATES_MAX, sizeof(void *));
-	CLEANUP(free) struct story *stories = calloc(CANDIDATES_MAX, sizeof(*stories));
+	CLEANUP(free) struct stall **kept = calloc(findings->candidate_limit, sizeof(void *));
+	CLEANUP(free) struct story *stories = calloc(findings->candidate_limit, sizeof(*stories));
 	const struct recorded *has = &findings->model->has;
 	size_t count;
 

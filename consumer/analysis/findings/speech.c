@@ -51,8 +51,8 @@ static void say_blocker(const struct speech *speech)
 	bool crowd = origin->blockers > 1 && origin->hindered_ns < origin->examined_ns / 2;
 
 	if (crowd)
-		say(speech, " behind %s%u other tasks, above all ",
-		    origin->partly_examined ? "at least " : "", origin->blockers);
+		say(speech, " behind %s%s other tasks, above all ",
+		    origin->partly_examined ? "at least " : "", value_count(origin->blockers).text);
 	else
 		say(speech, " behind %s",
 		    origin->blocker_prio < PRIO_FAIR ? "the real-time task " : "");

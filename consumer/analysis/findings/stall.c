@@ -2,6 +2,11 @@
 /* How much each stall matters, and which are kept. */
 #include "consumer/analysis/findings/findings.h"
 
+/* Each may have to be examined. A finding says "at least" of a count that these have cut short. */
+#define CANDIDATES_MAX 2048
+#define FEW_CANDIDATES 512
+#define FEW_FINDINGS 20
+
 /* A task's stalls of one kind. */
 struct habit {
 	struct habit *next;
@@ -102,7 +107,7 @@ static int compare_scores(const void *left, const void *right)
 void candidates_sort(struct findings *findings)
 {
 	qsort(findings->candidates, findings->candidate_count, sizeof(void *), compare_scores);
-	while (findings->candidate_count > CANDIDATES_MAX) {
+	while (findings->candidate_count > findings->candidate_limit) {
 		struct stall *least = findings->candidates[--findings->candidate_count];
 
 		findings->floor = MAX(findings->floor, least->score);
@@ -112,7 +117,7 @@ void candidates_sort(struct findings *findings)
 
 void candidates_examine(struct findings *findings, u32 cpu, u64 time)
 {
-	if (findings->candidate_count > CANDIDATES_MAX / 4 * 5)
+	if (findings->candidate_count > findings->candidate_limit / 4 * 5)
 		candidates_sort(findings);
 	for (size_t i = 0; i < findings->candidate_count; i++) {
 		struct origin *origin = &findings->candidates[i]->origin;
@@ -137,7 +142,7 @@ static void add_candidate(struct findings *findings, struct stall *stall)
 		return;
 	}
 	habit->best = findings->candidates[findings->candidate_count++] = copy;
-	if (findings->candidate_count == 2 * CANDIDATES_MAX)
+	if (findings->candidate_count == 2 * findings->candidate_limit)
 		candidates_sort(findings);
 }
 
@@ -294,7 +299,11 @@ static void on_forget(void *self, struct actor *actor)
 
 void stalls_listen(struct findings *findings)
 {
-	findings->candidates = model_alloc(findings->model, sizeof(void *) * 2 * CANDIDATES_MAX);
+	size_t limit = findings->request->findings <= FEW_FINDINGS ? FEW_CANDIDATES :
+								     CANDIDATES_MAX;
+
+	findings->candidate_limit = limit;
+	findings->candidates = model_alloc(findings->model, sizeof(void *) * 2 * limit);
 	findings->habits = model_reserve(findings->model, sizeof(struct habit *), 0);
 	model_listen(findings->model, forget, on_forget, findings);
 }

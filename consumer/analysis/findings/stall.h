@@ -8,7 +8,6 @@
 #define THRESHOLD_NS (10 * MS)
 #define THRESHOLD_KEEN_NS MS /* for real-time and selected tasks */
 #define DISCOUNT 4 /* of a stall that may matter to nobody */
-#define CANDIDATES_MAX 2048
 
 struct speech;
 struct stall;
@@ -94,7 +93,7 @@ void stall_free(struct findings *findings, struct stall *stall);
 
 void stalls_listen(struct findings *findings);
 void stalls_release(struct findings *findings);
-/* The worst first, and no more than CANDIDATES_MAX. */
+/* The worst first, and no more than candidate_limit. */
 void candidates_sort(struct findings *findings);
 /* Examines those that wait for that CPU from before then. */
 void candidates_examine(struct findings *findings, u32 cpu, u64 time);

@@ -33,36 +33,33 @@ struct table *view_table(struct view *view, const struct table_type *type)
 
 void *task_row_find(struct table *table, struct actor *actor, struct row_key key)
 {
-	struct task_row **last = actor_data(actor, table->place);
-	struct task_row *row = table_row(table, actor->who.serial, KEY_OF(actor->who.comm),
-					 key.words[0], key.words[1], key.words[2]);
+	struct task_row *first = actor_data(actor, table->place), *row;
 
-	if (!row)
-		return NULL;
-	if (!row->next) {
-		*row = (struct task_row){ *last ? (*last)->next : row, actor->who, key };
-		if (*last)
-			(*last)->next = row;
+	if (!first->comm) {
+		*first = (struct task_row){ NULL, actor->who.comm, key };
+		return first->row;
 	}
-	*last = row;
-	return row->row;
+	row = table_row(table, actor->who.serial, KEY_OF(actor->who.comm), key.words[0],
+			key.words[1], key.words[2]);
+	if (row && !row->comm) {
+		*row = (struct task_row){ first->next, actor->who.comm, key };
+		first->next = row;
+	}
+	return row ? row->row : NULL;
 }
 
 static void list_task(void *self, struct actor *actor)
 {
 	struct table *table = self;
-	struct task_row **last = actor_data(actor, table->place), *row;
+	struct task_row *first = actor_data(actor, table->place);
+	struct who who = actor->who;
 
-	if (!*last)
-		return;
-	row = TAKE((*last)->next);
-	*last = NULL;
-	while (row) {
-		struct task_row *next = row->next;
-
-		table->type->list(table, &row->who, row->row);
-		map_remove(&table->rows, map_entry_of(row));
-		row = next;
+	for (struct task_row *row = first, *next; row && row->comm; row = next) {
+		next = row->next;
+		who.comm = row->comm;
+		table->type->list(table, &who, row->row);
+		if (row != first)
+			map_remove(&table->rows, map_entry_of(row));
 	}
 }
 
@@ -71,7 +68,7 @@ struct table *view_task_table(struct view *view, const struct table_type *type)
 	struct table *table = view_table(view, type);
 
 	table->rows.value_size += sizeof(struct task_row);
-	table->place = model_reserve(view->model, sizeof(struct task_row *), 0);
+	table->place = model_reserve(view->model, table->rows.value_size, 0);
 	model_listen(view->model, forget, list_task, table);
 	return table;
 }

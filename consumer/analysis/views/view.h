@@ -44,7 +44,7 @@ struct table {
 	struct report *report;
 	struct report_table *output;
 	struct map rows;
-	struct place place; /* in each actor: the task_row that it used last */
+	struct place place; /* in each actor: its first task_row */
 };
 
 /* A view's own state starts with this. */
@@ -91,10 +91,10 @@ struct row_key {
 	u64 words[3];
 };
 
-/* The rows of one task are in a circle. */
+/* Most tasks have one row in a table, which is in the actor itself. Any others are in the map. */
 struct task_row {
 	struct task_row *next;
-	struct who who;
+	const char *comm; /* NULL until it is used */
 	struct row_key key;
 	u64 row[];
 };
@@ -104,14 +104,18 @@ void *task_row_find(struct table *table, struct actor *actor, struct row_key key
 /* As table_row(), among those of that task under its present name. */
 #define task_row(table, actor, ...) task_row_get(table, actor, (struct row_key){ { __VA_ARGS__ } })
 
+static inline bool task_row_is(const struct task_row *row, const char *comm, struct row_key key)
+{
+	return row->comm == comm && row->key.words[0] == key.words[0] &&
+	       row->key.words[1] == key.words[1] && row->key.words[2] == key.words[2];
+}
+
 static inline void *task_row_get(struct table *table, struct actor *actor, struct row_key key)
 {
-	struct task_row *last = *(struct task_row **)actor_data(actor, table->place);
+	struct task_row *first = actor_data(actor, table->place);
 
-	if (likely(last && last->who.comm == actor->who.comm &&
-		   last->key.words[0] == key.words[0] && last->key.words[1] == key.words[1] &&
-		   last->key.words[2] == key.words[2]))
-		return last->row;
+	if (likely(task_row_is(first, actor->who.comm, key)))
+		return first->row;
 	return task_row_find(table, actor, key);
 }
 

@@ -29,8 +29,12 @@ int task_table_put(struct task_table *table, const struct rubato_task_record *re
 
 const struct task *task_table_find(const struct task_table *table, s32 tid)
 {
-	const struct task *task = map_value(map_find(&table->by_tid, MAP_KEY(tid)));
+	const struct task *task;
 
+	for (u32 i = 0; i < table->few_count; i++)
+		if (table->few[i].tid == tid)
+			return &table->few[i];
+	task = map_value(map_find(&table->by_tid, MAP_KEY(tid)));
 	return task && task->used ? task : NULL;
 }
 

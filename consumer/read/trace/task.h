@@ -21,6 +21,9 @@ extern const struct task task_none;
 /* Starts zeroed. */
 struct task_table {
 	struct map by_tid;
+	/* Or instead, in a copy for one event: */
+	const struct task *few;
+	u32 few_count;
 };
 
 int task_table_put(struct task_table *table, const struct rubato_task_record *record);
