@@ -2,7 +2,7 @@
 /* Syscalls, and what a task's call says about why it sleeps. */
 #include <linux/futex.h>
 
-#include "consumer/model/descriptors.h"
+#include "consumer/model/files/files.h"
 #include "consumer/model/parts.h"
 
 #define CHOICES                                                                                   \

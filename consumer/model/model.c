@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/model/descriptors.h"
+#include "consumer/model/files/files.h"
 #include "consumer/model/parts.h"
 
 static const struct {

@@ -4,7 +4,7 @@
 
 #include "consumer/base/array.h"
 #include "consumer/format/schema/system_file.h"
-#include "consumer/model/descriptors.h"
+#include "consumer/model/files/files.h"
 
 #define NUMBERS_MAX 3
 #define MINOR_BITS 20

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The stretch of time that the model is about, and what it does at the holes in that. */
-#include "consumer/model/descriptors.h"
+#include "consumer/model/files/files.h"
 #include "consumer/model/parts.h"
 
 #define NEVER UINT64_MAX

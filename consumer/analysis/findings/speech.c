@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/analysis/findings/speech.h"
 
-#include "consumer/model/descriptors.h"
+#include "consumer/model/files/files.h"
 
 void say_task(const struct speech *speech, const struct who *task)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The view `files`: operations and bytes by path. */
 #include "consumer/analysis/views/view.h"
-#include "consumer/model/descriptors.h"
+#include "consumer/model/files/files.h"
 
 struct files_view {
 	struct view view;

@@ -2,7 +2,7 @@
 /* Each process's descriptors and working folder, as far as the trace tells them. */
 #include <fcntl.h>
 
-#include "consumer/model/descriptors.h"
+#include "consumer/model/files/files.h"
 #include "consumer/model/parts.h"
 
 #define DESCRIPTORS_MAX (1 << 20) /* the kernel's default limit */

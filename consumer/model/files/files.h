@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The files that syscalls' descriptors and paths stand for. */
-#ifndef RUBATO_MODEL_DESCRIPTORS_H
-#define RUBATO_MODEL_DESCRIPTORS_H
+#ifndef RUBATO_FILES_FILES_H
+#define RUBATO_FILES_FILES_H
 
 #include "consumer/model/model.h"
 

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 
-#include "consumer/model/descriptors.h"
+#include "consumer/model/files/files.h"
 #include "consumer/model/parts.h"
 
 #define LISTING_LAG_NS (2 * NS_PER_SECOND)
