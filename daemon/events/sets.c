@@ -11,6 +11,7 @@ const struct event_set event_sets[] = {
 	{ "syscalls", "syscalls:*,raw_syscalls:*" },
 	{ "io",
 	  "block:block_rq_insert,block:block_rq_issue,block:block_rq_complete,block:block_rq_requeue,"
+	  "block:block_bio_queue,block:block_bio_complete,block:block_split,"
 	  "writeback:writeback_start,writeback:writeback_written,writeback:balance_dirty_pages,"
 	  "filemap:mm_filemap_add_to_page_cache,sys_*_openat,sys_*_close,sys_*_read,sys_*_write,"
 	  "sys_*_readv,sys_*_writev,sys_*_pread*,sys_*_pwrite*,sys_*_fsync,sys_*_fdatasync,"
