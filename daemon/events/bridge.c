@@ -73,7 +73,9 @@ static int offer(struct catalog *catalog, struct error *error)
 int bridge_check(const struct catalog *catalog, struct error *error)
 {
 	if (!(catalog->features & RUBATO_FEATURE_BRIDGE))
-		return error_set(error, -EOPNOTSUPP, "this kernel lacks CONFIG_PERF_EVENTS");
+		return error_set(error, -EOPNOTSUPP,
+				 "the module was built without its bridge, which needs "
+				 "RUBATO_BRIDGE=y and CONFIG_PERF_EVENTS");
 	if (catalog->tracefs_failure)
 		return error_errno(error, catalog->tracefs_failure, "tracefs cannot be read");
 	return 0;

@@ -119,6 +119,11 @@ void module_explain_refusal(struct recorder *recorder, struct error *error)
 				      "the loaded module, version %s, is older than this program: "
 				      "install that of version %s, stop every trace, and " RELOAD,
 				      version, RUBATO_VERSION);
+	else if (error->code == -ENOTTY &&
+		 !(module_info(recorder)->features & RUBATO_FEATURE_RULES))
+		error_describe_remedy(
+			error, "the module was built without its rules, which filters, stacks and "
+			       "triggers need: build it with RUBATO_RULES=y");
 }
 
 const struct rubato_module_info *module_info(const struct recorder *recorder)

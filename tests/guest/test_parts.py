@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: MIT
+"""A module that is built without some of its parts records with the others, and names the rest."""
+import shutil
+
+import pytest
+
+from harness import build
+
+NEEDS = {
+    "bridge": ["-e kmalloc", "--profile 99", "-e kprobe:vfs_read"],
+    "rules": ["--pid 1", "--where 'text == hello'", "--mode overwrite --trigger oops"],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.machine(kernel="6.12", icount=True)
+@pytest.mark.parametrize("without", ["probes", "bridge", "rules", "probes bridge rules"])
+def test_a_module_without_a_part(guest, rubato, without):
+    without = tuple(without.split())
+    # All these are built at one path, whose contents the guest would cache.
+    shutil.copy(build.module(guest.kernel, "rubato", without=without), guest.dir)
+    guest.run("insmod rubato.ko")
+    has_events = not {"probes", "bridge"} <= set(without)
+    guest.run(f"""rubato record -e {"sched_waking" if has_events else "mark"} -o trace \\
+        -- sh -c 'sleep 0.1; echo hello >/dev/rubato'""")
+    fields = {event["event"]: event["fields"] for event in rubato.events("trace")}
+    assert fields["rubato:mark"]["text"] == "hello"
+    if has_events:
+        # The bridge stands in for a fast probe, with the kernel's fields alone.
+        assert ("waker_context" in fields["sched:sched_waking"]) == ("probes" not in without)
+
+    for part, uses in NEEDS.items():
+        for options in uses:
+            result = guest.run(f"rubato record -e mark {options} --force -o /tmp/trace -- true",
+                               check=False)
+            if part in without:
+                assert result.status and f"built without its {part}" in result.stderr, options
+            elif "rules" not in without:
+                assert result.status == 0, result.stderr
