@@ -191,7 +191,7 @@ struct call {
 	struct when when; /* `counts` covers the selection of tasks too, since exec renames one */
 	struct actor *actor;
 	const struct syscall *syscall;
-	const struct kept_event *entry; /* or NULL: see model_keep_spans() */
+	const struct kept_event *entry; /* or NULL: see model_keep_beginnings() */
 	s64 result; /* of one that is whole or headless */
 
 	/* With PART_FILES. */
@@ -211,6 +211,8 @@ struct mark {
 	struct actor *actor; /* that began it, or NULL */
 	const char *text;
 	size_t length;
+	const struct kept_event *begin; /* or NULL: see model_keep_beginnings() */
+	u32 tag; /* 0 unless it was set as it began */
 };
 
 /* A CPU was online and awake, and kept the speed that `cpu` still states. */

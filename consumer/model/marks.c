@@ -96,6 +96,8 @@ static void begin(struct model *model, const struct event *event, struct field_v
 	LIST_INSERT_HEAD(of_thread, open, of_thread);
 	marks->open_count++;
 	span_begin(model, 1U << SPAN_MARK, &open->begin, event, event->actor);
+	open->mark.begin = open->begin;
+	model_tell(model, mark_begun, &open->mark);
 }
 
 static void read_ahead(struct model *model)

@@ -109,6 +109,12 @@ void model_free(struct model *model)
 void model_keep_spans(struct model *model, unsigned int kinds)
 {
 	model->spans.kinds |= kinds;
+	model_keep_beginnings(model, kinds);
+}
+
+void model_keep_beginnings(struct model *model, unsigned int kinds)
+{
+	model->spans.kept |= kinds;
 }
 
 struct place model_reserve(struct model *model, size_t actor_size, size_t cpu_size)

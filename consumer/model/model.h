@@ -80,6 +80,7 @@ struct topics {
 	TOPIC(const struct call) call;
 	TOPIC(const struct request) request;
 	TOPIC(const struct mark) mark;
+	TOPIC(struct mark) mark_begun; /* for one listener, who may set its tag */
 	TOPIC(const struct pace) pace;
 	TOPIC(const struct stop) stop;
 	TOPIC(const struct blind_spot) blind_spot;
@@ -195,6 +196,8 @@ DEFINE_CLEANUP(struct model *, model_free)
 
 /* Makes spans of these kinds, a bit for each, and for that keeps the events that begin them. */
 void model_keep_spans(struct model *model, unsigned int kinds);
+/* Only keeps those events. */
+void model_keep_beginnings(struct model *model, unsigned int kinds);
 
 /* Zeroed bytes of a listener's own in each actor, and in each CPU. */
 struct place {

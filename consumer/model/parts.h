@@ -52,7 +52,7 @@ void span_make(struct model *model, enum span_kind_id kind, const struct kept_ev
 static inline void span_begin(struct model *model, unsigned int kinds, struct kept_event **kept,
 			      const struct event *event, const struct actor *actor)
 {
-	if (unlikely(model->spans.kinds & kinds))
+	if (unlikely(model->spans.kept & kinds))
 		span_keep(model, kept, event, actor);
 }
 

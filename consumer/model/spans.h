@@ -32,6 +32,7 @@ struct ended_span {
 
 struct spans {
 	unsigned int kinds; /* a bit for each that is made */
+	unsigned int kept; /* and for each whose first event is kept */
 	struct ended_span ended[SPAN_KINDS]; /* by the last item */
 	u32 count;
 	struct kept_event *end;

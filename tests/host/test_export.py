@@ -2,13 +2,13 @@
 """The exports for other viewers, decoded by protoc and babeltrace2 and compared with `print`."""
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT
-from host import scene
+from host import scene, told
 from host.scene import DECODER, HOG, NASTY, PLAYER, START, at
 
 SAMPLE = ROOT / "tests/samples/version-1"
@@ -70,7 +70,7 @@ class Perfetto:
         self.packets = parse(iter(result.stdout.splitlines()))["packet"]
         self.tracks = {track["uuid"]: track.get("name") or track["thread"][0]["tid"]
                        for track in self.parts("track")}
-        self.kernel, self.tracked = [], []
+        self.kernel, self.tracked, self.by_uuid = [], [], defaultdict(list)
         for bundle in self.parts("bundle"):
             for event in bundle.get("event", []):
                 time, tid, (name, fields) = event["time"], event["tid"], [*event.items()][2]
@@ -79,6 +79,7 @@ class Perfetto:
                 self.kernel.append((time, bundle["cpu"], tid, name, fields))
         for packet in self.packets:
             if event := packet.get("track_event"):
+                self.by_uuid[event["track"]].append((packet["time"], event["type"]))
                 self.tracked.append((packet["time"], self.tracks[event["track"]], event["type"],
                                      event.get("name", event.get("value")), pairs(event)))
         self.tracked.sort(key=lambda event: event[0])
@@ -118,9 +119,8 @@ def test_perfetto_has_every_event(host, rubato, trace):
                                     if not name.startswith("cpu_frequency"))
     assert calls == [(time, track, plain(fields)) for time, track, _, _, fields in export.tracked
                      if isinstance(track, int)]
-    for track in filter(lambda track: track != "Marks", export.tracks.values()):
-        kinds = "".join(kind[0] for _, kind, _ in export.on(track))
-        assert re.fullmatch("(BE|I|C)*", kinds)
+    for events in export.by_uuid.values():
+        assert re.fullmatch("(BE|I|C)*", "".join(kind[0] for _, kind in events))
 
 
 def test_perfetto_has_tracks_names_and_clocks(host, rubato):
@@ -152,14 +152,50 @@ def test_perfetto_joins_no_call_across_a_loss(host, rubato):
             if bundle.get("lost")] == [at(95)]
 
 
+def test_perfetto_joins_nothing_across_a_suspend(host, rubato):
+    export = Perfetto(host, rubato, told.write_suspend(host))
+    assert [kind for _, kind, _ in export.on(PLAYER) + export.on("Marks")] == ["INSTANT"] * 4
+
+
+def test_perfetto_pairs_marks_of_one_text_within_their_threads(host, rubato):
+    slices = []
+    for events in Perfetto(host, rubato, told.write_marks(host)).by_uuid.values():
+        times = [time for time, kind in events if kind != "COUNTER"]
+        assert times == sorted(times)
+        slices += zip(times[::2], times[1::2])
+    assert sorted(slices) == told.MARKED
+
+
+def test_a_call_that_began_before_the_window_is_a_slice(host, rubato):
+    export = Perfetto(host, rubato, scene.write(host), "--since", "10.0025", "-e", "sys_*_read")
+    assert export.on(PLAYER) == [(at(2, 500), "BEGIN", "sys_read"), (at(3), "END", None)]
+    assert export.tracked[0][4] == {"fd": 3, "buf": 0x7ffd0000, "count": 4096, "began_ns": at(2)}
+
+
+@pytest.mark.parametrize("selection, of_player", [
+    ("-e sys_enter_read", ["sys_enter_read"]), ("-e sys_exit_read", ["sys_exit_read"]),
+    ("--where fd==3", ["sys_enter_read"]), ("--until 10.0025", ["sys_enter_read"]),
+    ("--pid 100", ["sys_read", None]), ("--pid 200", []), ("--cpu 1", []),
+    ("-e span:syscall,mark", []), ("-e frequency:*", [])])
+def test_perfetto_has_just_the_selected_events(host, rubato, selection, of_player):
+    export = Perfetto(host, rubato, scene.write(host), *selection.split())
+    assert [name for *_, name in export.on(PLAYER)] == of_player
+    times = [time for time, _, _, name, _ in export.kernel if not name.startswith("cpu_freq")]
+    times += [time for time, track, *_ in export.tracked if track != "Lost on CPU 1"]
+    assert sorted(times) == [event["time"] for event in rubato.events("scene", *selection.split())
+                             if event["event"] != "rubato:lost"]
+
+
 def test_a_slice_keeps_its_names_and_starting_frequencies(host, rubato):
     selection = ("--since", "10.040", "--until", "10.065", "--cpu", "0")
     export = Perfetto(host, rubato, scene.write(host), *selection)
     assert export.speeds() == [(at(40), 0, 3000000)]
-    assert [name for *_, name, _ in export.kernel if "frequency" not in name] == ["sched_switch"]
+    assert sorted((time, fields["prev_pid"], fields["next_pid"])
+                  for time, _, _, name, fields in export.kernel if "frequency" not in name) == [
+        (at(40), 0, HOG), (at(60), HOG, PLAYER)]
     assert {process["name"] for tree in export.parts("tree")
             for process in tree["process"]} == {"hog", "player"}
-    assert export.on("Marks") == [(at(61), "INSTANT", "frame")]
+    assert export.on("Marks") == [(at(40), "BEGIN", "frame"), (at(61), "END", None)]
 
     events = compass(host, rubato, "scene", *selection)
     assert events[0] == (at(40), 0, "power_cpu_frequency", {"state": 3000000, "cpu_id": 0})

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import ROOT
-from host import scene
+from host import scene, story, told
 from host.pages import Page, Slice
 from host.scene import (DECODER, END, HOG, MS, NASTY, PAUSE, PLAYER, STALL, START, US, at, event,
                         packet, switch, waking)
@@ -28,7 +28,7 @@ def test_each_lane_has_what_happened(host, page_of):
                                          Slice(at(60), at(70), "player (100)")]
     assert page.slices(cpu["irqs"]) == [Slice(at(19, 900), at(20, 100), "IRQ 30 sound"),
                                         Slice(at(30), at(30, 20), "local_timer")]
-    assert page.slices(cpu["softirqs"]) == [Slice(at(30, 25), at(30, 75), "softirq 1")]
+    assert page.slices(cpu["softirqs"]) == [Slice(at(30, 25), at(30, 75), "softirq unnamed")]
     assert page.slices(cpu["khz"], False) == [Slice(START, at(15), 2000000),
                                               Slice(at(15), END, 3000000)]
     assert page.slices(page.cpus[1]["limit"], False)[1] == Slice(at(50), END, 900000)
@@ -40,7 +40,7 @@ def test_each_lane_has_what_happened(host, page_of):
     assert page.slices(page.tasks[NASTY]["calls"])[0].value.endswith(" → ENOENT")
     assert page.slices(*page.timeline["marked"]["lanes"]) == [Slice(at(1), at(61), "frame")]
     assert page.slices(*page.timeline["requests"]["lanes"]) == [
-        Slice(at(5), at(5, 500), "R 4 KiB on 8,0")]
+        Slice(at(5), at(5, 500), "read 4 KiB on 8:0")]
 
 
 def test_nothing_is_drawn_across_a_loss(host, page_of):
@@ -70,8 +70,13 @@ def test_a_real_trace_has_a_slice_between_each_two_switches(rubato, page_of):
         switches = rubato.events(SAMPLE, "-e", "sched_switch", "--cpu", number)
         expected = [(first["time"], second["time"], "{prev_comm} ({prev_pid})".format(
             **second["fields"])) for first, second in zip(switches, switches[1:]) if second["tid"]]
-        assert [each[:3] for each in page.slices(cpu["tasks"])
-                if switches[0]["time"] < each.end <= switches[-1]["time"]] == expected != []
+        runs = []
+        for each in page.slices(cpu["tasks"]):
+            is_renamed = runs and runs[-1][1] == each.start and (
+                runs[-1][2].split()[-1] == each.value.split()[-1])
+            runs.append((runs.pop()[0] if is_renamed else each.start, each.end, each.value))
+        assert [run for run in runs
+                if switches[0]["time"] < run[1] <= switches[-1]["time"]] == expected != []
 
 
 def test_a_selection_chooses_rows_and_keeps_the_culprit(host, page_of):
@@ -79,6 +84,57 @@ def test_a_selection_chooses_rows_and_keeps_the_culprit(host, page_of):
     assert (set(page.tasks), set(page.cpus)) == ({PLAYER, HOG}, {0})
     assert page.slices(page.cpus[0]["khz"], False)[0] == Slice(at(5), at(15), 2000000)
     assert page.slices(page.cpus[0]["tasks"])[0] == Slice(at(5), at(10), "player (100)")
+
+
+def test_a_window_has_what_began_before_it(host, page_of):
+    """CPU 0 has no event at all between these times."""
+    page = page_of(scene.write(host), "--since", "10.040", "--until", "10.050")
+    assert page.slices(page.cpus[0]["tasks"]) == [Slice(at(40), at(50), "hog (200)")]
+    assert page.slices(page.tasks[PLAYER]["woken"]) == [Slice(at(40), at(50), "IRQ 30 sound")]
+    assert page.tasks[HOG]["ran"] == 10 * MS
+    page = page_of("scene", "--since", "10.0025")
+    assert page.slices(page.tasks[PLAYER]["calls"]) == [Slice(at(2, 500), at(3), "read")]
+    assert page.slices(*page.timeline["marked"]["lanes"]) == [Slice(at(2, 500), at(61), "frame")]
+
+
+def test_a_slice_has_the_name_of_its_moment(host, page_of):
+    tale = story.Story(host, HOG)
+    tale.switch(10, 0, PLAYER, story.RUNNABLE)
+    tale.rename(20, 0, PLAYER, b"tool")
+    tale.switch(30, 0, HOG)
+    page = page_of(tale.write(40), "--comm", "player", "--comm", "hog")
+    assert page.slices(page.cpus[0]["tasks"])[1:3] == [Slice(at(10), at(20), "player (100)"),
+                                                       Slice(at(20), at(30), "tool (100)")]
+    assert page.slices(page.tasks[HOG]["preempted"]) == [Slice(at(10), at(30), "player (100)")]
+    assert (page.tasks[PLAYER]["comm"], page.tasks[PLAYER]["ran"]) == ("tool", 20 * MS)
+
+
+def test_marks_of_one_text_pair_within_their_threads(host, page_of):
+    page = page_of(told.write_marks(host))
+    assert sorted(each[:2] for lane in page.timeline["marked"]["lanes"]
+                  for each in page.slices(lane)) == told.MARKED
+
+
+def test_nothing_is_drawn_across_a_suspend(host, page_of):
+    page = page_of(told.write_suspend(host))
+    assert page.slices(page.timeline["suspended"]) == [Slice(at(10), at(50), "")]
+    assert [each[:2] for each in page.slices(page.cpus[0]["tasks"])] == [
+        (START, at(10)), (at(50), END)]
+    assert page.slices(page.tasks[PLAYER]["calls"]) == page.timeline["marked"]["lanes"] == []
+    page = page_of("trace", "--until", "10.030")
+    assert page.slices(page.timeline["suspended"]) == [Slice(at(10), at(30), "")]
+
+
+def test_only_the_busiest_of_many_tasks_keep_a_row(host, page_of):
+    tale, now, tids = story.Story(host, story.IDLE), 0, range(1000, 4000)
+    lengths = {tid: 1 + tid * 7 % len(tids) for tid in tids}
+    for tid in tids:
+        tale.switch(now, 0, tid, story.DEAD)
+        now += lengths[tid] / 10**4
+    tale.switch(now, 0, story.IDLE, story.DEAD)
+    page = page_of(tale.write(now))
+    assert list(page.tasks) == sorted(tids, key=lengths.get, reverse=True)[:500]
+    assert page.timeline["tasksLeftOut"] == 2500
 
 
 def test_a_crowded_trace_is_merged_but_not_around_its_finding(host, page_of):

@@ -68,7 +68,9 @@ int export_ctf(struct export_job *job, struct error *error)
 	if (rubato_reader_new(job->trace, job->selection, &reader))
 		return error_no_memory(error);
 	ret = ctf_writer_new(job, &writer, error);
-	ret = ret ?: copy_items(job, reader, writer, &ids, error);
+	if (ret)
+		return ret;
+	ret = copy_items(job, reader, writer, &ids, error);
 	free(ids.slots);
 	return ret ?: ctf_finish(writer, error);
 }

@@ -12,19 +12,27 @@ int export_run(struct export_job *job, int format, struct error *error)
 	return writers[format](job, error);
 }
 
+void export_count(struct export_job *job, const struct rubato_item *item)
+{
+	if (item->kind == RUBATO_ITEM_EVENT) {
+		job->events++;
+	} else if (item->kind == RUBATO_ITEM_LOST) {
+		job->lost += item->lost;
+	} else if (item->kind == RUBATO_ITEM_DAMAGE) {
+		job->damaged++;
+		job->on_damage(job, item->message);
+	}
+}
+
 int export_next(struct export_job *job, struct rubato_reader *reader,
 		const struct rubato_item **item, struct error *error)
 {
 	int ret;
 
-	while ((ret = rubato_reader_next(reader, item)) > 0 &&
-	       (*item)->kind == RUBATO_ITEM_DAMAGE) {
-		job->damaged++;
-		job->on_damage(job, (*item)->message);
+	while ((ret = rubato_reader_next(reader, item)) > 0) {
+		export_count(job, *item);
+		if ((*item)->kind != RUBATO_ITEM_DAMAGE)
+			return 1;
 	}
-	if (ret <= 0)
-		return ret ? error_errno(error, ret, "cannot read the trace") : 0;
-	job->events += (*item)->kind == RUBATO_ITEM_EVENT;
-	job->lost += (*item)->kind == RUBATO_ITEM_LOST ? (*item)->lost : 0;
-	return 1;
+	return ret ? error_errno(error, ret, "cannot read the trace") : 0;
 }

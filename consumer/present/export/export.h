@@ -25,7 +25,7 @@ struct export_job {
 	bool compress; /* a flat file */
 	void (*on_damage)(struct export_job *job, const char *message);
 
-	/* Counted by export_next(). */
+	/* Counted by export_count(). */
 	u64 events;
 	u64 lost;
 	u64 damaged;
@@ -43,7 +43,9 @@ int export_copy(struct export_job *job, bool flat, struct error *error);
 extern const char *const export_format_names[];
 int export_run(struct export_job *job, int format, struct error *error);
 
-/* Like rubato_reader_next(), but it keeps the job's counts and deals with damage. */
+/* Takes each item that is exported, and tells the user of damage. */
+void export_count(struct export_job *job, const struct rubato_item *item);
+/* Like rubato_reader_next(), but it counts each item and skips damage. */
 int export_next(struct export_job *job, struct rubato_reader *reader,
 		const struct rubato_item **item, struct error *error);
 

@@ -24,8 +24,7 @@ struct vector vector_of(const struct schema_class *class)
 	return vector;
 }
 
-/* Returns whether it is news. */
-static int enrol(struct map *roll, const struct task *task)
+int roll_add(struct map *roll, const struct task *task)
 {
 	struct task *known;
 
@@ -46,7 +45,7 @@ int roll_call(struct map *roll, const struct rubato_item *event,
 	      void *context)
 {
 	const struct schema_class *class = event->type->class;
-	int ret = enrol(roll, event->task);
+	int ret = roll_add(roll, event->task);
 
 	if (ret > 0)
 		introduce(context, event, event->task);
@@ -57,7 +56,7 @@ int roll_call(struct map *roll, const struct rubato_item *event,
 		if (field->type != SCHEMA_COMM || field->task_index < 0)
 			continue;
 		task = task_table_find(event->tasks, (s32)field_number(event, field->task_index));
-		ret = enrol(roll, task);
+		ret = roll_add(roll, task);
 		if (ret > 0)
 			introduce(context, event, task);
 	}

@@ -34,6 +34,9 @@ int integer_field(const struct schema_class *class, const char *name);
 /* The tasks that have been introduced, by tid. */
 #define ROLL_INIT ((struct map){ .value_size = sizeof(struct task) })
 
+/* Returns whether it is news, or -ENOMEM. */
+int roll_add(struct map *roll, const struct task *task);
+
 /*
  * Calls `introduce` for each task of the event, its own or one that a field names, that is new to
  * the roll or has been renamed. The idle task is left out.

@@ -1,23 +1,21 @@
 // SPDX-License-Identifier: MIT
 /*
  * Decides what each event becomes in Perfetto. Syscalls are slices on their thread's track, since
- * Perfetto's own syscall events want numbers and cannot hold a path. A slice is written once its
- * end is seen; half of one is an instant.
+ * Perfetto's own syscall events want numbers and cannot hold a path. A slice is written once the
+ * model has seen its end; half of one is an instant.
  */
-#include <sys/param.h>
-
 #include "common/payload.h"
-#include "consumer/model/gaps.h"
+#include "consumer/base/array.h"
 #include "consumer/present/export/names.h"
 #include "consumer/present/export/perfetto_fields.h"
 #include "consumer/present/export/perfetto_writer.h"
-#include "consumer/read/frequency/speeds.h"
+
+#define MARKS "Marks"
 
 enum role {
 	ROLE_KERNEL,
 	ROLE_VECTOR,
-	ROLE_ENTER,
-	ROLE_EXIT,
+	ROLE_CALL,
 	ROLE_MARK,
 	ROLE_VALUE
 };
@@ -26,34 +24,30 @@ struct plan {
 	enum role role;
 	struct perfetto_form form;
 	struct vector vector;
-	const char *call; /* "_read", or "" for one that goes by number */
-};
-
-/* A slice that waits for its end. */
-struct beginning {
-	const struct record_type *type; /* NULL if none does */
-	u64 time;
-	u64 track;
-	char *annotations;
-	size_t size;
 };
 
 struct exporter {
+	struct export_job *job;
 	struct perfetto_writer writer;
+	struct map texts;
+	struct model *model;
+	struct place entry_taken; /* a bool in each actor: the selection takes its call's entry */
 	struct plan *plans; /* by record_type.index */
 	struct speeds *speeds;
-	struct gaps gaps;
-	struct stops stops;
+	u64 since;
+	bool in_slice; /* the current event is an end of one, so it needs no instant */
 	struct map roll;
-	struct map tracks; /* by a letter for their kind, and a name */
-	struct map calls; /* beginnings, by tid */
-	struct map marks; /* beginnings, by text */
-	struct outbuf scratch;
+
+	u32 track_count;
+	struct map tracks; /* by name */
+	struct map counters; /* the same */
+	u32 *spare_tracks; /* for marks, with none open */
+	size_t spare_count;
 };
 
 static struct plan plan_for(const struct schema_class *class)
 {
-	struct plan plan = { ROLE_KERNEL, perfetto_form_of(class), vector_of(class) };
+	struct plan plan = { .form = perfetto_form_of(class), .vector = vector_of(class) };
 
 	if (class->id == RUBATO_ID_MARK && name_after(class, "rubato:"))
 		plan.role = ROLE_MARK;
@@ -61,51 +55,63 @@ static struct plan plan_for(const struct schema_class *class)
 		plan.role = ROLE_VALUE;
 	else if (plan.vector.end)
 		plan.role = ROLE_VECTOR;
-	else if ((plan.call = name_after(class, "syscalls:sys_enter") ?:
-				      name_after(class, "raw_syscalls:sys_enter")))
-		plan.role = ROLE_ENTER;
-	else if ((plan.call = name_after(class, "syscalls:sys_exit") ?:
-				      name_after(class, "raw_syscalls:sys_exit")))
-		plan.role = ROLE_EXIT;
+	else if (name_after(class, "syscalls:sys_") || name_after(class, "raw_syscalls:sys_"))
+		plan.role = ROLE_CALL;
 	return plan;
 }
 
-static void note_no_memory(struct exporter *exporter)
+/* Tracks and tasks */
+
+static u32 add_track(struct exporter *exporter, const char *name, bool is_counter)
 {
-	exporter->writer.file.output.failure = -ENOMEM;
+	perfetto_name_track(&exporter->writer, ++exporter->track_count, name, strlen(name),
+			    is_counter);
+	return exporter->track_count;
 }
 
-/* Perfetto shows tracks that have one name as one. */
-static u64 find_track(struct exporter *exporter, char kind, const char *key, size_t size,
-		      const char *name)
+static u32 find_track(struct exporter *exporter, struct map *tracks, const char *name)
 {
-	char *to = outbuf_reserve(&exporter->scratch, size + 1);
-	u32 known = exporter->tracks.count;
-	struct map_entry *track = NULL;
+	u32 *track = model_row(exporter->model, tracks, name, strlen(name));
 
-	if (to) {
-		put_bytes(put_bytes(to, &kind, 1), key, size);
-		track = map_add(&exporter->tracks, to, size + 1);
-	}
-	if (!track) {
-		note_no_memory(exporter);
+	if (!track)
 		return 0;
-	}
-	if (track->number == known)
-		perfetto_name_track(&exporter->writer, known + 1, name ?: key,
-				    name ? strlen(name) : size, kind == 'v');
-	return track->number + 1;
-}
-
-static u64 plain_track(struct exporter *exporter, const char *name)
-{
-	return find_track(exporter, 'p', name, strlen(name), NULL);
+	if (!*track)
+		*track = add_track(exporter, name, tracks == &exporter->counters);
+	return *track;
 }
 
 static u64 own_track(struct exporter *exporter, const struct task *task)
 {
-	return task->tid > 0 && task->pid > 0 ? perfetto_thread_track(task) :
-						plain_track(exporter, "No task");
+	if (task->tid > 0 && task->pid > 0)
+		return perfetto_thread_track(task);
+	return find_track(exporter, &exporter->tracks, "No task");
+}
+
+static void name_task(struct exporter *exporter, u64 time, const struct task *task)
+{
+	/* Until its first thread appears, a process goes by the name of another. */
+	perfetto_name_task(&exporter->writer, time, task,
+			   task->tid == task->pid ||
+				   !map_find(&exporter->roll, &task->pid, sizeof(task->pid)));
+}
+
+static void introduce(void *exporter, const struct rubato_item *event, const struct task *task)
+{
+	name_task(exporter, event->stamp.time, task);
+}
+
+/* For what began before the window, where no event has introduced it. */
+static void introduce_early(struct exporter *exporter, const struct task *task)
+{
+	int ret;
+
+	if (map_find(&exporter->roll, &task->tid, sizeof(task->tid)))
+		return;
+	ret = roll_add(&exporter->roll, task);
+	if (ret > 0)
+		name_task(exporter, exporter->since, task);
+	else
+		model_fail(exporter->model, ret);
 }
 
 static void put_instant(struct exporter *exporter, const struct rubato_item *event, u64 track,
@@ -121,105 +127,132 @@ static void put_instant(struct exporter *exporter, const struct rubato_item *eve
 
 /* Slices */
 
-static void put_beginning(struct exporter *exporter, struct map_entry *entry,
-			  enum perfetto_type type)
+/* Whether the selection takes the current event, whatever its time. */
+static bool takes_current(struct exporter *exporter)
 {
-	struct beginning *beginning = map_value(entry);
-	char name[SCHEMA_NAME_MAX + 1], *to;
-	const struct plan *plan;
-	struct outbuf *out;
+	return selector_takes(&exporter->model->selector, exporter->model->event->item);
+}
 
-	if (!beginning->type)
-		return;
-	plan = &exporter->plans[beginning->type->index];
-	out = perfetto_track_begin(&exporter->writer, beginning->track, beginning->time, type);
-	if (plan->role == ROLE_MARK) {
-		proto_text(out, PERFETTO_NAME, entry->key, entry->size);
-	} else if (type == PERFETTO_BEGIN) {
-		stpcpy(stpcpy(name, "sys"), plan->call);
-		proto_string(out, PERFETTO_NAME, name);
-	} else {
-		proto_string(out, PERFETTO_NAME, beginning->type->class->short_name);
-	}
-	to = out->failure ? NULL : outbuf_reserve(out, beginning->size);
-	if (to)
-		outbuf_commit(out, put_bytes(to, beginning->annotations, beginning->size));
+/* Of an interval whose beginning the selection takes. */
+static bool is_slice(struct exporter *exporter, const struct when *when)
+{
+	return when->extent == EXTENT_WHOLE && when->end >= exporter->since &&
+	       takes_current(exporter);
+}
+
+static void put_beginning(struct exporter *exporter, u64 track, enum perfetto_type type,
+			  const char *name, u64 time, const struct kept_event *event)
+{
+	struct outbuf *out = perfetto_track_begin(&exporter->writer, track,
+						  MAX(time, exporter->since), type);
+
+	proto_string(out, PERFETTO_NAME, name);
+	perfetto_annotate_kept(out, event);
+	if (time < exporter->since)
+		perfetto_annotate_number(out, "began_ns", time);
 	perfetto_track_end(&exporter->writer);
-	beginning->type = NULL;
 }
 
-static void begin_slice(struct exporter *exporter, struct map_entry *entry,
-			const struct rubato_item *event, u64 track)
+/* The current event is the end. */
+static void put_end(struct exporter *exporter, u64 track)
 {
-	struct beginning *beginning = map_value(entry);
-	struct outbuf *scratch = &exporter->scratch;
-	char *copy;
+	const struct event *end = exporter->model->event;
 
-	perfetto_annotate(scratch, event);
-	if (entry)
-		put_beginning(exporter, entry, PERFETTO_INSTANT);
-	copy = entry && !scratch->failure ? realloc(beginning->annotations, scratch->length + 1) :
-					    NULL;
-	if (!copy) {
-		note_no_memory(exporter);
-		return;
-	}
-	*beginning = (struct beginning){ event->type, event->stamp.time, track, copy,
-					 scratch->length };
-	if (scratch->length)
-		memcpy(copy, scratch->data, scratch->length);
-	scratch->length = 0;
-}
-
-/* Returns false if the event ends nothing. */
-static bool end_slice(struct exporter *exporter, struct map_entry *entry,
-		      const struct rubato_item *event, u64 track)
-{
-	const char *call = exporter->plans[event->type->index].call;
-	struct beginning *beginning = map_value(entry);
-	struct outbuf *out;
-
-	if (!beginning || !beginning->type)
-		return false;
-	if (beginning->track != track ||
-	    (call && strcmp(call, exporter->plans[beginning->type->index].call)) ||
-	    gaps_cross(&exporter->gaps, beginning->time, event->stamp.time)) {
-		put_beginning(exporter, entry, PERFETTO_INSTANT);
-		return false;
-	}
-	put_beginning(exporter, entry, PERFETTO_BEGIN);
-	out = perfetto_track_begin(&exporter->writer, track, event->stamp.time, PERFETTO_END);
-	if (call)
-		perfetto_annotate(out, event);
+	perfetto_annotate(perfetto_track_begin(&exporter->writer, track, end->time, PERFETTO_END),
+			  end->item);
 	perfetto_track_end(&exporter->writer);
-	return true;
+	exporter->in_slice = true;
 }
 
-static void put_call(struct exporter *exporter, const struct rubato_item *event, enum role role)
+static void on_call(void *self, const struct call *call)
 {
-	const char *name = event->type->class->short_name;
-	u64 track = own_track(exporter, event->task);
-	const s32 tid = event->task->tid;
+	const struct kept_event *entry = call->entry;
+	struct exporter *exporter = self;
+	bool *taken = actor_data(call->actor, exporter->entry_taken);
+	char name[sizeof("sys_") + SCHEMA_NAME_MAX];
+	u64 start = call->when.start, track;
 
-	if (role == ROLE_ENTER)
-		begin_slice(exporter, map_add(&exporter->calls, &tid, sizeof(tid)), event, track);
-	else if (!end_slice(exporter, map_find(&exporter->calls, &tid, sizeof(tid)), event, track))
-		put_instant(exporter, event, track, name, strlen(name));
+	if (!entry || !*taken)
+		return;
+	*taken = false;
+	track = own_track(exporter, &entry->task);
+	if (is_slice(exporter, &call->when)) {
+		if (start < exporter->since)
+			introduce_early(exporter, &entry->task);
+		stpcpy(stpcpy(name, name_after(entry->class, "raw_") ? "" : "sys_"),
+		       call->syscall->name);
+		put_beginning(exporter, track, PERFETTO_BEGIN, name, start, entry);
+		put_end(exporter, track);
+	} else if (start >= exporter->since) {
+		put_beginning(exporter, track, PERFETTO_INSTANT, entry->class->short_name, start,
+			      entry);
+	}
 }
 
-/* Marks with different texts need not nest, so each text has its own track. */
-static void put_mark(struct exporter *exporter, const struct rubato_item *event)
+/* If the event is an entry, what it becomes is decided when its call is over. */
+static void hold_entry(struct exporter *exporter, const struct event *event)
 {
-	const struct rubato_mark *mark = (const void *)event->payload;
-	size_t length = strlen(mark->text);
-	u64 track = find_track(exporter, 'm', mark->text,
-			       mark->kind == RUBATO_MARK_POINT ? 0 : length, "Marks");
+	const struct call *call = event->actor ? &event->actor->call : NULL;
 
-	if (mark->kind == RUBATO_MARK_BEGIN)
-		begin_slice(exporter, map_add(&exporter->marks, mark->text, length), event, track);
-	else if (mark->kind != RUBATO_MARK_END ||
-		 !end_slice(exporter, map_find(&exporter->marks, mark->text, length), event, track))
-		put_instant(exporter, event, track, mark->text, length);
+	if (!call || !call->syscall || !call->entry ||
+	    call->entry->class != event->item->type->class)
+		return;
+	*(bool *)actor_data(event->actor, exporter->entry_taken) = true;
+	exporter->in_slice = true;
+}
+
+/*
+ * Marks need not nest, so each has a track to itself while it is open. Perfetto shows tracks that
+ * have one name as one.
+ */
+static void on_mark_begun(void *self, struct mark *mark)
+{
+	struct exporter *exporter = self;
+
+	if (!mark->begin || !takes_current(exporter))
+		return;
+	if (exporter->spare_count)
+		mark->tag = exporter->spare_tracks[--exporter->spare_count];
+	else
+		mark->tag = add_track(exporter, MARKS, false);
+	exporter->in_slice = true;
+}
+
+static void on_mark(void *self, const struct mark *mark)
+{
+	struct exporter *exporter = self;
+	u64 start = mark->when.start;
+	u32 track = mark->tag;
+
+	if (!track)
+		return;
+	if (is_slice(exporter, &mark->when)) {
+		put_beginning(exporter, track, PERFETTO_BEGIN, mark->text, start, mark->begin);
+		put_end(exporter, track);
+	} else if (start >= exporter->since) {
+		put_beginning(exporter, track, PERFETTO_INSTANT, mark->text, start, mark->begin);
+	}
+	if (array_grow(&exporter->spare_tracks, exporter->spare_count, sizeof(track)))
+		model_fail(exporter->model, -ENOMEM);
+	else
+		exporter->spare_tracks[exporter->spare_count++] = track;
+}
+
+/* Perfetto shows a CPU as empty until a switch, so a run that began before the window needs one. */
+static void on_run(void *self, const struct run *run)
+{
+	struct exporter *exporter = self;
+	u32 cpu = run->cpu->number;
+	u64 since = exporter->since;
+
+	if (run->when.start >= since || run->when.end < since || !run->cpu->selected ||
+	    actor_is_idle(run->actor))
+		return;
+	introduce_early(exporter, &run->actor->task);
+	perfetto_put_arrival(
+		perfetto_kernel_begin(&exporter->writer, cpu, since, 0, PERFETTO_SWITCH),
+		run->actor);
+	perfetto_kernel_end(&exporter->writer, cpu);
 }
 
 /* The rest */
@@ -227,7 +260,7 @@ static void put_mark(struct exporter *exporter, const struct rubato_item *event)
 static void put_value(struct exporter *exporter, const struct rubato_item *event)
 {
 	const struct rubato_value *value = (const void *)event->payload;
-	u64 track = find_track(exporter, 'v', value->name, strlen(value->name), NULL);
+	u64 track = find_track(exporter, &exporter->counters, value->name);
 
 	proto_number(
 		perfetto_track_begin(&exporter->writer, track, event->stamp.time, PERFETTO_COUNTER),
@@ -243,67 +276,69 @@ static void put_message(struct exporter *exporter, const struct rubato_item *eve
 		    length - (length && event->text[length - 1] == '\n'));
 }
 
-static void put_kernel(struct exporter *exporter, const struct rubato_item *event,
-		       const struct plan *plan)
+static void put_mark(struct exporter *exporter, const struct rubato_item *event)
 {
-	const struct vector *vector = &plan->vector;
-	u32 kind = plan->role == ROLE_KERNEL   ? plan->form.kind :
-		   vector->end == VECTOR_ENTRY ? PERFETTO_IRQ_ENTRY :
-						 PERFETTO_IRQ_EXIT;
-	struct outbuf *out = perfetto_kernel_begin(&exporter->writer, event->cpu, event->stamp.time,
-						   event->task->tid, kind);
+	const struct rubato_mark *mark = (const void *)event->payload;
 
-	if (plan->role == ROLE_KERNEL) {
-		perfetto_put_fields(out, &plan->form, event);
-	} else {
-		proto_number(out, 1, field_number(event, vector->field));
-		if (vector->end == VECTOR_ENTRY)
-			proto_text(out, 2, vector->name, vector->name_length);
-		else
-			proto_number(out, 2, 1); /* handled */
-	}
-	perfetto_kernel_end(&exporter->writer, event->cpu);
+	put_instant(exporter, event, find_track(exporter, &exporter->tracks, MARKS), mark->text,
+		    strlen(mark->text));
 }
 
-static void introduce(void *context, const struct rubato_item *event, const struct task *task)
+static void put_vector(struct perfetto_writer *writer, const struct rubato_item *event,
+		       const struct vector *vector)
 {
-	struct exporter *exporter = context;
+	bool enters = vector->end == VECTOR_ENTRY;
+	struct outbuf *out = perfetto_kernel_begin(writer, event->cpu, event->stamp.time,
+						   event->task->tid,
+						   enters ? PERFETTO_IRQ_ENTRY : PERFETTO_IRQ_EXIT);
 
-	/* Until its first thread appears, a process goes by the name of another. */
-	perfetto_name_task(&exporter->writer, event->stamp.time, task,
-			   task->tid == task->pid ||
-				   !map_find(&exporter->roll, &task->pid, sizeof(task->pid)));
+	proto_number(out, 1, field_number(event, vector->field));
+	if (enters)
+		proto_text(out, 2, vector->name, vector->name_length);
+	else
+		proto_number(out, 2, 1); /* handled */
+	perfetto_kernel_end(writer, event->cpu);
 }
 
-static void put_event(struct exporter *exporter, const struct rubato_item *event)
+static void put_kernel(struct perfetto_writer *writer, const struct rubato_item *event,
+		       const struct perfetto_form *form)
 {
-	const struct plan *plan = &exporter->plans[event->type->index];
-	const char *name = event->type->class->name;
+	struct outbuf *out = perfetto_kernel_begin(writer, event->cpu, event->stamp.time,
+						   event->task->tid, form->kind);
 
-	if (roll_call(&exporter->roll, event, introduce, exporter))
-		note_no_memory(exporter);
+	perfetto_put_fields(out, form, event);
+	perfetto_kernel_end(writer, event->cpu);
+}
+
+static void put_event(struct exporter *exporter, const struct rubato_item *event,
+		      const struct plan *plan)
+{
+	const struct schema_class *class = event->type->class;
+	const char *name = event->cpu < 0 ? class->name : class->short_name;
+
 	if (event->text)
 		put_message(exporter, event);
-	else if (event->cpu < 0)
+	else if (event->cpu < 0 || plan->role == ROLE_CALL)
 		put_instant(exporter, event, own_track(exporter, event->task), name, strlen(name));
-	else if (plan->role == ROLE_ENTER || plan->role == ROLE_EXIT)
-		put_call(exporter, event, plan->role);
 	else if (plan->role == ROLE_MARK)
 		put_mark(exporter, event);
 	else if (plan->role == ROLE_VALUE)
 		put_value(exporter, event);
+	else if (plan->role == ROLE_VECTOR)
+		put_vector(&exporter->writer, event, &plan->vector);
 	else
-		put_kernel(exporter, event, plan);
+		put_kernel(&exporter->writer, event, &plan->form);
 }
 
-static void put_loss(struct exporter *exporter, const struct rubato_item *loss, u64 start)
+static void put_loss(struct exporter *exporter, const struct rubato_item *loss)
 {
+	u64 start = MAX(exporter->job->trace->start, exporter->since);
 	struct perfetto_writer *writer = &exporter->writer;
 	char name[64];
 	u64 track;
 
 	snprintf(name, sizeof(name), loss->cpu < 0 ? "Lost messages" : "Lost on CPU %d", loss->cpu);
-	track = plain_track(exporter, name);
+	track = find_track(exporter, &exporter->tracks, name);
 	snprintf(name, sizeof(name), "%llu %s", loss->lost,
 		 loss->kind == RUBATO_ITEM_LOST ? "lost" : "overwritten");
 	proto_string(perfetto_track_begin(writer, track,
@@ -317,7 +352,7 @@ static void put_loss(struct exporter *exporter, const struct rubato_item *loss, 
 		perfetto_kernel_loss(writer, loss->cpu);
 }
 
-static int put_speeds(struct exporter *exporter, u64 until, struct error *error)
+static int put_speeds(struct exporter *exporter, u64 until)
 {
 	struct perfetto_writer *writer = &exporter->writer;
 	struct speed speed;
@@ -341,65 +376,116 @@ static int put_speeds(struct exporter *exporter, u64 until, struct error *error)
 			perfetto_kernel_end(writer, speed.cpu);
 		}
 	}
-	return ret ? error_errno(error, ret, "cannot read the trace") :
-		     export_file_check(&writer->file, error);
+	return ret;
 }
 
-static void drop_beginnings(struct map *table)
+static void on_event(void *self, const struct event *event)
 {
-	for (u32 i = 0; i < table->count; i++)
-		free(((struct beginning *)map_value(table->entries[i]))->annotations);
-	map_release(table);
+	const struct rubato_item *item = event->item;
+	struct exporter *exporter = self;
+	struct model *model = exporter->model;
+	const struct plan *plan = &exporter->plans[item->type->index];
+	bool taken = selector_takes(&model->selector, item);
+
+	if (taken && plan->role == ROLE_CALL)
+		hold_entry(exporter, event);
+	if (taken && event->time >= exporter->since) {
+		export_count(exporter->job, item);
+		model_fail(model, put_speeds(exporter, event->time));
+		model_fail(model, roll_call(&exporter->roll, item, introduce, exporter));
+		if (!exporter->in_slice)
+			put_event(exporter, item, plan);
+		model_fail(model, exporter->writer.file.output.failure);
+	}
+	exporter->in_slice = false;
+}
+
+static void on_loss(void *self, const struct rubato_item *loss)
+{
+	struct exporter *exporter = self;
+	const struct selector *selector = &exporter->model->selector;
+
+	if (loss->kind != RUBATO_ITEM_DAMAGE) {
+		if (loss->stamp.time < exporter->since ||
+		    !selector_takes_cpu(selector, loss->cpu) ||
+		    (loss->stream && !selector->channels[loss->stream->channel]))
+			return;
+		put_loss(exporter, loss);
+	}
+	export_count(exporter->job, loss);
+}
+
+static int listen_to_model(struct exporter *exporter)
+{
+	const struct export_job *job = exporter->job;
+	bool has_calls = false, has_switches = false;
+	struct model *model;
+	int ret;
+
+	ret = model_new(job->trace, job->selection, &exporter->texts, &exporter->model);
+	if (ret)
+		return ret;
+	model = exporter->model;
+	exporter->plans = calloc(job->trace->type_count + 1, sizeof(*exporter->plans));
+	if (!exporter->plans)
+		return -ENOMEM;
+	for (u32 i = 0; i < job->trace->type_count; i++) {
+		struct plan plan = plan_for(job->trace->types[i]->class);
+
+		exporter->plans[i] = plan;
+		has_calls |= model->selector.types[i] && plan.role == ROLE_CALL;
+		has_switches |= model->selector.types[i] && plan.form.kind == PERFETTO_SWITCH;
+	}
+	exporter->entry_taken = model_reserve(model, sizeof(bool), 0);
+	model_keep_beginnings(model, 1U << SPAN_SYSCALL | 1U << SPAN_MARK);
+	if (has_calls)
+		model_listen(model, call, on_call, exporter);
+	/* Or else the switch that ends the run might be left out. */
+	if (has_switches && !model->selector.by_task && !model->selector.where)
+		model_listen(model, run, on_run, exporter);
+	model_listen(model, mark_begun, on_mark_begun, exporter);
+	model_listen(model, mark, on_mark, exporter);
+	model_listen(model, event, on_event, exporter);
+	model_listen(model, loss, on_loss, exporter);
+	if (model->selector.span_kinds)
+		model_listen(model, span, on_event, exporter);
+	return speeds_new(job->trace, job->selection, &exporter->speeds);
 }
 
 static void cleanup_exporter(struct exporter *exporter)
 {
 	cleanup_perfetto_writer(&exporter->writer);
+	model_free(exporter->model);
+	map_release(&exporter->texts);
 	free(exporter->plans);
 	speeds_free(exporter->speeds);
-	free(exporter->gaps.items);
-	stops_release(&exporter->stops);
 	map_release(&exporter->roll);
 	map_release(&exporter->tracks);
-	drop_beginnings(&exporter->calls);
-	drop_beginnings(&exporter->marks);
-	outbuf_release(&exporter->scratch);
+	map_release(&exporter->counters);
+	free(exporter->spare_tracks);
 }
 
 int export_perfetto(struct export_job *job, struct error *error)
 {
 	CLEANUP(exporter)
-	struct exporter exporter = { .roll = ROLL_INIT,
-				     .calls.value_size = sizeof(struct beginning),
-				     .marks.value_size = sizeof(struct beginning),
-				     .scratch.fd = -1 };
-	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
-	const struct rubato_trace *trace = job->trace;
-	const struct rubato_item *item;
-	int ret;
+	struct exporter exporter = { .job = job,
+				     .since = job->selection->since,
+				     .roll = ROLL_INIT,
+				     .tracks.value_size = sizeof(u32),
+				     .counters.value_size = sizeof(u32) };
+	int ret = listen_to_model(&exporter);
 
-	exporter.plans = calloc(trace->type_count + 1, sizeof(*exporter.plans));
-	ret = exporter.plans ? rubato_reader_new(trace, job->selection, &reader) : -ENOMEM;
-	ret = ret ?: speeds_new(trace, job->selection, &exporter.speeds);
-	ret = ret ?: gaps_find(trace, &exporter.gaps, &exporter.stops);
 	if (ret)
 		return error_errno(error, ret, "cannot read the trace");
-	for (u32 i = 0; i < trace->type_count; i++)
-		exporter.plans[i] = plan_for(trace->types[i]->class);
-
 	ret = perfetto_open(&exporter.writer, job, error);
-	while (!ret && (ret = export_next(job, reader, &item, error)) > 0) {
-		ret = put_speeds(&exporter, item->stamp.time, error);
-		if (item->kind == RUBATO_ITEM_EVENT)
-			put_event(&exporter, item);
-		else
-			put_loss(&exporter, item, MAX(trace->start, job->selection->since));
-	}
 	if (ret)
 		return ret;
-	for (u32 i = 0; i < exporter.calls.count; i++)
-		put_beginning(&exporter, exporter.calls.entries[i], PERFETTO_INSTANT);
-	for (u32 i = 0; i < exporter.marks.count; i++)
-		put_beginning(&exporter, exporter.marks.entries[i], PERFETTO_INSTANT);
-	return put_speeds(&exporter, UINT64_MAX, error) ?: perfetto_finish(&exporter.writer, error);
+	ret = model_run(exporter.model, (struct progress_report){ 0 });
+	if (!ret)
+		ret = put_speeds(&exporter, UINT64_MAX);
+	if (export_file_check(&exporter.writer.file, error))
+		return error_code(error);
+	if (ret)
+		return error_errno(error, ret, "cannot read the trace");
+	return perfetto_finish(&exporter.writer, error);
 }

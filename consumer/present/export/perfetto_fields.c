@@ -10,8 +10,8 @@ static const struct {
 	const char *fields[PERFETTO_FIELDS_MAX];
 } messages[] = {
 	/* clang-format off */
-	{ "sched:sched_switch", 4, { "prev_comm", "prev_pid", "prev_prio", "prev_state",
-				     "next_comm", "next_pid", "next_prio" } },
+	{ "sched:sched_switch", PERFETTO_SWITCH, { "prev_comm", "prev_pid", "prev_prio",
+						   "prev_state", "next_comm", "next_pid", "next_prio" } },
 	{ "sched:sched_waking", 20, { "comm", "pid", "prio", NULL, "target_cpu" } },
 	{ "sched:sched_wakeup", 17, { "comm", "pid", "prio", NULL, "target_cpu" } },
 	{ "sched:sched_wakeup_new", 114, { "comm", "pid", "prio", NULL, "target_cpu" } },
@@ -96,6 +96,22 @@ static void put_value(struct outbuf *out, u32 number, const struct schema_field 
 		proto_text(out, number, value.data, value.length);
 }
 
+static inline void put_pair(struct outbuf *out, const struct pair_message *pair,
+			    const struct schema_field *field, struct field_value value)
+{
+	size_t begin = proto_begin(out, pair->number);
+
+	proto_string(out, pair->name, field->name);
+	if (field->display == SCHEMA_REAL && pair->real)
+		proto_double(out, pair->real, value.number);
+	else if (field->type != SCHEMA_INTEGER)
+		put_value(out, pair->text, field, value);
+	else
+		proto_number(out, field->is_signed ? pair->signed_number : pair->unsigned_number,
+			     value.number);
+	proto_end(out, begin);
+}
+
 static void put_pairs(struct outbuf *out, const struct pair_message *pair,
 		      const struct rubato_item *event)
 {
@@ -103,19 +119,10 @@ static void put_pairs(struct outbuf *out, const struct pair_message *pair,
 	const u8 *at = event->payload;
 
 	for (u32 i = 0; i < class->field_count; i++) {
-		const struct schema_field *field = &class->fields[i];
-		size_t begin = proto_begin(out, pair->number);
-		u32 number = field->is_signed ? pair->signed_number : pair->unsigned_number;
 		struct field_value value;
 
-		at = field_read(event, field, at, &value);
-		proto_string(out, pair->name, field->name);
-		if (field->display == SCHEMA_REAL && pair->real)
-			proto_double(out, pair->real, value.number);
-		else
-			put_value(out, field->type == SCHEMA_INTEGER ? number : pair->text, field,
-				  value);
-		proto_end(out, begin);
+		at = field_read(event, &class->fields[i], at, &value);
+		put_pair(out, pair, &class->fields[i], value);
 	}
 }
 
@@ -138,4 +145,38 @@ void perfetto_put_fields(struct outbuf *out, const struct perfetto_form *form,
 void perfetto_annotate(struct outbuf *out, const struct rubato_item *event)
 {
 	put_pairs(out, &annotation, event);
+}
+
+void perfetto_annotate_kept(struct outbuf *out, const struct kept_event *event)
+{
+	for (u32 i = 0; i < event->class->field_count; i++)
+		put_pair(out, &annotation, &event->class->fields[i], kept_field(event, i));
+}
+
+void perfetto_annotate_number(struct outbuf *out, const char *name, u64 number)
+{
+	const struct schema_field field = { .name = name, .type = SCHEMA_INTEGER };
+
+	put_pair(out, &annotation, &field, (struct field_value){ .number = number });
+}
+
+void perfetto_put_arrival(struct outbuf *out, const struct actor *actor)
+{
+	enum {
+		PREV_COMM = 1,
+		PREV_PID,
+		PREV_PRIO,
+		PREV_STATE,
+		NEXT_COMM,
+		NEXT_PID,
+		NEXT_PRIO
+	};
+
+	proto_string(out, PREV_COMM, "swapper");
+	proto_number(out, PREV_PID, 0);
+	proto_number(out, PREV_PRIO, PRIO_NORMAL);
+	proto_number(out, PREV_STATE, 0);
+	proto_text(out, NEXT_COMM, actor->task.comm, actor->task.comm_length);
+	proto_number(out, NEXT_PID, actor->task.tid);
+	proto_number(out, NEXT_PRIO, actor->prio);
 }

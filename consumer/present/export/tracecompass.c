@@ -231,7 +231,9 @@ static int copy_items(struct export_job *job, struct exporter *exporter,
 			ctf_loss(exporter->writer, item);
 		if (item->kind != RUBATO_ITEM_EVENT)
 			continue;
-		ret = put_speeds(exporter, item->stamp.time) ?: put_event(exporter, item);
+		ret = put_speeds(exporter, item->stamp.time);
+		if (!ret)
+			ret = put_event(exporter, item);
 		if (ret)
 			return error_errno(error, ret, "cannot read the trace");
 		if (ctf_check(exporter->writer, error))
@@ -258,7 +260,8 @@ int export_tracecompass(struct export_job *job, struct error *error)
 
 	exporter.plans = calloc(job->trace->type_count + 1, sizeof(*exporter.plans));
 	ret = exporter.plans ? rubato_reader_new(job->trace, job->selection, &reader) : -ENOMEM;
-	ret = ret ?: speeds_new(job->trace, job->selection, &exporter.speeds);
+	if (!ret)
+		ret = speeds_new(job->trace, job->selection, &exporter.speeds);
 	if (ret)
 		return error_errno(error, ret, "cannot read the trace");
 	ret = ctf_writer_new(job, &exporter.writer, error);
@@ -266,5 +269,8 @@ int export_tracecompass(struct export_job *job, struct error *error)
 		return ret;
 	for (size_t i = 0; i < ARRAY_SIZE(own_classes); i++)
 		ctf_declare(exporter.writer, &own_classes[i]);
-	return copy_items(job, &exporter, reader, error) ?: ctf_finish(exporter.writer, error);
+	ret = copy_items(job, &exporter, reader, error);
+	if (ret)
+		return ret;
+	return ctf_finish(exporter.writer, error);
 }

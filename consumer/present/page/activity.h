@@ -1,38 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* Follows tasks, interrupts and syscalls, and fills their lanes of a timeline. */
+/* Fills a timeline's lanes of runs, waits, interrupts and syscalls, and chooses the tasks' rows. */
 #ifndef RUBATO_PAGE_ACTIVITY_H
 #define RUBATO_PAGE_ACTIVITY_H
 
-#include "consumer/present/export/names.h"
 #include "consumer/present/page/timeline.h"
 
-enum activity_kind {
-	ACTIVITY_NONE,
-	ACTIVITY_SWITCH,
-	ACTIVITY_WAKE,
-	ACTIVITY_IRQ,
-	ACTIVITY_VECTOR,
-	ACTIVITY_SOFTIRQ,
-	ACTIVITY_IRQ_END,
-	ACTIVITY_SOFTIRQ_END,
-	ACTIVITY_CALL,
-	ACTIVITY_RETURN
-};
-
-/* What the events of one class mean, and where their fields are. */
+/* Starts zeroed, but for the first two. */
 struct activity {
-	enum activity_kind kind;
-	int fields[3];
-	const char *call;
-	u32 label; /* of a vector */
+	struct timeline *timeline;
+	struct model *model;
+	struct place place;
+	struct map featured; /* the tids in findings */
+	struct map interrupts; /* the label of each */
+	size_t trim_at; /* so many rows */
 };
 
-struct activity activity_of(struct timeline *timeline, const struct schema_class *class);
-/* Takes every event of a CPU's ring, in order. */
-void activity_follow(struct timeline *timeline, const struct activity *activity,
-		     const struct rubato_item *event);
-/* Nothing is known of the CPU between these times. */
-void activity_break(struct timeline *timeline, u32 cpu, u64 start, u64 end);
-void activity_finish(struct timeline *timeline);
+void activity_listen(struct activity *activity, const struct report *report);
+/* After the model has run, even if that failed. */
+void activity_finish(struct activity *activity);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include <sys/param.h>
 
-#define TASKS_MAX 500 /* with a row of their own, besides those of the findings */
 #define LABEL_BYTES (600 << 10) /* for each tier, once for the tasks and once for the rest */
 #define FLAME_BYTES (2 << 20)
 #define ENTRY_BYTES 3 /* what a text or a frame's number costs beside its own bytes */
@@ -126,29 +125,6 @@ static void put_spans(struct painter *painter, const char *key, const struct tim
 	json_close(painter->data->json, '}');
 }
 
-static int compare_busiest(const void *left, const void *right)
-{
-	const struct timeline_task *a = *(void *const *)left, *b = *(void *const *)right;
-
-	if (a->running_ns != b->running_ns)
-		return a->running_ns > b->running_ns ? -1 : 1;
-	return (a->task.tid > b->task.tid) - (a->task.tid < b->task.tid);
-}
-
-static bool is_featured(const struct report *report, s32 tid)
-{
-	for (size_t i = 0; i < report->finding_count; i++) {
-		const struct report_finding *finding = &report->findings[i];
-
-		if (finding->victim.tid == tid || finding->culprit.tid == tid)
-			return true;
-		for (size_t link = 0; link < finding->chain_length; link++)
-			if (finding->chain[link].tid == tid)
-				return true;
-	}
-	return false;
-}
-
 static void put_task(struct painter *painter, const struct timeline_task *task)
 {
 	static const char *const keys[TASK_LANES] = { "running", "woken", "preempted", "blocked",
@@ -164,33 +140,7 @@ static void put_task(struct painter *painter, const struct timeline_task *task)
 	json_close(data->json, '}');
 }
 
-static int put_tasks(struct painter *painter, const struct report *report,
-		     struct selector *selector)
-{
-	size_t count = painter->timeline->task_count, selected = 0, left_out = 0;
-	CLEANUP(free) struct timeline_task **tasks = calloc(count + 1, sizeof(*tasks));
-
-	if (!tasks)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++)
-		tasks[i] = painter->timeline->tasks[i];
-	qsort(tasks, count, sizeof(*tasks), compare_busiest);
-	json_open(painter->data->json, "tasks", '[');
-	for (size_t i = 0; i < count; i++) {
-		bool wanted = selector_takes_task(selector, &tasks[i]->task);
-
-		if (is_featured(report, tasks[i]->task.tid) || (wanted && selected++ < TASKS_MAX))
-			put_task(painter, tasks[i]);
-		else
-			left_out += wanted;
-	}
-	json_close(painter->data->json, ']');
-	json_signed(painter->data->json, "tasksLeftOut", left_out);
-	return 0;
-}
-
-int drawing_put_timeline(struct data *data, const struct timeline *timeline,
-			 const struct report *report, struct selector *selector)
+int drawing_put_timeline(struct data *data, const struct timeline *timeline)
 {
 	static const char *const keys[WHOLE_LANES] = { "marks", "messages", "paused", "suspended" };
 	struct painter painter = { data, timeline };
@@ -209,11 +159,15 @@ int drawing_put_timeline(struct data *data, const struct timeline *timeline,
 	for (int lane = 0; lane < WHOLE_LANES; lane++)
 		put_lane(&painter, keys[lane], &timeline->lanes[lane], true);
 	memset(painter.label_bytes, 0, sizeof(painter.label_bytes));
-	ret = put_tasks(&painter, report, selector);
+	json_open(data->json, "tasks", '[');
+	for (size_t i = 0; i < timeline->task_count; i++)
+		put_task(&painter, timeline->tasks[i]);
+	json_close(data->json, ']');
+	json_signed(data->json, "tasksLeftOut", timeline->tasks_left_out);
 	glossary_put(data, "labels", &painter.labels);
 	json_close(data->json, '}');
 	cleanup_glossary(&painter.labels);
-	return ret;
+	return 0;
 }
 
 /* For each path: its count, its depth and its frames. The rarest may be left out. */

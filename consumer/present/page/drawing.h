@@ -7,8 +7,7 @@
 #include "consumer/present/page/timeline.h"
 
 /* The selector chooses the tasks that get a row, besides those that the findings name. */
-int drawing_put_timeline(struct data *data, const struct timeline *timeline,
-			 const struct report *report, struct selector *selector);
+int drawing_put_timeline(struct data *data, const struct timeline *timeline);
 int drawing_put_flame(struct data *data, const struct timeline *timeline);
 
 #endif

@@ -47,13 +47,15 @@ static void compact(struct lanes *lanes, struct slices *lane)
  */
 static void coarsen(struct lanes *lanes, struct tier_state *tier)
 {
+	struct slices *lane;
+
 	while (tier->count > tier->budget / 4 * 3) {
 		if (tier->grain > lanes->length) {
 			tier->budget = MAX(tier->budget, 2 * tier->count);
 			return;
 		}
-		tier->grain = 2 * tier->grain ?: FIRST_GRAIN;
-		for (struct slices *lane = lanes->first; lane; lane = lane->next)
+		tier->grain = MAX(2 * tier->grain, FIRST_GRAIN);
+		LIST_FOREACH(lane, &lanes->all, link)
 			compact(lanes, lane);
 	}
 }
@@ -65,10 +67,8 @@ static int make_room(struct lanes *lanes, struct slices *lane)
 
 	if (!items)
 		return -ENOMEM;
-	if (!lane->items) {
-		lane->next = lanes->first;
-		lanes->first = lane;
-	}
+	if (!lane->items)
+		LIST_INSERT_HEAD(&lanes->all, lane, link);
 	lane->items = items;
 	lane->capacity = capacity;
 	return 0;
@@ -101,9 +101,19 @@ u32 *lanes_add(struct lanes *lanes, struct slices *lane, u64 start, u64 end, dou
 	return &lane->items[lane->count++].value;
 }
 
+void lanes_remove(struct lanes *lanes, struct slices *lane)
+{
+	if (!lane->items)
+		return;
+	for (size_t i = 1; i < lane->count; i++)
+		lanes->tiers[lane->items[i].tier].count--;
+	LIST_REMOVE(lane, link);
+	free(lane->items);
+	*lane = (struct slices){ 0 };
+}
+
 void lanes_release(struct lanes *lanes)
 {
-	for (struct slices *lane = lanes->first; lane; lane = lane->next)
-		free(lane->items);
-	lanes->first = NULL;
+	while (!LIST_EMPTY(&lanes->all))
+		lanes_remove(lanes, LIST_FIRST(&lanes->all));
 }

@@ -10,6 +10,8 @@
 #ifndef RUBATO_PAGE_LANES_H
 #define RUBATO_PAGE_LANES_H
 
+#include <sys/queue.h>
+
 #include "consumer/model/gaps.h"
 
 enum tier {
@@ -34,7 +36,7 @@ struct slices {
 	struct slice *items;
 	size_t count;
 	size_t capacity;
-	struct slices *next; /* in the pool, once it has any */
+	LIST_ENTRY(slices) link; /* in the pool, once it has any */
 };
 
 struct tier_state {
@@ -49,7 +51,7 @@ struct lanes {
 	const struct gaps *zones; /* of each tier but the last */
 	u64 length; /* of all the time */
 	struct tier_state tiers[TIERS];
-	struct slices *first;
+	LIST_HEAD(, slices) all;
 	bool failed; /* memory ran short */
 };
 
@@ -58,6 +60,8 @@ struct lanes {
  * overlaps the lane's last slice is cut off.
  */
 u32 *lanes_add(struct lanes *lanes, struct slices *lane, u64 start, u64 end, double level);
+/* Frees its slices, and gives their room back to the budgets. */
+void lanes_remove(struct lanes *lanes, struct slices *lane);
 void lanes_release(struct lanes *lanes);
 
 static inline u64 slices_end(const struct slices *lane)

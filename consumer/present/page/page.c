@@ -160,7 +160,7 @@ static void put_report(struct data *data, const struct report *report, size_t ro
 }
 
 static int put_page(struct data *data, const struct report *report, const struct timeline *timeline,
-		    struct selector *selector, size_t rows)
+		    size_t rows)
 {
 	static const char before[] = "<script type=\"application/json\" id=\"data\">";
 	static const char after[] = "</script>\n";
@@ -170,8 +170,9 @@ static int put_page(struct data *data, const struct report *report, const struct
 	outbuf_append(data->json->out, before, strlen(before));
 	json_open(data->json, NULL, '{');
 	put_report(data, report, rows);
-	ret = drawing_put_timeline(data, timeline, report, selector) ?:
-		      drawing_put_flame(data, timeline);
+	ret = drawing_put_timeline(data, timeline);
+	if (!ret)
+		ret = drawing_put_flame(data, timeline);
 	json_close(data->json, '}');
 	outbuf_append(data->json->out, after, strlen(after));
 	return ret;
@@ -185,11 +186,9 @@ int page_write(const struct report *report, const struct report_request *request
 		.origin = report->start - report->start % NS_PER_SECOND,
 	};
 	CLEANUP(timeline_free) struct timeline *timeline = NULL;
-	struct selector selector;
-	int ret = selector_init(&selector, request->selection, request->trace);
+	int ret = timeline_read(report, request, &timeline);
 
-	ret = ret ?: timeline_read(report, request, &selector, &timeline);
-	ret = ret ?: put_page(&data, report, timeline, &selector, rows);
-	selector_release(&selector);
-	return ret;
+	if (ret)
+		return ret;
+	return put_page(&data, report, timeline, rows);
 }

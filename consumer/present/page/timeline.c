@@ -1,17 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/present/page/timeline.h"
 
-#include <sys/param.h>
-
 #include "common/payload.h"
-#include "consumer/model/spans.h"
 #include "consumer/present/page/activity.h"
-#include "consumer/read/frequency/history.h"
-#include "consumer/read/frequency/speeds.h"
 
 #define EDGE_NS 1000000 /* on each side of a finding's start and end */
-#define MINOR_BITS 20
-#define PROGRESS_EVENTS (1 << 19)
 
 /* In slices, which take 6 to 15 bytes of the page. By tier. */
 static const struct tier_state cpu_tiers[TIERS] = {
@@ -30,19 +23,10 @@ static const struct tier_state text_tiers[TIERS] = {
 	{ 4000, 4000 },
 };
 
-struct plan {
-	struct activity activity;
-	bool has_stack;
-};
-
 struct pass {
 	struct timeline *timeline;
-	struct selector *selector;
-	const struct report_request *request;
-	struct plan *plans; /* by record_type.index */
-	struct stops stops;
-	struct gaps pauses;
-	size_t pauses_passed;
+	struct model *model;
+	u64 stopped_since[WHOLE_LANES]; /* or 0 */
 };
 
 u32 timeline_label(struct timeline *timeline, const void *text, size_t length)
@@ -65,224 +49,217 @@ u32 timeline_label(struct timeline *timeline, const void *text, size_t length)
 static void add_text(struct timeline *timeline, struct slices *lane, u64 start, u64 end,
 		     const void *text, size_t length)
 {
-	u32 *place = NULL;
+	u32 *place = timeline_add(timeline, &timeline->text_pool, lane, start, end);
 
-	if (end >= timeline->start && start <= timeline->end)
-		place = lanes_add(&timeline->text_pool, lane, MAX(start, timeline->start),
-				  MIN(end, timeline->end), 1);
 	if (place)
 		*place = timeline_label(timeline, text, length);
 }
 
 /* The frequency channel */
 
-static void change_curve(struct timeline *timeline, struct timeline_cpu *cpu, enum cpu_lane lane,
+/* A lane's level since its last change. */
+struct level {
+	u64 since;
+	u32 khz; /* or 0 for none */
+};
+
+static void change_curve(struct timeline *timeline, struct slices *lane, struct level *level,
 			 u64 time, u32 khz)
 {
-	u32 held = cpu->values[lane], *place = NULL;
+	u32 *place = NULL;
 
-	if (held && khz != held && time > cpu->since[lane])
-		place = lanes_add(&timeline->cpu_pool, &cpu->lanes[lane], cpu->since[lane], time,
-				  held / 1000.0);
+	if (khz == level->khz)
+		return;
+	if (level->khz && time > level->since)
+		place = lanes_add(&timeline->cpu_pool, lane, level->since, time,
+				  level->khz / 1000.0);
 	if (place)
-		*place = held;
-	cpu->since[lane] = khz == held ? cpu->since[lane] : time;
-	cpu->values[lane] = khz;
+		*place = level->khz;
+	*level = (struct level){ .since = time, .khz = khz };
 }
 
-static int read_curves(struct timeline *timeline, const struct rubato_trace *trace,
-		       const struct rubato_selection *window)
+struct levels {
+	struct level khz;
+	struct level limit;
+};
+
+static void change_curves(struct timeline *timeline, struct levels *levels,
+			  const struct speed *speed)
 {
+	struct timeline_cpu *cpu = &timeline->cpus[speed->cpu];
+	bool uncapped = speed->top_khz && speed->max_khz >= speed->top_khz;
+
+	timeline->top_khz = MAX(timeline->top_khz, speed->top_khz);
+	if (!cpu->shown)
+		return;
+	change_curve(timeline, &cpu->lanes[CPU_KHZ], &levels[speed->cpu].khz, speed->time,
+		     speed->khz);
+	change_curve(timeline, &cpu->lanes[CPU_LIMIT], &levels[speed->cpu].limit, speed->time,
+		     uncapped ? 0 : speed->max_khz);
+}
+
+static int read_curves(struct timeline *timeline, const struct rubato_trace *trace)
+{
+	const struct rubato_selection window = { .since = timeline->start,
+						 .until = timeline->end,
+						 .has_until = true };
+	CLEANUP(free) struct levels *levels = calloc(timeline->cpu_count + 1, sizeof(*levels));
 	CLEANUP(speeds_free) struct speeds *speeds = NULL;
-	int ret = speeds_new(trace, window, &speeds);
+	int ret = levels ? speeds_new(trace, &window, &speeds) : -ENOMEM;
 	struct speed speed;
 
-	while (ret >= 0 && (ret = speeds_next(speeds, timeline->end, &speed)) > 0) {
-		struct timeline_cpu *cpu = &timeline->cpus[speed.cpu];
-		bool uncapped = speed.top_khz && speed.max_khz >= speed.top_khz;
-
-		timeline->top_khz = MAX(timeline->top_khz, speed.top_khz);
-		change_curve(timeline, cpu, CPU_KHZ, speed.time, cpu->shown ? speed.khz : 0);
-		change_curve(timeline, cpu, CPU_LIMIT, speed.time,
-			     cpu->shown && !uncapped ? speed.max_khz : 0);
-	}
-	for (size_t i = 0; i < timeline->cpu_count; i++) {
-		change_curve(timeline, &timeline->cpus[i], CPU_KHZ, timeline->end, 0);
-		change_curve(timeline, &timeline->cpus[i], CPU_LIMIT, timeline->end, 0);
-	}
+	if (ret)
+		return ret;
+	while ((ret = speeds_next(speeds, timeline->end, &speed)) > 0)
+		change_curves(timeline, levels, &speed);
+	for (u32 i = 0; i < timeline->cpu_count; i++)
+		change_curves(timeline, levels, &(struct speed){ .time = timeline->end, .cpu = i });
 	return ret;
 }
 
-/* A pause that never ends is the end of the timeline. */
-static int read_stops(struct pass *pass, const struct rubato_trace *trace)
+/* Gaps */
+
+static void end_stop(struct pass *pass, enum whole_lane lane, u64 time)
 {
-	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
-	struct timeline *timeline = pass->timeline;
-	int ret = history_reader_new(trace, &reader);
-	const struct rubato_item *item;
-	u64 paused = 0, suspended = 0;
-
-	while (ret >= 0 && (ret = rubato_reader_next(reader, &item)) > 0) {
-		u32 id = item->kind == RUBATO_ITEM_EVENT ? item->type->class->id : 0;
-		u64 *since = id == RUBATO_ID_PAUSE ? &paused : &suspended;
-
-		if (id != RUBATO_ID_PAUSE && id != RUBATO_ID_SUSPEND)
-			continue;
-		if (field_number(item, 1)) {
-			*since = *since ?: item->stamp.time;
-			continue;
-		}
-		if (*since)
-			add_text(
-				timeline,
-				&timeline->lanes[since == &paused ? WHOLE_PAUSED : WHOLE_SUSPENDED],
-				*since, item->stamp.time, "", 0);
-		if (paused && since == &paused && item->stamp.time > timeline->start)
-			ret = gaps_add(&pass->pauses, paused, item->stamp.time);
-		*since = 0;
-	}
-	if (paused > timeline->start)
-		timeline->end = MIN(timeline->end, paused);
-	return ret;
+	if (pass->stopped_since[lane])
+		add_text(pass->timeline, &pass->timeline->lanes[lane], pass->stopped_since[lane],
+			 time, "", 0);
+	pass->stopped_since[lane] = 0;
 }
 
-/* The events */
-
-static void pass_pauses(struct pass *pass, u64 time)
+static void on_stop(void *self, const struct stop *stop)
 {
-	while (pass->pauses_passed < pass->pauses.count &&
-	       pass->pauses.items[pass->pauses_passed].start < time) {
-		struct gap pause = pass->pauses.items[pass->pauses_passed++];
+	enum whole_lane lane = stop->kind == STOP_PAUSE ? WHOLE_PAUSED : WHOLE_SUSPENDED;
+	struct pass *pass = self;
 
-		for (u32 cpu = 0; cpu < pass->timeline->cpu_count; cpu++)
-			activity_break(pass->timeline, cpu, pause.start, pause.end);
-	}
-}
-
-static void follow_loss(struct timeline *timeline, const struct rubato_item *loss)
-{
-	char text[64];
-	int length = snprintf(text, sizeof(text), "%s %s %s", value_count(loss->lost).text,
-			      loss->stream ? "events" : "messages",
-			      loss->kind == RUBATO_ITEM_LOST ? "lost" : "overwritten");
-
-	if (!loss->stream) {
-		add_text(timeline, &timeline->lanes[WHOLE_MESSAGES], loss->stamp.time,
-			 loss->stamp.time, text, length);
+	if (stop->kind == STOP_OFFLINE)
 		return;
-	}
-	activity_break(timeline, loss->cpu, loss->since, loss->stamp.time);
-	add_text(timeline, &timeline->cpus[loss->cpu].lanes[CPU_LOST], loss->since,
-		 loss->stamp.time, text, length);
+	if (stop->ends)
+		end_stop(pass, lane, stop->time);
+	else
+		pass->stopped_since[lane] = stop->since;
 }
 
-static int describe_request(const struct rubato_item *span, char *text, size_t size)
+static void on_loss(void *self, const struct rubato_item *loss)
 {
-	int device = integer_field(span->type->class, "dev");
-	int sectors = integer_field(span->type->class, "nr_sector");
-	int flags = schema_field_index(span->type->class, "rwbs");
-	struct field_value rwbs = flags < 0 ? (struct field_value){ 0 } : field_get(span, flags);
-	u64 number = device < 0 ? 0 : field_number(span, device);
-
-	return snprintf(text, size, "%.*s %s on %u,%u", (int)MIN(rwbs.length, 16),
-			rwbs.data ? (const char *)rwbs.data : "",
-			value_size(sectors < 0 ? 0 : field_number(span, sectors) * 512).text,
-			(u32)(number >> MINOR_BITS), (u32)(number % (1 << MINOR_BITS)));
-}
-
-static void follow_span(struct timeline *timeline, const struct rubato_item *span)
-{
-	bool is_mark = !strcmp(span->type->class->name, "span:mark");
-	struct timeline_spans *spans = is_mark ? &timeline->marked : &timeline->requests;
-	u64 start = span->stamp.time - field_number(span, 0);
-	struct slices *lane = spans->lanes;
-	char text[128];
-	u32 *place;
-
-	while (lane < spans->lanes + TIMELINE_DEPTH && slices_end(lane) > start)
-		lane++;
-	if (lane == spans->lanes + TIMELINE_DEPTH) {
-		spans->left_out++;
-	} else if (is_mark) {
-		struct field_value mark = field_get(span,
-						    schema_field_index(span->type->class, "text"));
-
-		add_text(timeline, lane, start, span->stamp.time, mark.data, mark.length);
-	} else {
-		place = lanes_add(&timeline->cpu_pool, lane, start, span->stamp.time, 1);
-		if (place)
-			*place = timeline_label(timeline, text,
-						describe_request(span, text, sizeof(text)));
-	}
-}
-
-static void follow_text(struct timeline *timeline, const struct rubato_item *event)
-{
-	static const char *const kinds[] = { "", "begin ", "end " };
-	const struct rubato_mark *mark = (const void *)event->payload;
-	u64 time = event->stamp.time;
-	char text[2 * TIMELINE_LABEL_MAX];
+	struct timeline *timeline = self;
+	char text[64];
 	int length;
 
-	if (event->text) {
-		length = MIN(event->text_length, TIMELINE_LABEL_MAX);
-		length -= length && event->text[length - 1] == '\n';
-		length = put_bytes(text + sprintf(text, "%s: ", event->task->comm), event->text,
-				   length) -
-			 text;
-	} else {
-		length = sprintf(text, "%s%.*s",
-				 kinds[mark->kind < ARRAY_SIZE(kinds) ? mark->kind : 0],
-				 TIMELINE_LABEL_MAX + 1, mark->text);
-	}
-	add_text(timeline, &timeline->lanes[event->text ? WHOLE_MESSAGES : WHOLE_MARKS], time, time,
-		 text, length);
+	if (loss->kind == RUBATO_ITEM_DAMAGE)
+		return;
+	length = snprintf(text, sizeof(text), "%s %s %s", value_count(loss->lost).text,
+			  loss->stream ? "events" : "messages",
+			  loss->kind == RUBATO_ITEM_LOST ? "lost" : "overwritten");
+	if (!loss->stream)
+		add_text(timeline, &timeline->lanes[WHOLE_MESSAGES], loss->stamp.time,
+			 loss->stamp.time, text, length);
+	else if (loss->stream->channel == RUBATO_CHANNEL_EVENTS)
+		add_text(timeline, &timeline->cpus[loss->cpu].lanes[CPU_LOST], loss->since,
+			 loss->stamp.time, text, length);
 }
 
-static int follow_event(struct pass *pass, const struct rubato_item *event)
-{
-	const struct plan *plan = &pass->plans[event->type->index];
-	struct timeline *timeline = pass->timeline;
+/* Marks, requests and messages */
 
-	if (event->stream && !strncmp(event->type->class->name, "span:", 5)) {
-		follow_span(timeline, event);
-		return 0;
-	}
-	if (unlikely(event->text || (event->stream && event->type->class->id == RUBATO_ID_MARK)))
-		follow_text(timeline, event);
-	if (!event->stream)
-		return 0;
-	pass_pauses(pass, event->stamp.time);
-	activity_follow(timeline, &plan->activity, event);
-	if (plan->has_stack && event->attached_size && timeline->cpus[event->cpu].shown &&
-	    selector_takes_task(pass->selector, event->task))
-		return stacks_add(&timeline->stacks, event);
-	return 0;
+/* As timeline_add(), in the first lane that has room. */
+static u32 *add_span(struct timeline *timeline, struct lanes *pool, struct timeline_spans *spans,
+		     const struct when *when)
+{
+	if (when->extent != EXTENT_WHOLE || !timeline_shows(timeline, when->start, when->end))
+		return NULL;
+	for (struct slices *lane = spans->lanes; lane < spans->lanes + TIMELINE_DEPTH; lane++)
+		if (slices_end(lane) <= when->start)
+			return timeline_add(timeline, pool, lane, when->start, when->end);
+	spans->left_out++;
+	return NULL;
 }
 
-static int read_events(struct pass *pass, const struct rubato_trace *trace,
-		       const struct rubato_selection *window)
+static void on_mark(void *self, const struct mark *mark)
 {
-	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
-	struct timeline *timeline = pass->timeline;
-	const struct report_request *request = pass->request;
-	u64 done = 0, all = trace_counts(trace, -1).events;
-	int ret = rubato_reader_new(trace, window, &reader);
-	const struct rubato_item *item;
+	struct timeline *timeline = self;
+	u32 *place = add_span(timeline, &timeline->text_pool, &timeline->marked, &mark->when);
 
-	while (!ret && (ret = rubato_reader_next(reader, &item)) > 0) {
-		ret = 0;
-		if (likely(item->kind == RUBATO_ITEM_EVENT)) {
-			ret = follow_event(pass, item);
-		} else if (item->kind != RUBATO_ITEM_DAMAGE) {
-			follow_loss(timeline, item);
-		}
-		if (unlikely(!(++done % PROGRESS_EVENTS)) && request->on_progress)
-			request->on_progress(request->context, MIN(done, all), all);
-	}
-	pass_pauses(pass, timeline->end);
-	activity_finish(timeline);
-	return ret;
+	if (place)
+		*place = timeline_label(timeline, mark->text, mark->length);
+}
+
+static void on_request(void *self, const struct request *request)
+{
+	const struct transfer *transfer = &request->transfer;
+	struct pass *pass = self;
+	struct timeline *timeline = pass->timeline;
+	u32 *place = add_span(timeline, &timeline->cpu_pool, &timeline->requests, &request->when);
+	char text[TIMELINE_LABEL_MAX];
+
+	if (!place)
+		return;
+	snprintf(text, sizeof(text), "%s %s on %s", transfer->operation,
+		 value_size(transfer->bytes).text, system_disk_name(pass->model, transfer->device));
+	*place = timeline_label(timeline, text, strlen(text));
+}
+
+static void add_message(struct timeline *timeline, const struct rubato_item *message)
+{
+	size_t length = MIN(message->text_length, TIMELINE_LABEL_MAX);
+	char text[2 * TIMELINE_LABEL_MAX], *to = text + sprintf(text, "%s: ", message->task->comm);
+
+	if (length && message->text[length - 1] == '\n')
+		length--;
+	to = put_bytes(to, message->text, length);
+	add_text(timeline, &timeline->lanes[WHOLE_MESSAGES], message->stamp.time,
+		 message->stamp.time, text, to - text);
+}
+
+static void add_mark(struct timeline *timeline, const struct rubato_item *event)
+{
+	const struct rubato_mark *mark = (const void *)event->payload;
+	char text[2 * TIMELINE_LABEL_MAX];
+	const char *kind = "";
+
+	if (mark->kind == RUBATO_MARK_BEGIN)
+		kind = "begin ";
+	else if (mark->kind == RUBATO_MARK_END)
+		kind = "end ";
+	add_text(timeline, &timeline->lanes[WHOLE_MARKS], event->stamp.time, event->stamp.time,
+		 text, sprintf(text, "%s%.*s", kind, TIMELINE_LABEL_MAX + 1, mark->text));
+}
+
+static void on_event(void *self, const struct event *event)
+{
+	const struct rubato_item *item = event->item;
+	struct pass *pass = self;
+	struct timeline *timeline = pass->timeline;
+
+	if (unlikely(item->text))
+		add_message(timeline, item);
+	else if (unlikely(item->stream && item->type->class->id == RUBATO_ID_MARK))
+		add_mark(timeline, item);
+	if (likely(!item->attached_size) || !event->counts ||
+	    !model_takes_task(pass->model, event->actor))
+		return;
+	if (!timeline->sampled || !strcmp(item->type->class->name, STACKS_SAMPLE))
+		model_fail(pass->model, stacks_add(&timeline->stacks, item));
+}
+
+static int read_events(struct timeline *timeline, struct model *model, const struct report *report,
+		       const struct report_request *request)
+{
+	struct progress_report progress = { request->on_progress, request->context };
+	struct activity activity = { .timeline = timeline, .model = model };
+	struct pass pass = { .timeline = timeline, .model = model };
+	int ret;
+
+	activity_listen(&activity, report);
+	model_listen(model, stop, on_stop, &pass);
+	model_listen(model, loss, on_loss, timeline);
+	model_listen(model, mark, on_mark, timeline);
+	model_listen(model, request, on_request, &pass);
+	model_listen(model, event, on_event, &pass);
+	ret = model_run(model, progress);
+	activity_finish(&activity);
+	end_stop(&pass, WHOLE_PAUSED, timeline->end);
+	end_stop(&pass, WHOLE_SUSPENDED, timeline->end);
+	return ret ?: model->failure;
 }
 
 /* Setting up */
@@ -320,70 +297,56 @@ static int plan_detail(struct timeline *timeline, const struct report *report)
 	return 0;
 }
 
-static int plan_reading(struct pass *pass, const struct rubato_trace *trace)
+static int plan_cpus(struct timeline *timeline, const struct model *model)
 {
-	struct timeline *timeline = pass->timeline;
+	const struct rubato_trace *trace = model->trace;
 	int cpu;
 
 	if (trace->stream_count)
 		timeline->cpu_count = trace->streams[trace->stream_count - 1]->cpu + 1;
 	timeline->cpus = calloc(timeline->cpu_count + 1, sizeof(*timeline->cpus));
-	pass->plans = calloc(trace->type_count + 1, sizeof(*pass->plans));
-	if (!timeline->cpus || !pass->plans)
+	if (!timeline->cpus)
 		return -ENOMEM;
-	for (size_t i = 0; (cpu = rubato_trace_cpu(trace, i)) >= 0; i++) {
-		timeline->cpus[cpu].shown = selector_takes_cpu(pass->selector, cpu);
-		timeline->cpus[cpu].since[CPU_TASKS] = timeline->start;
-	}
-	timeline_label(timeline, "", 0);
-	timeline->sampled = stacks_are_sampled(trace);
-	for (u32 i = 0; i < trace->type_count; i++) {
-		const struct schema_class *class = trace->types[i]->class;
-
-		pass->plans[i].activity = activity_of(timeline, class);
-		pass->plans[i].has_stack = !timeline->sampled ||
-					   !strcmp(class->name, STACKS_SAMPLE);
-		timeline->scheduled |= pass->plans[i].activity.kind == ACTIVITY_SWITCH;
-	}
-	return gaps_find(trace, &timeline->gaps, &pass->stops);
-}
-
-static void cleanup_pass(struct pass *pass)
-{
-	free(pass->plans);
-	stops_release(&pass->stops);
-	free(pass->pauses.items);
+	for (size_t i = 0; (cpu = rubato_trace_cpu(trace, i)) >= 0; i++)
+		timeline->cpus[cpu].shown = selector_takes_cpu(&model->selector, cpu);
+	return 0;
 }
 
 int timeline_read(const struct report *report, const struct report_request *request,
-		  struct selector *selector, struct timeline **made)
+		  struct timeline **made)
 {
-	CLEANUP(timeline_free) struct timeline *timeline = malloc(sizeof(*timeline));
-	CLEANUP(pass) struct pass pass = { timeline, selector, request };
-	const struct rubato_trace *trace = request->trace;
-	static char all[] = "*", marks[] = "span:mark", requests[] = "span:block";
-	static char *globs[] = { all, marks, requests };
-	struct rubato_selection window = { .events = { globs, 3 },
-					   .since = report->start,
-					   .has_until = true };
+	CLEANUP(timeline_free) struct timeline *timeline = calloc(1, sizeof(*timeline));
+	CLEANUP(map) struct map texts = { 0 };
+	struct rubato_selection selection = *request->selection;
+	CLEANUP(model_free) struct model *model = NULL;
 	int ret;
 
 	if (!timeline)
 		return -ENOMEM;
-	*timeline = (struct timeline){ report->start, MAX(report->start, report->end),
-				       .stacks = STACKS_INIT,
-				       .tasks_by_tid.value_size = sizeof(struct timeline_task *) };
-	ret = plan_detail(timeline, report) ?: plan_reading(&pass, trace);
-	ret = ret ?: read_stops(&pass, trace);
-	window.until = timeline->end;
-	ret = ret ?: read_curves(timeline, trace, &window);
-	ret = ret ?: read_events(&pass, trace, &window);
+	selection.events.count = 0;
+	selection.where = NULL;
+	ret = model_new(request->trace, &selection, &texts, &model);
+	if (ret)
+		return ret;
+	timeline->start = report->start;
+	timeline->end = MAX(report->start, report->end);
+	timeline->stacks = STACKS_INIT;
+	timeline->sampled = stacks_are_sampled(request->trace);
+	timeline->scheduled = model->has.switches;
+	timeline_label(timeline, "", 0);
+	if (plan_detail(timeline, report) || plan_cpus(timeline, model))
+		return -ENOMEM;
+	ret = read_curves(timeline, request->trace);
+	if (ret)
+		return ret;
+	ret = read_events(timeline, model, report, request);
+	if (ret)
+		return ret;
 	if (timeline->failed || timeline->cpu_pool.failed || timeline->task_pool.failed ||
 	    timeline->text_pool.failed)
 		return -ENOMEM;
-	if (!ret)
-		*made = TAKE(timeline);
-	return ret;
+	*made = TAKE(timeline);
+	return 0;
 }
 
 void timeline_free(struct timeline *timeline)
@@ -397,11 +360,9 @@ void timeline_free(struct timeline *timeline)
 		free(timeline->tasks[i]);
 	free(timeline->tasks);
 	free(timeline->cpus);
-	map_release(&timeline->tasks_by_tid);
 	map_release(&timeline->labels);
 	cleanup_stacks(&timeline->stacks);
 	free(timeline->zones[TIER_EDGE].items);
 	free(timeline->zones[TIER_NEAR].items);
-	free(timeline->gaps.items);
 	free(timeline);
 }

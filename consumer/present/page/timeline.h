@@ -4,6 +4,7 @@
 #define RUBATO_PAGE_TIMELINE_H
 
 #include "consumer/analysis/make.h"
+#include "consumer/model/model.h"
 #include "consumer/present/export/stacks.h"
 #include "consumer/present/page/lanes.h"
 
@@ -19,23 +20,15 @@ enum task_lane {
 	TASK_PREEMPTED, /* runnable, since the label's task took its CPU */
 	TASK_BLOCKED,
 	TASK_CALLS,
-	TASK_LANES,
-	TASK_ASLEEP = TASK_LANES /* as a state; also when that is unknown */
+	TASK_LANES
 };
 
 struct timeline_task {
 	struct task task; /* as last named */
 	struct slices lanes[TASK_LANES];
 	u64 running_ns;
-	u32 label; /* or 0 until it is needed */
-
-	enum task_lane state;
-	u32 state_value;
-	u64 state_since;
-	const char *call; /* that it is in, or NULL */
-	u64 call_since;
-	u8 path_length;
-	char path[TIMELINE_PATH_MAX];
+	bool selected; /* under any of its names */
+	bool featured; /* in a finding */
 };
 
 enum cpu_lane {
@@ -51,12 +44,6 @@ enum cpu_lane {
 struct timeline_cpu {
 	bool shown;
 	struct slices lanes[CPU_LANES];
-
-	/* What is going on in each lane. No value means that nothing is. */
-	u64 since[CPU_LANES];
-	u32 values[CPU_LANES];
-	bool known; /* who runs; if not, since[CPU_TASKS] is when events were last missing */
-	struct timeline_task *running; /* NULL when idle */
 };
 
 enum whole_lane {
@@ -79,8 +66,9 @@ struct timeline {
 	struct timeline_cpu *cpus; /* by number */
 	size_t cpu_count;
 	u32 top_khz; /* the highest limit of a CPU that nothing caps, or 0 */
-	struct timeline_task **tasks;
+	struct timeline_task **tasks; /* those that get a row, the busiest first */
 	size_t task_count;
+	size_t tasks_left_out;
 	struct slices lanes[WHOLE_LANES];
 	struct timeline_spans marked;
 	struct timeline_spans requests;
@@ -90,21 +78,34 @@ struct timeline {
 	bool scheduled; /* the trace has sched_switch */
 
 	struct gaps zones[TIER_REST];
-	struct gaps gaps;
 	struct lanes cpu_pool;
 	struct lanes task_pool;
 	struct lanes text_pool; /* small, since each of its slices may bring a label */
-	struct map tasks_by_tid;
 	bool failed; /* memory ran short */
 };
 
 /* Of the selection, only the CPUs and tasks count, and those only for what is shown. */
 int timeline_read(const struct report *report, const struct report_request *request,
-		  struct selector *selector, struct timeline **timeline);
+		  struct timeline **timeline);
 void timeline_free(struct timeline *timeline);
 DEFINE_CLEANUP(struct timeline *, timeline_free)
 
 /* Cuts it to TIMELINE_LABEL_MAX. */
 u32 timeline_label(struct timeline *timeline, const void *text, size_t length);
+
+/* A stretch that only touches the timeline from outside is not in it. */
+static inline bool timeline_shows(const struct timeline *timeline, u64 start, u64 end)
+{
+	return start <= timeline->end && (start >= timeline->start || end > timeline->start);
+}
+
+/* As lanes_add(), for the part of the stretch that the timeline shows. */
+static inline u32 *timeline_add(const struct timeline *timeline, struct lanes *pool,
+				struct slices *lane, u64 start, u64 end)
+{
+	if (!timeline_shows(timeline, start, end))
+		return NULL;
+	return lanes_add(pool, lane, MAX(start, timeline->start), MIN(end, timeline->end), 1);
+}
 
 #endif
