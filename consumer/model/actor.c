@@ -30,7 +30,7 @@ void actor_name(struct model *model, struct actor *actor, const struct task *tas
 	const char *comm = task->comm_length ? task->comm : "?";
 
 	actor->task = *task;
-	actor->who.comm = model_string(model, task->tid ? comm : "idle");
+	actor->who.comm = model_string(model, comm);
 	actor->who.tid = task->tid;
 	actor->who.pid = task->pid;
 	actor->selected = !model->selector.by_task || selector_takes_task(&model->selector, task);

@@ -94,6 +94,22 @@ def test_cpu_quota(tracer, rubato, cgroup, stall):
     assert "/capped had used up its CPU quota of 20 ms in every 120 ms" in finding["text"]
 
 
+def test_a_deadline_task_is_throttled_by_its_own_runtime(tracer, rubato):
+    record(tracer, """timeout 0.3 chrt -d --sched-runtime 20000000 --sched-period 100000000 0 \\
+           yes >/dev/null || :""", "", "chrt", "timeout", "yes")
+    finding = report(rubato, "trace", "--comm", "yes")["findings"][0]
+    assert finding["cause"] == "quota" and "SCHED_DEADLINE" in finding["text"], finding
+    assert finding["duration_ns"] == pytest.approx(80e6, rel=0.1)
+
+
+def test_a_trigger_on_a_lock_holder_does_not_hide_it(tracer, rubato):
+    record(tracer, "plant-stall lock 60 preempted", """-e default,sys_*_futex --mode overwrite \\
+           --trigger 'span:runnable && duration > 50ms && comm == holder' --post-trigger 50ms""",
+           "plant-stall")
+    finding = report(rubato, min((tracer.dir / "trace").glob("snapshot-*")))["findings"][0]
+    assert (finding["victim"]["comm"], finding["culprit"]["comm"]) == ("victim", "hog"), finding
+
+
 def test_frequency_cap(tracer, rubato):
     tracer.insmod("test_cpufreq")
     tracer.run(f"echo performance >{POLICY}/scaling_governor")

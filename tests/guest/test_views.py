@@ -39,9 +39,11 @@ def test_cpu_time_and_waiting_agree_with_proc(tracer, rubato):
     tolerance = 0.01 * tracer.machine.patience
     for pid, ran, waited, switches in (map(int, line.split()) for line in lines):
         views = report(rubato, "trace", "--pid", pid)["views"]
-        assert views["cpu"][0]["cpu_ns"] == pytest.approx(ran, rel=tolerance)
-        assert views["cpu"][0]["switches"] == switches
-        assert views["offcpu"][0]["runnable_ns"] == pytest.approx(waited, rel=tolerance)
+        assert [row["comm"] for row in views["cpu"]] == ["bash", "sleep"]
+        assert sum(row["cpu_ns"] for row in views["cpu"]) == pytest.approx(ran, rel=tolerance)
+        assert sum(row["switches"] for row in views["cpu"]) == switches
+        assert sum(row["runnable_ns"] for row in views["offcpu"]) == \
+            pytest.approx(waited, rel=tolerance)
 
 
 def test_the_worst_latency_agrees_with_cyclictest(tracer, rubato):

@@ -5,7 +5,8 @@
  *
  *   hog               a real-time task takes the CPU
  *   write FILE        MS is written to the file, which is to hold the CPU up
- *   lock [asleep]     it wants a mutex whose holder wants another, whose holder spins or sleeps
+ *   lock [HOW]        it wants a mutex whose holder wants another, whose holder spins, or else is
+ *                     "asleep" or "preempted"
  *   disk DEVICE       it reads a block
  *   quota CGROUP      it spins in that cgroup for MS
  *   crowded CGROUP    the same, with the innocent task on its CPU
@@ -172,10 +173,14 @@ static void *hold_inner(void *unused)
 	pthread_mutex_lock(&inner);
 	shared->culprit = gettid();
 	await(&shared->victim);
-	if (argument)
-		usleep(length_ns / 1000);
-	else
+	if (!argument) {
 		spin(length_ns);
+	} else if (!strcmp(argument, "asleep")) {
+		usleep(length_ns / 1000);
+	} else {
+		start(hog, "hog", 1);
+		spin(length_ns / 4);
+	}
 	pthread_mutex_unlock(&inner);
 	return NULL;
 }
