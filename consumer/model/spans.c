@@ -79,6 +79,7 @@ static const u8 *seek_field(struct kept_cursor *cursor, u32 index, u32 *size)
 
 struct field_value kept_field(const struct kept_event *kept, u32 index)
 {
+	static const struct rubato_item no_item;
 	const struct schema_field *field = &kept->class->fields[index];
 	struct kept_cursor cursor = { kept->fields };
 	struct field_value value;
@@ -87,7 +88,7 @@ struct field_value kept_field(const struct kept_event *kept, u32 index)
 
 	if (is_text(field))
 		return (struct field_value){ 0, at, size - 1 };
-	field_read(&(struct rubato_item){ 0 }, field, at, &value);
+	field_read(&no_item, field, at, &value);
 	return value;
 }
 
