@@ -198,7 +198,9 @@ def test_a_slice_keeps_its_names_and_starting_frequencies(host, rubato):
     assert export.on("Marks") == [(at(40), "BEGIN", "frame"), (at(61), "END", None)]
 
     events = compass(host, rubato, "scene", *selection)
-    assert events[0] == (at(40), 0, "power_cpu_frequency", {"state": 3000000, "cpu_id": 0})
+    assert (at(40), 0, "power_cpu_frequency", {"state": 3000000, "cpu_id": 0}) in events
+    assert [(time, fields["prev_tid"], fields["next_comm"]) for time, _, name, fields in events
+            if name == "sched_switch"] == [(at(40), 0, "hog"), (at(60), HOG, "player")]
     assert [fields["name"] for _, _, name, fields in events
             if name == "lttng_statedump_process_state"] == ["hog", "player"]
 

@@ -24,6 +24,16 @@ struct vector vector_of(const struct schema_class *class)
 	return vector;
 }
 
+bool takes_all_switches(const struct model *model)
+{
+	const struct selector *selector = &model->selector;
+
+	for (u32 i = 0; i < model->trace->type_count; i++)
+		if (!strcmp(model->trace->types[i]->class->name, "sched:sched_switch"))
+			return selector->types[i] && !selector->by_task && !selector->where;
+	return false;
+}
+
 int roll_add(struct map *roll, const struct task *task)
 {
 	struct task *known;

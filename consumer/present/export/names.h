@@ -3,8 +3,7 @@
 #ifndef RUBATO_EXPORT_NAMES_H
 #define RUBATO_EXPORT_NAMES_H
 
-#include "consumer/base/map.h"
-#include "consumer/read/item/item.h"
+#include "consumer/model/model.h"
 
 /* What follows `prefix` in the class's name, or NULL. */
 static inline const char *name_after(const struct schema_class *class, const char *prefix)
@@ -30,6 +29,18 @@ struct vector vector_of(const struct schema_class *class);
 
 /* The index of the field, if it is there and is an integer; else -ENOENT. */
 int integer_field(const struct schema_class *class, const char *name);
+
+/*
+ * A viewer shows a CPU as empty until a switch, so a run that began before the export needs one.
+ * That is safe only if the switch that ends the run is exported too.
+ */
+bool takes_all_switches(const struct model *model);
+
+static inline bool needs_switch(const struct run *run, u64 since)
+{
+	return run->when.start < since && since <= run->when.end && run->cpu->selected &&
+	       !actor_is_idle(run->actor);
+}
 
 /* The tasks that have been introduced, by tid. */
 #define ROLL_INIT ((struct map){ .value_size = sizeof(struct task) })

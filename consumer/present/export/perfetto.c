@@ -238,15 +238,13 @@ static void on_mark(void *self, const struct mark *mark)
 		exporter->spare_tracks[exporter->spare_count++] = track;
 }
 
-/* Perfetto shows a CPU as empty until a switch, so a run that began before the window needs one. */
 static void on_run(void *self, const struct run *run)
 {
 	struct exporter *exporter = self;
 	u32 cpu = run->cpu->number;
 	u64 since = exporter->since;
 
-	if (run->when.start >= since || run->when.end < since || !run->cpu->selected ||
-	    actor_is_idle(run->actor))
+	if (!needs_switch(run, since))
 		return;
 	introduce_early(exporter, &run->actor->task);
 	perfetto_put_arrival(
@@ -418,7 +416,7 @@ static void on_loss(void *self, const struct rubato_item *loss)
 static int listen_to_model(struct exporter *exporter)
 {
 	const struct export_job *job = exporter->job;
-	bool has_calls = false, has_switches = false;
+	bool has_calls = false;
 	struct model *model;
 	int ret;
 
@@ -434,14 +432,12 @@ static int listen_to_model(struct exporter *exporter)
 
 		exporter->plans[i] = plan;
 		has_calls |= model->selector.types[i] && plan.role == ROLE_CALL;
-		has_switches |= model->selector.types[i] && plan.form.kind == PERFETTO_SWITCH;
 	}
 	exporter->entry_taken = model_reserve(model, sizeof(bool), 0);
 	model_keep_beginnings(model, 1U << SPAN_SYSCALL | 1U << SPAN_MARK);
 	if (has_calls)
 		model_listen(model, call, on_call, exporter);
-	/* Or else the switch that ends the run might be left out. */
-	if (has_switches && !model->selector.by_task && !model->selector.where)
+	if (takes_all_switches(model))
 		model_listen(model, run, on_run, exporter);
 	model_listen(model, mark_begun, on_mark_begun, exporter);
 	model_listen(model, mark, on_mark, exporter);

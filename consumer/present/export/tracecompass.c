@@ -21,6 +21,16 @@ struct cpu_frequency {
 	u32 cpu_id;
 } __packed;
 
+struct task_switch {
+	char prev_comm[RUBATO_COMM_SIZE];
+	s32 prev_tid;
+	s32 prev_prio;
+	s32 prev_state;
+	char next_comm[RUBATO_COMM_SIZE];
+	s32 next_tid;
+	s32 next_prio;
+} __packed;
+
 struct handler {
 	s32 irq;
 	union {
@@ -38,6 +48,12 @@ static const struct schema_field frequency_fields[] = {
 	LAYOUT_INTEGER(cpu_frequency, state),
 	LAYOUT_INTEGER(cpu_frequency, cpu_id),
 };
+static const struct schema_field switch_fields[] = {
+	LAYOUT_CHARS(task_switch, prev_comm),	LAYOUT_INTEGER(task_switch, prev_tid),
+	LAYOUT_INTEGER(task_switch, prev_prio), LAYOUT_INTEGER(task_switch, prev_state),
+	LAYOUT_CHARS(task_switch, next_comm),	LAYOUT_INTEGER(task_switch, next_tid),
+	LAYOUT_INTEGER(task_switch, next_prio),
+};
 static const struct schema_field entry_fields[] = {
 	LAYOUT_INTEGER(handler, irq),
 	LAYOUT_STRING(handler, name),
@@ -51,6 +67,7 @@ static const struct schema_field exit_fields[] = {
 enum {
 	ID_STATE,
 	ID_FREQUENCY,
+	ID_SWITCH,
 	ID_VECTOR_ENTRY,
 	ID_VECTOR_EXIT
 };
@@ -58,6 +75,7 @@ enum {
 static const struct schema_class own_classes[] = {
 	{ .name = "lttng_statedump_process_state", LAYOUT_FIELDS(process_state, state_fields) },
 	{ .name = "power_cpu_frequency", LAYOUT_FIELDS(cpu_frequency, frequency_fields) },
+	{ .name = "sched_switch", LAYOUT_FIELDS(task_switch, switch_fields) },
 	{ .name = "irq_handler_entry", LAYOUT_FIELDS(handler, entry_fields) },
 	{ .name = "irq_handler_exit", LAYOUT_FIELDS(handler, exit_fields) },
 };
@@ -89,6 +107,7 @@ struct exporter {
 	struct plan *plans; /* by record_type.index */
 	struct speeds *speeds;
 	struct map roll;
+	u64 since;
 };
 
 static void rename_event(const struct schema_class *class, char *name, size_t size)
@@ -220,6 +239,46 @@ static int put_speeds(struct exporter *exporter, u64 until)
 	return ret;
 }
 
+static void on_run(void *self, const struct run *run)
+{
+	const struct task *task = &run->actor->task;
+	struct exporter *exporter = self;
+	const struct rubato_item moment = { .cpu = run->cpu->number,
+					    .stamp = { exporter->since, RUBATO_ERROR_UNKNOWN },
+					    .task = &run->cpu->idle->task };
+	struct task_switch arrival = { .prev_comm = "swapper",
+				       .prev_prio = PRIO_NORMAL,
+				       .next_tid = task->tid,
+				       .next_prio = run->actor->prio };
+
+	if (!needs_switch(run, exporter->since))
+		return;
+	if (roll_add(&exporter->roll, task))
+		introduce(exporter->writer, &moment, task);
+	memcpy(arrival.next_comm, task->comm, sizeof(arrival.next_comm));
+	ctf_begin_item(exporter->writer, &moment, ID_SWITCH);
+	ctf_put(exporter->writer, &arrival, sizeof(arrival));
+}
+
+/* CTF is in the order of time, so who runs at the start has to be known beforehand. */
+static int put_running(const struct export_job *job, struct exporter *exporter)
+{
+	struct rubato_selection before = *job->selection;
+	CLEANUP(map) struct map texts = { 0 };
+	CLEANUP(model_free) struct model *model = NULL;
+	int ret;
+
+	if (exporter->since <= job->trace->start)
+		return 0;
+	before.until = exporter->since;
+	before.has_until = true;
+	ret = model_new(job->trace, &before, &texts, &model);
+	if (ret || !takes_all_switches(model))
+		return ret;
+	model_listen(model, run, on_run, exporter);
+	return model_run(model, (struct progress_report){ 0 });
+}
+
 static int copy_items(struct export_job *job, struct exporter *exporter,
 		      struct rubato_reader *reader, struct error *error)
 {
@@ -254,7 +313,8 @@ static void cleanup_exporter(struct exporter *exporter)
 
 int export_tracecompass(struct export_job *job, struct error *error)
 {
-	CLEANUP(exporter) struct exporter exporter = { .roll = ROLL_INIT };
+	CLEANUP(exporter)
+	struct exporter exporter = { .roll = ROLL_INIT, .since = job->selection->since };
 	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
 	int ret;
 
@@ -269,6 +329,9 @@ int export_tracecompass(struct export_job *job, struct error *error)
 		return ret;
 	for (size_t i = 0; i < ARRAY_SIZE(own_classes); i++)
 		ctf_declare(exporter.writer, &own_classes[i]);
+	ret = put_running(job, &exporter);
+	if (ret)
+		return error_errno(error, ret, "cannot read the trace");
 	ret = copy_items(job, &exporter, reader, error);
 	if (ret)
 		return ret;
