@@ -72,6 +72,8 @@ struct sink {
 	u64 chunk; /* its number in a series, from 1 */
 	_Atomic u64 bytes; /* kept by whoever appends */
 	_Atomic u64 stored; /* by a sink that does not store packets as they are; else 0 */
+	_Atomic bool has_records; /* also kept by whoever appends */
+	u64 limit; /* the size at which it is rotated, or 0 */
 	struct sink *next; /* its owner's */
 	struct sink_tap *tap; /* optional */
 	struct sink_room *room; /* optional */
@@ -84,12 +86,19 @@ static inline u64 sink_size(const struct sink *sink)
 	return stored ?: sink->bytes;
 }
 
-/* What counts towards rotation. Side files alone never fill a chunk. */
-static inline u64 sink_fill(const struct sink *sink)
+/* Side files and empty packets alone never fill a chunk. */
+static inline bool sink_is_full(const struct sink *sink)
 {
-	u64 packets = sink->bytes, size = sink_size(sink);
+	return sink->limit && sink->has_records && sink->bytes >= sink->limit &&
+	       sink_size(sink) >= sink->limit;
+}
 
-	return packets < size ? packets : size;
+/* In a list that starts with `sink`. NULL if it is not there. */
+static inline struct sink *sink_find(struct sink *sink, u64 chunk)
+{
+	while (sink && sink->chunk != chunk)
+		sink = sink->next;
+	return sink;
 }
 
 /* `files` ends with one that has no name. */

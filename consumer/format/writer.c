@@ -79,6 +79,8 @@ int writer_append(struct writer *writer, const struct iovec *packets, int count,
 	bytes = size_of(packets, stored);
 	writer->stream.offset += bytes;
 	sink->bytes += bytes;
+	if (!sink->has_records && bytes > stored * sizeof(*last))
+		sink->has_records = true;
 
 	last = packets[stored - 1].iov_base;
 	if (!(last->flags & RUBATO_PACKET_CLOSING))

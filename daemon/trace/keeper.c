@@ -46,12 +46,9 @@ struct keeper {
 	atomic_int waiting;
 
 	u64 end_at;
-	u64 rotate_at;
 	u64 flush_at;
-	u64 tidy_at;
 	u64 retry_at;
 	u64 snapshot_at; /* for a trigger that has fired */
-	u64 tidied_chunks;
 	int failure; /* of the last attempt */
 	bool restarted; /* and nothing has worked since */
 	bool module_waits;
@@ -67,7 +64,7 @@ static u64 now_ns(void)
 
 static u64 after(u64 start, u64 length)
 {
-	return length && length != CLOCK_NEVER ? start + length : CLOCK_NEVER;
+	return length ? start + length : CLOCK_NEVER;
 }
 
 int keeper_new(struct trace *trace, struct error *error)
@@ -104,36 +101,23 @@ static void watch_chunk(struct keeper *keeper)
 	keeper->watched_chunk = sink->chunk;
 }
 
-static int tidy(struct keeper *keeper, struct error *error)
+/* `apply` is output_tidy() or output_tend(). */
+static void tidy(struct keeper *keeper, void (*apply)(struct output *output))
 {
 	struct output *output = keeper->trace->output;
-	u64 removed = output_toll(output).chunks, wait_ns;
-	int ret = output_tidy(output, &wait_ns, error);
+	u64 removed = output_toll(output).chunks;
 
+	apply(output);
 	if (output_toll(output).chunks != removed)
 		memo_save(keeper->trace, NULL);
-	keeper->tidied_chunks = keeper->trace->chunks;
-	keeper->tidy_at = after(now_ns(), wait_ns);
-	return ret;
-}
-
-static bool is_rotation_due(const struct keeper *keeper)
-{
-	const struct trace *trace = keeper->trace;
-	u64 size = trace_options_chunk_size(&trace->options);
-
-	return now_ns() >= keeper->rotate_at || (size && sink_fill(trace->current) >= size);
 }
 
 static int rotate(struct keeper *keeper, struct error *error)
 {
-	u64 every = trace_options_chunk_ns(&keeper->trace->options), now = now_ns();
 	int ret = chunks_advance(keeper->trace, false, error);
 
 	if (ret)
 		return ret;
-	/* Keeps the beat, unless this rotation was early or a whole period late. */
-	keeper->rotate_at = after(now - keeper->rotate_at < every ? keeper->rotate_at : now, every);
 	return chunks_settle(keeper->trace, error);
 }
 
@@ -190,15 +174,15 @@ static void report(struct keeper *keeper, int ret, const struct error *error)
 static void look_after(struct keeper *keeper)
 {
 	struct trace *trace = keeper->trace;
-	struct error error, untidy;
+	struct error error;
 	int ret;
 
 	if (keeper->failure && now_ns() < keeper->retry_at)
 		return;
 	if (keeper->failure && trace->resumed)
-		tidy(keeper, NULL);
+		tidy(keeper, output_tidy);
 	ret = settle(keeper, keeper->failure, &error);
-	if (!ret && trace->current && is_rotation_due(keeper))
+	if (!ret && trace->current && output_wants_rotation(trace->output, trace->current))
 		ret = rotate(keeper, &error);
 	if (!ret && trace->current && now_ns() >= keeper->flush_at) {
 		keeper->flush_at = after(now_ns(), trace_options_flush_ns(&trace->options));
@@ -206,11 +190,8 @@ static void look_after(struct keeper *keeper)
 	}
 	if (!ret)
 		ret = triggers_serve(trace, &keeper->snapshot_at, &error);
-	/* A chunk that cannot be removed is no reason to hold up the next. */
-	if (trace->resumed &&
-	    (trace->chunks != keeper->tidied_chunks || now_ns() >= keeper->tidy_at) &&
-	    tidy(keeper, &untidy))
-		trace->listener.notice(trace->description.name, untidy.cause);
+	if (trace->resumed)
+		tidy(keeper, output_tend);
 	/* If this fails, so will the next packet, or else the next attempt makes up for it. */
 	if (!ret && trace->current)
 		namer_store(trace->namer, trace->current, false, NULL);
@@ -226,13 +207,13 @@ static void end(struct keeper *keeper)
 	events_finish(trace);
 	keeper->has_every_ring = false;
 	if (keeper->failure && trace->resumed)
-		tidy(keeper, NULL);
+		tidy(keeper, output_tidy);
 	settle(keeper, true, NULL);
 	if (!chunks_end(trace, &keeper->result))
 		keeper->result = (struct error){ 0 };
 	trace->recorder->ops->persist(trace->recorder, false);
 	output_conclude(trace->output);
-	tidy(keeper, NULL);
+	tidy(keeper, output_tidy);
 	keeper->ended = true;
 
 	pthread_mutex_lock(&trace->health_lock);
@@ -280,7 +261,7 @@ static int perform(struct keeper *keeper, struct request *request)
 		ret = rotate_on_request(keeper, request);
 	else
 		ret = snapshot_on_request(keeper, request);
-	tidy(keeper, NULL);
+	tidy(keeper, output_tidy);
 	return ret;
 }
 
@@ -319,7 +300,7 @@ static unsigned int wanted_news(const struct keeper *keeper)
 
 static void sleep_until_needed(struct keeper *keeper)
 {
-	u64 planned = MIN(MIN(keeper->rotate_at, keeper->tidy_at), keeper->snapshot_at);
+	u64 planned = MIN(output_due_at(keeper->trace->output), keeper->snapshot_at);
 	u64 next = keeper->failure ? keeper->retry_at : MIN(planned, keeper->flush_at);
 	struct recorder *recorder = keeper->trace->recorder;
 	struct pollfd sources[] = {
@@ -372,20 +353,13 @@ static void *keep(void *argument)
 	return NULL;
 }
 
-/* Counted from the trace's start, so that restarts cannot put rotation off for ever. */
-static u64 first_rotation(const struct trace *trace)
-{
-	u64 every = trace_options_chunk_ns(&trace->options), now = now_ns();
-
-	return every ? now + every - (now - trace->started_ns) % every : CLOCK_NEVER;
-}
-
 int keeper_start(struct keeper *keeper, struct error *error)
 {
 	int ret;
 
 	keeper->end_at = after(keeper->trace->started_ns, keeper->trace->options.duration_ns);
-	keeper->rotate_at = first_rotation(keeper->trace);
+	/* From the trace's start, so that restarts cannot put rotation off for ever. */
+	output_set_beat(keeper->trace->output, keeper->trace->started_ns);
 	keeper->flush_at = after(now_ns(), trace_options_flush_ns(&keeper->trace->options));
 	ret = host_start_thread(&keeper->thread, keep, keeper, error);
 	keeper->started = !ret;

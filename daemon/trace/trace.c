@@ -74,14 +74,21 @@ static int admit(struct trace *trace, struct error *error)
 				 0;
 }
 
+static u64 side_size(const struct trace *trace)
+{
+	u64 size = 0;
+
+	for (const struct sink_file *file = trace_files(trace); file->name; file++)
+		size += file->size;
+	return size;
+}
+
 /* So that the other traces of this process cannot take the room that its snapshot needs. */
 static void set_room_aside(struct trace *trace)
 {
 	if (!trace->rings.flight_recorder || trace->share || output_is_stream(trace->path))
 		return;
-	trace->set_aside = trace_memory(trace);
-	for (const struct sink_file *file = trace_files(trace); file->name; file++)
-		trace->set_aside += file->size;
+	trace->set_aside = trace_memory(trace) + side_size(trace);
 	space_set_aside(trace->set_aside);
 }
 
@@ -127,6 +134,8 @@ static int new_output(struct trace *trace, struct error *error)
 		.space = { trace->rings.flight_recorder ? SPACE_SNAPSHOT : SPACE_RECORDING,
 			   trace->options.reserve, trace->share },
 		.chunk_size = trace_options_chunk_size(&trace->options),
+		.chunk_ns = trace_options_chunk_ns(&trace->options),
+		.side_size = side_size(trace),
 		.hook = trace->hook,
 		.compress = trace->options.compress,
 		.prompt = trace_options_flush_ns(&trace->options),
@@ -136,16 +145,13 @@ static int new_output(struct trace *trace, struct error *error)
 
 	if (trace->advisor)
 		output.listener = advisor_listener(trace->advisor);
-	if (output.chunk_size)
-		output.chunk_size += trace_files(trace)[0].size + trace_files(trace)[1].size;
 	set_room_aside(trace);
 	return output_new(&output, &trace->output, error);
 }
 
 static int start_drain(struct trace *trace, struct error *error)
 {
-	struct drain_config drain = { &trace->rings, trace_options_chunk_size(&trace->options),
-				      keeper_alert, trace->keeper };
+	struct drain_config drain = { &trace->rings, keeper_alert, trace->keeper };
 
 	return drain_new(&drain, &trace->drain, error);
 }
@@ -187,7 +193,7 @@ static int open_output(struct trace *trace, struct error *error)
 	if (ret || trace->rings.flight_recorder)
 		return ret;
 	/* Retention may have to make the room for this chunk. */
-	output_tidy(trace->output, &(u64){ 0 }, NULL);
+	output_tidy(trace->output);
 	ret = output_begin(trace->output, SERIES_CHUNK, trace_files(trace), &trace->current, error);
 	if (ret)
 		return ret;

@@ -37,9 +37,9 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct error error = {};
 	int answers[2];
 
-	config.store.output = (struct output_config){ mkdtemp(folder), folder_sudo_owner(),
-						      .chunk_size = 4096, .compress = size % 2,
-						      .notice = notice };
+	config.store = (struct output_config){ mkdtemp(folder), folder_sudo_owner(),
+					       .chunk_size = 4096, .compress = size % 2,
+					       .notice = notice };
 	assert(!socketpair(AF_UNIX, SOCK_STREAM, 0, answers));
 	dup2(fd, STDIN_FILENO);
 	dup2(answers[0], STDOUT_FILENO);

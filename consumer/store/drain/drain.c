@@ -43,7 +43,7 @@ static int flush(struct drain *drain, struct stream *stream, bool *full, struct 
 	sink = stream->writer.sink;
 	if (sink && sink == drain->newest) {
 		drain->bytes = sink_size(sink);
-		*full = drain->config.chunk_size && sink_fill(sink) >= drain->config.chunk_size;
+		*full = sink_is_full(sink);
 	}
 	pthread_mutex_unlock(&stream->lock);
 	return ret;

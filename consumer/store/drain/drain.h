@@ -17,8 +17,7 @@ struct drain;
 
 struct drain_config {
 	const struct ring_set *rings;
-	u64 chunk_size; /* or 0 */
-	/* From a drain thread: a sink has reached that size, or failed and awaits drain_flush(). */
+	/* From a drain thread: a sink is full, or has failed and awaits drain_flush(). */
 	void (*alert)(void *context);
 	void *context;
 };

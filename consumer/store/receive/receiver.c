@@ -44,7 +44,7 @@ struct receiver {
 
 static void tell(const struct receiver *receiver, const char *text)
 {
-	receiver->config.store.output.notice("", text);
+	receiver->config.store.notice("", text);
 }
 
 static bool post(struct receiver *receiver, const struct flat_block *block)
@@ -320,7 +320,9 @@ int receiver_run(struct receiver *receiver, struct receiver_result *result, stru
 	result->damaged = receiver->damaged;
 	if ((ret || closed) && error)
 		*error = failure;
-	return ret ?: closed;
+	if (ret)
+		return ret;
+	return closed;
 }
 
 void receiver_stop(struct receiver *receiver)
@@ -353,14 +355,15 @@ int receiver_new(const struct receiver_config *config, struct receiver **out, st
 		return error_no_memory(error);
 	receiver->config = *config;
 	receiver->intake.observer = config->observer;
-	receiver->intake.notice = config->store.output.notice;
+	receiver->intake.notice = config->store.notice;
 	receiver->decoder.limit = FLAT_UNIT_MAX;
 	pthread_mutex_init(&receiver->lock, NULL);
 	receiver->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (receiver->wake < 0)
 		return error_errno(error, -errno, "cannot set up the receiver");
-	ret = open_source(receiver, error) ?:
-		      store_new(&config->store, &receiver->intake.store, error);
+	ret = open_source(receiver, error);
+	if (!ret)
+		ret = store_new(&config->store, &receiver->intake.store, error);
 	if (!ret)
 		*out = TAKE(receiver);
 	return ret;

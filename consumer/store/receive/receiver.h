@@ -11,7 +11,7 @@ struct receiver_config {
 	u64 size; /* of that, or 0 for its own */
 	bool force; /* use it whatever it holds */
 	bool once; /* leave when a trace has ended; on standard input, that ends it anyway */
-	struct store_config store; /* its notice() is needed, and is the receiver's too */
+	struct output_config store; /* its notice() is needed, and is the receiver's too */
 	struct observer observer;
 };
 

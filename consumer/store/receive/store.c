@@ -16,22 +16,14 @@ struct place {
 	struct writer writer; /* has no sink unless the stream is open in the chunk */
 };
 
-/* Times are CLOCK_BOOTTIME. */
 struct store {
-	struct store_config config;
+	struct output_config config;
 	struct output *output;
 	u8 uuid[RUBATO_UUID_SIZE];
 	bool snapshot;
 	struct map places; /* by channel and CPU */
 	struct sink *chunk;
-	u64 rotate_at;
-	u64 tidy_at;
 };
-
-static u64 later(u64 length)
-{
-	return length == CLOCK_NEVER ? length : clock_ns(CLOCK_BOOTTIME) + length;
-}
 
 static struct place *place_of(struct store *store, const struct rubato_packet_header *packet)
 {
@@ -68,8 +60,6 @@ static int close_chunk(struct store *store, u16 if_unended, bool for_good, struc
 			return ret;
 		place->writer.sink = NULL;
 	}
-	store->rotate_at = CLOCK_NEVER;
-	store->tidy_at = 0;
 	finished = output_finish(store->output, TAKE(store->chunk), ret ? NULL : error);
 	if (ret)
 		return ret;
@@ -123,7 +113,7 @@ static int adopt_chunk(struct store *store, const struct series_entry *entry, st
 	char path[PATH_MAX];
 	int ret = 0;
 
-	snprintf(path, sizeof(path), "%s/%s", store->config.output.path, entry->name);
+	snprintf(path, sizeof(path), "%s/%s", store->config.path, entry->name);
 	if (trace_open((const char *[]){ path }, 1, &trace, &(struct error){ 0 }) ||
 	    (!entry->finished && !has_records(trace)))
 		return 0;
@@ -151,7 +141,7 @@ static int adopt(struct store *store, struct error *error)
 	return ret < 0 ? ret : output_claim(store->output, error);
 }
 
-int store_new(const struct store_config *config, struct store **out, struct error *error)
+int store_new(const struct output_config *config, struct store **out, struct error *error)
 {
 	struct store *store = calloc(1, sizeof(*store));
 	int ret = 0;
@@ -159,11 +149,10 @@ int store_new(const struct store_config *config, struct store **out, struct erro
 	if (!store)
 		return error_no_memory(error);
 	store->config = *config;
-	store->config.output.series = store->config.output.continues = true;
+	store->config.series = store->config.continues = true;
 	store->places.value_size = sizeof(struct place);
-	store->rotate_at = CLOCK_NEVER;
-	if (config->output.path)
-		ret = output_new(&store->config.output, &store->output, error);
+	if (config->path)
+		ret = output_new(&store->config, &store->output, error);
 	if (store->output)
 		ret = adopt(store, error);
 	if (ret)
@@ -224,12 +213,9 @@ static int open_chunk(struct store *store, const struct sink_file *files, struct
 
 	if (!store->output)
 		return 0;
-	if (!store->chunk) {
+	if (!store->chunk)
 		ret = output_begin(store->output, store->snapshot ? SERIES_SNAPSHOT : SERIES_CHUNK,
 				   files, &store->chunk, error);
-		if (!ret && store->config.chunk_ns && !store->snapshot)
-			store->rotate_at = later(store->config.chunk_ns);
-	}
 	for (u32 i = 0; !ret && i < store->places.count; i++)
 		ret = open_stream(store, place_at(store, i), error);
 	return ret;
@@ -267,7 +253,6 @@ int store_packet(struct store *store, const struct rubato_packet_header *packet,
 {
 	bool empty = rubato_packet_size(packet) == sizeof(*packet), first;
 	struct place *place = place_of(store, packet);
-	u64 limit = store->config.output.chunk_size;
 	int ret;
 
 	if (!place)
@@ -291,28 +276,22 @@ int store_packet(struct store *store, const struct rubato_packet_header *packet,
 		return ret;
 	place->edge = edge_after(packet);
 	place->unended |= !empty;
-	if (store->chunk && !empty && !store->snapshot && limit && sink_fill(store->chunk) >= limit)
-		store->rotate_at = 0;
 	return 1;
 }
 
 int store_tend(struct store *store, u64 *wait_ns, struct error *error)
 {
-	u64 now = clock_ns(CLOCK_BOOTTIME), next;
-	int ret = now >= store->rotate_at ? close_chunk(store, 0, false, error) : 0;
+	u64 now, next;
+	int ret = 0;
 
 	*wait_ns = CLOCK_NEVER;
+	if (store->chunk && output_wants_rotation(store->output, store->chunk))
+		ret = close_chunk(store, 0, false, error);
 	if (ret || !store->output)
 		return ret;
-	if (now >= store->tidy_at) {
-		struct error untidy;
-
-		/* A chunk that cannot be removed is no reason to hold up the next. */
-		if (output_tidy(store->output, &next, &untidy))
-			store->config.output.notice("", untidy.cause);
-		store->tidy_at = later(next);
-	}
-	next = MIN(store->rotate_at, store->tidy_at);
+	output_tend(store->output);
+	next = output_due_at(store->output);
+	now = clock_ns(CLOCK_BOOTTIME);
 	if (next != CLOCK_NEVER)
 		*wait_ns = MAX(next, now) - now;
 	return 0;
@@ -323,7 +302,7 @@ struct retention_toll store_end(struct store *store)
 	if (!store->output)
 		return (struct retention_toll){ 0 };
 	output_conclude(store->output);
-	store_tend(store, &(u64){ 0 }, NULL);
+	output_tend(store->output);
 	return output_toll(store->output);
 }
 
@@ -332,5 +311,5 @@ void store_mend(struct store *store, int code)
 	if (code != -ENOSPC && code != -EDQUOT)
 		store_close(store, true, NULL);
 	if (store->output)
-		output_tidy(store->output, &(u64){ 0 }, NULL);
+		output_tidy(store->output);
 }

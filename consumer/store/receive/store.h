@@ -14,12 +14,8 @@
 
 struct store;
 
-struct store_config {
-	struct output_config output; /* with no path, it stores nothing and only keeps its place */
-	u64 chunk_ns; /* or 0 */
-};
-
-int store_new(const struct store_config *config, struct store **store, struct error *error);
+/* With no path, it stores nothing and only keeps its place. */
+int store_new(const struct output_config *config, struct store **store, struct error *error);
 /* Leaves an open chunk as a crash would. */
 void store_free(struct store *store);
 

@@ -9,6 +9,7 @@ sink_lib = static_library(
     'file.c',
     'folder.c',
     'hook.c',
+    'ledger.c',
     'outlet.c',
     'output.c',
     'retention.c',

@@ -25,6 +25,8 @@ struct output {
 	bool created;
 	u64 last_number;
 	struct sink *open; /* the sinks that are not finished */
+	u64 rotate_at;
+	struct tidy tidy;
 	struct space space;
 	_Atomic u64 bytes;
 	pthread_mutex_t toll_lock;
@@ -80,6 +82,10 @@ int output_new(const struct output_config *config, struct output **out, struct e
 	output->is_folder = !stream && (config->series || !output->config.flat);
 	output->outlet = (struct outlet){ &output->config, -1 };
 	output->folder = -1;
+	output->rotate_at = CLOCK_NEVER;
+	output->tidy.keep = config->keep;
+	output->tidy.coming = config->chunk_size ? config->chunk_size + config->side_size : 0;
+	ledger_init(&output->tidy.ledger, output->path, &output->open);
 	space_init(&output->space, &config->space, config->keep.free, output->path);
 	pthread_mutex_init(&output->toll_lock, NULL);
 	*out = output;
@@ -94,6 +100,7 @@ void output_free(struct output *output)
 		next = sink->next;
 		sink->ops->free(sink);
 	}
+	ledger_reset(&output->tidy.ledger, -1);
 	space_release(&output->space);
 	outlet_release(&output->outlet);
 	cleanup_close(&output->folder);
@@ -153,6 +160,7 @@ static int enter(struct output *output, struct error *error)
 	cleanup_close(&output->folder);
 	output->folder = TAKE_FD(folder);
 	space_follow(&output->space, output->folder);
+	ledger_reset(&output->tidy.ledger, output->folder);
 	output->bytes = 0;
 	return 0;
 }
@@ -166,7 +174,11 @@ static int list_series(const struct output *output, struct series_list *list, st
 
 int output_list(struct output *output, struct series_list *list, struct error *error)
 {
-	return enter(output, error) ?: list_series(output, list, error);
+	int ret = enter(output, error);
+
+	if (ret)
+		return ret;
+	return list_series(output, list, error);
 }
 
 static int remove_chunk(const struct output *output, const char *name, struct error *error)
@@ -259,6 +271,7 @@ int output_check_room(struct output *output, enum space_use use, const struct si
 static struct sink *keep_open(struct output *output, struct sink *sink, u64 number)
 {
 	sink->chunk = number;
+	sink->limit = output->config.chunk_size;
 	sink->room = &output->space.room;
 	sink->next = output->open;
 	output->open = sink;
@@ -268,12 +281,15 @@ static struct sink *keep_open(struct output *output, struct sink *sink, u64 numb
 static int begin_chunk(struct output *output, enum series_kind kind, const struct sink_file *files,
 		       struct sink **sink, struct error *error)
 {
-	int ret = enter(output, error) ?: remove_chunk(output, SERIES_HIDDEN, error);
+	int ret = enter(output, error);
 	char name[FOLDER_NAME_SIZE];
 
-	series_name(kind, output->last_number + 1, output->config.flat, name);
 	if (ret)
 		return ret;
+	ret = remove_chunk(output, SERIES_HIDDEN, error);
+	if (ret)
+		return ret;
+	series_name(kind, output->last_number + 1, output->config.flat, name);
 	return chunk_create(&(struct chunk){ &output->config, output->folder, name }, files, sink,
 			    error);
 }
@@ -301,6 +317,21 @@ void output_discard(struct output *output)
 		rmdir(output->path);
 }
 
+/* A chunk keeps the beat, unless it begins early or a whole period late. A snapshot stays whole. */
+static void plan_rotation(struct output *output, enum series_kind kind, struct sink *sink)
+{
+	u64 period = output->config.chunk_ns, now = clock_ns(CLOCK_BOOTTIME);
+
+	if (kind == SERIES_SNAPSHOT)
+		sink->limit = 0;
+	if (kind == SERIES_SNAPSHOT || !period)
+		output->rotate_at = CLOCK_NEVER;
+	else if (now >= output->rotate_at && now - output->rotate_at < period)
+		output->rotate_at += period;
+	else
+		output->rotate_at = now + period;
+}
+
 int output_begin(struct output *output, enum series_kind kind, const struct sink_file *files,
 		 struct sink **out, struct error *error)
 {
@@ -318,18 +349,11 @@ int output_begin(struct output *output, enum series_kind kind, const struct sink
 		ret = begin_chunk(output, kind, files, &sink, error);
 	else
 		ret = begin_folder(output, files, &sink, error);
-	if (!ret)
-		*out = keep_open(output, sink, ++output->last_number);
-	return ret;
-}
-
-static struct sink *find_open(const struct output *output, u64 number)
-{
-	struct sink *sink = output->open;
-
-	while (sink && sink->chunk != number)
-		sink = sink->next;
-	return sink;
+	if (ret)
+		return ret;
+	*out = keep_open(output, sink, ++output->last_number);
+	plan_rotation(output, kind, sink);
+	return 0;
 }
 
 static int resume_chunk(struct output *output, u64 number, const struct sink_file *files,
@@ -352,7 +376,7 @@ static int resume_chunk(struct output *output, u64 number, const struct sink_fil
 int output_resume(struct output *output, u64 number, const struct sink_file *files,
 		  struct sink **out, struct error *error)
 {
-	struct sink *sink = find_open(output, number);
+	struct sink *sink = sink_find(output->open, number);
 
 	output->last_number = MAX(output->last_number, number);
 	output->single = true;
@@ -379,12 +403,13 @@ int output_recover(struct output *output, struct error *error)
 	if (ret)
 		return ret;
 	output->bytes = 0;
+	ledger_reset(&output->tidy.ledger, output->folder);
 	series_remove(output->folder, SERIES_HIDDEN);
 	for (size_t i = 0; i < list.count; i++) {
 		const struct series_entry *entry = &list.entries[i];
 		struct chunk chunk = { &output->config, output->folder, entry->name };
 
-		if (find_open(output, entry->number) || !chunk_recover(&chunk, entry))
+		if (sink_find(output->open, entry->number) || !chunk_recover(&chunk, entry))
 			continue;
 		output->last_number = MAX(output->last_number, entry->number);
 		output->bytes += entry->bytes;
@@ -420,6 +445,13 @@ static int finish_trace(struct output *output, struct sink *sink, u64 *bytes, st
 	return closed;
 }
 
+static bool has_retention(const struct output *output)
+{
+	const struct retention *keep = &output->config.keep;
+
+	return keep->size || keep->age_ns || keep->free;
+}
+
 int output_finish(struct output *output, struct sink *sink, struct error *error)
 {
 	struct sink **link = &output->open;
@@ -432,40 +464,63 @@ int output_finish(struct output *output, struct sink *sink, struct error *error)
 	while (*link != sink)
 		link = &(*link)->next;
 	*link = sink->next;
+	if (has_retention(output))
+		ledger_look(&output->tidy.ledger, basename(sink->path));
+	output->tidy.due_at = 0;
 	sink->ops->free(sink);
 	return ret;
 }
 
-int output_tidy(struct output *output, u64 *wait_ns, struct error *error)
+void output_set_beat(struct output *output, u64 since_ns)
 {
-	const struct retention *keep = &output->config.keep;
-	struct tidy tidy = { output->folder, output->path, keep, output->config.chunk_size,
-			     .wait_ns = CLOCK_NEVER };
-	CLEANUP(series_list) struct series_list list = { 0 };
-	size_t closed = 0;
+	u64 period = output->config.chunk_ns, now = clock_ns(CLOCK_BOOTTIME);
+
+	if (period)
+		output->rotate_at = now + period - (now - since_ns) % period;
+}
+
+bool output_wants_rotation(const struct output *output, const struct sink *chunk)
+{
+	return sink_is_full(chunk) || clock_ns(CLOCK_BOOTTIME) >= output->rotate_at;
+}
+
+u64 output_due_at(const struct output *output)
+{
+	return MIN(output->open ? output->rotate_at : CLOCK_NEVER, output->tidy.due_at);
+}
+
+static int apply_retention(struct output *output, struct error *error)
+{
+	struct retention_toll toll = { 0 };
 	int ret;
 
-	*wait_ns = CLOCK_NEVER;
-	if ((!keep->size && !keep->age_ns && !keep->free) || !is_in_place(output))
+	output->tidy.due_at = CLOCK_NEVER;
+	if (!has_retention(output) || !is_in_place(output))
 		return 0;
-	ret = list_series(output, &list, error);
-	if (ret)
-		return ret;
-	for (size_t i = 0; i < list.count; i++)
-		if (!find_open(output, list.entries[i].number))
-			list.entries[closed++] = list.entries[i];
-	list.count = closed;
-
-	ret = tidy_series(&tidy, &list, error);
-	*wait_ns = tidy.wait_ns;
-	output->bytes = tidy.kept_bytes;
-	output_add_toll(output, &tidy.toll);
+	ret = tidy_series(&output->tidy, &toll, error);
+	output->bytes = output->tidy.ledger.bytes;
+	output_add_toll(output, &toll);
 	return ret;
+}
+
+void output_tend(struct output *output)
+{
+	struct error error;
+
+	/* A chunk that cannot be removed is no reason to hold up the next. */
+	if (clock_ns(CLOCK_BOOTTIME) >= output->tidy.due_at && apply_retention(output, &error))
+		output->config.notice(output->config.name ?: "", error.cause);
+}
+
+void output_tidy(struct output *output)
+{
+	apply_retention(output, NULL);
 }
 
 void output_conclude(struct output *output)
 {
-	output->config.chunk_size = 0;
+	output->tidy.coming = 0;
+	output->tidy.due_at = 0;
 }
 
 void output_add_toll(struct output *output, const struct retention_toll *toll)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What -o names. It hands out sinks: one, or one for each chunk or snapshot of a series, where it
- * also applies retention. One thread uses it at a time, and any call may block.
+ * also times rotation and applies retention. One thread uses it at a time, and any call may block.
  */
 #ifndef RUBATO_SINK_OUTPUT_H
 #define RUBATO_SINK_OUTPUT_H
@@ -20,12 +20,14 @@ struct output_config {
 	bool continues; /* add to an earlier series, and create the folders above it */
 	struct retention keep;
 	struct space_rules space;
-	u64 chunk_size; /* that retention leaves room for */
+	u64 chunk_size; /* when to rotate, or 0 */
+	u64 chunk_ns; /* the same */
+	u64 side_size; /* of a chunk's side files, for retention to leave room for */
 	struct hook *hook; /* optional; it must outlive the output */
 	bool flat; /* a flat file, or a series of them, whatever the path is called */
 	bool compress;
 
-	/* For a link, as in link_config. */
+	/* For a link, as in link_config. The last two also tell of failures of retention. */
 	bool prompt;
 	struct link_listener listener;
 	notice_fn *notice;
@@ -77,8 +79,17 @@ int output_finish(struct output *output, struct sink *sink, struct error *error)
 /* Removes what was written of a single trace that is not finished. */
 void output_discard(struct output *output);
 
-/* Applies retention. `wait_ns` gets the time until it is next needed, or CLOCK_NEVER. */
-int output_tidy(struct output *output, u64 *wait_ns, struct error *error);
+/* Chunks end a whole number of periods after this time. Without it, the first chunk sets the beat. */
+void output_set_beat(struct output *output, u64 since_ns);
+/* Whether the newest chunk has reached its size or its time. */
+bool output_wants_rotation(const struct output *output, const struct sink *chunk);
+/* Applies retention if a chunk has been finished or has come of age. */
+void output_tend(struct output *output);
+/* When the clock next calls for either of those, or CLOCK_NEVER. Times are CLOCK_BOOTTIME. */
+u64 output_due_at(const struct output *output);
+
+/* Applies retention now, to make room. */
+void output_tidy(struct output *output);
 
 /* From now on retention leaves no room for another chunk. */
 void output_conclude(struct output *output);

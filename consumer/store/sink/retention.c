@@ -21,65 +21,27 @@ static u64 time_between(const struct series_time *then, const struct series_time
  * Within a boot, only that boot's clock is believed. The date serves once for each earlier boot,
  * on its last chunk, by when the clock had the best chance of being set.
  */
-static u64 age_of(const struct series_time *time, const struct series_time *newer, u64 newer_age,
-		  const struct series_time *now)
+u64 retention_age(struct retention_walk *walk, const struct series_time *time)
 {
-	u64 age = newer_age + time_between(time, newer);
+	const struct series_time *now = walk->now, *newer = walk->newer ?: now;
+	u64 age = walk->newer_age + time_between(time, newer);
+	bool same_boot = *time->boot_id && (!strcmp(time->boot_id, newer->boot_id) ||
+					    !strcmp(time->boot_id, now->boot_id));
 
-	if (*time->boot_id &&
-	    (!strcmp(time->boot_id, newer->boot_id) || !strcmp(time->boot_id, now->boot_id)))
-		return age;
-	if (time->wall_ns >= EARLIEST_DATE && now->wall_ns > time->wall_ns)
-		return MAX(age, now->wall_ns - time->wall_ns);
-	return age;
+	if (!same_boot && time->wall_ns >= EARLIEST_DATE && now->wall_ns > time->wall_ns)
+		age = MAX(age, now->wall_ns - time->wall_ns);
+	if (*time->boot_id) {
+		walk->newer = time;
+		walk->newer_age = age;
+	}
+	walk->greatest_age = MAX(walk->greatest_age, age);
+	return walk->greatest_age;
 }
 
-static size_t count_too_old(u64 limit, const struct series_list *list,
-			    const struct series_time *now, u64 *wait_ns)
+bool retention_is_crowded(const struct retention *keep, const struct retention_facts *facts)
 {
-	const struct series_time *newer = now;
-	u64 newer_age = 0;
-
-	for (size_t left = list->count; left; left--) {
-		const struct series_time *time = &list->entries[left - 1].time;
-		u64 age = age_of(time, newer, newer_age, now);
-
-		if (age >= limit)
-			return left;
-		*wait_ns = MIN(*wait_ns, limit - age);
-		if (*time->boot_id) {
-			newer = time;
-			newer_age = age;
-		}
-	}
-	return 0;
-}
-
-size_t retention_judge(const struct retention *keep, const struct series_list *list,
-		       const struct retention_facts *facts, u64 *wait_ns)
-{
-	u64 size = facts->coming, free = facts->free;
-	size_t too_old = 0, count;
-
-	*wait_ns = CLOCK_NEVER;
-	if (keep->age_ns)
-		too_old = count_too_old(keep->age_ns, list, &facts->now, wait_ns);
-	for (size_t i = 0; i < list->count; i++)
-		size += list->entries[i].bytes;
-	for (count = 0; count < list->count; count++) {
-		bool crowded = (keep->size && size > keep->size) ||
-			       (keep->free && free < keep->free + facts->coming);
-
-		if (count >= too_old && (!crowded || count + 1 == list->count))
-			break;
-		if (count < too_old)
-			list->entries[count].spared = false;
-		if (list->entries[count].spared)
-			continue;
-		size -= list->entries[count].bytes;
-		free += list->entries[count].bytes;
-	}
-	return count;
+	return (keep->size && facts->kept + facts->coming > keep->size) ||
+	       (keep->free && facts->free < keep->free + facts->coming);
 }
 
 struct retention_text retention_summary(const struct retention_toll *toll, bool snapshots)

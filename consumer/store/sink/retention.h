@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Decides which chunks go. It touches no file. */
+/* The limits on a series, and the age of its chunks. It touches no file. */
 #ifndef RUBATO_SINK_RETENTION_H
 #define RUBATO_SINK_RETENTION_H
 
@@ -13,18 +13,23 @@ struct retention {
 };
 
 struct retention_facts {
-	struct series_time now;
+	u64 kept; /* in the chunks that are not open */
 	u64 free; /* on the file system */
 	u64 coming; /* what the open chunk may grow to, from nothing */
 };
 
-/*
- * Returns how many of the oldest entries to remove, bar those that are spared. These and the newest
- * go only for their age, and are then spared no more. `wait_ns` gets the time until the next is too
- * old, or CLOCK_NEVER.
- */
-size_t retention_judge(const struct retention *keep, const struct series_list *list,
-		       const struct retention_facts *facts, u64 *wait_ns);
+bool retention_is_crowded(const struct retention *keep, const struct retention_facts *facts);
+
+/* Starts zeroed but for `now`. */
+struct retention_walk {
+	const struct series_time *now;
+	const struct series_time *newer; /* the last chunk of a known boot */
+	u64 newer_age;
+	u64 greatest_age;
+};
+
+/* Call it for each chunk in turn, the newest first. None is younger than the one before. */
+u64 retention_age(struct retention_walk *walk, const struct series_time *time);
 
 /* What retention has removed. */
 struct retention_toll {

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "consumer/base/array.h"
 #include "consumer/base/cleanup.h"
 #include "consumer/base/clock.h"
 #include "consumer/base/read_at.h"
@@ -102,7 +103,7 @@ static bool describe_file(int chunk, const struct stat *status, struct series_en
 	return true;
 }
 
-static bool describe(int series, const char *name, struct series_entry *entry)
+bool series_describe(int series, const char *name, struct series_entry *entry)
 {
 	CLEANUP(close) int chunk = -1;
 	struct stat status;
@@ -125,15 +126,10 @@ static int add_entry(int series, const char *name, void *context)
 	struct series_list *list = context;
 	struct series_entry entry = { 0 };
 
-	if (!describe(series, name, &entry))
+	if (!series_describe(series, name, &entry))
 		return 0;
-	if (!(list->count & (list->count - 1))) {
-		void *entries = reallocarray(list->entries, 2 * list->count ?: 1, sizeof(entry));
-
-		if (!entries)
-			return -ENOMEM;
-		list->entries = entries;
-	}
+	if (array_grow(&list->entries, list->count, sizeof(entry)))
+		return -ENOMEM;
 	list->entries[list->count++] = entry;
 	return 0;
 }

@@ -34,7 +34,6 @@ struct series_entry {
 	u64 number;
 	u64 bytes;
 	bool finished;
-	bool spared; /* retention removes it only for its age */
 	struct series_time time; /* if it is not finished, of its last change */
 };
 
@@ -51,7 +50,8 @@ const char *series_hook_mark(const char *chunk, char mark[PATH_MAX]);
 /* Whether a side file is one of those marks, and so no part of the trace itself. */
 bool series_owns(const char *name);
 
-/* Lists only what Rubato wrote, under the name that Rubato gave it. */
+/* These know only what Rubato wrote, under the name that Rubato gave it. `entry` starts zeroed. */
+bool series_describe(int series, const char *name, struct series_entry *entry);
 int series_list(int series, struct series_list *list);
 
 static inline void cleanup_series_list(struct series_list *list)

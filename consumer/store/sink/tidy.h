@@ -1,23 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* Carries retention out on a series, and counts what it removes. */
+/* Carries retention out on a series. The work is that of what it removes, however much it keeps. */
 #ifndef RUBATO_SINK_TIDY_H
 #define RUBATO_SINK_TIDY_H
 
+#include "consumer/store/sink/ledger.h"
 #include "consumer/store/sink/retention.h"
 
 struct tidy {
-	int series;
-	const char *path;
-	const struct retention *keep;
+	struct ledger ledger;
+	struct retention keep;
 	u64 coming; /* as in retention_facts */
-
-	/* The results. */
-	u64 wait_ns;
-	u64 kept_bytes;
-	struct retention_toll toll;
+	s64 wall_offset_ns; /* when the chunks were dated */
+	u64 due_at; /* when the next comes of age, by CLOCK_BOOTTIME; or CLOCK_NEVER */
 };
 
-/* `list` has the chunks that are not open. One that cannot be removed holds up no other. */
-int tidy_series(struct tidy *tidy, struct series_list *list, struct error *error);
+/* Adds what it removes to the toll. A chunk that cannot be removed holds up no other. */
+int tidy_series(struct tidy *tidy, struct retention_toll *toll, struct error *error);
 
 #endif

@@ -106,7 +106,7 @@ static int start_plugins(const struct settings *settings, struct receiver_config
 static int receive(const struct receiver_config *config, struct receiver *receiver,
 		   struct error *error)
 {
-	const char *path = config->store.output.path;
+	const char *path = config->store.path;
 	struct receiver_result result;
 	int ret;
 
@@ -119,7 +119,9 @@ static int receive(const struct receiver_config *config, struct receiver *receiv
 		message("received %llu events%s%s%s", result.events,
 			path ? " into " : ", and stored none", path ?: "",
 			retention_summary(&result.removed, false).text);
-	return ret ?: result.damaged;
+	if (ret)
+		return ret;
+	return result.damaged;
 }
 
 static int run(void *data, int argc, char **argv, struct error *error)
@@ -128,7 +130,7 @@ static int run(void *data, int argc, char **argv, struct error *error)
 	const struct trace_options *storage = &settings->storage;
 	struct receiver_config config = { argv[0], settings->size, settings->force,
 					  settings->once };
-	struct output_config *output = &config.store.output;
+	struct output_config *output = &config.store;
 	struct receiver *receiver = NULL;
 	struct plugin_host *host = NULL;
 	int ret;
@@ -142,16 +144,19 @@ static int run(void *data, int argc, char **argv, struct error *error)
 		.keep = storage->keep,
 		.space = { SPACE_RECORDING, storage->reserve },
 		.chunk_size = trace_options_chunk_size(storage),
+		.chunk_ns = trace_options_chunk_ns(storage),
 		.compress = storage->compress,
 		.notice = print_notice,
 	};
-	config.store.chunk_ns = trace_options_chunk_ns(storage);
 	ret = check_storage(storage, error);
 	if (!ret && storage->hook)
 		ret = hook_new(storage->hook, "", print_notice, &output->hook, error);
-	ret = ret ?: start_plugins(settings, &config, &host, error);
-	ret = ret ?: receiver_new(&config, &receiver, error);
-	ret = ret ?: receive(&config, receiver, error);
+	if (!ret)
+		ret = start_plugins(settings, &config, &host, error);
+	if (!ret)
+		ret = receiver_new(&config, &receiver, error);
+	if (!ret)
+		ret = receive(&config, receiver, error);
 	/* Plug-ins advise through the receiver until they have ended. Their failures are not its own. */
 	if (host)
 		plugin_host_finish(host);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "consumer/base/clock.h"
+#include "consumer/base/map.h"
 
-#define BUCKETS 4096
 #define ENTRIES_MAX (1U << 20)
 /* A flight recorder can reach back to the last few thousand processes that ended. */
 #define ENDED_MAX (1U << 16)
@@ -24,7 +24,7 @@ struct entry {
 };
 
 struct mappings {
-	struct entry *buckets[BUCKETS];
+	struct map processes; /* by pid, the newest entry of each */
 	size_t count;
 	u64 ended;
 	u64 forgotten; /* the first so many to end */
@@ -35,25 +35,28 @@ static struct file *file_of(const struct entry *entry)
 	return (struct file *)entry->mapping.object;
 }
 
-static struct entry *bucket(const struct mappings *mappings, s32 pid)
+static struct entry *entries_of(const struct mappings *mappings, s32 pid)
 {
-	return mappings->buckets[(u32)pid % BUCKETS];
-}
+	struct entry **list = map_value(map_find(&mappings->processes, &pid, sizeof(pid)));
 
-static bool is_current(const struct entry *entry, s32 pid)
-{
-	return entry->mapping.pid == pid && !entry->ended;
+	return list ? *list : NULL;
 }
 
 struct mappings *mappings_new(void)
 {
-	return calloc(1, sizeof(struct mappings));
+	struct mappings *mappings = calloc(1, sizeof(*mappings));
+
+	if (mappings)
+		mappings->processes.value_size = sizeof(struct entry *);
+	return mappings;
 }
 
 static void forget(struct mappings *mappings, bool all)
 {
-	for (size_t i = 0; i < BUCKETS; i++) {
-		for (struct entry **link = &mappings->buckets[i], *entry; (entry = *link);) {
+	struct entry **list;
+
+	map_for_each_back(list, &mappings->processes) {
+		for (struct entry **link = list, *entry; (entry = *link);) {
 			if (!all && (!entry->ended || entry->ended > mappings->forgotten)) {
 				link = &entry->next;
 				continue;
@@ -64,13 +67,17 @@ static void forget(struct mappings *mappings, bool all)
 			free(entry);
 			mappings->count--;
 		}
+		if (!*list)
+			map_remove(&mappings->processes, map_entry_of(list));
 	}
 }
 
 void mappings_free(struct mappings *mappings)
 {
-	if (mappings)
-		forget(mappings, true);
+	if (!mappings)
+		return;
+	forget(mappings, true);
+	map_release(&mappings->processes);
 	free(mappings);
 }
 
@@ -84,12 +91,16 @@ static void make_room(struct mappings *mappings)
 
 static bool insert(struct mappings *mappings, const struct symbol_mapping *mapping)
 {
-	struct entry *entry = mappings->count < ENTRIES_MAX ? malloc(sizeof(*entry)) : NULL;
+	struct entry **list, *entry;
 
+	if (mappings->count >= ENTRIES_MAX)
+		return false;
+	list = map_value(map_add(&mappings->processes, &mapping->pid, sizeof(mapping->pid)));
+	entry = list ? malloc(sizeof(*entry)) : NULL;
 	if (!entry)
 		return false;
-	*entry = (struct entry){ *mapping, .next = bucket(mappings, mapping->pid) };
-	mappings->buckets[(u32)mapping->pid % BUCKETS] = entry;
+	*entry = (struct entry){ *mapping, .next = *list };
+	*list = entry;
 	mappings->count++;
 	file_of(entry)->users++;
 	return true;
@@ -101,10 +112,10 @@ void mappings_add(struct mappings *mappings, const struct symbol_mapping *mappin
 	struct symbol_mapping copy = *mapping;
 	struct file *file;
 
-	for (struct entry *at = bucket(mappings, copy.pid); at; at = at->next) {
+	for (struct entry *at = entries_of(mappings, copy.pid); at; at = at->next) {
 		const struct symbol_mapping *old = &at->mapping;
 
-		if (!is_current(at, copy.pid) || old->start < copy.start ||
+		if (at->ended || old->start < copy.start ||
 		    old->start + old->size > copy.start + copy.size)
 			continue;
 		if (old->size == copy.size && old->offset == copy.offset &&
@@ -125,8 +136,8 @@ void mappings_add(struct mappings *mappings, const struct symbol_mapping *mappin
 
 void mappings_end(struct mappings *mappings, s32 pid, u64 time)
 {
-	for (struct entry *at = bucket(mappings, pid); at; at = at->next)
-		if (is_current(at, pid) && at->mapping.since <= time)
+	for (struct entry *at = entries_of(mappings, pid); at; at = at->next)
+		if (!at->ended && at->mapping.since <= time)
 			at->ended = ++mappings->ended;
 	make_room(mappings);
 }
@@ -134,12 +145,12 @@ void mappings_end(struct mappings *mappings, s32 pid, u64 time)
 void mappings_fork(struct mappings *mappings, s32 parent, s32 child, u64 time)
 {
 	mappings_end(mappings, child, time);
-	for (const struct entry *at = bucket(mappings, parent); at; at = at->next) {
+	for (const struct entry *at = entries_of(mappings, parent); at; at = at->next) {
 		struct symbol_mapping copy = at->mapping;
 
 		copy.pid = child;
 		copy.since = time;
-		if (is_current(at, parent))
+		if (!at->ended)
 			insert(mappings, &copy);
 	}
 }
@@ -190,8 +201,9 @@ size_t mappings_find(const struct mappings *mappings, s32 pid, u64 address,
 {
 	size_t count = 0;
 
-	for (const struct entry *at = bucket(mappings, pid); at && count < capacity; at = at->next)
-		if (at->mapping.pid == pid && address - at->mapping.start < at->mapping.size)
+	for (const struct entry *at = entries_of(mappings, pid); at && count < capacity;
+	     at = at->next)
+		if (address - at->mapping.start < at->mapping.size)
 			found[count++] = at->mapping;
 	return count;
 }
