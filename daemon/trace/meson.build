@@ -9,6 +9,7 @@ daemon_sources += files(
   'late_cpus.c',
   'memo.c',
   'options.c',
+  'setup.c',
   'status.c',
   'system.c',
   'trace.c',
