@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 
 #include "consumer/base/text/escape.h"
-#include "consumer/plugin/live.h"
+#include "consumer/plugin/feed.h"
 #include "consumer/plugin/loader.h"
 #include "consumer/read/item/stack.h"
 
@@ -146,8 +146,7 @@ static bool is_for_plugin(const struct rubato_item *item)
 {
 	if (item->kind == RUBATO_ITEM_EVENT)
 		return item->type->class->id != RUBATO_ID_LATE_PATH;
-	return item->kind != LIVE_ITEM_LINE &&
-	       (!item->stream || item->stream->channel == RUBATO_CHANNEL_EVENTS);
+	return !item->stream || item->stream->channel == RUBATO_CHANNEL_EVENTS;
 }
 
 static int read_items(struct rubato_reader *reader)
@@ -186,14 +185,18 @@ static void check_events(const struct rubato_trace *trace, const struct pattern_
 static int read_stored(const struct rubato_trace *trace, const struct rubato_selection *selection)
 {
 	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
+	int ret;
 
 	check_events(trace, &selection->events);
 	if (rubato_reader_new(trace, selection, &reader))
 		return error_no_memory(&worker.failure);
-	return advance(MAX(trace->start, selection->since)) ?:
-		       read_items(reader)		    ?:
-		       advance(selection->has_until ? MIN(selection->until, trace->end) :
-						      trace->end);
+	ret = advance(MAX(trace->start, selection->since));
+	if (ret)
+		return ret;
+	ret = read_items(reader);
+	if (ret)
+		return ret;
+	return advance(selection->has_until ? MIN(selection->until, trace->end) : trace->end);
 }
 
 static void check_flushing(const struct rubato_trace *trace)
@@ -204,24 +207,46 @@ static void check_flushing(const struct rubato_trace *trace)
 		warn("the recorder has no --flush-every, so events come late, and roughly in order");
 }
 
-static int read_live(const struct rubato_selection *selection)
+/* It takes the feed. */
+static int read_recording(struct feed *feed, const struct rubato_selection *selection)
 {
-	CLEANUP(live_free) struct live *live = live_new(worker.channels.feed, note_progress);
-	const struct rubato_trace *trace;
-	struct rubato_reader *reader;
+	CLEANUP(live_free) struct live *live = live_new(feed, selection);
+	CLEANUP(rubato_trace_close) struct rubato_trace *trace = NULL;
+	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
 	int ret;
 
-	if (!live)
+	if (!live) {
+		feed->free(feed);
 		return error_no_memory(&worker.failure);
-	while ((ret = live_next_reader(live, selection, &trace, &reader, &worker.failure)) > 0) {
-		check_events(trace, &selection->events);
-		check_flushing(trace);
-		worker.next_tick = 0;
-		ret = read_items(reader);
+	}
+	worker.next_tick = 0;
+	while ((ret = live_next(live, &trace, &reader, &worker.failure)) > 0) {
+		if (ret == LIVE_REOPENED) {
+			check_events(trace, &selection->events);
+			check_flushing(trace);
+		}
+		ret = worker.next_tick || !trace->start ? 0 : advance(trace->start);
+		if (!ret)
+			ret = read_items(reader);
+		if (!ret)
+			ret = advance(feed->final ? trace->end : feed->reach);
 		if (ret)
 			break;
 	}
 	return ret;
+}
+
+static int read_live(const struct rubato_selection *selection)
+{
+	struct feed *feed;
+	int ret;
+
+	while ((ret = feed_of_host(worker.channels.feed, note_progress, &feed)) > 0) {
+		ret = read_recording(feed, selection);
+		if (ret)
+			return ret;
+	}
+	return ret ? error_no_memory(&worker.failure) : 0;
 }
 
 static int serve(char *spec, const struct worker_trace *stored)

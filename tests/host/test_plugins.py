@@ -65,6 +65,17 @@ def test_live_packets_give_the_same_as_the_stored_trace(host, rubato, cpus):
     assert lines(live) == lines(stored)
 
 
+def test_an_unsound_live_packet_is_one_loss(host):
+    ring, other = Ring(), Ring(1)
+    first, unsound = ring.numbered(10), ring.numbered(20, 21)
+    packets = [first, unsound[:144] + bytes(4) + unsound[148:], ring.numbered(60),
+               ring.edge(CLOSING, 70)]
+    trace = Traces(host).write("unsound", packets, [
+        *(other.numbered(time) for time in range(11, 61, 5)), other.edge(CLOSING, 70)])
+    result = host.call("feed-plugin", "lister,quiet", trace)
+    assert lines(result) == ["12 events, 2 lost"] and result.stderr.count("skipped bytes") == 1
+
+
 def test_losses_reach_a_live_plugin_and_one_trace_can_follow_another(host):
     ring = Ring()
     packets = [ring.edge(OPENING, 10), ring.numbered(10, 11)]

@@ -2,10 +2,13 @@
 """--since and --until on a folder of chunks, which open only those that they need."""
 import json
 import shutil
+import subprocess
 
 import pytest
 
-from host.series import SECOND, write_series
+from host.scene import MARK, event
+from host.series import SECOND, SLEEPER, WORKER, write_series
+from host.traces import ENTER_READ, EXIT_READ, context
 
 COMMANDS = ["print", "print -e span:*", "print --count", "report", "search --string here",
             "export --format perfetto -o out", "export --format flat -o out"]
@@ -45,6 +48,65 @@ def test_a_margin_has_one_to_sixteen_chunks(host, rubato, period, opened):
     chunks, moment = write_series(host, 60, period), f"+{30 * period + period // 2}ns"
     assert warned_of(rubato, chunks, "print", "chunks", "--since", moment, "--until", moment) == \
         list(opened)
+
+
+def scripted(script):
+    """For write_series(): by chunk, a task and its event late in that second."""
+    def more(number, begin):
+        if number not in script:
+            return []
+        time, (tid, *what) = begin + SECOND * 9 // 10, script[number]
+        return [context(time, tid), event(time, *what[:-1], text=what[-1])]
+    return more
+
+
+def lengths(result):
+    return [line["fields"]["duration"] for line in map(json.loads, result.stdout.splitlines())
+            if line["fields"]["duration"] >= SECOND]
+
+
+@pytest.mark.parametrize("began, found", [(42, [8 * SECOND]), (5, [])])
+def test_a_call_from_before_the_window_has_its_length_or_is_mentioned(host, rubato, began, found):
+    write_series(host, 60, more=scripted({began: (SLEEPER, ENTER_READ, "IQQ", 3, 0, 1, None),
+                                          50: (SLEEPER, EXIT_READ, "i", 1, None)}))
+    result = rubato("print", "chunks", "-e", "span:syscall", "--format", "json", "--since", "150")
+    assert lengths(result) == found
+    assert "began before 140.000000000 are left out" in result.stderr
+
+
+def test_marks_pair_as_in_the_whole_trace(host, rubato):
+    """In the last chunks alone, the sleeper's end would seem to close the worker's mark."""
+    write_series(host, 60, more=scripted({5: (SLEEPER, MARK, "B", 1, b"job"),
+                                          48: (WORKER, MARK, "B", 1, b"job"),
+                                          50: (SLEEPER, MARK, "B", 2, b"job")}))
+    result = rubato("print", "chunks", "-e", "span:mark", "--format", "json", "--since", "150")
+    assert (lengths(result), result.stderr) == ([45 * SECOND], "")
+
+
+def test_a_follower_keeps_its_spans_and_opens_no_old_chunk_again(host, rubato):
+    chunks = write_series(host, 60, name="all", more=scripted({
+        1: (SLEEPER, ENTER_READ, "IQQ", 3, 0, 1, None), 59: (SLEEPER, EXIT_READ, "i", 1, None)}))
+    options = "-e", "span:*", "--format", "json"
+    expected, shown = rubato("print", "all", *options).stdout.splitlines(True), []
+    (host.dir / "live").mkdir()
+    for chunk in chunks[:30]:
+        chunk.rename(host.dir / "live" / chunk.name)
+    with subprocess.Popen(["timeout", "60", "rubato", "print", "--follow", "live", *options],
+                          cwd=host.dir, env=host.env, stdout=subprocess.PIPE, text=True) as follower:
+        for arrived in 30, 45, 60:
+            for chunk in chunks[30:arrived]:
+                if chunk.exists():
+                    chunk.rename(host.dir / "live" / chunk.name)
+            while len(shown) < sum(json.loads(line)["time"] < (100 + arrived) * SECOND
+                                   for line in expected):
+                shown.append(follower.stdout.readline())
+            # Opening this one would end the follower.
+            schema = host.dir / "live" / chunks[2].name / "rubato/schema.json"
+            changed = {**json.loads(schema.read_text()), "boot_id": "another"}
+            (host.dir / "schema").write_text(json.dumps(changed))
+            (host.dir / "schema").rename(schema)
+        follower.terminate()
+    assert shown == expected and str(58 * SECOND) in shown[-1]
 
 
 def test_unreadable_chunks_mislead_no_search(host, rubato):

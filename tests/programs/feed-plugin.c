@@ -60,6 +60,8 @@ static void feed(const struct observer *observer, const struct rubato_trace *tra
 			}
 		}
 		observer->line(observer->context, line);
+		/* A plug-in that is behind takes several lines as one. */
+		usleep(2000);
 		if (!first)
 			break;
 		feed_packet(observer, trace, first);

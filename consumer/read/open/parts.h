@@ -47,8 +47,9 @@ int parts_keep_ends(struct parts *parts, struct error *error);
 #define PARTS_MARGIN_NS (10 * NS_PER_SECOND)
 #define PARTS_MARGIN_MAX 16 /* chunks */
 int parts_keep_window(struct parts *parts, u64 since, u64 until, struct error *error);
+void parts_keep_all(struct parts *parts);
 
-/* For this folder's own files: any form of a single trace. */
+/* Any form of a single trace. */
 bool path_is_trace(const char *path);
 int trace_add_path(struct rubato_trace *trace, const char *path, struct error *error);
 int refuse_folder(const char *path, int length, struct error *error);

@@ -195,3 +195,10 @@ int parts_keep_window(struct parts *parts, u64 since, u64 until, struct error *e
 	}
 	return finish(&series, error);
 }
+
+void parts_keep_all(struct parts *parts)
+{
+	for (size_t i = 0; i < parts->count; i++)
+		parts->items[i].skipped = false;
+	parts->skipped_before = 0;
+}

@@ -1,5 +1,15 @@
 # SPDX-License-Identifier: MIT
-reader_needs = [base_dep, flat_dep, schema_dep, timing_dep, span_dep, symbols_dep, log_decoder_dep, threads_dep]
+reader_needs = [
+  base_dep,
+  flat_dep,
+  log_decoder_dep,
+  schema_dep,
+  span_dep,
+  symbols_dep,
+  threads_dep,
+  timing_dep,
+  writer_dep,
+]
 reader_lib = static_library(
   'reader',
   reader_sources,

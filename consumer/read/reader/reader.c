@@ -371,7 +371,8 @@ void reader_continue(struct rubato_reader *reader, struct rubato_reader *earlier
 		reader->spans->take_over(reader->spans, earlier ? earlier->spans : NULL);
 }
 
-int reader_add_lane(struct rubato_reader *reader, struct lane *lane)
+/* It takes the lane, also on failure. */
+static int add_lane(struct rubato_reader *reader, struct lane *lane)
 {
 	struct lane **lanes = reallocarray(reader->lanes, reader->lane_count + 1, sizeof(lane));
 
@@ -383,11 +384,6 @@ int reader_add_lane(struct rubato_reader *reader, struct lane *lane)
 	lanes[reader->lane_count++] = lane;
 	reader->lanes = lanes;
 	return 0;
-}
-
-struct late_paths *reader_late_paths(struct rubato_reader *reader)
-{
-	return &reader->late;
 }
 
 int reader_new(const struct rubato_trace *trace, const struct rubato_selection *selection,
@@ -415,7 +411,7 @@ int reader_new(const struct rubato_trace *trace, const struct rubato_selection *
 		if (!reader->selector.channels[trace->streams[i]->channel])
 			continue;
 		lane = stream_lane_new(trace, trace->streams[i], window, &reader->late);
-		if (!lane || reader_add_lane(reader, lane))
+		if (!lane || add_lane(reader, lane))
 			return -ENOMEM;
 	}
 	for (size_t i = 0; i < trace->source_count; i++) {
@@ -424,7 +420,7 @@ int reader_new(const struct rubato_trace *trace, const struct rubato_selection *
 		if (!log_source_is_selected(trace->sources[i], reader->selector.types))
 			continue;
 		lane = log_lane_new(trace->sources[i]);
-		if (!lane || reader_add_lane(reader, lane))
+		if (!lane || add_lane(reader, lane))
 			return -ENOMEM;
 	}
 	*made = TAKE(reader);

@@ -25,11 +25,6 @@ struct span_maker {
 int reader_new(const struct rubato_trace *trace, const struct rubato_selection *selection,
 	       struct span_maker *spans, struct rubato_reader **reader);
 
-/* Adds an input to the merge, before the first item is read. It takes the lane, also on failure. */
-int reader_add_lane(struct rubato_reader *reader, struct lane *lane);
-/* For stream_lane_new(), where such a lane decodes packets. */
-struct late_paths *reader_late_paths(struct rubato_reader *reader);
-
 /*
  * For a trace that grows, before the first item is read. An item that `is_new` refuses is neither
  * given nor paired into a span. Spans that `earlier`, which may be NULL, left open stay open.

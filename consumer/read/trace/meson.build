@@ -5,6 +5,7 @@ reader_sources += files(
   'index.c',
   'late_path.c',
   'packet.c',
+  'shelves.c',
   'stored.c',
   'task.c',
   'trace.c',

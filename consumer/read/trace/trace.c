@@ -18,7 +18,7 @@ void trace_note_damage(struct rubato_trace *trace, const char *format, ...)
 	char *text;
 
 	trace->damage_total++;
-	if (trace->damage_count == TRACE_DAMAGE_MAX)
+	if (trace->damage_count >= TRACE_DAMAGE_MAX)
 		return;
 	va_start(arguments, format);
 	if (vasprintf(&text, format, arguments) >= 0)
@@ -339,9 +339,24 @@ bool trace_finish_index(struct rubato_trace *trace)
 {
 	for (size_t i = 0; i < trace->stream_count; i++)
 		index_finish(trace->streams[i]);
+	if (trace->stream_count)
+		qsort(trace->streams, trace->stream_count, sizeof(*trace->streams),
+		      compare_streams);
 	trace->start = trace->end = 0;
 	return find_span(trace, RUBATO_CHANNEL_EVENTS) ||
 	       find_span(trace, RUBATO_CHANNEL_FREQUENCY);
+}
+
+int trace_rescan(struct rubato_trace *trace)
+{
+	for (size_t i = 0; i < trace->stream_count; i++) {
+		trace->streams[i]->count = 0;
+		trace->streams[i]->counts = (struct trace_counts){ 0 };
+	}
+	if (scan_source(trace, 0))
+		return -ENOMEM;
+	trace_finish_index(trace);
+	return 0;
 }
 
 /* A chunk that is read alone promises no end: the next may go on from it. A snapshot does. */
@@ -379,9 +394,6 @@ int trace_finish(struct rubato_trace *trace, struct error *error)
 	trace_finish_index(trace);
 	for (size_t i = 0; i < trace->recording_count; i++)
 		note_broken_link(trace, trace->recordings[i]);
-	if (trace->stream_count)
-		qsort(trace->streams, trace->stream_count, sizeof(*trace->streams),
-		      compare_streams);
 	if (trace->damage_total > trace->damage_count) {
 		char *text;
 

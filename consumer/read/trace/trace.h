@@ -116,6 +116,8 @@ int trace_add_source(struct rubato_trace *trace, struct source *source, struct e
 int trace_finish(struct rubato_trace *trace, struct error *error);
 /* Of trace_finish(), only the indexes, the start and the end. False if it has no packets. */
 bool trace_finish_index(struct rubato_trace *trace);
+/* Makes the index of a trace with one source anew. Its streams may have changed, or be more. */
+int trace_rescan(struct rubato_trace *trace);
 void trace_note_damage(struct rubato_trace *trace, const char *format, ...) PRINTF_LIKE(2);
 
 /* Of the events channel, for one CPU or, with -1, for all. */

@@ -10,7 +10,7 @@ struct settings {
 
 static int run(void *argument, int argc, char **argv, struct error *error)
 {
-	CLEANUP(reading_close) struct reading reading = { 0 };
+	CLEANUP(reading_close) struct reading reading = { .pairs = true };
 	const struct settings *settings = argument;
 	struct worker_trace stored;
 	struct plugin_host_config config = { .stored = &stored, .output = STDOUT_FILENO };

@@ -61,7 +61,10 @@ static int run_export(void *data, int argc, char **argv, struct error *error)
 
 	if (!ret && strcmp(export_format_names[format], "folded") != 0)
 		message_keep_out_of(settings->output);
-	ret = ret ?: reading_open(&reading, &settings->reading, argc, argv, error);
+	if (ret)
+		return ret;
+	reading.pairs = !strcmp(export_format_names[format], "perfetto");
+	ret = reading_open(&reading, &settings->reading, argc, argv, error);
 	if (ret)
 		return ret;
 	job.trace = reading.trace;

@@ -92,9 +92,8 @@ static int set_time_style(struct reading *reading, struct printer *printer, int 
 	return 0;
 }
 
-static int print_lines(struct reading *reading, struct follow *follow,
-		       struct print_stretches *stretches, const struct print_settings *settings,
-		       struct error *error)
+static int print_lines(struct reading *reading, struct print_stretches *stretches,
+		       const struct print_settings *settings, struct error *error)
 {
 	struct outbuf output = { .fd = STDOUT_FILENO };
 	CLEANUP(printer_free)
@@ -102,9 +101,12 @@ static int print_lines(struct reading *reading, struct follow *follow,
 					      &output);
 	int ret = printer ? set_time_style(reading, printer, settings->time, error) : -ENOMEM;
 
-	ret = ret ?: printer_begin(printer) ?: print_items(reading, stretches, printer, &output);
-	while (!ret && follow && (ret = follow_wait(follow, error)) > 0) {
-		if (ret == FOLLOW_REOPENED)
+	if (!ret)
+		ret = printer_begin(printer);
+	if (!ret)
+		ret = print_items(reading, stretches, printer, &output);
+	while (!ret && reading->live && (ret = follow_wait(reading, error)) > 0) {
+		if (ret == LIVE_REOPENED)
 			printer_forget_classes(printer);
 		ret = print_stretches_find(stretches, reading, true);
 		if (!ret)
@@ -131,16 +133,14 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 {
 	CLEANUP(reading_close) struct reading reading = { 0 };
 	const struct print_settings *settings = data;
-	CLEANUP(follow_free) struct follow *follow = NULL;
 	CLEANUP(print_stretches) struct print_stretches stretches = { 0 };
 	struct listing listing = { .threads = settings->threads, .format = settings->format };
 	int ret;
 
 	if (settings->follow && settings->count)
 		return error_usage(error, "--count waits for the end, and --follow for ever");
-	ret = settings->follow ?
-		      follow_open(&reading, &settings->reading, argc, argv, &follow, error) :
-		      reading_open(&reading, &settings->reading, argc, argv, error);
+	ret = settings->follow ? follow_open(&reading, &settings->reading, argc, argv, error) :
+				 reading_open(&reading, &settings->reading, argc, argv, error);
 	if (!ret)
 		ret = print_stretches_find(&stretches, &reading, settings->follow);
 	if (!ret && settings->count)
@@ -152,7 +152,7 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 	if (suits_threads(settings) && stretches.due == UINT64_MAX)
 		return reading_list(&reading, &listing, settings->count, error);
 	ret = settings->count ? print_count(&reading) :
-				print_lines(&reading, follow, &stretches, settings, error);
+				print_lines(&reading, &stretches, settings, error);
 	return ret ?: reading.damaged;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "consumer/format/schema/pattern.h"
+#include "consumer/model/lead_in.h"
 #include "consumer/read/open/parts.h"
 #include "consumer/read/timing/when.h"
 #include "daemon/base/message.h"
@@ -147,9 +148,30 @@ static int open_outline(struct reading *reading, const struct reading_options *o
 		return error_code(error);
 	if (clock->count == 1)
 		return 0;
-	if (parts_keep_window(parts, 0, INT64_MAX, error))
-		return error_code(error);
+	parts_keep_all(parts);
 	return reopen(reading, parts, true, error);
+}
+
+/* Marks pair as in the whole trace. Of waits and calls, only those in the margin can be known. */
+static int check_lead_in(struct reading *reading, struct parts *parts, struct error *error)
+{
+	unsigned int kinds = reading->pairs ? ~0U : selection_span_kinds(reading->selection);
+	u64 first = reading->trace->skipped_before;
+	int ret = 0;
+
+	if (kinds & 1U << SPAN_MARK)
+		ret = lead_in_lacks_marks(reading->trace, reading->selection);
+	if (ret < 0)
+		return error_errno(error, ret, "cannot read the trace's marks");
+	if (ret) {
+		parts_keep_all(parts);
+		return reopen(reading, parts, false, error);
+	}
+	if (first && kinds & ~(1U << SPAN_MARK))
+		message("waits, calls and requests that began before %llu.%09llu are left out; "
+			"an earlier --since includes them",
+			first / NS_PER_SECOND, first % NS_PER_SECOND);
+	return 0;
 }
 
 static int open_window(struct reading *reading, const struct reading_options *options,
@@ -166,7 +188,9 @@ static int open_window(struct reading *reading, const struct reading_options *op
 		return error_code(error);
 	if (reopen(reading, parts, false, error))
 		return error_code(error);
-	return fits_ends ? 0 : selection_check(selection, reading->trace, error);
+	if (!fits_ends && selection_check(selection, reading->trace, error))
+		return error_code(error);
+	return check_lead_in(reading, parts, error);
 }
 
 static int open_whole(struct reading *reading, const struct reading_options *options,
@@ -207,6 +231,7 @@ void cleanup_reading_close(struct reading *reading)
 {
 	history_release(&reading->history);
 	rubato_reader_free(reading->reader);
+	live_free(reading->live);
 	rubato_selection_free(reading->selection);
 	rubato_trace_close(reading->trace);
 }

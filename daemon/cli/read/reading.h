@@ -3,8 +3,8 @@
 #ifndef RUBATO_READ_READING_H
 #define RUBATO_READ_READING_H
 
+#include "consumer/model/live/live.h"
 #include "consumer/read/frequency/history.h"
-#include "consumer/read/reader/reader.h"
 #include "daemon/base/option.h"
 
 struct reading_options {
@@ -25,7 +25,9 @@ struct reading {
 	struct rubato_trace *trace;
 	struct rubato_selection *selection;
 	struct rubato_reader *reader;
+	struct live *live; /* if it is followed */
 	u64 start; /* of the whole trace, of which only a part may be open */
+	bool pairs; /* the command makes intervals of events, whatever is selected */
 	bool grows; /* it is followed, so a window may lie beyond it */
 	struct history history; /* once reading_wall_clock() has been called */
 	bool damaged; /* the command is to exit with 1 */

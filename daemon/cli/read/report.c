@@ -333,7 +333,7 @@ static int run_report(void *data, int argc, char **argv, struct error *error)
 					  .owner = folder_sudo_owner(),
 					  .force = settings->force };
 	CLEANUP(plan) struct plan plan = { 0 };
-	CLEANUP(reading_close) struct reading reading = { 0 };
+	CLEANUP(reading_close) struct reading reading = { .pairs = true };
 	CLEANUP(export_file) struct export_file file = { 0 };
 	CLEANUP(report_free) struct report *report = NULL;
 	int ret = make_plan(settings, &plan, error);
