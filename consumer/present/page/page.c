@@ -6,7 +6,6 @@
 #include "common/version.h"
 #include "consumer/present/page/drawing.h"
 
-#define ROWS_MAX 500 /* of a table */
 #define CELL_MAX 500 /* bytes */
 
 static const unsigned char markup[] = {
@@ -103,7 +102,7 @@ static const char *kind_of(enum report_unit unit)
 
 static void put_table(struct data *data, const struct report_table *table, size_t rows)
 {
-	rows = MIN(table->whole ? ROWS_MAX : MIN(rows, ROWS_MAX), table->row_count);
+	rows = MIN(table->whole ? PAGE_ROWS_MAX : rows, table->row_count);
 	json_open(data->json, NULL, '{');
 	json_string(data->json, "title", table->title);
 	json_signed(data->json, "whole", table->whole);

@@ -6,6 +6,7 @@
 #include "consumer/analysis/make.h"
 
 #define PAGE_FINDINGS_MAX 200 /* to ask a report for, so that the page stays small */
+#define PAGE_ROWS_MAX 500 /* of a table; the same */
 
 /*
  * Reads the report's window of the request's trace once more, for the timeline. Tables get at most

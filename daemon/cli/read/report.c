@@ -136,8 +136,10 @@ static int make_plan(const struct report_settings *settings, struct plan *plan, 
 	ret = ret ?: choose_top(settings, plan, error);
 	if (ret)
 		return ret;
-	if (plan->format == FORMAT_HTML)
+	if (plan->format == FORMAT_HTML) {
 		plan->findings = MIN(plan->findings, PAGE_FINDINGS_MAX);
+		plan->rows = MIN(plan->rows, PAGE_ROWS_MAX);
+	}
 	if (settings->around && settings->baseline) {
 		error_usage(error, "--around and --baseline both choose the findings");
 		return error_remedy(error, "give one of them");
