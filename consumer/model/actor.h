@@ -53,6 +53,7 @@ struct actor {
 	struct kept_event *call_entry;
 	u64 arguments[CALL_ARGUMENTS];
 	u8 intent;
+	struct who successor; /* of a leader: the last other thread that entered exec */
 	struct process *process;
 
 	struct when reclaim;

@@ -11,6 +11,7 @@
 	" restart_syscall rt_sigsuspend rt_sigtimedwait rt_sigtimedwait_time64 select _newselect" \
 	" sigsuspend wait4 waitid waitpid "
 #define LOCKS " flock "
+#define NUMBERED "syscall "
 
 /* As in the kernel, whatever the C library calls them. */
 #define FCNTL_SETLKW 7
@@ -23,7 +24,10 @@ enum syscall_role {
 	ROLE_PLAIN,
 	ROLE_FUTEX,
 	ROLE_FCNTL,
-	ROLE_EXIT
+	ROLE_EXIT,
+	ROLE_EXEC, /* if its exits are recorded */
+	ROLE_FORK, /* or only a number, so that it may be one */
+	ROLE_WIPED /* the exit of a call whose number is gone, as after a signal handler */
 };
 
 struct call_fields {
@@ -37,17 +41,23 @@ static const struct event_field raw_exit_fields[] = { NUMBER_FIELD(call_fields, 
 						      NUMBER_FIELD(call_fields, id),
 						      { 0 } };
 
+static bool is_recorded(const struct model *model, const char *end, const char *name)
+{
+	char event[SCHEMA_NAME_MAX + 32];
+
+	snprintf(event, sizeof(event), "syscalls:sys_%s_%s", end, name);
+	return model_has(model, event, NULL);
+}
+
 static struct syscall *syscall_get(struct model *model, const char *name)
 {
 	struct syscall *syscall = model_row(model, &model->syscalls, name, strlen(name));
-	char entry[SCHEMA_NAME_MAX + 32];
 
 	if (!syscall || syscall->name)
 		return syscall;
-	snprintf(entry, sizeof(entry), "syscalls:sys_enter_%s", name);
 	syscall->name = model_string(model, name);
-	syscall->has_entry = model->has.all_calls || model_has(model, entry, NULL);
-	if (model->parts & PART_FILES)
+	syscall->has_entry = model->has.all_calls || is_recorded(model, "enter", name);
+	if (model->parts & PART_FILES && model->has.call_entries)
 		syscall->on_files = file_call_find(name);
 	if (name_is_among(name, CHOICES))
 		syscall->intent = INTENT_CHOICE;
@@ -59,6 +69,12 @@ static struct syscall *syscall_get(struct model *model, const char *name)
 		syscall->role = ROLE_FCNTL;
 	else if (name_is_among(name, " exit exit_group "))
 		syscall->role = ROLE_EXIT;
+	else if (name_is_among(name, " execve execveat ") && is_recorded(model, "exit", name))
+		syscall->role = ROLE_EXEC;
+	else if (!strcmp(name, NUMBERED "-1"))
+		syscall->role = ROLE_WIPED;
+	else if (name_is_among(name, " clone clone3 fork vfork ") || strstr(name, NUMBERED))
+		syscall->role = ROLE_FORK;
 	return syscall;
 }
 
@@ -74,7 +90,7 @@ static const struct syscall *syscall_numbered(struct model *model, const struct 
 {
 	char name[32];
 
-	snprintf(name, sizeof(name), "syscall %d", (int)fields->id);
+	snprintf(name, sizeof(name), NUMBERED "%d", (int)fields->id);
 	return syscall_get(model, name);
 }
 
@@ -129,6 +145,19 @@ static inline void begin_call(struct actor *actor, const struct event *event,
 	actor->call.when.counts &= actor->selected;
 }
 
+/* If it succeeds, the thread returns as the leader. */
+static void note_successor(struct model *model, const struct event *event)
+{
+	const struct who *thread = &event->actor->who;
+	struct actor *leader;
+
+	if (thread->pid == thread->tid)
+		return;
+	leader = actor_by_tid(model, event, thread->pid);
+	if (leader)
+		leader->successor = *thread;
+}
+
 static inline void enter(struct model *model, const struct event *event,
 			 const struct syscall *syscall)
 {
@@ -154,45 +183,140 @@ static inline void enter(struct model *model, const struct event *event,
 		actor->intent = INTENT_LOCK;
 	else if (syscall->role == ROLE_EXIT)
 		actor_begins_exit(model, actor, event->time);
+	else if (syscall->role == ROLE_EXEC)
+		note_successor(model, event);
 }
 
-static void leave_alone(struct model *model, const struct event *event,
+static inline void end_call(struct model *model, const struct event *event, s64 result)
+{
+	struct actor *actor = event->actor;
+	struct call *call = &actor->call;
+	bool counted = call->when.counts;
+
+	when_end(model, &call->when, event);
+	span_end(model, SPAN_SYSCALL, call->entry, &call->when, actor);
+	call->when.counts = counted || (call->when.counts && actor->selected);
+	call->result = result;
+	if (call->syscall->on_files)
+		files_exit(model, call);
+	tell_call(model, actor);
+}
+
+/* Exits that do not match an entry */
+
+static bool is_in_exec(const struct actor *actor)
+{
+	return actor && actor->call.syscall && actor->call.syscall->role == ROLE_EXEC;
+}
+
+static void take_over_exec(struct model *model, struct actor *leader)
+{
+	struct actor *thread = actor_find(model, &leader->successor);
+
+	if (!is_in_exec(thread))
+		return;
+	call_give_up(model, leader, model->now);
+	free(leader->call_entry);
+	leader->call_entry = TAKE(thread->call_entry);
+	leader->call = thread->call;
+	leader->call.actor = leader;
+	thread->call.syscall = NULL;
+	actor_end(model, thread);
+}
+
+/* Ends the call as if the event were its own exit, which is what its span is made from. */
+static void end_misnamed(struct model *model, const struct event *event, s64 result)
+{
+	const struct recording *recording = event->item->stream->recording;
+	const struct kept_event *entry = event->actor->call.entry;
+	struct rubato_item item = *event->item;
+	struct event mended = *event;
+
+	item.size = result == (s32)result ? sizeof(s32) : sizeof(s64);
+	item.payload = (const u8 *)&result;
+	item.attached_size = 0;
+	for (size_t i = 0; entry && i < recording->spans.count; i++) {
+		const struct span_shape *shape = &recording->spans.shapes[i];
+		const struct record_type *type = &recording->types[shape->end->id];
+
+		if (shape->begin->id == entry->class_id && !type->varies &&
+		    type->size == item.size) {
+			item.type = type;
+			mended.item = &item;
+			break;
+		}
+	}
+	model->event = &mended;
+	end_call(model, &mended, result);
+	model->event = event;
+}
+
+/*
+ * A call that seccomp refuses has no entry. Its span takes no time, within an error that reaches
+ * back to when the task was last known to be in no call.
+ */
+static void make_refused_span(struct model *model, const struct event *event, u64 outside)
+{
+	struct actor *actor = event->actor;
+	struct when when = actor->call.when;
+
+	if (crosses_gap(model, outside, event->time) || outside > event->time)
+		return;
+	when.error = error_sum(when.error, event->time - outside);
+	span_begin(model, 1U << SPAN_SYSCALL, &actor->call_entry, event, actor);
+	span_end(model, SPAN_SYSCALL, actor->call_entry, &when, actor);
+	actor->call.when.counts = when.counts && actor->selected;
+}
+
+static void end_headless(struct model *model, const struct event *event,
+			 const struct syscall *syscall, s64 result)
+{
+	struct actor *actor = event->actor;
+	struct call *call = &actor->call;
+	bool is_echo = call->syscall == syscall || (syscall->role == ROLE_FORK && !result);
+	u64 outside = MAX(call->when.end, actor->task.start_ns);
+
+	call_give_up(model, actor, event->time);
+	begin_call(actor, event, syscall);
+	call->when.extent = EXTENT_HEADLESS;
+	call->result = result;
+	call->is_echo = is_echo;
+	if (syscall->has_entry && call_failed(result))
+		make_refused_span(model, event, outside);
+	if (syscall->on_files)
+		files_exit_alone(model, call);
+	tell_call(model, actor);
+}
+
+static void leave_oddly(struct model *model, const struct event *event,
 			const struct syscall *syscall, s64 result)
 {
 	struct actor *actor = event->actor;
+	const struct call *call = &actor->call;
 
-	call_give_up(model, actor, event->time);
-	if (syscall->on_files)
-		files_exit_alone(model, event, syscall, result);
-	begin_call(actor, event, syscall);
-	actor->call.when.extent = EXTENT_HEADLESS;
-	actor->call.result = result;
-	tell_call(model, actor);
+	if (syscall->role == ROLE_EXEC && !result)
+		take_over_exec(model, actor);
+	/* The kernel's number for a successful exec may be another call's. */
+	if (call->syscall && (syscall->role == ROLE_WIPED || (is_in_exec(actor) && !result)))
+		syscall = call->syscall;
+	if (call->syscall == syscall && !crosses_gap(model, call->when.start, event->time))
+		end_misnamed(model, event, result);
+	else
+		end_headless(model, event, syscall, result);
 }
 
 static inline void leave(struct model *model, const struct event *event,
 			 const struct syscall *syscall, s64 result)
 {
-	struct actor *actor = event->actor;
-	struct call *call;
-	bool counted;
+	const struct actor *actor = event->actor;
 
 	if (!syscall || !actor)
 		return;
-	call = &actor->call;
-	if (unlikely(call->syscall != syscall ||
-		     crosses_gap(model, call->when.start, event->time))) {
-		leave_alone(model, event, syscall, result);
-		return;
-	}
-	counted = call->when.counts;
-	when_end(model, &call->when, event);
-	span_end(model, SPAN_SYSCALL, call->entry, &call->when, actor);
-	call->when.counts = counted || (call->when.counts && actor->selected);
-	call->result = result;
-	if (syscall->on_files)
-		files_exit(model, event, result);
-	tell_call(model, actor);
+	if (likely(actor->call.syscall == syscall &&
+		   !crosses_gap(model, actor->call.when.start, event->time)))
+		end_call(model, event, result);
+	else
+		leave_oddly(model, event, syscall, result);
 }
 
 static void on_entry(void *self, const struct event *event, const void *fields)

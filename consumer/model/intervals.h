@@ -158,7 +158,7 @@ struct wait {
 	u32 cpu; /* if runnable, the one in whose queue it stayed longest */
 	struct waker waker;
 	const char *call; /* the syscall that it was in, or NULL */
-	const struct file *file; /* of that call, or NULL */
+	const struct file *file; /* of that call, or NULL; see file_hold() */
 	union {
 		struct transfer transfer; /* of WAIT_DISK */
 		struct {
@@ -193,9 +193,10 @@ struct call {
 	const struct syscall *syscall;
 	const struct kept_event *entry; /* or NULL: see model_keep_beginnings() */
 	s64 result; /* of one that is whole or headless */
+	bool is_echo; /* headless, and told before: as a broken call, or as the parent's fork */
 
 	/* With PART_FILES. */
-	struct file *file; /* or NULL */
+	struct file *file; /* or NULL; see file_hold() */
 	struct file *copied_to;
 	enum file_use use;
 };

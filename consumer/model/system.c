@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #define LIBBSD_OPENBSD_VIS /* or it warns, of functions that are not used here */
 #include <bsd/vis.h>
+#include <fcntl.h>
 
 #include "consumer/base/array.h"
 #include "consumer/format/schema/system_file.h"
-#include "consumer/model/files/files.h"
+#include "consumer/model/files/processes.h"
 
 #define NUMBERS_MAX 3
 #define MINOR_BITS 20
@@ -185,10 +186,11 @@ static void apply_listing(struct model *model, struct listing *listing)
 		if (is(&line, "process")) {
 			process = process_get(model, (s32)line.numbers[0]);
 			if (process)
-				process_list_folder(model, process, line.text, listing->start);
-		} else if (is(&line, "fd") && process) {
-			process_list_descriptor(model, process, line.numbers[0], line.text,
-						line.numbers[1], listing->start);
+				process_list(model, process, AT_FDCWD, line.text, false,
+					     listing->start);
+		} else if (is(&line, "fd") && process && line.numbers[0] <= INT32_MAX) {
+			process_list(model, process, (s32)line.numbers[0], line.text,
+				     line.numbers[1], listing->start);
 		}
 	}
 }
@@ -197,11 +199,14 @@ void system_apply_listings(struct model *model, u64 time)
 {
 	struct system *system = &model->system;
 
+	system->listing_due = UINT64_MAX;
 	for (; system->listings_done < system->listing_count; system->listings_done++) {
 		struct listing *listing = &system->listings[system->listings_done];
 
-		if (listing->end > time)
+		if (listing->end > time) {
+			system->listing_due = listing->end;
 			break;
+		}
 		if (listing->start >= model->whole_since)
 			apply_listing(model, listing);
 	}

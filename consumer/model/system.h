@@ -27,6 +27,7 @@ struct system {
 	struct listing *listings; /* by their ends */
 	size_t listing_count;
 	size_t listings_done;
+	u64 listing_due; /* none of the rest ends earlier */
 };
 
 struct model;
@@ -40,7 +41,14 @@ const struct quota *system_quota(const struct system *system, const char *cgroup
 const char *system_disk_name(struct model *model, u32 device);
 /* Of an idle state, or NULL. */
 const char *system_idle_name(const struct system *system, u32 cpu, u32 state);
-/* Takes in the descriptors of the listings that ended by then. */
+/* For system_reach() alone. */
 void system_apply_listings(struct model *model, u64 time);
+
+/* Takes in the descriptors of the listings that ended by then. */
+static inline void system_reach(struct model *model, const struct system *system, u64 time)
+{
+	if (unlikely(time >= system->listing_due))
+		system_apply_listings(model, time);
+}
 
 #endif

@@ -6,8 +6,14 @@
  *
  *   short       tasks that live for six events each
  *   runnable=N  N tasks on each CPU, that take turns
+ *   paths       a new path every five events, which a task waits to open
+ *   forks=N     a process opens N descriptors, from 60,000 down, and forks every ten events
+ *   stayers=N   the same, but the children stay alive
  */
 #include <err.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <linux/close_range.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -23,6 +29,7 @@
 #define START_COUNTER 250000000000ULL
 #define ANCHOR_TICKS 25000000
 #define SLOW 200 /* times: the other loads have waits that are long enough to be judged */
+#define TOP_DESCRIPTOR 60000
 #define STATE_DEAD 0x20
 #define STEP_MAX 512 /* the most bytes that one event and its bookkeeping take */
 
@@ -32,7 +39,11 @@ enum {
 	ENTER_READ,
 	EXIT_READ,
 	ENTER_OPENAT,
-	EXIT_OPENAT
+	EXIT_OPENAT,
+	FORK, /* only the loads that fork have these */
+	EXEC,
+	ENTER_CLOSE_RANGE,
+	EXIT_CLOSE_RANGE
 };
 
 struct enter_read {
@@ -44,6 +55,16 @@ struct enter_read {
 struct enter_openat {
 	s32 dfd;
 	char filename[];
+} __packed;
+
+struct enter_close_range {
+	u32 fd;
+	u32 max_fd;
+	u32 flags;
+} __packed;
+
+struct fork {
+	s32 child_pid;
 } __packed;
 
 struct exit {
@@ -79,6 +100,13 @@ static const struct schema_field openat_fields[] = {
 	LAYOUT_INTEGER(enter_openat, dfd),
 	{ .name = "filename", .type = SCHEMA_STRING, .is_path = true, .argument = 1 },
 };
+static const struct schema_field close_range_fields[] = {
+	LAYOUT_INTEGER(enter_close_range, fd),
+	LAYOUT_INTEGER(enter_close_range, max_fd),
+	LAYOUT_INTEGER(enter_close_range, flags),
+};
+static const struct schema_field fork_fields[] = { LAYOUT_COMM("child_comm", "child_pid"),
+						   LAYOUT_INTEGER(fork, child_pid) };
 static const struct schema_field exit_fields[] = {
 	LAYOUT_INTEGER(exit, ret, .display = SCHEMA_ERRNO),
 };
@@ -96,6 +124,11 @@ static const struct schema_class classes[] = {
 	CLASS(EXIT_READ, "syscalls:sys_exit_read", exit, exit_fields),
 	CLASS(ENTER_OPENAT, "syscalls:sys_enter_openat", enter_openat, openat_fields),
 	CLASS(EXIT_OPENAT, "syscalls:sys_exit_openat", exit, exit_fields),
+	CLASS(FORK, "sched:sched_process_fork", fork, fork_fields),
+	{ .id = EXEC, .name = "sched:sched_process_exec" },
+	CLASS(ENTER_CLOSE_RANGE, "syscalls:sys_enter_close_range", enter_close_range,
+	      close_range_fields),
+	CLASS(EXIT_CLOSE_RANGE, "syscalls:sys_exit_close_range", exit, exit_fields),
 };
 
 static const u8 uuid[RUBATO_UUID_SIZE] = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16 };
@@ -118,6 +151,8 @@ static struct {
 	void (*put_event)(struct writer *writer);
 	u32 tasks; /* on each CPU */
 	bool is_mixed; /* then all CPUs have the same tasks */
+	u32 descriptors; /* that the process holds, if it forks */
+	u16 child_state; /* that its children end in */
 } load;
 
 static struct rubato_anchor anchor_at(u64 counter)
@@ -135,7 +170,8 @@ static void put(struct writer *writer, u32 id, const void *payload, size_t size)
 static s32 name_task(struct writer *writer, u32 task)
 {
 	s32 tid = (s32)(writer->first_tid + task);
-	struct rubato_task_record record = { tid, tid / 4 * 4, task + 1, 1 };
+	struct rubato_task_record record = { tid, load.descriptors ? tid : tid / 4 * 4, task + 1,
+					     1 };
 
 	if (writer->named[task] != writer->header.sequence + 1) {
 		snprintf(record.comm, sizeof(record.comm), "worker-%u", task % TASKS);
@@ -180,6 +216,24 @@ static void put_waking(struct writer *writer, u32 task)
 	put(writer, WAKING, &event, sizeof(event));
 }
 
+static void put_open(struct writer *writer, const char *path)
+{
+	char call[128];
+
+	memcpy(call, &(s32){ AT_FDCWD }, sizeof(s32));
+	put(writer, ENTER_OPENAT, call, stpcpy(call + sizeof(s32), path) + 1 - call);
+}
+
+static void put_read(struct writer *writer, u32 fd)
+{
+	put(writer, ENTER_READ, &(struct enter_read){ fd }, sizeof(struct enter_read));
+}
+
+static void put_exit(struct writer *writer, u32 id, s32 result)
+{
+	put(writer, id, &result, sizeof(result));
+}
+
 /* Task 0 starts the others, and sleeps until each has made one call. */
 static void put_short_life(struct writer *writer)
 {
@@ -191,14 +245,69 @@ static void put_short_life(struct writer *writer)
 	case 1:
 		return put_switch(writer, 1, child);
 	case 2:
-		return put(writer, ENTER_READ, &(struct enter_read){ 0 },
-			   sizeof(struct enter_read));
+		return put_read(writer, 0);
 	case 3:
-		return put(writer, EXIT_READ, &(s32){ 0 }, sizeof(s32));
+		return put_exit(writer, EXIT_READ, 0);
 	case 4:
 		return put_waking(writer, 0);
 	default:
 		return put_switch(writer, STATE_DEAD, 0);
+	}
+}
+
+static void put_path(struct writer *writer)
+{
+	u64 number = writer->step / 5;
+	char path[96];
+
+	switch (writer->step % 5) {
+	case 0:
+		sprintf(path, "/home/someone/projects/archive/folder-%llu/document-%llu.txt",
+			number / 100, number);
+		return put_open(writer, path);
+	case 1:
+		return put_switch(writer, 2, 1);
+	case 2:
+		return put_waking(writer, 0);
+	case 3:
+		return put_switch(writer, 0, 0);
+	default:
+		return put_exit(writer, EXIT_OPENAT, 3);
+	}
+}
+
+/* Each child reads what it has inherited, opens a file of its own, and runs a program. */
+static void put_fork(struct writer *writer)
+{
+	static const struct enter_close_range all = { 3, -1, CLOSE_RANGE_CLOEXEC };
+	u64 step = writer->step - 2ULL * load.descriptors;
+	u32 child = 1 + step / 10;
+
+	if (writer->step / 2 < load.descriptors && writer->step % 2)
+		return put_exit(writer, EXIT_OPENAT, TOP_DESCRIPTOR - (s32)(writer->step / 2));
+	if (writer->step / 2 < load.descriptors)
+		return put_open(writer, "/inherited");
+	switch (step % 10) {
+	case 0:
+		return put(writer, FORK, &(struct fork){ name_task(writer, child) }, sizeof(s32));
+	case 1:
+		return put_switch(writer, 0, child);
+	case 2:
+		return put_read(writer, TOP_DESCRIPTOR);
+	case 3:
+		return put_exit(writer, EXIT_READ, 1);
+	case 4:
+		return put_open(writer, "/own");
+	case 5:
+		return put_exit(writer, EXIT_OPENAT, 0);
+	case 6:
+		return put(writer, ENTER_CLOSE_RANGE, &all, sizeof(all));
+	case 7:
+		return put_exit(writer, EXIT_CLOSE_RANGE, 0);
+	case 8:
+		return put(writer, EXEC, "", 0);
+	default:
+		return put_switch(writer, load.child_state, 0);
 	}
 }
 
@@ -210,18 +319,18 @@ static void put_turn(struct writer *writer)
 static void put_mixed(struct writer *writer)
 {
 	u32 choice = random() % 100, other = random() % TASKS;
-	char call[64] = { 0x9c, 0xff, 0xff, 0xff }; /* AT_FDCWD */
+	char path[64];
 
 	if (writer->exit_id) {
-		put(writer, writer->exit_id, &(s32){ choice < 10 ? -2 : other * 100 }, sizeof(s32));
+		put_exit(writer, writer->exit_id, choice < 10 ? -2 : (s32)other * 100);
 		writer->exit_id = 0;
 	} else if (choice < 15) {
 		put_switch(writer, choice % 3, other);
 	} else if (choice < 30) {
 		put_waking(writer, other);
 	} else if (choice < 40) {
-		put(writer, ENTER_OPENAT, call,
-		    5 + sprintf(call + 4, "/usr/lib/file-%u.so", other));
+		sprintf(path, "/usr/lib/file-%u.so", other);
+		put_open(writer, path);
 		writer->exit_id = EXIT_OPENAT;
 	} else {
 		put(writer, ENTER_READ,
@@ -327,7 +436,8 @@ static void write_schema(u32 cpu_count, u32 packet_size)
 	if (schema_describe(schema, &description))
 		errx(1, "the schema refuses its description");
 	for (size_t i = 0; i < ARRAY_SIZE(classes); i++)
-		if (schema_add_class(schema, &classes[i]))
+		if ((classes[i].id < FORK || load.descriptors) &&
+		    schema_add_class(schema, &classes[i]))
 			errx(1, "the schema refuses %s", classes[i].name);
 	write_form(schema, SCHEMA_JSON_PATH, schema_to_json);
 	write_form(schema, SCHEMA_METADATA_PATH, schema_to_metadata);
@@ -337,7 +447,8 @@ static void write_schema(u32 cpu_count, u32 packet_size)
 
 static void choose_load(const char *name, u64 events_per_cpu)
 {
-	static const char runnable[] = "runnable=";
+	const char *equals = name ? strchr(name, '=') : NULL;
+	u32 number = equals ? strtoul(equals + 1, NULL, 0) : 0;
 
 	load.is_mixed = !name;
 	if (!name) {
@@ -346,9 +457,17 @@ static void choose_load(const char *name, u64 events_per_cpu)
 	} else if (!strcmp(name, "short")) {
 		load.put_event = put_short_life;
 		load.tasks = events_per_cpu / 6 + 2;
-	} else if (!strncmp(name, runnable, strlen(runnable))) {
+	} else if (!fnmatch("runnable=*", name, 0)) {
 		load.put_event = put_turn;
-		load.tasks = strtoul(name + strlen(runnable), NULL, 0);
+		load.tasks = number;
+	} else if (!strcmp(name, "paths")) {
+		load.put_event = put_path;
+		load.tasks = 2;
+	} else if (number && (!fnmatch("forks=*", name, 0) || !fnmatch("stayers=*", name, 0))) {
+		load.put_event = put_fork;
+		load.tasks = events_per_cpu / 10 + 2;
+		load.descriptors = number;
+		load.child_state = !fnmatch("forks=*", name, 0) ? STATE_DEAD : 1;
 	}
 	if (!load.tasks)
 		errx(2, "%s is no load", name);

@@ -67,7 +67,7 @@ void around_offer(struct findings *findings, struct stall *stall)
 	else if (worth(place, now) >= worth(stall, now))
 		return;
 	examine_now(findings, stall);
-	*place = *stall;
+	stall_copy(place, stall);
 }
 
 static bool take_recent(struct around *around, const struct actor *actor, u64 since,
@@ -147,11 +147,9 @@ static void keep(struct findings *findings, struct stall *stall, const struct ev
 
 	if (around->kept_count < MATCHES_KEPT) {
 		place = &around->kept[around->kept_count];
-		*place = malloc(sizeof(**place));
-		if (!*place) {
-			model_fail(findings->model, -ENOMEM);
+		*place = model_alloc(findings->model, sizeof(**place));
+		if (!*place)
 			return;
-		}
 		around->kept_count++;
 	} else if ((*place)->score >= stall->score) {
 		return;
@@ -159,7 +157,7 @@ static void keep(struct findings *findings, struct stall *stall, const struct ev
 	examine_now(findings, stall);
 	stall->occasion = describe(findings, event->item, span);
 	stall->occasion_time = event->time;
-	**place = *stall;
+	stall_copy(*place, stall);
 	for (size_t i = 0; around->kept_count == MATCHES_KEPT && i < MATCHES_KEPT; i++)
 		if (around->kept[i]->score < around->kept[around->least]->score)
 			around->least = i;

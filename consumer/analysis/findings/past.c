@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Each task's long and recent waits, and the chains of wakers that they lead along. */
 #include "consumer/analysis/findings/findings.h"
+#include "consumer/model/files/files.h"
 
 #define PAST_MAX 32
 
@@ -39,6 +40,8 @@ static void thin_out(struct past *past, u64 now)
 			better += worths[other] >= worths[i];
 		if (better <= PAST_MAX / 2)
 			past->waits[kept++] = past->waits[i];
+		else
+			file_drop(past->waits[i].wait.file);
 	}
 	past->count = kept;
 }
@@ -62,6 +65,14 @@ static bool make_room(struct model *model, struct past *past, u64 now)
 	return true;
 }
 
+static void clear(struct past *past, u32 track_losses)
+{
+	for (u32 i = 0; i < past->count; i++)
+		file_drop(past->waits[i].wait.file);
+	free(past->waits);
+	*past = (struct past){ track_losses };
+}
+
 static void on_wait(void *self, const struct wait *wait)
 {
 	struct findings *findings = self;
@@ -72,12 +83,12 @@ static void on_wait(void *self, const struct wait *wait)
 	if (wait->when.extent == EXTENT_BROKEN || wait->actor->reclaim_depth)
 		return;
 	if (unlikely(past->track_losses != wait->actor->track_losses))
-		*past = (struct past){ wait->actor->track_losses, 0, past->capacity,
-				       .waits = past->waits };
+		clear(past, wait->actor->track_losses);
 	if (length >= findings->notable_ns && make_room(findings->model, past, wait->when.end)) {
 		struct remembered *entry = &past->waits[past->count++];
 
 		entry->wait = *wait;
+		file_hold(wait->file);
 		memcpy(entry->waited, past->waited, sizeof(entry->waited));
 	}
 	past->waited[wait->kind] += length;
@@ -109,10 +120,7 @@ static void on_handling(void *self, const struct handling *handling)
 
 static void on_forget(void *self, struct actor *actor)
 {
-	struct past *past = actor_data(actor, ((struct findings *)self)->pasts);
-
-	free(past->waits);
-	*past = (struct past){ 0 };
+	clear(actor_data(actor, ((struct findings *)self)->pasts), 0);
 }
 
 void past_listen(struct findings *findings)

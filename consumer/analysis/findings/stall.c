@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* How much each stall matters, and which are kept. */
 #include "consumer/analysis/findings/findings.h"
+#include "consumer/model/files/files.h"
 
 /* Each may have to be examined. A finding says "at least" of a count that these have cut short. */
 #define CANDIDATES_MAX 2048
@@ -66,16 +67,23 @@ bool wait_is_judged(const struct findings *findings, const struct wait *wait)
 
 /* Candidates */
 
+void stall_copy(struct stall *to, const struct stall *from)
+{
+	file_hold(from->wait.file);
+	file_hold(from->origin.wait.file);
+	file_drop(to->wait.file);
+	file_drop(to->origin.wait.file);
+	*to = *from;
+}
+
 struct stall *stall_keep(struct findings *findings, const struct stall *stall)
 {
 	struct actor *waker = actor_find(findings->model, &stall->wait.waker.task);
-	struct stall *copy = malloc(sizeof(*copy));
+	struct stall *copy = model_alloc(findings->model, sizeof(*copy));
 
-	if (!copy) {
-		model_fail(findings->model, -ENOMEM);
+	if (!copy)
 		return NULL;
-	}
-	*copy = *stall;
+	stall_copy(copy, stall);
 	if (stall->kind->may_be_choice && waker &&
 	    (waker->creator == stall->victim.serial || waker->who.pid == stall->victim.tid))
 		copy->child = actor_hold(waker);
@@ -89,6 +97,8 @@ void stall_free(struct findings *findings, struct stall *stall)
 	if (stall->habit)
 		stall->habit->best = NULL;
 	actor_drop(findings->model, stall->child);
+	file_drop(stall->wait.file);
+	file_drop(stall->origin.wait.file);
 	free(stall);
 }
 
@@ -136,9 +146,12 @@ static void add_candidate(struct findings *findings, struct stall *stall)
 	if (!copy)
 		return;
 	if (habit->best) {
-		actor_drop(findings->model, habit->best->child);
+		struct stall worse = *habit->best;
+
 		*habit->best = *copy;
-		free(copy);
+		*copy = worse;
+		copy->habit = NULL;
+		stall_free(findings, copy);
 		return;
 	}
 	habit->best = findings->candidates[findings->candidate_count++] = copy;
@@ -240,6 +253,7 @@ void burst_extend(struct burst *burst, const struct wait *wait)
 	burst->last = when_length(&wait->when);
 	if (!burst->rounds++) {
 		burst->wait = *wait;
+		file_hold(wait->file);
 		burst->total = burst->last;
 		return;
 	}
@@ -265,6 +279,7 @@ void burst_end(struct findings *findings, struct actor *actor, const struct stal
 		stall.limit_is_standing = burst->limit_is_standing;
 		offer(findings, actor, &stall);
 	}
+	file_drop(burst->wait.file);
 	burst->rounds = 0;
 }
 

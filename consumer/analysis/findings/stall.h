@@ -71,6 +71,8 @@ bool wait_is_judged(const struct findings *findings, const struct wait *wait);
 /* Fills in all but `origin`, for one wait of that actor. */
 void stall_init(const struct findings *findings, struct stall *stall, const struct stall_kind *kind,
 		const struct actor *actor, const struct wait *wait);
+/* Over one that is kept, or zeroed. It holds the files that its waits name. */
+void stall_copy(struct stall *to, const struct stall *from);
 void stall_offer(struct findings *findings, const struct stall_kind *kind, const struct wait *wait);
 
 /* NULL on failure, and without `make` if the actor has had none. */

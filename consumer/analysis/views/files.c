@@ -6,14 +6,9 @@
 struct files_view {
 	struct view view;
 	struct table *paths;
-	struct map by_file;
 };
 
 struct traffic {
-	union {
-		const struct file *file;
-		const char *path; /* once they are merged */
-	};
 	u64 opens;
 	u64 reads;
 	u64 read_bytes;
@@ -25,62 +20,74 @@ struct traffic {
 	struct length time;
 };
 
-static void count(struct files_view *view, const struct file *file, enum file_use use,
-		  const struct call *call)
+static inline void count(struct file *file, enum file_use use, const struct call *call)
 {
+	struct traffic *traffic = (struct traffic *)file->data;
 	u64 bytes = MAX(call->result, 0);
-	struct traffic *traffic;
 
-	traffic = file ? model_row(view->view.model, &view->by_file, MAP_KEY(KEY_OF(file))) : NULL;
-	if (!traffic)
-		return;
-	traffic->file = file;
+	file->counted = true;
 	traffic->operations++;
 	traffic->errors += call_failed(call->result);
 	length_add(&traffic->time, length_of(&call->when));
-	traffic->opens += use == USE_OPEN;
-	traffic->syncs += use == USE_SYNC;
-	traffic->reads += use == USE_READ;
-	traffic->read_bytes += use == USE_READ ? bytes : 0;
-	traffic->writes += use == USE_WRITE;
-	traffic->written_bytes += use == USE_WRITE ? bytes : 0;
+	if (use == USE_READ || use == USE_COPY) {
+		traffic->reads++;
+		traffic->read_bytes += bytes;
+	} else if (use == USE_WRITE) {
+		traffic->writes++;
+		traffic->written_bytes += bytes;
+	} else {
+		traffic->opens += use == USE_OPEN;
+		traffic->syncs += use == USE_SYNC;
+	}
 }
 
 static void on_call(void *self, const struct call *call)
 {
-	struct files_view *view = self;
-
-	if (!call->syscall->on_files || !call->when.counts ||
-	    view_leaves_out(&view->view, &call->when) || call->when.extent != EXTENT_WHOLE)
+	if (!call->syscall->on_files || !call->when.counts || view_leaves_out(self, &call->when) ||
+	    call->when.extent != EXTENT_WHOLE)
 		return;
-	count(view, call->file, call->use == USE_COPY ? USE_READ : call->use, call);
-	count(view, call->copied_to, USE_WRITE, call);
+	if (call->file)
+		count(call->file, call->use, call);
+	if (call->copied_to)
+		count(call->copied_to, USE_WRITE, call);
 }
 
-/* Several files may have turned out to be one. */
+static void add(void *to, const void *from)
+{
+	const struct traffic *more = from;
+	struct traffic *sum = to;
+
+	sum->opens += more->opens;
+	sum->reads += more->reads;
+	sum->read_bytes += more->read_bytes;
+	sum->writes += more->writes;
+	sum->written_bytes += more->written_bytes;
+	sum->syncs += more->syncs;
+	sum->operations += more->operations;
+	sum->errors += more->errors;
+	length_add(&sum->time, more->time);
+}
+
 static void finish(struct view *base)
 {
-	struct files_view *view = (struct files_view *)base;
-	const struct traffic *part;
+	struct table *table = ((struct files_view *)base)->paths;
+	const struct file *file;
 	u64 unnamed = 0;
 
-	map_for_each(part, &view->by_file) {
-		const char *name = file_name(base->model, part->file);
-		struct traffic *sum = table_row(view->paths, KEY_OF(name));
+	if (!base->model->files)
+		return;
+	map_for_each(file, &base->model->files->tree) {
+		const struct traffic *sum = (const struct traffic *)file->data;
 
-		if (!sum)
-			return;
-		unnamed += file_known_name(base->model, part->file) ? 0 : part->operations;
-		sum->path = name;
-		sum->opens += part->opens;
-		sum->reads += part->reads;
-		sum->read_bytes += part->read_bytes;
-		sum->writes += part->writes;
-		sum->written_bytes += part->written_bytes;
-		sum->syncs += part->syncs;
-		sum->operations += part->operations;
-		sum->errors += part->errors;
-		length_add(&sum->time, part->time);
+		if (file->standing == FILE_UNNAMED)
+			unnamed += sum->operations;
+		if (!file->counted || !table_may_keep(table->output, sum->time.ns))
+			continue;
+		ADD_CELLS(table, cell_length(sum->time), cell_number(sum->operations),
+			  cell_number(sum->errors), cell_number(sum->opens),
+			  cell_number(sum->reads), cell_number(sum->read_bytes),
+			  cell_number(sum->writes), cell_number(sum->written_bytes),
+			  cell_number(sum->syncs), cell_text(file_name(base->model, file)));
 	}
 	if (unnamed)
 		view_note(base, "The trace does not show how the file of %s call%s was opened.",
@@ -92,16 +99,6 @@ static void finish(struct view *base)
 			"its old name here. To be sure, record with -e syscalls.");
 }
 
-static void list_path(struct table *table, const struct who *task, const void *row)
-{
-	const struct traffic *sum = row;
-
-	ADD_CELLS(table, cell_length(sum->time), cell_number(sum->operations),
-		  cell_number(sum->errors), cell_number(sum->opens), cell_number(sum->reads),
-		  cell_number(sum->read_bytes), cell_number(sum->writes),
-		  cell_number(sum->written_bytes), cell_number(sum->syncs), cell_text(sum->path));
-}
-
 static const struct table_type paths = {
 	"files",
 	"Files",
@@ -111,7 +108,6 @@ static const struct table_type paths = {
 		{ "reads", "Reads", REPORT_COUNT }, { "read_bytes", "Read", REPORT_BYTES },
 		{ "writes", "Writes", REPORT_COUNT }, { "written_bytes", "Written", REPORT_BYTES },
 		{ "syncs", "Syncs", REPORT_COUNT }, { "path", "Path", REPORT_TEXT }),
-	ROWS(struct traffic, list_path),
 };
 
 static const char *start(struct view *base)
@@ -121,15 +117,9 @@ static const char *start(struct view *base)
 	if (!base->model->has.call_entries || !base->model->has.call_exits)
 		return "-e syscalls";
 	view->paths = view_table(base, &paths);
-	view->by_file.value_size = sizeof(struct traffic);
-	base->model->parts |= PART_FILES;
+	files_count(base->model, sizeof(struct traffic), add);
 	model_listen(base->model, call, on_call, view);
 	return NULL;
 }
 
-static void release(struct view *base)
-{
-	map_release(&((struct files_view *)base)->by_file);
-}
-
-const struct view_type view_files = { sizeof(struct files_view), start, finish, release };
+const struct view_type view_files = { sizeof(struct files_view), start, finish };

@@ -30,9 +30,7 @@ static void on_call(void *self, const struct call *call)
 {
 	struct syscalls_view *view = self;
 
-	/* A new task returns from a call that its parent has made. */
-	if (!call->when.counts ||
-	    (call->when.extent == EXTENT_HEADLESS && call->syscall->has_entry))
+	if (!call->when.counts || call->is_echo)
 		return;
 	if (view->view.model->has.call_exits)
 		view_leaves_out(&view->view, &call->when);

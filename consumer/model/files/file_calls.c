@@ -5,10 +5,8 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 
-#include "consumer/model/files/files.h"
+#include "consumer/model/files/processes.h"
 #include "consumer/model/parts.h"
-
-#define LISTING_LAG_NS (2 * NS_PER_SECOND)
 
 enum action {
 	DO_OTHER,
@@ -16,8 +14,7 @@ enum action {
 	DO_WRITE,
 	DO_COPY, /* `more` is the descriptor written to */
 	DO_SYNC,
-	DO_OPEN, /* for this and the next two, `more` has the flags */
-	DO_CREATE,
+	DO_OPEN, /* for this, the next and DO_DUP, `more` has the flags */
 	DO_PAIR,
 	DO_CLOSE,
 	DO_CLOSE_RANGE,
@@ -48,22 +45,23 @@ static const struct file_call file_calls[] = {
 	{ " write writev pwrite64 pwritev pwritev2 send sendto sendmsg ", DO_WRITE, 0, NO },
 	{ " sendfile sendfile64 ", DO_COPY, 1, NO, 0 },
 	{ " splice copy_file_range ", DO_COPY, 0, NO, 2 },
-	{ " fsync fdatasync sync_file_range syncfs ", DO_SYNC, 0, NO },
+	{ " tee ", DO_COPY, 0, NO, 1 },
+	{ " arm_sync_file_range fdatasync fsync sync_file_range sync_file_range2 syncfs ", DO_SYNC, 0, NO },
 	{ " open ", DO_OPEN, NO, 0, 1 },
 	{ " creat ", DO_OPEN, NO, 0, NO },
 	{ " openat ", DO_OPEN, 0, 1, 2 },
 	{ " openat2 ", DO_OPEN, 0, 1, ALWAYS },
-	{ " socket ", DO_CREATE, NO, NO, 1, "[socket]" },
-	{ " accept ", DO_CREATE, NO, NO, NO, "[socket]" },
-	{ " accept4 ", DO_CREATE, NO, NO, 3, "[socket]" },
-	{ " eventfd eventfd2 ", DO_CREATE, NO, NO, ALWAYS, "[eventfd]" },
-	{ " epoll_create epoll_create1 ", DO_CREATE, NO, NO, ALWAYS, "[eventpoll]" },
-	{ " timerfd_create ", DO_CREATE, NO, NO, 1, "[timerfd]" },
-	{ " signalfd signalfd4 ", DO_CREATE, NO, NO, ALWAYS, "[signalfd]" },
-	{ " inotify_init inotify_init1 ", DO_CREATE, NO, NO, ALWAYS, "[inotify]" },
-	{ " memfd_create memfd_secret ", DO_CREATE, NO, NO, ALWAYS, "[memfd]" },
+	{ " socket ", DO_OPEN, NO, NO, 1, "[socket]" },
+	{ " accept ", DO_OPEN, NO, NO, NO, "[socket]" },
+	{ " accept4 ", DO_OPEN, NO, NO, 3, "[socket]" },
+	{ " eventfd eventfd2 ", DO_OPEN, NO, NO, ALWAYS, "[eventfd]" },
+	{ " epoll_create epoll_create1 ", DO_OPEN, NO, NO, ALWAYS, "[eventpoll]" },
+	{ " timerfd_create ", DO_OPEN, NO, NO, 1, "[timerfd]" },
+	{ " signalfd signalfd4 ", DO_OPEN, NO, NO, ALWAYS, "[signalfd]" },
+	{ " inotify_init inotify_init1 ", DO_OPEN, NO, NO, ALWAYS, "[inotify]" },
+	{ " memfd_create memfd_secret ", DO_OPEN, NO, NO, ALWAYS, "[memfd]" },
 	{ " fanotify_init fsmount fsopen fspick io_uring_setup mq_open open_by_handle_at open_tree"
-	  " perf_event_open pidfd_getfd pidfd_open userfaultfd ", DO_CREATE, NO, NO, ALWAYS, "[other]" },
+	  " perf_event_open pidfd_getfd pidfd_open userfaultfd ", DO_OPEN, NO, NO, ALWAYS, "[other]" },
 	{ " pipe ", DO_PAIR, NO, NO, NO, "[pipe]" },
 	{ " pipe2 ", DO_PAIR, NO, NO, 1, "[pipe]" },
 	{ " socketpair ", DO_PAIR, NO, NO, 1, "[socket]" },
@@ -80,7 +78,7 @@ static const struct file_call file_calls[] = {
 	{ " execveat ", DO_EXEC, 0, 1 },
 	{ " exit_group ", DO_EXIT, NO, NO },
 	{ " _llseek fadvise64 fallocate fchmod fchown flock fstat64 fstatfs ftruncate ftruncate64"
-	  " getdents getdents64 lseek newfstat readahead ", DO_OTHER, 0, NO },
+	  " getdents getdents64 lseek newfstat readahead recvmmsg sendmmsg vmsplice ", DO_OTHER, 0, NO },
 	{ " access chmod chown getxattr lchown lgetxattr link listxattr lstat64 mkdir mknod newlstat"
 	  " newstat readlink rename rmdir setxattr stat64 statfs truncate truncate64 unlink utimes ",
 	  DO_OTHER, NO, 0 },
@@ -99,52 +97,104 @@ const struct file_call *file_call_find(const char *name)
 	return NULL;
 }
 
-static void set_descriptor(struct model *model, const struct event *event, u64 fd,
-			   struct file *file, bool closes_on_exec)
+static void set_descriptor(struct model *model, struct actor *actor, u64 fd, struct file *file,
+			   bool closes_on_exec)
 {
-	struct descriptor *descriptor = process_descriptor(model, process_of(model, event->actor),
-							   fd);
-
-	if (descriptor)
-		*descriptor = (struct descriptor){ file, event->time, closes_on_exec };
+	if ((s32)fd >= 0)
+		process_set(model, actor->process, (s32)fd,
+			    (struct descriptor){ file, model->now, closes_on_exec });
 }
 
-static struct file *named_file(struct model *model, const struct event *event,
-			       const struct file_call *how)
+/* The file at a call's path, which may be relative to a descriptor. */
+static struct file *path_file(struct model *model, const struct event *event,
+			      const struct file_call *how)
 {
 	const struct schema_class *class = event->item->type->class;
 	s32 fd = how->fd == NO ? AT_FDCWD : (s32)event->actor->arguments[how->fd];
+	struct file *folder = NULL;
 	struct field_value path;
 
-	if (how->path == NO)
-		return how->fd == NO ? NULL : process_file(model, event->actor, fd);
 	if (how->path >= class->field_count || class->fields[how->path].type != SCHEMA_STRING)
 		return NULL;
 	path = field_get(event->item, how->path);
-	if (!path.data)
-		return path.number ? file_get(model, "[a path that could not be read]") :
-				     process_file(model, event->actor, fd);
-	return file_below(model,
-			  path.length && *path.data == '/' ? NULL :
-							     process_file(model, event->actor, fd),
-			  (const char *)path.data, path.length);
+	if (!path.data && path.number)
+		return file_called(model, "[a path that could not be read]");
+	if (!path.data || !path.length)
+		return process_file(model, event->actor, fd);
+	if (*path.data != '/')
+		folder = process_file(model, event->actor, fd);
+	return file_below(model, folder, (const char *)path.data, path.length);
 }
+
+/* Forks, in a trace without sched_process_fork. Whichever task returns first passes the files on. */
+
+static void start_forking(struct model *model, struct actor *actor)
+{
+	struct actor **place = model_row(model, &model->files->forking, MAP_KEY(KEY_OF(actor)));
+
+	if (place)
+		*place = actor;
+}
+
+static void parent_returns(struct model *model, const struct call *call)
+{
+	struct process *child;
+
+	if (!files_stop_forking(model->files, call->actor) || call->result <= 0)
+		return;
+	if (!strcmp(call->syscall->name, "clone") && call->actor->arguments[0] & CLONE_THREAD)
+		return;
+	child = process_get(model, (s32)call->result);
+	if (child && child->born < call->when.start)
+		process_inherit(model, call->actor, (s32)call->result);
+}
+
+static void child_returns(struct model *model, struct actor *child)
+{
+	struct actor **forking, *parent = NULL;
+
+	if (child->task.tid != child->task.pid || child->process->born >= child->task.start_ns)
+		return;
+	map_for_each(forking, &model->files->forking) {
+		if ((*forking)->call.when.start > child->task.start_ns)
+			continue;
+		/* If several processes are forking, the parent's return will tell. */
+		if (parent && parent->task.pid != (*forking)->task.pid)
+			return;
+		parent = *forking;
+	}
+	if (files_stop_forking(model->files, parent))
+		process_inherit(model, parent, child->task.pid);
+	else
+		process_forget(model, child->process);
+}
+
+/* Entries and exits */
 
 void files_enter(struct model *model, const struct event *event)
 {
-	struct call *call = &event->actor->call;
+	struct actor *actor = event->actor;
+	struct call *call = &actor->call;
 	const struct file_call *how = call->syscall->on_files;
-	struct files *files = model->files;
 
-	system_apply_listings(model, event->time);
-	call->file = named_file(model, event, how);
+	system_reach(model, &model->system, event->time);
+	if (unlikely(model->files->tree.count >= model->files->sweep_at))
+		files_sweep(model);
+	if (!process_of(model, actor))
+		return;
+	if (how->path != NO)
+		call->file = path_file(model, event, how);
+	else if (how->fd != NO)
+		call->file = process_file(model, actor, (s32)actor->arguments[how->fd]);
+	if (how->action == DO_COPY)
+		call->copied_to = process_file(model, actor, (s32)actor->arguments[how->more]);
 	/* Another thread can be given the number before this call returns. */
-	if (how->action == DO_CLOSE)
-		set_descriptor(model, event, (u32)call->actor->arguments[0], NULL, false);
-	else if (how->action == DO_EXIT && process_of(model, event->actor))
-		process_forget(event->actor->process);
-	else if (how->action == DO_FORK && !model->has.forks && files->forking_count < FORKS_MAX)
-		files->forking[files->forking_count++] = event->actor;
+	else if (how->action == DO_CLOSE)
+		set_descriptor(model, actor, actor->arguments[how->fd], NULL, false);
+	else if (how->action == DO_EXIT)
+		process_forget(model, actor->process);
+	else if (how->action == DO_FORK && !model->has.forks)
+		start_forking(model, actor);
 }
 
 static bool closes_on_exec(const struct call *call)
@@ -155,155 +205,94 @@ static bool closes_on_exec(const struct call *call)
 }
 
 /* Their numbers are returned in memory, but are always the two lowest that are free. */
-static void open_pair(struct model *model, const struct event *event, struct file *file)
+static void open_pair(struct model *model, const struct call *call)
 {
-	struct process *process = process_of(model, event->actor);
+	const struct process *process = call->actor->process;
 
-	for (size_t fd = 0, left = 2; process && process->complete && model->has.all_calls && left;
-	     fd++) {
-		if (fd < process->count && process->descriptors[fd].file)
+	if (!process->complete || !model->has.all_calls)
+		return;
+	for (u32 fd = 0, left = 2; left; fd++) {
+		if (descriptors_get(&process->descriptors, fd).file)
 			continue;
-		set_descriptor(model, event, fd, file, closes_on_exec(&event->actor->call));
+		set_descriptor(model, call->actor, fd, call->file, closes_on_exec(call));
 		left--;
 	}
 }
 
-static void close_range_of(struct process *process, const u64 *arguments, u64 time)
+static void control(struct model *model, const struct call *call, bool is_ioctl)
 {
-	for (u64 fd = (u32)arguments[0]; fd < process->count && fd <= (u32)arguments[1]; fd++) {
-		if (arguments[2] & CLOSE_RANGE_CLOEXEC)
-			process->descriptors[fd].closes_on_exec = true;
-		else
-			process->descriptors[fd] = (struct descriptor){ .changed = time };
-	}
-}
-
-static void control(struct model *model, const struct event *event, s64 result, bool is_ioctl)
-{
-	const struct call *call = &event->actor->call;
-	u32 fd = call->actor->arguments[0], command = call->actor->arguments[1];
+	struct actor *actor = call->actor;
+	u32 fd = actor->arguments[0], command = actor->arguments[1];
 
 	if (is_ioctl && (command == FIOCLEX || command == FIONCLEX))
-		set_descriptor(model, event, fd, call->file, command == FIOCLEX);
+		set_descriptor(model, actor, fd, call->file, command == FIOCLEX);
 	else if (!is_ioctl && (command == F_DUPFD || command == F_DUPFD_CLOEXEC))
-		set_descriptor(model, event, result, call->file, command == F_DUPFD_CLOEXEC);
+		set_descriptor(model, actor, call->result, call->file, command == F_DUPFD_CLOEXEC);
 	else if (!is_ioctl && command == F_SETFD)
-		set_descriptor(model, event, fd, call->file,
-			       call->actor->arguments[2] & FD_CLOEXEC);
+		set_descriptor(model, actor, fd, call->file, actor->arguments[2] & FD_CLOEXEC);
 }
 
-static bool stop_forking(struct files *files, const struct actor *actor)
+static void succeed(struct model *model, struct call *call)
 {
-	for (size_t i = 0; i < files->forking_count; i++) {
-		if (files->forking[i] == actor) {
-			files->forking[i] = files->forking[--files->forking_count];
-			return true;
-		}
-	}
-	return false;
-}
-
-/* Without sched_process_fork, whichever of parent and child returns first passes them on. */
-static void fork_returns(struct model *model, const struct event *event, s64 result)
-{
-	const struct call *call = &event->actor->call;
-	bool is_thread = !strcmp(call->syscall->name, "clone") &&
-			 call->actor->arguments[0] & CLONE_THREAD;
-	struct process *child;
-
-	if (!stop_forking(model->files, event->actor) || result <= 0 || is_thread)
-		return;
-	child = process_get(model, (s32)result);
-	if (child && child->born < call->when.start)
-		process_inherit(model, event->actor, (s32)result, event->time);
-}
-
-void files_exit_alone(struct model *model, const struct event *event, const struct syscall *syscall,
-		      s64 result)
-{
-	struct files *files = model->files;
-	struct actor *actor = event->actor, *parent = NULL;
-	struct process *process = process_of(model, actor);
-
-	if (result || !process)
-		return;
-	if (syscall->on_files->action == DO_EXEC)
-		process_exec(model, event);
-	if (syscall->on_files->action != DO_FORK || actor->task.tid != actor->task.pid ||
-	    process->born >= actor->task.start_ns)
-		return;
-	/* If several processes are forking, the parent's return will tell. */
-	for (size_t i = 0; i < files->forking_count; i++) {
-		if (files->forking[i]->call.when.start > actor->task.start_ns)
-			continue;
-		if (parent && parent->task.pid != files->forking[i]->task.pid)
-			return;
-		parent = files->forking[i];
-	}
-	if (parent) {
-		stop_forking(files, parent);
-		process_inherit(model, parent, actor->task.pid, event->time);
-	} else {
-		process_forget(process);
-	}
-}
-
-static void succeed(struct model *model, const struct event *event, s64 result)
-{
-	struct call *call = &event->actor->call;
 	const struct file_call *how = call->syscall->on_files;
-	struct process *process = process_of(model, event->actor);
+	struct process *process = process_of(model, call->actor);
+	const u64 *arguments = call->actor->arguments;
 
-	if (how->creates)
-		call->file = file_get(model, how->creates);
 	if (!process)
 		return;
-	if (how->action == DO_OPEN || how->action == DO_CREATE || how->action == DO_DUP)
-		set_descriptor(model, event, result, call->file, closes_on_exec(call));
+	if (how->creates)
+		call->file = file_called(model, how->creates);
+	if (how->action == DO_OPEN || how->action == DO_DUP)
+		set_descriptor(model, call->actor, call->result, call->file, closes_on_exec(call));
 	else if (how->action == DO_PAIR)
-		open_pair(model, event, call->file);
+		open_pair(model, call);
 	else if (how->action == DO_CLOSE_RANGE)
-		close_range_of(process, call->actor->arguments, event->time);
+		process_close_range(model, process, arguments[0], arguments[1],
+				    arguments[2] & CLOSE_RANGE_CLOEXEC);
 	else if (how->action == DO_FCNTL || how->action == DO_IOCTL)
-		control(model, event, result, how->action == DO_IOCTL);
+		control(model, call, how->action == DO_IOCTL);
 	else if (how->action == DO_CHDIR)
-		process->folder = (struct descriptor){ call->file, event->time };
+		process_set(model, process, AT_FDCWD,
+			    (struct descriptor){ call->file, model->now });
 	else if (how->action == DO_EXEC)
-		process_exec(model, event);
+		descriptors_exec(&process->descriptors, model->now);
 }
 
-static const enum file_use uses[] = {
-	[DO_READ] = USE_READ, [DO_WRITE] = USE_WRITE, [DO_COPY] = USE_COPY, [DO_SYNC] = USE_SYNC,
-	[DO_OPEN] = USE_OPEN, [DO_CREATE] = USE_OPEN, [DO_PAIR] = USE_OPEN, [DO_EXIT] = USE_OTHER,
+static const enum file_use uses[DO_EXIT + 1] = {
+	[DO_READ] = USE_READ, [DO_WRITE] = USE_WRITE, [DO_COPY] = USE_COPY,
+	[DO_SYNC] = USE_SYNC, [DO_OPEN] = USE_OPEN,   [DO_PAIR] = USE_OPEN,
 };
 
-void files_exit(struct model *model, const struct event *event, s64 result)
+void files_exit(struct model *model, struct call *call)
 {
-	struct call *call = &event->actor->call;
 	const struct file_call *how = call->syscall->on_files;
 
 	if (how->action == DO_FORK)
-		fork_returns(model, event, result);
-	else if (result >= 0 && how->action >= DO_OPEN)
-		succeed(model, event, result);
-	if (result == -EBADF && call->file && !call->file->path && !call->file->used) {
-		/* It was no mystery, but closed. */
-		set_descriptor(model, event, (u32)call->actor->arguments[0], NULL, false);
-		call->file = file_get(model, "[a closed descriptor]");
-	}
-	if (call->file)
-		call->file->used = true;
+		parent_returns(model, call);
+	else if (how->action >= DO_OPEN && call->result >= 0)
+		succeed(model, call);
 	call->use = uses[how->action];
-	if (how->action == DO_COPY)
-		call->copied_to = process_file(model, event->actor,
-					       (s32)event->actor->arguments[how->more]);
+	if (!call->file)
+		return;
+	if (unlikely(call->result == -EBADF) && how->fd != NO && !call->file->used &&
+	    file_is_unsolved(call->file)) {
+		/* It was no mystery, but closed. */
+		set_descriptor(model, call->actor, call->actor->arguments[how->fd], NULL, false);
+		call->file = file_called(model, "[a closed descriptor]");
+	} else {
+		call->file->used = true;
+	}
 }
 
-/* The last listing is taken just after the last event. */
-void files_finish(struct model *model)
+void files_exit_alone(struct model *model, const struct call *call)
 {
-	if (model->files && model->has.call_entries)
-		system_apply_listings(
-			model,
-			model->end + (model->selector.selection->has_until ? 0 : LISTING_LAG_NS));
+	enum action action = call->syscall->on_files->action;
+
+	if (call->result || !process_of(model, call->actor))
+		return;
+	system_reach(model, &model->system, model->now);
+	if (action == DO_EXEC)
+		descriptors_exec(&call->actor->process->descriptors, model->now);
+	else if (action == DO_FORK)
+		child_returns(model, call->actor);
 }

@@ -1,81 +1,96 @@
 /* SPDX-License-Identifier: MIT */
-/* The files that syscalls' descriptors and paths stand for. */
+/*
+ * The files that syscalls' descriptors and paths stand for, as a tree of names. A file is forgotten
+ * some time after nothing holds it, unless a listener has counted something on it.
+ *
+ * What a descriptor or a working folder stands for may come out only later, when a listing says.
+ * Until then it is a mystery: a folder of the tree that is yet to be moved to its true place.
+ */
 #ifndef RUBATO_FILES_FILES_H
 #define RUBATO_FILES_FILES_H
 
 #include "consumer/model/model.h"
 
-/*
- * What a descriptor or a working folder stands for may come out only later, when a listing says.
- * Until then it is a mystery: a file with no path, which other files can be relative to.
- */
+enum file_standing {
+	FILE_NAMED,
+	FILE_MYSTERIOUS, /* a mystery, or below one */
+	FILE_UNNAMED /* a label such as "[descriptor 7 of sh]", or below one */
+};
+
 struct file {
-	struct file *mystery; /* that `path` is relative to, or NULL */
-	const char *path; /* NULL for an unsolved mystery */
-	const char *label; /* for one that stays so */
+	struct file *solution; /* of a mystery: its true place, or until then its label */
+	u32 holds;
+	u32 children;
+	u16 length; /* of its path */
+	u8 standing;
 	bool used; /* some call on it has ended */
+	bool counted; /* set by the listener whose `data` it is */
+	u64 data[]; /* see files_count() */
 };
-
-struct descriptor {
-	struct file *file; /* NULL if it is closed, or not known to be open */
-	u64 changed; /* when, or 0 */
-	bool closes_on_exec;
-};
-
-struct process {
-	u64 epoch; /* it is out of date unless this is that of struct files */
-	u64 born; /* when it was seen to be forked, or 0 */
-	struct process *parent; /* that forked it */
-	bool complete; /* every open descriptor is known */
-	struct descriptor folder;
-	struct descriptor *descriptors;
-	size_t count;
-};
-
-#define FORKS_MAX 64
 
 struct files {
-	struct map files;
+	struct map tree; /* by folder and name */
+	struct file *root;
+	u32 sweep_at; /* so many files */
+	void (*add)(void *sum, const void *more);
+
 	struct map processes; /* by pid */
-	u64 epoch;
-	struct actor *forking[FORKS_MAX]; /* in such a call now, with no child yet */
-	size_t forking_count;
+	u64 serials;
+	u64 stale_serials; /* processes up to this one are from before a gap */
+	struct map forking; /* actors that are in such a call, with no child yet */
 };
 
-/* descriptors.c. Those that return a pointer may return NULL. */
+/*
+ * Gives each file `size` zeroed bytes of data. `add` merges those of two files that turn out to be
+ * one. When the model has finished, no counted file is mysterious.
+ */
+void files_count(struct model *model, size_t size, void (*add)(void *sum, const void *more));
+
+/* Whoever keeps a file beyond the present event must hold it. Both accept NULL. */
+static inline void file_hold(const struct file *file)
+{
+	if (file)
+		((struct file *)file)->holds++;
+}
+
+static inline void file_drop(const struct file *file)
+{
+	if (file)
+		((struct file *)file)->holds--;
+}
+
+/* The whole path of one that is not mysterious. It may begin with a label. */
+const char *file_name(struct model *model, const struct file *file);
+/* Of any file, but NULL in place of a label. */
+const char *file_known_name(struct model *model, const struct file *file);
+
+/* For the model itself. Those that return a file give NULL on failure. */
+
+/* files.c */
 void files_bind(struct model *model);
-void files_release(struct model *model);
 /* Events are missing, so no descriptor is known any more. */
 void files_forget(struct model *model);
+/* Forgets the files that nothing holds. Only between events' uses of them. */
+void files_sweep(struct model *model);
+void files_finish(struct model *model);
+void files_release(struct model *model);
+/* One that has no path, such as "[socket]". */
+struct file *file_called(struct model *model, const char *name);
+/* `folder` may be NULL if the path is absolute. */
+struct file *file_below(struct model *model, struct file *folder, const char *path, size_t length);
+struct file *mystery_new(struct model *model, const char *label);
+void mystery_solve(struct file *mystery, struct file *solution);
 
-struct file *file_get(struct model *model, const char *path);
-/* `base` may be NULL if the path is absolute. */
-struct file *file_below(struct model *model, struct file *base, const char *path, size_t length);
-/* Its whole path, or NULL. */
-const char *file_known_name(struct model *model, const struct file *file);
-const char *file_name(struct model *model, const struct file *file);
-
-struct process *process_get(struct model *model, s32 pid);
-struct process *process_of(struct model *model, struct actor *actor);
-/* AT_FDCWD gives the working folder. */
-struct file *process_file(struct model *model, struct actor *actor, s32 fd);
-struct descriptor *process_descriptor(struct model *model, struct process *process, u64 fd);
-void process_inherit(struct model *model, struct actor *parent, s32 pid, u64 time);
-void process_forget(struct process *process);
-void process_exec(struct model *model, const struct event *event);
-
-/* From a listing that was begun at `time`. */
-void process_list_folder(struct model *model, struct process *process, const char *path, u64 time);
-void process_list_descriptor(struct model *model, struct process *process, u64 fd, const char *path,
-			     bool closes_on_exec, u64 time);
+static inline bool file_is_unsolved(const struct file *file)
+{
+	return file->solution && file->solution->standing == FILE_UNNAMED;
+}
 
 /* file_calls.c */
 const struct file_call *file_call_find(const char *name);
 void files_enter(struct model *model, const struct event *event);
-void files_exit(struct model *model, const struct event *event, s64 result);
+void files_exit(struct model *model, struct call *call);
 /* A call has ended whose entry was not seen, as a new child's does. */
-void files_exit_alone(struct model *model, const struct event *event, const struct syscall *syscall,
-		      s64 result);
-void files_finish(struct model *model);
+void files_exit_alone(struct model *model, const struct call *call);
 
 #endif

@@ -1,247 +1,203 @@
 // SPDX-License-Identifier: MIT
-/* Each process's descriptors and working folder, as far as the trace tells them. */
+#include "consumer/model/files/processes.h"
+
 #include <fcntl.h>
 
-#include "consumer/model/files/files.h"
 #include "consumer/model/parts.h"
 
-#define DESCRIPTORS_MAX (1 << 20) /* the kernel's default limit */
-#define JOINED_MAX (2 * PATH_MAX + 2)
-
-void files_release(struct model *model)
+void process_forget(struct model *model, struct process *process)
 {
-	struct files *files = model->files;
-	struct process *process;
-
-	if (!files)
-		return;
-	map_for_each(process, &files->processes)
-		free(process->descriptors);
-	map_release(&files->processes);
-	map_release(&files->files);
-	free(files);
-}
-
-void files_forget(struct model *model)
-{
-	if (!model->files)
-		return;
-	model->files->epoch++;
-	model->files->forking_count = 0;
-}
-
-/* Files */
-
-static struct file *file_at(struct model *model, struct file *mystery, const char *path)
-{
-	struct file *file = model_row(model, &model->files->files,
-				      MAP_KEY(KEY_OF(mystery), KEY_OF(path)));
-
-	if (file) {
-		file->mystery = mystery;
-		file->path = path;
-	}
-	return file;
-}
-
-struct file *file_get(struct model *model, const char *path)
-{
-	return file_at(model, NULL, model_string(model, path));
-}
-
-/* Appends the parts of a path to `joined`, without "." and what ".." takes back. */
-static size_t append_parts(char *joined, size_t used, const char *path, size_t length)
-{
-	for (const char *end = path + length, *next; path < end; path = next + 1) {
-		const char *last = memrchr(joined, '/', used);
-		size_t size;
-
-		next = memchr(path, '/', end - path) ?: end;
-		size = next - path;
-		if (!size || (size == 1 && *path == '.'))
-			continue;
-		if (size == 2 && !memcmp(path, "..", 2) && last &&
-		    (joined + used - last != 3 || memcmp(last, "/..", 3) != 0)) {
-			used = last - joined;
-		} else if (used + size + 1 < JOINED_MAX) {
-			joined[used] = '/';
-			memcpy(joined + used + 1, path, size);
-			used += size + 1;
-		}
-	}
-	return used;
-}
-
-static const char *join(struct model *model, const char *base, const char *path, size_t length)
-{
-	char joined[JOINED_MAX];
-	size_t used = append_parts(joined, append_parts(joined, 0, base, strlen(base)), path,
-				   length);
-
-	return model_text(model, used ? joined : "/", MAX(used, 1));
-}
-
-struct file *file_below(struct model *model, struct file *base, const char *path, size_t length)
-{
-	if (length && *path == '/')
-		return file_at(model, NULL, join(model, "", path, length));
-	if (!base || !length)
-		return base;
-	if (!base->path)
-		return file_at(model, base, join(model, "", path, length));
-	return file_at(model, base->mystery, join(model, base->path, path, length));
-}
-
-const char *file_known_name(struct model *model, const struct file *file)
-{
-	if (!file->mystery)
-		return file->path;
-	if (!file->mystery->path)
-		return NULL;
-	return join(model, file->mystery->path, file->path, strlen(file->path));
-}
-
-const char *file_name(struct model *model, const struct file *file)
-{
-	const char *name = file_known_name(model, file);
-	char joined[JOINED_MAX + 64];
-
-	if (name || !file->mystery)
-		return name ?: file->label;
-	snprintf(joined, sizeof(joined), "%s%s", file->mystery->label,
-		 file->path[1] ? file->path : "");
-	return model_string(model, joined);
-}
-
-/* Processes */
-
-void process_forget(struct process *process)
-{
-	free(process->descriptors);
-	*process = (struct process){ process->epoch };
-}
-
-static inline struct process *up_to_date(const struct model *model, struct process *process)
-{
-	if (process && unlikely(process->epoch != model->files->epoch)) {
-		process_forget(process);
-		process->epoch = model->files->epoch;
-	}
-	return process;
+	descriptors_release(&process->descriptors);
+	file_drop(process->folder.file);
+	*process = (struct process){ .serial = ++model->files->serials,
+				     .actors = process->actors,
+				     .leader_is_gone = process->leader_is_gone };
 }
 
 struct process *process_get(struct model *model, s32 pid)
 {
-	return up_to_date(model, model_row(model, &model->files->processes, MAP_KEY(pid)));
+	struct process *process = model_row(model, &model->files->processes, MAP_KEY(pid));
+
+	if (process && process->serial <= model->files->stale_serials)
+		process_forget(model, process);
+	return process;
 }
 
-struct process *process_of(struct model *model, struct actor *actor)
+static s32 pid_of(const struct actor *actor)
 {
-	if (actor->process)
-		return up_to_date(model, actor->process);
-	actor->process = process_get(model,
-				     actor->task.pid < 0 ? actor->task.tid : actor->task.pid);
-	return actor->process;
+	return actor->task.pid < 0 ? actor->task.tid : actor->task.pid;
 }
 
-struct descriptor *process_descriptor(struct model *model, struct process *process, u64 fd)
+static void leave_process(struct model *model, struct actor *actor)
 {
-	if (!process || fd >= DESCRIPTORS_MAX)
-		return NULL;
-	if (fd >= process->count) {
-		size_t count = MAX(2 * process->count, fd + 1);
-		struct descriptor *grown = reallocarray(process->descriptors, count,
-							sizeof(*grown));
+	struct process *process = TAKE(actor->process);
 
-		if (!grown) {
-			model_fail(model, -ENOMEM);
-			return NULL;
-		}
-		memset(grown + process->count, 0, (count - process->count) * sizeof(*grown));
-		process->descriptors = grown;
-		process->count = count;
-	}
-	return &process->descriptors[fd];
+	if (!process || --process->actors || !process->leader_is_gone)
+		return;
+	process_forget(model, process);
+	map_remove(&model->files->processes, map_entry_of(process));
 }
 
-static struct file *new_mystery(struct model *model, const struct actor *actor, s32 fd)
+struct process *process_find_for(struct model *model, struct actor *actor)
 {
-	char label[64];
-	struct file *file;
+	struct process *process = process_get(model, pid_of(actor));
+
+	if (!process || process == actor->process)
+		return process;
+	leave_process(model, actor);
+	actor->process = process;
+	process->actors++;
+	process->leader_is_gone &= pid_of(actor) != actor->task.tid;
+	return process;
+}
+
+/* Descriptors */
+
+static inline struct descriptor descriptor_of(const struct process *process, s32 fd)
+{
+	struct descriptor found;
 
 	if (fd == AT_FDCWD)
-		snprintf(label, sizeof(label), "[folder of %s]", actor->who.comm);
-	else
-		snprintf(label, sizeof(label), "[descriptor %d of %s]", fd, actor->who.comm);
-	file = model_row(model, &model->files->files, MAP_KEY(model->files->files.count));
-	if (file)
-		file->label = model_string(model, label);
-	return file;
-}
-
-static struct descriptor *slot_of(struct model *model, struct process *process, s32 fd)
-{
-	return process && fd == AT_FDCWD ? &process->folder :
-					   process_descriptor(model, process, (u32)fd);
-}
-
-/* The furthest forebear's that is still the same, since a listing may find only that process. */
-static struct descriptor *origin_of(struct model *model, struct process *process, s32 fd)
-{
-	struct descriptor *found = slot_of(model, process, fd), *above;
-
-	while (!found->file && !found->changed && process->parent &&
-	       up_to_date(model, process->parent)->born < process->born &&
-	       (above = slot_of(model, process->parent, fd)) && !above->changed) {
-		found = above;
-		process = process->parent;
-	}
+		return process->folder;
+	found = descriptors_get(&process->descriptors, fd);
+	if (!found.file && (u32)fd >= process->closed_from)
+		found.changed = MAX(found.changed, process->closed_time);
 	return found;
+}
+
+void process_set(struct model *model, struct process *process, s32 fd, struct descriptor descriptor)
+{
+	if (fd == AT_FDCWD) {
+		file_hold(descriptor.file);
+		file_drop(process->folder.file);
+		process->folder = descriptor;
+		process->folder.closes_on_exec = false;
+	} else if (fd >= 0) {
+		model_fail(model, descriptors_set(&process->descriptors, fd, descriptor));
+	}
+}
+
+void process_close_range(struct model *model, struct process *process, u32 first, u32 last,
+			 bool on_exec)
+{
+	model_fail(model, descriptors_close(&process->descriptors, first, last, on_exec));
+	if (on_exec)
+		return;
+	if (!process->closed_time || first < process->closed_from)
+		process->closed_from = first;
+	process->closed_time = model->now;
+}
+
+/* NULL if it has ended, or if what it had at the fork is no longer known. */
+static struct process *parent_of(const struct files *files, const struct process *process)
+{
+	struct map_entry *entry = map_find(&files->processes, MAP_KEY(process->parent_pid));
+	struct process *parent = map_value(entry);
+
+	return parent && parent->serial == process->parent_serial ? parent : NULL;
+}
+
+/* The furthest forebear that still has the same, since a listing may find only that process. */
+static struct process *origin_of(const struct files *files, struct process *process, s32 fd)
+{
+	struct descriptor found = descriptor_of(process, fd);
+
+	while (!found.file && !found.changed) {
+		struct process *parent = parent_of(files, process);
+
+		if (!parent)
+			break;
+		found = descriptor_of(parent, fd);
+		if (!found.changed)
+			process = parent;
+	}
+	return process;
+}
+
+static struct file *meet_descriptor(struct model *model, struct actor *actor, s32 fd)
+{
+	struct process *origin = origin_of(model->files, actor->process, fd);
+	struct descriptor descriptor = descriptor_of(origin, fd);
+	char label[64];
+
+	if (!descriptor.file) {
+		if (fd == AT_FDCWD)
+			snprintf(label, sizeof(label), "[folder of %s]", actor->who.comm);
+		else
+			snprintf(label, sizeof(label), "[descriptor %d of %s]", fd,
+				 actor->who.comm);
+		descriptor.file = mystery_new(model, label);
+		/* If it is, another file may take its number unseen. */
+		descriptor.closes_on_exec = true;
+		process_set(model, origin, fd, descriptor);
+	}
+	if (origin != actor->process)
+		process_set(model, actor->process, fd, descriptor);
+	return descriptor.file;
 }
 
 struct file *process_file(struct model *model, struct actor *actor, s32 fd)
 {
 	struct process *process = process_of(model, actor);
-	struct descriptor *descriptor = slot_of(model, process, fd), *origin;
 
-	if (!descriptor || descriptor->file)
-		return descriptor ? descriptor->file : NULL;
-	origin = origin_of(model, process, fd);
-	if (!origin->file) {
-		origin->file = new_mystery(model, actor, fd);
-		/* If it is, another file may take its number unseen. */
-		origin->closes_on_exec = true;
-	}
-	*descriptor = *origin;
-	return descriptor->file;
+	if (!process || (fd < 0 && fd != AT_FDCWD))
+		return NULL;
+	return descriptor_of(process, fd).file ?: meet_descriptor(model, actor, fd);
 }
 
-void process_inherit(struct model *model, struct actor *parent, s32 pid, u64 time)
+/* Listings */
+
+/* "socket:[42]" is "[socket]", and "anon_inode:[eventfd]" is "[eventfd]". */
+static struct file *listed_file(struct model *model, const char *path)
+{
+	static const char anonymous[] = "anon_inode:";
+	char name[64];
+
+	if (*path == '/')
+		return file_below(model, NULL, path, strlen(path));
+	if (!strncmp(path, anonymous, strlen(anonymous)))
+		path += strlen(anonymous);
+	path += *path == '[';
+	snprintf(name, sizeof(name), "[%.*s]", (int)MIN(strcspn(path, ":]"), 32), path);
+	return file_called(model, name);
+}
+
+/* What the events have told stands, and so does any change that the listing may have missed. */
+void process_list(struct model *model, struct process *process, s32 fd, const char *path,
+		  bool closes_on_exec, u64 time)
+{
+	struct descriptor descriptor = descriptor_of(process, fd);
+	struct file *known = descriptor.file, *listed = listed_file(model, path);
+
+	if (!listed || !*path || descriptor.changed >= time)
+		return;
+	if (known && file_is_unsolved(known))
+		mystery_solve(known, listed);
+	else if (!known || known->standing == FILE_MYSTERIOUS)
+		descriptor.file = listed;
+	descriptor.closes_on_exec = closes_on_exec;
+	process_set(model, process, fd, descriptor);
+	process->complete |= fd == AT_FDCWD;
+}
+
+/* Births and ends */
+
+void process_inherit(struct model *model, struct actor *parent, s32 pid)
 {
 	struct process *from = process_of(model, parent), *to = process_get(model, pid);
 
 	if (!from || !to || from == to)
 		return;
-	process_forget(to);
-	to->born = time;
-	to->parent = from;
+	process_forget(model, to);
+	to->descriptors = descriptors_share(&from->descriptors);
+	process_set(model, to, AT_FDCWD, from->folder);
+	to->born = model->now;
+	to->parent_serial = from->serial;
+	to->parent_pid = pid_of(parent);
 	to->complete = from->complete;
-	to->folder = from->folder;
-	if (from->count && process_descriptor(model, to, from->count - 1))
-		memcpy(to->descriptors, from->descriptors, from->count * sizeof(*to->descriptors));
-}
-
-void process_exec(struct model *model, const struct event *event)
-{
-	struct process *process;
-
-	if (!event->actor || !model->has.call_entries)
-		return;
-	system_apply_listings(model, event->time);
-	process = process_of(model, event->actor);
-	for (size_t fd = 0; process && fd < process->count; fd++)
-		if (process->descriptors[fd].closes_on_exec)
-			process->descriptors[fd] = (struct descriptor){ .changed = event->time };
+	to->closed_from = from->closed_from;
+	to->closed_time = from->closed_time;
+	to->leader_is_gone = false;
 }
 
 struct fork {
@@ -251,71 +207,67 @@ struct fork {
 static void on_fork(void *self, const struct event *event, const void *fields)
 {
 	const struct fork *fork = fields;
-	struct actor *child = actor_by_tid(self, event, fork->child_pid);
+	struct model *model = self;
+	struct actor *child = actor_by_tid(model, event, fork->child_pid);
 
 	if (!child || !event->actor || child->task.pid < 0)
 		return;
-	system_apply_listings(self, event->time);
-	process_inherit(self, event->actor, child->task.pid, event->time);
+	system_reach(model, &model->system, event->time);
+	process_inherit(model, event->actor, child->task.pid);
+	/* A thread keeps its process known, if it should outlive the leader. */
+	process_of(model, child);
 }
 
 static void on_exec(void *self, const struct event *event, const void *fields)
 {
-	process_exec(self, event);
+	struct model *model = self;
+
+	system_reach(model, &model->system, event->time);
+	if (event->actor && process_of(model, event->actor))
+		descriptors_exec(&event->actor->process->descriptors, event->time);
 }
 
-void files_bind(struct model *model)
+bool files_stop_forking(struct files *files, const struct actor *actor)
+{
+	struct map_entry *entry = map_find(&files->forking, MAP_KEY(KEY_OF(actor)));
+
+	if (!entry)
+		return false;
+	map_remove(&files->forking, entry);
+	return true;
+}
+
+static void on_forget(void *self, struct actor *actor)
+{
+	struct model *model = self;
+
+	files_stop_forking(model->files, actor);
+	/* If its tid is another's by now, so is the process. */
+	if (pid_of(actor) == actor->task.tid && actor_find(model, &actor->who) &&
+	    process_of(model, actor))
+		actor->process->leader_is_gone = true;
+	leave_process(model, actor);
+}
+
+void processes_bind(struct model *model)
 {
 	static const struct event_field fork_fields[] = { NUMBER_FIELD(fork, child_pid), { 0 } };
 
-	model->files = model_alloc(model, sizeof(*model->files));
-	if (!model->files || !model->has.call_entries)
-		return;
-	model->files->files.value_size = sizeof(struct file);
+	/* Only subscriptions to events are lost when the model moves. */
+	if (!model->files->processes.value_size)
+		model_listen(model, forget, on_forget, model);
 	model->files->processes.value_size = sizeof(struct process);
+	model->files->forking.value_size = sizeof(struct actor *);
 	model_on(model, "sched:sched_process_fork", fork_fields, on_fork, model);
 	model_on(model, "sched:sched_process_exec", NULL, on_exec, model);
 }
 
-/* Listings */
-
-static const char *plain_name(struct model *model, const char *path)
+void processes_release(struct files *files)
 {
-	static const char anonymous[] = "anon_inode:";
-	char name[64];
+	struct process *process;
 
-	if (*path == '/')
-		return model_string(model, path);
-	if (!strncmp(path, anonymous, strlen(anonymous)))
-		path += strlen(anonymous);
-	path += *path == '[';
-	snprintf(name, sizeof(name), "[%.*s]", (int)MIN(strcspn(path, ":]"), 32), path);
-	return model_string(model, name);
-}
-
-/* What the events have told stands, and so does any change that the listing may have missed. */
-static bool take_listed(struct model *model, struct descriptor *descriptor, const char *path,
-			u64 time)
-{
-	if (!descriptor || !*path || descriptor->changed >= time)
-		return false;
-	if (!descriptor->file || descriptor->file->mystery)
-		descriptor->file = file_at(model, NULL, plain_name(model, path));
-	else if (!descriptor->file->path)
-		descriptor->file->path = plain_name(model, path);
-	return true;
-}
-
-void process_list_folder(struct model *model, struct process *process, const char *path, u64 time)
-{
-	process->complete |= take_listed(model, &process->folder, path, time);
-}
-
-void process_list_descriptor(struct model *model, struct process *process, u64 fd, const char *path,
-			     bool closes_on_exec, u64 time)
-{
-	struct descriptor *descriptor = process_descriptor(model, process, fd);
-
-	if (take_listed(model, descriptor, path, time))
-		descriptor->closes_on_exec = closes_on_exec;
+	map_for_each(process, &files->processes)
+		descriptors_release(&process->descriptors);
+	map_release(&files->processes);
+	map_release(&files->forking);
 }

@@ -183,6 +183,8 @@ static int add_shapes(struct builder *builder, struct span_link *end, char (*ste
 	end->first_shape = shapes->count;
 	for (size_t i = 0; !ret && i < builder->begin_count && shapes->count < SHAPES_MAX; i++)
 		ret = add_shape(builder, builder->begins[i]);
+	if (!ret && end->kind == SPAN_SYSCALL && builder->begin_count && shapes->count < SHAPES_MAX)
+		ret = add_shape(builder, end);
 	end->shape_count = shapes->count - end->first_shape;
 	return ret;
 }

@@ -3,7 +3,8 @@
  * The spans that one schema's events can form. Each pair of a beginning and an ending class gets a
  * class of its own: `duration`, the stem if the kind has one, the beginning's fields, and then the
  * end's. Of those, one that repeats a key or the waiter's name is left out, and one whose name a
- * beginning has too gets "end_" in front.
+ * beginning has too gets "end_" in front. A syscall's exit also pairs with itself, for a call that
+ * was refused before its entry.
  */
 #ifndef RUBATO_SPAN_SHAPES_H
 #define RUBATO_SPAN_SHAPES_H
