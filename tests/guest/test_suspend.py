@@ -63,7 +63,8 @@ def test_no_span_fires_on_time_spent_suspended(tracer, rubato, host):
     for counter in counters:
         last = max(host.dir.glob(f"{counter}/snapshot-*"))
         spans = rubato.events(last, "--where", "span:mark && duration > 900ms")
-        assert [span["fields"]["text"] for span in spans] == ["doze", "nap", "awake"]
+        # The reader leaves out "nap", in which the clocks stopped.
+        assert [span["fields"]["text"] for span in spans] == ["doze", "awake"]
         trigger, = rubato.info(last)["triggers"]
         assert trigger["time"] >= spans[-1]["time"]
 
