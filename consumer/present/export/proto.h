@@ -69,7 +69,7 @@ static inline void proto_end(struct outbuf *out, size_t begin)
 {
 	size_t size = out->length - begin;
 
-	if (likely(size < 0x80 && !out->failure))
+	if (likely(size < 0x80 && out->data && !out->failure))
 		out->data[begin - 1] = (char)size;
 	else
 		proto_end_long(out, begin);

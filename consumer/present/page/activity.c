@@ -133,8 +133,9 @@ static void trim_rows(struct activity *activity)
 	struct timeline_task **rows = timeline->tasks;
 	size_t kept = 0, plain = 0;
 
-	if (rows)
-		qsort(rows, timeline->task_count, sizeof(*rows), compare_busiest);
+	if (!rows)
+		return;
+	qsort(rows, timeline->task_count, sizeof(*rows), compare_busiest);
 	for (size_t i = 0; i < timeline->task_count; i++) {
 		if (rows[i]->featured || plain++ < TASKS_MAX)
 			rows[kept++] = rows[i];
