@@ -107,11 +107,13 @@ struct transfer {
 	u32 bytes;
 };
 
-/* From its issue to a device until it completes. */
+/* From its issue to a device until it completes: see requests.c. */
 struct request {
 	struct when when;
-	struct actor *actor; /* that issued it, or NULL */
+	struct actor *actor; /* that queued it, or NULL */
 	struct transfer transfer;
+	u32 front; /* the disk to which its own is one of several paths, or else its own */
+	u32 parts; /* 1, or more if a device split it and told only when all were done */
 	bool failed;
 };
 

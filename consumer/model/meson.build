@@ -18,6 +18,7 @@ model_lib = static_library(
   'marks.c',
   'model.c',
   'pace.c',
+  'pending.c',
   'reader.c',
   'reclaim.c',
   'requests.c',

@@ -169,7 +169,7 @@ struct model {
 	struct spans spans;
 	struct map interrupts;
 	struct map syscalls;
-	struct map requests;
+	struct requests *requests;
 	struct marks *marks;
 	struct files *files;
 };

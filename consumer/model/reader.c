@@ -32,6 +32,8 @@ static int find_model(struct pairing *pairing, const struct recording *recording
 		model_keep_spans(*model, pairing->kinds);
 		(*model)->grows |= pairing->grows;
 		model_start(*model);
+		if (pairing->kinds & 1U << SPAN_BLOCK)
+			system_read(*model); /* for the paths to disks */
 	}
 	pairing->recording = recording;
 	pairing->model = *model;

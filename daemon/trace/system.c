@@ -53,15 +53,20 @@ static void put_idle_state(const char *path, const char *value, FILE *out)
 	put_text(value, out);
 }
 
-static void put_disk(const char *path, const char *value, FILE *out)
+/* /sys/block does not give the numbers of hidden disks, such as the paths to an NVMe namespace. */
+static void put_disks(FILE *out)
 {
-	char name[NAME_MAX + 1], *rest;
-	unsigned long major = strtoul(value, &rest, 10);
+	CLEANUP(fclose) FILE *disks = fopen("/proc/diskstats", "re");
+	char major[16], minor[16], name[64];
 
-	path += strlen("/sys/block/");
-	snprintf(name, sizeof(name), "%.*s", (int)strcspn(path, "/"), path);
-	fprintf(out, "disk %lu %lu", major, strtoul(rest + !!*rest, NULL, 10));
-	put_text(name, out);
+	while (disks && has_room(out) &&
+	       fscanf(disks, "%15s %15s %63s%*[^\n]", major, minor, name) == 3) {
+		/* Older kernels do not give them here either. */
+		if (!strcmp(major, "0"))
+			continue;
+		fprintf(out, "disk %s %s", major, minor);
+		put_text(name, out);
+	}
 }
 
 static void put_each(const char *pattern, void (*put)(const char *, const char *, FILE *),
@@ -198,7 +203,7 @@ void system_store(struct trace *trace, struct sink *sink, const char *path)
 	put_each("/sys/devices/system/cpu/cpu[0-9]*/cpufreq/cpuinfo_max_freq", put_top_frequency,
 		 out);
 	put_each("/sys/devices/system/cpu/cpu[0-9]*/cpuidle/state*/name", put_idle_state, out);
-	put_each("/sys/block/*/dev", put_disk, out);
+	put_disks(out);
 	put_quotas(AT_FDCWD, CGROUP_ROOT, cgroup, 0, out);
 	if (has_syscalls(trace->schema))
 		put_processes(out);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The view `block`: requests, from their issue to a device until they complete. */
+/* The view `block`: requests, counted as /sys/block/DISK/stat counts them. */
 #include "consumer/analysis/views/view.h"
 
 struct block_view {
@@ -9,7 +9,7 @@ struct block_view {
 	struct table *worst;
 };
 
-struct requests {
+struct sums {
 	u32 device;
 	const char *operation;
 	u64 bytes;
@@ -29,20 +29,22 @@ struct requests {
 	TALLY_CELLS(&(row)->time)
 /* clang-format on */
 
-static void add(struct requests *row, const struct request *request)
+static void add(struct sums *row, const struct request *request, u32 device)
 {
 	if (!row)
 		return;
-	row->device = request->transfer.device;
+	row->device = device;
 	row->operation = request->transfer.operation;
 	row->bytes += request->transfer.bytes;
 	row->errors += request->failed;
-	tally_add(&row->time, length_of(&request->when), request->when.end);
+	for (u32 part = 0; part < request->parts; part++)
+		tally_add(&row->time, length_of(&request->when), request->when.end);
 }
 
 static void on_request(void *self, const struct request *request)
 {
 	const struct transfer *transfer = &request->transfer;
+	u64 operation = KEY_OF(transfer->operation);
 	struct actor *actor = request->actor;
 	struct block_view *view = self;
 	struct model *model = view->view.model;
@@ -51,10 +53,12 @@ static void on_request(void *self, const struct request *request)
 		return;
 	if (!request->when.counts || !model_takes_task(model, actor))
 		return;
-	add(table_row(view->disks, transfer->device, KEY_OF(transfer->operation)), request);
+	add(table_row(view->disks, transfer->device, operation), request, transfer->device);
+	if (request->front != transfer->device)
+		add(table_row(view->disks, request->front, operation), request, request->front);
 	if (actor && !actor_is_idle(actor))
-		add(task_row(view->tasks, actor, transfer->device, KEY_OF(transfer->operation)),
-		    request);
+		add(task_row(view->tasks, actor, transfer->device, operation), request,
+		    transfer->device);
 	if (table_may_keep(view->worst->output, transfer->duration))
 		ADD_CELLS(view->worst, DISK_CELLS(model, transfer), cell_number(transfer->bytes),
 			  cell_length(length_of(&request->when)), cell_number(request->when.start),
@@ -63,14 +67,14 @@ static void on_request(void *self, const struct request *request)
 
 static void list_disk(struct table *table, const struct who *task, const void *row)
 {
-	const struct requests *sum = row;
+	const struct sums *sum = row;
 
 	ADD_CELLS(table, DISK_CELLS(table->model, sum), SUM_CELLS(sum));
 }
 
 static void list_task(struct table *table, const struct who *task, const void *row)
 {
-	const struct requests *sum = row;
+	const struct sums *sum = row;
 
 	ADD_CELLS(table, TASK_CELLS(task), DISK_CELLS(table->model, sum), SUM_CELLS(sum));
 }
@@ -80,13 +84,13 @@ static const struct table_type disks = {
 	"Block requests",
 	"total_ns",
 	COLUMNS(DISK_COLUMNS, SUM_COLUMNS),
-	ROWS(struct requests, list_disk),
+	ROWS(struct sums, list_disk),
 };
 
 static const struct table_type tasks = {
-	"block.tasks",	"Block requests by the task that issued them",
+	"block.tasks",	"Block requests by the task that queued them",
 	"total_ns",	COLUMNS(TASK_COLUMNS, DISK_COLUMNS, SUM_COLUMNS),
-	.detail = true, ROWS(struct requests, list_task),
+	.detail = true, ROWS(struct sums, list_task),
 };
 
 static const struct table_type worst = {
@@ -95,7 +99,7 @@ static const struct table_type worst = {
 	"duration_ns",
 	COLUMNS(DISK_COLUMNS, { "bytes", "Bytes", REPORT_BYTES },
 		{ "duration_ns", "Took", REPORT_NS }, { "time", "Issued at", REPORT_TIME },
-		{ "comm", "Issued by", REPORT_TEXT }),
+		{ "comm", "Queued by", REPORT_TEXT }),
 	.detail = true,
 	.top = 20,
 };
@@ -105,7 +109,7 @@ static const char *start(struct view *base)
 	struct block_view *view = (struct block_view *)base;
 
 	if (!base->model->has.requests)
-		return "-e block_rq_issue,block_rq_complete";
+		return "-e span:block";
 	view->disks = view_table(base, &disks);
 	view->tasks = view_task_table(base, &tasks);
 	view->worst = view_table(base, &worst);

@@ -26,8 +26,9 @@ struct rules {
 
 /* The task filters leave these whole: whoever kept a task waiting must stay visible. */
 static const char *const unfiltered[] = {
-	"sched:*", "irq:*",	  "irq_vectors:*",	     "ipi:*",
-	"power:*", "rubato:mark", "block:block_rq_complete",
+	"sched:*",	     "irq:*",	    "irq_vectors:*",	"ipi:*",
+	"power:*",	     "rubato:mark", "block:block_rq_*", "block:block_bio_*",
+	"block:block_split",
 };
 
 void rules_free(struct rules *rules)
