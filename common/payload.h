@@ -90,7 +90,15 @@ struct rubato_block_rq_issue {
 	char rwbs[];
 } __packed;
 
-struct rubato_block_rq_complete {
+struct rubato_block_bio_queue {
+	u32 dev;
+	u64 sector;
+	u32 nr_sector;
+	char rwbs[];
+} __packed;
+
+/* block_rq_complete, block_bio_complete */
+struct rubato_block_complete {
 	u32 dev;
 	u64 sector;
 	u32 nr_sector;

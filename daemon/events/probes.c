@@ -122,12 +122,20 @@ static const struct schema_field rq_issue[] = {
 	LAYOUT_COMM("comm", NULL),
 };
 
-static const struct schema_field rq_complete[] = {
-	LAYOUT_INTEGER(rubato_block_rq_complete, dev, .display = SCHEMA_DEVICE),
-	LAYOUT_INTEGER(rubato_block_rq_complete, sector),
-	LAYOUT_INTEGER(rubato_block_rq_complete, nr_sector),
-	LAYOUT_INTEGER(rubato_block_rq_complete, error, .display = SCHEMA_ERRNO),
-	LAYOUT_STRING(rubato_block_rq_complete, rwbs),
+static const struct schema_field bio_queue[] = {
+	LAYOUT_INTEGER(rubato_block_bio_queue, dev, .display = SCHEMA_DEVICE),
+	LAYOUT_INTEGER(rubato_block_bio_queue, sector),
+	LAYOUT_INTEGER(rubato_block_bio_queue, nr_sector),
+	LAYOUT_STRING(rubato_block_bio_queue, rwbs),
+	LAYOUT_COMM("comm", NULL),
+};
+
+static const struct schema_field block_complete[] = {
+	LAYOUT_INTEGER(rubato_block_complete, dev, .display = SCHEMA_DEVICE),
+	LAYOUT_INTEGER(rubato_block_complete, sector),
+	LAYOUT_INTEGER(rubato_block_complete, nr_sector),
+	LAYOUT_INTEGER(rubato_block_complete, error, .display = SCHEMA_ERRNO),
+	LAYOUT_STRING(rubato_block_complete, rwbs),
 };
 
 static const struct schema_field idle[] = {
@@ -169,7 +177,9 @@ const struct schema_class probe_classes[] = {
 	PROBE("irq_vectors:call_function_single_exit", rubato_irq_vector, vector),
 #endif
 	PROBE("block:block_rq_issue", rubato_block_rq_issue, rq_issue),
-	PROBE("block:block_rq_complete", rubato_block_rq_complete, rq_complete),
+	PROBE("block:block_rq_complete", rubato_block_complete, block_complete),
+	PROBE("block:block_bio_queue", rubato_block_bio_queue, bio_queue),
+	PROBE("block:block_bio_complete", rubato_block_complete, block_complete),
 	PROBE("power:cpu_idle", rubato_cpu_state, idle),
 	PROBE("power:cpu_frequency", rubato_cpu_state, frequency),
 };

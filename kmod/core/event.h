@@ -5,6 +5,12 @@
 
 #include "kmod/core/ring.h"
 
+/* What a probe knows of a span that its event begins or ends, beyond the fields. For triggers. */
+struct rubato_span_hint {
+	const void *object; /* in place of the second key; NULL if the event is of no span */
+	const struct task_struct *waiter; /* or NULL for the current task */
+};
+
 /* A record: a fixed part, and then perhaps a string, which gets its NUL on the way. */
 struct rubato_record {
 	u32 id;
@@ -12,6 +18,7 @@ struct rubato_record {
 	const void *data;
 	const char *text;
 	u32 text_length;
+	const struct rubato_span_hint *hint; /* or NULL; it is not written */
 };
 
 /*

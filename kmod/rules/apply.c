@@ -59,7 +59,8 @@ static __always_inline bool submit(const struct rubato_event *event,
 {
 	struct rubato_trace *trace = event->trace;
 	const struct rubato_subject subject = { records->data, records->size, event->id,
-						records->text, other,	      trace };
+						records->text, other,	      trace,
+						records->hint };
 	struct rubato_cpu_ring *ring = __this_cpu_read(trace->cpus->active);
 	const struct rubato_rule *filter = event->filter;
 	bool has_unread_path = count > 1, written = false;

@@ -44,10 +44,15 @@ static const char *string_field(const struct rubato_subject *subject, u32 at)
 	return (const char *)subject->data + at;
 }
 
-static const struct task_struct *task_of(const struct rubato_operand *operand,
+static const struct task_struct *task_of(const struct rubato_rule *rule,
+					 const struct rubato_operand *operand,
 					 const struct rubato_subject *subject)
 {
-	return operand->flags & RUBATO_OPERAND_OTHER ? subject->other : current;
+	if (operand->flags & RUBATO_OPERAND_OTHER)
+		return subject->other;
+	if (subject->hint && subject->hint->waiter && rule->action >= RUBATO_ACTION_SPAN_NOTE)
+		return subject->hint->waiter;
+	return current;
 }
 
 /* With a glob, whether the text matches it; with none, a hash of the text. */
@@ -72,7 +77,7 @@ static noinline u64 examine_cgroup(const struct task_struct *task, const char *g
 static bool examine_text(const struct rubato_rule *rule, const struct rubato_operand *operand,
 			 const struct rubato_subject *subject, const char *glob, u64 *result)
 {
-	const struct task_struct *task = task_of(operand, subject);
+	const struct task_struct *task = task_of(rule, operand, subject);
 	char comm[RUBATO_COMM_SIZE + 1] = {};
 	const char *text = comm;
 
@@ -94,7 +99,7 @@ static bool examine_text(const struct rubato_rule *rule, const struct rubato_ope
 bool rubato_match_value(const struct rubato_rule *rule, const struct rubato_operand *operand,
 			const struct rubato_subject *subject, u64 *value)
 {
-	const struct task_struct *task = task_of(operand, subject);
+	const struct task_struct *task = task_of(rule, operand, subject);
 	u32 at;
 
 	if (!task)

@@ -14,6 +14,7 @@ struct rubato_subject {
 	const char *text; /* NUL-terminated */
 	const struct task_struct *other;
 	struct rubato_trace *trace;
+	const struct rubato_span_hint *hint;
 };
 
 /* What the end of a span knows beside its event. */

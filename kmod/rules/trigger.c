@@ -120,6 +120,11 @@ static __always_inline struct rubato_span *span_of(const struct rubato_rule *rul
 	if (!rubato_match_value(rule, &rule->key[0], subject, &first) ||
 	    !rubato_match_value(rule, &rule->key[1], subject, &second))
 		return NULL;
+	if (subject->hint) {
+		second = (unsigned long)subject->hint->object;
+		if (!second)
+			return NULL;
+	}
 	*tag = first;
 	if (second || first >> 31)
 		*tag = hash_64(first + hash_64(second, 32) * GOLDEN_RATIO_64, 32);

@@ -8,6 +8,7 @@
 
 #define SWITCH "sched:sched_switch"
 #define WAKES "sched:sched_waking,sched:sched_wakeup,sched:sched_wakeup_new," SWITCH
+#define BLOCK "block:block_rq_*,block:block_bio_queue,block:block_bio_complete"
 
 /*
  * A task can be woken while it still runs; then it never waits, and leaving the CPU cancels that.
@@ -61,12 +62,17 @@ static const struct span_edge softirq[] = {
 	{ 0 },
 };
 
-/* A flush has no sectors, and its two ends disagree on which sector that is. */
+/*
+ * These keys do not tell all requests apart. The model goes by more events, and the fast probes by
+ * the request's address. Without them, a beginning that is filtered out must still end a stale span.
+ */
 static const struct span_edge block[] = {
-	{ "block:block_rq_issue", SPAN_BEGINS, { "dev", "sector" }, "nr_sector != 0" },
-	{ "block:block_rq_issue", SPAN_BEGINS, { "nr_sector", "dev" }, "nr_sector == 0" },
-	{ "block:block_rq_complete", SPAN_ENDS, { "dev", "sector" }, "nr_sector != 0" },
-	{ "block:block_rq_complete", SPAN_ENDS, { "nr_sector", "dev" }, "nr_sector == 0" },
+	{ "block:block_rq_issue", SPAN_CANCELS, { "dev", "sector" } },
+	{ "block:block_rq_issue", SPAN_BEGINS, { "dev", "sector" } },
+	{ "block:block_rq_complete", SPAN_ENDS, { "dev", "sector" } },
+	{ "block:block_bio_queue", SPAN_CANCELS, { "dev", "sector" } },
+	{ "block:block_bio_queue", SPAN_BEGINS, { "dev", "sector" } },
+	{ "block:block_bio_complete", SPAN_ENDS, { "dev", "sector" } },
 	{ 0 },
 };
 
@@ -83,8 +89,7 @@ const struct span_kind span_kinds[SPAN_KINDS] = {
 	[SPAN_SYSCALL] = { "span:syscall", "syscalls", "syscall", syscall },
 	[SPAN_IRQ] = { "span:irq", "irq:irq_handler_*", "name", irq },
 	[SPAN_SOFTIRQ] = { "span:softirq", "irq:softirq_entry,irq:softirq_exit", NULL, softirq },
-	[SPAN_BLOCK] = { "span:block", "block:block_rq_issue,block:block_rq_complete", NULL,
-			 block },
+	[SPAN_BLOCK] = { "span:block", BLOCK, NULL, block },
 	[SPAN_MARK] = { "span:mark", "rubato:mark", NULL, mark },
 };
 
