@@ -65,9 +65,9 @@ bool rubato_marks_begin(struct rubato_marks *marks, const struct rubato_open_mar
 static bool ends_first(const struct rubato_open_mark *one, const struct rubato_open_mark *other,
 		       pid_t tid)
 {
-	if (one->tid == tid)
-		return other->tid != tid || one->begin >= other->begin;
-	return other->tid != tid && one->begin < other->begin;
+	if ((one->tid == tid) != (other->tid == tid))
+		return one->tid == tid;
+	return one->begin >= other->begin;
 }
 
 bool rubato_marks_end(struct rubato_marks *marks, u32 text, pid_t tid,

@@ -29,7 +29,7 @@ struct rubato_marks {
 /* Returns false if the table is full, so that one mark had to give way. */
 bool rubato_marks_begin(struct rubato_marks *marks, const struct rubato_open_mark *mark);
 /*
- * Takes out the thread's latest mark with this text, or if it has none, any thread's oldest.
+ * Takes out the thread's latest mark with this text, or if it has none, any thread's latest.
  * Returns false if there is neither.
  */
 bool rubato_marks_end(struct rubato_marks *marks, u32 text, pid_t tid,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The three things that stop a counter: idle, hotplug and suspend. Each gets anchors around it. */
 #include <linux/cpu.h>
+#include <linux/suspend.h>
 #include <trace/events/power.h>
 
 #include "common/payload.h"
@@ -14,7 +15,7 @@
 
 static DEFINE_PER_CPU(bool, online);
 static enum cpuhp_state online_state, dead_state;
-static bool frozen;
+static bool clocks_stopped;
 
 bool rubato_power_online(unsigned int cpu)
 {
@@ -23,7 +24,7 @@ bool rubato_power_online(unsigned int cpu)
 
 bool rubato_power_frozen(void)
 {
-	return READ_ONCE(frozen);
+	return READ_ONCE(clocks_stopped);
 }
 
 /* Idle */
@@ -143,6 +144,9 @@ static int on_dead(unsigned int cpu)
 
 /* Suspend. The clocks stop and start on one CPU, with the others offline or idle. */
 
+/* Of an s2idle in which the clocks have not stopped so far, or 0. */
+static u64 doze_start;
+
 static void break_all(void)
 {
 	struct rubato_cpu_ring *ring;
@@ -155,9 +159,9 @@ static void break_all(void)
 				rubato_anchor_break(ring);
 }
 
-static void report_suspend(bool suspended)
+static void report_suspend(u64 time, bool suspended)
 {
-	struct rubato_suspend suspend = { ktime_get_boot_fast_ns(), suspended,
+	struct rubato_suspend suspend = { time, suspended,
 					  ktime_mono_to_any(0, TK_OFFS_BOOT) };
 
 	rubato_frequency_report_all(RUBATO_ID_SUSPEND, &suspend, sizeof(suspend));
@@ -168,11 +172,12 @@ static void freeze(void)
 	struct rubato_cpu_ring *ring;
 	struct rubato_trace *trace;
 
-	report_suspend(true);
+	doze_start = 0;
+	report_suspend(ktime_get_boot_fast_ns(), true);
 	rubato_for_each_trace(trace)
 		rubato_for_each_ring_on(ring, trace, smp_processor_id())
 			trace->time.asleep = rubato_anchor_settle(ring);
-	WRITE_ONCE(frozen, true);
+	WRITE_ONCE(clocks_stopped, true);
 	break_all();
 }
 
@@ -187,9 +192,21 @@ static void thaw(void)
 		if (ring)
 			rubato_anchor_catch_up(ring);
 	}
-	WRITE_ONCE(frozen, false);
+	WRITE_ONCE(clocks_stopped, false);
 	break_all();
-	report_suspend(false);
+	report_suspend(ktime_get_boot_fast_ns(), false);
+}
+
+/* The clocks run on unless the idle driver has a state for s2idle, and only its end shows which. */
+static void doze(bool starts)
+{
+	u64 now = ktime_get_boot_fast_ns();
+
+	if (!starts && doze_start) {
+		report_suspend(doze_start, true);
+		report_suspend(now, false);
+	}
+	doze_start = starts ? now : 0;
 }
 
 static void end_hold(void)
@@ -226,10 +243,12 @@ static void on_suspend_step(void *unused, const char *step, int value, bool star
 	}
 
 	preempt_disable_notrace();
-	if (stops && !frozen)
+	if (stops && !clocks_stopped)
 		freeze();
-	else if (resumes && frozen)
+	else if (resumes && clocks_stopped)
 		thaw();
+	else if (value == PM_SUSPEND_TO_IDLE && !strcmp(step, "machine_suspend"))
+		doze(starts);
 	preempt_enable_notrace();
 }
 

@@ -10,6 +10,7 @@ import pytest
 
 from harness import scaling
 from harness.firmware import NAP
+from host.story import report
 
 NUMBERS = 3000  # fill several sub-buffers
 
@@ -63,8 +64,9 @@ def test_no_span_fires_on_time_spent_suspended(tracer, rubato, host):
     for counter in counters:
         last = max(host.dir.glob(f"{counter}/snapshot-*"))
         spans = rubato.events(last, "--where", "span:mark && duration > 900ms")
-        # The reader leaves out "nap", in which the clocks stopped.
-        assert [span["fields"]["text"] for span in spans] == ["doze", "awake"]
+        assert [span["fields"]["text"] for span in spans] == ["awake"]
+        dozed, napped = report(rubato, last)["views"]["power"]
+        assert dozed["suspended_ns"] > 1e9 and napped["suspended_ns"] > 0.5e9
         trigger, = rubato.info(last)["triggers"]
         assert trigger["time"] >= spans[-1]["time"]
 

@@ -67,7 +67,7 @@ def test_only_the_selected_task_s_matching_event_fires(tracer, rubato, trigger, 
 @pytest.mark.parametrize("story, options", [
     ("begin; sleep 1; (begin; end); (begin; end); long_end", ""),
     ("begin; sleep 1; begin; end; echo req; long_end", ""),
-    ("(begin); sleep 1; (begin); begin; end; (long_end); (end)", ""),
+    ("(begin); sleep 1; (begin); begin; end; (end); (long_end)", ""),
     ("begin; sleep 1; for n in {1..200}; do begin; done; for n in {1..200}; do end; done; long_end",
      ""),
     ("begin; sleep 1; (printf other >/proc/self/comm; begin; end); long_end", "--comm bash"),

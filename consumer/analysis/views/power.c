@@ -51,7 +51,8 @@ static void on_stop(void *self, const struct stop *stop)
 		return;
 	view->last->start = stop->since;
 	view->last->end = stop->ends ? stop->time : 0;
-	view->last->slept_ns = stop->slept_ns;
+	/* In some kinds of s2idle the clocks run on, and so show no sleep. */
+	view->last->slept_ns = stop->slept_ns ? stop->slept_ns : stop->time - stop->since;
 }
 
 static void on_handling(void *self, const struct handling *handling)
