@@ -460,7 +460,11 @@ gaps in their history, and the worst bound; above ten million events it needs
 
 *--since* _WHEN_, *--until* _WHEN_
 	With any command that selects events: only those from, or up to, this
-	moment. Both ends are included.
+	moment. Both ends are included. A window that misses the trace is an error,
+	except with *--follow*. Of a folder of chunks, only those of the window and
+	of 10 seconds on each side are opened, at least 1 and at most 16 more on
+	each. Waits, calls and requests that began before them are left out, and a
+	message says so.
 
 *--time* boot|start|delta|local|utc|cycles
 	With *print*: show seconds since boot (the default), since the trace's

@@ -4,14 +4,21 @@
 The files are in the page cache, and the output goes to /dev/null. Time is CPU time, user and
 system, which other work on the machine disturbs least. Rubato's figures are the best of five runs.
 """
+import shlex
 import tempfile
+from pathlib import Path
+from types import SimpleNamespace
 
 from benchmarks.search import shell
 from harness import HarnessError, build
 from harness.process import progress
 from harness.table import Table, Targets
+from host.series import write_series
 
 EVENTS = 10_000_000
+WINDOWED = ("print", "print -e 'span:*'", "search --string here", "report --view all",
+            "report --format html -o -", "export --format perfetto -o -",
+            "analyse --plugin profiler")
 
 
 def measure(command, runs):
@@ -56,6 +63,23 @@ def memory(trace, targets):
     return table
 
 
+def last_second(folder, targets):
+    """Each chunk is a second of one CPU with a few events, and has 500 symbols."""
+    table = Table("The last second of a folder of chunks", "Command", "Chunks", "ms", "Peak MiB")
+    for count in 10_000, 100_000:
+        place, slowest = Path(folder) / str(count), 0
+        place.mkdir()
+        progress(f"writing {count} chunks")
+        write_series(SimpleNamespace(dir=place, call=lambda *words: shell(
+            f"cd {place}; {shlex.join(words)}")), count)
+        for command in WINDOWED:
+            seconds, peak = measure(f"rubato {command} {place}/chunks --since -1s", 5)
+            table.add(command, count, seconds * 1e3, peak)
+            slowest = max(slowest, seconds)
+        targets.at_most(f"ms for the last second of {count:,} chunks", slowest * 1e3, 100)
+    return table
+
+
 def run(options):
     build.PLAIN.make({"rubato", "make_trace"})
     targets = Targets()
@@ -63,4 +87,5 @@ def run(options):
         generate(f"{folder}/trace", EVENTS, 4)
         yield speed(f"{folder}/trace", targets)
         yield memory(f"{folder}/trace", targets)
+        yield last_second(folder, targets)
     yield targets

@@ -59,7 +59,7 @@ static int add_folder(struct rubato_trace *trace, const struct part *first, cons
 	if (trace->source_count > sources_before && !part_failure_is_fatal(ret))
 		return 0;
 	if (!failure.code)
-		return refuse_folder(first->path, first->name - first->path - 1, error);
+		return refuse_folder(first->path, first->name_at - 1, error);
 	*error = failure;
 	return error_code(error);
 }

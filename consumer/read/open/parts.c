@@ -3,25 +3,50 @@
 #include "consumer/read/open/parts.h"
 
 #include <ctype.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "consumer/base/array.h"
 #include "consumer/format/flat/source.h"
 #include "consumer/read/item/log_source.h"
 
+#define BLOCK_SIZE (64 << 10)
 #define REMEDY "name the folder or file that 'rubato record' wrote"
 
 /* Of a name such as chunk-00000012-20250314T083000Z. */
-static u64 chunk_number(const char *name)
+static void read_chunk_name(struct part *part)
 {
 	static const char prefix[] = "chunk-";
+	const char *name = part->path + part->name_at;
 	u64 number;
 	char *end;
 
 	if (strncmp(name, prefix, strlen(prefix)) || !isdigit((u8)name[strlen(prefix)]))
-		return 0;
+		return;
 	number = strtoull(name + strlen(prefix), &end, 10);
-	return *end == '-' ? number : 0;
+	if (*end != '-')
+		return;
+	part->number = number;
+	for (; *end; end++)
+		if (*end >= '0' && *end <= '9')
+			part->date = 10 * part->date + (*end - '0');
+}
+
+static char *allocate_path(struct parts *parts, size_t size)
+{
+	if (parts->block_left < size) {
+		size_t block_size = MAX(size, BLOCK_SIZE);
+
+		if (array_grow(&parts->blocks, parts->block_count, sizeof(char *)))
+			return NULL;
+		parts->blocks[parts->block_count] = malloc(block_size);
+		if (!parts->blocks[parts->block_count])
+			return NULL;
+		parts->block_count++;
+		parts->block_left = block_size;
+	}
+	parts->block_left -= size;
+	return parts->blocks[parts->block_count - 1] + parts->block_left;
 }
 
 /* NULL if memory is short. */
@@ -32,15 +57,15 @@ static struct part *add_part(struct parts *parts, const char *folder, const char
 
 	if (array_grow(&parts->items, parts->count, sizeof(*part)))
 		return NULL;
-	path = malloc(strlen(folder) + strlen(name) + sizeof("/"));
+	path = allocate_path(parts, strlen(folder) + strlen(name) + sizeof("/"));
 	if (!path)
 		return NULL;
 	end = stpcpy(stpcpy(stpcpy(path, folder), *folder ? "/" : ""), name);
 	while (end > path + 1 && end[-1] == '/')
 		*--end = '\0';
 	part = &parts->items[parts->count++];
-	*part = (struct part){ .path = path, .name = basename(path) };
-	part->number = chunk_number(part->name);
+	*part = (struct part){ .path = path, .name_at = basename(path) - path };
+	read_chunk_name(part);
 	return part;
 }
 
@@ -50,7 +75,7 @@ static int compare_parts(const void *left, const void *right)
 
 	if (a->number != b->number)
 		return a->number < b->number ? -1 : 1;
-	return strcmp(a->name, b->name);
+	return strcmp(a->path, b->path);
 }
 
 int refuse_folder(const char *path, int length, struct error *error)
@@ -98,7 +123,6 @@ static int add_folder(struct parts *parts, const char *path, u32 operand, struct
 static int add_operand(struct parts *parts, const char *typed, u32 operand, struct error *error)
 {
 	struct part *part = add_part(parts, "", typed);
-	CLEANUP(free) char *folder = NULL;
 
 	if (!part)
 		return error_no_memory(error);
@@ -107,8 +131,8 @@ static int add_operand(struct parts *parts, const char *typed, u32 operand, stru
 	part->is_log = log_source_detect(part->path);
 	if (part->is_log || flat_is_piped(part->path) || path_is_trace(part->path))
 		return 0;
-	folder = parts->items[--parts->count].path;
-	return add_folder(parts, folder, operand, error);
+	parts->count--;
+	return add_folder(parts, part->path, operand, error);
 }
 
 static bool is_newer(const struct timespec *a, const struct timespec *b)
@@ -128,7 +152,7 @@ static int add_newest(struct parts *parts, struct error *error)
 		return error_code(error);
 	}
 	for (size_t i = 0; i < here.count; i++) {
-		const char *name = here.items[i].name;
+		const char *name = here.items[i].path + here.items[i].name_at;
 		struct stat status;
 
 		if (!path_is_trace(name) || stat(name, &status) ||
@@ -154,8 +178,9 @@ int parts_list(const char *const *paths, size_t count, struct parts *parts, stru
 
 void cleanup_parts(struct parts *parts)
 {
-	for (size_t i = 0; i < parts->count; i++)
-		free(parts->items[i].path);
+	for (size_t i = 0; i < parts->block_count; i++)
+		free(parts->blocks[i]);
+	free(parts->blocks);
 	free(parts->items);
 	rubato_trace_close(parts->probed);
 }

@@ -12,9 +12,10 @@
 /* A trace, chunk, snapshot or log. In a folder it may also be something else. */
 struct part {
 	char *path;
-	const char *name; /* within the path */
 	u64 number; /* of a chunk, by its name; else 0 */
+	u64 date; /* the rest of that name's digits */
 	u32 folder; /* from 1, the operand in which it was found; 0 if it was named itself */
+	u16 name_at; /* in the path */
 	bool is_log;
 	bool skipped;
 };
@@ -23,6 +24,9 @@ struct part {
 struct parts {
 	struct part *items;
 	size_t count;
+	char **blocks; /* hold the paths, which are too many to allocate one by one */
+	size_t block_count;
+	size_t block_left;
 	u64 skipped_before; /* chunks before this time are skipped; or 0 */
 	struct rubato_trace *probed; /* has the chunks whose times were looked up */
 };

@@ -28,19 +28,17 @@ struct bracket {
 	struct part *after;
 };
 
-static const char *date_of(const struct part *chunk)
+static bool in_one_folder(const struct part *a, const struct part *b)
 {
-	return strchr(strchr(chunk->name, '-') + 1, '-');
+	if (a->folder || b->folder)
+		return a->folder == b->folder;
+	return a->name_at == b->name_at && !memcmp(a->path, b->path, a->name_at);
 }
 
 static bool follows(const struct part *part, const struct part *earlier)
 {
-	size_t folder_length = part->name - part->path;
-
-	return earlier->number && part->number > earlier->number &&
-	       part->folder == earlier->folder && earlier->name - earlier->path == folder_length &&
-	       !memcmp(part->path, earlier->path, folder_length) &&
-	       strcmp(date_of(part), date_of(earlier)) >= 0;
+	return earlier->number && part->number > earlier->number && part->date >= earlier->date &&
+	       in_one_folder(part, earlier);
 }
 
 /* Goes on to the next one that has chunks between its ends. */
