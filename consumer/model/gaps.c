@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/model/gaps.h"
 
-#include "common/payload.h"
 #include "consumer/base/array.h"
 #include "consumer/read/frequency/history.h"
 #include "consumer/read/frequency/stretches.h"
@@ -38,10 +37,11 @@ static bool turn(u64 *since, bool stopped, struct stop *stop)
 	return true;
 }
 
-static int read_suspend(struct stops *stops, const struct rubato_suspend *record, struct stop *stop)
+static int read_suspend(struct stops *stops, const struct frequency_record *record,
+			struct stop *stop)
 {
 	stop->kind = STOP_SUSPEND;
-	if (!turn(&stops->suspended_since, record->suspended, stop))
+	if (!turn(&stops->suspended_since, record->on, stop))
 		return 0;
 	if (stop->ends)
 		stop->slept_ns = record->slept_ns - MIN(stops->slept_before, record->slept_ns);
@@ -62,22 +62,20 @@ static int read_online(struct stops *stops, u32 cpu, bool online, struct stop *s
 
 int stops_read(struct stops *stops, const struct rubato_item *item, struct stop *stop)
 {
-	const struct rubato_frequency_state *state = (const void *)item->payload;
-	const struct rubato_hotplug *hotplug = (const void *)item->payload;
-	const struct rubato_pause *pause = (const void *)item->payload;
+	struct frequency_record record;
 
 	if (item->kind != RUBATO_ITEM_EVENT || !item->stream)
 		return 0;
 	*stop = (struct stop){ STOP_PAUSE, .time = item->stamp.time };
-	switch (item->type->class->id) {
+	record = frequency_decode(item);
+	switch (record.id) {
 	case RUBATO_ID_PAUSE:
-		return turn(&stops->paused_since, pause->paused, stop);
+		return turn(&stops->paused_since, record.on, stop);
 	case RUBATO_ID_SUSPEND:
-		return read_suspend(stops, (const void *)item->payload, stop);
+		return read_suspend(stops, &record, stop);
 	case RUBATO_ID_HOTPLUG:
-		return read_online(stops, hotplug->cpu, hotplug->online, stop);
 	case RUBATO_ID_FREQUENCY_STATE:
-		return read_online(stops, state->cpu, state->online, stop);
+		return read_online(stops, record.cpu, record.on, stop);
 	default:
 		return 0;
 	}

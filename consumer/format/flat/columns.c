@@ -75,7 +75,10 @@ static long body_size(const struct schema *schema, const u8 *record, const u8 *e
 	return size < 0 ? size : counter + size;
 }
 
-/* `slots` is a hash table of indexes plus one. Returns -1 when there are too many shapes. */
+/*
+ * `slots` is a hash table of indexes plus one. It is asked for each record that is compressed, and
+ * with base/map.h in its place an export takes 5% more instructions. -1: there are too many shapes.
+ */
 static int find_shape(struct layout *layout, u16 *slots, u16 id, u16 size)
 {
 	u32 slot = (id | (u32)size << 16) * 0x9e3779b1U >> (32 - SLOT_BITS);
