@@ -60,7 +60,8 @@ static int read_online(struct stops *stops, u32 cpu, bool online, struct stop *s
 	return since ? turn(since, !online, stop) : -ENOMEM;
 }
 
-int stops_read(struct stops *stops, const struct rubato_item *item, struct stop *stop)
+/* Takes any item. Returns 1 with a stop, 0 if it is none or tells no news, or -ENOMEM. */
+static int stops_read(struct stops *stops, const struct rubato_item *item, struct stop *stop)
 {
 	struct frequency_record record;
 

@@ -33,8 +33,6 @@ struct stops {
 	struct map offline; /* since when, by CPU */
 };
 
-/* Takes any item. Returns 1 with a stop, 0 if it is none or tells no news, or -ENOMEM. */
-int stops_read(struct stops *stops, const struct rubato_item *item, struct stop *stop);
 void stops_release(struct stops *stops);
 
 /* Both start empty, and need releasing even after a failure. */

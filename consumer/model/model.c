@@ -231,14 +231,10 @@ static void take_other(struct model *model, const struct rubato_item *item)
 {
 	struct actor **latest = map_value(map_find(&model->tids, MAP_KEY(item->task->tid)));
 	struct event event = { item, .time = item->stamp.time, .error = item->stamp.error };
-	struct stop stop;
 
 	event.cpu = item->stream ? model_cpu(model, item->cpu) : NULL;
 	event.actor = latest ? *latest : NULL;
 	model->events += !item->stream && event.time >= model->start;
-	/* A trace whose packets are still arriving has no index to find its stops in beforehand. */
-	if (!model->trace->stream_count && stops_read(&model->stops, item, &stop) > 0)
-		window_take_stop(model, &stop);
 	model_tell(model, event, &event);
 }
 

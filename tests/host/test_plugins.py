@@ -7,6 +7,7 @@ import struct
 import pytest
 
 from harness import ROOT
+from host import scene
 from traces import CLOSING, OPENING, Ring, Traces, record, running
 
 SAMPLE = ROOT / "tests/samples/version-1"
@@ -74,6 +75,19 @@ def test_an_unsound_live_packet_is_one_loss(host):
         *(other.numbered(time) for time in range(11, 61, 5)), other.edge(CLOSING, 70)])
     result = host.call("feed-plugin", "lister,quiet", trace)
     assert lines(result) == ["12 events, 2 lost"] and result.stderr.count("skipped bytes") == 1
+
+
+def test_a_live_span_lasts_many_packets_but_no_pause(host, rubato):
+    def packet(time, *event):
+        return [*running(time), scene.event(time, *event)]
+    enter, leave = (scene.ENTER_READ, "IQQ", 3, 0, 1), (scene.EXIT_READ, "i", 1)
+    trace = Traces(host).write("paused", Ring().stream(
+        packet(10, *enter), packet(40, *leave), packet(50, *enter), packet(90, *leave)),
+        Ring(channel=1).stream(*([scene.event(time, scene.PAUSE, "QB", time, paused)]
+                                 for time, paused in ((5, 0), (20, 1), (30, 0), (95, 0)))))
+    live = lines(host.call("feed-plugin", "lister", trace))
+    assert [line.split()[0] for line in live if "span:syscall" in line] == ["90"]
+    assert live == lines(analyse(rubato, trace, "lister"))
 
 
 def test_losses_reach_a_live_plugin_and_one_trace_can_follow_another(host):
