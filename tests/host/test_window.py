@@ -91,8 +91,9 @@ def test_a_follower_keeps_its_spans_and_opens_no_old_chunk_again(host, rubato):
     (host.dir / "live").mkdir()
     for chunk in chunks[:30]:
         chunk.rename(host.dir / "live" / chunk.name)
-    with subprocess.Popen(["timeout", "60", "rubato", "print", "--follow", "live", *options],
-                          cwd=host.dir, env=host.env, stdout=subprocess.PIPE, text=True) as follower:
+    command = ["timeout", "60", "rubato", "print", "--follow", "live", *options]
+    with subprocess.Popen(command, cwd=host.dir, env=host.env, stdout=subprocess.PIPE,
+                          text=True) as follower:
         for arrived in 30, 45, 60:
             for chunk in chunks[30:arrived]:
                 if chunk.exists():

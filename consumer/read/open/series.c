@@ -13,6 +13,7 @@ struct series {
 	struct parts *parts;
 	struct part *first;
 	struct part *last;
+	size_t passed; /* parts, up to the last */
 	struct error failure; /* if it is fatal, no more is looked up */
 };
 
@@ -44,17 +45,21 @@ static bool follows(const struct part *part, const struct part *earlier)
 /* Goes on to the next one that has chunks between its ends. */
 static bool next_series(struct series *series)
 {
-	struct part *end = series->parts->items + series->parts->count;
+	struct part *items = series->parts->items;
+	size_t count = series->parts->count;
 
-	do {
-		series->first = series->last ? series->last + 1 : series->parts->items;
-		if (series->first == end)
-			return false;
-		series->last = series->first;
-		while (series->last + 1 < end && follows(series->last + 1, series->last))
-			series->last++;
-	} while (series->last - series->first < 2);
-	return true;
+	while (series->passed < count) {
+		size_t first = series->passed++;
+
+		while (series->passed < count &&
+		       follows(&items[series->passed], &items[series->passed - 1]))
+			series->passed++;
+		series->first = &items[first];
+		series->last = &items[series->passed - 1];
+		if (series->passed - first > 2)
+			return true;
+	}
+	return false;
 }
 
 /* Returns false if the chunk cannot be read. All share one trace, which parses a schema once. */
@@ -84,7 +89,7 @@ static struct bracket bisect(struct series *series, struct part *first, struct p
 
 	while (low < high) {
 		struct part *middle = low + (high - low) / 2, *chunk = middle;
-		u64 times[EDGES];
+		u64 times[EDGES] = { 0 };
 
 		while (chunk < high && !probe(series, chunk, times))
 			chunk++;
@@ -136,7 +141,7 @@ bool parts_can_skip(struct parts *parts)
 		if (!part->folder && !part->number && flat_is_piped(part->path))
 			return false;
 	}
-	return parts->count && next_series(&series);
+	return next_series(&series);
 }
 
 int parts_keep_ends(struct parts *parts, struct error *error)
