@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/format/writer.h"
 
+#include <assert.h>
+
 void writer_init(struct writer *writer, struct sink *sink, enum rubato_channel channel, u32 cpu)
 {
 	*writer = (struct writer){ .sink = sink, .stream = { channel, cpu, .handle = -1 } };
@@ -74,6 +76,7 @@ int writer_append(struct writer *writer, const struct iovec *packets, int count,
 
 	if (stored < 0)
 		return stored;
+	assert(stored && stored <= count);
 	if (sink->tap)
 		sink->tap->see(sink->tap, packets, stored);
 	bytes = size_of(packets, stored);
