@@ -204,6 +204,27 @@ static void on_process_exit(void *self, const struct event *event, const void *f
 		actor_begins_exit(self, event->actor, event->time);
 }
 
+struct exec {
+	s64 old_pid;
+};
+
+/* A thread that calls exec ends, and goes on as the leader, which has had to exit for that. */
+static void on_exec(void *self, const struct event *event, const void *fields)
+{
+	const struct exec *exec = fields;
+	struct actor *leader = event->actor, *thread;
+
+	if (!leader || exec->old_pid == leader->who.tid)
+		return;
+	if (leader->ended)
+		actor_hold(leader);
+	leader->ended = false;
+	leader->exit_time = 0;
+	thread = actor_by_tid(self, event, exec->old_pid);
+	if (thread)
+		actor_end(self, thread);
+}
+
 void actors_probe(struct model *model)
 {
 	model->has.forks = model_has(model, "sched:sched_process_fork", fork_fields);
@@ -211,7 +232,10 @@ void actors_probe(struct model *model)
 
 void actors_bind(struct model *model)
 {
+	static const struct event_field exec_fields[] = { NUMBER_FIELD(exec, old_pid), { 0 } };
+
 	model->tids.value_size = sizeof(struct actor *);
 	model_on(model, "sched:sched_process_fork", fork_fields, on_fork, model);
 	model_on(model, "sched:sched_process_exit", NULL, on_process_exit, model);
+	model_on(model, "sched:sched_process_exec", exec_fields, on_exec, model);
 }

@@ -2,8 +2,9 @@
 """Syscalls whose ends do not match, and the files of many processes and paths."""
 from host.scene import event
 from host.story import BLOCKED, IDLE, MS, PLAYER, Story, report, table
-from host.traces import ENTER_READ, Ring, Traces, result, running
+from host.traces import ENTER_OPENAT, ENTER_READ, Ring, Traces, openat, result, running, switch
 
+DEAD, EXEC = 0x20, 100
 RET = [["ret", "s32"]]
 (ENTER_FORK, EXIT_FORK, ENTER_SIGRETURN, _, ENTER_EXECVEAT, _, _, EXIT_EXECVE,
  RAW_EXIT) = range(100, 109)
@@ -90,3 +91,15 @@ def test_a_thread_returns_from_exec_as_the_leader(host, rubato):
     trace = write_calls(host, *running(1000, 8, pid=7), event(1000, ENTER_EXECVEAT, ""),
                         *running(1050, 7, b"new"), event(1050, EXIT_EXECVE, "i", 0))
     assert calls_and_spans(rubato, trace) == ([("execveat", 1, 0, 50)], [("execveat", 0, 50)])
+
+
+def test_a_leader_that_a_thread_replaces_keeps_its_descriptors(host, rubato):
+    """The model forgets a task some time after its end, when enough others have ended."""
+    others = [each for tid in range(100, 1300)
+              for each in (*running(2000 + tid, tid), switch(2000 + tid, tid, 0, DEAD))]
+    records = [*running(1000), openat(1000, b"/log"), event(1010, ENTER_OPENAT + 1, "i", 3),
+               switch(1020, 7, 0, DEAD), *running(1030), event(1030, EXEC, "i", 8), *others,
+               *running(5000), event(5000, ENTER_READ, "IQQ", 3, 0, 1), result(5010, 1)]
+    Traces(host).write("trace", Ring(0).stream(records), classes=[
+        {"id": EXEC, "name": "sched:sched_process_exec", "fields": [["old_pid", "s32"]]}])
+    assert files(rubato, "trace", "reads") == {"/log": (1,)}
