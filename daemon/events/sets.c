@@ -15,7 +15,8 @@ const struct event_set event_sets[] = {
 	  "writeback:writeback_start,writeback:writeback_written,writeback:balance_dirty_pages,"
 	  "filemap:mm_filemap_add_to_page_cache,sys_*_openat,sys_*_close,sys_*_read,sys_*_write,"
 	  "sys_*_readv,sys_*_writev,sys_*_pread*,sys_*_pwrite*,sys_*_fsync,sys_*_fdatasync,"
-	  "sys_*_io_submit,sys_*_io_uring_enter,"
+	  "sys_*_copy_file_range,sys_*_sendfile*,sys_*_splice,sys_*_tee,sys_*_vmsplice,"
+	  "sys_*_sync_file_range*,sys_*_syncfs,sys_*_io_submit,sys_*_io_uring_enter,"
 	  /* Without these, a descriptor would keep the name of a file that it no longer is. */
 	  "sys_*_open,sys_*_openat2,sys_*_creat,sys_*_dup*,sys_*_fcntl*,sys_*_close_range,"
 	  "sys_*_chdir,sys_*_fchdir" },
