@@ -53,6 +53,7 @@ struct rubato_request {
 #define RUBATO_FEATURE_BRIDGE (1ULL << 3) /* bridge.h */
 #define RUBATO_FEATURE_LATE_RINGS (1ULL << 9) /* see RUBATO_IOC_CREATE */
 #define RUBATO_FEATURE_LIMITS (1ULL << 10) /* RUBATO_IOC_LIMIT_FREQUENCY */
+#define RUBATO_FEATURE_NOTED_SYSCALLS (1ULL << 12) /* RUBATO_SYSCALL_NOTED */
 
 #define RUBATO_IOC_MODULE_INFO RUBATO_IOC(0x01)
 struct rubato_module_info {
@@ -214,6 +215,11 @@ enum rubato_argument {
 
 /* Every payload starts with the syscall's number, as an s32: for calls with no known name. */
 #define RUBATO_SYSCALL_NUMBERED (1U << 0)
+/*
+ * The call's exit counts as this call's, even if by then the kernel gives it no number, or another
+ * that has this flag too. Only for calls that always return.
+ */
+#define RUBATO_SYSCALL_NOTED (1U << 1)
 
 /*
  * In state NEW. An entry's payload is the arguments in order. An exit's is the result: an s32

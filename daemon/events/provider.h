@@ -15,6 +15,7 @@ struct syscall_request {
 	enum rubato_syscall_abi abi;
 	u32 number; /* or RUBATO_SYSCALL_OTHER */
 	bool numbered; /* each payload starts with the call's number */
+	bool noted; /* see RUBATO_SYSCALL_NOTED */
 	u32 enter_id;
 	u32 exit_id;
 	u32 wide_exit_id; /* for a result that needs more than 32 bits */

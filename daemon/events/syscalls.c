@@ -10,6 +10,13 @@
 
 #define NO_NUMBER (-1)
 
+/* An exec into the other ABI keeps its number, which there is another call's. x86 mends that. */
+#if defined(__x86_64__) || defined(__i386__)
+#define EXEC_KEEPS_NUMBER false
+#else
+#define EXEC_KEEPS_NUMBER true
+#endif
+
 enum end {
 	ENTER,
 	EXIT,
@@ -33,6 +40,7 @@ struct plan {
 	struct tep_handle *tep;
 	size_t abis;
 	bool taken[RUBATO_SYSCALL_ABIS][RUBATO_SYSCALL_OTHER + 1];
+	bool noted[RUBATO_SYSCALL_ABIS][RUBATO_SYSCALL_OTHER + 1];
 };
 
 static bool has_compat(const struct catalog *catalog)
@@ -123,8 +131,9 @@ static int add_exit_classes(struct plan *plan, const struct catalog_event *event
 static int add_request(struct plan *plan, const struct catalog_event *event,
 		       const struct syscall_request *enable)
 {
-	const struct event_request request = { REQUEST_SYSCALL, .syscall = *enable };
+	struct event_request request = { REQUEST_SYSCALL, .syscall = *enable };
 
+	request.syscall.noted = plan->noted[enable->abi][enable->number];
 	/* A header may give one number two names. */
 	if (plan->taken[enable->abi][enable->number])
 		return 0;
@@ -204,6 +213,38 @@ static int prepare_raw(struct plan *plan, const struct catalog_event *pair)
 	return ret;
 }
 
+/* A return from a signal handler wipes its number out, and x86 makes every exec an execve. */
+static void find_noted(struct plan *plan, const struct call *call)
+{
+	bool is_exec = !strcmp(call->name, "execve") || !strcmp(call->name, "execveat");
+
+	if (!is_exec && !strstr(call->name, "sigreturn"))
+		return;
+	for (size_t abi = 0; abi < plan->abis; abi++) {
+		int number = number_of(plan->catalog, call, abi);
+
+		if (number == NO_NUMBER)
+			continue;
+		plan->noted[abi][number] = true;
+		if (is_exec && EXEC_KEEPS_NUMBER)
+			plan->noted[plan->abis - 1 - abi][number] = true;
+	}
+}
+
+/* Those that are not recorded are noted too, or their exits would pass for others'. */
+static int prepare_noted(struct plan *plan, const struct catalog_event *event)
+{
+	struct syscall_request enable = { 0 };
+	int ret = 0;
+
+	for (; !ret && enable.abi < plan->abis; enable.abi++)
+		for (enable.number = 0; !ret && enable.number < RUBATO_SYSCALL_NUMBERS;
+		     enable.number++)
+			if (plan->noted[enable.abi][enable.number])
+				ret = add_request(plan, event, &enable);
+	return ret;
+}
+
 static bool any_selected(const struct catalog_event *pair)
 {
 	return pair[ENTER].selected || pair[EXIT].selected;
@@ -255,13 +296,21 @@ static int prepare(struct catalog *catalog, struct catalog_event *events, size_t
 	CLEANUP(close) int formats = complete_selection(events, raw) ? open_formats(catalog) : -1;
 	CLEANUP(tep_free) struct tep_handle *tep = tep_alloc();
 	struct plan plan = { catalog, schema, error, formats, tep };
+	const struct catalog_event *last = NULL;
 	int ret = tep ? 0 : error_no_memory(error);
 
 	plan.abis = has_compat(catalog) ? RUBATO_SYSCALL_ABIS : 1;
-	for (const struct catalog_event *pair = events; !ret && pair < raw; pair += ENDS)
-		if (any_selected(pair))
-			ret = prepare_named(&plan, pair);
-	return !ret && any_selected(raw) ? prepare_raw(&plan, raw) : ret;
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		find_noted(&plan, &calls[i]);
+	for (const struct catalog_event *pair = events; !ret && pair <= raw; pair += ENDS) {
+		if (!any_selected(pair))
+			continue;
+		last = pair;
+		ret = pair == raw ? prepare_raw(&plan, raw) : prepare_named(&plan, pair);
+	}
+	if (ret || !last)
+		return ret;
+	return prepare_noted(&plan, last);
 }
 
 const struct catalog_source catalog_syscalls = { .kind = "fast",

@@ -107,7 +107,7 @@ static const struct rubato_request_type module_requests[] = {
 static const struct rubato_request_type trace_requests[] = {
 	RUBATO_REQUEST(RUBATO_IOC_ENABLE_PROBE, rubato_enable_probe, enable_probe),
 	RUBATO_REQUEST(RUBATO_IOC_ENABLE_SYSCALL, rubato_enable_syscall, enable_syscall,
-		       .flags = RUBATO_SYSCALL_NUMBERED),
+		       .flags = RUBATO_SYSCALL_NUMBERED | RUBATO_SYSCALL_NOTED),
 	{},
 };
 

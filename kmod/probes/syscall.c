@@ -6,6 +6,7 @@
 #include <trace/events/sched.h>
 #include <trace/events/syscalls.h>
 
+#include "kmod/probes/noted.h"
 #include "kmod/probes/path.h"
 #include "kmod/probes/probe.h"
 #include "kmod/probes/syscall.h"
@@ -27,6 +28,7 @@ struct layout {
 	u16 wide_exit_id;
 	bool direct_paths : 1; /* only its paths keep the entry from the inline path */
 	bool numbered : 1;
+	bool noted : 1;
 	bool enabled : 1;
 };
 
@@ -41,6 +43,7 @@ struct rubato_syscalls {
 	struct rubato_late_paths late;
 	DECLARE_BITMAP(ids, RUBATO_ID_WIDE);
 	const struct rubato_probe *attached;
+	struct rubato_noted_call noted[RUBATO_NOTED_CALLS];
 };
 
 #ifdef CONFIG_X86_64
@@ -134,6 +137,8 @@ static noinline void enter_generally(struct rubato_syscalls *syscalls, struct pt
 	const struct layout *layout = layout_of(syscalls, is_32bit_call(), number);
 	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
 
+	if (unlikely(layout->noted))
+		rubato_call_note(syscalls->noted, number, is_32bit_call());
 	if (!layout->enter_id || is_owner(syscalls))
 		return;
 	syscall_get_arguments(current, regs, arguments);
@@ -283,11 +288,17 @@ static noinline void exit_generally(struct rubato_syscalls *syscalls, struct pt_
 				    long result)
 {
 	long number = syscall_get_nr(current, regs);
-	const struct layout *layout = layout_of(syscalls, is_32bit_call(), number);
-	bool wide = result != (s32)result && layout->wide_exit_id;
-	u32 id = wide ? layout->wide_exit_id : layout->exit_id;
+	bool compat = is_32bit_call(), wide;
+	const struct layout *layout = layout_of(syscalls, compat, number);
 	u8 payload[sizeof(s32) + sizeof(s64)], *at = payload;
+	u32 id;
 
+	if (unlikely(layout->noted || (unsigned long)number >= RUBATO_SYSCALL_NUMBERS)) {
+		rubato_call_recall(syscalls->noted, &number, &compat);
+		layout = layout_of(syscalls, compat, number);
+	}
+	wide = result != (s32)result && layout->wide_exit_id;
+	id = wide ? layout->wide_exit_id : layout->exit_id;
 	deliver_paths(syscalls, NULL);
 	if (!id || is_owner(syscalls))
 		return;
@@ -343,7 +354,7 @@ u64 rubato_syscalls_features(void)
 	for (const struct rubato_probe *probe = probes; probe->name; probe++)
 		if (!probe->function)
 			return 0;
-	return RUBATO_FEATURE_SYSCALLS |
+	return RUBATO_FEATURE_SYSCALLS | RUBATO_FEATURE_NOTED_SYSCALLS |
 	       (IS_ENABLED(CONFIG_COMPAT) ? RUBATO_FEATURE_COMPAT_SYSCALLS : 0);
 }
 
@@ -367,6 +378,7 @@ static int compile(const struct rubato_enable_syscall *request, struct layout *l
 		.wide_exit_id =
 			needs_wide ? array_index_nospec(request->wide_exit_id, RUBATO_ID_WIDE) : 0,
 		.numbered = request->request.flags & RUBATO_SYSCALL_NUMBERED,
+		.noted = request->request.flags & RUBATO_SYSCALL_NOTED,
 		.enabled = true,
 	};
 	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++) {
@@ -380,10 +392,11 @@ static int compile(const struct rubato_enable_syscall *request, struct layout *l
 		layout->wide |= (kind == RUBATO_ARGUMENT_64) << i;
 		layout->paths |= (kind == RUBATO_ARGUMENT_PATH) << i;
 	}
-	if (hweight8(layout->paths) > RUBATO_SYSCALL_PATHS)
+	if (hweight8(layout->paths) > RUBATO_SYSCALL_PATHS ||
+	    (layout->noted && request->number == RUBATO_SYSCALL_OTHER))
 		return -EINVAL;
 
-	if (!layout->numbered) {
+	if (!layout->numbered && !layout->noted) {
 		layout->direct_enter_id = layout->paths ? 0 : layout->enter_id;
 		layout->direct_paths = layout->paths && layout->enter_id;
 		layout->direct_exit_id = layout->exit_id;

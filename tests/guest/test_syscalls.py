@@ -123,6 +123,27 @@ def test_a_second_thread_that_calls_exec(record, others):
         (1001, pid, "first"), (1002, thread, "second"), (1003, pid, "exe")]
 
 
+def ends(events, tid, pattern):
+    return [(event["event"].split(":")[1], event["fields"].get("ret")) for event in events
+            if event["tid"] == tid and re.search(pattern, event["event"])]
+
+
+@pytest.mark.arm
+@pytest.mark.newest
+def test_a_return_from_a_signal_handler_has_its_exit(record):
+    pid, events = record("sys_*_rt_sigreturn,sys_*_sigreturn", "odd-ends")
+    [(entry, _), (leaving, _)] = ends(events, pid, "sys_")
+    assert entry.endswith("sigreturn") and leaving == entry.replace("enter", "exit")
+
+
+@pytest.mark.parametrize("selected", ["sys_exit_execve*", "sys_exit_execve"])
+def test_an_exec_ends_under_its_own_name_in_either_abi(record, selected):
+    chain = "exec-at $(command -v exec-at32) $(command -v known-calls) after-exec"
+    pid, events = record(selected, chain)
+    assert [name for name, result in ends(events, pid, "sys_") if not result] == \
+        ["sys_exit_execve", *["sys_exit_execveat"] * 2 * selected.endswith("*")]
+
+
 @pytest.mark.parametrize("others", ["mark", "default"])
 @pytest.mark.machine(cpus=1)
 def test_a_pid_that_is_used_again(record, others):

@@ -11,13 +11,15 @@ pytestmark = pytest.mark.machine(kernel="6.12", icount=True)
 POLICY = "/sys/devices/system/cpu/cpufreq/policy0"
 
 
-def test_syscall_counts_agree_with_strace(tracer, rubato):
+@pytest.mark.parametrize("command", ["ls -R tree absent", "known-calls odd-ends"])
+def test_syscall_counts_agree_with_strace(tracer, rubato, command):
+    program = command.split()[0]
     tracer.run("mkdir -p /tmp/tree/{a,b,c}/{d,e}; touch /tmp/tree/{a,b}/{1..9}")
-    counted = record(tracer, "strace -c -U name,calls,errors -o counts ls -R tree absent || :; "
-                     "cat counts", "-e syscalls", "strace", "ls", "cat").stdout
+    counted = record(tracer, f"strace -c -U name,calls,errors -o counts {command} || :; "
+                     "cat counts", "-e syscalls", "strace", program, "cat").stdout
     rows = [line.split() for line in counted.split("---\n")[1].splitlines()[:-1]]
     theirs = {(name, int(calls), int(*errors)) for name, calls, *errors in rows}
-    ours = table(report(rubato, "trace", "--comm", "ls")["views"]["syscalls"],
+    ours = table(report(rubato, "trace", "--comm", program)["views"]["syscalls"],
                  "name", "count", "errors")
     # strace counts a call when it returns.
     assert set(ours) == theirs | {("exit_group", 1, 0)}
@@ -94,6 +96,23 @@ def test_files_have_their_names_however_they_were_opened(tracer, rubato, options
     rows = table(report(rubato, "trace")["views"]["files"], "path", "read_bytes", "written_bytes")
     assert {("/tmp/before", 300, 0), ("/tmp/outsider", 0, 6), ("/tmp/tree/deep/leaf", 9, 0),
             ("/tmp/original", 0, 4), ("/tmp/other", 0, 2), ("/tmp/up", 0, 3)} <= set(rows)
+
+
+def test_the_io_set_sees_copies_within_the_kernel(tracer, rubato):
+    tracer.run("head -c 100000 /dev/urandom >/tmp/source")
+    record(tracer, "cp source by-cp; busybox cat source >by-cat", "-e default,io", "cp", "busybox")
+    rows = table(report(rubato, "trace")["views"]["files"], "path", "read_bytes", "written_bytes")
+    assert {("/tmp/source", 200000, 0), ("/tmp/by-cp", 0, 100000),
+            ("/tmp/by-cat", 0, 100000)} <= set(rows)
+
+
+def test_a_threads_exec_is_one_whole_call(tracer, rubato):
+    tracer.run("rubato record -e syscalls --only-command -o trace -- known-calls thread-exec")
+    spans = rubato.events("trace", "--where", "span:syscall && syscall == execve && ret == 0")
+    assert spans[-1]["fields"]["filename"] == "/proc/self/exe"
+    rows = report(rubato, "trace", "--comm", "exe")["views"]["syscalls"]
+    assert ("execve", 1, spans[-1]["fields"]["duration"]) in \
+        table(rows, "name", "count", "total_ns")
 
 
 def test_flushes_under_fsync_pair_up(tracer, rubato):

@@ -1,14 +1,20 @@
 // SPDX-License-Identifier: MIT
-/* known-calls SCENE [N]: makes syscalls whose arguments a test knows, and prints its pid first. */
+/* known-calls SCENE [ARG...]: makes syscalls whose arguments a test knows, and prints its pid first. */
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -145,6 +151,40 @@ static void thread_exec(void)
 	pause();
 }
 
+static int alarm_pipe[2];
+
+static void on_alarm(int number)
+{
+	if (write(alarm_pipe[1], "x", 1) != 1)
+		_exit(1);
+}
+
+/* Seven calls that seccomp refuses, and a read that starts again after a signal's handler. */
+static void odd_ends(void)
+{
+	struct sock_filter code[] = { BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+				      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_mkdirat, 0, 1),
+				      BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+				      BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW) };
+	const struct sigaction action = { .sa_handler = on_alarm, .sa_flags = SA_RESTART };
+	char byte;
+
+	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code }))
+		err(1, "seccomp");
+	for (int i = 0; i < 7; i++)
+		mkdirat(AT_FDCWD, "/tmp/refused", 0700);
+	if (pipe(alarm_pipe) || sigaction(SIGALRM, &action, NULL) ||
+	    setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 300000 }, NULL) ||
+	    read(alarm_pipe[0], &byte, 1) != 1)
+		err(1, "cannot wait for a signal");
+}
+
+static void exec_at(char **command)
+{
+	syscall(SYS_execveat, AT_FDCWD, command[0], command, environ, 0);
+	err(1, "execveat");
+}
+
 static void reuse_pid(void)
 {
 	static const char *const names[] = { "earlier", "later" };
@@ -183,6 +223,10 @@ int main(int argc, char **argv)
 		thread_exec();
 	else if (!strcmp(scene, "after-exec"))
 		syscall(SYS_fsync, 1003);
+	else if (!strcmp(scene, "odd-ends"))
+		odd_ends();
+	else if (!strcmp(scene, "exec-at") && argc > 2)
+		exec_at(argv + 2);
 	else if (!strcmp(scene, "reuse-pid"))
 		reuse_pid();
 	else

@@ -23,7 +23,7 @@ static int enable_probe(int fd, u32 id, const struct fast_probe *probe)
 	return module_call(fd, RUBATO_IOC_ENABLE_PROBE, &enable);
 }
 
-static int enable_syscall(int fd, const struct syscall_request *call)
+static int enable_syscall(const struct module *module, const struct syscall_request *call)
 {
 	struct rubato_enable_syscall enable = {
 		.request.flags = call->numbered ? RUBATO_SYSCALL_NUMBERED : 0,
@@ -35,7 +35,9 @@ static int enable_syscall(int fd, const struct syscall_request *call)
 	};
 
 	memcpy(enable.arguments, call->arguments, sizeof(enable.arguments));
-	return module_call(fd, RUBATO_IOC_ENABLE_SYSCALL, &enable);
+	if (call->noted && module->info.features & RUBATO_FEATURE_NOTED_SYSCALLS)
+		enable.request.flags |= RUBATO_SYSCALL_NOTED;
+	return module_call(module->fd, RUBATO_IOC_ENABLE_SYSCALL, &enable);
 }
 
 static int enable_bridge(const struct module *module, u32 id, const struct tracefs_request *event)
@@ -68,7 +70,7 @@ static int enable(struct event_provider *provider, const struct event_request *r
 	case REQUEST_PROBE:
 		return enable_probe(module->fd, request->id, &request->probe);
 	case REQUEST_SYSCALL:
-		return enable_syscall(module->fd, &request->syscall);
+		return enable_syscall(module, &request->syscall);
 	case REQUEST_TRACEFS:
 		return enable_bridge(module, request->id, &request->tracefs);
 	default:
