@@ -8,6 +8,8 @@ READERS = """
     for name in one two three; do
         /tmp/$name if=/dev/nullb0 of=/dev/null bs=4k count=8 iflag=direct status=none &
     done; wait"""
+# Debian's 6.1 has no nvme-loop, and its SCSI modules cannot all be unloaded.
+one_kernel = pytest.mark.machine(kernel="6.12")
 DIRECT = "dd if=/dev/zero oflag=direct status=none"
 # In /sys/block/DISK/stat: the requests, and their sectors.
 COLUMNS = {"read": (0, 2), "write": (4, 6), "discard": (11, 13), "flush": (15, None)}
@@ -64,6 +66,7 @@ def test_tasks_that_read_the_same_sectors(tracer, rubato, depth, options):
 
 
 @pytest.mark.newest
+@one_kernel
 def test_a_file_system_on_a_scsi_disk_that_is_often_busy(tracer, rubato):
     """Merges, splits, flushes, discards, requeues and passthrough commands."""
     disk = tracer.run("""
@@ -113,6 +116,7 @@ def test_devices_that_make_no_requests(tracer, rubato):
 
 
 @pytest.mark.newest
+@one_kernel
 def test_multipath_nvme(tracer, rubato):
     tracer.run("""
         modprobe -a null_blk nvme-loop; mount -t configfs none /sys/kernel/config
@@ -129,9 +133,8 @@ def test_multipath_nvme(tracer, rubato):
         tracer.run("""
             echo 1 >/sys/class/nvme/nvme0/delete_controller; cd /sys/kernel/config/nvmet
             rm ports/1/subsystems/box; rmdir ports/1 subsystems/box/namespaces/1 subsystems/box""")
-    assert ("nvme0c0n1", "write", 5, 5 * 4096) in theirs
-    # Linux 6.1 keeps no statistics for the namespace.
-    assert disks(views(rubato)) == sorted({*theirs, ("nvme0n1", "write", 5, 5 * 4096)})
+    assert {(disk, "write", 5, 5 * 4096) for disk in ("nvme0n1", "nvme0c0n1")} <= set(theirs)
+    assert disks(views(rubato)) == theirs
     assert ("dd", "nvme0c0n1", 5) in table(views(rubato)["block.tasks"], "comm", "device", "count")
 
 

@@ -36,6 +36,7 @@ DEVICES = {
                      "call_function_single_exit"], VECTOR),
     "block_rq_issue": DISK + r"(?P<bytes>\d+) " + SECTORS + r".*?\[(?P<comm>.*)\]",
     "block_rq_complete": DISK + SECTORS + r".*\[(?P<error>-?\d+)\]",
+    "block_bio_queue": DISK + r"(?P<sector>\d+) \+ (?P<nr_sector>\d+) \[(?P<comm>.*)\]",
     "cpu_idle": r"state=(?P<state>\d+) cpu_id=(?P<cpu_id>\d+)",
 }
 
