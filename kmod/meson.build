@@ -34,6 +34,7 @@ module = custom_target(
     find_program('scripts/build-module'),
     get_option('werror') ? ['-w'] : [],
     '-o', '@OUTPUT@',
+    get_option('strip') ? ['-t', find_program('strip')] : [],
     kernel_dir,
     meson.current_source_dir(),
     '@PRIVATE_DIR@',
