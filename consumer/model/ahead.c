@@ -12,7 +12,7 @@
 #include "consumer/base/text/outbuf.h"
 
 #define BATCHES 8
-#define BATCH_SIZE (128 << 10)
+#define BATCH_SIZE (48 << 10)
 #define CACHE_LINE 64
 #define ALIGNED(size) roundup(size, sizeof(u64))
 
@@ -123,7 +123,7 @@ static inline void put_item(struct outbuf *batch, const struct rubato_item *item
 	};
 	task = (struct task *)(head + 1);
 	*task++ = *item->task;
-	if (is_event && item->tasks) {
+	if (is_event && item->tasks && item->type->names_tasks) {
 		head->named_count = put_named(task, item);
 		task += head->named_count;
 	}

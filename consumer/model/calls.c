@@ -2,7 +2,6 @@
 /* Syscalls, and what a task's call says about why it sleeps. */
 #include <linux/futex.h>
 
-#include "consumer/model/files/files.h"
 #include "consumer/model/parts.h"
 
 #define CHOICES                                                                                   \
@@ -57,8 +56,8 @@ static struct syscall *syscall_get(struct model *model, const char *name)
 		return syscall;
 	syscall->name = model_string(model, name);
 	syscall->has_entry = model->has.all_calls || is_recorded(model, "enter", name);
-	if (model->parts & PART_FILES && model->has.call_entries)
-		syscall->on_files = file_call_find(name);
+	if (model->on_files && model->has.call_entries)
+		syscall->on_files = model->on_files->find_call(name);
 	if (name_is_among(name, CHOICES))
 		syscall->intent = INTENT_CHOICE;
 	else if (name_is_among(name, LOCKS))
@@ -141,8 +140,20 @@ void call_give_up(struct model *model, struct actor *actor, u64 time)
 static inline void begin_call(struct actor *actor, const struct event *event,
 			      const struct syscall *syscall)
 {
-	actor->call = (struct call){ when_from(event), actor, syscall };
-	actor->call.when.counts &= actor->selected;
+	struct call *call = &actor->call;
+
+	/* Field by field: gcc would clear a copy with a slow string instruction. */
+	call->when.start = call->when.end = event->time;
+	call->when.error = event->error;
+	call->when.extent = EXTENT_WHOLE;
+	call->when.counts = event->counts && actor->selected;
+	call->actor = actor;
+	call->syscall = syscall;
+	call->entry = NULL;
+	call->result = 0;
+	call->is_echo = false;
+	call->file = call->copied_to = NULL;
+	call->use = USE_OTHER;
 }
 
 /* If it succeeds, the thread returns as the leader. */
@@ -177,7 +188,7 @@ static inline void enter(struct model *model, const struct event *event,
 	read_arguments(actor->arguments, event->item);
 	arguments = actor->arguments;
 	if (syscall->on_files)
-		files_enter(model, event);
+		model->on_files->enter(model, event);
 	if ((syscall->role == ROLE_FUTEX && futex_locks(arguments[1], arguments[2])) ||
 	    (syscall->role == ROLE_FCNTL && fcntl_locks(arguments[1])))
 		actor->intent = INTENT_LOCK;
@@ -198,7 +209,7 @@ static inline void end_call(struct model *model, const struct event *event, s64 
 	call->when.counts = counted || (call->when.counts && actor->selected);
 	call->result = result;
 	if (call->syscall->on_files)
-		files_exit(model, call);
+		model->on_files->exit(model, call);
 	tell_call(model, actor);
 }
 
@@ -284,7 +295,7 @@ static void end_headless(struct model *model, const struct event *event,
 	if (syscall->has_entry && call_failed(result))
 		make_refused_span(model, event, outside);
 	if (syscall->on_files)
-		files_exit_alone(model, call);
+		model->on_files->exit_alone(model, call);
 	tell_call(model, actor);
 }
 

@@ -12,27 +12,46 @@ static bool fits(const struct schema_field *field, enum field_need need)
 }
 
 static bool match(const char *glob, const struct event_field *fields,
-		  const struct schema_class *class, int *indexes)
+		  const struct schema_class *class, struct binding *binding)
 {
 	if (*glob != *class->name || fnmatch(glob, class->name, 0))
 		return false;
-	for (int i = 0; fields && fields[i].name; i++) {
-		assert(i < EVENT_FIELDS_MAX);
-		indexes[i] = schema_field_index(class, fields[i].name);
-		if (indexes[i] >= 0 && !fits(&class->fields[indexes[i]], fields[i].need))
+	for (binding->field_count = 0; fields && fields->name; fields++) {
+		struct bound_field *bound = &binding->fields[binding->field_count++];
+		int index = schema_field_index(class, fields->name);
+
+		assert(binding->field_count <= EVENT_FIELDS_MAX);
+		if (index < 0 ? fields->need != NEED_NUMBER_IF_ANY :
+				!fits(&class->fields[index], fields->need))
 			return false;
-		if (indexes[i] < 0 && fields[i].need != NEED_NUMBER_IF_ANY)
-			return false;
+		*bound = (struct bound_field){ .index = (s16)MAX(index, -1), .to = fields->offset };
+		if (index < 0)
+			continue;
+		bound->field = class->fields[index];
+		bound->is_fixed_number = fields->need != NEED_TEXT &&
+					 bound->field.offset != SCHEMA_OFFSET_VARIES;
 	}
 	return true;
 }
 
+void binding_read_slowly(const struct bound_field *bound, const struct rubato_item *item, void *to)
+{
+	struct field_value value = { .number = FIELD_ABSENT };
+
+	if (bound->index >= 0)
+		value = field_get(item, bound->index);
+	if (bound->field.type == SCHEMA_INTEGER)
+		memcpy(to, &value.number, sizeof(value.number));
+	else
+		memcpy(to, &value, sizeof(value));
+}
+
 bool model_has(const struct model *model, const char *glob, const struct event_field *fields)
 {
-	int indexes[EVENT_FIELDS_MAX];
+	struct binding binding;
 
 	for (u32 i = 0; i < model->trace->type_count; i++)
-		if (match(glob, fields, model->trace->types[i]->class, indexes))
+		if (match(glob, fields, model->trace->types[i]->class, &binding))
 			return true;
 	return false;
 }
@@ -40,14 +59,13 @@ bool model_has(const struct model *model, const char *glob, const struct event_f
 bool model_on(struct model *model, const char *glob, const struct event_field *fields,
 	      event_handler *handle, void *self)
 {
-	static const struct event_field none[] = { { 0 } };
-	struct binding binding = { .handle = handle, .self = self, .fields = fields ?: none };
+	struct binding binding = { .handle = handle, .self = self };
 	bool found = false;
 
 	for (u32 i = 0; i < model->binding_count; i++) {
 		struct binding *copy;
 
-		if (!match(glob, fields, model->trace->types[i]->class, binding.indexes))
+		if (!match(glob, fields, model->trace->types[i]->class, &binding))
 			continue;
 		copy = model_alloc(model, sizeof(*copy));
 		if (!copy)

@@ -49,14 +49,22 @@ struct event_field {
 
 typedef void event_handler(void *self, const struct event *event, const void *fields);
 
+/* Where a field is in one class of events, and where it goes. */
+struct bound_field {
+	struct schema_field field; /* a copy, to be near */
+	s16 index; /* or -1 if it is absent */
+	u16 to;
+	bool is_fixed_number; /* at the same offset in every event */
+};
+
 /* A subscription, for one class of events. */
 struct binding {
 	struct binding *next;
 	event_handler *handle;
 	void *self;
 	void *memo;
-	const struct event_field *fields;
-	int indexes[EVENT_FIELDS_MAX];
+	u32 field_count;
+	struct bound_field fields[EVENT_FIELDS_MAX];
 };
 
 /*
@@ -68,21 +76,24 @@ bool model_on(struct model *model, const char *glob, const struct event_field *f
 	      event_handler *handle, void *self);
 void model_unbind(struct model *model);
 
+void binding_read_slowly(const struct bound_field *bound, const struct rubato_item *item, void *to);
+
 static inline void binding_call(struct binding *binding, struct event *event)
 {
 	struct field_value values[EVENT_FIELDS_MAX];
+	const u8 *payload = event->item->payload;
 
-	for (int i = 0; binding->fields[i].name; i++) {
-		void *to = (char *)values + binding->fields[i].offset;
-		int index = binding->indexes[i];
+	for (u32 i = 0; i < binding->field_count; i++) {
+		const struct bound_field *bound = &binding->fields[i];
+		void *to = (char *)values + bound->to;
+		u64 number;
 
-		if (unlikely(binding->fields[i].need == NEED_TEXT))
-			*(struct field_value *)to = field_get(event->item, index);
-		else
-			memcpy(to,
-			       &(s64){ index < 0 ? FIELD_ABSENT :
-						   field_number(event->item, index) },
-			       sizeof(s64));
+		if (likely(bound->is_fixed_number)) {
+			number = field_load(&bound->field, payload + bound->field.offset);
+			memcpy(to, &number, sizeof(number));
+		} else {
+			binding_read_slowly(bound, event->item, to);
+		}
 	}
 	event->memo = &binding->memo;
 	binding->handle(binding->self, event, values);

@@ -197,7 +197,7 @@ struct call {
 	s64 result; /* of one that is whole or headless */
 	bool is_echo; /* headless, and told before: as a broken call, or as the parent's fork */
 
-	/* With PART_FILES. */
+	/* After files_follow(). */
 	struct file *file; /* or NULL; see file_hold() */
 	struct file *copied_to;
 	enum file_use use;

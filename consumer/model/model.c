@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/model/files/files.h"
 #include "consumer/model/parts.h"
 
 static const struct {
@@ -11,7 +10,6 @@ static const struct {
 	{ 0, sched_probe, sched_bind },
 	{ PART_INTERRUPTS, interrupts_probe, interrupts_bind },
 	{ PART_CALLS, calls_probe, calls_bind },
-	{ PART_FILES, NULL, files_bind },
 	{ PART_REQUESTS, requests_probe, requests_bind },
 	{ PART_MARKS, NULL, marks_bind },
 	{ PART_RECLAIM, reclaim_probe, reclaim_bind },
@@ -86,7 +84,8 @@ void model_free(struct model *model)
 		return;
 	requests_release(model);
 	marks_release(model);
-	files_release(model);
+	if (model->on_files)
+		model->on_files->release(model);
 	actors_release(model);
 	for_each_cpu(cpu, model) {
 		for (u32 i = 0; i < HANDLING_DEPTH; i++)
@@ -136,7 +135,7 @@ static unsigned int parts_asked_for(const struct model *model)
 		asked |= PART_INTERRUPTS | PART_CALLS | PART_REQUESTS;
 	if (topics->handling.count || spans & (1U << SPAN_IRQ | 1U << SPAN_SOFTIRQ))
 		asked |= PART_INTERRUPTS;
-	if (topics->call.count || asked & PART_FILES || spans & 1U << SPAN_SYSCALL)
+	if (topics->call.count || model->on_files || spans & 1U << SPAN_SYSCALL)
 		asked |= PART_CALLS;
 	if (topics->request.count || spans & 1U << SPAN_BLOCK)
 		asked |= PART_REQUESTS;
@@ -157,6 +156,8 @@ int model_start(struct model *model)
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		if (!parts[i].part || model->parts & parts[i].part)
 			parts[i].bind(model);
+	if (model->on_files)
+		model->on_files->bind(model);
 	model_fail(model, cpus_list(model));
 	if (model->parts & PART_SPEEDS)
 		model_fail(model, speeds_new(model->trace, &all_time, &model->speeds));
@@ -279,6 +280,7 @@ int model_finish(struct model *model)
 		call_give_up(model, actor, model->end);
 	requests_finish(model);
 	marks_finish(model);
-	files_finish(model);
+	if (model->on_files)
+		model->on_files->finish(model);
 	return model->failure;
 }

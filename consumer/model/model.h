@@ -90,15 +90,14 @@ struct topics {
 	TOPIC(struct actor) forget; /* nothing more will be told of it */
 };
 
-/* What it follows besides the scheduler. Listening asks for all but the last. */
+/* What it follows besides the scheduler. Listening to a part's topic asks for it. */
 enum model_part {
 	PART_INTERRUPTS = 1 << 0,
 	PART_CALLS = 1 << 1,
 	PART_REQUESTS = 1 << 2,
 	PART_MARKS = 1 << 3,
 	PART_SPEEDS = 1 << 4,
-	PART_RECLAIM = 1 << 5,
-	PART_FILES = 1 << 6
+	PART_RECLAIM = 1 << 5
 };
 
 /* The events that the trace was recorded with. */
@@ -116,6 +115,23 @@ struct recorded {
 	bool descriptor_calls; /* those that replace a descriptor */
 	bool requests;
 	bool reclaim;
+};
+
+/* All that the model knows of files/, which follows descriptors and paths. */
+struct file_hooks {
+	void (*bind)(struct model *model);
+	const struct file_call *(*find_call)(const char *name);
+	void (*enter)(struct model *model, const struct event *event);
+	void (*exit)(struct model *model, struct call *call);
+	/* A call has ended whose entry was not seen, as a new child's does. */
+	void (*exit_alone)(struct model *model, const struct call *call);
+	/* From a listing that was begun at `time`. The working folder is AT_FDCWD. */
+	void (*list)(struct model *model, s32 pid, s32 fd, const char *path, bool closes_on_exec,
+		     u64 time);
+	/* Events are missing, so no descriptor is known any more. */
+	void (*forget)(struct model *model);
+	void (*finish)(struct model *model);
+	void (*release)(struct model *model);
 };
 
 struct model {
@@ -171,6 +187,7 @@ struct model {
 	struct map syscalls;
 	struct requests *requests;
 	struct marks *marks;
+	const struct file_hooks *on_files; /* or NULL: see files_follow() */
 	struct files *files;
 };
 

@@ -5,7 +5,7 @@
 
 #include "consumer/base/array.h"
 #include "consumer/format/schema/system_file.h"
-#include "consumer/model/files/processes.h"
+#include "consumer/model/model.h"
 
 #define NUMBERS_MAX 3
 #define MINOR_BITS 20
@@ -179,18 +179,17 @@ static void apply_listing(struct model *model, struct listing *listing)
 {
 	CLEANUP(free) char *data = NULL;
 	char *rest = open_listing(listing, &data);
-	struct process *process = NULL;
+	s32 pid = -1;
 	struct line line;
 
 	while (rest && next_line(&rest, &line)) {
 		if (is(&line, "process")) {
-			process = process_get(model, (s32)line.numbers[0]);
-			if (process)
-				process_list(model, process, AT_FDCWD, line.text, false,
-					     listing->start);
-		} else if (is(&line, "fd") && process && line.numbers[0] <= INT32_MAX) {
-			process_list(model, process, (s32)line.numbers[0], line.text,
-				     line.numbers[1], listing->start);
+			pid = (s32)line.numbers[0];
+			model->on_files->list(model, pid, AT_FDCWD, line.text, false,
+					      listing->start);
+		} else if (is(&line, "fd") && pid >= 0 && line.numbers[0] <= INT32_MAX) {
+			model->on_files->list(model, pid, (s32)line.numbers[0], line.text,
+					      line.numbers[1], listing->start);
 		}
 	}
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The stretch of time that the model is about, and what it does at the holes in that. */
-#include "consumer/model/files/files.h"
 #include "consumer/model/parts.h"
 
 #define NEVER UINT64_MAX
@@ -68,8 +67,8 @@ void window_take_stop(struct model *model, const struct stop *stop)
 		model->suspended = !stop->ends;
 	if (stop->kind != STOP_OFFLINE && stop->ends)
 		model->whole_since = MAX(model->whole_since, stop->time);
-	if (stop->kind == STOP_PAUSE && stop->ends)
-		files_forget(model);
+	if (stop->kind == STOP_PAUSE && stop->ends && model->on_files)
+		model->on_files->forget(model);
 	model_tell(model, stop, stop);
 }
 
@@ -131,5 +130,6 @@ void window_take_loss(struct model *model, const struct rubato_item *loss)
 	cpu_go_blind(model, cpu, loss->since);
 	cpu_go_blind(model, cpu, loss->stamp.time);
 	model->whole_since = MAX(model->whole_since, loss->stamp.time);
-	files_forget(model);
+	if (model->on_files)
+		model->on_files->forget(model);
 }

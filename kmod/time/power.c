@@ -161,8 +161,7 @@ static void break_all(void)
 
 static void report_suspend(u64 time, bool suspended)
 {
-	struct rubato_suspend suspend = { time, suspended,
-					  ktime_mono_to_any(0, TK_OFFS_BOOT) };
+	struct rubato_suspend suspend = { time, suspended, ktime_mono_to_any(0, TK_OFFS_BOOT) };
 
 	rubato_frequency_report_all(RUBATO_ID_SUSPEND, &suspend, sizeof(suspend));
 }

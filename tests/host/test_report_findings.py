@@ -279,7 +279,7 @@ def test_switches_that_a_filter_hid_blame_nobody(host, rubato):
 
 
 def test_a_crowd_is_counted_in_full_and_its_largest_is_found(host, rubato):
-    """The hog's turns are the shortest and the last, and there are more than a short history has."""
+    """The hog's turns are the shortest and the last, and more than a short history holds."""
     story, crowd = Story(host, PLAYER), range(1000, 1183)
     story.comms.update(dict.fromkeys(crowd, b"busy"))
     story.switch(1, 0, crowd[0], RUNNABLE)

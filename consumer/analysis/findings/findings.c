@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/analysis/findings/findings.h"
 
+#include "consumer/model/files/files.h"
+
 #define NOTABLE_NS (100 * US)
 
 #define CAUSE_ENTRY(name) &cause_##name,
@@ -34,7 +36,7 @@ struct findings *findings_start(struct model *model, struct report *report,
 	else if (request->threshold_ns)
 		findings->notable_ns = MIN(NOTABLE_NS, request->threshold_ns - 1);
 	/* To name the file that a task waited in. */
-	model->parts |= PART_FILES;
+	files_follow(model);
 	stalls_listen(findings);
 	past_listen(findings);
 	history_listen(findings);

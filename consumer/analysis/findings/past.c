@@ -3,7 +3,7 @@
 #include "consumer/analysis/findings/findings.h"
 #include "consumer/model/files/files.h"
 
-#define PAST_MAX 32
+#define PAST_MAX 16
 
 struct remembered {
 	struct wait wait;

@@ -31,18 +31,17 @@ struct table *view_table(struct view *view, const struct table_type *type)
 	return table;
 }
 
-void *task_row_find(struct table *table, struct actor *actor, struct row_key key)
+void *task_row_find(struct table *table, struct actor *actor, u64 key0, u64 key1, u64 key2)
 {
 	struct task_row *first = actor_data(actor, table->place), *row;
 
 	if (!first->comm) {
-		*first = (struct task_row){ NULL, actor->who.comm, key };
+		*first = (struct task_row){ NULL, actor->who.comm, { key0, key1, key2 } };
 		return first->row;
 	}
-	row = table_row(table, actor->who.serial, KEY_OF(actor->who.comm), key.words[0],
-			key.words[1], key.words[2]);
+	row = table_row(table, actor->who.serial, KEY_OF(actor->who.comm), key0, key1, key2);
 	if (row && !row->comm) {
-		*row = (struct task_row){ first->next, actor->who.comm, key };
+		*row = (struct task_row){ first->next, actor->who.comm, { key0, key1, key2 } };
 		first->next = row;
 	}
 	return row ? row->row : NULL;

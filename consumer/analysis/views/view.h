@@ -87,36 +87,29 @@ struct table *view_task_table(struct view *view, const struct table_type *type);
 /* Finds or makes the row whose key is these numbers. NULL on failure. */
 #define table_row(table, ...) model_row((table)->model, &(table)->rows, MAP_KEY(__VA_ARGS__))
 
-struct row_key {
-	u64 words[3];
-};
-
 /* Most tasks have one row in a table, which is in the actor itself. Any others are in the map. */
 struct task_row {
 	struct task_row *next;
 	const char *comm; /* NULL until it is used */
-	struct row_key key;
+	u64 key[3];
 	u64 row[];
 };
 
-void *task_row_find(struct table *table, struct actor *actor, struct row_key key);
+void *task_row_find(struct table *table, struct actor *actor, u64 key0, u64 key1, u64 key2);
 
-/* As table_row(), among those of that task under its present name. */
-#define task_row(table, actor, ...) task_row_get(table, actor, (struct row_key){ { __VA_ARGS__ } })
+/* As table_row(), by up to three numbers, among those of that task under its present name. */
+#define task_row(table, actor, ...) TASK_ROW_BY_THREE(table, actor, __VA_ARGS__, 0, 0)
+#define TASK_ROW_BY_THREE(table, actor, a, b, c, ...) task_row_get(table, actor, a, b, c)
 
-static inline bool task_row_is(const struct task_row *row, const char *comm, struct row_key key)
-{
-	return row->comm == comm && row->key.words[0] == key.words[0] &&
-	       row->key.words[1] == key.words[1] && row->key.words[2] == key.words[2];
-}
-
-static inline void *task_row_get(struct table *table, struct actor *actor, struct row_key key)
+static inline void *task_row_get(struct table *table, struct actor *actor, u64 key0, u64 key1,
+				 u64 key2)
 {
 	struct task_row *first = actor_data(actor, table->place);
 
-	if (likely(task_row_is(first, actor->who.comm, key)))
+	if (likely(first->comm == actor->who.comm && first->key[0] == key0 &&
+		   first->key[1] == key1 && first->key[2] == key2))
 		return first->row;
-	return task_row_find(table, actor, key);
+	return task_row_find(table, actor, key0, key1, key2);
 }
 
 static inline struct length length_of(const struct when *when)

@@ -210,12 +210,12 @@ void files_count(struct model *model, size_t size, void (*add)(void *sum, const 
 
 	if (!files)
 		return;
-	model->parts |= PART_FILES;
+	files_follow(model);
 	files->tree.value_size += size;
 	files->add = add;
 }
 
-void files_bind(struct model *model)
+static void files_bind(struct model *model)
 {
 	struct files *files = files_get(model);
 
@@ -226,7 +226,7 @@ void files_bind(struct model *model)
 	processes_bind(model);
 }
 
-void files_forget(struct model *model)
+static void files_forget(struct model *model)
 {
 	if (!model->files)
 		return;
@@ -234,7 +234,7 @@ void files_forget(struct model *model)
 	map_release(&model->files->forking);
 }
 
-void files_finish(struct model *model)
+static void files_finish(struct model *model)
 {
 	/* The last listing is taken just after the last event. */
 	u64 lag = model->selector.selection->has_until ? 0 : LISTING_LAG_NS;
@@ -248,11 +248,28 @@ void files_finish(struct model *model)
 			move_counts(model, file);
 }
 
-void files_release(struct model *model)
+static void files_release(struct model *model)
 {
 	if (!model->files)
 		return;
 	processes_release(model->files);
 	map_release(&model->files->tree);
 	free(model->files);
+}
+
+void files_follow(struct model *model)
+{
+	static const struct file_hooks hooks = {
+		.bind = files_bind,
+		.find_call = file_call_find,
+		.enter = files_enter,
+		.exit = files_exit,
+		.exit_alone = files_exit_alone,
+		.list = process_list,
+		.forget = files_forget,
+		.finish = files_finish,
+		.release = files_release,
+	};
+
+	model->on_files = &hooks;
 }

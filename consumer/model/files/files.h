@@ -40,6 +40,9 @@ struct files {
 	struct map forking; /* actors that are in such a call, with no child yet */
 };
 
+/* Before the model starts: calls and waits are to name their files. */
+void files_follow(struct model *model);
+
 /*
  * Gives each file `size` zeroed bytes of data. `add` merges those of two files that turn out to be
  * one. When the model has finished, no counted file is mysterious.
@@ -64,16 +67,11 @@ const char *file_name(struct model *model, const struct file *file);
 /* Of any file, but NULL in place of a label. */
 const char *file_known_name(struct model *model, const struct file *file);
 
-/* For the model itself. Those that return a file give NULL on failure. */
+/* For this folder. Those that return a file give NULL on failure. */
 
 /* files.c */
-void files_bind(struct model *model);
-/* Events are missing, so no descriptor is known any more. */
-void files_forget(struct model *model);
 /* Forgets the files that nothing holds. Only between events' uses of them. */
 void files_sweep(struct model *model);
-void files_finish(struct model *model);
-void files_release(struct model *model);
 /* One that has no path, such as "[socket]". */
 struct file *file_called(struct model *model, const char *name);
 /* `folder` may be NULL if the path is absolute. */
@@ -90,7 +88,6 @@ static inline bool file_is_unsolved(const struct file *file)
 const struct file_call *file_call_find(const char *name);
 void files_enter(struct model *model, const struct event *event);
 void files_exit(struct model *model, struct call *call);
-/* A call has ended whose entry was not seen, as a new child's does. */
 void files_exit_alone(struct model *model, const struct call *call);
 
 #endif

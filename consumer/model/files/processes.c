@@ -163,8 +163,8 @@ static struct file *listed_file(struct model *model, const char *path)
 }
 
 /* What the events have told stands, and so does any change that the listing may have missed. */
-void process_list(struct model *model, struct process *process, s32 fd, const char *path,
-		  bool closes_on_exec, u64 time)
+static void take_listed(struct model *model, struct process *process, s32 fd, const char *path,
+			bool closes_on_exec, u64 time)
 {
 	struct descriptor descriptor = descriptor_of(process, fd);
 	struct file *known = descriptor.file, *listed = listed_file(model, path);
@@ -270,4 +270,13 @@ void processes_release(struct files *files)
 		descriptors_release(&process->descriptors);
 	map_release(&files->processes);
 	map_release(&files->forking);
+}
+
+void process_list(struct model *model, s32 pid, s32 fd, const char *path, bool closes_on_exec,
+		  u64 time)
+{
+	struct process *process = process_get(model, pid);
+
+	if (process)
+		take_listed(model, process, fd, path, closes_on_exec, time);
 }

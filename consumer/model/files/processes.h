@@ -44,8 +44,7 @@ void process_close_range(struct model *model, struct process *process, u32 first
 			 bool on_exec);
 void process_inherit(struct model *model, struct actor *parent, s32 pid);
 void process_forget(struct model *model, struct process *process);
-/* From a listing that was begun at `time`. */
-void process_list(struct model *model, struct process *process, s32 fd, const char *path,
-		  bool closes_on_exec, u64 time);
+void process_list(struct model *model, s32 pid, s32 fd, const char *path, bool closes_on_exec,
+		  u64 time);
 
 #endif

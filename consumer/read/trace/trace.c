@@ -238,6 +238,14 @@ int trace_add_source(struct rubato_trace *trace, struct source *source, struct e
 	return scan_source(trace, trace->source_count - 1) ? error_no_memory(error) : 0;
 }
 
+static bool names_tasks(const struct schema_class *class)
+{
+	for (u32 i = 0; i < class->field_count; i++)
+		if (class->fields[i].type == SCHEMA_COMM && class->fields[i].task_index >= 0)
+			return true;
+	return false;
+}
+
 static struct record_type type_of(const struct schema_class *class)
 {
 	return (struct record_type){
@@ -246,6 +254,7 @@ static struct record_type type_of(const struct schema_class *class)
 		.channels = class->id < RUBATO_ID_FIRST_EVENT ? 0xff : 1 << class->channel,
 		.varies = class->size_varies,
 		.sets_context = class->context_index >= 0,
+		.names_tasks = names_tasks(class),
 	};
 }
 

@@ -21,6 +21,7 @@ struct record_type {
 	u8 channels; /* a bit for each channel that may hold it */
 	bool varies;
 	bool sets_context;
+	bool names_tasks; /* other than its context */
 	u8 link_count;
 	const struct span_link *links; /* what it does to spans */
 };
