@@ -91,3 +91,12 @@ def test_32_bit_programs_on_a_64_bit_kernel(armhf, tracer, rubato, tools):
     recorder = "rubato" if tools == 64 else f"{armhf}/rubato"
     result = tracer.run(f"{recorder} record -e syscalls -o trace -- {armhf}/known-calls compat")
     check_narrow_calls(rubato, result.stdout.strip(), named=tools == 64)
+
+
+@pytest.mark.machine(arch="arm64")
+def test_an_exec_into_the_other_abi_ends_under_its_own_name(armhf, tracer, rubato):
+    tracer.run(f"""rubato record -e syscalls --only-command -o trace -- \\
+                   known-calls exec-at {armhf}/known-calls exec-at $(command -v known-calls) \\
+                   after-exec""")
+    exits = rubato.events("trace", "-e", "sys_exit_execveat")
+    assert [event["fields"]["ret"] for event in exits] == [0, 0]
