@@ -246,7 +246,7 @@ static void on_suspend_step(void *unused, const char *step, int value, bool star
 		freeze();
 	else if (resumes && clocks_stopped)
 		thaw();
-	else if (value == PM_SUSPEND_TO_IDLE && !strcmp(step, "machine_suspend"))
+	else if (value == (__force int)PM_SUSPEND_TO_IDLE && !strcmp(step, "machine_suspend"))
 		doze(starts);
 	preempt_enable_notrace();
 }
