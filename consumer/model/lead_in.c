@@ -40,5 +40,7 @@ int lead_in_lacks_marks(const struct rubato_trace *trace, const struct rubato_se
 	ret = model_start(model);
 	while (!ret && !search.found && (ret = rubato_reader_next(reader, &item)) > 0)
 		ret = model_feed(model, item);
-	return ret ?: search.found;
+	if (ret)
+		return ret;
+	return search.found;
 }

@@ -256,7 +256,8 @@ static int serve(char *spec, const struct worker_trace *stored)
 	int ret = loader_name(spec, worker.name, &worker.failure);
 	const struct rubato_plugin *plugin;
 
-	ret = ret ?: WATCHED(loader_open(spec, &worker.plugin, &worker.failure));
+	if (!ret)
+		ret = WATCHED(loader_open(spec, &worker.plugin, &worker.failure));
 	if (ret)
 		return ret;
 	plugin = worker.plugin;
@@ -264,7 +265,8 @@ static int serve(char *spec, const struct worker_trace *stored)
 		ret = pattern_list_add(&selection.events, plugin->events, &worker.failure);
 	if (!ret && plugin->init)
 		ret = WATCHED(plugin->init());
-	ret = ret ?: send_reply(&(struct reply){ REPLY_READY });
+	if (!ret)
+		ret = send_reply(&(struct reply){ REPLY_READY });
 	if (!ret)
 		ret = stored ? read_stored(stored->trace, &selection) : read_live(&selection);
 	return !ret && plugin->cleanup ? WATCHED(plugin->cleanup()) : ret;

@@ -259,7 +259,9 @@ static int read_events(struct timeline *timeline, struct model *model, const str
 	activity_finish(&activity);
 	end_stop(&pass, WHOLE_PAUSED, timeline->end);
 	end_stop(&pass, WHOLE_SUSPENDED, timeline->end);
-	return ret ?: model->failure;
+	if (ret)
+		return ret;
+	return model->failure;
 }
 
 /* Setting up */

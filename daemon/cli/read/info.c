@@ -333,7 +333,9 @@ static int run_info(void *data, int argc, char **argv, struct error *error)
 	if (ret)
 		return ret;
 	ret = settings->format ? print_json(&info) : print_text(&info);
-	return ret ?: info.reading.damaged;
+	if (ret)
+		return ret;
+	return info.reading.damaged;
 }
 
 const struct command command_info = {

@@ -153,7 +153,9 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 		return reading_list(&reading, &listing, settings->count, error);
 	ret = settings->count ? print_count(&reading) :
 				print_lines(&reading, &stretches, settings, error);
-	return ret ?: reading.damaged;
+	if (ret)
+		return ret;
+	return reading.damaged;
 }
 
 const struct command command_print = {

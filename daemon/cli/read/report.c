@@ -115,9 +115,12 @@ static int choose_top(const struct report_settings *settings, struct plan *plan,
 	u64 top = UINT64_MAX;
 
 	plan->findings = settings->around ? MATCHES : FINDINGS;
-	plan->rows = plan->format != FORMAT_TEXT		 ? SIZE_MAX :
-		     settings->views.count || settings->baseline ? VIEW_ROWS :
-								   OVERVIEW_ROWS;
+	if (plan->format != FORMAT_TEXT)
+		plan->rows = SIZE_MAX;
+	else if (settings->views.count || settings->baseline)
+		plan->rows = VIEW_ROWS;
+	else
+		plan->rows = OVERVIEW_ROWS;
 	if (!settings->top)
 		return 0;
 	if (value_parse_choice(settings->top, all, &(int){ 0 }, NULL) &&
@@ -132,8 +135,10 @@ static int make_plan(const struct report_settings *settings, struct plan *plan, 
 {
 	int ret = choose_views(&settings->views, &plan->views, error);
 
-	ret = ret ?: choose_format(settings, &plan->format, error);
-	ret = ret ?: choose_top(settings, plan, error);
+	if (!ret)
+		ret = choose_format(settings, &plan->format, error);
+	if (!ret)
+		ret = choose_top(settings, plan, error);
 	if (ret)
 		return ret;
 	if (plan->format == FORMAT_HTML) {
@@ -275,7 +280,8 @@ static int analyse(const struct report_settings *settings, const struct plan *pl
 	request.views = ALL_VIEWS;
 	request.findings = request.rows = 0;
 	ret = report_baseline(settings, &old, &reading->damaged, error);
-	ret = ret ?: make_report(reading, request, report, error);
+	if (!ret)
+		ret = make_report(reading, request, report, error);
 	if (ret)
 		return ret;
 	ret = report_compare(*report, old, plan->findings, plan->views);
@@ -348,18 +354,24 @@ static int run_report(void *data, int argc, char **argv, struct error *error)
 
 	if (!ret && plan.format == FORMAT_HTML)
 		message_keep_out_of(place.path);
-	ret = ret ?: reading_open(&reading, &settings->reading, argc, argv, error);
+	if (!ret)
+		ret = reading_open(&reading, &settings->reading, argc, argv, error);
 	if (!ret && settings->around)
 		ret = parse_around(settings->around, reading.trace, &plan.around, error);
 	request.around = plan.around;
-	ret = ret ?: export_file_open(&file, &place, NULL, error);
+	if (!ret)
+		ret = export_file_open(&file, &place, NULL, error);
 	if (!ret && plan.format == FORMAT_HTML && terminal_changes_output(file.output.fd)) {
 		error_usage(error, "a page is for a browser, not for a terminal");
 		return error_remedy(error, "name a file, as in -o report.html");
 	}
-	ret = ret ?: analyse(settings, &plan, &reading, request, &report, error);
-	ret = ret ?: write_report(settings, &plan, &reading, report, &file, error);
-	return ret ?: reading.damaged;
+	if (!ret)
+		ret = analyse(settings, &plan, &reading, request, &report, error);
+	if (!ret)
+		ret = write_report(settings, &plan, &reading, report, &file, error);
+	if (ret)
+		return ret;
+	return reading.damaged;
 }
 
 const struct command command_report = {
