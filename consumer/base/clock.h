@@ -4,7 +4,9 @@
 
 #include <time.h>
 
-#include "consumer/base/text/value.h"
+#include "common/types.h"
+
+#define NS_PER_SECOND 1000000000ULL
 
 #define CLOCK_NEVER (~0ULL)
 

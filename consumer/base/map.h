@@ -48,8 +48,9 @@ static inline u64 map_hash(const u8 *key, size_t size)
 		memcpy(&word, key, sizeof(word));
 		hash = map_mix(hash, word);
 	}
-	for (word = 0; size; size--)
-		word = word << 8 | *key++;
+	word = 0;
+	if (size)
+		memcpy(&word, key, size);
 	return map_mix(hash, word);
 }
 

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <sys/param.h>
 
+#include "consumer/base/host.h"
 #include "consumer/base/text/outbuf.h"
 
 #define BATCHES 8
@@ -188,9 +189,9 @@ int ahead_new(struct rubato_reader *reader, struct ahead **made)
 	for (int i = 0; i < BATCHES; i++)
 		ahead->batches[i].fd = -1;
 	ahead->plain.tasks = &ahead->named;
-	ret = pthread_create(&ahead->thread, NULL, serve, ahead);
+	ret = host_start_thread(&ahead->thread, serve, ahead, NULL);
 	if (ret)
-		return -ret;
+		return ret;
 	*made = TAKE(ahead);
 	return 0;
 }

@@ -75,10 +75,17 @@ static __always_inline bool rubato_match_plain(const struct rubato_rule *rule, c
 	return next == RUBATO_STEP_ACCEPT;
 }
 
+/* Each trigger's path has its own copy, but a build for size has one in each file. */
+#ifdef __OPTIMIZE_SIZE__
+#define RUBATO_MATCH_INLINING noinline __maybe_unused
+#else
+#define RUBATO_MATCH_INLINING __always_inline
+#endif
+
 /* `span` is NULL unless this is a SPAN_END. */
-static __always_inline bool rubato_match(const struct rubato_rule *rule,
-					 const struct rubato_subject *subject,
-					 const struct rubato_span_values *span)
+static RUBATO_MATCH_INLINING bool rubato_match(const struct rubato_rule *rule,
+					       const struct rubato_subject *subject,
+					       const struct rubato_span_values *span)
 {
 	unsigned int next = rule->step_count ? 0 : RUBATO_STEP_ACCEPT;
 

@@ -22,7 +22,7 @@ static void agrees_with_an_array_through_removals(void **state)
 
 		assert_int_equal(entry ? *entry->value : 0, expected[key]);
 		if (entry) {
-			assert_ptr_equal(map.entries[entry->number], entry);
+			assert_true(map.entries && map.entries[entry->number] == entry);
 			map_remove(&map, entry);
 			expected[key] = 0;
 			count--;

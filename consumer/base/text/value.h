@@ -7,9 +7,8 @@
 #define RUBATO_TEXT_VALUE_H
 
 #include "common/types.h"
+#include "consumer/base/clock.h"
 #include "consumer/base/error.h"
-
-#define NS_PER_SECOND 1000000000ULL
 
 /* Decimal digits. */
 int value_parse_number(const char *text, u64 *number, struct error *error);

@@ -115,7 +115,7 @@ static int open_track(struct copy *copy, size_t slot, struct sink *sink, struct 
 	ret = find_edge(copy, track, false, &edge, error);
 	if (ret)
 		return ret;
-	if (track->first < track->end)
+	if (track->stream && track->first < track->end)
 		track->written = track->sifted ? track->stream->packets[track->first].written :
 						 edge.written;
 	return put_edge(track, edge,
