@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The methods of io.rubato.Control, and who may call each. */
+#include "consumer/base/text/value.h"
 #include "daemon/recorder/mark.h"
 #include "daemon/recorder/recorder.h"
 #include "daemon/rubatod/call.h"

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/trace/buffers.h"
 
+#include "consumer/base/text/value.h"
+
 #include <bsd/string.h>
 
 /* Finds the recorder's own spelling. */

@@ -18,6 +18,7 @@
 #include "common/sync.h"
 #include "consumer/base/cleanup.h"
 #include "consumer/base/clock.h"
+#include "consumer/base/text/value.h"
 #include "consumer/store/link/wire.h"
 
 #define MAGIC 0x4b4e4c52 /* "RLNK" */

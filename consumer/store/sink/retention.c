@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/clock.h"
+#include "consumer/base/text/value.h"
 
 /* 2020. A clock that said less had not been set. */
 #define EARLIEST_DATE (1577836800 * NS_PER_SECOND)

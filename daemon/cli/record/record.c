@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/text/value.h"
 #include "consumer/format/flat/block.h"
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"

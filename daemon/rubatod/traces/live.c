@@ -8,6 +8,7 @@
 #include <urcu/urcu-memb.h>
 
 #include "consumer/base/text/nearest.h"
+#include "consumer/base/text/value.h"
 #include "daemon/control/client.h"
 #include "daemon/rubatod/process/access.h"
 #include "daemon/rubatod/process/log.h"
