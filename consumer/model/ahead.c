@@ -13,7 +13,7 @@
 #include "consumer/base/text/outbuf.h"
 
 #define BATCHES 8
-#define BATCH_SIZE (48 << 10)
+#define BATCH_SIZE (512 << 10)
 #define CACHE_LINE 64
 #define ALIGNED(size) roundup(size, sizeof(u64))
 
