@@ -67,6 +67,7 @@ def test_tasks_that_read_the_same_sectors(tracer, rubato, depth, options):
 
 @pytest.mark.newest
 @one_kernel
+@pytest.mark.slow
 def test_a_file_system_on_a_scsi_disk_that_is_often_busy(tracer, rubato):
     """Merges, splits, flushes, discards, requeues and passthrough commands."""
     disk = tracer.run("""
@@ -117,6 +118,7 @@ def test_devices_that_make_no_requests(tracer, rubato):
 
 @pytest.mark.newest
 @one_kernel
+@pytest.mark.slow
 def test_multipath_nvme(tracer, rubato):
     tracer.run("""
         modprobe -a null_blk nvme-loop; mount -t configfs none /sys/kernel/config
@@ -155,6 +157,7 @@ def test_a_trigger_tells_requests_for_one_sector_apart(tracer, rubato):
     assert duration > 390 * MS
 
 
+@pytest.mark.slow
 def test_a_trigger_knows_who_queued_a_request(tracer, rubato):
     slow_disk(tracer, 400, 1)
     load = """
@@ -167,6 +170,7 @@ def test_a_trigger_knows_who_queued_a_request(tracer, rubato):
     assert not fired(tracer, rubato, "--trigger 'span:block && comm ~ \"kworker*\"'", load)
 
 
+@pytest.mark.slow
 def test_a_trigger_on_a_mapped_device(tracer, rubato):
     tracer.run("""
         modprobe -a null_blk dm-delay

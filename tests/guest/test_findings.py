@@ -102,6 +102,7 @@ def test_a_deadline_task_is_throttled_by_its_own_runtime(tracer, rubato):
     assert finding["duration_ns"] == pytest.approx(80e6, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_trigger_on_a_lock_holder_does_not_hide_it(tracer, rubato):
     record(tracer, "plant-stall lock 60 preempted", """-e default,sys_*_futex --mode overwrite \\
            --trigger 'span:runnable && duration > 50ms && comm == holder' --post-trigger 50ms""",

@@ -87,6 +87,7 @@ def test_marks_of_one_text_pair_within_a_thread_first(tracer, rubato, story, opt
     assert texts[texts.index("next"):][:3] == ["next", "req", "fired"]
 
 
+@pytest.mark.slow
 def test_the_oldest_marks_give_way_when_too_many_are_open(tracer):
     result = tracer.run(f"""{RECORD} --trigger 'span:mark && text == last' -- bash -c '
         for text in {{1..4100}} last; do printf "\\002$text"; done
