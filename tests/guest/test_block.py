@@ -68,6 +68,7 @@ def test_tasks_that_read_the_same_sectors(tracer, rubato, depth, options):
 @pytest.mark.newest
 @one_kernel
 @pytest.mark.slow
+@pytest.mark.stock_kernel
 def test_a_file_system_on_a_scsi_disk_that_is_often_busy(tracer, rubato):
     """Merges, splits, flushes, discards, requeues and passthrough commands."""
     disk = tracer.run("""
@@ -95,6 +96,7 @@ def test_a_file_system_on_a_scsi_disk_that_is_often_busy(tracer, rubato):
 
 
 @pytest.mark.newest
+@pytest.mark.stock_kernel
 def test_devices_that_make_no_requests(tracer, rubato):
     tracer.run("""
         modprobe null_blk nr_devices=3 irqmode=2 completion_nsec=1000000
@@ -119,6 +121,7 @@ def test_devices_that_make_no_requests(tracer, rubato):
 @pytest.mark.newest
 @one_kernel
 @pytest.mark.slow
+@pytest.mark.stock_kernel
 def test_multipath_nvme(tracer, rubato):
     tracer.run("""
         modprobe -a null_blk nvme-loop; mount -t configfs none /sys/kernel/config
@@ -171,6 +174,7 @@ def test_a_trigger_knows_who_queued_a_request(tracer, rubato):
 
 
 @pytest.mark.slow
+@pytest.mark.stock_kernel
 def test_a_trigger_on_a_mapped_device(tracer, rubato):
     tracer.run("""
         modprobe -a null_blk dm-delay
