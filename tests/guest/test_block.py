@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Block requests of real drivers, beside the kernel's own statistics."""
+from collections import Counter
+
 import pytest
 
 from host.story import MS, report, table
@@ -57,9 +59,13 @@ def test_tasks_that_read_the_same_sectors(tracer, rubato, depth, options):
     theirs = record(tracer, READERS, options)
     found = views(rubato)
     assert disks(found) == theirs == [("nullb0", "read", 24, 24 * 4096)]
-    assert sorted(table(found["block.tasks"], "comm", "count")) == \
-        [("one", 8), ("three", 8), ("two", 8)]
-    assert disks(views(rubato, "--comm", "two")) == [("nullb0", "read", 8, 8 * 4096)]
+    shares = dict.fromkeys(["one", "two", "three"], 8)
+    if "-e io" not in options:
+        # Without bios a request is of the task that issued it, which may be another reader.
+        shares = Counter(event["comm"] for event in rubato.events("trace", "-e", "block_rq_issue"))
+    assert dict(table(found["block.tasks"], "comm", "count")) == shares
+    assert disks(views(rubato, "--comm", "two")) == \
+        [("nullb0", "read", shares["two"], shares["two"] * 4096)]
     lengths = [event["fields"]["duration"] for event in rubato.events("trace", "-e", "span:block")
                if event["event"] == "span:block"]
     assert len(lengths) == 24 and min(lengths) > 19 * MS
