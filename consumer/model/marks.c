@@ -26,9 +26,8 @@ struct marks {
 	struct map texts; /* a list for each */
 	struct map threads; /* a list for each of those and each tid */
 	size_t open_count;
-	bool own_thread_only; /* this is the reading ahead */
 	bool has_read_ahead;
-	struct map left; /* the beginnings that it left open, by time and tid */
+	struct map left; /* the beginnings that it found left open, by time and tid */
 };
 
 struct mark_fields {
@@ -102,26 +101,17 @@ static void begin(struct model *model, const struct event *event, struct field_v
 
 static void read_ahead(struct model *model)
 {
-	static char glob[] = "rubato:mark", *globs[] = { glob };
-	static const struct rubato_selection selection = { .events = { globs, 1 } };
-	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
+	static const struct rubato_selection all_time;
 	CLEANUP(model_free) struct model *scout = NULL;
-	const struct rubato_item *item;
 	const struct open_mark *open;
 	const struct mark_list *list;
 	int ret;
 
 	ret = model_new(model->trace, NULL, model->texts, &scout);
-	if (!ret)
-		ret = reader_new(model->trace, &selection, NULL, &reader);
 	if (!ret) {
-		scout->parts = PART_MARKS;
-		ret = model_start(scout);
+		scout->marks_stay_on_thread = true;
+		ret = model_run_marks(scout, &all_time, NULL);
 	}
-	if (!ret)
-		scout->marks->own_thread_only = true;
-	while (!ret && (ret = rubato_reader_next(reader, &item)) > 0)
-		ret = model_feed(scout, item);
 	if (ret) {
 		model_fail(model, ret);
 		return;
@@ -160,7 +150,7 @@ static struct open_mark *find_beginning(struct model *model, s32 tid, struct fie
 	of_thread = map_value(map_find(&marks->threads, MAP_KEY(KEY_OF(of_text), tid)));
 	if (of_thread)
 		return LIST_FIRST(of_thread);
-	return marks->own_thread_only ? NULL : find_left(model, of_text);
+	return model->marks_stay_on_thread ? NULL : find_left(model, of_text);
 }
 
 static void end(struct model *model, const struct event *event, struct field_value text)

@@ -68,7 +68,6 @@ int model_new(const struct rubato_trace *trace, const struct rubato_selection *s
 	model->texts = texts;
 	model->choosy = selection && (selection->events.count || selection->where);
 	model->whole_since = trace->start;
-	model->grows = !trace->stream_count;
 	model_keep_spans(model, model->selector.span_kinds);
 	ret = take_trace(model, trace);
 	if (!ret)

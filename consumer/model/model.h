@@ -187,6 +187,7 @@ struct model {
 	struct map syscalls;
 	struct requests *requests;
 	struct marks *marks;
+	bool marks_stay_on_thread; /* it reads them ahead for another model */
 	const struct file_hooks *on_files; /* or NULL: see files_follow() */
 	struct files *files;
 };
@@ -243,6 +244,11 @@ struct progress_report {
 
 /* Reads the trace up to the window's end, with the three functions below. */
 int model_run(struct model *model, struct progress_report progress);
+/*
+ * Feeds it only the marks, up to the window's end or until `enough`, which may be NULL, is set. What
+ * is open then stays so.
+ */
+int model_run_marks(struct model *model, const struct rubato_selection *window, const bool *enough);
 
 int model_start(struct model *model);
 /* Takes every item of the events channel, in order. It accepts any other too. */

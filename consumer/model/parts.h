@@ -136,7 +136,6 @@ void pace_cut(struct model *model, struct cpu *cpu, u64 time, u32 next_khz);
 int window_find(struct model *model);
 /* Takes in the stops and the changes of speed up to then. */
 void window_reach(struct model *model, u64 time);
-void window_take_stop(struct model *model, const struct stop *stop);
 void window_take_loss(struct model *model, const struct rubato_item *loss);
 
 #endif

@@ -30,7 +30,7 @@ static int find_model(struct pairing *pairing, const struct recording *recording
 		if (ret)
 			return ret;
 		model_keep_spans(*model, pairing->kinds);
-		(*model)->grows |= pairing->grows;
+		(*model)->grows = pairing->grows;
 		model_start(*model);
 		if (pairing->kinds & 1U << SPAN_BLOCK)
 			system_read(*model); /* for the paths to disks */

@@ -33,3 +33,22 @@ int model_run(struct model *model, struct progress_report progress)
 		return ret;
 	return model_finish(model);
 }
+
+int model_run_marks(struct model *model, const struct rubato_selection *window, const bool *enough)
+{
+	static char glob[] = "rubato:mark", *globs[] = { glob };
+	const struct rubato_selection marks = { .events = { globs, 1 },
+						.until = window->until,
+						.has_until = window->has_until };
+	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
+	const struct rubato_item *item;
+	int ret;
+
+	model->parts |= PART_MARKS;
+	ret = model_start(model);
+	if (!ret)
+		ret = reader_new(model->trace, &marks, NULL, &reader);
+	while (!ret && !(enough && *enough) && (ret = rubato_reader_next(reader, &item)) > 0)
+		ret = model_feed(model, item);
+	return ret;
+}

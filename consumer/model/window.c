@@ -47,7 +47,7 @@ int window_find(struct model *model)
 	return 0;
 }
 
-void window_take_stop(struct model *model, const struct stop *stop)
+static void take_stop(struct model *model, const struct stop *stop)
 {
 	struct cpu *cpu;
 
@@ -103,7 +103,7 @@ void window_reach(struct model *model, u64 time)
 		if (model->due == NEVER || model->due > time)
 			return;
 		if (stop_due < speed_due) {
-			window_take_stop(model, &model->stops.items[model->stops_passed++]);
+			take_stop(model, &model->stops.items[model->stops_passed++]);
 			continue;
 		}
 		ret = speeds_next(model->speeds, speed_due, &speed);

@@ -101,10 +101,8 @@ static void on_run(void *self, const struct run *run)
 
 	if (!when_length(&run->when))
 		return;
-	/* There is always room for one, so that examining sees all that has ended. */
-	if (unlikely(!history->capacity) && !make_room(findings, run->cpu, history))
-		return;
-	if (unlikely(history->count == history->capacity))
+	if (unlikely(history->count == history->capacity) &&
+	    !make_room(findings, run->cpu, history))
 		return;
 	history->slices[history->count++] = (struct slice){
 		.start = run->when.start,
@@ -117,6 +115,7 @@ static void on_run(void *self, const struct run *run)
 	};
 	history->stolen = 0;
 	history->interrupt = NULL;
+	/* Now, so that examining sees all that has ended. */
 	if (unlikely(history->count == history->capacity))
 		make_room(findings, run->cpu, history);
 }

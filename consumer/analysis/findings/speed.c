@@ -15,14 +15,8 @@ static void add(struct stall_speed *sum, u32 khz, u64 ns)
 {
 	sum->known_ns += ns;
 	sum->khz_ns += (double)ns * khz;
-	if (khz == sum->khz) {
-		sum->lead_ns += ns;
-	} else if (ns <= sum->lead_ns) {
-		sum->lead_ns -= ns;
-	} else {
-		sum->lead_ns = ns - sum->lead_ns;
+	if (takes_lead(&sum->lead_ns, khz == sum->khz, ns))
 		sum->khz = khz;
-	}
 }
 
 static void add_to_all(struct stall *const *stalls, struct stall_speed *sums, size_t count,

@@ -89,6 +89,24 @@ static inline bool burst_reaches(const struct burst *burst, u64 time, u64 gap)
 	return time <= burst->wait.when.end + gap;
 }
 
+/*
+ * Finds whatever takes more than half of the time, if anything does, with no table. `lead` is the
+ * present leader's over all the others. Returns whether the owner of `ns` is the leader now.
+ */
+static inline bool takes_lead(u64 *lead, bool is_leader, u64 ns)
+{
+	if (is_leader) {
+		*lead += ns;
+		return true;
+	}
+	if (ns <= *lead) {
+		*lead -= ns;
+		return false;
+	}
+	*lead = ns - *lead;
+	return true;
+}
+
 /* A copy that stall_free() frees, or NULL. */
 struct stall *stall_keep(struct findings *findings, const struct stall *stall);
 void stall_free(struct findings *findings, struct stall *stall);

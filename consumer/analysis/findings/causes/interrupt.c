@@ -39,19 +39,13 @@ static bool storm_reaches(const struct burst *burst, u64 time)
 	return burst_reaches(burst, time, MIN(burst->last, STORM_GAP_NS));
 }
 
-/* This finds the interrupt that takes more than half of the time, if one does. */
+/* A storm is named after the interrupt that takes most of it. */
 static void vote(struct burst *burst, const struct interrupt *interrupt)
 {
-	if (burst->rounds == 1) {
-		burst->lead = burst->last;
-	} else if (interrupt == burst->wait.waker.interrupt) {
-		burst->lead += burst->last;
-	} else if (burst->last <= burst->lead) {
-		burst->lead -= burst->last;
-	} else {
-		burst->lead = burst->last - burst->lead;
+	if (burst->rounds == 1)
+		burst->lead = 0;
+	if (takes_lead(&burst->lead, interrupt == burst->wait.waker.interrupt, burst->last))
 		burst->wait.waker.interrupt = interrupt;
-	}
 }
 
 static void on_handling(void *self, const struct handling *handling)
