@@ -21,6 +21,8 @@ zlib_dep = dependency('zlib', required: get_option('zlib'))
 lzo_dep = dependency('lzo2', required: get_option('lzo'))
 snappy_dep = cc.find_library('snappy', has_headers: 'snappy-c.h', required: get_option('snappy'))
 elf_dep = dependency('libelf', required: get_option('elf'))
+dw_dep = dependency('libdw', required: get_option('dw').require(elf_dep.found(),
+                    error_message: 'it needs -Delf'))
 zstd_dep = dependency('libzstd', required: get_option('zstd'))
 
 config = configuration_data()
@@ -36,6 +38,7 @@ config.set('HAVE_ZLIB', zlib_dep.found() ? 1 : false)
 config.set('HAVE_LZO', lzo_dep.found() ? 1 : false)
 config.set('HAVE_SNAPPY', snappy_dep.found() ? 1 : false)
 config.set('HAVE_ELF', elf_dep.found() ? 1 : false)
+config.set('HAVE_DW', dw_dep.found() ? 1 : false)
 config.set('HAVE_ZSTD', zstd_dep.found() ? 1 : false)
 configure_file(output: 'config.h', configuration: config)
 
@@ -80,6 +83,7 @@ summary({
   'NUMA placement': numa_dep.found(),
   'systemd': systemd_dep.found(),
   'libelf': elf_dep.found(),
+  'libdw': dw_dep.found(),
   'zlib': zlib_dep.found(),
   'lzo': lzo_dep.found(),
   'snappy': snappy_dep.found(),
