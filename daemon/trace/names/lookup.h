@@ -10,6 +10,7 @@
 struct lookup_address {
 	s64 pid; /* or LOOKUP_KERNEL */
 	u64 address;
+	s64 local_pid; /* in the recorder's PID namespace, or 0 */
 };
 
 /* Adds what this machine knows of the addresses, which it reorders. `processes` may be NULL. */

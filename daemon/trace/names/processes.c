@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/trace/names/processes.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "consumer/base/clock.h"
 #include "consumer/base/host.h"
+#include "consumer/base/map.h"
 #include "daemon/trace/names/mappings.h"
 
 #define RING_SIZE (256 << 10)
@@ -34,9 +38,15 @@ union record {
 	} map;
 };
 
+struct file {
+	u64 inode;
+	u64 size;
+};
+
 struct processes {
 	pthread_mutex_t lock;
 	struct mappings *mappings;
+	struct map files; /* by path: a struct file */
 	int handicap;
 	pthread_t thread;
 	bool started;
@@ -199,6 +209,7 @@ int processes_new(u32 cpus, struct processes **out, struct error *error)
 	processes->sources[0] = (struct pollfd){ eventfd(0, EFD_CLOEXEC), POLLIN };
 	if (processes->sources[0].fd < 0)
 		return error_errno(error, -errno, "cannot follow what processes map");
+	processes->files.value_size = sizeof(struct file);
 	processes->mappings = mappings_new();
 	processes->rings = calloc(cpus, sizeof(void *));
 	if (!processes->mappings || !processes->rings)
@@ -224,6 +235,7 @@ void processes_free(struct processes *processes)
 	for (u32 i = 0; i <= processes->count; i++)
 		cleanup_close(&processes->sources[i].fd);
 	mappings_free(processes->mappings);
+	map_release(&processes->files);
 	free(processes->rings);
 	free(processes);
 }
@@ -231,6 +243,68 @@ void processes_free(struct processes *processes)
 int processes_handicap(const struct processes *processes)
 {
 	return processes->handicap;
+}
+
+static u64 number_file(struct processes *processes, const struct symbol_mapping *mapping)
+{
+	const struct symbol_object *object = mapping->object;
+	struct map_entry *entry;
+
+	if (!object->inode && strcmp(object->name, "[vdso]"))
+		return 0;
+	entry = map_add(&processes->files, object->name, strlen(object->name));
+	if (!entry)
+		return 0;
+	*(struct file *)entry->value = (struct file){ object->inode, mapping->size };
+	return entry->number + 1;
+}
+
+bool processes_code(struct processes *processes, s32 local_pid, u64 boot_ns, u64 address,
+		    struct code *code)
+{
+	struct symbol_mapping found[PROCESSES_FOUND_MAX];
+	size_t count, at = 0;
+
+	pthread_mutex_lock(&processes->lock);
+	count = mappings_find(processes->mappings, local_pid, address, found, ARRAY_SIZE(found));
+	while (at + 1 < count && found[at].since > boot_ns)
+		at++;
+	if (count)
+		*code = (struct code){ found[at].start, found[at].size, found[at].offset,
+				       number_file(processes, &found[at]),
+				       !strcmp(found[at].object->name, "[uprobes]") };
+	pthread_mutex_unlock(&processes->lock);
+	return count;
+}
+
+static int copy_vdso(size_t size)
+{
+	CLEANUP(close) int fd = memfd_create("vdso", MFD_CLOEXEC);
+
+	if (fd < 0 || write(fd, (void *)getauxval(AT_SYSINFO_EHDR), size) < 0)
+		return -errno;
+	return TAKE_FD(fd);
+}
+
+int processes_open_file(struct processes *processes, u64 number)
+{
+	const struct map_entry *entry;
+	struct stat status;
+	struct file file;
+	int fd;
+
+	pthread_mutex_lock(&processes->lock);
+	entry = processes->files.entries[number - 1];
+	file = *(const struct file *)entry->value;
+	pthread_mutex_unlock(&processes->lock);
+	if (!file.inode)
+		return copy_vdso(file.size);
+	if (stat(entry->key, &status))
+		return -errno;
+	if (!S_ISREG(status.st_mode) || (u32)status.st_ino != (u32)file.inode)
+		return -ESTALE;
+	fd = open(entry->key, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
 }
 
 int processes_find(struct processes *processes, s32 pid, u64 address, bool look_again,

@@ -13,6 +13,15 @@
 
 struct processes;
 
+/* A range of a process's addresses that holds code. */
+struct code {
+	u64 start;
+	u64 size;
+	u64 offset; /* of `start` in the file */
+	u64 file; /* stands for one file's contents, and never for another's; 0 if it has none */
+	bool trampoline; /* the kernel's page for uprobes */
+};
+
 /* Opens the perf event that tells of one CPU's mappings. It counts nothing, and takes no sample. */
 int processes_open_event(u32 cpu);
 /* Before the first trace: a function that does the same, for where the kernel refuses us. */
@@ -26,6 +35,13 @@ int processes_handicap(const struct processes *processes);
 
 /* Before asking about addresses that were recorded up to now. */
 void processes_update(struct processes *processes);
+
+/* What the process had at that address and time, which is the machine's own CLOCK_BOOTTIME. */
+bool processes_code(struct processes *processes, s32 local_pid, u64 boot_ns, u64 address,
+		    struct code *code);
+
+/* A new descriptor of a code's file, or a negative errno. Its names will be wanted later. */
+int processes_open_file(struct processes *processes, u64 file);
 
 /*
  * Adds the mappings that have held the address to `symbols`, and gives them with the objects of
