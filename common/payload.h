@@ -135,6 +135,20 @@ struct rubato_trigger {
 } __packed;
 
 /*
+ * Has the stacks of a task that has been off the CPU for long. It is that task's own event, just
+ * after it has got a CPU again; or with `waiting`, anyone's, while the stretch still lasts.
+ */
+struct rubato_wait_stack {
+	s32 pid;
+	u8 waiting;
+} __packed;
+
+/* Has the stacks of whatever wakes a task from a long sleep. It is next to that sched_waking. */
+struct rubato_waker_stack {
+	s32 pid; /* of the woken task */
+} __packed;
+
+/*
  * The frequency channel. Its events have no task, and each starts with its own CLOCK_BOOTTIME.
  * They are on the reporting CPU's ring, which need not be that of `cpu`. Zero kHz means unknown.
  */

@@ -22,12 +22,14 @@ static int offer_fixed(struct catalog *catalog, struct error *error)
 /* Marks and the frequency channel are in every trace. Selecting them alone records nothing else. */
 static const struct catalog_source fixed = { .kind = "always", .offer = offer_fixed };
 
-static const struct catalog_source *const sources[] = { &fixed, &catalog_probes, &catalog_syscalls,
-							&catalog_bridge, &catalog_profile };
+static const struct catalog_source *const sources[] = {
+	&fixed,		 &catalog_probes,  &catalog_syscalls,
+	&catalog_bridge, &catalog_profile, &catalog_waits
+};
 
 static u64 features_of(const struct event_provider *provider)
 {
-	u64 usual = RUBATO_FEATURE_SYSCALLS | RUBATO_FEATURE_BRIDGE;
+	u64 usual = RUBATO_FEATURE_SYSCALLS | RUBATO_FEATURE_BRIDGE | RUBATO_FEATURE_WAITS;
 
 	if (provider)
 		return provider->features;

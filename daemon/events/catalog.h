@@ -36,6 +36,7 @@ struct catalog {
 	char *warning;
 	int tracefs_failure; /* why no event of tracefs is offered, or 0 */
 	u32 profile_hz;
+	struct waits_request waits;
 	u32 tag; /* tells this trace's dynamic probes from others' */
 	int probe_lock; /* see dynamic.h; or -1 */
 };
@@ -50,7 +51,7 @@ struct catalog_source {
 };
 
 extern const struct catalog_source catalog_probes, catalog_syscalls, catalog_bridge,
-	catalog_profile, catalog_dynamic;
+	catalog_profile, catalog_waits, catalog_dynamic;
 
 /* The caller clears the catalog, even after a failure. */
 int catalog_fill(struct catalog *catalog, struct event_provider *provider, struct error *error);

@@ -16,6 +16,7 @@ daemon_sources += files(
   'syscall_symbols.c',
   'syscalls.c',
   'tracefs.c',
+  'waits.c',
 )
 daemon_sources += custom_target(
   output: 'syscall_numbers.h',

@@ -4,6 +4,7 @@
 #define RUBATO_EVENTS_PROVIDER_H
 
 #include "common/bridge.h"
+#include "common/waits.h"
 
 struct fast_probe {
 	char tracepoint[RUBATO_NAME_SIZE]; /* without its group */
@@ -30,12 +31,20 @@ struct tracefs_request {
 	bool is_uretprobe;
 };
 
+/* The request's own id is that of the waiter's event. Either id may be 0. */
+struct waits_request {
+	u32 kinds; /* RUBATO_WAITS_* */
+	u32 waker_id;
+	u64 long_ns;
+};
+
 struct event_request {
 	enum {
 		REQUEST_PROBE,
 		REQUEST_SYSCALL,
 		REQUEST_TRACEFS,
-		REQUEST_SAMPLES
+		REQUEST_SAMPLES,
+		REQUEST_WAITS
 	} kind;
 	u32 id; /* of the event's class; a syscall has its own */
 	union {
@@ -43,6 +52,7 @@ struct event_request {
 		struct syscall_request syscall;
 		struct tracefs_request tracefs;
 		u32 samples_hz;
+		struct waits_request waits;
 	};
 };
 

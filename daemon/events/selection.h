@@ -12,6 +12,8 @@
 #include "daemon/events/provider.h"
 
 #define SELECTION_SAMPLE "rubato:sample"
+#define SELECTION_WAITER "rubato:wait_stack"
+#define SELECTION_WAKER "rubato:waker_stack"
 
 struct selection;
 

@@ -41,6 +41,13 @@ static const struct span_edge blocked[] = {
 	{ 0 },
 };
 
+/* A task that has ended, X or Z, never comes back. */
+static const struct span_edge offcpu[] = {
+	{ SWITCH, SPAN_BEGINS, { "prev_pid" }, "(prev_state & 0x30) == 0 && prev_pid != 0" },
+	{ SWITCH, SPAN_ENDS, { "next_pid" } },
+	{ 0 },
+};
+
 static const struct span_edge syscall[] = {
 	{ "syscalls:sys_enter_*", SPAN_BEGINS, { "context.tid" } },
 	{ "syscalls:sys_exit_*", SPAN_ENDS, { "context.tid" } },
@@ -91,6 +98,7 @@ const struct span_kind span_kinds[SPAN_KINDS] = {
 	[SPAN_SOFTIRQ] = { "span:softirq", "irq:softirq_entry,irq:softirq_exit", NULL, softirq },
 	[SPAN_BLOCK] = { "span:block", BLOCK, NULL, block },
 	[SPAN_MARK] = { "span:mark", "rubato:mark", NULL, mark },
+	[SPAN_OFFCPU] = { "span:offcpu", WAKES, NULL, offcpu },
 };
 
 unsigned int span_kinds_matching(const char *glob)

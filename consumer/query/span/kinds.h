@@ -14,6 +14,7 @@ enum span_kind_id {
 	SPAN_SOFTIRQ,
 	SPAN_BLOCK,
 	SPAN_MARK,
+	SPAN_OFFCPU,
 	SPAN_KINDS
 };
 

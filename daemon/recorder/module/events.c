@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Fast probes, syscalls, the bridge and samples. */
+/* Fast probes, syscalls, the bridge, samples and waits. */
 #include <stdint.h>
 
 #include "daemon/recorder/module/request.h"
@@ -62,6 +62,18 @@ static int enable_profile(int fd, u32 id, u32 hz)
 	return module_call(fd, RUBATO_IOC_ENABLE_PROFILE, &enable);
 }
 
+static int enable_waits(int fd, u32 id, const struct waits_request *waits)
+{
+	struct rubato_enable_waits enable = {
+		.request.flags = waits->kinds,
+		.long_ns = waits->long_ns,
+		.waiter_id = id,
+		.waker_id = waits->waker_id,
+	};
+
+	return module_call(fd, RUBATO_IOC_ENABLE_WAITS, &enable);
+}
+
 static int enable(struct event_provider *provider, const struct event_request *request)
 {
 	const struct module *module = MODULE_OF(provider, events);
@@ -73,6 +85,8 @@ static int enable(struct event_provider *provider, const struct event_request *r
 		return enable_syscall(module, &request->syscall);
 	case REQUEST_TRACEFS:
 		return enable_bridge(module, request->id, &request->tracefs);
+	case REQUEST_WAITS:
+		return enable_waits(module->fd, request->id, &request->waits);
 	default:
 		return enable_profile(module->fd, request->id, request->samples_hz);
 	}
