@@ -6,6 +6,7 @@
 #ifndef RUBATO_COMMON_PACKET_H
 #define RUBATO_COMMON_PACKET_H
 
+#include "common/stack.h"
 #include "common/types.h"
 
 #define RUBATO_FORMAT_VERSION 1
@@ -138,12 +139,15 @@ enum rubato_id {
 	RUBATO_ID_CONTEXT,
 	RUBATO_ID_LATE_PATH,
 	RUBATO_ID_CGROUP,
+	RUBATO_ID_FRAMES,
 
 	/* Bookkeeping attached to the event before it: the same reservation, the same counter. */
 	RUBATO_ID_FIRST_ATTACHED = 16,
 	RUBATO_ID_UNREAD_PATH = RUBATO_ID_FIRST_ATTACHED,
 	RUBATO_ID_KERNEL_STACK,
 	RUBATO_ID_USER_STACK,
+	RUBATO_ID_STACK_ORIGIN,
+	RUBATO_ID_SHARED_STACK,
 
 	/* Events of the frequency channel. */
 	RUBATO_ID_FIRST_EVENT = 32,
@@ -205,9 +209,6 @@ struct rubato_unread_path_record {
 	u32 ticket; /* of the late path to expect, or 0 for none */
 	u64 address;
 } __packed;
-
-/* A stack is a u16 count and that many u64 addresses, the innermost first. */
-#define RUBATO_STACK_DEPTH 127
 
 /* An unread path, read when the call ended: in the same task, perhaps on another CPU. */
 struct rubato_late_path_record {

@@ -58,6 +58,7 @@ bool event_holds(const struct rubato_item *event, const struct needle *needles, 
 		return true;
 	for (u32 offset = 0; event->attached_size && item_next_attached(event, &offset, &attached);)
 		if (attached.type->class->id != RUBATO_ID_UNREAD_PATH &&
+		    attached.type->class->id != RUBATO_ID_STACK_ORIGIN &&
 		    record_holds(&attached, needles, count))
 			return true;
 	return false;

@@ -14,11 +14,6 @@ struct anchor_payload {
 	u32 flags;
 } __packed;
 
-struct stack_payload {
-	u16 count;
-	u64 frames[];
-} __packed;
-
 static_assert(RUBATO_WIDE_HEADER + sizeof(struct anchor_payload) == RUBATO_ANCHOR_RECORD,
 	      "follows struct rubato_anchor");
 
@@ -84,8 +79,31 @@ static const struct schema_field unread_path[] = {
 	LAYOUT_INTEGER(rubato_unread_path_record, address, .display = SCHEMA_HEX),
 };
 
-static const struct schema_field stack[] = {
-	{ .name = "frames", .type = SCHEMA_SEQUENCE, .size = sizeof(u64), .display = SCHEMA_HEX },
+#define FRAMES                                                                  \
+	{                                                                       \
+		.name = "frames", .type = SCHEMA_SEQUENCE, .size = sizeof(u64), \
+		.display = SCHEMA_HEX                                           \
+	}
+
+static const struct schema_field stack[] = { FRAMES };
+
+static const struct schema_field frames[] = {
+	LAYOUT_INTEGER(rubato_frames_record, caller),
+	FRAMES,
+};
+
+static const struct schema_field stack_origin[] = {
+	LAYOUT_INTEGER(rubato_stack_origin, end),
+	LAYOUT_INTEGER(rubato_stack_origin, pid),
+	LAYOUT_INTEGER(rubato_stack_origin, local_pid),
+	LAYOUT_INTEGER(rubato_stack_origin, ticket),
+};
+
+static const struct schema_field shared_stack[] = {
+	LAYOUT_INTEGER(rubato_shared_stack, kernel),
+	LAYOUT_INTEGER(rubato_shared_stack, user),
+	LAYOUT_INTEGER(rubato_shared_stack, pid),
+	LAYOUT_INTEGER(rubato_shared_stack, end),
 };
 
 static const struct schema_field state[] = {
@@ -197,10 +215,13 @@ const struct schema_class schema_fixed_classes[] = {
 	{ EVENTS(CONTEXT, "context"), "tid", LAYOUT_FIELDS(rubato_context_record, context) },
 	{ EVENTS(LATE_PATH, "late_path"), LAYOUT_FIELDS(rubato_late_path_record, late_path) },
 	{ EVENTS(CGROUP, "cgroup"), LAYOUT_FIELDS(rubato_cgroup_record, cgroup) },
+	{ EVENTS(FRAMES, "frames"), LAYOUT_FIELDS(rubato_frames_record, frames) },
 	{ EVENTS(UNREAD_PATH, "unread_path"),
 	  LAYOUT_FIELDS(rubato_unread_path_record, unread_path) },
-	{ EVENTS(KERNEL_STACK, "kernel_stack"), LAYOUT_FIELDS(stack_payload, stack) },
-	{ EVENTS(USER_STACK, "user_stack"), LAYOUT_FIELDS(stack_payload, stack) },
+	{ EVENTS(KERNEL_STACK, "kernel_stack"), LAYOUT_FIELDS(rubato_stack_record, stack) },
+	{ EVENTS(USER_STACK, "user_stack"), LAYOUT_FIELDS(rubato_stack_record, stack) },
+	{ EVENTS(STACK_ORIGIN, "stack_origin"), LAYOUT_FIELDS(rubato_stack_origin, stack_origin) },
+	{ EVENTS(SHARED_STACK, "shared_stack"), LAYOUT_FIELDS(rubato_shared_stack, shared_stack) },
 	{ FREQUENCY(FREQUENCY_STATE, "state"), LAYOUT_FIELDS(rubato_frequency_state, state) },
 	{ FREQUENCY(FREQUENCY_CHANGE, "change"), LAYOUT_FIELDS(rubato_frequency_change, change) },
 	{ FREQUENCY(FREQUENCY_LIMITS, "limits"), LAYOUT_FIELDS(rubato_frequency_limits, limits) },
@@ -244,7 +265,9 @@ static bool is_optional(const struct schema_class *fixed)
 	return fixed->id == RUBATO_ID_INCOMPLETE || fixed->id == RUBATO_ID_INCOMPLETE_SO_FAR ||
 	       fixed->id == RUBATO_ID_CGROUP || fixed->id == RUBATO_ID_PRINTK ||
 	       fixed->id == RUBATO_ID_KERNEL_STACK || fixed->id == RUBATO_ID_USER_STACK ||
-	       fixed->id == RUBATO_ID_FREQUENCY_POLICY || fixed->id == RUBATO_ID_FREQUENCY_MEASURED;
+	       fixed->id == RUBATO_ID_FRAMES || fixed->id == RUBATO_ID_STACK_ORIGIN ||
+	       fixed->id == RUBATO_ID_SHARED_STACK || fixed->id == RUBATO_ID_FREQUENCY_POLICY ||
+	       fixed->id == RUBATO_ID_FREQUENCY_MEASURED;
 }
 
 const struct schema_class *schema_fixed_mismatch(const struct schema *schema)

@@ -3,7 +3,7 @@
 
 #include "consumer/base/text/json_write.h"
 
-#define FRAME_OVERHEAD 160
+#define FRAME_OVERHEAD 224
 #define FIELD_NAME_MAX 255
 
 static char *put_named(char *to, const struct stack_frame *frame, size_t limit)
@@ -54,6 +54,17 @@ static char *put_csv_frame(char *to, const struct stack_frame *frame)
 	return escape_csv(to, name, strlen(name));
 }
 
+static char *put_end(char *to, enum printer_format format, const char *cut)
+{
+	if (format == PRINTER_JSON)
+		return put_json_text(put_literal(to, "],\"stack_cut\":"), cut);
+	if (!cut)
+		return to;
+	if (format == PRINTER_CSV)
+		return put_literal(to, "<[cut short]");
+	return to + sprintf(to, "\n\t[cut short: %s]", cut);
+}
+
 int frames_put(struct outbuf *output, enum printer_format format, const struct rubato_item *event)
 {
 	struct stack_frame frames[STACK_FRAMES_MAX];
@@ -72,6 +83,8 @@ int frames_put(struct outbuf *output, enum printer_format format, const struct r
 			to = put_csv_frame(stpcpy(to, i ? "<" : " stack="), frame);
 		else
 			to = put_text_frame(to, frame);
+		if (i + 1 == count)
+			to = put_end(to, format, item_stack_cut(event));
 		outbuf_commit(output, to);
 	}
 	return count;

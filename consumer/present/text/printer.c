@@ -256,6 +256,7 @@ static int put_attached(struct printer *printer, const struct rubato_item *event
 		struct class_form *form = get_form(printer, attached.type);
 
 		if (attached.type->class->id == RUBATO_ID_UNREAD_PATH ||
+		    attached.type->class->id == RUBATO_ID_STACK_ORIGIN ||
 		    record_is_stack(attached.type->class->id))
 			continue;
 		if (!form)
@@ -315,7 +316,7 @@ static int put_event(struct printer *printer, const struct rubato_item *event)
 		if (!to)
 			return printer->output->failure;
 		if (ret && printer->format == PRINTER_JSON) {
-			outbuf_commit(printer->output, put_literal(to, "]}\n"));
+			outbuf_commit(printer->output, put_literal(to, "}\n"));
 			return 0;
 		}
 	}

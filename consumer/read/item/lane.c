@@ -4,6 +4,7 @@
 
 #include <sys/param.h>
 
+#include "consumer/read/item/frame_table.h"
 #include "consumer/read/item/message.h"
 #include "consumer/read/trace/cgroups.h"
 #include "consumer/read/trace/packet.h"
@@ -27,6 +28,7 @@ struct stream_lane {
 	enum step step;
 	u64 floor; /* the time of the last item */
 	struct task_table tasks;
+	struct frame_table frames;
 	const struct task *task;
 	struct task unnamed;
 	s32 tid;
@@ -126,6 +128,7 @@ static int begin_packet(struct stream_lane *lane)
 	begin_segment(lane, 0);
 	set_context(lane, -1);
 	task_table_empty(&lane->tasks);
+	lane->frames.count = 0;
 	snprintf(idle.comm, sizeof(idle.comm), "swapper/%u", (u16)lane->cursor.stream->cpu);
 	return task_table_put(&lane->tasks, &idle);
 }
@@ -141,6 +144,8 @@ static int keep_books(struct stream_lane *lane, const struct record *record)
 		return task_table_put(&lane->tasks, (const void *)record->payload);
 	case RUBATO_ID_CGROUP:
 		return cgroups_note(lane->cursor.trace->cgroups, (const void *)record->payload);
+	case RUBATO_ID_FRAMES:
+		return frame_table_add(&lane->frames, record->payload);
 	case RUBATO_ID_CONTEXT:
 		set_context(lane, record_word(record->payload));
 		return 0;
@@ -176,6 +181,16 @@ static inline void give_event(struct stream_lane *lane, const struct record *rec
 		set_context(lane, field_number(item, record->type->class->context_index));
 }
 
+/* Returns 1, or an error. */
+static int complete_event(struct stream_lane *lane, const struct record *record)
+{
+	int ret = frame_table_expand(&lane->frames, &lane->lane.item);
+
+	if (!ret && record->id == RUBATO_ID_PRINTK)
+		ret = message_complete_printk(&lane->printk, &lane->lane.item);
+	return ret ? ret : 1;
+}
+
 static inline int next_event(struct stream_lane *lane)
 {
 	struct record record;
@@ -185,9 +200,8 @@ static inline int next_event(struct stream_lane *lane)
 		if (likely(record.id >= RUBATO_ID_FIRST_EVENT ||
 			   record.id == RUBATO_ID_LATE_PATH)) {
 			give_event(lane, &record);
-			if (unlikely(record.id == RUBATO_ID_PRINTK))
-				return message_complete_printk(&lane->printk, &lane->lane.item) ?:
-												  1;
+			if (unlikely(record.attached_size || record.id == RUBATO_ID_PRINTK))
+				return complete_event(lane, &record);
 			return 1;
 		}
 		ret = keep_books(lane, &record);
@@ -247,6 +261,7 @@ static int lane_next(struct lane *base)
 		if (lane->index == lane->cursor.stream->count) {
 			packet_release(&lane->cursor);
 			task_table_release(&lane->tasks);
+			frame_table_release(&lane->frames);
 			return 0;
 		}
 		ret = ret ?: take_step(lane);
@@ -301,6 +316,7 @@ static void lane_free(struct lane *base)
 
 	packet_release(&lane->cursor);
 	task_table_release(&lane->tasks);
+	frame_table_release(&lane->frames);
 	free(lane->message);
 	message_space_release(&lane->printk);
 	free(lane);

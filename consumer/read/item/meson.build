@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 reader_sources += files(
   'condition.c',
+  'frame_table.c',
   'item.c',
   'lane.c',
   'log_class.c',

@@ -14,19 +14,32 @@ bool stack_record_frame(const u8 *payload, size_t index, u64 *address)
 	return true;
 }
 
-static struct stack_frame name_frame(const struct rubato_item *item, u64 address, size_t index,
-				     bool user)
+static const struct rubato_stack_origin *find_origin(const struct rubato_item *item)
+{
+	struct rubato_item attached;
+
+	for (u32 offset = 0; item_next_attached(item, &offset, &attached);)
+		if (attached.type->class->id == RUBATO_ID_STACK_ORIGIN)
+			return (const void *)attached.payload;
+	return NULL;
+}
+
+static struct stack_frame name_frame(const struct rubato_item *item, s32 pid, u64 address,
+				     size_t index, bool user)
 {
 	const struct symbols *symbols = item->stream ? item->stream->recording->symbols : NULL;
-	struct stack_frame frame = { .address = address, .user = user };
+	u64 site = stack_call_site(address, index);
 	const struct symbol_object *file = NULL;
+	struct stack_frame frame = { .user = user };
 	const struct symbol *symbol;
-	u64 place = address;
+	u64 place;
 
+	if (user)
+		address &= ~RUBATO_FRAME_EXACT;
+	frame.address = place = address;
 	if (user) {
-		const struct symbol_mapping *mapping =
-			symbols_find_mapping(symbols, item->task->pid, item->stamp.time,
-					     stack_call_site(address, index));
+		const struct symbol_mapping *mapping = symbols_find_mapping(symbols, pid,
+									    item->stamp.time, site);
 
 		if (!mapping)
 			return frame;
@@ -34,7 +47,7 @@ static struct stack_frame name_frame(const struct rubato_item *item, u64 address
 		frame.object = file->name;
 		frame.offset = place = address - mapping->start + mapping->offset;
 	}
-	symbol = symbols_find(symbols, file, stack_call_site(place, index));
+	symbol = symbols_find(symbols, file, place - (address - site));
 	if (symbol)
 		frame = (struct stack_frame){ address, symbol->name, place - symbol->start,
 					      symbol->object->name, user };
@@ -43,6 +56,8 @@ static struct stack_frame name_frame(const struct rubato_item *item, u64 address
 
 size_t item_stack(const struct rubato_item *item, struct stack_frame frames[STACK_FRAMES_MAX])
 {
+	const struct rubato_stack_origin *origin = find_origin(item);
+	s32 pid = origin ? origin->pid : item->task->pid;
 	struct rubato_item attached;
 	size_t count = 0;
 	u64 address;
@@ -53,14 +68,32 @@ size_t item_stack(const struct rubato_item *item, struct stack_frame frames[STAC
 		for (size_t i = 0; record_is_stack(id) && count < STACK_FRAMES_MAX &&
 				   stack_record_frame(attached.payload, i, &address);
 		     i++)
-			frames[count++] = name_frame(item, address, i, id == RUBATO_ID_USER_STACK);
+			frames[count++] = name_frame(item, pid, address, i,
+						     id == RUBATO_ID_USER_STACK);
 	}
 	return count;
 }
 
+const char *item_stack_cut(const struct rubato_item *item)
+{
+	static const char *const reasons[RUBATO_STACK_ENDS] = {
+		[RUBATO_STACK_TOO_DEEP] = "too many frames",
+		[RUBATO_STACK_NO_BYTES] = "the rest was not copied",
+		[RUBATO_STACK_NO_RULE] = "no unwind information",
+		[RUBATO_STACK_NO_FILE] = "its file could not be read",
+		[RUBATO_STACK_NO_CODE] = "unknown code",
+		[RUBATO_STACK_NOT_UNWOUND] = "frame pointers only",
+	};
+	const struct rubato_stack_origin *origin = find_origin(item);
+
+	if (!origin)
+		return NULL;
+	return origin->end < RUBATO_STACK_ENDS ? reasons[origin->end] : "for an unknown reason";
+}
+
 struct stack_frame item_kernel_address(const struct rubato_item *item, u64 address)
 {
-	return name_frame(item, address, 0, false);
+	return name_frame(item, 0, address, 0, false);
 }
 
 const char *stack_frame_name(const struct stack_frame *frame, char buffer[STACK_NAME_SIZE])
