@@ -23,6 +23,11 @@ snappy_dep = cc.find_library('snappy', has_headers: 'snappy-c.h', required: get_
 elf_dep = dependency('libelf', required: get_option('elf'))
 dw_dep = dependency('libdw', required: get_option('dw').require(elf_dep.found(),
                     error_message: 'it needs -Delf'))
+iberty_dep = cc.find_library('iberty', has_headers: 'libiberty/demangle.h', required: get_option('iberty'))
+lzma_dep = dependency('liblzma', required: get_option('lzma'))
+# Loaded when it is needed, so only its header is used here.
+debuginfod_dep = dependency('libdebuginfod', required: get_option('debuginfod').require(dw_dep.found(),
+                            error_message: 'it needs -Ddw')).partial_dependency(compile_args: true)
 zstd_dep = dependency('libzstd', required: get_option('zstd'))
 
 config = configuration_data()
@@ -39,6 +44,9 @@ config.set('HAVE_LZO', lzo_dep.found() ? 1 : false)
 config.set('HAVE_SNAPPY', snappy_dep.found() ? 1 : false)
 config.set('HAVE_ELF', elf_dep.found() ? 1 : false)
 config.set('HAVE_DW', dw_dep.found() ? 1 : false)
+config.set('HAVE_IBERTY', iberty_dep.found() ? 1 : false)
+config.set('HAVE_LZMA', lzma_dep.found() ? 1 : false)
+config.set('HAVE_DEBUGINFOD', debuginfod_dep.found() ? 1 : false)
 config.set('HAVE_ZSTD', zstd_dep.found() ? 1 : false)
 configure_file(output: 'config.h', configuration: config)
 
@@ -84,6 +92,9 @@ summary({
   'systemd': systemd_dep.found(),
   'libelf': elf_dep.found(),
   'libdw': dw_dep.found(),
+  'libiberty': iberty_dep.found(),
+  'liblzma': lzma_dep.found(),
+  'libdebuginfod': debuginfod_dep.found(),
   'zlib': zlib_dep.found(),
   'lzo': lzo_dep.found(),
   'snappy': snappy_dep.found(),

@@ -93,38 +93,59 @@ static int refuse_indirect(const char *symbol, const char *path, struct error *e
 			    "probe the implementation, by its name or its 0xOFFSET in the file");
 }
 
-static int find_symbol(const struct binary *binary, char *symbol, struct probe_place *place,
+struct search {
+	struct nearest nearest;
+	u64 within;
+	struct probe_place *place;
+	struct error *error;
+};
+
+static int consider(const struct binary_symbol *at, void *context)
+{
+	struct search *search = context;
+	struct probe_place *place = search->place;
+
+	if (strcmp(at->name, search->nearest.typed))
+		return 0;
+	if (at->indirect)
+		return refuse_indirect(at->name, place->target, search->error);
+	if (search->within && search->within >= at->size)
+		return error_usage(search->error, "%s is only %llu bytes long", at->name, at->size);
+	for (size_t i = 0; i < place->count; i++)
+		if (place->offsets[i] == at->offset + search->within)
+			return 0;
+	if (place->count == PROBE_PLACES_MAX)
+		return error_set(search->error, -E2BIG, "%s has more than %d functions called %s",
+				 place->target, PROBE_PLACES_MAX, at->name);
+	place->offsets[place->count++] = at->offset + search->within;
+	return 0;
+}
+
+static int offer(const struct binary_symbol *symbol, void *nearest)
+{
+	nearest_offer(nearest, symbol->name);
+	return 0;
+}
+
+static int find_symbol(struct binary *binary, char *symbol, struct probe_place *place,
 		       struct error *error)
 {
-	struct nearest nearest = { .typed = symbol };
+	struct search search = { .nearest.typed = symbol, .place = place, .error = error };
 	char *plus = strchr(symbol, '+'), *end = "";
-	u64 within = plus ? strtoull(plus + 1, &end, 0) : 0;
+	int ret;
 
+	search.within = plus ? strtoull(plus + 1, &end, 0) : 0;
 	if (*end)
 		return error_usage(error, "'%s' is not an offset", plus + 1);
 	if (plus)
 		*plus = '\0';
-	for (const struct binary_symbol *at = binary->symbols; at < binary->symbols + binary->count;
-	     at++) {
-		if (strcmp(at->name, symbol))
-			continue;
-		if (at->indirect)
-			return refuse_indirect(symbol, place->target, error);
-		if (within && within >= at->size)
-			return error_usage(error, "%s is only %llu bytes long", symbol, at->size);
-		if (place->count && place->offsets[place->count - 1] == at->offset + within)
-			continue;
-		if (place->count == PROBE_PLACES_MAX)
-			return error_set(error, -E2BIG, "%s has more than %d functions called %s",
-					 place->target, PROBE_PLACES_MAX, symbol);
-		place->offsets[place->count++] = at->offset + within;
-	}
-	if (place->count)
-		return 0;
-	for (size_t i = 0; i < binary->count; i++)
-		nearest_offer(&nearest, binary->symbols[i].name);
+	ret = binary_for_each(binary, consider, &search);
+	if (ret || place->count)
+		return ret;
+	binary_for_each(binary, offer, &search.nearest);
 	error_usage(error, "%s has no function '%s'", place->target, symbol);
-	return nearest_remedy(&nearest, "it may be stripped or inlined, or be a library's", error);
+	return nearest_remedy(&search.nearest, "it may be stripped or inlined, or be a library's",
+			      error);
 }
 
 /* A uretprobe replaces the return address on the stack. */
@@ -158,7 +179,7 @@ int probe_place_find(const char *pattern, struct probe_place *place, struct erro
 	symbol = strrchr(file, ':');
 	*symbol++ = '\0';
 	ret = find_file(file, place->target, error);
-	ret = ret ?: binary_open(place->target, 0, &binary, error);
+	ret = ret ?: binary_open(place->target, &binary, error);
 	if (ret)
 		return ret;
 	if (strncasecmp(symbol, "0x", 2)) {

@@ -1,6 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/read/symbols/binary.h"
 
+struct whole {
+	struct binary binary;
+	struct binary_symbol *symbols;
+	size_t count;
+	struct binary_file {
+		int fd;
+		struct Elf *elf;
+	} files[2];
+};
+
 #ifdef HAVE_ELF
 #include <fcntl.h>
 #include <gelf.h>
@@ -10,10 +20,9 @@
 #include "consumer/base/array.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug/.build-id/"
-#define BUILD_ID_MAX 64
 
 /* Opening a device or a FIFO could do anything, so this looks first. */
-static int open_file(const char *path, u64 inode, struct binary_file *file)
+static int open_file(const char *path, struct binary_file *file)
 {
 	CLEANUP(close) int place = open(path, O_PATH | O_CLOEXEC);
 	struct stat status;
@@ -21,9 +30,6 @@ static int open_file(const char *path, u64 inode, struct binary_file *file)
 
 	if (place < 0 || fstat(place, &status))
 		return error_negative(-errno);
-	/* An overlay may use the upper bits for itself. */
-	if (inode && (u32)status.st_ino != (u32)inode)
-		return -ESTALE;
 	if (!S_ISREG(status.st_mode))
 		return -ENOEXEC;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
@@ -36,7 +42,7 @@ static int open_file(const char *path, u64 inode, struct binary_file *file)
 }
 
 /* Returns 0 for an address that is not in the file's code. */
-static u64 offset_of(const struct binary *binary, u64 address)
+static u64 offset_of(const struct whole *binary, u64 address)
 {
 	GElf_Phdr segment;
 
@@ -47,7 +53,7 @@ static u64 offset_of(const struct binary *binary, u64 address)
 	return 0;
 }
 
-static int add_symbols(struct binary *binary, Elf *elf, Elf_Data *data, size_t names)
+static int add_symbols(struct whole *binary, Elf *elf, Elf_Data *data, size_t names)
 {
 	GElf_Sym symbol;
 
@@ -69,23 +75,44 @@ static int add_symbols(struct binary *binary, Elf *elf, Elf_Data *data, size_t n
 	return 0;
 }
 
-static void open_debug_file(struct binary *binary, Elf_Data *notes)
+int binary_build_id(int fd, char id[BUILD_ID_SIZE])
 {
-	char path[sizeof(DEBUG_FOLDER "/.debug") + 2 * (size_t)BUILD_ID_MAX];
-	char *end = stpcpy(path, DEBUG_FOLDER);
-	size_t name, id;
-	GElf_Nhdr note;
+	Elf *elf = (elf_version(EV_CURRENT), elf_begin(fd, ELF_C_READ, NULL));
+	int ret = elf_kind(elf) == ELF_K_ELF ? -ENODATA : -ENOEXEC;
+	GElf_Phdr segment;
 
-	if (binary->files[1].fd >= 0 || !gelf_getnote(notes, 0, &note, &name, &id) ||
-	    note.n_type != NT_GNU_BUILD_ID || note.n_descsz > BUILD_ID_MAX)
-		return;
-	for (size_t i = 0; i < note.n_descsz; i++)
-		end += sprintf(end, i == 1 ? "/%02x" : "%02x", ((const u8 *)notes->d_buf)[id + i]);
-	stpcpy(end, ".debug");
-	open_file(path, 0, &binary->files[1]);
+	for (int i = 0; ret && gelf_getphdr(elf, i, &segment); i++) {
+		size_t next = 0, name, at;
+		Elf_Data *notes;
+		GElf_Nhdr note;
+
+		if (segment.p_type != PT_NOTE || segment.p_filesz > 65536)
+			continue;
+		notes = elf_getdata_rawchunk(elf, segment.p_offset, segment.p_filesz, ELF_T_NHDR);
+		while (ret && (next = gelf_getnote(notes, next, &note, &name, &at))) {
+			if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz < 2 ||
+			    note.n_descsz > BUILD_ID_SIZE / 2)
+				continue;
+			for (size_t j = 0; j < note.n_descsz; j++)
+				sprintf(id + 2 * j, "%02x", ((const u8 *)notes->d_buf)[at + j]);
+			ret = 0;
+		}
+	}
+	elf_end(elf);
+	return ret;
 }
 
-static int read_sections(struct binary *binary, Elf *elf)
+static void open_debug_file(struct whole *binary)
+{
+	const char *id = binary->binary.build_id;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), DEBUG_FOLDER "%.2s/%s.debug", id, id + 2);
+	if (binary->files[1].fd < 0)
+		open_file(path, &binary->files[1]);
+}
+
+static int read_sections(struct whole *binary, Elf *elf)
 {
 	Elf_Scn *section = NULL;
 	size_t names = 0;
@@ -99,10 +126,10 @@ static int read_sections(struct binary *binary, Elf *elf)
 		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
 			ret = add_symbols(binary, elf, elf_getdata(section, NULL), header.sh_link);
 		else if (!strcmp(name, ".note.gnu.build-id"))
-			open_debug_file(binary, elf_getdata(section, NULL));
+			open_debug_file(binary);
 		else if (!strcmp(name, ".go.buildinfo") || !strcmp(name, ".note.go.buildid") ||
 			 strstr(name, ".gopclntab"))
-			binary->is_go = true;
+			binary->binary.is_go = true;
 	}
 	return ret;
 }
@@ -118,32 +145,53 @@ static int compare_symbols(const void *left, const void *right)
 								       strcmp(a->name, b->name);
 }
 
-int binary_open(const char *path, u64 inode, struct binary **out, struct error *error)
+int binary_read(int fd, const struct binary_place *where, struct binary **out, struct error *error)
 {
-	CLEANUP(binary_close) struct binary *binary = malloc(sizeof(*binary));
+	struct whole *binary = malloc(sizeof(*binary));
+	CLEANUP(binary_close) struct binary *owner = (struct binary *)binary;
 	GElf_Ehdr header;
-	int ret;
+	int ret = 0;
 
 	if (!binary)
 		return error_no_memory(error);
-	*binary = (struct binary){ .files = { { -1 }, { -1 } } };
-	ret = open_file(path, inode, &binary->files[0]);
-	if (ret == -ENOEXEC)
-		return error_set(error, ret, "%s is not an ELF program or library", path);
+	*binary = (struct whole){ .files = { { fcntl(fd, F_DUPFD_CLOEXEC, 0) }, { -1 } } };
+	if (binary_build_id(fd, owner->build_id) == -ENOEXEC)
+		return error_set(error, -ENOEXEC, "%s is not an ELF program or library",
+				 where->path);
+	owner->fd = binary->files[0].fd;
+	owner->elf = binary->files[0].elf = elf_begin(owner->fd, ELF_C_READ, NULL);
 	for (size_t i = 0; !ret && i < ARRAY_SIZE(binary->files); i++)
 		ret = read_sections(binary, binary->files[i].elf);
 	if (ret)
-		return error_errno(error, ret, "cannot read %s", path);
-	if (gelf_getehdr(binary->files[0].elf, &header))
-		binary->entry = offset_of(binary, header.e_entry);
+		return error_errno(error, ret, "cannot read %s", where->path);
+	if (gelf_getehdr(owner->elf, &header))
+		owner->entry = offset_of(binary, header.e_entry);
 	if (binary->count)
 		qsort(binary->symbols, binary->count, sizeof(*binary->symbols), compare_symbols);
-	*out = TAKE(binary);
+	*out = TAKE(owner);
 	return 0;
 }
 
-void binary_close(struct binary *binary)
+int binary_open(const char *path, struct binary **binary, struct error *error)
 {
+	struct binary_file file = { -1 };
+	int ret = open_file(path, &file);
+
+	if (ret == -ENOEXEC)
+		error_set(error, ret, "%s is not an ELF program or library", path);
+	else if (ret)
+		error_errno(error, ret, "cannot read %s", path);
+	else
+		ret = binary_read(file.fd, &(struct binary_place){ path, -1 }, binary, error);
+	elf_end(file.elf);
+	cleanup_close(&file.fd);
+	return ret;
+}
+
+void binary_close(struct binary *owner)
+{
+	struct whole *binary = (struct whole *)owner;
+
 	if (!binary)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(binary->files); i++) {
@@ -154,10 +202,21 @@ void binary_close(struct binary *binary)
 	free(binary);
 }
 #else
-int binary_open(const char *path, u64 inode, struct binary **binary, struct error *error)
+int binary_open(const char *path, struct binary **binary, struct error *error)
 {
 	return error_set(error, -EOPNOTSUPP, "cannot read %s: Rubato was built without libelf",
 			 path);
+}
+
+int binary_read(int fd, const struct binary_place *where, struct binary **binary,
+		struct error *error)
+{
+	return binary_open(where->path, binary, error);
+}
+
+int binary_build_id(int fd, char id[BUILD_ID_SIZE])
+{
+	return -EOPNOTSUPP;
 }
 
 void binary_close(struct binary *binary)
@@ -165,8 +224,19 @@ void binary_close(struct binary *binary)
 }
 #endif
 
-const struct binary_symbol *binary_find(const struct binary *binary, u64 offset)
+int binary_for_each(struct binary *owner, binary_visit *visit, void *context)
 {
+	const struct whole *binary = (struct whole *)owner;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < binary->count; i++)
+		ret = visit(&binary->symbols[i], context);
+	return ret;
+}
+
+const struct binary_symbol *binary_find(struct binary *owner, u64 offset)
+{
+	const struct whole *binary = (struct whole *)owner;
 	size_t low = 0, high = binary->count;
 	const struct binary_symbol *found;
 

@@ -21,6 +21,8 @@ struct object {
 
 struct object_key {
 	u64 inode;
+	u64 version;
+	char build_id[BUILD_ID_SIZE];
 	bool in_kernel;
 	char name[SYMBOLS_NAME_MAX + 1];
 };
@@ -92,6 +94,9 @@ const struct symbol_object *symbols_add_object(struct symbols *symbols,
 	struct object *own;
 
 	key.inode = object->inode;
+	key.version = object->version;
+	strncpy(key.build_id, object->build_id ?: "", BUILD_ID_SIZE - 1);
+	key.build_id[BUILD_ID_SIZE - 1] = '\0';
 	key.in_kernel = object->in_kernel;
 	copy_name(key.name, object->name, length);
 	own = map_value(map_add(&symbols->objects, &key, name_at + length));
@@ -99,6 +104,10 @@ const struct symbol_object *symbols_add_object(struct symbols *symbols,
 		return NULL;
 	own->known = *object;
 	own->known.name = map_entry_of(own)->key + name_at;
+	own->known.build_id = NULL;
+	if (*key.build_id)
+		own->known.build_id = map_entry_of(own)->key +
+				      offsetof(struct object_key, build_id);
 	return &own->known;
 }
 
@@ -197,6 +206,9 @@ static void write_object(struct writing *writing, const struct symbol_object *ob
 		fprintf(writing->out, "kernel %s\n", object->name);
 	else
 		fprintf(writing->out, "file %llx %s\n", object->inode, object->name);
+	if (object->version || object->build_id)
+		fprintf(writing->out, "identity %llx %s\n", object->version,
+			object->build_id ?: "");
 }
 
 static void write_symbol(const void *node, VISIT visit, void *context)
@@ -274,6 +286,17 @@ static int parse_line(struct symbols *symbols, char *line, const struct symbol_o
 			return -EBADMSG;
 		*object = symbols_add_object(symbols,
 					     &(struct symbol_object){ line, in_kernel, n[0] });
+		return *object ? 0 : -ENOMEM;
+	}
+	if (!strcmp(keyword, "identity")) {
+		struct symbol_object file;
+
+		if (!*object || !take_numbers(&line, n, 1))
+			return -EBADMSG;
+		file = **object;
+		file.version = n[0];
+		file.build_id = line;
+		*object = symbols_add_object(symbols, &file);
 		return *object ? 0 : -ENOMEM;
 	}
 	if (!strcmp(keyword, "symbol"))

@@ -12,12 +12,16 @@
 #define SYMBOLS_PATH "rubato/symbols"
 #define SYMBOLS_SIZE_MAX (64 << 20)
 #define SYMBOLS_NAME_MAX 4096 /* longer ones are cut */
+#define BUILD_ID_SIZE 129 /* in lower-case hexadecimal, with a NUL */
 
 /* The kernel, one of its modules, or a file. */
 struct symbol_object {
 	const char *name;
 	bool in_kernel;
-	u64 inode; /* tells apart the files that have had one path */
+	/* These three tell apart the files that have had one path. */
+	u64 inode;
+	u64 version; /* any number, such as one made of the device and the time of change */
+	const char *build_id; /* NULL if it has none */
 };
 
 /* `start` is an address in the kernel, and an offset in a file. */
@@ -25,7 +29,7 @@ struct symbol {
 	const struct symbol_object *object;
 	u64 start;
 	u64 size;
-	const char *name;
+	const char *name; /* NULL for a function that is known only by its range */
 };
 
 struct symbol_mapping {

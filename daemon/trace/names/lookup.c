@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "consumer/base/array.h"
 #include "consumer/read/symbols/binary.h"
@@ -58,6 +59,16 @@ static int add_places(const struct symbol_mapping *found, int count, u64 address
 	return 0;
 }
 
+static int open_inode(const char *path, u64 inode, struct binary **binary)
+{
+	struct stat status;
+
+	/* An overlay may use the upper bits for itself. */
+	if (stat(path, &status) || (u32)status.st_ino != (u32)inode)
+		return -ESTALE;
+	return binary_open(path, binary, NULL);
+}
+
 /* Its process may be in a container, and its file may have been replaced since. */
 static struct binary *open_binary(const struct place *place)
 {
@@ -65,13 +76,13 @@ static struct binary *open_binary(const struct place *place)
 	char path[SYMBOLS_NAME_MAX + 32];
 	struct binary *binary = NULL;
 
-	if (!binary_open(file->name, file->inode, &binary, NULL))
+	if (!open_inode(file->name, file->inode, &binary))
 		return binary;
 	snprintf(path, sizeof(path), "/proc/%d/root%s", place->pid, file->name);
-	if (!binary_open(path, file->inode, &binary, NULL))
+	if (!open_inode(path, file->inode, &binary))
 		return binary;
 	snprintf(path, sizeof(path), "/proc/%d/exe", place->pid);
-	binary_open(path, file->inode, &binary, NULL);
+	open_inode(path, file->inode, &binary);
 	return binary;
 }
 
