@@ -35,6 +35,10 @@ struct rubato_item {
 	const char *text; /* what printf gave, if the event is a message; else NULL */
 	u32 text_length;
 
+	/* A span with a stack: when that was taken, and in which process. Else 0. */
+	u64 stack_time;
+	s32 stack_pid;
+
 	/* A loss. */
 	u64 lost;
 	u64 since;

@@ -38,30 +38,37 @@ static struct stack_frame name_frame(const struct rubato_item *item, s32 pid, u6
 		address &= ~RUBATO_FRAME_EXACT;
 	frame.address = place = address;
 	if (user) {
-		const struct symbol_mapping *mapping = symbols_find_mapping(symbols, pid,
-									    item->stamp.time, site);
+		u64 time = item->stack_time ? item->stack_time : item->stamp.time;
+		const struct symbol_mapping *mapping =
+			symbols_find_mapping(symbols, pid, time, site);
 
 		if (!mapping)
 			return frame;
 		file = mapping->object;
 		frame.object = file->name;
 		frame.offset = place = address - mapping->start + mapping->offset;
+		frame.build_id = file->build_id;
+		frame.file_offset = place;
 	}
 	symbol = symbols_find(symbols, file, place - (address - site));
-	if (symbol)
-		frame = (struct stack_frame){ address, symbol->name, place - symbol->start,
-					      symbol->object->name, user };
+	if (symbol) {
+		frame.symbol = symbol->name;
+		frame.offset = place - symbol->start;
+		frame.object = symbol->object->name;
+	}
 	return frame;
 }
 
 size_t item_stack(const struct rubato_item *item, struct stack_frame frames[STACK_FRAMES_MAX])
 {
 	const struct rubato_stack_origin *origin = find_origin(item);
-	s32 pid = origin ? origin->pid : item->task->pid;
+	s32 pid = item->stack_time ? item->stack_pid : item->task->pid;
 	struct rubato_item attached;
 	size_t count = 0;
 	u64 address;
 
+	if (origin)
+		pid = origin->pid;
 	for (u32 offset = 0; item_next_attached(item, &offset, &attached);) {
 		u32 id = attached.type->class->id;
 

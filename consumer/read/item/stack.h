@@ -17,6 +17,8 @@ struct stack_frame {
 	u64 offset; /* in the symbol, or else in the object */
 	const char *object; /* "kernel", a module's name, a file's path, or NULL */
 	bool user;
+	const char *build_id; /* of the file, or NULL */
+	u64 file_offset; /* of a program's frame, if it has an object */
 };
 
 /* The kernel's frames and then the program's, the innermost first. Returns how many. */
