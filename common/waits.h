@@ -15,10 +15,13 @@
 #define RUBATO_WAITS_BLOCKED (1U << 1) /* an uninterruptible sleep, up to the wake-up */
 #define RUBATO_WAITS_RUNNABLE (1U << 2) /* the rest, or all of it if the task did not sleep */
 
+#define RUBATO_LONG_WAIT_MAX 3600000000000ULL /* in nanoseconds */
+
 /*
- * In state NEW, once, after the two ids have their rules. Both events have a rubato_wait_stack or
- * rubato_waker_stack, and are written only about tasks that are selected. An id of 0 leaves that
- * event out. EOPNOTSUPP: this machine cannot interrupt itself, which the waiter's stack takes.
+ * In state NEW, once, after each id has a filter that asks for stacks. An id of 0 leaves that event
+ * out. The payloads are rubato_wait_stack and rubato_waker_stack. Both are written only about tasks
+ * that are selected, and never about the owner of any trace.
+ * EOPNOTSUPP: the waiter's stack takes a CPU that can interrupt itself, and the kernel's symbols.
  */
 #define RUBATO_IOC_ENABLE_WAITS RUBATO_IOC(0x38)
 struct rubato_enable_waits {
@@ -26,6 +29,18 @@ struct rubato_enable_waits {
 	u64 long_ns;
 	u32 waiter_id;
 	u32 waker_id;
+};
+
+/*
+ * In state RUNNING. Writes a waiter's event for each of the next few tasks that has waited long and
+ * still does. It stops early if the queue of copies must be read first, or `room` is used up.
+ * ENOENT: the trace has no such event.
+ */
+#define RUBATO_IOC_SWEEP_WAITS RUBATO_IOC(0x39)
+struct rubato_sweep_waits {
+	struct rubato_request request;
+	s32 next; /* in and out: the tid to go on from. Start with 1; 0 is the end */
+	u32 room; /* in and out: by how many bytes the rings may still move on for this */
 };
 
 #endif

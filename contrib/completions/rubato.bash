@@ -3,7 +3,10 @@
 
 _rubato_choices() {
 	case $2 in
-	:events) "$1" list | awk '{ print $1; split($1, part, ":"); print part[2] }' ;;
+	:events*)
+		"$1" list | awk '{ print $1; split($1, part, ":"); print part[2] }'
+		printf '%s\n' "${2#:events}"
+		;;
 	:traces) "$1" status --format prometheus | sed -n 's/^rubato_healthy{[a-z]*="\([^"]*\)".*/\1/p' ;;
 	*) printf '%s\n' "$2" ;;
 	esac 2>/dev/null
@@ -17,7 +20,7 @@ _rubato() {
 	:files) _filedir ;;
 	:command) mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
 	*)
-		[[ $answer == :events && $cur == *,* ]] && head=${cur%,*},
+		[[ $answer == :events* && $cur == *,* ]] && head=${cur%,*},
 		# Not compgen -W, which would expand the names.
 		while IFS= read -r choice; do
 			[[ $choice && $head$choice == "$cur"* ]] && COMPREPLY+=("$head$choice")

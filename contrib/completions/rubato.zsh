@@ -1,15 +1,15 @@
 #compdef rubato
 # SPDX-License-Identifier: MIT
 
-local -a choices
+local -a choices events
 choices=(${(f)"$($words[1] --complete "${(@)words[2,CURRENT]}" 2>/dev/null)"})
 case $choices[1] in
 :files) _files; return ;;
 :command) _command_names -e; return ;;
 :events)
 	compset -P '*,'
-	choices=(${${(f)"$($words[1] list 2>/dev/null)"}%% *})
-	choices+=(${choices#*:})
+	events=(${${(f)"$($words[1] list 2>/dev/null)"}%% *})
+	choices=($events ${events#*:} $choices[2,-1])
 	;;
 :traces)
 	choices=(${(M)${(f)"$($words[1] status --format prometheus 2>/dev/null)"}:#rubato_healthy\{*})

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "consumer/query/span/kinds.h"
+
 #define for_each_option(spec, command)                                                         \
 	for (int i_ = 0; i_ < COMMAND_GROUPS && (command)->groups[i_].table; i_++)             \
 		for (const struct option_spec *spec = (command)->groups[i_].table; spec->name; \
@@ -18,13 +20,21 @@ static const struct option_spec *find_option(const struct command *command, cons
 	return NULL;
 }
 
+/* The shell asks for the events, and offers the spans beside them. */
+static void complete_events(void)
+{
+	puts(":events");
+	for (int kind = 0; kind < SPAN_KINDS; kind++)
+		puts(span_kinds[kind].name);
+}
+
 static void complete_value(const struct option_spec *spec)
 {
 	if (spec->choices)
 		for (const char *const *choice = spec->choices; *choice; choice++)
 			puts(*choice);
 	else if (spec->letter == 'e' || !strcmp(spec->name, "stacks"))
-		puts(":events");
+		complete_events();
 	else
 		puts(!strcmp(spec->name, "follow") ? ":traces" : ":files");
 }

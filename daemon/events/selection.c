@@ -89,6 +89,9 @@ static int select_or_refuse(struct selection *selection, const char *pattern, st
 
 	if (ret || matches.found)
 		return ret;
+	if (matches.missing && pattern_matches("rubato:*", matches.missing))
+		return error_set(error, -ENOTTY, "the loaded module cannot record %s",
+				 matches.missing);
 	if (matches.missing) {
 		error_set(error, -EOPNOTSUPP, "this kernel lacks %s, or has changed it",
 			  matches.missing);
@@ -201,6 +204,11 @@ int selection_configure(struct selection *selection, const u8 uuid[RUBATO_UUID_S
 	return matches.found ? 0 : bridge_check(&selection->catalog, error);
 }
 
+void selection_set_waits(struct selection *selection, const struct waits_request *waits)
+{
+	selection->catalog.waits = *waits;
+}
+
 int selection_add_to_schema(struct selection *selection, struct schema *schema, struct error *error)
 {
 	selection->made_probes = selection_has_probes(selection);
@@ -214,6 +222,12 @@ static int refuse_request(struct selection *selection, const struct catalog_even
 	const char *why = code == -EPERM ? "the kernel does not let perf sample it" :
 					   strerror(-code);
 
+	if (event->source == &catalog_waits && code == -EOPNOTSUPP) {
+		error_set(error, code,
+			  "the stacks of waits need a kernel with CONFIG_KALLSYMS, "
+			  "and a CPU that can interrupt itself");
+		return error_remedy(error, "--stacks sched_switch takes those of every switch");
+	}
 	if (event->required || event->source != &catalog_bridge || code == -ENOMEM)
 		return error_set(error, code, "cannot enable %s: %s", event->name, why);
 	catalog_warn(&selection->catalog, "left out %s: %s", event->name, why);

@@ -34,6 +34,7 @@ DEFINE_CLEANUP(struct selection *, selection_free)
 /* Before the next step. `hz` is that of --profile, or 0. */
 int selection_configure(struct selection *selection, const u8 uuid[RUBATO_UUID_SIZE], u32 hz,
 			struct error *error);
+void selection_set_waits(struct selection *selection, const struct waits_request *waits);
 
 /* Gives the events their ids and adds their classes. It creates the dynamic probes. */
 int selection_add_to_schema(struct selection *selection, struct schema *schema,

@@ -25,6 +25,7 @@ int events_resolve(struct trace *trace, struct error *error)
 
 static int configure(struct trace *trace, struct error *error)
 {
+	selection_set_waits(trace->selection, rules_waits(trace->rules));
 	return selection_configure(trace->selection, trace->description.uuid,
 				   trace->options.profile_hz, error);
 }
@@ -70,18 +71,11 @@ int events_resume(struct trace *trace, struct error *error)
 	return selection_configure(trace->selection, trace->description.uuid, 0, error);
 }
 
-static bool has_stacks(const struct trace *trace)
-{
-	for (size_t i = 0; i < schema_class_count(trace->schema); i++)
-		if (!strcmp(schema_class_at(trace->schema, i)->name, SELECTION_SAMPLE))
-			return true;
-	return trace->options.rules.stacks.count;
-}
-
 int events_start_naming(struct trace *trace, struct error *error)
 {
 	const struct namer_config config = { trace->recorder, trace->recorder->cpus,
-					     has_stacks(trace), keeper_alert, trace->keeper };
+					     rules_want_stacks(trace->rules, trace->schema),
+					     keeper_alert, trace->keeper };
 	int ret = namer_new(&config, &trace->namer, error);
 
 	if (ret)

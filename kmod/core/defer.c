@@ -7,9 +7,14 @@
  *
  * A CPU that no trace records is not to be interrupted. It has a traced one do everything instead.
  */
+#include <linux/delay.h>
+
 #include "kmod/core/defer.h"
 #include "kmod/core/part.h"
 #include "kmod/core/ring.h"
+
+/* Far longer than an interrupt takes to arrive, and far shorter than a tick. */
+#define PROMPT_US 20
 
 static DEFINE_PER_CPU(unsigned int, deferring);
 static bool work_held;
@@ -106,6 +111,25 @@ void rubato_defer(struct irq_work *work)
 bool rubato_is_deferring(void)
 {
 	return __this_cpu_read(deferring);
+}
+
+static void do_nothing(struct irq_work *work)
+{
+}
+
+/* The kernel's own answer rests on a symbol that 32-bit ARM does not export. */
+bool rubato_defer_is_prompt(void)
+{
+	struct irq_work work = IRQ_WORK_INIT_HARD(do_nothing);
+	bool done;
+
+	preempt_disable();
+	irq_work_queue(&work);
+	udelay(PROMPT_US);
+	done = !irq_work_is_busy(&work);
+	preempt_enable();
+	irq_work_sync(&work);
+	return done;
 }
 
 void rubato_defer_wait(void)

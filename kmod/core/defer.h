@@ -12,6 +12,8 @@
 void rubato_defer(struct irq_work *work);
 /* True for a tracepoint that this causes. */
 bool rubato_is_deferring(void);
+/* Whether the work has an interrupt of its own, and need not wait for a tick. It may sleep. */
+bool rubato_defer_is_prompt(void);
 
 /* Work is held around every kind of sleep, also one in which the clocks run on. */
 void rubato_defer_hold(bool held);

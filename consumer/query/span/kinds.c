@@ -17,7 +17,7 @@
 static const struct span_edge wakeup[] = {
 	{ "sched:sched_waking", SPAN_BEGINS, { "pid" }, .waiter_is_key = true },
 	{ "sched:sched_wakeup", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
-	{ "sched:sched_wakeup_new", SPAN_BEGINS_UNLESS_OPEN, { "pid" }, .waiter_is_key = true },
+	{ "sched:sched_wakeup_new", SPAN_BEGINS, { "pid" }, .waiter_is_key = true },
 	{ SWITCH, SPAN_CANCELS, { "prev_pid" } },
 	{ SWITCH, SPAN_ENDS, { "next_pid" } },
 	{ 0 },

@@ -129,7 +129,8 @@ static int print_json(const struct entry *entries, size_t count)
 
 static int run(void *data, int argc, char **argv, struct error *error)
 {
-	static const char *const everything[] = { "*", SELECTION_SAMPLE };
+	static const char *const everything[] = { "*", SELECTION_SAMPLE, SELECTION_WAITER,
+						  SELECTION_WAKER };
 	const struct settings *settings = data;
 	CLEANUP(recorder_free) struct recorder *recorder = NULL;
 	/* Looking at a list is no reason to load the module. */

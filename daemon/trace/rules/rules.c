@@ -7,7 +7,9 @@
 #include "consumer/format/schema/layout.h"
 #include "consumer/format/schema/pattern.h"
 #include "consumer/read/item/condition.h"
+#include "daemon/events/selection.h"
 #include "daemon/trace/rules/span_rules.h"
+#include "daemon/trace/rules/stack_rules.h"
 #include "daemon/trace/rules/table.h"
 #include "daemon/trace/rules/tasks.h"
 
@@ -18,17 +20,20 @@ struct rules {
 	const struct rule_options *options;
 	struct pattern_list events;
 	struct option_strings event_strings;
-	struct pattern_list stacks;
+	struct stack_rules stacks;
 	struct expr *where;
 	struct expr *triggers[RUBATO_TRIGGERS_MAX]; /* NULL for an oops */
 	bool oops;
 };
 
-/* The task filters leave these whole: whoever kept a task waiting must stay visible. */
+/*
+ * The task filters leave these whole: whoever kept a task waiting must stay visible. The module
+ * itself selects the events of long waits, by the task that waited.
+ */
 static const char *const unfiltered[] = {
-	"sched:*",	     "irq:*",	    "irq_vectors:*",	"ipi:*",
-	"power:*",	     "rubato:mark", "block:block_rq_*", "block:block_bio_*",
-	"block:block_split",
+	"sched:*",	     "irq:*",	       "irq_vectors:*",	   "ipi:*",
+	"power:*",	     "rubato:mark",    "block:block_rq_*", "block:block_bio_*",
+	"block:block_split", SELECTION_WAITER, SELECTION_WAKER,
 };
 
 void rules_free(struct rules *rules)
@@ -36,7 +41,7 @@ void rules_free(struct rules *rules)
 	if (!rules)
 		return;
 	pattern_list_clear(&rules->events);
-	pattern_list_clear(&rules->stacks);
+	stack_rules_clear(&rules->stacks);
 	expr_free(rules->where);
 	for (size_t i = 0; i < ARRAY_SIZE(rules->triggers); i++)
 		expr_free(rules->triggers[i]);
@@ -136,8 +141,6 @@ int rules_parse(const struct rule_options *options, const struct option_strings 
 		return ret;
 	rules->options = options;
 	ret = parse_events(rules, events, error);
-	for (size_t i = 0; !ret && i < options->stacks.count; i++)
-		ret = pattern_list_add(&rules->stacks, options->stacks.items[i], error);
 	if (ret)
 		return ret;
 	if (options->where && parse_where(rules, error))
@@ -147,6 +150,9 @@ int rules_parse(const struct rule_options *options, const struct option_strings 
 	for (size_t i = 0; i < options->triggers.count; i++)
 		if (parse_trigger(rules, i, error))
 			return error_prefix(error, "--trigger");
+	ret = stack_rules_parse(&rules->stacks, options, &rules->events, error);
+	if (ret)
+		return ret;
 
 	rules->event_strings = (struct option_strings){ rules->events.patterns,
 							rules->events.count };
@@ -157,6 +163,20 @@ int rules_parse(const struct rule_options *options, const struct option_strings 
 const struct option_strings *rules_events(const struct rules *rules)
 {
 	return &rules->event_strings;
+}
+
+const struct waits_request *rules_waits(const struct rules *rules)
+{
+	return &rules->stacks.waits;
+}
+
+bool rules_want_stacks(const struct rules *rules, const struct schema *schema)
+{
+	for (size_t i = 0; i < schema_class_count(schema); i++)
+		if (stack_rules_want(&rules->stacks, schema_class_at(schema, i)))
+			return true;
+	/* Their events may yet come with a module. */
+	return rules->options->stacks.count;
 }
 
 bool rules_fire_on_oops(const struct rules *rules)
@@ -171,20 +191,6 @@ static bool takes_rules(const struct schema_class *class)
 	return class->id >= RUBATO_ID_MARK && class->id != RUBATO_ID_TRIGGER;
 }
 
-static int check_stacks(const char *glob, const struct schema_class **classes, size_t count,
-			struct error *error)
-{
-	struct nearest nearest = { .typed = glob };
-
-	for (size_t i = 0; i < count; i++) {
-		if (pattern_matches(glob, classes[i]->name))
-			return 0;
-		pattern_offer(&nearest, classes[i]->name);
-	}
-	error_usage(error, "--stacks: none of the recorded events matches '%s'", glob);
-	return nearest_remedy(&nearest, "select it with -e too", error);
-}
-
 static int check(const struct rules *rules, const struct schema *schema,
 		 const struct span_shapes *spans, struct error *error)
 {
@@ -192,7 +198,7 @@ static int check(const struct rules *rules, const struct schema *schema,
 	const struct schema_class **classes = calloc(schema_class_count(schema) + spans->count,
 						     sizeof(void *));
 	size_t events = 0;
-	int ret = 0;
+	int ret;
 
 	if (!classes)
 		return error_no_memory(error);
@@ -201,8 +207,7 @@ static int check(const struct rules *rules, const struct schema *schema,
 			classes[events++] = schema_class_at(schema, i);
 	if (rules->where && expr_check(rules->where, classes, events, error))
 		return error_prefix(error, "--where");
-	for (size_t i = 0; !ret && i < rules->stacks.count; i++)
-		ret = check_stacks(rules->stacks.patterns[i], classes, events, error);
+	ret = stack_rules_check(&rules->stacks, classes, events, error);
 
 	for (size_t t = 0; !ret && t < ARRAY_SIZE(rules->triggers); t++) {
 		unsigned int kinds = condition_span_kinds(rules->triggers[t]);
@@ -254,8 +259,7 @@ static int send_class(const struct rules *rules, const struct schema_class *clas
 	table_init(table, class, RUBATO_ACTION_FILTER, 0);
 	if (narrowed && !matches_any(unfiltered, ARRAY_SIZE(unfiltered), class))
 		table->rule.request.flags |= RUBATO_RULE_SELECTED_ONLY;
-	if (matches_any((const char *const *)rules->stacks.patterns, rules->stacks.count, class) ||
-	    !strcmp(class->name, "rubato:sample"))
+	if (stack_rules_want(&rules->stacks, class))
 		table->rule.request.flags |= BOTH_STACKS |
 					     (is_at_entry(class) ? RUBATO_RULE_AT_ENTRY : 0);
 	if (rules->where && !(rules->options->keeps_marks && class->id == RUBATO_ID_MARK)) {

@@ -20,6 +20,7 @@ struct rule_options {
 	char *where;
 	bool keeps_marks; /* whatever `where` says: they are the record of advice */
 	struct option_strings stacks;
+	u64 long_wait_ns;
 	struct option_strings triggers;
 	u64 post_trigger_ns;
 	u64 holdoff_ns;
@@ -33,8 +34,10 @@ int rules_parse(const struct rule_options *options, const struct option_strings 
 void rules_free(struct rules *rules);
 DEFINE_CLEANUP(struct rules *, rules_free)
 
-/* The values of -e, with the events that spans and triggers need in place of those. */
+/* The values of -e, with the events that spans, stacks and triggers need in place of those. */
 const struct option_strings *rules_events(const struct rules *rules);
+const struct waits_request *rules_waits(const struct rules *rules);
+bool rules_want_stacks(const struct rules *rules, const struct schema *schema);
 bool rules_fire_on_oops(const struct rules *rules);
 
 /* Whether every field and event that the options name is in the schema. */
