@@ -36,6 +36,7 @@ def zsh(line):
     ("rubato record --mode ", {"discard", "overwrite"}),
     ("rubato record -e sched_swi", {"sched_switch"}),
     ("rubato record -e sched_switch,sys_enter_openat2", {"sched_switch,sys_enter_openat2"}),
+    ("rubato record --stacks sched_switch,span:off", {"offcpu"}),
     ("rubato print tr", {"trace.rbt"}),
     ("rubato nonsense ", set()),
 ])
@@ -47,6 +48,7 @@ def test_bash_offers(host, line, word):
 @pytest.mark.parametrize("line, completed", [
     ("rubato record --mode o", "rubato record --mode overwrite"),
     ("rubato record -e default,sched:sched_swi", "rubato record -e default,sched:sched_switch"),
+    ("rubato record --stacks span:off", "rubato record --stacks span:offcpu"),
 ])
 def test_zsh_completes(host, line, completed):
     assert host.run(zsh(line)).stdout.strip() == completed
