@@ -12,6 +12,7 @@
 
 #include "common/incomplete.h"
 #include "common/rules.h"
+#include "common/unwind.h"
 #include "consumer/base/cleanup.h"
 #include "consumer/base/cpu_list.h"
 #include "consumer/store/drain/ring.h"
@@ -75,6 +76,11 @@ struct recorder_ops {
 	/* Lets one trigger fire, which keeps `keep` packets of each ring from being overwritten. */
 	int (*arm)(struct recorder *recorder, u64 not_before, u32 keep, bool at_oops);
 	int (*triggers)(struct recorder *recorder, struct rubato_trigger_status *status);
+
+	/* Its user stacks, as common/unwind.h describes them. The second returns a descriptor. */
+	int (*enable_origins)(struct recorder *recorder);
+	int (*open_copies)(struct recorder *recorder, u32 queue_size);
+	int (*know_stack)(struct recorder *recorder, const struct rubato_know_stack *stack);
 
 	/* From now on, kernel modules that bring events wait until they have been served. */
 	int (*watch_modules)(struct recorder *recorder);

@@ -85,7 +85,7 @@ struct rubato_trace {
 	struct rubato_rule *selection;
 	size_t rule_bytes;
 	struct rubato_triggers *triggers;
-	struct rubato_scratch stack_scratch;
+	struct rubato_stacks *stacks;
 	unsigned long *followed; /* by pid */
 	bool watches_forks;
 

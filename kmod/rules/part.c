@@ -2,7 +2,8 @@
 /* Filters, stacks and triggers as a part of the module. */
 #include "kmod/core/part.h"
 #include "kmod/rules/follow.h"
-#include "kmod/rules/stack.h"
+#include "kmod/rules/known_stacks.h"
+#include "kmod/rules/stack_copies.h"
 #include "kmod/rules/trigger.h"
 
 static int name_address(void *unused, void *request)
@@ -40,11 +41,36 @@ static int trigger_status(void *trace, void *request)
 	return 0;
 }
 
+static int enable_origins(void *trace, void *request)
+{
+	return rubato_stacks_enable_origins(trace);
+}
+
+#ifdef RUBATO_HAS_UNWIND
+static int open_copies(void *trace, void *request)
+{
+	const struct rubato_open_copies *open = request;
+
+	return open->reserved ? -E2BIG : rubato_copies_open(trace, open->queue_size);
+}
+
+static int know_stack(void *trace, void *request)
+{
+	return rubato_known_add(trace, request);
+}
+#endif
+
 #define RULE_FLAGS (RUBATO_RULE_SELECTED_ONLY | RUBATO_RULE_STACKS | RUBATO_RULE_KEEP_EARLIER)
 
 static const struct rubato_request_type trace_requests[] = {
 	RUBATO_REQUEST(RUBATO_IOC_ADD_RULE, rubato_add_rule, add_rule, .flags = RULE_FLAGS),
 	RUBATO_REQUEST(RUBATO_IOC_FOLLOW, rubato_follow, follow),
+	RUBATO_REQUEST(RUBATO_IOC_ENABLE_ORIGINS, rubato_request, enable_origins),
+#ifdef RUBATO_HAS_UNWIND
+	RUBATO_REQUEST(RUBATO_IOC_OPEN_COPIES, rubato_open_copies, open_copies),
+	RUBATO_REQUEST(RUBATO_IOC_KNOW_STACK, rubato_know_stack, know_stack,
+		       .flags = RUBATO_KNOWN_FRAME_POINTER | RUBATO_KNOWN_LINK),
+#endif
 	RUBATO_REQUEST(RUBATO_IOC_ARM, rubato_arm, arm, .flags = RUBATO_ARM_OOPS),
 	RUBATO_REQUEST(RUBATO_IOC_TRIGGER_STATUS, rubato_trigger_status, trigger_status,
 		       .answers = true),
@@ -53,7 +79,7 @@ static const struct rubato_request_type trace_requests[] = {
 
 static u64 features(void)
 {
-	return RUBATO_FEATURE_RULES;
+	return RUBATO_FEATURE_RULES | RUBATO_FEATURE_ORIGINS;
 }
 
 static int change_state(struct rubato_trace *trace, u32 old, u32 new)
@@ -61,6 +87,12 @@ static int change_state(struct rubato_trace *trace, u32 old, u32 new)
 	if (old == RUBATO_STATE_PAUSED)
 		rubato_triggers_forget(trace);
 	return 0;
+}
+
+static void catch_up(struct rubato_trace *trace)
+{
+	rubato_triggers_wake(trace);
+	rubato_copies_catch_up(trace);
 }
 
 static void stop(struct rubato_trace *trace)
@@ -74,7 +106,7 @@ static void free_trace(struct rubato_trace *trace)
 	rubato_triggers_free(trace);
 	rubato_follow_free(trace);
 	rubato_rules_free(trace);
-	rubato_scratch_free(&trace->stack_scratch);
+	rubato_stacks_free(trace);
 }
 
 const struct rubato_part rubato_rules_part = {
@@ -85,6 +117,7 @@ const struct rubato_part rubato_rules_part = {
 	.stop = stop,
 	.free = free_trace,
 	.poll = rubato_triggers_poll,
-	.catch_up = rubato_triggers_wake,
+	.catch_up = catch_up,
+	.cpu_returned = rubato_copies_cpu_returned,
 	.resumed = rubato_triggers_forget,
 };

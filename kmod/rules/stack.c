@@ -1,172 +1,235 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Kernel stacks, and user stacks by their frame pointers. */
-#include <linux/compat.h>
 #include <linux/kallsyms.h>
-#include <linux/module.h>
-#include <linux/slab.h>
+#include <linux/kthread.h>
+#include <linux/pid_namespace.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/task_stack.h>
+#include <linux/slab.h>
 #include <linux/stacktrace.h>
 #include <linux/uaccess.h>
 
 #include "common/rules.h"
+#include "kmod/rules/kernel_stack.h"
+#include "kmod/rules/known_stacks.h"
 #include "kmod/rules/stack.h"
+#include "kmod/rules/stack_copies.h"
 
-/* Room for the frames between the event and this file, which are left out. */
-#define OWN_FRAMES 24
-/* A kprobe that ftrace calls returns to just past the address in its registers. */
-#define PATCH_SITE 8
-
-struct stack {
-	u16 count;
-	u64 frames[RUBATO_STACK_DEPTH];
-} __packed;
-
-struct stacks {
-	unsigned long walked[OWN_FRAMES + RUBATO_STACK_DEPTH];
-	struct stack kernel;
-	struct stack user;
+struct stack_room {
+	struct rubato_kernel_walk kernel;
+	struct rubato_frames user;
+	struct rubato_stack_origin origin;
 };
 
 int rubato_stacks_prepare(struct rubato_trace *trace)
 {
-	return rubato_scratch_alloc(&trace->stack_scratch, sizeof(struct stacks));
-}
+	struct rubato_stacks *stacks;
+	int error;
 
-static void walk_kernel(struct stacks *stacks, struct pt_regs *regs)
-{
-	const unsigned long *walked = stacks->walked;
-	unsigned int count, first = 0;
-
-	stacks->kernel.count = 0;
-	if (regs && user_mode(regs))
-		return;
-	count = stack_trace_save(stacks->walked, ARRAY_SIZE(stacks->walked), 0);
-
-	/* What lies below the event's own place is the way from there to here. */
-	while (regs && first < count && walked[first] - instruction_pointer(regs) > PATCH_SITE)
-		first++;
-	if (regs && first < count)
-		stacks->walked[first] = instruction_pointer(regs);
-	else
-		first = 0;
-	while (first < count && within_module(walked[first], THIS_MODULE))
-		first++;
-	for (; first < count && stacks->kernel.count < RUBATO_STACK_DEPTH; first++)
-		stacks->kernel.frames[stacks->kernel.count++] = walked[first];
-}
-
-/* A frame starts with the caller's frame pointer and the return address, each of this size. */
-#if defined(CONFIG_X86)
-static unsigned int first_frame(struct pt_regs *regs, unsigned long *frame)
-{
-	*frame = regs->bp;
-	return user_64bit_mode(regs) ? sizeof(u64) : sizeof(u32);
-}
-#elif defined(CONFIG_ARM64)
-static unsigned int first_frame(struct pt_regs *regs, unsigned long *frame)
-{
-	*frame = compat_user_mode(regs) ? 0 : regs->regs[29];
-	return sizeof(u64);
-}
-#else
-/* 32-bit ARM has no one frame layout, so the stack is its first address alone. */
-static unsigned int first_frame(struct pt_regs *regs, unsigned long *frame)
-{
-	*frame = 0;
-	return sizeof(long);
-}
-#endif
-
-#ifdef CONFIG_ARM64
-#define user_code_address(address) ((address) & (TASK_SIZE_64 - 1))
-#else
-#define user_code_address(address) (address)
-#endif
-
-/* At a function's first instruction no frame leads to its caller yet. */
-static unsigned long return_address_at_entry(struct pt_regs *regs, unsigned int word)
-{
-	unsigned long address = 0;
-
-#if defined(CONFIG_X86)
-	if (copy_from_user_nofault(&address, (const void __user *)regs->sp, word))
+	if (trace->stacks)
 		return 0;
-#elif defined(CONFIG_ARM64)
-	address = procedure_link_pointer(regs);
-#elif defined(CONFIG_ARM)
-	address = regs->ARM_lr;
-#endif
-	return address;
-}
-
-static bool add_user_frame(struct stack *stack, u64 address)
-{
-	/* The upper bits may hold a signature. */
-	address = user_code_address(address);
-	if (address < PAGE_SIZE || address >= TASK_SIZE)
-		return false;
-	stack->frames[stack->count++] = address;
-	return true;
-}
-
-static void walk_user(struct stack *stack, bool at_entry)
-{
-	struct pt_regs *regs = task_pt_regs(current);
-	unsigned long frame;
-	unsigned int word;
-
-	stack->count = 0;
-	if (!current->mm || (current->flags & (PF_KTHREAD | PF_IO_WORKER)) || !user_mode(regs))
-		return;
-	stack->frames[stack->count++] = instruction_pointer(regs);
-
-	word = first_frame(regs, &frame);
-	if (at_entry)
-		add_user_frame(stack, return_address_at_entry(regs, word));
-	while (frame && IS_ALIGNED(frame, word) && stack->count < RUBATO_STACK_DEPTH) {
-		union {
-			u32 narrow[2];
-			u64 wide[2];
-		} link;
-		u64 caller, address;
-
-		if (copy_from_user_nofault(&link, (const void __user *)frame, 2 * word))
-			break;
-		caller = word == sizeof(u64) ? link.wide[0] : link.narrow[0];
-		address = word == sizeof(u64) ? link.wide[1] : link.narrow[1];
-		if (!add_user_frame(stack, address))
-			break;
-		/* Stacks grow down: anything else is not a frame pointer. */
-		frame = caller > frame ? caller : 0;
+	stacks = kzalloc(sizeof(*stacks), GFP_KERNEL);
+	if (!stacks)
+		return -ENOMEM;
+	error = rubato_scratch_alloc(&stacks->scratch, sizeof(struct stack_room));
+	if (!error)
+		error = rubato_frame_sizes_new(&stacks->frame_sizes);
+	if (error) {
+		rubato_scratch_free(&stacks->scratch);
+		kfree(stacks);
+		return error;
 	}
+	/* Pairs with the hooks of stack_copies.c, which take no lock. */
+	smp_store_release(&trace->stacks, stacks);
+	return 0;
 }
 
-static unsigned int add(struct rubato_record *record, u32 id, const struct stack *stack)
+int rubato_stacks_enable_origins(struct rubato_trace *trace)
 {
-	*record = (struct rubato_record){ id, sizeof(u16) + stack->count * sizeof(u64), stack };
+	struct pid_namespace *new = task_active_pid_ns(current), *old;
+	int error = rubato_stacks_prepare(trace);
+
+	if (error)
+		return error;
+	old = trace->stacks->namespace;
+	if (old == new)
+		return 0;
+	WRITE_ONCE(trace->stacks->namespace, get_pid_ns(new));
+	if (old) {
+		synchronize_rcu();
+		put_pid_ns(old);
+	}
+	return 0;
+}
+
+void rubato_stacks_free(struct rubato_trace *trace)
+{
+	struct rubato_stacks *stacks = trace->stacks;
+
+	if (!stacks)
+		return;
+	rubato_known_free(stacks->known);
+	rubato_copies_free(stacks->copies);
+	if (stacks->namespace)
+		put_pid_ns(stacks->namespace);
+	rubato_frame_sizes_free(stacks->frame_sizes);
+	rubato_scratch_free(&stacks->scratch);
+	kfree(stacks);
+}
+
+static unsigned int add_frames(struct rubato_record *record, u32 id, const void *frames)
+{
+	const struct rubato_stack_record *stack = frames;
+
+	*record = (struct rubato_record){ id, struct_size(stack, frames, stack->count), stack };
 	return stack->count != 0;
+}
+
+static pid_t pid_in(struct pid_namespace *namespace, struct task_struct *task)
+{
+	return namespace->level ? task_tgid_nr_ns(task, namespace) : task->tgid;
+}
+
+static unsigned int add_user_stack(struct rubato_trace *trace, struct stack_room *room,
+				   const struct rubato_user *user, struct rubato_record *records)
+{
+	struct pid_namespace *namespace = READ_ONCE(trace->stacks->namespace);
+	struct rubato_stack_origin *origin = &room->origin;
+	const void *frames;
+
+	*origin = (struct rubato_stack_origin){ RUBATO_STACK_NOT_UNWOUND, user->task->tgid };
+	if (namespace)
+		origin->local_pid = pid_in(namespace, user->task);
+	frames = rubato_known_find(trace->stacks, user, origin);
+	if (!frames) {
+		/* Without a pid the recorder cannot tell what the process has mapped. */
+		if (origin->local_pid)
+			origin->ticket = rubato_copies_add(trace, user, origin->local_pid);
+		rubato_user_walk(user, &room->user);
+		frames = &room->user;
+	}
+	add_frames(records, RUBATO_ID_USER_STACK, frames);
+	if (!namespace)
+		return 1;
+	records[1] = (struct rubato_record){ RUBATO_ID_STACK_ORIGIN, sizeof(*origin), origin };
+	return 2;
 }
 
 unsigned int rubato_stacks_take(struct rubato_trace *trace, u32 flags, struct pt_regs *regs,
 				struct rubato_record *records)
 {
-	struct stacks *stacks = rubato_scratch_get(&trace->stack_scratch);
+	struct stack_room *room = rubato_scratch_get(&trace->stacks->scratch);
+	struct rubato_user user;
 	unsigned int count = 0;
 
-	if (stacks && (flags & RUBATO_RULE_KERNEL_STACK)) {
-		walk_kernel(stacks, regs);
-		count += add(&records[count], RUBATO_ID_KERNEL_STACK, &stacks->kernel);
+	if (!room)
+		return 0;
+	if (flags & RUBATO_RULE_KERNEL_STACK) {
+		rubato_kernel_walk(trace->stacks->frame_sizes, regs, &room->kernel);
+		count += add_frames(records, RUBATO_ID_KERNEL_STACK, &room->kernel.frames);
 	}
-	if (stacks && (flags & RUBATO_RULE_USER_STACK)) {
-		walk_user(&stacks->user, flags & RUBATO_RULE_AT_ENTRY);
-		count += add(&records[count], RUBATO_ID_USER_STACK, &stacks->user);
+	if ((flags & RUBATO_RULE_USER_STACK) &&
+	    rubato_user_init(&user, current, task_pt_regs(current))) {
+		user.at_entry = flags & RUBATO_RULE_AT_ENTRY;
+		count += add_user_stack(trace, room, &user, records + count);
 	}
 	return count;
 }
 
 void rubato_stacks_done(struct rubato_trace *trace)
 {
-	rubato_scratch_put(&trace->stack_scratch);
+	rubato_scratch_put(&trace->stacks->scratch);
+}
+
+/* Another task's stacks */
+
+struct errand {
+	struct work_struct work;
+	struct rubato_trace *trace;
+	const struct rubato_record *record;
+	struct task_struct *task;
+	struct mm_struct *mm;
+	int result;
+};
+
+static bool is_on_cpu(const struct task_struct *task)
+{
+#ifdef CONFIG_SMP
+	return READ_ONCE(task->on_cpu);
+#else
+	return task == current;
+#endif
+}
+
+static unsigned long count_switches(const struct task_struct *task)
+{
+	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
+}
+
+static int write_for(const struct errand *errand, struct stack_room *room)
+{
+	struct rubato_record records[1 + RUBATO_STACK_RECORDS] = { *errand->record };
+	struct rubato_cpu_ring *ring = __this_cpu_read(errand->trace->cpus->active);
+	struct task_struct *task = errand->task;
+	unsigned long switches = count_switches(task);
+	struct rubato_user user;
+	unsigned int count = 1;
+	struct pt_regs regs;
+
+	if (!ring)
+		return -ENODEV;
+	if (errand->mm && rubato_copies_are_crowded(errand->trace->stacks))
+		return -ENOSPC;
+	/* As in a sequence lock: the count, the flag, the stacks, the flag and the count. */
+	smp_rmb();
+	if (is_on_cpu(task))
+		return -EAGAIN;
+	smp_rmb();
+	rubato_kernel_walk_task(task, &room->kernel);
+	count += add_frames(&records[count], RUBATO_ID_KERNEL_STACK, &room->kernel.frames);
+	/* A task that ends takes its kernel stack with it. */
+	if (errand->mm && !copy_from_kernel_nofault(&regs, task_pt_regs(task), sizeof(regs)) &&
+	    rubato_user_init(&user, task, &regs))
+		count += add_user_stack(errand->trace, room, &user, &records[count]);
+	smp_rmb();
+	if (is_on_cpu(task))
+		return -EAGAIN;
+	smp_rmb();
+	if (count_switches(task) != switches || READ_ONCE(task->mm) != errand->mm)
+		return -EAGAIN;
+	rubato_records_write(ring, records, count, task, false);
+	return 0;
+}
+
+/* A kernel thread can borrow the task's memory, and read it with no lock that the task may hold. */
+static void run_errand(struct work_struct *work)
+{
+	struct errand *errand = container_of(work, struct errand, work);
+	struct stack_room *room;
+
+	if (errand->mm)
+		kthread_use_mm(errand->mm);
+	preempt_disable();
+	room = rubato_scratch_get(&errand->trace->stacks->scratch);
+	errand->result = room ? write_for(errand, room) : -EAGAIN;
+	rubato_stacks_done(errand->trace);
+	preempt_enable();
+	if (errand->mm)
+		kthread_unuse_mm(errand->mm);
+}
+
+int rubato_stacks_write_for(struct rubato_trace *trace, unsigned int cpu,
+			    const struct rubato_record *record, struct task_struct *task)
+{
+	struct errand errand = { .trace = trace, .record = record, .task = task };
+
+	errand.mm = get_task_mm(task);
+	INIT_WORK_ONSTACK(&errand.work, run_errand);
+	schedule_work_on(cpu, &errand.work);
+	flush_work(&errand.work);
+	destroy_work_on_stack(&errand.work);
+	if (errand.mm)
+		mmput(errand.mm);
+	return errand.result;
 }
 
 int rubato_stack_name_address(const struct rubato_name_address *request)

@@ -140,6 +140,25 @@ static int triggers(struct recorder *recorder, struct rubato_trigger_status *sta
 	return module_call(device(recorder), RUBATO_IOC_TRIGGER_STATUS, status);
 }
 
+static int enable_origins(struct recorder *recorder)
+{
+	return module_call_bare(device(recorder), RUBATO_IOC_ENABLE_ORIGINS, 0);
+}
+
+static int open_copies(struct recorder *recorder, u32 queue_size)
+{
+	struct rubato_open_copies request = { .queue_size = queue_size };
+
+	return module_call(device(recorder), RUBATO_IOC_OPEN_COPIES, &request);
+}
+
+static int know_stack(struct recorder *recorder, const struct rubato_know_stack *stack)
+{
+	struct rubato_know_stack request = *stack;
+
+	return module_call(device(recorder), RUBATO_IOC_KNOW_STACK, &request);
+}
+
 static int watch_modules(struct recorder *recorder)
 {
 	struct rubato_watch_modules watch = { 0 };
@@ -233,6 +252,9 @@ const struct recorder_ops module_ops = {
 	.add_rule = add_rule,
 	.arm = arm,
 	.triggers = triggers,
+	.enable_origins = enable_origins,
+	.open_copies = open_copies,
+	.know_stack = know_stack,
 	.watch_modules = watch_modules,
 	.serve_modules = serve_modules,
 	.count_missed = count_missed,

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RUBATO_KMOD_FRAMES_H
+#define RUBATO_KMOD_FRAMES_H
+
+#include "common/stack.h"
+
+/* A struct rubato_stack_record with room for all that the module finds. */
+struct rubato_frames {
+	u16 count;
+	u64 frames[RUBATO_STACK_DEPTH];
+} __packed;
+
+#endif
