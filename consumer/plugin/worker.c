@@ -162,6 +162,8 @@ static int read_items(struct rubato_reader *reader)
 		}
 		ret = advance(item->stamp.time);
 		worker.now = item->stamp.time;
+		/* A download is not the plug-in's time. */
+		item_stack_prepare(item);
 		if (!ret && is_for_plugin(item))
 			ret = WATCHED(worker.plugin->run(item));
 		if (ret)

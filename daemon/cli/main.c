@@ -7,6 +7,7 @@
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"
 #include "daemon/cli/complete.h"
+#include "daemon/cli/read/reading.h"
 #include "daemon/trace/advice/settings.h"
 
 #define LIST_COMMAND(name) &command_##name,
@@ -72,8 +73,10 @@ static int dispatch(int argc, char **argv, struct error *error)
 static int run(int argc, char **argv, struct error *error)
 {
 #if HAVE_ANALYSIS
-	if (argc && !strcmp(argv[0], WORKER_NAME))
+	if (argc && !strcmp(argv[0], WORKER_NAME)) {
+		reading_set_naming(NULL, error);
 		return worker_main(argc, argv);
+	}
 #endif
 	if (argc && !strcmp(argv[0], SETTINGS_GUARDIAN))
 		return settings_guard();

@@ -15,6 +15,9 @@ os.environ["PATH"] += ":/usr/sbin:/sbin"
 os.environ["PATH"] = f"/usr/lib/ccache:{os.environ['PATH']}"
 os.environ.update(CCACHE_DIR=str(CACHE / "ccache"), CCACHE_BASEDIR=str(ROOT), CCACHE_NOHASHDIR="1")
 
+# Debian's profile sets this, and the commands that read would then ask its server.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 
 class HarnessError(Exception):
     """A failure whose message says all there is to say."""

@@ -73,8 +73,38 @@ static char *put_special(char *to, const u8 *from, size_t length, u32 code, enum
 	return to;
 }
 
+/* Whether each of eight bytes is printable ASCII, and neither a quote nor a backslash. */
+static bool is_plain(u64 word)
+{
+	const u64 ones = 0x0101010101010101;
+	u64 too_low = word - ' ' * ones, too_high = word | (word + ones);
+	u64 quotes = (word ^ '"' * ones) - ones, backslashes = (word ^ '\\' * ones) - ones;
+
+	return !((too_low | too_high | quotes | backslashes) & 0x80 * ones);
+}
+
+/* Copies by words, of which the last may overlap the one before. False if any is not plain. */
+static bool copy_plain(char *to, const u8 *from, size_t size)
+{
+	u64 word;
+
+	if (size < sizeof(word))
+		return false;
+	for (size_t at = 0; at < size - sizeof(word); at += sizeof(word)) {
+		memcpy(&word, from + at, sizeof(word));
+		if (!is_plain(word))
+			return false;
+		memcpy(to + at, &word, sizeof(word));
+	}
+	memcpy(&word, from + size - sizeof(word), sizeof(word));
+	memcpy(to + size - sizeof(word), &word, sizeof(word));
+	return is_plain(word);
+}
+
 static char *escape(char *to, const u8 *from, size_t size, enum target target)
 {
+	if (copy_plain(to, from, size))
+		return to + size;
 	for (const u8 *end = from + size; from < end;) {
 		size_t length;
 		u32 code;

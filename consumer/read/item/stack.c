@@ -1,16 +1,38 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/read/item/stack.h"
 
-#include "consumer/read/symbols/symbols.h"
+#include <sys/param.h>
+
+/* One event's stack while it is named. */
+struct walk {
+	const struct symbols *symbols;
+	const struct symbol_process *process;
+	u64 time;
+	struct stack_frame *next;
+	size_t spare; /* room for inlined frames, which never push out real ones */
+};
+
+static struct stack_naming naming;
+
+void stack_set_naming(const struct stack_naming *chosen)
+{
+	naming = *chosen;
+}
+
+static size_t count_frames(const u8 *payload)
+{
+	u16 count = 0;
+
+	if (payload)
+		memcpy(&count, payload, sizeof(count));
+	return count;
+}
 
 bool stack_record_frame(const u8 *payload, size_t index, u64 *address)
 {
-	u16 count;
-
-	memcpy(&count, payload, sizeof(count));
-	if (index >= count)
+	if (index >= count_frames(payload))
 		return false;
-	memcpy(address, payload + sizeof(count) + index * sizeof(*address), sizeof(*address));
+	memcpy(address, payload + sizeof(u16) + index * sizeof(*address), sizeof(*address));
 	return true;
 }
 
@@ -24,61 +46,126 @@ static const struct rubato_stack_origin *find_origin(const struct rubato_item *i
 	return NULL;
 }
 
-static struct stack_frame name_frame(const struct rubato_item *item, s32 pid, u64 address,
-				     size_t index, bool user)
+static const struct symbols *symbols_of(const struct rubato_item *item)
 {
-	const struct symbols *symbols = item->stream ? item->stream->recording->symbols : NULL;
-	u64 site = stack_call_site(address, index);
-	const struct symbol_object *file = NULL;
-	struct stack_frame frame = { .user = user };
+	return item->stream ? item->stream->recording->symbols : NULL;
+}
+
+static void name_kernel_frame(const struct symbols *symbols, u64 address, size_t index,
+			      struct stack_frame *frame)
+{
+	const struct symbol *symbol = symbols_find(symbols, NULL, stack_call_site(address, index));
+
+	*frame = (struct stack_frame){ address };
+	if (!symbol)
+		return;
+	frame->symbol = symbol_shown(symbol, naming.demangle);
+	frame->offset = address - symbol->start;
+	frame->object = symbol->object->name;
+}
+
+/* Makes the last frame into one for each place. Its address lies `past` bytes after theirs. */
+static void add_source(struct walk *walk, const struct source_place *place, u64 past)
+{
+	struct stack_frame real = *--walk->next;
+
+	for (; place->inlined; place++) {
+		struct stack_frame *frame = walk->next;
+
+		if (!walk->spare || !place->function)
+			continue;
+		walk->spare--;
+		walk->next++;
+		*frame = real;
+		frame->symbol = place->function;
+		frame->offset = 0;
+		frame->unnamed = false;
+		frame->inlined = true;
+		frame->file = place->file;
+		frame->line = place->line;
+	}
+	if (place->function && (!real.symbol || real.unnamed)) {
+		real.symbol = place->function;
+		real.offset = place->offset + past;
+		real.unnamed = false;
+	}
+	real.file = place->file;
+	real.line = place->line;
+	*walk->next++ = real;
+}
+
+static void add_user_frame(struct walk *walk, u64 address, size_t index)
+{
+	struct stack_frame *frame = walk->next++;
+	u64 site = stack_call_site(address, index), offset;
+	const struct symbol_mapping *mapping;
+	const struct source_place *place;
 	const struct symbol *symbol;
-	u64 place;
 
-	if (user)
-		address &= ~RUBATO_FRAME_EXACT;
-	frame.address = place = address;
-	if (user) {
-		u64 time = item->stack_time ? item->stack_time : item->stamp.time;
-		const struct symbol_mapping *mapping =
-			symbols_find_mapping(symbols, pid, time, site);
-
-		if (!mapping)
-			return frame;
-		file = mapping->object;
-		frame.object = file->name;
-		frame.offset = place = address - mapping->start + mapping->offset;
-		frame.build_id = file->build_id;
-		frame.file_offset = place;
-	}
-	symbol = symbols_find(symbols, file, place - (address - site));
+	*frame = (struct stack_frame){ address & ~RUBATO_FRAME_EXACT, .user = true };
+	mapping = symbols_find_mapping(walk->process, walk->time, site);
+	if (!mapping)
+		return;
+	offset = site - mapping->start + mapping->offset;
+	frame->object = mapping->object->name;
+	frame->build_id = mapping->object->build_id;
+	frame->file_offset = offset + (frame->address - site);
+	frame->offset = frame->file_offset;
+	symbol = symbols_find(walk->symbols, mapping->object, offset);
 	if (symbol) {
-		frame.symbol = symbol->name;
-		frame.offset = place - symbol->start;
-		frame.object = symbol->object->name;
+		frame->symbol = symbol_shown(symbol, naming.demangle);
+		frame->unnamed = !symbol->name;
+		if (symbol->name)
+			frame->offset -= symbol->start;
 	}
-	return frame;
+	place = naming.find_source ? naming.find_source(mapping, offset) : NULL;
+	if (place)
+		add_source(walk, place, frame->address - site);
 }
 
 size_t item_stack(const struct rubato_item *item, struct stack_frame frames[STACK_FRAMES_MAX])
 {
-	const struct rubato_stack_origin *origin = find_origin(item);
-	s32 pid = item->stack_time ? item->stack_pid : item->task->pid;
+	struct walk walk = { symbols_of(item), .time = item->stamp.time, .next = frames };
+	const u8 *kernel = NULL, *user = NULL;
 	struct rubato_item attached;
-	size_t count = 0;
+	s32 pid = item->task->pid;
+	size_t depth;
 	u64 address;
 
-	if (origin)
-		pid = origin->pid;
+	if (item->stack_time) {
+		walk.time = item->stack_time;
+		pid = item->stack_pid;
+	}
 	for (u32 offset = 0; item_next_attached(item, &offset, &attached);) {
 		u32 id = attached.type->class->id;
 
-		for (size_t i = 0; record_is_stack(id) && count < STACK_FRAMES_MAX &&
-				   stack_record_frame(attached.payload, i, &address);
-		     i++)
-			frames[count++] = name_frame(item, pid, address, i,
-						     id == RUBATO_ID_USER_STACK);
+		if (id == RUBATO_ID_KERNEL_STACK)
+			kernel = attached.payload;
+		else if (id == RUBATO_ID_USER_STACK)
+			user = attached.payload;
+		else if (id == RUBATO_ID_STACK_ORIGIN)
+			pid = ((const struct rubato_stack_origin *)attached.payload)->pid;
 	}
-	return count;
+	depth = MIN(count_frames(kernel), STACK_FRAMES_MAX);
+	for (size_t i = 0; i < depth && stack_record_frame(kernel, i, &address); i++)
+		name_kernel_frame(walk.symbols, address, i, walk.next++);
+	walk.spare = STACK_FRAMES_MAX - depth;
+
+	depth = MIN(count_frames(user), walk.spare);
+	walk.spare -= depth;
+	if (depth)
+		walk.process = symbols_find_process(walk.symbols, pid);
+	for (size_t i = 0; i < depth && stack_record_frame(user, i, &address); i++)
+		add_user_frame(&walk, address, i);
+	return walk.next - frames;
+}
+
+void item_stack_prepare(const struct rubato_item *item)
+{
+	struct stack_frame frames[STACK_FRAMES_MAX];
+
+	if (naming.find_source && item->kind == RUBATO_ITEM_EVENT && item->attached_size)
+		item_stack(item, frames);
 }
 
 const char *item_stack_cut(const struct rubato_item *item)
@@ -100,7 +187,10 @@ const char *item_stack_cut(const struct rubato_item *item)
 
 struct stack_frame item_kernel_address(const struct rubato_item *item, u64 address)
 {
-	return name_frame(item, 0, address, 0, false);
+	struct stack_frame frame;
+
+	name_kernel_frame(symbols_of(item), address, 0, &frame);
+	return frame;
 }
 
 const char *stack_frame_name(const struct stack_frame *frame, char buffer[STACK_NAME_SIZE])

@@ -7,6 +7,7 @@
 #define RUBATO_ITEM_STACK_H
 
 #include "consumer/read/item/item.h"
+#include "consumer/read/symbols/symbols.h"
 
 #define STACK_FRAMES_MAX (RUBATO_STACK_DEPTH + RUBATO_USER_STACK_DEPTH)
 #define STACK_NAME_SIZE 260
@@ -17,12 +18,30 @@ struct stack_frame {
 	u64 offset; /* in the symbol, or else in the object */
 	const char *object; /* "kernel", a module's name, a file's path, or NULL */
 	bool user;
-	const char *build_id; /* of the file, or NULL */
+	/* `symbol` only labels a function that has no name, and `offset` is in the object. */
+	bool unnamed;
+	bool inlined; /* into the next frame, which has the same address */
+	u32 line; /* or 0 */
+	const char *file; /* of the source, or NULL */
+	const char *build_id; /* of the object, or NULL */
 	u64 file_offset; /* of a program's frame, if it has an object */
 };
 
+/* What a program adds to the names that traces hold. Either may be NULL. */
+struct stack_naming {
+	symbol_demangler *demangle;
+	/* The functions at this offset of a mapped file, the innermost first, or NULL. */
+	const struct source_place *(*find_source)(const struct symbol_mapping *mapping, u64 offset);
+};
+
+/* For all traces, before any is read. So the libraries that it takes are not librubato's. */
+void stack_set_naming(const struct stack_naming *naming);
+
 /* The kernel's frames and then the program's, the innermost first. Returns how many. */
 size_t item_stack(const struct rubato_item *item, struct stack_frame frames[STACK_FRAMES_MAX]);
+
+/* Does now what could make item_stack() slow, such as fetching a debug file. */
+void item_stack_prepare(const struct rubato_item *item);
 
 /* Why the program's stack lacks its outer frames, as a phrase; or NULL if that is not known to be so. */
 const char *item_stack_cut(const struct rubato_item *item);

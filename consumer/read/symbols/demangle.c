@@ -12,6 +12,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -103,7 +104,7 @@ static bool is_mangled(const char *name)
 	return strnlen(name, DEMANGLED_SIZE) < DEMANGLED_SIZE;
 }
 
-const char *demangle(const char *name, enum demangle_form form, char buffer[DEMANGLED_SIZE])
+static bool translate_safely(const char *name, enum demangle_form form, char *buffer)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMER_SIGNAL };
@@ -111,12 +112,10 @@ const char *demangle(const char *name, enum demangle_form form, char buffer[DEMA
 	enum outcome outcome;
 	timer_t timer;
 
-	if (!is_mangled(name) || timeouts >= TIMEOUTS_MAX)
-		return name;
 	pthread_once(&once, install_handler);
 	event._sigev_un._tid = gettid();
 	if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer))
-		return name;
+		return false;
 	sigemptyset(&timer_signal);
 	sigaddset(&timer_signal, TIMER_SIGNAL);
 	pthread_sigmask(SIG_UNBLOCK, &timer_signal, &mask);
@@ -126,7 +125,24 @@ const char *demangle(const char *name, enum demangle_form form, char buffer[DEMA
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	if (outcome == TIMED_OUT)
 		timeouts++;
-	return (outcome == WHOLE || outcome == CUT) && *buffer ? buffer : name;
+	return (outcome == WHOLE || outcome == CUT) && *buffer;
+}
+
+const char *demangle(const char *name, enum demangle_form form, char buffer[DEMANGLED_SIZE])
+{
+	/* What follows is a version, or "plt". */
+	const char *suffix = strchrnul(name, '@');
+	char bare[DEMANGLED_SIZE];
+	size_t length;
+
+	if (!is_mangled(name) || timeouts >= TIMEOUTS_MAX)
+		return name;
+	*(char *)mempcpy(bare, name, suffix - name) = '\0';
+	if (!translate_safely(bare, form, buffer))
+		return name;
+	length = strlen(buffer);
+	snprintf(buffer + length, DEMANGLED_SIZE - length, "%s", suffix);
+	return buffer;
 }
 #else
 const char *demangle(const char *name, enum demangle_form form, char buffer[DEMANGLED_SIZE])

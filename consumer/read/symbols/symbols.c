@@ -1,24 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/read/symbols/symbols.h"
 
-#include <ctype.h>
-#include <search.h>
-#include <string.h>
+#include <stdatomic.h>
+#include <sys/param.h>
 
 #include "consumer/base/array.h"
-#include "consumer/base/map.h"
+#include "consumer/read/symbols/tables.h"
 
-#define HEADING "rubato-symbols "
-#define VERSION "1"
 /* Bounds a lookup. */
 #define MAPPINGS_PER_PID 4096
 
-/* Symbols are found by an address within them, which takes an order: they are in trees. */
-struct object {
-	struct symbol_object known;
-	void *symbols; /* those of the kernel and its modules are all in one tree instead */
-};
-
+/* Up to the end of the name. */
 struct object_key {
 	u64 inode;
 	u64 version;
@@ -27,52 +19,42 @@ struct object_key {
 	char name[SYMBOLS_NAME_MAX + 1];
 };
 
-struct process {
-	struct symbol_mapping *mappings;
-	size_t count;
-};
-
-struct symbols {
-	struct map objects; /* by object_key, up to the end of the name */
-	struct map processes; /* by pid */
-	void *kernel;
-};
-
-/* Those that overlap are equal. */
-static int compare_symbols(const void *left, const void *right)
-{
-	const struct symbol *a = left, *b = right;
-
-	if (a->start < b->start)
-		return b->start - a->start < a->size ? 0 : -1;
-	return a->start - b->start >= b->size;
-}
-
 struct symbols *symbols_new(void)
 {
-	struct symbols *symbols = calloc(1, sizeof(*symbols));
+	CLEANUP(free) struct symbols *symbols = calloc(1, sizeof(*symbols));
 
-	if (symbols) {
-		symbols->objects.value_size = sizeof(struct object);
-		symbols->processes.value_size = sizeof(struct process);
-	}
-	return symbols;
+	if (!symbols)
+		return NULL;
+	symbols->objects.value_size = sizeof(struct known_object);
+	symbols->processes.value_size = sizeof(struct symbol_process);
+	symbols->hints = calloc(HINT_COUNT, sizeof(*symbols->hints));
+	return symbols->hints ? TAKE(symbols) : NULL;
+}
+
+static void free_symbol(void *value)
+{
+	struct known_symbol *known = value;
+
+	if (known->shown != known->name)
+		free(known->shown);
+	free(known);
 }
 
 void symbols_free(struct symbols *symbols)
 {
-	struct process *process;
-	struct object *object;
+	struct symbol_process *process;
+	struct known_object *object;
 
 	if (!symbols)
 		return;
 	map_for_each(object, &symbols->objects)
-		tdestroy(object->symbols, free);
+		ranges_release(&object->symbols, free_symbol);
 	map_for_each(process, &symbols->processes)
 		free(process->mappings);
 	map_release(&symbols->objects);
 	map_release(&symbols->processes);
-	tdestroy(symbols->kernel, free);
+	ranges_release(&symbols->kernel, free_symbol);
+	free(symbols->hints);
 	free(symbols);
 }
 
@@ -91,7 +73,7 @@ const struct symbol_object *symbols_add_object(struct symbols *symbols,
 	const size_t name_at = offsetof(struct object_key, name);
 	size_t length = strnlen(object->name, SYMBOLS_NAME_MAX);
 	struct object_key key;
-	struct object *own;
+	struct known_object *own;
 
 	key.inode = object->inode;
 	key.version = object->version;
@@ -102,233 +84,158 @@ const struct symbol_object *symbols_add_object(struct symbols *symbols,
 	own = map_value(map_add(&symbols->objects, &key, name_at + length));
 	if (!own)
 		return NULL;
-	own->known = *object;
-	own->known.name = map_entry_of(own)->key + name_at;
-	own->known.build_id = NULL;
+	own->object = *object;
+	own->object.name = map_entry_of(own)->key + name_at;
+	own->object.build_id = NULL;
 	if (*key.build_id)
-		own->known.build_id = map_entry_of(own)->key +
-				      offsetof(struct object_key, build_id);
-	return &own->known;
+		own->object.build_id = map_entry_of(own)->key +
+				       offsetof(struct object_key, build_id);
+	return &own->object;
 }
 
-static void **tree_of(const struct symbols *symbols, const struct symbol_object *object)
+static struct ranges *table_of(const struct symbols *symbols, const struct symbol_object *file)
 {
-	return object && !object->in_kernel ? &((struct object *)object)->symbols :
-					      (void **)&symbols->kernel;
+	return file ? &((struct known_object *)file)->symbols : (struct ranges *)&symbols->kernel;
+}
+
+static const struct symbol_object *file_of(const struct symbol_object *object)
+{
+	return object && !object->in_kernel ? object : NULL;
 }
 
 int symbols_add(struct symbols *symbols, const struct symbol *symbol)
 {
-	size_t length = strnlen(symbol->name, SYMBOLS_NAME_MAX);
-	struct symbol *copy;
-	void **node;
+	size_t length = symbol->name ? strnlen(symbol->name, SYMBOLS_NAME_MAX) : 0;
+	struct known_symbol *known = calloc(1, sizeof(*known) + length + 1);
+	int ret;
 
-	if (!symbol->size)
-		return 0;
-	copy = malloc(sizeof(*copy) + length + 1);
-	if (!copy)
+	if (!known)
 		return -ENOMEM;
-	*copy = *symbol;
-	copy->name = copy_name((char *)(copy + 1), symbol->name, length);
-	node = tsearch(copy, tree_of(symbols, symbol->object), compare_symbols);
-	if (!node || *node != copy)
-		free(copy);
-	return node ? 0 : -ENOMEM;
-}
-
-int symbols_add_mapping(struct symbols *symbols, const struct symbol_mapping *mapping)
-{
-	struct process *process = map_value(map_add(&symbols->processes, MAP_KEY(mapping->pid)));
-
-	if (!process)
-		return -ENOMEM;
-	if (process->count == MAPPINGS_PER_PID)
-		return 0;
-	for (size_t i = 0; i < process->count; i++) {
-		const struct symbol_mapping *known = &process->mappings[i];
-
-		if (known->start == mapping->start && known->since == mapping->since &&
-		    known->object == mapping->object)
-			return 0;
-	}
-	if (array_grow(&process->mappings, process->count, sizeof(*mapping)))
-		return -ENOMEM;
-	process->mappings[process->count++] = *mapping;
-	return 0;
+	known->symbol = *symbol;
+	if (symbol->name)
+		known->symbol.name = copy_name(known->name, symbol->name, length);
+	ret = ranges_add(table_of(symbols, file_of(symbol->object)),
+			 &(struct range){ symbol->start, symbol->size, known });
+	if (ret)
+		free(known);
+	return ret == -ENOMEM ? ret : 0;
 }
 
 const struct symbol *symbols_find(const struct symbols *symbols, const struct symbol_object *object,
 				  u64 at)
 {
-	const struct symbol key = { .start = at, .size = 1 };
-	void **node = symbols ? tfind(&key, tree_of(symbols, object), compare_symbols) : NULL;
+	const struct symbol_object *file = file_of(object);
+	const struct symbol *_Atomic *hint;
+	const struct symbol *symbol;
 
-	return node ? *node : NULL;
+	if (!symbols)
+		return NULL;
+	hint = &symbols->hints[(map_mix(KEY_OF(file), at >> 20) + at / 32) % HINT_COUNT];
+	symbol = atomic_load_explicit(hint, memory_order_relaxed);
+	if (symbol && at - symbol->start < symbol->size && file_of(symbol->object) == file)
+		return symbol;
+	symbol = ranges_find(table_of(symbols, file), at);
+	if (symbol)
+		atomic_store_explicit(hint, symbol, memory_order_relaxed);
+	return symbol;
+}
+
+/* NULL if memory is short. */
+static char *make_shown(struct known_symbol *known, symbol_demangler *demangler)
+{
+	const struct symbol *symbol = &known->symbol;
+	char buffer[SYMBOLS_NAME_MAX + 1];
+
+	if (!symbol->name)
+		snprintf(buffer, sizeof(buffer), "%.255s+0x%llx", basename(symbol->object->name),
+			 symbol->start);
+	else if (!demangler || demangler(symbol->name, buffer) != buffer)
+		return known->name;
+	return strdup(buffer);
+}
+
+const char *symbol_shown(const struct symbol *symbol, symbol_demangler *demangler)
+{
+	struct known_symbol *known = (struct known_symbol *)symbol;
+	char *shown = known->shown, *earlier = NULL;
+
+	if (likely(shown))
+		return shown;
+	shown = make_shown(known, demangler);
+	if (!shown)
+		return symbol->name;
+	if (atomic_compare_exchange_strong(&known->shown, &earlier, shown))
+		return shown;
+	if (shown != known->name)
+		free(shown);
+	return earlier;
+}
+
+/* How many start at or before the address. */
+static size_t count_up_to(const struct symbol_process *process, u64 address)
+{
+	const struct known_mapping *at = process->mappings;
+
+	if (!process->count)
+		return 0;
+	for (size_t count = process->count; count > 1; count -= count / 2)
+		at += at[count / 2].mapping.start <= address ? count / 2 : 0;
+	return at - process->mappings + (at->mapping.start <= address);
+}
+
+int symbols_add_mapping(struct symbols *symbols, const struct symbol_mapping *mapping)
+{
+	struct symbol_process *process;
+	struct known_mapping *all;
+	size_t at;
+
+	process = map_value(map_add(&symbols->processes, MAP_KEY(mapping->pid)));
+	if (!process)
+		return -ENOMEM;
+	if (process->count == MAPPINGS_PER_PID)
+		return 0;
+	at = count_up_to(process, mapping->start);
+	all = process->mappings;
+	for (size_t i = at; i-- && all[i].mapping.start == mapping->start;)
+		if (all[i].mapping.since == mapping->since &&
+		    all[i].mapping.object == mapping->object)
+			return 0;
+	if (array_grow(&process->mappings, process->count, sizeof(*all)))
+		return -ENOMEM;
+	all = process->mappings;
+	memmove(all + at + 1, all + at, (process->count - at) * sizeof(*all));
+	all[at].mapping = *mapping;
+	for (process->count++; at < process->count; at++)
+		all[at].reach = MAX(at ? all[at - 1].reach : 0,
+				    all[at].mapping.start + all[at].mapping.size);
+	return 0;
+}
+
+const struct symbol_process *symbols_find_process(const struct symbols *symbols, s32 pid)
+{
+	return symbols ? map_value(map_find(&symbols->processes, MAP_KEY(pid))) : NULL;
 }
 
 /* The last one made by then; or, as times have errors, the first one after. */
-static bool is_better(u64 since, u64 best, u64 time)
+static bool is_as_good(u64 since, u64 best, u64 time)
 {
-	return best > time ? since < best : since <= time && since > best;
+	return best > time ? since <= best : since <= time && since >= best;
 }
 
-const struct symbol_mapping *symbols_find_mapping(const struct symbols *symbols, s32 pid, u64 time,
+const struct symbol_mapping *symbols_find_mapping(const struct symbol_process *process, u64 time,
 						  u64 address)
 {
 	const struct symbol_mapping *best = NULL;
-	const struct process *process = NULL;
 
-	if (symbols)
-		process = map_value(map_find(&symbols->processes, MAP_KEY(pid)));
-	for (size_t i = 0; process && i < process->count; i++) {
-		const struct symbol_mapping *mapping = &process->mappings[i];
+	if (!process)
+		return NULL;
+	for (size_t i = count_up_to(process, address);
+	     i-- && process->mappings[i].reach > address;) {
+		const struct symbol_mapping *mapping = &process->mappings[i].mapping;
 
 		if (address - mapping->start < mapping->size &&
-		    (!best || is_better(mapping->since, best->since, time)))
+		    (!best || is_as_good(mapping->since, best->since, time)))
 			best = mapping;
 	}
 	return best;
-}
-
-/* The stored form */
-
-struct writing {
-	FILE *out;
-	const struct symbol_object *object; /* the last one named */
-};
-
-static void write_object(struct writing *writing, const struct symbol_object *object)
-{
-	if (object == writing->object)
-		return;
-	writing->object = object;
-	if (object->in_kernel)
-		fprintf(writing->out, "kernel %s\n", object->name);
-	else
-		fprintf(writing->out, "file %llx %s\n", object->inode, object->name);
-	if (object->version || object->build_id)
-		fprintf(writing->out, "identity %llx %s\n", object->version,
-			object->build_id ?: "");
-}
-
-static void write_symbol(const void *node, VISIT visit, void *context)
-{
-	const struct symbol *symbol = *(void *const *)node;
-	struct writing *writing = context;
-
-	if (visit != postorder && visit != leaf)
-		return;
-	write_object(writing, symbol->object);
-	fprintf(writing->out, "symbol %llx %llx %s\n", symbol->start, symbol->size, symbol->name);
-}
-
-static void write_mappings(struct writing *writing, const struct process *process)
-{
-	for (size_t i = 0; i < process->count; i++) {
-		const struct symbol_mapping *mapping = &process->mappings[i];
-
-		write_object(writing, mapping->object);
-		fprintf(writing->out, "mapping %x %llx %llx %llx %llx\n", mapping->pid,
-			mapping->since, mapping->start, mapping->size, mapping->offset);
-	}
-}
-
-int symbols_format(const struct symbols *symbols, char **text, size_t *size)
-{
-	CLEANUP(free) char *data = NULL;
-	size_t length;
-	struct writing writing = { open_memstream(&data, &length) };
-	const struct process *process;
-	const struct object *object;
-
-	if (!writing.out)
-		return -ENOMEM;
-	fputs(HEADING VERSION "\n", writing.out);
-	twalk_r(symbols->kernel, write_symbol, &writing);
-	map_for_each(object, &symbols->objects)
-		twalk_r(object->symbols, write_symbol, &writing);
-	map_for_each(process, &symbols->processes)
-		write_mappings(&writing, process);
-	if (ferror(writing.out) | fclose(writing.out))
-		return -ENOMEM;
-	/* Some names are better than a file that no reader takes. */
-	if (length > SYMBOLS_SIZE_MAX)
-		length = (char *)memrchr(data, '\n', SYMBOLS_SIZE_MAX) + 1 - data;
-	*size = length;
-	*text = TAKE(data);
-	return 0;
-}
-
-/* Leaves *line at what follows them. */
-static bool take_numbers(char **line, u64 *numbers, int count)
-{
-	for (int i = 0; i < count; i++) {
-		char *word = strsep(line, " "), *end;
-
-		if (!word || !isxdigit((u8)*word))
-			return false;
-		numbers[i] = strtoull(word, &end, 16);
-		if (*end)
-			return false;
-	}
-	return true;
-}
-
-static int parse_line(struct symbols *symbols, char *line, const struct symbol_object **object)
-{
-	const char *keyword = strsep(&line, " ");
-	bool in_kernel = !strcmp(keyword, "kernel");
-	u64 n[5] = { 0 };
-
-	if (in_kernel || !strcmp(keyword, "file")) {
-		*object = NULL;
-		if (!take_numbers(&line, n, !in_kernel) || !line)
-			return -EBADMSG;
-		*object = symbols_add_object(symbols,
-					     &(struct symbol_object){ line, in_kernel, n[0] });
-		return *object ? 0 : -ENOMEM;
-	}
-	if (!strcmp(keyword, "identity")) {
-		struct symbol_object file;
-
-		if (!*object || !take_numbers(&line, n, 1))
-			return -EBADMSG;
-		file = **object;
-		file.version = n[0];
-		file.build_id = line;
-		*object = symbols_add_object(symbols, &file);
-		return *object ? 0 : -ENOMEM;
-	}
-	if (!strcmp(keyword, "symbol"))
-		return *object && take_numbers(&line, n, 2) && line ?
-			       symbols_add(symbols, &(struct symbol){ *object, n[0], n[1], line }) :
-			       -EBADMSG;
-	if (!strcmp(keyword, "mapping"))
-		return *object && take_numbers(&line, n, 5) ?
-			       symbols_add_mapping(symbols,
-						   &(struct symbol_mapping){ *object, n[0], n[1],
-									     n[2], n[3], n[4] }) :
-			       -EBADMSG;
-	return 0;
-}
-
-int symbols_parse(struct symbols *symbols, const char *text, size_t size)
-{
-	CLEANUP(free) char *copy = strndup(text ?: "", size);
-	const struct symbol_object *object = NULL;
-	char *rest = copy, *line = strsep(&rest, "\n");
-	int ret = 0;
-
-	if (!copy)
-		return -ENOMEM;
-	if (strncmp(line, HEADING, strlen(HEADING)))
-		return -EBADMSG;
-	if (strcmp(line, HEADING VERSION))
-		return -EPROTONOSUPPORT;
-	while (ret != -ENOMEM && (line = strsep(&rest, "\n")) && rest)
-		ret = parse_line(symbols, line, &object) ?: ret;
-	if (ret)
-		return ret;
-	/* The last line must be whole. */
-	return line && !*line && line == copy + size ? 0 : -EBADMSG;
 }

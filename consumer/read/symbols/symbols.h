@@ -8,11 +8,11 @@
 
 #include "common/types.h"
 #include "consumer/base/cleanup.h"
+#include "consumer/read/symbols/elf/build_id.h"
 
 #define SYMBOLS_PATH "rubato/symbols"
 #define SYMBOLS_SIZE_MAX (64 << 20)
 #define SYMBOLS_NAME_MAX 4096 /* longer ones are cut */
-#define BUILD_ID_SIZE 129 /* in lower-case hexadecimal, with a NUL */
 
 /* The kernel, one of its modules, or a file. */
 struct symbol_object {
@@ -41,7 +41,17 @@ struct symbol_mapping {
 	u64 offset; /* of `start` in the file */
 };
 
+/* What a debug file says of an instruction: one of these for each function that it is in. */
+struct source_place {
+	const char *function; /* demangled, or NULL */
+	u64 offset; /* of the instruction in that function, unless it is inlined */
+	const char *file; /* or NULL */
+	u32 line;
+	bool inlined; /* another follows */
+};
+
 struct symbols;
+struct symbol_process;
 
 struct symbols *symbols_new(void);
 void symbols_free(struct symbols *symbols);
@@ -53,15 +63,28 @@ const struct symbol_object *symbols_add_object(struct symbols *symbols,
 int symbols_add(struct symbols *symbols, const struct symbol *symbol);
 int symbols_add_mapping(struct symbols *symbols, const struct symbol_mapping *mapping);
 
-/* Both take NULL for `symbols`, and return NULL if they know nothing. No object means the kernel. */
+/* These take NULL first, and return NULL if they know nothing. No object means the kernel. */
 const struct symbol *symbols_find(const struct symbols *symbols, const struct symbol_object *object,
 				  u64 at);
-const struct symbol_mapping *symbols_find_mapping(const struct symbols *symbols, s32 pid, u64 time,
+const struct symbol_process *symbols_find_process(const struct symbols *symbols, s32 pid);
+/* Valid until a mapping is added. */
+const struct symbol_mapping *symbols_find_mapping(const struct symbol_process *process, u64 time,
 						  u64 address);
 
-/* The caller frees *text. */
+/* Returns `buffer`, or else the name as it is. */
+typedef const char *symbol_demangler(const char *name, char buffer[SYMBOLS_NAME_MAX + 1]);
+/*
+ * What to call a symbol that symbols_find() gave: its name, through the demangler if there is one,
+ * or for a mere range a label such as "libz.so.1+0x3a40". The first answer is kept.
+ */
+const char *symbol_shown(const struct symbol *symbol, symbol_demangler *demangler);
+
+/* The caller frees *text. If not all fits into SYMBOLS_SIZE_MAX, the text says so. */
 int symbols_format(const struct symbols *symbols, char **text, size_t *size);
-/* Adds all that it can. EBADMSG: some is damaged. EPROTONOSUPPORT: it has a newer version. */
+/*
+ * Adds all that it can. EBADMSG: some is damaged. EPROTONOSUPPORT: it has a newer version.
+ * EOVERFLOW: its writer had to leave some out.
+ */
 int symbols_parse(struct symbols *symbols, const char *text, size_t size);
 
 #endif

@@ -124,6 +124,15 @@ int recording_add_symbols(struct recording *recording, const char *text, size_t 
 	return recording->symbols ? symbols_parse(recording->symbols, text, size) : -ENOMEM;
 }
 
+static const char *symbols_problem(int code)
+{
+	if (code == -EPROTONOSUPPORT)
+		return "needs a newer Rubato";
+	if (code == -EOVERFLOW)
+		return "reached its limit of 64 MiB, which shorter chunks avoid";
+	return "is damaged";
+}
+
 static void load_symbols(struct rubato_trace *trace, struct source *source)
 {
 	CLEANUP(free) char *text = NULL;
@@ -134,8 +143,7 @@ static void load_symbols(struct rubato_trace *trace, struct source *source)
 		ret = recording_add_symbols(trace->schema_owner, text, size);
 	if (ret && ret != -ENOENT)
 		trace_note_damage(trace, "%s/" SYMBOLS_PATH " %s, so addresses may lack names",
-				  source->name,
-				  ret == -EPROTONOSUPPORT ? "needs a newer Rubato" : "is damaged");
+				  source->name, symbols_problem(ret));
 }
 
 /* Of the newest source. Whoever reads such a file later does without one that is damaged. */

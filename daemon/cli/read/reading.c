@@ -6,7 +6,10 @@
 
 #include "consumer/format/schema/pattern.h"
 #include "consumer/model/lead_in.h"
+#include "consumer/read/item/stack.h"
 #include "consumer/read/open/parts.h"
+#include "consumer/read/symbols/debug/sources.h"
+#include "consumer/read/symbols/demangle.h"
 #include "consumer/read/timing/when.h"
 #include "daemon/base/message.h"
 
@@ -22,6 +25,8 @@ const struct option_spec reading_option_table[] = {
 	{ "since", 0, "WHEN", &option_string, FIELD(since),
 	  "from 12.5 (as printed), +2s, -2s (from the end) or a date" },
 	{ "until", 0, "WHEN", &option_string, FIELD(until), "up to and including then" },
+	{ "symbols", 0, "DIR", &option_list, FIELD(symbols),
+	  "add names, lines and inlined frames from debug files here" },
 	{ 0 }
 };
 
@@ -203,6 +208,29 @@ static int open_whole(struct reading *reading, const struct reading_options *opt
 	return select_window(reading, options, error);
 }
 
+static const char *demangle_name(const char *name, char buffer[DEMANGLED_SIZE])
+{
+	return demangle(name, DEMANGLE_NAME, buffer);
+}
+
+static void tell(const char *text)
+{
+	message("%s", text);
+}
+
+int reading_set_naming(const struct option_strings *folders, struct error *error)
+{
+	struct stack_naming naming = { demangle_name };
+	int ret = folders ? sources_start(folders->items, folders->count, tell, error) : 0;
+
+	if (ret < 0)
+		return ret;
+	if (ret)
+		naming.find_source = sources_find;
+	stack_set_naming(&naming);
+	return 0;
+}
+
 int reading_open(struct reading *reading, const struct reading_options *options, int argc,
 		 char **argv, struct error *error)
 {
@@ -213,6 +241,8 @@ int reading_open(struct reading *reading, const struct reading_options *options,
 	if (!reading->selection)
 		return error_no_memory(error);
 	if (select_events(reading->selection, options, error))
+		return error_code(error);
+	if (reading_set_naming(&options->symbols, error))
 		return error_code(error);
 	if (!reading->trace && parts_list((const char *const *)argv, argc, &parts, error))
 		return error_code(error);

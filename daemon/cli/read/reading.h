@@ -16,6 +16,7 @@ struct reading_options {
 	char *where;
 	char *since;
 	char *until;
+	struct option_strings symbols;
 };
 
 extern const struct option_spec reading_option_table[];
@@ -40,6 +41,12 @@ void cleanup_reading_close(struct reading *reading);
 
 int reading_wall_clock(struct reading *reading, const struct wall_clock **clock,
 		       struct error *error);
+
+/*
+ * For the whole process: names are demangled, and added to from the debug files in these folders or
+ * on the user's servers. With NULL they are only demangled.
+ */
+int reading_set_naming(const struct option_strings *folders, struct error *error);
 
 void reading_warn(struct reading *reading, const char *damage);
 
