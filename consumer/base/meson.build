@@ -2,6 +2,7 @@
 base_lib = static_library(
   'base',
   files(
+    'clock.c',
     'cpu_list.c',
     'crc.c',
     'error.c',
