@@ -60,6 +60,13 @@ struct sink_tap {
 	void (*see)(struct sink_tap *tap, const struct iovec *packets, int count);
 };
 
+/* Is offered each packet of events before it is stored. */
+struct sink_editor {
+	/* Returns 1 with a packet to store in its place, which the caller frees; or 0 or -ENOMEM. */
+	int (*edit)(struct sink_editor *editor, struct sink *sink, const struct iovec *packet,
+		    struct iovec *edited);
+};
+
 /* Is asked for room before packets are appended, and told when they have been. */
 struct sink_room {
 	int (*begin_write)(struct sink_room *room, u64 bytes, struct error *error);
@@ -75,6 +82,7 @@ struct sink {
 	_Atomic bool has_records; /* also kept by whoever appends */
 	u64 limit; /* the size at which it is rotated, or 0 */
 	struct sink *next; /* its owner's */
+	struct sink_editor *editor; /* optional */
 	struct sink_tap *tap; /* optional */
 	struct sink_room *room; /* optional */
 };

@@ -2,6 +2,7 @@
 #include "consumer/format/writer.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 void writer_init(struct writer *writer, struct sink *sink, enum rubato_channel channel, u32 cpu)
 {
@@ -66,7 +67,7 @@ static int append_if_room(struct writer *writer, const struct iovec *packets, in
 	return ret;
 }
 
-int writer_append(struct writer *writer, const struct iovec *packets, int count,
+static int append(struct writer *writer, const struct iovec *packets, int count,
 		  struct error *error)
 {
 	struct sink *sink = writer->sink;
@@ -91,6 +92,25 @@ int writer_append(struct writer *writer, const struct iovec *packets, int count,
 	writer->last_size = last->events ? rubato_packet_size(last) : 0;
 	writer->last_events = last->events;
 	return stored;
+}
+
+int writer_append(struct writer *writer, const struct iovec *packets, int count,
+		  struct error *error)
+{
+	struct sink_editor *editor = writer->sink->editor;
+	struct iovec edited;
+	int ret;
+
+	if (!editor || writer->stream.channel != RUBATO_CHANNEL_EVENTS)
+		return append(writer, packets, count, error);
+	ret = editor->edit(editor, writer->sink, packets, &edited);
+	if (ret < 0)
+		return error_no_memory(error);
+	if (!ret)
+		return append(writer, packets, 1, error);
+	ret = append(writer, &edited, 1, error);
+	free(edited.iov_base);
+	return ret;
 }
 
 int writer_put(struct writer *writer, const struct rubato_packet_header *packet,

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 subdir('timing')
 subdir('symbols')
+subdir('unwind')
 subdir('dump')
 subdir('scan')
 

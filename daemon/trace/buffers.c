@@ -75,15 +75,18 @@ u64 trace_memory(const struct trace *trace)
 {
 	struct rubato_geometry geometry[RUBATO_CHANNELS];
 	struct cpu_list present = { 0 };
-	u64 cpus;
+	u64 cpus, traced, each;
 
 	if (trace_options_geometry(&trace->options, trace->recorder->cpus, getpagesize(), geometry,
 				   NULL))
 		return 0;
 	cpu_list_read("/sys/devices/system/cpu/present", &present);
 	cpus = present.count ?: trace->recorder->cpus;
-	return size_of(&geometry[RUBATO_CHANNEL_EVENTS]) * (trace->options.cpus.count ?: cpus) +
-	       size_of(&geometry[RUBATO_CHANNEL_FREQUENCY]) * cpus;
+	traced = trace->options.cpus.count ?: cpus;
+	each = size_of(&geometry[RUBATO_CHANNEL_EVENTS]);
+	if (trace->options.profile_hz || trace->options.rules.stacks.count)
+		each += stack_editor_queue_size(each, traced);
+	return each * traced + size_of(&geometry[RUBATO_CHANNEL_FREQUENCY]) * cpus;
 }
 
 int buffers_create(struct trace *trace, struct error *error)

@@ -81,6 +81,11 @@ int events_start_naming(struct trace *trace, struct error *error)
 	if (ret)
 		return ret;
 	tell(trace, namer_warning(trace->namer));
+	if (config.stacks)
+		ret = stack_editor_new(trace->recorder, &trace->rings, trace->schema, trace->namer,
+				       &trace->stacks, error);
+	if (ret)
+		return ret;
 	return namer_learn(trace->namer, trace->schema, error);
 }
 
@@ -97,6 +102,8 @@ static int publish_schema(struct trace *trace, size_t old_count, struct error *e
 		ret = memo_save_schema(trace, error);
 	if (!ret)
 		ret = namer_learn(trace->namer, trace->schema, error);
+	if (!ret)
+		ret = stack_editor_learn(trace->stacks, trace->schema, error);
 	if (ret || trace->rings.flight_recorder)
 		return ret;
 	if (!trace->resumed || !trace->current)

@@ -19,3 +19,4 @@ daemon_sources += files(
 subdir('advice')
 subdir('names')
 subdir('rules')
+subdir('stacks')

@@ -331,6 +331,7 @@ void trace_free(struct trace *trace, bool wait_for_hooks)
 	keeper_free(trace->keeper);
 	output_free(trace->output);
 	space_set_aside(-(s64)trace->set_aside);
+	stack_editor_free(trace->stacks);
 	namer_free(trace->namer);
 	advisor_free(trace->advisor);
 	ring_set_close(&trace->rings);

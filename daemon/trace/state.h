@@ -6,7 +6,7 @@
 #include "consumer/store/drain/drain.h"
 #include "consumer/store/sink/output.h"
 #include "daemon/events/selection.h"
-#include "daemon/trace/names/namer.h"
+#include "daemon/trace/stacks/editor.h"
 #include "daemon/trace/trace.h"
 
 /* The schema as it is stored. When that grows, other threads may still be using the older forms. */
@@ -37,6 +37,7 @@ struct trace {
 	struct schema *schema;
 	struct side_files *_Atomic side_files;
 	struct namer *namer;
+	struct stack_editor *stacks; /* or NULL */
 	struct ring_set rings;
 	struct drain *drain;
 	struct hook *hook;

@@ -40,9 +40,8 @@ def test_each_source_of_events_has_stacks_that_begin_at_the_event(tracer, rubato
     uprobe = first("uprobe:inner")
     assert names(uprobe, user=True)[:4] == CHAIN and names(uprobe, user=False) == []
     assert uprobe["stack"][0]["object"] == "/tmp/chain"
-    # The C library keeps no frame pointer, which hides the function that called it.
     syscall = first("sys_enter_getppid")
-    assert names(syscall, user=True)[:4] == ["getppid", *CHAIN[1:]]
+    assert names(syscall, user=True)[:5] == ["getppid", *CHAIN]
     assert "do_syscall_64" in names(syscall, user=False)
     assert "stack" not in first("sys_exit_getppid")
     kprobe = names(first("kprobe:__task_pid_nr_ns"), user=False)
@@ -55,7 +54,7 @@ def test_each_source_of_events_has_stacks_that_begin_at_the_event(tracer, rubato
     [state] = rubato.events("trace", "-e", "driver_state")
     assert ("fire", "driver") in [(each["symbol"], each["object"]) for each in state["stack"][:2]]
     assert "\tmiddle+0x" in rubato("print", "trace", "-e", "uprobe:inner").stdout
-    assert "user_stack" in host.run("babeltrace2 trace").stdout
+    assert "shared_stack" in host.run("babeltrace2 trace").stdout
 
     host.run("sed -i 's/^symbol [0-9a-f]* \\(.* middle\\)$/symbol x \\1/' trace/rubato/symbols")
     damaged = rubato("print", "trace", "-e", "uprobe:inner", check=False)
@@ -79,7 +78,7 @@ def test_a_profile_has_its_rate_and_finds_the_busy_function(tracer, rubato):
 def test_a_snapshot_and_a_flat_file_hold_their_symbols(tracer, rubato, options, trace):
     record(tracer, f"{options} -e sys_enter_getppid --stacks '*getppid'", "/tmp/chain 1", trace)
     [event] = rubato.events(trace, "-e", "sys_enter_getppid")
-    assert names(event, user=True)[1:4] == CHAIN[1:]
+    assert names(event, user=True)[1:5] == CHAIN
     assert "do_syscall_64" in names(event, user=False)
 
 
@@ -93,9 +92,9 @@ def test_each_chunk_has_its_own_symbols_across_a_restart(tracer, daemon, rubato)
     daemon.kill()
     daemon.start()
     tracer.run("call-chain 1; rubato stop stacks; cp -r /tmp/trace .")
-    found = [[names(event, user=True)[1:4] for event in rubato.events(chunk, "-e", "*getppid")]
+    found = [[names(event, user=True)[1:5] for event in rubato.events(chunk, "-e", "*getppid")]
              for chunk in chunks(tracer.dir / "trace")]
-    assert found == [[CHAIN[1:]], [CHAIN[1:]] * 2]
+    assert found == [[CHAIN], [CHAIN] * 2]
 
 
 @one_kernel

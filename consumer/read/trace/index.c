@@ -159,13 +159,14 @@ static bool is_edge(const struct packet_entry *packet)
 	return packet->flags & (RUBATO_PACKET_OPENING | RUBATO_PACKET_CLOSING);
 }
 
-/* Of the packets with one sequence number the longest comes first, and the edges last. */
+/* Of the packets with one sequence number the fullest comes first, and the edges last. */
 static int compare_packets(const void *left, const void *right)
 {
 	const struct packet_entry *a = left, *b = right;
 
 	ORDER(a->sequence, b->sequence);
 	ORDER(is_edge(a), is_edge(b));
+	ORDER(b->events, a->events);
 	ORDER(b->size, a->size);
 	ORDER(a->written, b->written);
 	ORDER(a->lost, b->lost);

@@ -2,7 +2,6 @@
 #include "daemon/trace/names/namer.h"
 
 #include <pthread.h>
-#include <sys/stat.h>
 
 #include "consumer/base/clock.h"
 #include "consumer/base/map.h"
@@ -13,8 +12,6 @@
 /* For one sink. Past this many they are named and forgotten, and may come up again. */
 #define ADDRESSES_MAX (1U << 18)
 #define PATIENCE_NS (10 * NS_PER_SECOND)
-/* The kernel's PROC_PID_INIT_INO. */
-#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 struct collection {
 	struct sink_tap tap;
@@ -33,26 +30,21 @@ struct collection {
 struct namer {
 	struct namer_config config;
 	struct processes *processes;
+	struct sink_editor *editor;
 	char warning[256];
 
 	pthread_mutex_t lock;
 	struct recording recording; /* a type's `index` says whether it has an address to name */
 	_Atomic bool needed;
+	_Atomic bool has_address_fields;
 	struct task_table tasks;
 	struct collection *collections;
 };
 
 static int follow_processes(struct namer *namer, struct error *error)
 {
-	struct stat namespace;
 	int ret, handicap;
 
-	/* Events have the machine's own pids, and /proc and perf would give others. */
-	if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != FIRST_PID_NAMESPACE) {
-		snprintf(namer->warning, sizeof(namer->warning),
-			 "user stacks get no names, as Rubato runs in a PID namespace");
-		return 0;
-	}
 	ret = processes_new(namer->config.cpus, &namer->processes, error);
 	handicap = ret ? 0 : processes_handicap(namer->processes);
 	if (handicap)
@@ -102,6 +94,16 @@ const char *namer_warning(const struct namer *namer)
 	return *namer->warning ? namer->warning : NULL;
 }
 
+struct processes *namer_processes(const struct namer *namer)
+{
+	return namer->processes;
+}
+
+void namer_set_editor(struct namer *namer, struct sink_editor *editor)
+{
+	namer->editor = editor;
+}
+
 static bool is_address(const struct schema_field *field)
 {
 	return field->display == SCHEMA_SYMBOL && field->type == SCHEMA_INTEGER;
@@ -110,7 +112,7 @@ static bool is_address(const struct schema_field *field)
 int namer_learn(struct namer *namer, struct schema *schema, struct error *error)
 {
 	struct recording recording = { .schema = schema };
-	bool needed = namer->needed;
+	bool has_address_fields = false;
 
 	if (recording_list_types(&recording))
 		return error_no_memory(error);
@@ -118,34 +120,63 @@ int namer_learn(struct namer *namer, struct schema *schema, struct error *error)
 	     type < recording.types + recording.id_limit; type++) {
 		for (u32 i = 0; type->class && i < type->class->field_count; i++)
 			type->index |= is_address(&type->class->fields[i]);
-		needed |= type->index;
+		has_address_fields |= type->index;
 	}
 	pthread_mutex_lock(&namer->lock);
 	free(namer->recording.types);
 	namer->recording = recording;
-	namer->needed = needed;
+	namer->has_address_fields = has_address_fields;
+	namer->needed = has_address_fields || namer->config.stacks;
 	pthread_mutex_unlock(&namer->lock);
 	return 0;
 }
 
 /* Collecting */
 
-static void note(struct collection *collection, s64 pid, u64 address)
+static void note(struct collection *collection, struct lookup_address address)
 {
-	const struct lookup_address key = { pid, address };
-
 	if (collection->addresses.count < 2 * ADDRESSES_MAX)
-		map_add(&collection->addresses, &key, sizeof(key));
+		map_add(&collection->addresses, &address, sizeof(address));
 }
 
+static void note_frames(struct collection *collection, const struct rubato_stack_origin *origin,
+			const u8 *frames, u32 count)
+{
+	struct lookup_address site = { LOOKUP_KERNEL };
+
+	if (origin)
+		site = (struct lookup_address){ origin->pid, .local_pid = origin->local_pid };
+	for (u32 i = 0; i < count; i++) {
+		memcpy(&site.address, frames + i * sizeof(u64), sizeof(u64));
+		site.address = stack_call_site(site.address, i);
+		note(collection, site);
+	}
+}
+
+void namer_note_stack(struct sink *sink, const struct rubato_stack_origin *origin,
+		      const void *frames, u32 count)
+{
+	struct collection *collection = (struct collection *)sink->tap;
+
+	pthread_mutex_lock(&collection->namer->lock);
+	note_frames(collection, origin, frames, count);
+	pthread_mutex_unlock(&collection->namer->lock);
+}
+
+/* One that no editor has seen, and that has no origin. */
 static void note_stack(struct collection *collection, const struct record *record, s32 tid)
 {
 	const struct task *task = task_table_find(&collection->namer->tasks, tid);
-	bool user = record->id == RUBATO_ID_USER_STACK;
-	u64 address;
+	const struct rubato_stack_record *stack = (const void *)record->payload;
+	const u8 *frames = (const u8 *)(stack + 1);
 
-	for (size_t i = 0; (task || !user) && stack_record_frame(record->payload, i, &address); i++)
-		note(collection, user ? task->pid : LOOKUP_KERNEL, stack_call_site(address, i));
+	if (record->id == RUBATO_ID_KERNEL_STACK)
+		note_frames(collection, NULL, frames, stack->count);
+	else if (task)
+		note_frames(
+			collection,
+			&(struct rubato_stack_origin){ .pid = task->pid, .local_pid = task->pid },
+			frames, stack->count);
 }
 
 static void note_packet(struct collection *collection, const struct iovec *packet)
@@ -173,7 +204,8 @@ static void note_packet(struct collection *collection, const struct iovec *packe
 			event_tid = tid;
 		for (u32 i = 0; record.type->index && i < class->field_count; i++)
 			if (is_address(&class->fields[i]))
-				note(collection, LOOKUP_KERNEL, field_number(&event, i));
+				note(collection, (struct lookup_address){
+							 LOOKUP_KERNEL, field_number(&event, i) });
 		if (record.type->sets_context)
 			tid = field_number(&event, class->context_index);
 	}
@@ -197,7 +229,7 @@ static void see(struct sink_tap *tap, const struct iovec *packets, int count)
 	if (!namer->needed)
 		return;
 	pthread_mutex_lock(&namer->lock);
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count && (namer->has_address_fields || !namer->editor); i++)
 		note_packet(collection, &packets[i]);
 	due = is_due(collection);
 	pthread_mutex_unlock(&namer->lock);
@@ -242,6 +274,7 @@ int namer_attach(struct namer *namer, struct sink *sink, bool resumed, struct er
 	namer->collections = collection;
 	pthread_mutex_unlock(&namer->lock);
 	sink->tap = &collection->tap;
+	sink->editor = namer->editor;
 	return 0;
 }
 
@@ -303,6 +336,7 @@ int namer_finish(struct namer *namer, struct sink *sink, struct error *error)
 	struct collection *collection = (struct collection *)TAKE(sink->tap), **link;
 	int ret;
 
+	sink->editor = NULL;
 	if (!collection)
 		return 0;
 	ret = store(collection, sink, true, error);

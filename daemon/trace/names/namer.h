@@ -30,6 +30,16 @@ void namer_free(struct namer *namer);
 /* Why user stacks may lack names, as a phrase; or NULL. */
 const char *namer_warning(const struct namer *namer);
 
+/* Of a trace that has stacks. */
+struct processes *namer_processes(const struct namer *namer);
+/*
+ * Before any sink is attached. Each gets this editor, which then tells of the stacks that it stores:
+ * by `count` unaligned addresses, and for a user stack its origin.
+ */
+void namer_set_editor(struct namer *namer, struct sink_editor *editor);
+void namer_note_stack(struct sink *sink, const struct rubato_stack_origin *origin,
+		      const void *frames, u32 count);
+
 /* At first, and before a new class is enabled. The schema must outlive the namer. */
 int namer_learn(struct namer *namer, struct schema *schema, struct error *error);
 

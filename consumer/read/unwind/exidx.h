@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Rules from 32-bit ARM's unwind index, which libdw does not read. They hold outside prologues only. */
+#ifndef RUBATO_UNWIND_EXIDX_H
+#define RUBATO_UNWIND_EXIDX_H
+
+#include "consumer/read/unwind/rule.h"
+
+struct exidx_section {
+	const u8 *bytes;
+	u32 size;
+	u32 address;
+};
+
+struct exidx {
+	struct exidx_section index; /* .ARM.exidx */
+	struct exidx_section table; /* .ARM.extab */
+};
+
+/* Leaves the rule's kind unknown if there is none. */
+void exidx_rule(const struct exidx *exidx, u32 address, struct frame_rule *rule);
+
+#endif

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: MIT
+# Apart, as only recording unwinds: librubato needs no libdw.
+if dw_dep.found()
+  unwind_lib = static_library(
+    'unwind',
+    'cfi.c',
+    'cfi_screen.c',
+    'exidx.c',
+    'state.c',
+    'table.c',
+    'unwind.c',
+    dependencies: [base_dep, dw_dep, elf_dep],
+  )
+  consumer_deps += declare_dependency(link_with: unwind_lib, dependencies: [dw_dep, elf_dep])
+endif
