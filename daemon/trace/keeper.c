@@ -315,7 +315,8 @@ static void sleep_until_needed(struct keeper *keeper)
 
 	next = MIN(next, keeper->end_at);
 	if (!keeper->ended && next != CLOCK_NEVER)
-		timer.it_value = clock_timespec(MAX(next, now()) + clock_boot_shift());
+		timer.it_value =
+			clock_timespec(MAX(next, clock_ns(CLOCK_BOOTTIME)) + clock_boot_shift());
 	timerfd_settime(keeper->timer, TFD_TIMER_ABSTIME, &timer, NULL);
 	poll(sources, ARRAY_SIZE(sources), -1);
 	news = recorder->ops->news(recorder, &sources[ARRAY_SIZE(sources) - 1]);
