@@ -39,6 +39,8 @@ module = custom_target(
     meson.current_source_dir(),
     '@PRIVATE_DIR@',
     meson.get_external_property('kbuild_arguments', []),
+    # Without libdw nobody would read the copies of stacks.
+    dw_dep.found() ? [] : 'RUBATO_UNWIND=n',
     get_option('debug') ? [] : 'CONFIG_DEBUG_INFO=',
     get_option('optimization') == 's' ? for_size : [],
   ],
