@@ -14,7 +14,8 @@ foreach source : run_command(list_sources, meson.current_source_dir(), check: tr
   executable(
     fs.stem(source),
     source,
-    c_args: abi_args,
+    # On 32-bit ARM, C code has no unwind tables unless it asks.
+    c_args: abi_args + ['-funwind-tables'],
     link_args: abi_args,
     dependencies: deps,
     build_by_default: false,

@@ -1,0 +1,2 @@
+// SPDX-License-Identifier: MIT
+#include "stack-shapes.c" /* NOLINT(bugprone-suspicious-include) */
