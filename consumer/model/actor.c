@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The lives of tasks: their first sight, their names, their ends, and forgetting them. */
+#include "consumer/model/offcpu/absences.h"
 #include "consumer/model/parts.h"
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -112,10 +113,11 @@ static void actor_free(struct actor *actor)
 {
 	LIST_REMOVE(actor, link);
 	if (actor->put_aside)
-		free(actor->put_aside->entry);
+		kept_event_free(actor->put_aside->entry);
 	free(actor->put_aside);
-	free(actor->wait_begin);
-	free(actor->call_entry);
+	kept_event_free(actor->wait_begin);
+	kept_event_free(actor->call_entry);
+	absence_release(actor);
 	free(actor);
 }
 
@@ -138,6 +140,8 @@ void actors_forget_unheld(struct model *model)
 		if (actor->holds)
 			continue;
 		call_give_up(model, actor, model->now);
+		if (follows_absences(model))
+			absence_miss(model, actor, model->now);
 		model_tell(model, forget, actor);
 		if (actor_find(model, &actor->who))
 			map_remove(&model->tids, map_find(&model->tids, MAP_KEY(actor->who.tid)));
@@ -152,6 +156,7 @@ void actor_end(struct model *model, struct actor *actor)
 	if (actor->ended || actor_is_idle(actor))
 		return;
 	actor->ended = true;
+	actor->end_time = model->now;
 	model->ended_count++;
 	*place = actor;
 	actor_drop(model, oldest);

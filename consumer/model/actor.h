@@ -37,6 +37,7 @@ struct actor {
 	u32 track_losses; /* how often that has moved */
 	u64 creator; /* a serial, or 0 */
 	u64 exit_time; /* when it began to exit, or 0 */
+	u64 end_time; /* if it has ended */
 	LIST_ENTRY(actor) link;
 	struct actor *next_unheld;
 
@@ -47,6 +48,7 @@ struct actor {
 	bool woken_early; /* by `early_waker`, while it still ran */
 	u64 queued_since;
 	struct waker early_waker;
+	struct absentee *absentee; /* or NULL */
 	struct open_handling *put_aside; /* a softirq that was preempted with it, or NULL */
 
 	struct call call; /* in progress, if it has a syscall */

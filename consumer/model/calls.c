@@ -227,7 +227,7 @@ static void take_over_exec(struct model *model, struct actor *leader)
 	if (!is_in_exec(thread))
 		return;
 	call_give_up(model, leader, model->now);
-	free(leader->call_entry);
+	kept_event_free(leader->call_entry);
 	leader->call_entry = TAKE(thread->call_entry);
 	leader->call = thread->call;
 	leader->call.actor = leader;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Who runs on each CPU. */
+#include "consumer/model/offcpu/absences.h"
 #include "consumer/model/parts.h"
 
 struct cpu *cpu_get(struct model *model, u32 number)
@@ -118,13 +119,18 @@ void cpu_adopt(struct model *model, struct cpu *cpu, struct actor *actor, u64 ti
 	 * If another was running, a filter has hidden switches, and who ran meanwhile is not known.
 	 * If none was, this one has run for as long as the CPU's events are whole.
 	 */
-	if (cpu->current && model->has.switches)
+	if (cpu->current && model->has.switches) {
+		if (follows_absences(model))
+			absence_doubt(model, cpu->current);
 		lose_current(model, cpu, time);
+	}
 	set_current(model, cpu, actor);
 	if (!model->has.switches || actor == cpu->idle)
 		return;
 	if (actor->state == ACTOR_WAITING)
 		sched_miss_wait(model, actor, time);
+	if (follows_absences(model))
+		absence_miss(model, actor, time);
 	actor->state = ACTOR_RUNNING;
 	actor_lose_track(actor, cpu->since);
 }

@@ -174,17 +174,37 @@ int gaps_find(const struct rubato_trace *trace, struct gaps *gaps, struct stops 
 	return ret;
 }
 
-bool gaps_cross(const struct gaps *gaps, u64 start, u64 end)
+/* The index of the first that ends after that time, or the count. */
+static size_t first_after(const struct gaps *gaps, u64 time)
 {
 	size_t low = 0, high = gaps->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (gaps->items[middle].end <= start)
+		if (gaps->items[middle].end <= time)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low < gaps->count && gaps->items[low].start < end;
+	return low;
+}
+
+bool gaps_cross(const struct gaps *gaps, u64 start, u64 end)
+{
+	size_t first = first_after(gaps, start);
+
+	return first < gaps->count && gaps->items[first].start < end;
+}
+
+struct gap gaps_around(const struct gaps *gaps, u64 start, u64 end)
+{
+	size_t first = first_after(gaps, start), last = first_after(gaps, end);
+
+	if (!gaps_cross(gaps, start, end))
+		return (struct gap){ start, start };
+	if (last == gaps->count || gaps->items[last].start >= end)
+		last--;
+	return (struct gap){ MAX(gaps->items[first].start, start),
+			     MIN(gaps->items[last].end, end) };
 }

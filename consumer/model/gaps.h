@@ -38,6 +38,8 @@ void stops_release(struct stops *stops);
 /* Both start empty, and need releasing even after a failure. */
 int gaps_find(const struct rubato_trace *trace, struct gaps *gaps, struct stops *stops);
 bool gaps_cross(const struct gaps *gaps, u64 start, u64 end);
+/* From the first gap within a stretch to the last; or, if there is none, only the stretch's start. */
+struct gap gaps_around(const struct gaps *gaps, u64 start, u64 end);
 
 /* For other sets of stretches: add to zeroes in any order, then merge. */
 int gaps_add(struct gaps *gaps, u64 start, u64 end);

@@ -158,7 +158,7 @@ void interrupts_switch(struct model *model, struct cpu *cpu, struct actor *next,
 	interrupts_unwind(model, cpu, 0, time, false);
 	if (!next->put_aside)
 		return;
-	free(outer->entry);
+	kept_event_free(outer->entry);
 	*outer = *next->put_aside;
 	free(TAKE(next->put_aside));
 	outer->nested_ns += time - outer->handling.since;

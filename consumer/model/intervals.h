@@ -19,6 +19,7 @@ struct actor;
 struct cpu;
 struct file;
 struct kept_event;
+struct kept_stack;
 
 /* A task under the name that it had at some moment. All zero stands for nobody. */
 struct who {
@@ -168,6 +169,30 @@ struct wait {
 			u64 end;
 		} queued; /* of WAIT_RUNNABLE, on `cpu` */
 	};
+};
+
+enum sleep {
+	SLEEP_UNTOLD, /* its beginning was not seen, or the trace has no wakeups to end it */
+	SLEEP_ASLEEP,
+	SLEEP_BLOCKED
+};
+
+/*
+ * From leaving a CPU to getting one: a sleep, a wait for a CPU, or one and then the other. The task
+ * was off the CPU for all of it, so none is broken: a gap leaves an unfinished one before it and a
+ * headless one after it. It may be told as late as the task's next switch.
+ */
+struct absence {
+	struct when when;
+	struct actor *actor;
+	struct who who; /* as it was then, like the next */
+	bool selected;
+	u8 sleep;
+	u32 cpu; /* that it left, if that was seen */
+	u64 runnable_since; /* from `start` to `end` */
+	struct waker waker;
+	const struct kept_stack *stack; /* or NULL, like the next */
+	const struct kept_stack *waker_stack;
 };
 
 /* There is one for each name. It lasts as long as the model. */

@@ -57,7 +57,7 @@ static void remove_mark(struct marks *marks, struct open_mark *open)
 	if (LIST_EMPTY(open->text))
 		map_remove(&marks->texts, map_entry_of(open->text));
 	marks->open_count--;
-	free(open->begin);
+	kept_event_free(open->begin);
 	free(open);
 }
 

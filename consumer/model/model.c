@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include "consumer/model/offcpu/absences.h"
+#include "consumer/model/offcpu/scout.h"
 #include "consumer/model/parts.h"
 
 static const struct {
@@ -13,6 +15,7 @@ static const struct {
 	{ PART_REQUESTS, requests_probe, requests_bind },
 	{ PART_MARKS, NULL, marks_bind },
 	{ PART_RECLAIM, reclaim_probe, reclaim_bind },
+	{ PART_ABSENCES, absences_probe, absences_bind },
 };
 
 void *model_alloc(struct model *model, size_t size)
@@ -46,6 +49,7 @@ bool name_is_among(const char *name, const char *names)
 static int take_trace(struct model *model, const struct rubato_trace *trace)
 {
 	model_unbind(model);
+	scout_free(TAKE(model->scout));
 	model->trace = trace;
 	model->bindings = calloc(trace->type_count + 1, sizeof(*model->bindings));
 	if (!model->bindings)
@@ -88,13 +92,14 @@ void model_free(struct model *model)
 	actors_release(model);
 	for_each_cpu(cpu, model) {
 		for (u32 i = 0; i < HANDLING_DEPTH; i++)
-			free(cpu->open[i].entry);
+			kept_event_free(cpu->open[i].entry);
 		free(cpu);
 	}
 	free(model->cpus);
 	map_release(&model->interrupts);
 	map_release(&model->syscalls);
 	spans_release(&model->spans);
+	scout_free(model->scout);
 	speeds_free(model->speeds);
 	system_release(&model->system);
 	selector_release(&model->selector);
@@ -132,6 +137,10 @@ static unsigned int parts_asked_for(const struct model *model)
 	/* These tell why a task waited. */
 	if (topics->wait.count || topics->wake.count)
 		asked |= PART_INTERRUPTS | PART_CALLS | PART_REQUESTS;
+	if (topics->absence.count)
+		asked |= PART_ABSENCES | PART_INTERRUPTS;
+	if (spans & ABSENCE_SPANS)
+		asked |= PART_ABSENCES;
 	if (topics->handling.count || spans & (1U << SPAN_IRQ | 1U << SPAN_SOFTIRQ))
 		asked |= PART_INTERRUPTS;
 	if (topics->call.count || model->on_files || spans & 1U << SPAN_SYSCALL)
@@ -275,6 +284,8 @@ int model_finish(struct model *model)
 		pace_cut(model, cpu, model->end, cpu->khz);
 	}
 	sched_finish(model, covered);
+	if (follows_absences(model))
+		absences_finish(model, covered);
 	LIST_FOREACH(actor, &model->actors, link)
 		call_give_up(model, actor, model->end);
 	requests_finish(model);

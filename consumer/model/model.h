@@ -76,6 +76,7 @@ struct topics {
 	TOPIC(const struct wait) wait;
 	TOPIC(const struct wait) wake; /* a runnable wait, as a wakeup begins it */
 	TOPIC(const struct wait) reclaim;
+	TOPIC(const struct absence) absence;
 	TOPIC(const struct handling) handling;
 	TOPIC(const struct call) call;
 	TOPIC(const struct request) request;
@@ -97,7 +98,8 @@ enum model_part {
 	PART_REQUESTS = 1 << 2,
 	PART_MARKS = 1 << 3,
 	PART_SPEEDS = 1 << 4,
-	PART_RECLAIM = 1 << 5
+	PART_RECLAIM = 1 << 5,
+	PART_ABSENCES = 1 << 6
 };
 
 /* The events that the trace was recorded with. */
@@ -105,6 +107,7 @@ struct recorded {
 	bool switches;
 	bool wakeups;
 	bool waker_contexts;
+	bool wait_stacks;
 	bool forks;
 	bool irqs;
 	bool vectors;
@@ -183,6 +186,7 @@ struct model {
 	struct actor *unheld; /* to be forgotten after this event */
 
 	struct spans spans;
+	struct scout *scout; /* or NULL */
 	struct map interrupts;
 	struct map syscalls;
 	struct requests *requests;

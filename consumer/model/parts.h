@@ -15,6 +15,10 @@
 			topic_->listeners[at_].hear(topic_->listeners[at_].self, news); \
 	} while (0)
 
+#define WAIT_SPANS (1U << SPAN_WAKEUP | 1U << SPAN_RUNNABLE | 1U << SPAN_BLOCKED)
+/* Those that get their stacks from an absence. */
+#define ABSENCE_SPANS (WAIT_SPANS | 1U << SPAN_OFFCPU)
+
 static inline struct when when_from(const struct event *event)
 {
 	return (struct when){ event->time, event->time, event->error, .counts = event->counts };

@@ -140,7 +140,7 @@ void pending_remove(struct requests *requests, struct pending *pending)
 	leave_line(pending);
 	remove_if_empty(requests, pending->line);
 	actor_drop(requests->model, pending->request.actor);
-	free(pending->begin);
+	kept_event_free(pending->begin);
 	free(pending);
 	requests->count--;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Who waits, and for what: the scheduler's events. */
 #include "common/payload.h"
+#include "consumer/model/offcpu/absences.h"
 #include "consumer/model/parts.h"
 
 /* In sched_switch's prev_state. */
@@ -8,8 +9,6 @@
 #define STATE_INTERRUPTIBLE 0x01
 #define STATE_UNINTERRUPTIBLE 0x02
 #define STATE_DEAD 0x30
-
-#define WAIT_SPANS (1U << SPAN_WAKEUP | 1U << SPAN_RUNNABLE | 1U << SPAN_BLOCKED)
 
 struct task_switch {
 	s64 prev_prio;
@@ -161,7 +160,9 @@ static void switch_out(struct model *model, struct actor *actor, const struct ev
 	if (state & STATE_DEAD) {
 		actor->state = ACTOR_UNKNOWN;
 		actor_end(model, actor);
-	} else if (!(state & STATE_ASLEEP)) {
+		return;
+	}
+	if (!(state & STATE_ASLEEP)) {
 		begin_runnable(model, actor, event, event->cpu->number);
 	} else if (state & STATE_UNINTERRUPTIBLE) {
 		span_begin(model, WAIT_SPANS, &actor->wait_begin, event, actor);
@@ -172,6 +173,8 @@ static void switch_out(struct model *model, struct actor *actor, const struct ev
 		if (!(state & STATE_INTERRUPTIBLE))
 			wait->intent = INTENT_CHOICE;
 	}
+	if (follows_absences(model))
+		absence_begin(model, actor, event);
 }
 
 static void switch_in(struct model *model, struct actor *actor, const struct event *event)
@@ -184,6 +187,8 @@ static void switch_in(struct model *model, struct actor *actor, const struct eve
 			actor->queue = event->cpu->number;
 		end_wait(model, actor, event);
 	}
+	if (follows_absences(model))
+		absence_end(model, actor, event);
 	actor->state = ACTOR_RUNNING;
 	actor->woken_early = false;
 }
@@ -282,10 +287,12 @@ static struct actor *wake_up(struct model *model, const struct event *event,
 	struct actor *actor = actor_by_tid(model, event, wake->pid);
 	struct waker waker;
 	struct wait *wait;
+	bool is_relayed;
 
 	if (!actor)
 		return NULL;
-	if (step == WAKE_QUEUED && actor->woken_early)
+	is_relayed = step == WAKE_QUEUED && actor->woken_early;
+	if (is_relayed)
 		waker = actor->early_waker;
 	else
 		waker = find_waker(actor, event, wake->waker_context);
@@ -298,6 +305,8 @@ static struct actor *wake_up(struct model *model, const struct event *event,
 	actor->prio = (s16)wake->prio;
 	if (actor_is_runnable(actor) && !crosses_gap(model, actor->wait.when.start, event->time))
 		return actor;
+	if (follows_absences(model))
+		absence_wake(model, actor, event, &waker, is_relayed);
 	if (step == WAKE_NEW)
 		actor_lose_track(actor, event->time);
 	else

@@ -1,21 +1,32 @@
 // SPDX-License-Identifier: MIT
+#include "consumer/model/offcpu/absences.h"
 #include "consumer/model/parts.h"
 
 #define FIRST_CAPACITY 96
 
+void kept_event_free(struct kept_event *kept)
+{
+	if (kept)
+		free(kept->stack);
+	free(kept);
+}
+
 static bool make_room(struct model *model, struct kept_event **kept, size_t size)
 {
 	struct kept_event *grown;
+	bool is_new = !*kept;
 
 	if (likely(*kept && (*kept)->capacity >= size))
 		return true;
 	size = MAX(2 * size, FIRST_CAPACITY);
 	grown = realloc(*kept, sizeof(*grown) + size);
 	if (!grown) {
-		free(TAKE(*kept));
+		kept_event_free(TAKE(*kept));
 		model_fail(model, -ENOMEM);
 		return false;
 	}
+	if (is_new)
+		grown->stack = NULL;
 	grown->capacity = size;
 	*kept = grown;
 	return true;
@@ -44,6 +55,9 @@ void span_keep(struct model *model, struct kept_event **kept, const struct event
 	(*kept)->class_id = class->id;
 	memcpy((*kept)->uuid, uuid_of(event->item), RUBATO_UUID_SIZE);
 	(*kept)->task = actor && actor != event->actor ? actor->task : *event->item->task;
+	kept_stack_empty((*kept)->stack);
+	if (unlikely(event->item->attached_size) && model->spans.kinds & ~ABSENCE_SPANS)
+		model_fail(model, kept_stack_take(&(*kept)->stack, event->item, event->item->task));
 	for (u32 i = 0; i < class->field_count; i++) {
 		bool text = is_text(&class->fields[i]);
 		struct field_value value;
@@ -138,6 +152,33 @@ static int find_shape(enum span_kind_id kind, const struct kept_event *begin,
 	return -1;
 }
 
+static const struct kept_stack *find_stack(struct model *model, enum span_kind_id kind,
+					   const struct kept_event *begin,
+					   const struct actor *actor)
+{
+	if (kind == SPAN_WAKEUP)
+		return absence_waker_stack(actor);
+	if (ABSENCE_SPANS & 1U << kind)
+		return absence_stack(model, actor);
+	/* A call returns to where it was made. */
+	if (kind == SPAN_SYSCALL && !kept_stack_if_any(begin->stack))
+		return kept_stack_if_any(model->spans.end->stack);
+	return kept_stack_if_any(begin->stack);
+}
+
+static void attach_stack(struct model *model, struct ended_span *span,
+			 const struct kept_stack *stack)
+{
+	outbuf_append(&span->payload, stack->records, stack->size);
+	model_fail(model, span->payload.failure);
+	if (span->payload.failure)
+		return;
+	span->item.payload = (const u8 *)span->payload.data;
+	span->item.attached_size = stack->size;
+	span->item.stack_time = stack->time;
+	span->item.stack_pid = stack->task.pid;
+}
+
 void span_make(struct model *model, enum span_kind_id kind, const struct kept_event *begin,
 	       struct when *when, const struct actor *actor)
 {
@@ -147,6 +188,7 @@ void span_make(struct model *model, enum span_kind_id kind, const struct kept_ev
 	struct spans *spans = &model->spans;
 	struct ended_span *span = &spans->ended[spans->count];
 	int shape = find_shape(kind, begin, end);
+	const struct kept_stack *stack;
 
 	if (shape < 0 || spans->count == ARRAY_SIZE(spans->ended))
 		return;
@@ -173,6 +215,9 @@ void span_make(struct model *model, enum span_kind_id kind, const struct kept_ev
 		.payload = (const u8 *)span->payload.data,
 		.size = span->payload.length,
 	};
+	stack = find_stack(model, kind, begin, actor);
+	if (unlikely(stack))
+		attach_stack(model, span, stack);
 	spans->count++;
 	if (model->choosy && !when->counts && event->time >= model->start && event->cpu->selected)
 		when->counts = model_chooses(model, &span->item);
@@ -182,5 +227,5 @@ void spans_release(struct spans *spans)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(spans->ended); i++)
 		outbuf_release(&spans->ended[i].payload);
-	free(spans->end);
+	kept_event_free(spans->end);
 }

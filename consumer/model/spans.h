@@ -2,14 +2,15 @@
 /*
  * A span is an interval in the form of an event, for selecting and printing: at the time and on
  * the CPU of its end, with the task that waited as its context. Its first field is the duration,
- * and its error_ns is the sum of both ends'.
+ * and its error_ns is the sum of both ends'. It has the stack of the event that began it; but a wait has
+ * the waiter's, and span:wakeup the waker's.
  */
 #ifndef RUBATO_MODEL_SPANS_H
 #define RUBATO_MODEL_SPANS_H
 
 #include "consumer/base/text/outbuf.h"
 #include "consumer/model/intervals.h"
-#include "consumer/read/item/item.h"
+#include "consumer/model/kept_stack.h"
 
 /* The event that began an interval. Names and late paths are plain strings in it. */
 struct kept_event {
@@ -17,10 +18,12 @@ struct kept_event {
 	u32 class_id;
 	const struct schema_class *class; /* valid until model_move() */
 	struct task task; /* of the interval, as it was then */
+	struct kept_stack *stack; /* or NULL */
 	size_t capacity;
 	u8 fields[]; /* each as a u32 size and its bytes */
 };
 
+void kept_event_free(struct kept_event *kept);
 struct field_value kept_field(const struct kept_event *kept, u32 index);
 
 struct ended_span {

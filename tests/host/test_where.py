@@ -91,7 +91,7 @@ def test_scheduler_spans_belong_to_the_waiting_task(traces, rubato):
         waking(50, 7), switch(57, 8, 7, state=0x100), switch(70, 7, 8)]))
     assert spans(rubato, trace, "-e", "span:*") == [
         ("span:blocked", 7, 50, 30), ("span:wakeup", 7, 57, 7), ("span:runnable", 7, 57, 7),
-        ("span:runnable", 8, 70, 13)]
+        ("span:offcpu", 7, 57, 37), ("span:runnable", 8, 70, 13), ("span:offcpu", 8, 70, 13)]
     assert spans(rubato, trace, "--where", "span:runnable && duration > 10ns && comm == eight") == [
         ("span:runnable", 8, 70, 13)]
     assert spans(rubato, trace, "-e", "span:blocked", "--since", "0.00000004") == [
