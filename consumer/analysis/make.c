@@ -16,6 +16,7 @@ struct making {
 	const struct report_request *request;
 	struct report *report;
 	struct model *model;
+	struct profile profile;
 	struct findings *findings;
 	struct view *views[VIEWS];
 };
@@ -25,6 +26,7 @@ static void cleanup_making(struct making *making)
 	for (int i = 0; i < VIEWS; i++)
 		view_free(views[i].type, making->views[i]);
 	findings_free(making->findings);
+	cleanup_profile(&making->profile);
 	model_free(making->model);
 	report_free(making->report);
 }
@@ -52,11 +54,13 @@ static int start_views(struct making *making)
 			continue;
 		report->view_count++;
 		output->name = views[i].name;
-		making->views[i] = view_start(views[i].type, making->model, report, output,
-					      making->request->rows);
+		making->views[i] = view_start(views[i].type, making->model, &making->profile,
+					      report, output, making->request->rows);
 		if (!making->views[i])
 			return -ENOMEM;
 	}
+	making->profile.stacks.by_object = true;
+	profile_listen(&making->profile, making->model);
 	return 0;
 }
 
@@ -83,7 +87,7 @@ static int start(struct making *making)
 
 int report_make(const struct report_request *request, struct report **report)
 {
-	CLEANUP(making) struct making making = { request };
+	CLEANUP(making) struct making making = { request, .profile = PROFILE_INIT };
 	int ret = start(&making);
 
 	if (ret)

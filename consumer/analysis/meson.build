@@ -3,6 +3,15 @@ search_needs = [model_dep, scan_dep]
 search_lib = static_library('search', 'search/event_match.c', 'search/slices.c', dependencies: search_needs)
 search_dep = declare_dependency(link_with: search_lib, dependencies: search_needs)
 
+profile_lib = static_library(
+  'profile',
+  'profile/profile.c',
+  'profile/site.c',
+  'profile/stacks.c',
+  dependencies: model_dep,
+)
+profile_dep = declare_dependency(link_with: profile_lib, dependencies: model_dep)
+
 report_lib = static_library(
   'report',
   'baseline.c',
@@ -33,12 +42,13 @@ report_lib = static_library(
   'views/irq.c',
   'views/marks.c',
   'views/offcpu.c',
+  'views/offcpu_stacks.c',
   'views/power.c',
   'views/profile.c',
   'views/syscalls.c',
   'views/view.c',
   'views/wakeup.c',
-  dependencies: model_dep,
+  dependencies: profile_dep,
 )
-report_dep = declare_dependency(link_with: report_lib, dependencies: model_dep)
+report_dep = declare_dependency(link_with: report_lib, dependencies: profile_dep)
 consumer_deps += [search_dep, report_dep]

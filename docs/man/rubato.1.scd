@@ -548,12 +548,18 @@ Rewrites the selected events for another tool.
 
 *--format perfetto*
 	A file for the Perfetto UI: scheduling, IRQ, frequency and idle tracks,
-	syscalls as slices, marks, messages, losses and the tasks' names.
+	syscalls as slices, marks, messages, losses and the tasks' names. Samples
+	and waits come with their stacks.
 
 *--format folded*
-	A line for each stack, with its count, for flame graph tools. It counts the
-	samples of *--profile*; with *-e* or without samples, every selected event
-	that has a stack.
+	A line for each stack, with its weight, for flame graph tools.
+
+*--weight* _WEIGHT_
+	What folded stacks weigh: *cpu* is samples, *offcpu* nanoseconds off the
+	CPU, *wall* nanoseconds on and off it, *count* selected events, and
+	*duration* nanoseconds of selected spans. The default is *duration* if only
+	spans are selected, *count* with any other *-e*, and else the first of
+	*cpu*, *offcpu* and *count* that the trace has stacks for.
 
 *--format flat* [*--compress*]
 	One file that Rubato reads as it does the trace itself. _PATH_ may also be

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.browser import CONTROL, Browser
-from host import scene
+from host import scene, waits
 
 SHOWN_COMM = '</script>"\\n\\x1b;\ufffd'
 SHOWN_TEXT = ('=1+1 </script><img src=x onerror=alert(1)><!--<script> "q" \'a\'\\n\\x1b[31m'
@@ -189,6 +189,19 @@ def test_the_flame_graph_zooms_and_searches(show, host):
     page.evaluate("document.querySelector('#flames').focus()")
     page.press("ArrowDown", "ArrowRight", "ArrowDown")
     assert page.texts("#flame-detail") == ["work 3 samples, 27% of all · user space"]
+
+
+def test_the_flame_graph_switches_between_profiles(show, host):
+    page = show(waits.lock_and_naps(host, True, samples=True).write(3000))
+    assert page.texts("#flame-profiles button") == ["CPU", "Off-CPU", "Wall clock"]
+    assert page.texts("#flame-total") == ["3 samples"]
+    page.click("#flame-filter")
+    page.press(*"lock")
+    page.click("#flame-profiles button:nth-child(2)")
+    assert page.texts("#flame-total") == ["2.85 s; 2.7 s match (95%)"]
+    page.click("#flame-profiles button:nth-child(3)")
+    assert page.texts("#flame-profiles [aria-pressed=true]") == ["Wall clock"]
+    assert page.texts("#flame-total") == ["3 s; 2.7 s match (90%)"]
 
 
 def test_an_empty_trace_on_a_narrow_screen(show, host):

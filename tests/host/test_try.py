@@ -16,4 +16,4 @@ def test_try_ends_with_the_planted_stall_and_a_page(host):
     assert ("player", "hog") in [(finding["victim"]["comm"], finding["culprit"]["comm"])
                                  for finding in page.data["findings"]]
     assert "hog" in text.split("$ rubato report")[1]
-    assert page.data["flame"]["paths"] and page.slices(page.cpus[0]["khz"], False)
+    assert page.data["flame"]["profiles"] and page.slices(page.cpus[0]["khz"], False)

@@ -13,6 +13,7 @@
 
 enum report_unit {
 	REPORT_TEXT,
+	REPORT_STACK, /* in `frames` */
 	REPORT_ID, /* a tid or CPU: plain digits */
 	REPORT_COUNT,
 	REPORT_NS, /* a length of time */
@@ -32,6 +33,7 @@ struct report_column {
 struct report_cell {
 	union {
 		const char *text;
+		const char *const *frames; /* their names, the innermost first, and then NULL */
 		u64 number;
 		double real;
 	};
@@ -61,7 +63,7 @@ struct report_notes {
 	size_t count;
 };
 
-#define REPORT_VIEW_TABLES 4
+#define REPORT_VIEW_TABLES 6
 
 struct report_view {
 	const char *name;
@@ -133,8 +135,11 @@ static inline const struct report_cell *report_row(const struct report_table *ta
 	return &table->cells[row * table->column_count];
 }
 
+/* Its names with arrows between them. The caller frees it. NULL if memory is short. */
+char *report_stack_text(const struct report_cell *cell);
+
 /*
- * Any cell but a text, rounded for reading: "1.5 ms", "2.4 GHz", or "" if it is absent. A length
+ * Any cell but a text or a stack, rounded for reading: "1.5 ms", "2.4 GHz", or "" if it is absent. A length
  * below its time error comes with that: "40 ns ±1 us".
  */
 struct value_text report_cell_text(const struct report_cell *cell, enum report_unit unit);

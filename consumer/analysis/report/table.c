@@ -132,6 +132,20 @@ struct value_text report_cell_text(const struct report_cell *cell, enum report_u
 	}
 }
 
+char *report_stack_text(const struct report_cell *cell)
+{
+	static const char arrow[] = " \u2190 ";
+	size_t size = 1;
+	char *text, *to;
+
+	for (size_t i = 0; cell->frames[i]; i++)
+		size += strlen(arrow) + strlen(cell->frames[i]);
+	text = to = calloc(size, 1);
+	for (size_t i = 0; text && cell->frames[i]; i++)
+		to = stpcpy(stpcpy(to, i ? arrow : ""), cell->frames[i]);
+	return text;
+}
+
 struct report_table *table_new(struct report_view *view, const char *name, const char *title,
 			       const struct report_column *columns, size_t count)
 {
@@ -150,6 +164,14 @@ size_t table_column(const struct report_table *table, const char *key)
 	return column;
 }
 
+static int compare_stacks(const char *const *a, const char *const *b)
+{
+	for (; *a && *b; a++, b++)
+		if (*a != *b)
+			return strcmp(*a, *b);
+	return !!*a - !!*b;
+}
+
 static int compare_cells(const struct report_cell *a, const struct report_cell *b,
 			 enum report_unit unit)
 {
@@ -157,6 +179,8 @@ static int compare_cells(const struct report_cell *a, const struct report_cell *
 		return a->present - b->present;
 	if (unit == REPORT_TEXT)
 		return strcmp(a->text, b->text);
+	if (unit == REPORT_STACK)
+		return compare_stacks(a->frames, b->frames);
 	if (unit == REPORT_PERCENT || unit == REPORT_REAL)
 		return (a->real > b->real) - (a->real < b->real);
 	return (a->number > b->number) - (a->number < b->number);

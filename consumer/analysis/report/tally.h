@@ -38,6 +38,16 @@ static inline void tally_add(struct tally *tally, struct length length, u64 time
 	}
 }
 
+static inline void tally_merge(struct tally *tally, const struct tally *more)
+{
+	length_add(&tally->total, more->total);
+	if (!tally->count || more->max.ns > tally->max.ns) {
+		tally->max = more->max;
+		tally->max_time = more->max_time;
+	}
+	tally->count += more->count;
+}
+
 static inline struct report_cell cell_mean(const struct tally *tally)
 {
 	u64 count = tally->count ?: 1, error = tally->total.error;

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The view `offcpu`: what tasks waited for while they did not run. */
-#include "consumer/analysis/views/view.h"
+#include "consumer/analysis/views/offcpu_stacks.h"
 
 struct offcpu_view {
 	struct view view;
 	struct table *tasks;
 	struct table *stalls;
 	struct table *sleeps;
+	struct offcpu_stacks by_stack;
 };
 
 struct waiting {
@@ -36,7 +37,7 @@ static void on_wait(void *self, const struct wait *wait)
 		return;
 	if (wait->kind != WAIT_RUNNABLE) {
 		call = wait->call;
-		waker = wait->waker.interrupt ? wait->waker.interrupt->name : wait->waker.task.comm;
+		waker = waker_name(&wait->waker);
 	}
 	waiting = task_row(view->tasks, wait->actor, 0);
 	reason = task_row(wait->kind == WAIT_SLEEP ? view->sleeps : view->stalls, wait->actor,
@@ -100,14 +101,26 @@ static const struct table_type sleeps = { "offcpu.sleeps", "What tasks slept unt
 static const char *start(struct view *base)
 {
 	struct offcpu_view *view = (struct offcpu_view *)base;
+	bool has_states = base->model->has.switches && base->model->has.wakeups;
+	bool has_stacks = profile_may_name_time(base->model);
 
-	if (!base->model->has.switches || !base->model->has.wakeups)
+	if (!has_states && !has_stacks)
 		return "-e sched_switch,sched_waking";
 	view->tasks = view_task_table(base, &tasks);
 	view->stalls = view_task_table(base, &stalls);
 	view->sleeps = view_task_table(base, &sleeps);
-	model_listen(base->model, wait, on_wait, view);
+	if (has_states)
+		model_listen(base->model, wait, on_wait, view);
+	else
+		view_note(base, "To tell sleep from waiting for a CPU, record sched_waking too.");
+	if (has_stacks)
+		offcpu_stacks_start(&view->by_stack, base);
 	return NULL;
 }
 
-const struct view_type view_offcpu = { sizeof(struct offcpu_view), start };
+static void finish(struct view *base)
+{
+	offcpu_stacks_finish(&((struct offcpu_view *)base)->by_stack);
+}
+
+const struct view_type view_offcpu = { sizeof(struct offcpu_view), start, finish };

@@ -1,71 +1,71 @@
 // SPDX-License-Identifier: MIT
 /* The view `profile`: where the samples of --profile fell. */
 #include "consumer/analysis/views/view.h"
-#include "consumer/read/item/stack.h"
 
 struct profile_view {
 	struct view view;
 	struct table *functions;
 	struct table *tasks;
-	u64 samples;
 };
 
 struct function {
-	const char *name;
-	const char *object;
 	u64 self;
 	u64 total;
-	u64 last_sample; /* so that recursion counts once */
+	const struct path *last; /* so that recursion counts once */
 };
-
-static void count_frame(struct profile_view *view, const struct stack_frame *frame, bool innermost)
-{
-	/* The texts live as long as the trace, so their addresses will do as keys. */
-	struct function *function = table_row(view->functions, KEY_OF(frame->symbol),
-					      KEY_OF(frame->object));
-	struct model *model = view->view.model;
-	char buffer[STACK_NAME_SIZE];
-
-	if (!function)
-		return;
-	if (!function->name) {
-		function->name = model_string(model, stack_frame_name(frame, buffer));
-		function->object = frame->object ? model_string(model, frame->object) : NULL;
-	}
-	function->self += innermost;
-	function->total += function->last_sample != view->samples;
-	function->last_sample = view->samples;
-}
 
 static void on_sample(void *self, const struct event *event, const void *fields)
 {
-	struct stack_frame frames[STACK_FRAMES_MAX];
 	struct profile_view *view = self;
-	u64 *of_task = NULL;
-	size_t count;
+	struct actor *actor = event->actor;
+	u64 *samples;
 
-	if (!event->counts || !model_takes_task(view->view.model, event->actor))
+	if (!event->counts || !actor || !actor->selected || actor_is_idle(actor))
 		return;
-	view->samples++;
-	if (event->actor && !actor_is_idle(event->actor))
-		of_task = task_row(view->tasks, event->actor, 0);
-	if (of_task)
-		++*of_task;
-	count = item_stack(event->item, frames);
-	if (!count)
-		frames[count++] = (struct stack_frame){ 0 };
-	for (size_t i = 0; i < count; i++)
-		count_frame(view, &frames[i], !i);
+	samples = task_row(view->tasks, actor, 0);
+	if (samples)
+		++*samples;
 }
 
-static void list_function(struct table *table, const struct who *task, const void *row)
+static void count_path(struct function *functions, const struct path *path)
 {
-	u64 all = ((struct profile_view *)table->view)->samples;
-	const struct function *function = row;
+	u64 samples = path->weights[WEIGHT_CPU];
+	size_t depth = path_depth(path);
 
-	ADD_CELLS(table, cell_text(function->name), cell_number(function->self),
-		  cell_percent(function->self, all), cell_number(function->total),
-		  cell_percent(function->total, all), cell_text(function->object));
+	functions[path_frame_number(path, depth - 1)].self += samples;
+	for (size_t at = 1; at < depth; at++) {
+		struct function *function = &functions[path_frame_number(path, at)];
+
+		if (function->last != path)
+			function->total += samples;
+		function->last = path;
+	}
+}
+
+static void list_functions(struct table *table, const struct stacks *stacks)
+{
+	struct model *model = table->model;
+	CLEANUP(free) struct function *functions = NULL;
+	u64 all = stacks->totals[WEIGHT_CPU];
+	const struct path *path;
+
+	functions = model_alloc(model, (stacks->frames.count + 1) * sizeof(*functions));
+	if (!functions)
+		return;
+	map_for_each(path, &stacks->paths)
+		if (path->weights[WEIGHT_CPU])
+			count_path(functions, path);
+	for (u32 i = 0; i < stacks->frames.count; i++) {
+		const struct frame *frame = stacks_frame(stacks, i);
+		const struct function *function = &functions[i];
+
+		if (!function->total)
+			continue;
+		ADD_CELLS(table, cell_text(model_string(model, frame->name)),
+			  cell_number(function->self), cell_percent(function->self, all),
+			  cell_number(function->total), cell_percent(function->total, all),
+			  cell_text(frame->object ? model_string(model, frame->object) : NULL));
+	}
 }
 
 /* Its share is known only at the end. */
@@ -74,16 +74,18 @@ static void list_task(struct table *table, const struct who *task, const void *r
 	ADD_CELLS(table, TASK_CELLS(task), cell_number(*(const u64 *)row), cell_percent(0, 0));
 }
 
-static void fill_in_shares(struct view *base)
+static void finish(struct view *base)
 {
 	struct profile_view *view = (struct profile_view *)base;
+	const struct stacks *stacks = &base->profile->stacks;
 	struct report_table *table = view->tasks->output;
 	size_t samples = table_column(table, "samples"), share = table_column(table, "percent");
 
+	list_functions(view->functions, stacks);
 	for (size_t i = 0; i < table->row_count; i++) {
 		struct report_cell *row = &table->cells[i * table->column_count];
 
-		row[share] = cell_percent(row[samples].number, view->samples);
+		row[share] = cell_percent(row[samples].number, stacks->totals[WEIGHT_CPU]);
 	}
 }
 
@@ -95,7 +97,6 @@ static const struct table_type functions = {
 		{ "percent", "Share", REPORT_PERCENT },
 		{ "total_samples", "With callees", REPORT_COUNT },
 		{ "total_percent", "Share", REPORT_PERCENT }, { "object", "In", REPORT_TEXT }),
-	ROWS(struct function, list_function),
 };
 
 static const struct table_type tasks = {
@@ -112,11 +113,12 @@ static const char *start(struct view *base)
 {
 	struct profile_view *view = (struct profile_view *)base;
 
-	if (!model_on(base->model, "rubato:sample", NULL, on_sample, view))
+	if (!model_on(base->model, PROFILE_SAMPLE, NULL, on_sample, view))
 		return "--profile 99";
+	base->profile->weights |= 1U << WEIGHT_CPU;
 	view->functions = view_table(base, &functions);
 	view->tasks = view_task_table(base, &tasks);
 	return NULL;
 }
 
-const struct view_type view_profile = { sizeof(struct profile_view), start, fill_in_shares };
+const struct view_type view_profile = { sizeof(struct profile_view), start, finish };

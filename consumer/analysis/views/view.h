@@ -7,9 +7,9 @@
 #ifndef RUBATO_VIEWS_VIEW_H
 #define RUBATO_VIEWS_VIEW_H
 
+#include "consumer/analysis/profile/profile.h"
 #include "consumer/analysis/report/request.h"
 #include "consumer/analysis/report/tally.h"
-#include "consumer/model/model.h"
 
 struct table;
 
@@ -50,6 +50,7 @@ struct table {
 /* A view's own state starts with this. */
 struct view {
 	struct model *model;
+	struct profile *profile; /* the views share it: start() adds the weights that it needs */
 	struct report *report;
 	struct report_view *output;
 	size_t row_limit;
@@ -70,8 +71,8 @@ struct view_type {
 REPORT_VIEWS(DECLARE_VIEW)
 
 /* NULL if memory is short. */
-struct view *view_start(const struct view_type *type, struct model *model, struct report *report,
-			struct report_view *output, size_t row_limit);
+struct view *view_start(const struct view_type *type, struct model *model, struct profile *profile,
+			struct report *report, struct report_view *output, size_t row_limit);
 void view_finish(const struct view_type *type, struct view *view);
 void view_free(const struct view_type *type, struct view *view);
 

@@ -23,10 +23,13 @@ struct export_job {
 	struct folder_owner owner;
 	bool force; /* replace an earlier export */
 	bool compress; /* a flat file */
+	bool has_weight; /* for folded stacks; else they choose one */
+	int weight; /* among export_weight_names */
 	void (*on_damage)(struct export_job *job, const char *message);
 
 	/* Counted by export_count(). */
 	u64 events;
+	const char *unit; /* of `events`, if they are something else */
 	u64 lost;
 	u64 damaged;
 	u64 missing; /* by export_copy() with no selection: those of `lost` that had been recorded */
@@ -39,8 +42,9 @@ EXPORT_FORMATS(DECLARE_EXPORT)
 /* A sound copy: a flat file if `flat`, or else in the form that the path names. */
 int export_copy(struct export_job *job, bool flat, struct error *error);
 
-/* Ends with NULL. */
+/* Both end with NULL. */
 extern const char *const export_format_names[];
+extern const char *const export_weight_names[];
 int export_run(struct export_job *job, int format, struct error *error);
 
 /* Takes each item that is exported, and tells the user of damage. */

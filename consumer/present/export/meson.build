@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-export_needs = [model_dep, sink_dep, text_dep]
+export_needs = [profile_dep, sink_dep, text_dep]
 export_lib = static_library(
   'export',
   'ctf.c',
@@ -15,7 +15,6 @@ export_lib = static_library(
   'perfetto_writer.c',
   'proto.c',
   'sieve.c',
-  'stacks.c',
   'tracecompass.c',
   dependencies: export_needs,
 )

@@ -170,33 +170,60 @@ int drawing_put_timeline(struct data *data, const struct timeline *timeline)
 	return 0;
 }
 
-/* For each path: its count, its depth and its frames. The rarest may be left out. */
-int drawing_put_flame(struct data *data, const struct timeline *timeline)
+/* For each path: its weight, its depth and its frames. The lightest may be left out. */
+static int put_profile(struct data *data, const struct stacks *stacks, enum weight weight,
+		       struct glossary *frames, size_t room)
 {
-	const struct stacks *stacks = &timeline->stacks;
-	CLEANUP(free) const struct map_entry **paths = stacks_sorted(stacks);
-	CLEANUP(glossary) struct glossary frames = { 0 };
-	u64 left_out = stacks->total;
+	static const struct {
+		const char *title;
+		const char *unit;
+	} kinds[] = {
+		[WEIGHT_CPU] = { "CPU", "samples" },
+		[WEIGHT_OFFCPU] = { "Off-CPU", "ns" },
+		[WEIGHT_WALL] = { "Wall clock", "ns" },
+		[WEIGHT_COUNT] = { "Events", "events" },
+	};
+	CLEANUP(free) struct ranked_path *ranked = stacks_rank(stacks, weight);
+	u64 left_out = stacks->totals[weight];
 	size_t bytes = 0;
 
-	if (!paths || glossary_init(&frames, &stacks->frames))
+	if (!ranked)
 		return -ENOMEM;
-	json_open(data->json, "flame", '{');
-	json_string(data->json, "unit", timeline->sampled ? "samples" : "events");
+	json_open(data->json, NULL, '{');
+	json_string(data->json, "title", kinds[weight].title);
+	json_string(data->json, "unit", kinds[weight].unit);
 	json_open(data->json, "paths", '"');
-	for (u32 i = 0; i < stacks->paths.count && bytes < FLAME_BYTES; i++) {
-		data_pack(data, path_count(paths[i]));
-		data_pack(data, path_depth(paths[i]));
-		for (size_t at = 0; at < path_depth(paths[i]); at++)
-			data_pack(data,
-				  glossary_use(&frames, path_frame(stacks, paths[i], at)->number,
-					       &bytes));
-		bytes += ENTRY_BYTES * path_depth(paths[i]);
-		left_out -= path_count(paths[i]);
+	for (size_t i = 0; ranked[i].path && bytes < room; i++) {
+		const struct path *path = ranked[i].path;
+
+		data_pack(data, ranked[i].weight);
+		data_pack(data, path_depth(path));
+		for (size_t at = 0; at < path_depth(path); at++)
+			data_pack(data, glossary_use(frames, path_frame_number(path, at), &bytes));
+		bytes += ENTRY_BYTES * (2 + path_depth(path));
+		left_out -= ranked[i].weight;
 	}
 	json_close(data->json, '"');
 	json_signed(data->json, "leftOut", left_out);
-	glossary_put(data, "frames", &frames);
 	json_close(data->json, '}');
 	return 0;
+}
+
+int drawing_put_flame(struct data *data, const struct timeline *timeline)
+{
+	CLEANUP(glossary) struct glossary frames = { 0 };
+	int ret = glossary_init(&frames, &timeline->stacks.frames);
+
+	if (ret)
+		return ret;
+	json_open(data->json, "flame", '{');
+	json_open(data->json, "profiles", '[');
+	for (enum weight weight = 0; !ret && weight <= WEIGHT_COUNT; weight++)
+		if (timeline->weights & 1U << weight)
+			ret = put_profile(data, &timeline->stacks, weight, &frames,
+					  FLAME_BYTES / __builtin_popcount(timeline->weights));
+	json_close(data->json, ']');
+	glossary_put(data, "frames", &frames);
+	json_close(data->json, '}');
+	return ret;
 }

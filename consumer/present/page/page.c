@@ -59,6 +59,25 @@ static void put_finding(struct data *data, const struct report_finding *finding)
 	json_close(data->json, '}');
 }
 
+static void put_text(struct data *data, const char *text)
+{
+	char cut[CELL_MAX + sizeof("…")];
+
+	if (snprintf(cut, CELL_MAX + 1, "%s", text) > CELL_MAX)
+		memcpy(cut + CELL_MAX, "…", sizeof("…"));
+	json_string(data->json, NULL, cut);
+}
+
+static void put_stack(struct data *data, const struct report_cell *cell)
+{
+	CLEANUP(free) char *text = report_stack_text(cell);
+
+	if (text)
+		put_text(data, text);
+	else
+		data->json->out->failure = -ENOMEM;
+}
+
 /* A text, null, or a figure as it is shown and as it sorts. */
 static void put_cell(struct data *data, const struct report_cell *cell, enum report_unit unit)
 {
@@ -67,11 +86,11 @@ static void put_cell(struct data *data, const struct report_cell *cell, enum rep
 		return;
 	}
 	if (unit == REPORT_TEXT) {
-		char cut[CELL_MAX + sizeof("…")];
-
-		if (snprintf(cut, CELL_MAX + 1, "%s", cell->text) > CELL_MAX)
-			memcpy(cut + CELL_MAX, "…", sizeof("…"));
-		json_string(data->json, NULL, cut);
+		put_text(data, cell->text);
+		return;
+	}
+	if (unit == REPORT_STACK) {
+		put_stack(data, cell);
 		return;
 	}
 	json_open(data->json, NULL, '[');
@@ -89,6 +108,7 @@ static const char *kind_of(enum report_unit unit)
 {
 	switch (unit) {
 	case REPORT_TEXT:
+	case REPORT_STACK:
 		return "text";
 	case REPORT_TIME:
 		return "time";

@@ -26,6 +26,7 @@ static const struct tier_state text_tiers[TIERS] = {
 struct pass {
 	struct timeline *timeline;
 	struct model *model;
+	struct profile *profile;
 	u64 stopped_since[WHOLE_LANES]; /* or 0 */
 };
 
@@ -224,6 +225,15 @@ static void add_mark(struct timeline *timeline, const struct rubato_item *event)
 		 text, sprintf(text, "%s%.*s", kind, TIMELINE_LABEL_MAX + 1, mark->text));
 }
 
+/* To count these would tell nothing that their own profiles do not. */
+static bool is_for_a_profile(const struct rubato_item *event)
+{
+	const char *name = event->type->class->name;
+
+	return !strcmp(name, PROFILE_SAMPLE) || !strcmp(name, WAIT_STACK) ||
+	       !strcmp(name, WAKER_STACK);
+}
+
 static void on_event(void *self, const struct event *event)
 {
 	const struct rubato_item *item = event->item;
@@ -237,8 +247,27 @@ static void on_event(void *self, const struct event *event)
 	if (likely(!item->attached_size) || !event->counts ||
 	    !model_takes_task(pass->model, event->actor))
 		return;
-	if (!timeline->sampled || !strcmp(item->type->class->name, STACKS_SAMPLE))
-		model_fail(pass->model, stacks_add(&timeline->stacks, item));
+	if (!is_for_a_profile(item))
+		stacks_add_event(&pass->profile->stacks, item, WEIGHT_COUNT, 1);
+}
+
+static void take_stacks(struct timeline *timeline, struct profile *profile)
+{
+	const u64 *totals = profile->stacks.totals;
+
+	profile_trim(profile, WEIGHT_OFFCPU);
+	profile_trim(profile, WEIGHT_WALL);
+	if (totals[WEIGHT_CPU])
+		timeline->weights |= 1U << WEIGHT_CPU;
+	if (profile->waits)
+		timeline->weights |= 1U << WEIGHT_OFFCPU;
+	if (timeline->weights && totals[WEIGHT_WALL])
+		timeline->weights |= 1U << WEIGHT_WALL;
+	if (totals[WEIGHT_COUNT])
+		timeline->weights |= 1U << WEIGHT_COUNT;
+	timeline->failed |= profile->stacks.failed;
+	timeline->stacks = profile->stacks;
+	profile->stacks = STACKS_INIT;
 }
 
 static int read_events(struct timeline *timeline, struct model *model, const struct report *report,
@@ -246,9 +275,14 @@ static int read_events(struct timeline *timeline, struct model *model, const str
 {
 	struct progress_report progress = { request->on_progress, request->context };
 	struct activity activity = { .timeline = timeline, .model = model };
-	struct pass pass = { .timeline = timeline, .model = model };
+	CLEANUP(profile) struct profile profile = PROFILE_INIT;
+	struct pass pass = { timeline, model, &profile };
 	int ret;
 
+	profile.weights = 1U << WEIGHT_CPU;
+	if (profile_may_name_time(model))
+		profile.weights |= PROFILE_BY_TIME;
+	profile_listen(&profile, model);
 	activity_listen(&activity, report);
 	model_listen(model, stop, on_stop, &pass);
 	model_listen(model, loss, on_loss, timeline);
@@ -257,6 +291,8 @@ static int read_events(struct timeline *timeline, struct model *model, const str
 	model_listen(model, event, on_event, &pass);
 	ret = model_run(model, progress);
 	activity_finish(&activity);
+	profile_finish(&profile);
+	take_stacks(timeline, &profile);
 	end_stop(&pass, WHOLE_PAUSED, timeline->end);
 	end_stop(&pass, WHOLE_SUSPENDED, timeline->end);
 	if (ret)
@@ -332,8 +368,6 @@ int timeline_read(const struct report *report, const struct report_request *requ
 		return ret;
 	timeline->start = report->start;
 	timeline->end = MAX(report->start, report->end);
-	timeline->stacks = STACKS_INIT;
-	timeline->sampled = stacks_are_sampled(request->trace);
 	timeline->scheduled = model->has.switches;
 	timeline_label(timeline, "", 0);
 	if (plan_detail(timeline, report) || plan_cpus(timeline, model))

@@ -4,8 +4,7 @@
 #define RUBATO_PAGE_TIMELINE_H
 
 #include "consumer/analysis/make.h"
-#include "consumer/model/model.h"
-#include "consumer/present/export/stacks.h"
+#include "consumer/analysis/profile/profile.h"
 #include "consumer/present/page/lanes.h"
 
 #define TIMELINE_DEPTH 8 /* of spans that are shown at once, of one kind */
@@ -74,7 +73,7 @@ struct timeline {
 	struct timeline_spans requests;
 	struct map labels;
 	struct stacks stacks;
-	bool sampled; /* the stacks are those of samples */
+	unsigned int weights; /* a bit for each by which those make a flame graph */
 	bool scheduled; /* the trace has sched_switch */
 
 	struct gaps zones[TIER_REST];

@@ -62,6 +62,14 @@ static void write_finding(struct json *json, const struct report_finding *findin
 	json_close(json, '}');
 }
 
+static void write_stack(struct json *json, const char *key, const char *const *frames)
+{
+	json_open(json, key, '[');
+	for (; *frames; frames++)
+		json_string(json, NULL, *frames);
+	json_close(json, ']');
+}
+
 static void write_cell(struct json *json, const struct report_column *column,
 		       const struct report_cell *cell)
 {
@@ -69,6 +77,8 @@ static void write_cell(struct json *json, const struct report_column *column,
 		json_null(json, column->key);
 	else if (column->unit == REPORT_TEXT)
 		json_string(json, column->key, cell->text);
+	else if (column->unit == REPORT_STACK)
+		write_stack(json, column->key, cell->frames);
 	else if (column->unit == REPORT_PERCENT || column->unit == REPORT_REAL)
 		json_real(json, column->key, cell->real, DECIMALS);
 	else if (column->unit == REPORT_ID)

@@ -115,6 +115,8 @@ static size_t cell_width(const struct report_cell *cell, enum report_unit unit)
 	struct value_text number;
 	char escaped[ESCAPE_GROWTH * WIDTH_MAX + OUTBUF_SLACK];
 
+	if (unit == REPORT_STACK)
+		return 0;
 	if (unit == REPORT_TEXT && cell->present)
 		return MIN(characters(escaped, escape_text(escaped, cell->text,
 							   strnlen(cell->text, WIDTH_MAX))),
@@ -175,10 +177,31 @@ static void write_row(struct outbuf *output, const struct report_table *table,
 	write_plain(output, "\n");
 }
 
-static void write_table(struct outbuf *output, const struct report_table *table, size_t rows)
+/* They have no column, but lines of their own below their row. */
+static void write_stacks(struct outbuf *output, const struct report_table *table,
+			 const struct report_cell *row, size_t width)
+{
+	for (size_t c = 0; c < table->column_count; c++) {
+		CLEANUP(free) char *text = NULL;
+		char lead[32];
+
+		if (table->columns[c].unit != REPORT_STACK || !row[c].present)
+			continue;
+		text = report_stack_text(&row[c]);
+		if (!text) {
+			output->failure = output->failure ?: -ENOMEM;
+			return;
+		}
+		snprintf(lead, sizeof(lead), "      %s: ", table->columns[c].title);
+		write_sentences(output, lead, text, width);
+	}
+}
+
+static void write_table(struct outbuf *output, const struct report_table *table,
+			const struct report_style *style)
 {
 	struct layout layout = { .rows = table->whole ? table->row_count :
-							MIN(rows, table->row_count) };
+							MIN(style->rows, table->row_count) };
 
 	write_plain(output, "\n%s (%s)%s\n", table->title, table->name,
 		    layout.rows ? "" : ": none");
@@ -186,8 +209,10 @@ static void write_table(struct outbuf *output, const struct report_table *table,
 		return;
 	measure(table, &layout);
 	write_row(output, table, &layout, NULL);
-	for (size_t r = 0; r < layout.rows; r++)
+	for (size_t r = 0; r < layout.rows; r++) {
 		write_row(output, table, &layout, report_row(table, r));
+		write_stacks(output, table, report_row(table, r), style->width);
+	}
 	if (layout.rows < table->row_total)
 		write_plain(output, "  and %s more\n",
 			    value_count(table->row_total - layout.rows).text);
@@ -207,7 +232,7 @@ static void write_view(struct outbuf *output, const struct report_view *view,
 
 		if (overview && (table->detail || !table->row_count))
 			continue;
-		write_table(output, table, style->rows);
+		write_table(output, table, style);
 		shown = true;
 	}
 	if (shown && view->notes.count && !view->table_count)

@@ -10,6 +10,7 @@ struct export_settings {
 	struct reading_options reading;
 	char *format;
 	char *output;
+	char *weight;
 	bool force;
 	bool compress;
 };
@@ -23,6 +24,8 @@ static const struct option_spec export_options[] = {
 	{ "output", 'o', "PATH", &option_string, FIELD(output), "where to write it" },
 	{ "force", 0, NULL, &option_flag, FIELD(force), "replace an earlier export" },
 	{ "compress", 0, NULL, &option_flag, FIELD(compress), "with --format flat: use zstd" },
+	{ "weight", 0, "WEIGHT", &option_string, FIELD(weight),
+	  "with --format folded: cpu, offcpu, wall, count or duration", export_weight_names },
 	{ 0 }
 };
 
@@ -48,6 +51,19 @@ static int check_settings(const struct export_settings *settings, int *format, s
 	return 0;
 }
 
+static int choose_weight(const struct export_settings *settings, int format, struct export_job *job,
+			 struct error *error)
+{
+	if (!settings->weight)
+		return 0;
+	if (strcmp(export_format_names[format], "folded") != 0)
+		return error_usage(error, "--weight needs --format folded");
+	if (value_parse_choice(settings->weight, export_weight_names, &job->weight, error))
+		return error_prefix(error, "--weight");
+	job->has_weight = true;
+	return 0;
+}
+
 static int run_export(void *data, int argc, char **argv, struct error *error)
 {
 	CLEANUP(reading_close) struct reading reading = { 0 };
@@ -63,6 +79,9 @@ static int run_export(void *data, int argc, char **argv, struct error *error)
 		message_keep_out_of(settings->output);
 	if (ret)
 		return ret;
+	ret = choose_weight(settings, format, &job, error);
+	if (ret)
+		return ret;
 	reading.pairs = !strcmp(export_format_names[format], "perfetto");
 	ret = reading_open(&reading, &settings->reading, argc, argv, error);
 	if (ret)
@@ -72,8 +91,8 @@ static int run_export(void *data, int argc, char **argv, struct error *error)
 	ret = export_run(&job, format, error);
 	if (ret)
 		return ret;
-	message("exported %s events to %s; %s lost", value_count(job.events).text, job.path,
-		value_count(job.lost).text);
+	message("exported %s %s to %s; %s lost", value_count(job.events).text, job.unit ?: "events",
+		job.path, value_count(job.lost).text);
 	return job.damaged > 0;
 }
 
@@ -85,10 +104,11 @@ const struct command command_export = {
 		"  ctf           a folder of CTF 1.8 in nanoseconds, for babeltrace2\n"
 		"  tracecompass  the same with the names that Trace Compass expects\n"
 		"  perfetto      a file for the Perfetto UI\n"
-		"  folded        stacks and their counts, for flame graph tools\n"
+		"  folded        stacks with their samples or nanoseconds, for flame graph tools\n"
 		"  flat          the whole trace as one file, which every rubato command reads\n\n"
 		"  rubato export build.trace --format perfetto -o build.pftrace --since +2s\n"
-		"  rubato export build.trace --format folded -o - | flamegraph.pl >build.svg\n",
+		"  rubato export build.trace --format folded -o - | flamegraph.pl >build.svg\n"
+		"  rubato export build.trace --format folded --weight wall -o wall.folded\n",
 	.groups = { { NULL, export_options },
 		    { "Selection", reading_option_table, FIELD(reading) } },
 	.settings_size = sizeof(struct export_settings),

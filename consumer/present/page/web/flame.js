@@ -13,38 +13,63 @@ const HUES = {
 const KINDS = {
   t: "task",
   u: "user space",
-  k: "kernel"
+  k: "kernel",
+  l: "not a function"
 };
 
 class Flame {
   /** @param {FlameData} data */
   constructor(data) {
-    this.data = data;
     this.canvas = canvasAt("#flames canvas");
     this.redraw = oncePerFrame(() => this.draw());
     this.filter = "";
     this.flipped = false;
     /** @type {{node: FlameNode, x: number, width: number}[]} */
     this.boxes = [];
-    $("#flame-none").hidden = Boolean(data.paths);
+    $("#flame-none").hidden = data.profiles.length > 0;
     for (const part of ["#flames", "#flame-detail", "#flame-filter", "#flame-buttons"])
-      $(part).hidden = !data.paths;
-    if (!data.paths)
+      $(part).hidden = !data.profiles.length;
+    if (!data.profiles.length)
       return;
     /** @type {Frame[]} */
     this.frames = data.frames.map(text => ({kind: text[0], name: visible(text.slice(1))}));
-    this.paths = this.readPaths();
-    this.plant();
-    this.search("");
+    this.buttons = data.profiles.map(
+        profile =>
+            element("button", {type: "button", onclick: () => this.show(profile)}, profile.title));
+    $("#flame-profiles").append(...this.buttons);
+    this.show(data.profiles[0]);
     this.listen();
   }
 
+  /** @param {ProfileData} profile */
+  show(profile) {
+    this.profile = profile;
+    for (const button of this.buttons)
+      button.ariaPressed = String(button.textContent === profile.title);
+    this.paths = this.readPaths();
+    if (this.flipped)
+      this.turnPaths();
+    this.plant();
+    this.search(this.filter);
+  }
+
   /**
-   * See drawing_put_flame().
+   * @param {number} weight
+   * @param {boolean} [bare] whether a count goes without its unit
+   * @returns {string}
+   */
+  amount(weight, bare = false) {
+    if (this.profile.unit === "ns")
+      return duration(weight);
+    return bare ? count(weight) : `${count(weight)} ${this.profile.unit}`;
+  }
+
+  /**
+   * See put_profile() in drawing.c.
    * @returns {Path[]}
    */
   readPaths() {
-    const next = unpack(this.data.paths), paths = [];
+    const next = unpack(this.profile.paths), paths = [];
 
     for (let seen; (seen = next()) !== undefined;)
       paths.push({count: seen, frames: Array.from({length: next()}, () => this.frames[next()])});
@@ -64,9 +89,13 @@ class Flame {
   flip() {
     this.flipped = !this.flipped;
     $("#flame-flip").ariaPressed = String(this.flipped);
+    this.turnPaths();
+    this.plant();
+  }
+
+  turnPaths() {
     for (const path of this.paths)
       path.frames.reverse();
-    this.plant();
   }
 
   /**
@@ -102,9 +131,9 @@ class Flame {
 
     return [
       node.frame.name,
-      `${count(node.total)} ${this.data.unit}, ` +
+      `${this.amount(node.total)}, ` +
           `${percent(node.total / this.root.total)} of all` +
-          (this.flipped ? "" : `; ${count(own)} in itself`) +
+          (this.flipped ? "" : `; ${this.amount(own, true)} in itself`) +
           (node.parent ? ` · ${KINDS[node.frame.kind]}` : "")
     ];
   }
@@ -117,9 +146,11 @@ class Flame {
                       .reduce((sum, path) => sum + path.count, 0);
 
     this.filter = filter;
-    $("#flame-total").textContent = `${count(this.root.total)} ${this.data.unit}` +
-        (this.data.leftOut ? `, and ${count(this.data.leftOut)} with rare stacks left out` : "") +
-        (filter ? `; ${count(found)} match (${percent(found / this.root.total)})` : "");
+    $("#flame-total").textContent = this.amount(this.root.total) +
+        (this.profile.leftOut ?
+             `, and ${this.amount(this.profile.leftOut, true)} with rare stacks left out` :
+             "") +
+        (filter ? `; ${this.amount(found, true)} match (${percent(found / this.root.total)})` : "");
     this.redraw();
   }
 
@@ -165,6 +196,8 @@ class Flame {
   colour(frame) {
     if (frame.kind === "t")
       return theme.get("call");
+    if (frame.kind === "l")
+      return `hsl(212 ${theme.get("flame-tone")})`;
     const [first, range] = HUES[frame.kind];
 
     return `hsl(${first + range * hue(frame.name)} ${theme.get("flame-tone")})`;

@@ -86,10 +86,16 @@ interface TimelineData extends Record<"marks"|"messages"|"paused"|"suspended", P
   labels: string[];
 }
 
-interface FlameData {
+interface ProfileData {
+  title: string;
+  /** "ns", or what is counted. */
   unit: string;
   paths: Packed;
   leftOut: number;
+}
+
+interface FlameData {
+  profiles: ProfileData[];
   /** Each begins with a letter for its kind. */
   frames: string[];
 }
