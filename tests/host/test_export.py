@@ -12,7 +12,8 @@ from host import scene, told
 from host.scene import DECODER, HOG, NASTY, PLAYER, START, at
 
 SAMPLE = ROOT / "tests/samples/version-1"
-REPEATED = {"packet", "event", "field", "clock", "process", "thread"}
+REPEATED = {"packet", "event", "field", "clock", "process", "thread", "function", "frame",
+            "callstack", "build_id", "path", "mapping", "string", "frame_id"}
 SHOWN_COMM = r'</script>\"\n\x1b;\xff'
 
 
@@ -34,7 +35,8 @@ def parse(lines):
         if value == "{":
             value = parse(lines)
         elif value[0] == '"':
-            value = value[1:-1].encode().decode("unicode_escape").encode("latin-1").decode()
+            value = value[1:-1].encode().decode("unicode_escape").encode("latin-1")
+            value = value.hex() if name == "bytes" else value.decode()
         elif not value.isalpha():
             value = json.loads(value)
         if name in REPEATED:
@@ -73,7 +75,8 @@ class Perfetto:
         self.kernel, self.tracked, self.by_uuid = [], [], defaultdict(list)
         for bundle in self.parts("bundle"):
             for event in bundle.get("event", []):
-                time, tid, (name, fields) = event["time"], event["tid"], [*event.items()][2]
+                time, tid = event["time"], event["tid"]
+                name, fields = next(item for item in event.items() if isinstance(item[1], dict))
                 if name == "generic":
                     name, fields = fields["name"], pairs(fields)
                 self.kernel.append((time, bundle["cpu"], tid, name, fields))

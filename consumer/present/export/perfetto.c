@@ -8,7 +8,7 @@
 #include "consumer/base/array.h"
 #include "consumer/present/export/names.h"
 #include "consumer/present/export/perfetto_fields.h"
-#include "consumer/present/export/perfetto_writer.h"
+#include "consumer/present/export/perfetto_stacks.h"
 
 #define MARKS "Marks"
 
@@ -17,6 +17,7 @@ enum role {
 	ROLE_VECTOR,
 	ROLE_CALL,
 	ROLE_MARK,
+	ROLE_SAMPLE,
 	ROLE_VALUE
 };
 
@@ -29,6 +30,7 @@ struct plan {
 struct exporter {
 	struct export_job *job;
 	struct perfetto_writer writer;
+	struct perfetto_stacks stacks;
 	struct map texts;
 	struct model *model;
 	struct place entry_taken; /* a bool in each actor: the selection takes its call's entry */
@@ -53,6 +55,8 @@ static struct plan plan_for(const struct schema_class *class)
 		plan.role = ROLE_MARK;
 	else if (class->id == RUBATO_ID_VALUE && name_after(class, "rubato:"))
 		plan.role = ROLE_VALUE;
+	else if (!strcmp(class->name, PROFILE_SAMPLE))
+		plan.role = ROLE_SAMPLE;
 	else if (plan.vector.end)
 		plan.role = ROLE_VECTOR;
 	else if (name_after(class, "syscalls:sys_") || name_after(class, "raw_syscalls:sys_"))
@@ -253,6 +257,18 @@ static void on_run(void *self, const struct run *run)
 	perfetto_kernel_end(&exporter->writer, cpu);
 }
 
+static void on_absence(void *self, const struct absence *absence)
+{
+	struct exporter *exporter = self;
+	const struct model *model = exporter->model;
+
+	if (!absence->stack || absence->when.end <= exporter->since ||
+	    absence->actor->task.pid <= 0 || !absence_is_selected(model, absence, true))
+		return;
+	introduce_early(exporter, &absence->actor->task);
+	perfetto_put_wait(&exporter->stacks, absence, exporter->since);
+}
+
 /* The rest */
 
 static void put_value(struct exporter *exporter, const struct rubato_item *event)
@@ -301,8 +317,9 @@ static void put_vector(struct perfetto_writer *writer, const struct rubato_item 
 static void put_kernel(struct perfetto_writer *writer, const struct rubato_item *event,
 		       const struct perfetto_form *form)
 {
-	struct outbuf *out = perfetto_kernel_begin(writer, event->cpu, event->stamp.time,
-						   event->task->tid, form->kind);
+	struct outbuf *out = perfetto_kernel_begin_in(writer, event->cpu, event->stamp.time,
+						      event->task->tid, form->kind,
+						      perfetto_flags_of(form, event));
 
 	perfetto_put_fields(out, form, event);
 	perfetto_kernel_end(writer, event->cpu);
@@ -320,6 +337,8 @@ static void put_event(struct exporter *exporter, const struct rubato_item *event
 		put_instant(exporter, event, own_track(exporter, event->task), name, strlen(name));
 	else if (plan->role == ROLE_MARK)
 		put_mark(exporter, event);
+	else if (plan->role == ROLE_SAMPLE)
+		perfetto_put_sample(&exporter->stacks, event);
 	else if (plan->role == ROLE_VALUE)
 		put_value(exporter, event);
 	else if (plan->role == ROLE_VECTOR)
@@ -439,6 +458,9 @@ static int listen_to_model(struct exporter *exporter)
 		model_listen(model, call, on_call, exporter);
 	if (takes_all_switches(model))
 		model_listen(model, run, on_run, exporter);
+	perfetto_stacks_start(&exporter->stacks, &exporter->writer, model);
+	if (profile_may_name_time(model))
+		model_listen(model, absence, on_absence, exporter);
 	model_listen(model, mark_begun, on_mark_begun, exporter);
 	model_listen(model, mark, on_mark, exporter);
 	model_listen(model, event, on_event, exporter);
@@ -451,6 +473,7 @@ static int listen_to_model(struct exporter *exporter)
 static void cleanup_exporter(struct exporter *exporter)
 {
 	cleanup_perfetto_writer(&exporter->writer);
+	cleanup_perfetto_stacks(&exporter->stacks);
 	model_free(exporter->model);
 	map_release(&exporter->texts);
 	free(exporter->plans);

@@ -10,9 +10,10 @@
 /* clang-format off */
 enum { TRACE_PACKET = 1 };
 enum { PACKET_BUNDLE = 1, PACKET_TREE = 2, PACKET_CLOCKS = 6, PACKET_TIME = 8, PACKET_SEQUENCE = 10,
-       PACKET_EVENT = 11, PACKET_SYSTEM = 45, PACKET_TRACK = 60 };
+       PACKET_EVENT = 11, PACKET_DEFINITIONS, PACKET_SYSTEM = 45, PACKET_TRACK = 60,
+       PACKET_SAMPLE = 66 };
 enum { BUNDLE_CPU = 1, BUNDLE_EVENT, BUNDLE_LOST };
-enum { KERNEL_TIME = 1, KERNEL_TID };
+enum { KERNEL_TIME = 1, KERNEL_TID, KERNEL_FLAGS = 5 };
 enum { TREE_PROCESS = 1, TREE_THREAD };
 enum { PROCESS_PID = 1, PROCESS_COMMAND = 3 };
 enum { THREAD_TID = 1, THREAD_NAME, THREAD_PID };
@@ -21,7 +22,7 @@ enum { CLOCK_ID = 1, CLOCK_TIME };
 enum { ID_REALTIME = 1, ID_BOOTTIME = 6 };
 enum { SYSTEM_UTSNAME = 1 };
 enum { UTSNAME_SYSTEM = 1, UTSNAME_RELEASE = 3, UTSNAME_MACHINE };
-enum { TRACK_UUID = 1, TRACK_NAME, TRACK_THREAD = 4, TRACK_COUNTER = 8 };
+enum { TRACK_UUID = 1, TRACK_NAME, TRACK_THREAD = 4, TRACK_PARENT, TRACK_COUNTER = 8 };
 enum { OWNER_PID = 1, OWNER_TID };
 enum { EVENT_TYPE = 9, EVENT_TRACK = 11 };
 /* clang-format on */
@@ -156,11 +157,19 @@ void cleanup_perfetto_writer(struct perfetto_writer *writer)
 struct outbuf *perfetto_kernel_begin(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
 				     u32 kind)
 {
+	return perfetto_kernel_begin_in(writer, cpu, time, tid, kind, 0);
+}
+
+struct outbuf *perfetto_kernel_begin_in(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
+					u32 kind, u32 flags)
+{
 	struct outbuf *out = &writer->bundles[cpu];
 
 	writer->open[1] = proto_begin(out, BUNDLE_EVENT);
 	proto_number(out, KERNEL_TIME, time);
 	proto_number(out, KERNEL_TID, tid > 0 ? tid : 0);
+	if (flags)
+		proto_number(out, KERNEL_FLAGS, flags);
 	writer->open[2] = proto_begin(out, kind);
 	return out;
 }
@@ -219,6 +228,36 @@ void perfetto_name_track(struct perfetto_writer *writer, u64 track, const char *
 	proto_text(out, TRACK_NAME, name, length);
 	if (is_counter)
 		proto_end(out, proto_begin(out, TRACK_COUNTER));
+	packet_end(writer);
+}
+
+void perfetto_name_child_track(struct perfetto_writer *writer, u64 track, u64 parent,
+			       const char *name)
+{
+	struct outbuf *out = packet_begin(writer, NULL, PACKET_TRACK);
+
+	proto_number(out, TRACK_UUID, track);
+	proto_string(out, TRACK_NAME, name);
+	proto_number(out, TRACK_PARENT, parent);
+	packet_end(writer);
+}
+
+void perfetto_define(struct perfetto_writer *writer, const struct outbuf *definitions)
+{
+	struct outbuf *out = packet_begin(writer, NULL, PACKET_DEFINITIONS);
+
+	if (!out->failure)
+		outbuf_append(out, definitions->data, definitions->length);
+	packet_end(writer);
+}
+
+struct outbuf *perfetto_sample_begin(struct perfetto_writer *writer, u64 time)
+{
+	return packet_begin(writer, &time, PACKET_SAMPLE);
+}
+
+void perfetto_sample_end(struct perfetto_writer *writer)
+{
 	packet_end(writer);
 }
 

@@ -26,6 +26,9 @@ void cleanup_perfetto_writer(struct perfetto_writer *writer);
 /* `kind` is the event's field in FtraceEvent. Its own fields go in the result, between the two. */
 struct outbuf *perfetto_kernel_begin(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
 				     u32 kind);
+/* The same, with ftrace's flags for the kind of interrupt that it is in. */
+struct outbuf *perfetto_kernel_begin_in(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
+					u32 kind, u32 flags);
 void perfetto_kernel_end(struct perfetto_writer *writer, u32 cpu);
 void perfetto_kernel_loss(struct perfetto_writer *writer, u32 cpu);
 
@@ -41,6 +44,14 @@ static inline u64 perfetto_thread_track(const struct task *task)
 
 void perfetto_name_track(struct perfetto_writer *writer, u64 track, const char *name, size_t length,
 			 bool is_counter);
+void perfetto_name_child_track(struct perfetto_writer *writer, u64 track, u64 parent,
+			       const char *name);
+
+/* The fields of InternedData, which later packets refer to by id. */
+void perfetto_define(struct perfetto_writer *writer, const struct outbuf *definitions);
+/* The fields of PerfSample go in the result, between the two. */
+struct outbuf *perfetto_sample_begin(struct perfetto_writer *writer, u64 time);
+void perfetto_sample_end(struct perfetto_writer *writer);
 
 enum perfetto_type {
 	PERFETTO_BEGIN = 1,
