@@ -16,6 +16,7 @@ binary_needs = [symbols_dep, iberty_dep, threads_dep]
 if elf_dep.found()
   binary_sources += files(
     'elf/file.c',
+    'elf/go.c',
     'elf/index.c',
     'elf/plt.c',
     'elf/separate.c',
@@ -29,4 +30,5 @@ if dw_dep.found()
   binary_needs += [dw_dep, debuginfod_dep]
 endif
 binary_lib = static_library('binary', binary_sources, dependencies: binary_needs)
-consumer_deps += [symbols_dep, declare_dependency(link_with: binary_lib, dependencies: binary_needs)]
+binary_dep = declare_dependency(link_with: binary_lib, dependencies: binary_needs)
+consumer_deps += [symbols_dep, binary_dep]

@@ -2,12 +2,14 @@
 /* Looks through a file's call frame instructions before libdw runs any. */
 #include <dwarf.h>
 
+#include "consumer/base/cleanup.h"
 #include "consumer/read/unwind/bytes.h"
 #include "consumer/read/unwind/cfi.h"
 
 /* Compilers stay far below these. */
 #define REGISTER_MAX 256
 #define REMEMBERED_MAX 16
+#define REMEMBERINGS_MAX 4096 /* in one entry: each copies the rules of all registers */
 #define EXPRESSION_MAX 256
 #define INSTRUCTIONS_MAX (1 << 20)
 
@@ -47,6 +49,7 @@ struct screen {
 	const u8 *identification;
 	Elf_Data *section;
 	s64 budget; /* in bytes: entries that overlap could take for ever */
+	u8 *passed; /* a bit for each offset, set where an entry was found modest */
 
 	/* Of the last common entry. */
 	Dwarf_Off common;
@@ -70,7 +73,7 @@ static bool operand_is_modest(struct bytes *bytes, char kind)
 
 static bool instructions_are_modest(struct screen *screen, struct bytes bytes)
 {
-	int remembered = 0;
+	int remembered = 0, rememberings = 0;
 
 	screen->budget -= bytes.end - bytes.at;
 	if (screen->budget < 0 || bytes.end - bytes.at > INSTRUCTIONS_MAX)
@@ -84,9 +87,11 @@ static bool instructions_are_modest(struct screen *screen, struct bytes bytes)
 				bytes_number(&bytes);
 			continue;
 		}
+		rememberings += instruction == DW_CFA_remember_state;
 		remembered += instruction == DW_CFA_remember_state;
 		remembered -= instruction == DW_CFA_restore_state && remembered;
-		if (!operands[instruction] || remembered > REMEMBERED_MAX)
+		if (!operands[instruction] || remembered > REMEMBERED_MAX ||
+		    rememberings > REMEMBERINGS_MAX)
 			return false;
 		for (const char *kind = operands[instruction]; *kind; kind++)
 			if (!operand_is_modest(&bytes, *kind))
@@ -165,6 +170,23 @@ static int screen_entry(struct screen *screen, Dwarf_Off offset, Dwarf_Off *next
 	return instructions_are_modest(screen, bytes) ? 1 : -1;
 }
 
+static bool has_passed(const struct screen *screen, Dwarf_Off offset)
+{
+	return offset < screen->section->d_size && screen->passed[offset / 8] >> offset % 8 & 1;
+}
+
+static bool chained_are_modest(struct screen *screen)
+{
+	Dwarf_Off offset = 0, next;
+	int ret;
+
+	while ((ret = screen_entry(screen, offset, &next)) > 0) {
+		screen->passed[offset / 8] |= 1 << offset % 8;
+		offset = next;
+	}
+	return !ret;
+}
+
 static bool indexed_are_modest(struct screen *screen, const Elf_Data *index, s64 distance)
 {
 	const u8 *head = index->d_buf;
@@ -178,10 +200,12 @@ static bool indexed_are_modest(struct screen *screen, const Elf_Data *index, s64
 	if (count > (index->d_size - INDEX_HEAD) / sizeof(s32[2]))
 		return false;
 	for (u32 i = 0; i < count; i++) {
+		Dwarf_Off offset;
 		s32 pair[2];
 
 		memcpy(pair, head + INDEX_HEAD + i * sizeof(pair), sizeof(pair));
-		if (screen_entry(screen, (u64)pair[1] - distance, &next) < 1)
+		offset = (u64)pair[1] - distance;
+		if (!has_passed(screen, offset) && screen_entry(screen, offset, &next) < 1)
 			return false;
 	}
 	return true;
@@ -189,15 +213,11 @@ static bool indexed_are_modest(struct screen *screen, const Elf_Data *index, s64
 
 bool cfi_is_modest(const u8 *identification, Elf_Data *section, const Elf_Data *index, s64 distance)
 {
-	struct screen screen = { identification, section, 4 * (s64)section->d_size, -1 };
-	Dwarf_Off offset = 0;
-	int ret;
+	CLEANUP(free) u8 *passed = calloc(section->d_size / 8 + 1, 1);
+	struct screen screen = { identification, section, 4 * (s64)section->d_size, passed, -1 };
 
-	/* libdw goes by the index if that has a table, and else from the start. */
-	if (index && index->d_size >= INDEX_HEAD)
-		return indexed_are_modest(&screen, index, distance);
-	do
-		ret = screen_entry(&screen, offset, &offset);
-	while (ret > 0);
-	return !ret;
+	/* libdw goes by the index, or from the start if it dislikes that. Both ways must be safe. */
+	if (!passed || !chained_are_modest(&screen))
+		return false;
+	return !index || index->d_size < INDEX_HEAD || indexed_are_modest(&screen, index, distance);
 }

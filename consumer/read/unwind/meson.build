@@ -9,7 +9,7 @@ if dw_dep.found()
     'state.c',
     'table.c',
     'unwind.c',
-    dependencies: [base_dep, dw_dep, elf_dep],
+    dependencies: [binary_dep, dw_dep],
   )
-  consumer_deps += declare_dependency(link_with: unwind_lib, dependencies: [dw_dep, elf_dep])
+  consumer_deps += declare_dependency(link_with: unwind_lib, dependencies: binary_dep)
 endif

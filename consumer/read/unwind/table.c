@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/read/unwind/table.h"
 
-#include <gelf.h>
-
 #include "consumer/base/map.h"
 #include "consumer/base/read_at.h"
+#include "consumer/read/symbols/elf/file.h"
 #include "consumer/read/unwind/cfi.h"
 #include "consumer/read/unwind/exidx.h"
 
-#define SEGMENTS_MAX 16
 #define NAMES_MAX (1 << 20)
 /* What libdw keeps for a function that it has looked at, and the map for an address. */
 #define MEMORY_FOR_RULE 160
+#define MEMORY_FOR_SECTION 512
 /* The code at a file's entry point has no caller, and often no rule that says so. */
 #define ENTRY_CODE 128
 
@@ -19,24 +18,15 @@
 /* On arm64's stack, from the start of a signal's frame to the registers x0 to x30, sp and pc. */
 #define ARM64_SIGNAL_REGISTERS 312
 
-struct segment {
-	u64 offset;
-	u64 size;
-	u64 address;
-};
-
 struct section {
 	Elf_Data *data;
 	u64 address;
 };
 
 struct unwind_table {
-	Elf *elf;
+	struct elf_file *file; /* without its descriptor */
 	Dwarf_CFI *cfi;
 	struct exidx exidx;
-	struct segment segments[SEGMENTS_MAX]; /* those with code */
-	u32 segment_count;
-	u64 entry;
 	u64 signal_return; /* its offset, if it has no rule of its own; or 0 */
 
 	struct map rules; /* by offset, a pointer into `forms` */
@@ -46,92 +36,72 @@ struct unwind_table {
 
 static const struct frame_rule unknown_rule;
 
-/* libelf allocates for each section at once, so a file that has an extended count is refused. */
-static bool has_plain_header(int fd)
+/*
+ * Returns false if the file has it twice, or too large. It may have none. This goes by libelf's copy
+ * of the names, which libdw will use too: the file itself may have changed by then.
+ */
+static bool read_section(struct unwind_table *table, const char *wanted, struct section *section)
 {
-	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
-	} header;
+	const struct elf_file *file = table->file;
 
-	if (read_at(fd, &header, sizeof(header), 0) != sizeof(header) ||
-	    header.wide.e_ident[EI_DATA] != ELFDATA2LSB)
-		return false;
-	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
-		return header.narrow.e_phnum != PN_XNUM &&
-		       (header.narrow.e_shnum || !header.narrow.e_shoff);
-	return header.wide.e_phnum != PN_XNUM && (header.wide.e_shnum || !header.wide.e_shoff);
-}
-
-static void read_segments(struct unwind_table *table, int count)
-{
-	GElf_Phdr header;
-
-	for (int i = 0; i < count && gelf_getphdr(table->elf, i, &header); i++)
-		if (header.p_type == PT_LOAD && header.p_flags & PF_X &&
-		    table->segment_count < SEGMENTS_MAX)
-			table->segments[table->segment_count++] = (struct segment){
-				header.p_offset, header.p_filesz, header.p_vaddr
-			};
-}
-
-/* Returns false if the file has it twice, or too large. It may have none. */
-static bool read_section(struct unwind_table *table, size_t names, const char *wanted,
-			 struct section *section)
-{
 	*section = (struct section){ 0 };
-	for (Elf_Scn *at = NULL; (at = elf_nextscn(table->elf, at));) {
-		GElf_Shdr header;
-		const char *name = gelf_getshdr(at, &header) ?
-					   elf_strptr(table->elf, names, header.sh_name) :
-					   NULL;
+	for (size_t i = 1; i < file->section_count; i++) {
+		const GElf_Shdr *header = &file->sections[i].header;
+		const char *name = elf_strptr(file->elf, file->header.e_shstrndx, header->sh_name);
 
 		if (!name || strcmp(name, wanted) != 0)
 			continue;
-		if (section->data || header.sh_size > UNWIND_SECTION_MAX)
+		if (section->data || header->sh_size > UNWIND_SECTION_MAX)
 			return false;
-		*section = (struct section){ elf_rawdata(at, NULL), header.sh_addr };
+		*section = (struct section){ elf_rawdata(elf_getscn(file->elf, i), NULL),
+					     header->sh_addr };
 		if (!section->data || !section->data->d_buf)
 			return false;
-		table->memory += header.sh_size;
+		table->memory += header->sh_size;
 	}
 	return true;
 }
 
-static void read_cfi(struct unwind_table *table, size_t names)
+static void read_cfi(struct unwind_table *table)
 {
-	const u8 *identification = (const u8 *)elf_getident(table->elf, NULL);
+	const struct elf_file *file = table->file;
 	struct section frames, index;
 
-	if (read_section(table, names, ".eh_frame", &frames) && frames.data &&
-	    read_section(table, names, ".eh_frame_hdr", &index) &&
-	    cfi_is_modest(identification, frames.data, index.data, frames.address - index.address))
-		table->cfi = dwarf_getcfi_elf(table->elf);
+	if (!read_section(table, ".eh_frame", &frames) || !frames.data ||
+	    !read_section(table, ".eh_frame_hdr", &index))
+		return;
+	if (cfi_is_modest(file->header.e_ident, frames.data, index.data,
+			  frames.address - index.address))
+		table->cfi = dwarf_getcfi_elf(file->elf);
 }
 
-static void read_arm_section(struct unwind_table *table, size_t names, const char *name,
+static void read_arm_section(struct unwind_table *table, const char *name,
 			     struct exidx_section *out)
 {
 	struct section section;
 
-	if (read_section(table, names, name, &section) && section.data)
+	if (read_section(table, name, &section) && section.data)
 		*out = (struct exidx_section){ section.data->d_buf, section.data->d_size,
 					       section.address };
 }
 
-static void read_sections(struct unwind_table *table, const GElf_Ehdr *file)
+static void read_sections(struct unwind_table *table)
 {
-	GElf_Shdr names;
+	const struct elf_file *file = table->file;
+	const GElf_Shdr *names;
 
-	if (!gelf_getshdr(elf_getscn(table->elf, file->e_shstrndx), &names) ||
-	    names.sh_size > NAMES_MAX || names.sh_flags & SHF_COMPRESSED)
+	if (!file->header.e_shstrndx || file->header.e_shstrndx >= file->section_count)
 		return;
-	if (file->e_machine != EM_ARM) {
-		read_cfi(table, file->e_shstrndx);
+	names = &file->sections[file->header.e_shstrndx].header;
+	if (names->sh_size > NAMES_MAX || names->sh_flags & SHF_COMPRESSED)
+		return;
+	table->memory += names->sh_size;
+	if (file->header.e_machine != EM_ARM) {
+		read_cfi(table);
 		return;
 	}
-	read_arm_section(table, file->e_shstrndx, ".ARM.exidx", &table->exidx.index);
-	read_arm_section(table, file->e_shstrndx, ".ARM.extab", &table->exidx.table);
+	read_arm_section(table, ".ARM.exidx", &table->exidx.index);
+	read_arm_section(table, ".ARM.extab", &table->exidx.table);
 }
 
 /* arm64's vDSO has no rule for the return from a signal. Unwinders know it by its instructions. */
@@ -152,23 +122,19 @@ static void find_signal_return(struct unwind_table *table, int fd)
 int unwind_table_read(int fd, struct unwind_table **out)
 {
 	CLEANUP(unwind_table_free) struct unwind_table *table = calloc(1, sizeof(*table));
-	GElf_Ehdr file;
+	int ret;
 
 	if (!table)
 		return -ENOMEM;
 	table->rules.value_size = sizeof(struct frame_rule *);
-	elf_version(EV_CURRENT);
-	if (has_plain_header(fd))
-		table->elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (!table->elf || !gelf_getehdr(table->elf, &file))
-		return -ENOEXEC;
-	table->entry = file.e_entry & ~1ULL;
-	table->memory = (size_t)(file.e_shnum + 16) * 512;
-	read_segments(table, file.e_phnum);
-	read_sections(table, &file);
-	if (file.e_machine == EM_AARCH64)
+	ret = elf_file_read(fd, &table->file);
+	if (ret)
+		return ret;
+	table->memory = (table->file->section_count + 16) * MEMORY_FOR_SECTION;
+	read_sections(table);
+	if (table->file->header.e_machine == EM_AARCH64)
 		find_signal_return(table, fd);
-	elf_cntl(table->elf, ELF_C_FDDONE);
+	elf_file_detach(table->file);
 	*out = TAKE(table);
 	return 0;
 }
@@ -180,7 +146,7 @@ void unwind_table_free(struct unwind_table *table)
 	map_release(&table->rules);
 	map_release(&table->forms);
 	dwarf_cfi_end(table->cfi);
-	elf_end(table->elf);
+	elf_file_close(table->file);
 	free(table);
 }
 
@@ -195,24 +161,20 @@ static void make_signal_rule(struct frame_rule *rule)
 
 static void make_rule(const struct unwind_table *table, u64 offset, struct frame_rule *rule)
 {
-	const struct segment *segment = table->segments, *end = segment + table->segment_count;
-	u64 address;
+	u64 entry = table->file->header.e_entry & ~1ULL, address;
 
 	/* From the byte before it, by which a return address is looked up, to its end. */
 	if (table->signal_return && offset + 1 - table->signal_return <= 9) {
 		make_signal_rule(rule);
 		return;
 	}
-	while (segment < end && offset - segment->offset >= segment->size)
-		segment++;
-	if (segment == end)
+	if (!elf_file_address(table->file, offset, &address))
 		return;
-	address = segment->address + (offset - segment->offset);
 	if (table->cfi)
 		cfi_rule(table->cfi, address, rule);
 	else
 		exidx_rule(&table->exidx, address, rule);
-	if (rule->kind == FRAME_UNKNOWN && table->entry && address - table->entry < ENTRY_CODE)
+	if (rule->kind == FRAME_UNKNOWN && entry && address - entry < ENTRY_CODE)
 		rule->kind = FRAME_OUTERMOST;
 }
 

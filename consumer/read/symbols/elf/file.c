@@ -221,12 +221,19 @@ int elf_file_open(int root, const char *path, struct elf_file **file)
 	return elf_file_read(fd, file);
 }
 
+void elf_file_detach(struct elf_file *file)
+{
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	close(TAKE_FD(file->fd));
+}
+
 void elf_file_close(struct elf_file *file)
 {
 	if (!file)
 		return;
 	elf_end(file->elf);
-	close(file->fd);
+	if (file->fd >= 0)
+		close(file->fd);
 	free(file);
 }
 

@@ -37,6 +37,19 @@ bool elf_table_symbol(const struct elf_table *table, struct elf_window *window, 
 /* The address of a function in ARM's Thumb code is odd. */
 int elf_table_walk(const struct elf_table *table, elf_visit *visit, void *context);
 
+/* The table that Go's runtime keeps of its functions. Only `strings` is for others. */
+struct elf_go_table {
+	const struct elf_file *file;
+	GElf_Shdr strings;
+	u64 text; /* the address from which functions count */
+	u64 list; /* an offset in the file */
+	u64 count;
+};
+
+/* False if the file has none that this can read. */
+bool elf_go_find(const struct elf_file *file, struct elf_go_table *table);
+int elf_go_walk(const struct elf_go_table *table, elf_visit *visit, void *context);
+
 int elf_unwind_walk(const struct elf_file *file, elf_visit *visit, void *context);
 
 /*

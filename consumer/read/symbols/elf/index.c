@@ -19,6 +19,7 @@
 enum {
 	TABLE_DYNAMIC,
 	TABLE_FULL,
+	TABLE_GO, /* only its strings */
 	TABLE_COUNT
 };
 
@@ -34,6 +35,7 @@ struct entry {
 struct elf_index {
 	const struct elf_file *file;
 	struct elf_table tables[TABLE_COUNT]; /* zeroed if there is none */
+	struct elf_go_table go;
 	size_t capacity;
 	u64 base;
 	u32 span; /* of the code */
@@ -64,7 +66,9 @@ struct elf_index *elf_index_new(const struct elf_file *file, const struct elf_fi
 	index->file = file;
 	index->capacity = capacity;
 	elf_table_find(file, SHT_DYNSYM, &index->tables[TABLE_DYNAMIC]);
-	elf_table_find(debug ?: file, SHT_SYMTAB, &index->tables[TABLE_FULL]);
+	if (!elf_table_find(debug ?: file, SHT_SYMTAB, &index->tables[TABLE_FULL]) &&
+	    elf_go_find(file, &index->go))
+		index->tables[TABLE_GO] = (struct elf_table){ file, .strings = &index->go.strings };
 	index->base = UINT64_MAX;
 	for (size_t i = 0; i < file->code_count; i++) {
 		index->base = MIN(index->base, file->code[i].p_vaddr);
@@ -107,9 +111,11 @@ static int take_function(const struct elf_function *function, void *context)
 
 static void walk(struct elf_index *index)
 {
-	for (index->table = 0; index->table < TABLE_COUNT; index->table++)
+	for (index->table = 0; index->table < TABLE_GO; index->table++)
 		if (index->tables[index->table].file)
 			elf_table_walk(&index->tables[index->table], take_function, index);
+	if (index->tables[TABLE_GO].file)
+		elf_go_walk(&index->go, take_function, index);
 	elf_unwind_walk(index->file, take_function, index);
 }
 
