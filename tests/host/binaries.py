@@ -7,6 +7,7 @@ from host.scene import SAMPLE, USER_STACK, event
 from host.traces import Traces, Ring, running
 
 PID, BASE = 7, 0x550000000000
+FRAMES, SHARED_STACK = 6, 20
 SAMPLE_CLASS = {"id": SAMPLE, "name": "rubato:sample", "fields": [["ip", "u64", "hex"]]}
 SOURCE = """\
 volatile int sink;
@@ -70,6 +71,28 @@ class Program:
         symbols = (f"{self.stored(offsets)}file 0 {self.path}\nidentity 0 {self.build_id}\n"
                    f"mapping {PID:x} 0 {BASE + start:x} {size:x} {start:x}\n")
         return write_samples(self.host, name, [[BASE + each] for each in offsets], symbols)
+
+
+def frames(caller, *addresses):
+    return event(1000, FRAMES, f"IH{len(addresses)}Q", caller, len(addresses), *addresses)
+
+
+def sample(kernel=0, user=0, end=0):
+    """Its stacks are numbers of the frames before it."""
+    return [event(1000, SAMPLE, "Q", 0), event(1000, SHARED_STACK, "IIiB", kernel, user, PID, end)]
+
+
+def go_source(names, magic=0xfffffff1):
+    """Assembly for functions of 16 bytes, with the table that Go's linker would write of them."""
+    numbers = range(len(names))
+    return "\n".join([
+        ".text", "text:", f".fill {16 * len(names)}, 1, 0x90", '.section .gopclntab, "a"',
+        f"head: .long {magic}; .byte 0, 0, 1, 8",
+        f".quad {len(names)}, 0, text, names - head, list - head, 0, 0, list - head",
+        "names:", *(f'name{each}: .asciz "{names[each]}"' for each in numbers),
+        "list:", *(f".long {16 * each}, about{each} - list" for each in numbers),
+        f".long {16 * len(names)}",
+        *(f"about{each}: .long {16 * each}, name{each} - names" for each in numbers), ""])
 
 
 def write_samples(host, name, stacks, symbols):

@@ -18,7 +18,7 @@ struct frame_table {
 int frame_table_add(struct frame_table *table, const u8 *payload);
 /*
  * If the event has a shared stack, it gets a payload with whole ones attached instead, which is
- * valid until the next call. A number that the packet has not given stands for no frame.
+ * valid until the next call. At a number that the packet has not given, a stack is cut short.
  */
 int frame_table_expand(struct frame_table *table, struct rubato_item *event);
 void frame_table_release(struct frame_table *table);
