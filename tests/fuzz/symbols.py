@@ -7,4 +7,5 @@ def seeds(host):
     for name in NAMES:
         yield (b"rubato-symbols 1\nkernel kernel\nsymbol c0 20 tick\nfile 1 /bin/app\n"
                b"identity 2 abcdef\nrange 20 10\nmapping 7 1 0 80 0\nmapping 7 9 40 10 0\n"
+               b"unknown 7 3 60 10\n"
                b"symbol 0 10 %s\nincomplete\n" % name)

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from host.binaries import BASE, PID, Program, write_crowded, write_named, write_samples
+from host.binaries import BASE, PID, Program, go_source, write_crowded, write_named, write_samples
 
 OURS = ["exported", "first_hidden", "second_hidden", "main"]
 SPLIT = "objcopy --only-keep-debug app app.debug; objcopy -S --add-gnu-debuglink=app.debug app"
@@ -85,6 +85,17 @@ def test_a_symbol_with_no_size_or_type_ends_where_the_next_function_begins(host)
     # Nothing then tells where `bare` ends and `quiet` begins.
     host.run("strip app")
     assert app.found(offsets) == {range(framed, behind): "framed", range(behind, behind + 2): None}
+
+
+@pytest.mark.parametrize("magic, known", [(0xfffffff0, True), (0xfffffff1, True), (0xfffffffa, False)],
+                         ids=["1.18", "1.20", "1.16"])
+def test_a_stripped_go_program_has_its_runtime_s_names(host, magic, known):
+    names = ["runtime.main", "main.(*Cart).total", "main.main.func1"]
+    app = Program(host, flags="-static -nostdlib", source=go_source(names, magic), suffix="s")
+    host.run("strip app")
+    text = app.functions["text"][0]
+    wanted = {range(text + 16 * at, text + 16 * at + 16): name for at, name in enumerate(names)}
+    assert app.found(range(text, text + 48)) == (wanted if known else {})
 
 
 def check_stubs(app, objdump):

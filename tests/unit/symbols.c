@@ -50,6 +50,26 @@ static void the_latest_of_overlapping_mappings_holds(void **state)
 	assert_null(symbols_find_mapping(process, 0x25, 0xa000));
 }
 
+static void past_a_process_s_limit_no_earlier_mapping_passes_for_the_latest(void **state)
+{
+	CLEANUP(symbols_free) struct symbols *symbols = symbols_new(), *read = symbols_new();
+	const struct symbol_object *file = symbols_add_object(symbols,
+							      &(struct symbol_object){ "a" });
+	const struct symbol_process *process;
+	CLEANUP(free) char *text = NULL;
+	size_t size;
+
+	symbols_add_mapping(symbols, &(struct symbol_mapping){ file, 7, 0, 0x9000, 0x1000 });
+	for (u64 since = 1; since <= 5000; since++)
+		symbols_add_mapping(symbols, &(struct symbol_mapping){ file, 7, since, 0, 0x1000 });
+	assert_int_equal(symbols_format(symbols, &text, &size), 0);
+	assert_int_equal(symbols_parse(read, text, size), 0);
+	process = symbols_find_process(read, 7);
+	assert_int_equal(symbols_find_mapping(process, 4095, 0x10)->since, 4095);
+	assert_null(symbols_find_mapping(process, 4096, 0x10));
+	assert_int_equal(symbols_find_mapping(process, 5000, 0x9000)->start, 0x9000);
+}
+
 static void a_text_past_its_limit_says_so_and_keeps_the_mappings(void **state)
 {
 	CLEANUP(symbols_free) struct symbols *symbols = symbols_new(), *read = symbols_new();
@@ -75,6 +95,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(ranges_agree_with_an_array),
 		cmocka_unit_test(the_latest_of_overlapping_mappings_holds),
+		cmocka_unit_test(past_a_process_s_limit_no_earlier_mapping_passes_for_the_latest),
 		cmocka_unit_test(a_text_past_its_limit_says_so_and_keeps_the_mappings),
 	};
 

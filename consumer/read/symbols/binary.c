@@ -158,8 +158,8 @@ int binary_for_each(struct binary *binary, binary_visit *visit, void *context)
 #else
 int binary_open(const char *path, struct binary **binary, struct error *error)
 {
-	return error_set(error, -EOPNOTSUPP, "cannot read %s: Rubato was built without libelf",
-			 path);
+	error_set(error, -EOPNOTSUPP, "cannot read %s: Rubato was built without libelf", path);
+	return error_remedy(error, "install libelf-dev and build it with -Delf=enabled");
 }
 
 int binary_read(int fd, const struct binary_place *where, struct binary **binary,

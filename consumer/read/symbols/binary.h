@@ -24,8 +24,8 @@ struct binary_place {
 
 struct binary {
 	int fd;
-	struct Elf
-		*elf; /* libelf's handle, which reads whole sections: look at their sizes first */
+	/* libelf's handle, which reads whole sections: look at their sizes first. */
+	struct Elf *elf;
 	u64 entry;
 	bool is_go;
 	char build_id[BUILD_ID_SIZE]; /* empty if it has none */

@@ -6,6 +6,15 @@
  */
 #include "consumer/read/symbols/demangle.h"
 
+#include <string.h>
+
+bool is_mangled(const char *name)
+{
+	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
+		return false;
+	return strnlen(name, DEMANGLED_SIZE) < DEMANGLED_SIZE;
+}
+
 #ifdef HAVE_IBERTY
 #include <libiberty/demangle.h>
 #include <pthread.h>
@@ -13,7 +22,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 #include <time.h>
 
 #define TIMER_SIGNAL (SIGRTMIN + 3)
@@ -95,13 +103,6 @@ static enum outcome translate_in_time(const char *name, enum demangle_form form,
 	}
 	running = NULL;
 	return outcome;
-}
-
-static bool is_mangled(const char *name)
-{
-	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
-		return false;
-	return strnlen(name, DEMANGLED_SIZE) < DEMANGLED_SIZE;
 }
 
 static bool translate_safely(const char *name, enum demangle_form form, char *buffer)

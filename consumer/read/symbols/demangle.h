@@ -12,6 +12,9 @@ enum demangle_form {
 	DEMANGLE_PARAMETERS, /* shop::Cart<long>::add(int) const */
 };
 
+/* Whether it looks so, and is not too long to try. */
+bool is_mangled(const char *name);
+
 /* Returns `buffer`; or `name` itself if it is not mangled, or too much work, or without libiberty. */
 const char *demangle(const char *name, enum demangle_form form, char buffer[DEMANGLED_SIZE]);
 

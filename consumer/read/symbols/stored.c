@@ -92,13 +92,19 @@ static int write_mappings(struct writing *writing, const struct map *processes)
 {
 	CLEANUP(free) const struct symbol_mapping **all = NULL;
 	const struct symbol_process *process;
-	size_t count = 0;
+	size_t count = 0, lines = 0;
 
 	map_for_each(process, processes) {
-		if (count + process->count > MAPPINGS_MAX) {
+		const struct symbol_mapping *dropped = &process->dropped;
+
+		lines += process->count + !!dropped->size;
+		if (lines > MAPPINGS_MAX) {
 			writing->incomplete = true;
 			break;
 		}
+		if (dropped->size)
+			write_line(writing, "unknown %x %llx %llx %llx\n", dropped->pid,
+				   dropped->since, dropped->start, dropped->size);
 		for (size_t i = 0; i < process->count; i++) {
 			if (array_grow(&all, count, sizeof(*all)))
 				return -ENOMEM;
@@ -202,6 +208,16 @@ static int parse_mapping(struct symbols *symbols, char *line, const struct symbo
 		symbols, &(struct symbol_mapping){ object, n[0], n[1], n[2], n[3], n[4] });
 }
 
+static int parse_unknown(struct symbols *symbols, char *line)
+{
+	u64 n[4];
+
+	if (!take_numbers(&line, n, ARRAY_SIZE(n)))
+		return -EBADMSG;
+	return symbols_add_mapping(symbols,
+				   &(struct symbol_mapping){ NULL, n[0], n[1], n[2], n[3] });
+}
+
 static int parse_line(struct symbols *symbols, char *line, const struct symbol_object **object)
 {
 	const char *keyword = strsep(&line, " ");
@@ -212,6 +228,8 @@ static int parse_line(struct symbols *symbols, char *line, const struct symbol_o
 		return parse_symbol(symbols, false, line, *object);
 	if (!strcmp(keyword, "mapping"))
 		return parse_mapping(symbols, line, *object);
+	if (!strcmp(keyword, "unknown"))
+		return parse_unknown(symbols, line);
 	if (!strcmp(keyword, "kernel"))
 		return parse_object(symbols, true, line, object);
 	if (!strcmp(keyword, "file"))

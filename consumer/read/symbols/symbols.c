@@ -183,6 +183,20 @@ static size_t count_up_to(const struct symbol_process *process, u64 address)
 	return at - process->mappings + (at->mapping.start <= address);
 }
 
+static void drop_mapping(struct symbol_process *process, const struct symbol_mapping *mapping)
+{
+	struct symbol_mapping *dropped = &process->dropped;
+	u64 end;
+
+	if (!dropped->size)
+		*dropped = (struct symbol_mapping){ NULL, mapping->pid, mapping->since,
+						    mapping->start };
+	end = MAX(dropped->start + dropped->size, mapping->start + mapping->size);
+	dropped->since = MIN(dropped->since, mapping->since);
+	dropped->start = MIN(dropped->start, mapping->start);
+	dropped->size = end - dropped->start;
+}
+
 int symbols_add_mapping(struct symbols *symbols, const struct symbol_mapping *mapping)
 {
 	struct symbol_process *process;
@@ -192,14 +206,16 @@ int symbols_add_mapping(struct symbols *symbols, const struct symbol_mapping *ma
 	process = map_value(map_add(&symbols->processes, MAP_KEY(mapping->pid)));
 	if (!process)
 		return -ENOMEM;
-	if (process->count == MAPPINGS_PER_PID)
-		return 0;
 	at = count_up_to(process, mapping->start);
 	all = process->mappings;
 	for (size_t i = at; i-- && all[i].mapping.start == mapping->start;)
 		if (all[i].mapping.since == mapping->since &&
 		    all[i].mapping.object == mapping->object)
 			return 0;
+	if (process->count == MAPPINGS_PER_PID || !mapping->object) {
+		drop_mapping(process, mapping);
+		return 0;
+	}
 	if (array_grow(&process->mappings, process->count, sizeof(*all)))
 		return -ENOMEM;
 	all = process->mappings;
@@ -228,6 +244,10 @@ const struct symbol_mapping *symbols_find_mapping(const struct symbol_process *p
 	const struct symbol_mapping *best = NULL;
 
 	if (!process)
+		return NULL;
+	/* An earlier mapping would pass for the latest. */
+	if (address - process->dropped.start < process->dropped.size &&
+	    time >= process->dropped.since)
 		return NULL;
 	for (size_t i = count_up_to(process, address);
 	     i-- && process->mappings[i].reach > address;) {

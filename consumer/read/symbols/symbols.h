@@ -33,7 +33,7 @@ struct symbol {
 };
 
 struct symbol_mapping {
-	const struct symbol_object *object;
+	const struct symbol_object *object; /* to add NULL says that what lies there is not known */
 	s32 pid;
 	u64 since; /* CLOCK_BOOTTIME */
 	u64 start;

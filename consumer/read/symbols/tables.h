@@ -11,8 +11,8 @@
 
 struct known_object {
 	struct symbol_object object;
-	struct ranges
-		symbols; /* those of the kernel and its modules are all in one table instead */
+	/* Those of the kernel and its modules are all in one table instead. */
+	struct ranges symbols;
 };
 
 struct known_symbol {
@@ -29,6 +29,8 @@ struct known_mapping {
 struct symbol_process {
 	struct known_mapping *mappings; /* by start */
 	size_t count;
+	/* Covers all that found no room, from the earliest on. It has no object, and at first no size. */
+	struct symbol_mapping dropped;
 };
 
 struct symbols {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/cli/read/reading.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <sys/param.h>
 
@@ -210,6 +211,12 @@ static int open_whole(struct reading *reading, const struct reading_options *opt
 
 static const char *demangle_name(const char *name, char buffer[DEMANGLED_SIZE])
 {
+#ifndef HAVE_IBERTY
+	static atomic_flag told = ATOMIC_FLAG_INIT;
+
+	if (is_mangled(name) && !atomic_flag_test_and_set(&told))
+		message("C++ and Rust names stay mangled: install libiberty-dev and build Rubato again");
+#endif
 	return demangle(name, DEMANGLE_NAME, buffer);
 }
 

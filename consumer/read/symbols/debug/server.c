@@ -2,10 +2,19 @@
 /* libdebuginfod brings curl and thirty more libraries, so it is loaded only when it is needed. */
 #include "consumer/read/symbols/debug/server.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+bool server_is_named(void)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+
+	return urls && urls[strspn(urls, " ")];
+}
+
 #ifdef HAVE_DEBUGINFOD
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
-#include <string.h>
 
 #include "consumer/base/cleanup.h"
 
@@ -22,13 +31,6 @@ static struct {
 	void (*tell)(const char *text);
 	const char *name; /* until it has been told */
 } progress;
-
-bool server_is_named(void)
-{
-	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
-
-	return urls && urls[strspn(urls, " ")];
-}
 
 /* While it cleans its cache it counts files, with no total. */
 static int on_progress(debuginfod_client *client, long done, long total)
@@ -53,7 +55,7 @@ int server_connect(void (*tell)(const char *text), struct server **out, struct e
 	if (!server)
 		return error_no_memory(error);
 	if (!library)
-		return error_set(error, -ELIBACC, "%s", dlerror());
+		return error_set(error, -ELIBACC, "%s; install libdebuginfod1", dlerror());
 	begin = LOAD(library, debuginfod_begin);
 	set_progress = LOAD(library, debuginfod_set_progressfn);
 	server->find = LOAD(library, debuginfod_find_debuginfo);
@@ -82,14 +84,11 @@ int server_fetch(struct server *server, const char *id, const char *name, char *
 	return 0;
 }
 #else
-bool server_is_named(void)
-{
-	return false;
-}
-
 int server_connect(void (*tell)(const char *text), struct server **server, struct error *error)
 {
-	return error_set(error, -EOPNOTSUPP, "Rubato was built without libdebuginfod");
+	return error_set(
+		error, -EOPNOTSUPP,
+		"Rubato was built without libdebuginfod: install libdebuginfod-dev and build it again");
 }
 
 int server_fetch(struct server *server, const char *id, const char *name, char **path,

@@ -226,7 +226,8 @@ int sources_start(char *const *folders, size_t count, void (*tell)(const char *t
 	if (!count)
 		return 0;
 	error_set(error, -EOPNOTSUPP, "cannot read debug files: Rubato was built without libdw");
-	return error_remedy(error, "leave out --symbols, or build it with -Ddw=enabled");
+	return error_remedy(
+		error, "leave out --symbols, or install libdw-dev and build it with -Ddw=enabled");
 }
 
 const struct source_place *sources_find(const struct symbol_mapping *mapping, u64 offset)
