@@ -5,6 +5,8 @@ import os
 from harness import ROOT
 from harness.process import run
 
+CHOSEN = "RUBATO_ANALYSIS", "ZSTD", "ELFUTILS", "XZ", "BINUTILS"
+
 
 def test_the_buildroot_package_names_real_options_and_files(tmp_path):
     """Make expands it alone: this is no test of Buildroot."""
@@ -17,7 +19,8 @@ $(RUBATO_SITE)/all:
 \t$(RUBATO_INSTALL_INIT_SYSV)
 """)
     run("make", f"BR2_EXTERNAL_RUBATO_PATH={ROOT}/contrib/buildroot", "INSTALL=install",
-        "TARGET_DIR=target", "BR2_PACKAGE_RUBATO_ANALYSIS=y", "BR2_PACKAGE_ZSTD=y", cwd=tmp_path)
+        "TARGET_DIR=target", *(f"BR2_PACKAGE_{name}=y" for name in CHOSEN), cwd=tmp_path)
     config = (tmp_path / "build/config.h").read_text()
-    assert "#define HAVE_ANALYSIS" in config and "#undef HAVE_NUMA" in config
+    assert all(f"#define HAVE_{name} " in config for name in ("ANALYSIS", "DW", "LZMA", "IBERTY"))
+    assert "#undef HAVE_NUMA" in config and "#undef HAVE_DEBUGINFOD" in config
     assert os.access(tmp_path / "target/etc/init.d/S15rubatod", os.X_OK)

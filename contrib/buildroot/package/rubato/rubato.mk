@@ -17,6 +17,24 @@ ifeq ($(BR2_PACKAGE_RUBATO_ANALYSIS),y)
 RUBATO_CONF_OPTS += -Danalysis=enabled
 endif
 
+# elfutils brings zlib, by which a debug link's checksum is checked. Buildroot's has no debuginfod.
+ifeq ($(BR2_PACKAGE_ELFUTILS),y)
+RUBATO_CONF_OPTS += -Delf=enabled -Ddw=enabled -Dzlib=enabled
+RUBATO_DEPENDENCIES += elfutils zlib
+endif
+
+ifeq ($(BR2_PACKAGE_XZ),y)
+RUBATO_CONF_OPTS += -Dlzma=enabled
+RUBATO_DEPENDENCIES += xz
+endif
+
+# libiberty is a static library, so a part of it becomes a part of the programs.
+ifeq ($(BR2_PACKAGE_BINUTILS),y)
+RUBATO_CONF_OPTS += -Diberty=enabled
+RUBATO_DEPENDENCIES += binutils
+RUBATO_LICENSE += , LGPL-2.1+ (libiberty)
+endif
+
 ifeq ($(BR2_PACKAGE_ZSTD),y)
 RUBATO_CONF_OPTS += -Dzstd=enabled
 RUBATO_DEPENDENCIES += zstd
