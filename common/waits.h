@@ -21,7 +21,7 @@
  * In state NEW, once, after each id has a filter that asks for stacks. An id of 0 leaves that event
  * out. The payloads are rubato_wait_stack and rubato_waker_stack. Both are written only about tasks
  * that are selected, and never about the owner of any trace.
- * EOPNOTSUPP: the waiter's stack takes a CPU that can interrupt itself, and the kernel's symbols.
+ * EOPNOTSUPP: the waiter's stack takes a CPU that can interrupt itself.
  */
 #define RUBATO_IOC_ENABLE_WAITS RUBATO_IOC(0x38)
 struct rubato_enable_waits {
@@ -34,7 +34,7 @@ struct rubato_enable_waits {
 /*
  * In state RUNNING. Writes a waiter's event for each of the next few tasks that has waited long and
  * still does. It stops early if the queue of copies must be read first, or `room` is used up.
- * ENOENT: the trace has no such event.
+ * ENOENT: the trace has no such event. EBUSY: it is in another state.
  */
 #define RUBATO_IOC_SWEEP_WAITS RUBATO_IOC(0x39)
 struct rubato_sweep_waits {

@@ -223,9 +223,7 @@ static int refuse_request(struct selection *selection, const struct catalog_even
 					   strerror(-code);
 
 	if (event->source == &catalog_waits && code == -EOPNOTSUPP) {
-		error_set(error, code,
-			  "the stacks of waits need a kernel with CONFIG_KALLSYMS, "
-			  "and a CPU that can interrupt itself");
+		error_set(error, code, "the stacks of waits need a CPU that can interrupt itself");
 		return error_remedy(error, "--stacks sched_switch takes those of every switch");
 	}
 	if (event->required || event->source != &catalog_bridge || code == -ENOMEM)

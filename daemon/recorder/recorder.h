@@ -81,6 +81,8 @@ struct recorder_ops {
 	int (*enable_origins)(struct recorder *recorder);
 	int (*open_copies)(struct recorder *recorder, u32 queue_size);
 	int (*know_stack)(struct recorder *recorder, const struct rubato_know_stack *stack);
+	/* As common/waits.h describes it. ENOENT: it has no stacks of waits. EBUSY: it is not running. */
+	int (*sweep_waits)(struct recorder *recorder, struct rubato_sweep_waits *sweep);
 
 	/* From now on, kernel modules that bring events wait until they have been served. */
 	int (*watch_modules)(struct recorder *recorder);

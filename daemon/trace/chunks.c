@@ -6,6 +6,7 @@
 #include "daemon/trace/incomplete.h"
 #include "daemon/trace/memo.h"
 #include "daemon/trace/system.h"
+#include "daemon/trace/waits.h"
 
 /* A stream whose chunk is gone stays without one, and the next flush says so. */
 static int resume_ring(struct trace *trace, size_t ring, u64 *newest, struct error *error)
@@ -164,6 +165,7 @@ int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct 
 		return ret;
 	if (path)
 		strlcpy(path, sink->path, PATH_MAX);
+	waits_sweep(trace);
 	incomplete_count_kprobes(trace);
 	ret = namer_attach(trace->namer, sink, false, error);
 	if (!ret)

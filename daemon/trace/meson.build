@@ -14,6 +14,7 @@ daemon_sources += files(
   'system.c',
   'trace.c',
   'triggers.c',
+  'waits.c',
 )
 
 subdir('advice')

@@ -3,6 +3,7 @@
 #include "daemon/trace/incomplete.h"
 #include "daemon/trace/keeper.h"
 #include "daemon/trace/system.h"
+#include "daemon/trace/waits.h"
 
 int trace_set_state(struct trace *trace, enum rubato_state state, struct error *error)
 {
@@ -10,6 +11,8 @@ int trace_set_state(struct trace *trace, enum rubato_state state, struct error *
 
 	if (state == RUBATO_STATE_STOPPED && trace->advisor)
 		advisor_end(trace->advisor);
+	if (state == RUBATO_STATE_STOPPED)
+		waits_sweep(trace);
 	pthread_mutex_lock(&trace->state_lock);
 	if (trace->state != state) {
 		incomplete_count_kprobes(trace);
@@ -80,6 +83,8 @@ int trace_snapshot_to(struct trace *trace, enum snapshot_copy copy, struct sink 
 
 	if (!ret)
 		ret = sink_put_all(sink, files, error);
+	if (!ret)
+		waits_sweep(trace);
 	incomplete_count_kprobes(trace);
 	if (!ret)
 		ret = namer_attach(trace->namer, sink, false, error);

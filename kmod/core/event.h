@@ -91,6 +91,11 @@ void rubato_event_write(const struct rubato_event *event, const void *data, u32 
 bool rubato_event_submit(const struct rubato_event *event, const struct rubato_record *records,
 			 unsigned int count, struct pt_regs *regs);
 
+/* The second, for an event that names another task. Only rules/ has it, for its own events. */
+void rubato_event_submit_about(const struct rubato_event *event,
+			       const struct rubato_record *records, unsigned int count,
+			       const struct task_struct *other);
+
 /*
  * For an event that the inline path has written, and that has `watch` rules. It reads the
  * payload in the ring, which only a whole lap of interrupts could change meanwhile.

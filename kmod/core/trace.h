@@ -23,6 +23,7 @@ struct rubato_event {
 	const struct rubato_rule *filter;
 	const struct rubato_rule *watch;
 	struct rubato_trace *trace;
+	u8 stacks; /* the filter's flags that ask for them */
 	bool selected_only; /* nothing needs to see it unless the task is selected */
 	bool selects_tasks; /* it is recorded only if the task is selected */
 	bool tests_fields; /* and only if it passes a filter's steps */
@@ -86,6 +87,7 @@ struct rubato_trace {
 	size_t rule_bytes;
 	struct rubato_triggers *triggers;
 	struct rubato_stacks *stacks;
+	struct rubato_waits *waits;
 	unsigned long *followed; /* by pid */
 	bool watches_forks;
 

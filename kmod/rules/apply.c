@@ -15,11 +15,13 @@ static noinline bool write_with_stacks(const struct rubato_event *event,
 	bool written;
 
 	memcpy(all, records, count * sizeof(*records));
-	count += rubato_stacks_take(event->trace, event->filter->flags, regs, all + count);
+	count += rubato_stacks_take(event->trace, event->stacks, regs, all + count);
 	written = rubato_records_write(ring, all, count, other, switches);
 	rubato_stacks_done(event->trace);
 	return written;
 }
+
+static_assert(RUBATO_RULE_STACKS <= U8_MAX);
 
 void rubato_event_init(struct rubato_event *event, struct rubato_trace *trace, u32 id)
 {
@@ -34,6 +36,7 @@ void rubato_event_init(struct rubato_event *event, struct rubato_trace *trace, u
 		.filter = filter,
 		.watch = watch,
 		.trace = trace,
+		.stacks = filter ? filter->flags & RUBATO_RULE_STACKS : 0,
 		.selected_only = filter && !watch && (filter->flags & RUBATO_RULE_SELECTED_ONLY),
 		.selects_tasks = filter && (filter->flags & RUBATO_RULE_SELECTED_ONLY),
 		.tests_fields = filter && filter->step_count,
@@ -69,7 +72,7 @@ static __always_inline bool submit(const struct rubato_event *event,
 				       matched || (has_unread_path && filter->reads_strings)))) {
 		struct rubato_record copy = *records;
 
-		if (filter && (filter->flags & RUBATO_RULE_STACKS))
+		if (event->stacks)
 			written = write_with_stacks(event, ring, count > 1 ? records : &copy, count,
 						    other, switches, regs);
 		else
@@ -87,6 +90,15 @@ bool rubato_event_submit(const struct rubato_event *event, const struct rubato_r
 {
 	return submit(event, records, count, NULL, false, regs, false);
 }
+
+#ifdef RUBATO_HAS_UNWIND
+void rubato_event_submit_about(const struct rubato_event *event,
+			       const struct rubato_record *records, unsigned int count,
+			       const struct task_struct *other)
+{
+	submit(event, records, count, other, false, NULL, false);
+}
+#endif
 
 static noinline void write_generally(const struct rubato_event *event, const void *data, u32 size,
 				     const struct task_struct *other, bool switches)

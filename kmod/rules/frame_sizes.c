@@ -21,6 +21,7 @@
 #include <linux/slab.h>
 
 #include <asm/irq_regs.h>
+#include <asm/switch_to.h>
 #include <asm/unwind.h>
 
 #include "kmod/rules/frame_sizes.h"
@@ -110,14 +111,14 @@ struct place {
 	unsigned long bp;
 };
 
-static unsigned long top_of_stack(void)
+static unsigned long top_of_stack(const struct task_struct *task)
 {
-	return (unsigned long)task_pt_regs(current);
+	return (unsigned long)task_pt_regs(task);
 }
 
-static bool is_on_stack(unsigned long sp)
+static bool is_on_stack(const struct task_struct *task, unsigned long sp)
 {
-	return sp > (unsigned long)task_stack_page(current) && sp <= top_of_stack();
+	return sp > (unsigned long)task_stack_page(task) && sp <= top_of_stack(task);
 }
 
 static unsigned long word_at(unsigned long address)
@@ -126,10 +127,11 @@ static unsigned long word_at(unsigned long address)
 }
 
 /* Fills in the frames after the first. Returns how many there are in all, or 0. */
-static unsigned int walk_by_sizes(const struct rubato_frame_sizes *sizes, u32 key, unsigned long sp,
+static unsigned int walk_by_sizes(const struct rubato_frame_sizes *sizes,
+				  const struct task_struct *task, u32 key, unsigned long sp,
 				  unsigned long *frames, unsigned int capacity)
 {
-	unsigned long top = top_of_stack();
+	unsigned long top = top_of_stack(task);
 	u32 value;
 
 	for (unsigned int count = 1; count < capacity && look_up(sizes, key, &value); count++) {
@@ -150,13 +152,13 @@ static unsigned int walk_by_sizes(const struct rubato_frame_sizes *sizes, u32 ke
 }
 
 /* The unwinder has stepped from a frame to that of its caller, at `address`. */
-static void learn_step(struct rubato_frame_sizes *sizes, const struct place *from,
-		       const struct place *to, unsigned long address)
+static void learn_step(struct rubato_frame_sizes *sizes, const struct task_struct *task,
+		       const struct place *from, const struct place *to, unsigned long address)
 {
-	unsigned long top = top_of_stack();
+	unsigned long top = top_of_stack(task);
 	bool has_frame_pointer;
 
-	if (!is_on_stack(from->sp) || !is_on_stack(to->sp) || to->sp <= from->sp ||
+	if (!is_on_stack(task, from->sp) || !is_on_stack(task, to->sp) || to->sp <= from->sp ||
 	    word_at(to->sp - sizeof(long)) != address)
 		return;
 	has_frame_pointer = from->bp >= from->sp && from->bp < to->sp - sizeof(long) &&
@@ -185,7 +187,7 @@ static unsigned int walk_and_learn(struct rubato_frame_sizes *sizes, struct unwi
 		if (state->signal)
 			to.key ^= INTERRUPTED;
 		else if (!unwind_error(state))
-			learn_step(sizes, &from, &to, address);
+			learn_step(sizes, state->task, &from, &to, address);
 		frames[count++] = address;
 		from = to;
 	}
@@ -207,13 +209,32 @@ noinline unsigned int rubato_frame_sizes_walk(struct rubato_frame_sizes *sizes,
 	if (regs)
 		start = (struct place){ regs->ip ^ INTERRUPTED, regs->sp, regs->bp };
 	frames[0] = regs ? regs->ip : _RET_IP_;
-	if (is_on_stack(start.sp))
-		count = walk_by_sizes(sizes, start.key, start.sp, frames, capacity);
+	if (is_on_stack(current, start.sp))
+		count = walk_by_sizes(sizes, current, start.key, start.sp, frames, capacity);
 	if (count)
 		return count;
 
 	unwind_start(&state, current, regs, regs ? NULL : frame + 1);
 	if (!regs)
 		unwind_next_frame(&state);
+	return walk_and_learn(sizes, &state, start, frames, capacity);
+}
+
+unsigned int rubato_frame_sizes_walk_next(struct rubato_frame_sizes *sizes,
+					  struct task_struct *task, unsigned long *frames,
+					  unsigned int capacity)
+{
+	const struct inactive_task_frame *saved = (const void *)task->thread.sp;
+	struct place start = { saved->ret_addr, (unsigned long)(saved + 1), saved->bp };
+	struct unwind_state state;
+	unsigned int count;
+
+	frames[0] = saved->ret_addr;
+	count = walk_by_sizes(sizes, task, start.key, start.sp, frames, capacity);
+	if (count)
+		return count;
+
+	unwind_start(&state, task, NULL, NULL);
+	unwind_next_frame(&state);
 	return walk_and_learn(sizes, &state, start, frames, capacity);
 }

@@ -10,4 +10,9 @@ struct rubato_frames {
 	u64 frames[RUBATO_STACK_DEPTH];
 } __packed;
 
+static inline u32 rubato_frames_size(const struct rubato_frames *frames)
+{
+	return sizeof(frames->count) + frames->count * sizeof(u64);
+}
+
 #endif

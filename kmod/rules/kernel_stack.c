@@ -42,3 +42,9 @@ void rubato_kernel_walk_task(struct task_struct *task, struct rubato_kernel_walk
 {
 	keep(walk, 0, stack_trace_save_tsk(task, walk->walked, RUBATO_STACK_DEPTH, 0));
 }
+
+void rubato_kernel_walk_next(struct rubato_frame_sizes *sizes, struct task_struct *next,
+			     struct rubato_kernel_walk *walk)
+{
+	keep(walk, 0, rubato_frame_sizes_walk_next(sizes, next, walk->walked, RUBATO_STACK_DEPTH));
+}

@@ -20,5 +20,8 @@ void rubato_kernel_walk(struct rubato_frame_sizes *sizes, struct pt_regs *regs,
 			struct rubato_kernel_walk *walk);
 /* Of a task that is off the CPU. The scheduler's own frames are left out. */
 void rubato_kernel_walk_task(struct task_struct *task, struct rubato_kernel_walk *walk);
+/* From sched_switch, of the task that is about to run. Only with ORC does it have those frames. */
+void rubato_kernel_walk_next(struct rubato_frame_sizes *sizes, struct task_struct *next,
+			     struct rubato_kernel_walk *walk);
 
 #endif

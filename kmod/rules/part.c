@@ -5,6 +5,7 @@
 #include "kmod/rules/known_stacks.h"
 #include "kmod/rules/stack_copies.h"
 #include "kmod/rules/trigger.h"
+#include "kmod/rules/waits.h"
 
 static int name_address(void *unused, void *request)
 {
@@ -58,6 +59,16 @@ static int know_stack(void *trace, void *request)
 {
 	return rubato_known_add(trace, request);
 }
+
+static int enable_waits(void *trace, void *request)
+{
+	return rubato_waits_enable(trace, request);
+}
+
+static int sweep_waits(void *trace, void *request)
+{
+	return rubato_waits_sweep(trace, request);
+}
 #endif
 
 #define RULE_FLAGS (RUBATO_RULE_SELECTED_ONLY | RUBATO_RULE_STACKS | RUBATO_RULE_KEEP_EARLIER)
@@ -70,6 +81,9 @@ static const struct rubato_request_type trace_requests[] = {
 	RUBATO_REQUEST(RUBATO_IOC_OPEN_COPIES, rubato_open_copies, open_copies),
 	RUBATO_REQUEST(RUBATO_IOC_KNOW_STACK, rubato_know_stack, know_stack,
 		       .flags = RUBATO_KNOWN_FRAME_POINTER | RUBATO_KNOWN_LINK),
+	RUBATO_REQUEST(RUBATO_IOC_ENABLE_WAITS, rubato_enable_waits, enable_waits,
+		       .flags = RUBATO_WAITS_OFFCPU | RUBATO_WAITS_BLOCKED | RUBATO_WAITS_RUNNABLE),
+	RUBATO_REQUEST(RUBATO_IOC_SWEEP_WAITS, rubato_sweep_waits, sweep_waits, .answers = true),
 #endif
 	RUBATO_REQUEST(RUBATO_IOC_ARM, rubato_arm, arm, .flags = RUBATO_ARM_OOPS),
 	RUBATO_REQUEST(RUBATO_IOC_TRIGGER_STATUS, rubato_trigger_status, trigger_status,
@@ -79,7 +93,12 @@ static const struct rubato_request_type trace_requests[] = {
 
 static u64 features(void)
 {
-	return RUBATO_FEATURE_RULES | RUBATO_FEATURE_ORIGINS;
+	u64 features = RUBATO_FEATURE_RULES | RUBATO_FEATURE_ORIGINS;
+
+#ifdef RUBATO_HAS_UNWIND
+	features |= RUBATO_FEATURE_WAITS;
+#endif
+	return features;
 }
 
 static int change_state(struct rubato_trace *trace, u32 old, u32 new)
@@ -95,14 +114,23 @@ static void catch_up(struct rubato_trace *trace)
 	rubato_copies_catch_up(trace);
 }
 
+static void resumed(struct rubato_trace *trace)
+{
+	rubato_triggers_forget(trace);
+	rubato_waits_resumed(trace);
+}
+
 static void stop(struct rubato_trace *trace)
 {
+	rubato_waits_stop(trace);
 	rubato_triggers_stop(trace);
 	rubato_follow_stop(trace);
 }
 
 static void free_trace(struct rubato_trace *trace)
 {
+	/* First, since an interrupt of its own may still be using the rest. */
+	rubato_waits_free(trace);
 	rubato_triggers_free(trace);
 	rubato_follow_free(trace);
 	rubato_rules_free(trace);
@@ -116,8 +144,9 @@ const struct rubato_part rubato_rules_part = {
 	.change_state = change_state,
 	.stop = stop,
 	.free = free_trace,
+	.uses_id = rubato_waits_use_id,
 	.poll = rubato_triggers_poll,
 	.catch_up = catch_up,
 	.cpu_returned = rubato_copies_cpu_returned,
-	.resumed = rubato_triggers_forget,
+	.resumed = resumed,
 };

@@ -140,6 +140,7 @@ void rubato_stacks_done(struct rubato_trace *trace)
 	rubato_scratch_put(&trace->stacks->scratch);
 }
 
+#ifdef RUBATO_HAS_UNWIND
 /* Another task's stacks */
 
 struct errand {
@@ -150,15 +151,6 @@ struct errand {
 	struct mm_struct *mm;
 	int result;
 };
-
-static bool is_on_cpu(const struct task_struct *task)
-{
-#ifdef CONFIG_SMP
-	return READ_ONCE(task->on_cpu);
-#else
-	return task == current;
-#endif
-}
 
 static unsigned long count_switches(const struct task_struct *task)
 {
@@ -181,9 +173,8 @@ static int write_for(const struct errand *errand, struct stack_room *room)
 		return -ENOSPC;
 	/* As in a sequence lock: the count, the flag, the stacks, the flag and the count. */
 	smp_rmb();
-	if (is_on_cpu(task))
+	if (rubato_task_is_on_cpu(task))
 		return -EAGAIN;
-	smp_rmb();
 	rubato_kernel_walk_task(task, &room->kernel);
 	count += add_frames(&records[count], RUBATO_ID_KERNEL_STACK, &room->kernel.frames);
 	/* A task that ends takes its kernel stack with it. */
@@ -191,9 +182,8 @@ static int write_for(const struct errand *errand, struct stack_room *room)
 	    rubato_user_init(&user, task, &regs))
 		count += add_user_stack(errand->trace, room, &user, &records[count]);
 	smp_rmb();
-	if (is_on_cpu(task))
+	if (rubato_task_is_on_cpu(task))
 		return -EAGAIN;
-	smp_rmb();
 	if (count_switches(task) != switches || READ_ONCE(task->mm) != errand->mm)
 		return -EAGAIN;
 	rubato_records_write(ring, records, count, task, false);
@@ -231,6 +221,7 @@ int rubato_stacks_write_for(struct rubato_trace *trace, unsigned int cpu,
 		mmput(errand.mm);
 	return errand.result;
 }
+#endif
 
 int rubato_stack_name_address(const struct rubato_name_address *request)
 {

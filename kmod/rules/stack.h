@@ -33,6 +33,16 @@ unsigned int rubato_stacks_take(struct rubato_trace *trace, u32 flags, struct pt
 				struct rubato_record *records);
 void rubato_stacks_done(struct rubato_trace *trace);
 
+/* If not, all that it did there can be seen. Pairs with the scheduler's release of the task. */
+static inline bool rubato_task_is_on_cpu(const struct task_struct *task)
+{
+#ifdef CONFIG_SMP
+	return smp_load_acquire(&task->on_cpu);
+#else
+	return task == current;
+#endif
+}
+
 /*
  * Writes the record with the stacks of another task, which is off the CPU, into the ring of `cpu`.
  * It applies no rule, and sleeps. The caller holds the task and the hotplug lock, and the CPU is online.

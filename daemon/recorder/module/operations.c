@@ -159,6 +159,13 @@ static int know_stack(struct recorder *recorder, const struct rubato_know_stack 
 	return module_call(device(recorder), RUBATO_IOC_KNOW_STACK, &request);
 }
 
+static int sweep_waits(struct recorder *recorder, struct rubato_sweep_waits *sweep)
+{
+	if (!(recorder->events.features & RUBATO_FEATURE_WAITS))
+		return -ENOENT;
+	return module_call(device(recorder), RUBATO_IOC_SWEEP_WAITS, sweep);
+}
+
 static int watch_modules(struct recorder *recorder)
 {
 	struct rubato_watch_modules watch = { 0 };
@@ -255,6 +262,7 @@ const struct recorder_ops module_ops = {
 	.enable_origins = enable_origins,
 	.open_copies = open_copies,
 	.know_stack = know_stack,
+	.sweep_waits = sweep_waits,
 	.watch_modules = watch_modules,
 	.serve_modules = serve_modules,
 	.count_missed = count_missed,
