@@ -113,13 +113,14 @@ def test_a_deadlock_from_before_the_trace_has_its_stacks_at_the_stop(tracer, rub
     job = start_deadlock(tracer)
     switches = f"cat /proc/{job.pid}/task/*/status | grep ctxt"
     before = tracer.run(switches).stdout
-    record(tracer, "--stacks span:offcpu", "sleep 0.1")
+    said = record(tracer, "--stacks span:offcpu", "sh -c 'ls /proc/$PPID/task; sleep 0.1'")
     assert tracer.run(switches).stdout == before
     assert stuck(rubato, "trace") == ["left", "right"]
     assert any("__libc_start_main" in names(event) and names(event, user=False)
                for event in waits(rubato, "trace", "sleep"))
-    comms = {event["fields"]["comm"] for event in rubato.events("trace", "-e", "wait_stack")}
-    assert not [comm for comm in comms if comm.startswith("rubato")]
+    recorder = set(map(int, said.stdout.split()))
+    waiters = {event["fields"]["pid"] for event in rubato.events("trace", "-e", "wait_stack")}
+    assert recorder and not recorder & waiters
     assert not waits(rubato, "trace", "kthreadd", waiting=1)
 
     record(tracer, """--stacks span:offcpu --where 'comm == "left"'""", "true", "where")
