@@ -220,12 +220,6 @@ visible.
 *--where* _EXPR_
 	Events for which the expression holds: see EXPRESSIONS.
 
-*--symbols* _DIR_
-	Add names, source lines and inlined frames to stacks, from the debug files
-	or unstripped programs in and below _DIR_. They are matched by build id. It
-	may be repeated. If *DEBUGINFOD_URLS* is set, those that are not there are
-	fetched from its servers, also without this option.
-
 *--trigger* _EXPR_
 	In a flight recorder, write a snapshot when an event or span matches, or
 	with *oops* at a kernel oops or warning. Up to 16 may be given.

@@ -3,7 +3,8 @@
 
 The samples are of 20 processes, in 20,000 functions of the kernel and of seven files. A stack has 4
 frames in the kernel and 12 in the program. Each function calls one of four others; or, in the
-scattered trace, any at all. Time is CPU time, and the best of three runs.
+scattered trace, any at all. The first has shared frames, as the recorder stores them, and the second
+whole stacks, as a ring has them. Time is CPU time, and the best of three runs.
 """
 import struct
 import tempfile
@@ -16,7 +17,7 @@ from benchmarks.search import shell
 from harness import build
 from harness.process import progress
 from harness.table import Table, Targets
-from host.binaries import SAMPLE_CLASS, write_crowded
+from host.binaries import FRAMES, SAMPLE_CLASS, SHARED_STACK, write_crowded
 from host.scene import KERNEL_STACK, SAMPLE, USER_STACK
 from host.traces import CLOSING, OPENING, Ring, Traces, record, running
 
@@ -47,7 +48,25 @@ def stack(random: Random, starts: list[int], depth: int, fan: int) -> bytes:
     return struct.pack(f"<H{depth}Q", depth, *reversed(frames))
 
 
-def write_trace(folder: Path, name: str, fan: int) -> Path:
+class Sharing:
+    """Numbers one packet's frames, as docs/format.md says."""
+
+    def __init__(self):
+        self.numbers = {}
+
+    def number(self, time: int, whole: bytes, records: list) -> int:
+        # A frame is known by the bytes of it and its callers.
+        tails = [whole[at:] for at in range(2, len(whole), 8)]
+        new = [each for each in tails if each not in self.numbers]
+        if new:
+            head = struct.pack("<IH", self.numbers.get(new[-1][8:], 0), len(new))
+            records.append(record(time, FRAMES, head + whole[2:2 + 8 * len(new)]))
+        for each in reversed(new):
+            self.numbers[each] = len(self.numbers) + 1
+        return self.numbers[tails[0]]
+
+
+def write_trace(folder: Path, name: str, fan: int, shared: bool) -> Path:
     progress(f"writing the {name} trace")
     random, ring, seen = Random(1), Ring(), set()
     kernel = [KERNEL + each * FUNCTION_SIZE for each in range(FUNCTIONS)]
@@ -58,10 +77,15 @@ def write_trace(folder: Path, name: str, fan: int) -> Path:
     stacks, packets = sorted(seen), [ring.edge(OPENING, 1000)]
     random.shuffle(stacks)
     for first in range(0, EVENTS, PER_PACKET):
-        records = running(1000 + first, 100 + random.randrange(PROCESSES), b"worker")
+        pid, sharing = 100 + random.randrange(PROCESSES), Sharing()
+        records = running(1000 + first, pid, b"worker")
         for time, (inner, outer) in enumerate(stacks[first:first + PER_PACKET], 1000 + first):
-            records += [record(time, SAMPLE, inner[2:10]), record(time, KERNEL_STACK, inner),
-                        record(time, USER_STACK, outer)]
+            if shared:
+                numbers = [sharing.number(time, each, records) for each in (inner, outer)]
+                attached = [record(time, SHARED_STACK, struct.pack("<IIiB", *numbers, pid, 0))]
+            else:
+                attached = [record(time, KERNEL_STACK, inner), record(time, USER_STACK, outer)]
+            records += [record(time, SAMPLE, inner[2:10]), *attached]
         packets.append(ring.packet(*records))
     host = SimpleNamespace(dir=folder, call=lambda *words: shell(
         f"cd {folder}; rm -rf .template; {' '.join(words)}"))
@@ -73,8 +97,8 @@ def write_trace(folder: Path, name: str, fan: int) -> Path:
 
 def reading(folder: Path, targets: Targets) -> Table:
     table = Table("Reading 500,000 distinct stacks", "Trace", "Command", "ns per event", "Peak MiB")
-    for name, fan in ("calls", 4), ("scattered", FILES * FUNCTIONS):
-        trace = write_trace(folder, name, fan)
+    for name, fan, shared in ("calls", 4, True), ("scattered", FILES * FUNCTIONS, False):
+        trace = write_trace(folder, name, fan, shared)
         for command in COMMANDS:
             seconds, peak = measure(f"rubato {command} {trace}", 3)
             table.add(name, command, seconds * 1e9 / EVENTS, peak)

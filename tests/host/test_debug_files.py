@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from host.binaries import SOURCE, Program
+from host.binaries import BASE, SOURCE, Program
 
 STRIP = ("mkdir -p kept/deep; cp app whole; strip app;"
          "objcopy --only-keep-debug --compress-debug-sections whole kept/deep/any")
@@ -67,6 +67,11 @@ def test_every_output_gains_the_frames(host, rubato):
                                                      "-o", "-").stdout
     rows = rubato("report", *symbols, "--view", "profile", "--format", "json").json()
     assert {row["function"] for row in rows["views"]["profile"]} == {"first_hidden", "twig", "leaf"}
+    address = hex(BASE + app.functions["first_hidden"][0])
+    assert "\tfirst_hidden" in rubato("search", *symbols, "--value", address).stdout
+    assert " leaf" in rubato("analyse", *symbols, "--plugin", "profiler").stdout
+    rubato("export", *symbols, "--format", "perfetto", "-o", "out.pftrace")
+    assert b"twig" in (host.dir / "out.pftrace").read_bytes()
 
 
 def test_files_are_matched_by_build_id_alone(host, rubato):

@@ -2,7 +2,11 @@
 #include "consumer/analysis/profile/stacks.h"
 
 #include "consumer/analysis/profile/site.h"
+#include "consumer/base/cleanup.h"
 #include "consumer/read/symbols/symbols.h"
+
+/* Only the pages of that table that are used take memory. */
+#define BY_SYMBOL_MAX (1 << 20)
 
 const char *const label_names[LABELS] = {
 	[LABEL_CUT_SHORT] = "[cut short]",
@@ -22,6 +26,7 @@ void cleanup_stacks(struct stacks *stacks)
 	map_release(&stacks->frames);
 	map_release(&stacks->paths);
 	map_release(&stacks->known);
+	free(TAKE(stacks->by_symbol));
 }
 
 static u32 add_frame(struct stacks *stacks, enum frame_kind kind, const char *name,
@@ -51,7 +56,7 @@ static u32 add_frame(struct stacks *stacks, enum frame_kind kind, const char *na
 }
 
 /* Names live as long as the trace, so their addresses spare reading them again. */
-static u32 number_of(struct stacks *stacks, const struct stack_frame *frame)
+static u32 look_up(struct stacks *stacks, const struct stack_frame *frame)
 {
 	u64 *known = map_value(
 		map_add(&stacks->known,
@@ -65,6 +70,21 @@ static u32 number_of(struct stacks *stacks, const struct stack_frame *frame)
 	if (unlikely(!*known))
 		*known = 1 + add_frame(stacks, frame->user ? FRAME_USER : FRAME_KERNEL,
 				       stack_frame_name(frame, buffer), frame->object);
+	return *known - 1;
+}
+
+/* An array stays in the CPU's cache, where a map of as many entries does not. */
+static u32 number_of(struct stacks *stacks, const struct stack_frame *frame)
+{
+	u32 *known;
+
+	if (unlikely(!stacks->by_symbol))
+		stacks->by_symbol = calloc(BY_SYMBOL_MAX, sizeof(*known));
+	if (!frame->number || frame->number >= BY_SYMBOL_MAX || !stacks->by_symbol)
+		return look_up(stacks, frame);
+	known = &stacks->by_symbol[frame->number];
+	if (unlikely(!*known))
+		*known = 1 + look_up(stacks, frame);
 	return *known - 1;
 }
 

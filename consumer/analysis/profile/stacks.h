@@ -62,6 +62,7 @@ struct stacks {
 	struct map frames; /* by kind and name */
 	struct map paths; /* by the u32 numbers of their frames */
 	struct map known; /* the numbers of frames, by where their names are in memory */
+	u32 *by_symbol; /* one more than the same, by the numbers of stored symbols; or 0 */
 	u32 labels[LABELS]; /* one more than their numbers, or 0 */
 };
 

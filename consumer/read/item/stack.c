@@ -3,6 +3,8 @@
 
 #include <sys/param.h>
 
+#include "consumer/read/trace/packet.h"
+
 /* One event's stack while it is named. */
 struct walk {
 	const struct symbols *symbols;
@@ -36,14 +38,36 @@ bool stack_record_frame(const u8 *payload, size_t index, u64 *address)
 	return true;
 }
 
-static const struct rubato_stack_origin *find_origin(const struct rubato_item *item)
-{
-	struct rubato_item attached;
+/* The payloads of those that an event has. */
+struct stack_records {
+	const u8 *kernel;
+	const u8 *user;
+	const struct rubato_stack_origin *origin;
+};
 
-	for (u32 offset = 0; item_next_attached(item, &offset, &attached);)
-		if (attached.type->class->id == RUBATO_ID_STACK_ORIGIN)
-			return (const void *)attached.payload;
-	return NULL;
+static struct stack_records find_records(const struct rubato_item *item)
+{
+	struct stack_records found = { 0 };
+	struct record record;
+	const u8 *at, *end;
+	u64 counter = 0;
+	long size;
+
+	if (item->kind != RUBATO_ITEM_EVENT || !item->attached_size)
+		return found;
+	at = item->payload + item->size;
+	for (end = at + item->attached_size; at < end; at += size) {
+		size = record_parse(item->stream->recording, at, end, &counter, &record);
+		if (size <= 0)
+			break;
+		if (record.id == RUBATO_ID_KERNEL_STACK)
+			found.kernel = record.payload;
+		else if (record.id == RUBATO_ID_USER_STACK)
+			found.user = record.payload;
+		else if (record.id == RUBATO_ID_STACK_ORIGIN)
+			found.origin = (const void *)record.payload;
+	}
+	return found;
 }
 
 static const struct symbols *symbols_of(const struct rubato_item *item)
@@ -60,6 +84,7 @@ static void name_kernel_frame(const struct symbols *symbols, u64 address, size_t
 	if (!symbol)
 		return;
 	frame->symbol = symbol_shown(symbol, naming.demangle);
+	frame->number = symbol_number(symbol);
 	frame->offset = address - symbol->start;
 	frame->object = symbol->object->name;
 }
@@ -78,6 +103,7 @@ static void add_source(struct walk *walk, const struct source_place *place, u64 
 		walk->next++;
 		*frame = real;
 		frame->symbol = place->function;
+		frame->number = 0;
 		frame->offset = 0;
 		frame->unnamed = false;
 		frame->inlined = true;
@@ -86,6 +112,7 @@ static void add_source(struct walk *walk, const struct source_place *place, u64 
 	}
 	if (place->function && (!real.symbol || real.unnamed)) {
 		real.symbol = place->function;
+		real.number = 0;
 		real.offset = place->offset + past;
 		real.unnamed = false;
 	}
@@ -114,6 +141,7 @@ static void add_user_frame(struct walk *walk, u64 address, size_t index)
 	symbol = symbols_find(walk->symbols, mapping->object, offset);
 	if (symbol) {
 		frame->symbol = symbol_shown(symbol, naming.demangle);
+		frame->number = symbol_number(symbol);
 		frame->unnamed = !symbol->name;
 		if (symbol->name)
 			frame->offset -= symbol->start;
@@ -126,8 +154,8 @@ static void add_user_frame(struct walk *walk, u64 address, size_t index)
 size_t item_stack(const struct rubato_item *item, struct stack_frame frames[STACK_FRAMES_MAX])
 {
 	struct walk walk = { symbols_of(item), .time = item->stamp.time, .next = frames };
-	const u8 *kernel = NULL, *user = NULL;
-	struct rubato_item attached;
+	const struct stack_records records = find_records(item);
+	const u8 *kernel = records.kernel, *user = records.user;
 	s32 pid = item->task->pid;
 	size_t depth;
 	u64 address;
@@ -136,16 +164,8 @@ size_t item_stack(const struct rubato_item *item, struct stack_frame frames[STAC
 		walk.time = item->stack_time;
 		pid = item->stack_pid;
 	}
-	for (u32 offset = 0; item_next_attached(item, &offset, &attached);) {
-		u32 id = attached.type->class->id;
-
-		if (id == RUBATO_ID_KERNEL_STACK)
-			kernel = attached.payload;
-		else if (id == RUBATO_ID_USER_STACK)
-			user = attached.payload;
-		else if (id == RUBATO_ID_STACK_ORIGIN)
-			pid = ((const struct rubato_stack_origin *)attached.payload)->pid;
-	}
+	if (records.origin)
+		pid = records.origin->pid;
 	depth = MIN(count_frames(kernel), STACK_FRAMES_MAX);
 	for (size_t i = 0; i < depth && stack_record_frame(kernel, i, &address); i++)
 		name_kernel_frame(walk.symbols, address, i, walk.next++);
@@ -178,7 +198,7 @@ const char *item_stack_cut(const struct rubato_item *item)
 		[RUBATO_STACK_NO_CODE] = "unknown code",
 		[RUBATO_STACK_NOT_UNWOUND] = "frame pointers only",
 	};
-	const struct rubato_stack_origin *origin = find_origin(item);
+	const struct rubato_stack_origin *origin = find_records(item).origin;
 
 	if (!origin)
 		return NULL;

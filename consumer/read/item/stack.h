@@ -24,6 +24,7 @@ struct stack_frame {
 	u32 line; /* or 0 */
 	const char *file; /* of the source, or NULL */
 	const char *build_id; /* of the object, or NULL */
+	u64 number; /* the same for frames of one stored symbol; 0 if the name is not such a one's */
 	u64 file_offset; /* of a program's frame, if it has an object */
 };
 

@@ -19,6 +19,8 @@ struct object_key {
 	char name[SYMBOLS_NAME_MAX + 1];
 };
 
+static _Atomic u64 symbol_count;
+
 struct symbols *symbols_new(void)
 {
 	CLEANUP(free) struct symbols *symbols = calloc(1, sizeof(*symbols));
@@ -112,6 +114,7 @@ int symbols_add(struct symbols *symbols, const struct symbol *symbol)
 	if (!known)
 		return -ENOMEM;
 	known->symbol = *symbol;
+	known->number = ++symbol_count;
 	if (symbol->name)
 		known->symbol.name = copy_name(known->name, symbol->name, length);
 	ret = ranges_add(table_of(symbols, file_of(symbol->object)),
@@ -169,6 +172,11 @@ const char *symbol_shown(const struct symbol *symbol, symbol_demangler *demangle
 	if (shown != known->name)
 		free(shown);
 	return earlier;
+}
+
+u64 symbol_number(const struct symbol *symbol)
+{
+	return ((const struct known_symbol *)symbol)->number;
 }
 
 /* How many start at or before the address. */

@@ -79,6 +79,9 @@ typedef const char *symbol_demangler(const char *name, char buffer[SYMBOLS_NAME_
  */
 const char *symbol_shown(const struct symbol *symbol, symbol_demangler *demangler);
 
+/* From 1 on, no other symbol of this program's having the same: for tables of one's own. */
+u64 symbol_number(const struct symbol *symbol);
+
 /* The caller frees *text. If not all fits into SYMBOLS_SIZE_MAX, the text says so. */
 int symbols_format(const struct symbols *symbols, char **text, size_t *size);
 /*

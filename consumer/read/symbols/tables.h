@@ -17,6 +17,7 @@ struct known_object {
 
 struct known_symbol {
 	struct symbol symbol;
+	u64 number;
 	char *_Atomic shown; /* once it has been asked for */
 	char name[];
 };

@@ -36,7 +36,8 @@ bool elf_window_read(struct elf_window *window, u64 offset, void *to, size_t siz
 		move_window(window, offset, ELF_WINDOW_SIZE);
 	if (window_holds(window, offset) < size)
 		return false;
-	memcpy(to, window->bytes + (offset - window->start), size);
+	if (size)
+		memcpy(to, window->bytes + (offset - window->start), size);
 	return true;
 }
 
