@@ -15,7 +15,7 @@ void rubato_frame_sizes_free(struct rubato_frame_sizes *sizes);
 /* As stack_trace_save(), but it may start at `regs`, if there are any. In any context. */
 unsigned int rubato_frame_sizes_walk(struct rubato_frame_sizes *sizes, struct pt_regs *regs,
 				     unsigned long *frames, unsigned int capacity);
-/* As stack_trace_save_tsk(), for a task that can neither run nor end meanwhile. */
+/* The same for another task that can neither run nor end meanwhile. */
 unsigned int rubato_frame_sizes_walk_next(struct rubato_frame_sizes *sizes,
 					  struct task_struct *task, unsigned long *frames,
 					  unsigned int capacity);
@@ -35,14 +35,6 @@ static __always_inline unsigned int rubato_frame_sizes_walk(struct rubato_frame_
 							    unsigned int capacity)
 {
 	return stack_trace_save(frames, capacity, 0);
-}
-
-static inline unsigned int rubato_frame_sizes_walk_next(struct rubato_frame_sizes *sizes,
-							struct task_struct *task,
-							unsigned long *frames,
-							unsigned int capacity)
-{
-	return stack_trace_save_tsk(task, frames, capacity, 0);
 }
 #endif
 

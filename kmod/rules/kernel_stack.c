@@ -3,6 +3,7 @@
 #include <linux/stacktrace.h>
 
 #include "kmod/rules/kernel_stack.h"
+#include "kmod/rules/task_walk.h"
 
 /* A kprobe that ftrace calls returns to just past the address in its registers. */
 #define PATCH_SITE 8
@@ -38,13 +39,19 @@ void rubato_kernel_walk(struct rubato_frame_sizes *sizes, struct pt_regs *regs,
 	keep(walk, first, count);
 }
 
+#ifdef RUBATO_HAS_UNWIND
 void rubato_kernel_walk_task(struct task_struct *task, struct rubato_kernel_walk *walk)
 {
-	keep(walk, 0, stack_trace_save_tsk(task, walk->walked, RUBATO_STACK_DEPTH, 0));
+	keep(walk, 0, rubato_task_walk(task, walk->walked, RUBATO_STACK_DEPTH));
 }
 
 void rubato_kernel_walk_next(struct rubato_frame_sizes *sizes, struct task_struct *next,
 			     struct rubato_kernel_walk *walk)
 {
+#ifdef CONFIG_UNWINDER_ORC
 	keep(walk, 0, rubato_frame_sizes_walk_next(sizes, next, walk->walked, RUBATO_STACK_DEPTH));
+#else
+	rubato_kernel_walk_task(next, walk);
+#endif
 }
+#endif

@@ -18,9 +18,9 @@ struct rubato_kernel_walk {
 /* The current stack, from the event's place on: that of `regs`, or else the probe's caller. */
 void rubato_kernel_walk(struct rubato_frame_sizes *sizes, struct pt_regs *regs,
 			struct rubato_kernel_walk *walk);
-/* Of a task that is off the CPU. The scheduler's own frames are left out. */
+/* Of a task that is off the CPU. See task_walk.h. */
 void rubato_kernel_walk_task(struct task_struct *task, struct rubato_kernel_walk *walk);
-/* From sched_switch, of the task that is about to run. Only with ORC does it have those frames. */
+/* The same but faster, from sched_switch, for the task that is about to run. */
 void rubato_kernel_walk_next(struct rubato_frame_sizes *sizes, struct task_struct *next,
 			     struct rubato_kernel_walk *walk);
 

@@ -171,6 +171,8 @@ static int write_for(const struct errand *errand, struct stack_room *room)
 		return -ENODEV;
 	if (errand->mm && rubato_copies_are_crowded(errand->trace->stacks))
 		return -ENOSPC;
+	if (READ_ONCE(task->exit_state))
+		return -EAGAIN;
 	/* As in a sequence lock: the count, the flag, the stacks, the flag and the count. */
 	smp_rmb();
 	if (rubato_task_is_on_cpu(task))
