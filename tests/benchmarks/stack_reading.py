@@ -3,8 +3,8 @@
 
 The samples are of 20 processes, in 20,000 functions of the kernel and of seven files. A stack has 4
 frames in the kernel and 12 in the program. Each function calls one of four others; or, in the
-scattered trace, any at all. The first has shared frames, as the recorder stores them, and the second
-whole stacks, as a ring has them. Time is CPU time, and the best of three runs.
+scattered trace, any at all. The first has shared frames, as the recorder stores them, and the
+second whole stacks, as a ring has them. Time is CPU time, and the best of three runs.
 """
 import struct
 import tempfile

@@ -29,7 +29,7 @@ GREEDY = function("greedy", ".cfi_escape 0x07, 0x80, 0xc2, 0xd7, 0x2f")
 
 
 def with_task(app, data=None):
-    """Its stack holds frame pointers, and returns to each function and to each other kind of code."""
+    """Its stack holds frame pointers, and returns to each function and to each kind of code."""
     data = data or app.path.read_bytes()
     machine = struct.unpack_from("<H", data, 18)[0]
     first = min(each[0] for each in app.functions.values())
@@ -55,12 +55,14 @@ def seeds(host):
                  ("arm-linux-gnueabihf-gcc", "")]
     for compiler, flags in compilers:
         if shutil.which(compiler):
-            yield with_task(Program(host, flags=f"{SMALL} {flags} -funwind-tables", compiler=compiler))
+            app = Program(host, flags=f"{SMALL} {flags} -funwind-tables", compiler=compiler)
+            yield with_task(app)
     yield with_task(assemble(host, RULES))
     # Each operation of DWARF's, for libdw's parser, which was written for other sections.
     for first in range(0, 256, 64):
         yield with_task(assemble(host, "".join(
-            function(f"f{each}", expression(each, 1, *[0x30] * 9)) for each in range(first, first + 64))))
+            function(f"f{each}", expression(each, 1, *[0x30] * 9))
+            for each in range(first, first + 64))))
     # Also with an index that says that it is empty, which libdw then does without.
     app = assemble(host, GREEDY)
     yield with_task(app)

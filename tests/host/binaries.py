@@ -108,7 +108,8 @@ def write_samples(host, name, stacks, symbols):
 
 def write_named(host, names):
     """A trace with a sample in a function of each name."""
-    return write_samples(host, "trace", [[BASE + 16 * each] for each in range(len(names))], "".join([
+    stacks = [[BASE + 16 * each] for each in range(len(names))]
+    return write_samples(host, "trace", stacks, "".join([
         "rubato-symbols 1\nfile 1 /bin/app\n",
         *(f"symbol {16 * number:x} 10 {name}\n" for number, name in enumerate(names)),
         f"mapping {PID:x} 0 {BASE:x} 100000 0\n"]))

@@ -38,7 +38,8 @@ def shown(rubato, trace="trace"):
     return [event["stack"][0]["symbol"] for event in rubato.events(trace)]
 
 
-@pytest.mark.parametrize("flags", ["", "-no-pie", "-static", "-m32 -static", "-Wl,-z,noseparate-code"])
+@pytest.mark.parametrize("flags", ["", "-no-pie", "-static", "-m32 -static",
+                                   "-Wl,-z,noseparate-code"])
 def test_a_stripped_file_has_one_range_for_each_function(host, flags):
     app = Program(host, flags=flags)
     wanted = {app.functions[name]: name for name in OURS}
@@ -87,7 +88,8 @@ def test_a_symbol_with_no_size_or_type_ends_where_the_next_function_begins(host)
     assert app.found(offsets) == {range(framed, behind): "framed", range(behind, behind + 2): None}
 
 
-@pytest.mark.parametrize("magic, known", [(0xfffffff0, True), (0xfffffff1, True), (0xfffffffa, False)],
+@pytest.mark.parametrize("magic, known",
+                         [(0xfffffff0, True), (0xfffffff1, True), (0xfffffffa, False)],
                          ids=["1.18", "1.20", "1.16"])
 def test_a_stripped_go_program_has_its_runtime_s_names(host, magic, known):
     names = ["runtime.main", "main.(*Cart).total", "main.main.func1"]
