@@ -6,6 +6,7 @@ schema_lib = static_library(
   'json_write.c',
   'metadata.c',
   'pattern.c',
+  'probe_pattern.c',
   'schema.c',
   'stretch.c',
   'seal.c',

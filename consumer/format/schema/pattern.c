@@ -8,7 +8,7 @@
 
 #include "consumer/base/cleanup.h"
 
-#define SEPARATORS ", \t\r\n"
+#define SEPARATORS PATTERN_SEPARATORS
 
 static const struct {
 	const char *unistd, *kernel;
@@ -25,52 +25,14 @@ const char *pattern_syscall_name(const char *name)
 	return name;
 }
 
-const char *const pattern_probe_kinds[] = { "kprobe", "kretprobe", "uprobe", "uretprobe" };
-
-int pattern_probe_kind(const char *pattern)
-{
-	for (int kind = 0; kind < PROBE_KINDS; kind++) {
-		size_t length = strlen(pattern_probe_kinds[kind]);
-
-		if (!strncasecmp(pattern, pattern_probe_kinds[kind], length) &&
-		    pattern[length] == ':')
-			return kind;
-	}
-	return -1;
-}
-
-void pattern_probe_name(const char *pattern, char name[PATTERN_MAX + 1])
-{
-	const char *end = pattern + strcspn(pattern, SEPARATORS);
-	const char *symbol = (const char *)memrchr(pattern, ':', end - pattern) + 1;
-
-	snprintf(name, PATTERN_MAX + 1, "%s:%.*s", pattern_probe_kinds[pattern_probe_kind(pattern)],
-		 (int)(end - symbol), symbol);
-}
-
-/* A probe goes on over the words that only a fetch argument could be. */
-static size_t pattern_length(const char *text)
-{
-	size_t length = strcspn(text, SEPARATORS);
-
-	while (pattern_probe_kind(text) >= 0) {
-		const char *word = text + length + strspn(text + length, " \t");
-		size_t more = strcspn(word, SEPARATORS);
-
-		if (strcspn(word, "=$%@(\\") >= more || pattern_probe_kind(word) >= 0)
-			break;
-		length = word + more - text;
-	}
-	return length;
-}
-
 int pattern_list_add(struct pattern_list *list, const char *text, struct error *error)
 {
 	size_t before = list->count;
 
 	for (text += strspn(text, SEPARATORS); *text; text += strspn(text, SEPARATORS)) {
-		int limit = pattern_probe_kind(text) < 0 ? PATTERN_MAX : PATTERN_PROBE_MAX;
-		size_t length = pattern_length(text);
+		bool is_probe = pattern_probe_kind(text) >= 0;
+		int limit = is_probe ? PATTERN_PROBE_MAX : PATTERN_MAX;
+		size_t length = is_probe ? pattern_probe_length(text) : strcspn(text, SEPARATORS);
 		char **patterns;
 
 		if (length > limit)
@@ -117,17 +79,36 @@ static void split(const char *text, struct parts *parts)
 	if (strchr("kKuU", *text) && pattern_probe_kind(text) >= 0)
 		pattern_probe_name(text, parts->text);
 	separator = strpbrk(parts->text, ":/");
+	if (separator && !strncmp(separator, "::", 2) && pattern_probe_kind(text) < 0)
+		separator = NULL;
 	parts->group = separator ? parts->text : NULL;
 	parts->name = separator ? separator + 1 : parts->text;
 	if (separator)
 		*separator = '\0';
 }
 
+static bool is_same_but_for_spaces(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, " ");
+		b += strspn(b, " ");
+		if (*a != *b || !*a)
+			return *a == *b;
+	}
+}
+
 static bool glob_matches(const char *glob, const char *text)
 {
+	const char *special = strpbrk(glob, "*?[\\(<");
+
 	/* Most patterns are plain names, and each is tried on thousands of events. */
-	if (!strpbrk(glob, "*?[\\"))
+	if (!special)
 		return !strcasecmp(glob, text);
+	/* In a probe on C++, "f(char *)" is a name and no glob. */
+	if (strpbrk(special, "(<[") && is_same_but_for_spaces(glob, text))
+		return true;
+	if (strchr(special, '(') && strchr(special, ')'))
+		return false;
 	return !fnmatch(glob, text, FNM_CASEFOLD);
 }
 
@@ -162,7 +143,8 @@ bool pattern_matches(const char *pattern, const char *event)
 	struct parts wanted, found;
 
 	/* Most events are in another group, which shows without taking anything apart. */
-	if (pattern[plain] == ':' && strncasecmp(pattern, event, plain))
+	if (pattern[plain] == ':' && pattern[plain + 1] != ':' &&
+	    strncasecmp(pattern, event, plain))
 		return false;
 	split(pattern, &wanted);
 	split(event, &found);

@@ -9,6 +9,8 @@
 
 #define PATTERN_MAX 255 /* bytes in one */
 
+#define PATTERN_SEPARATORS ", \t\r\n"
+
 #define PATTERN_PROBE_MAX 2048 /* in a dynamic probe, with its file and arguments */
 
 enum probe_kind {
@@ -16,6 +18,7 @@ enum probe_kind {
 	PROBE_KRETPROBE,
 	PROBE_UPROBE,
 	PROBE_URETPROBE,
+	PROBE_USDT,
 	PROBE_KINDS
 };
 
@@ -23,6 +26,17 @@ extern const char *const pattern_probe_kinds[PROBE_KINDS];
 
 /* For a pattern such as "uprobe:/bin/sh:main argc=%di", its enum probe_kind; for others -1. */
 int pattern_probe_kind(const char *pattern);
+
+struct probe_parts {
+	enum probe_kind kind;
+	char path[PATTERN_PROBE_MAX + 1]; /* of the file, or the kernel's module; may be empty */
+	char name[PATTERN_PROBE_MAX + 1]; /* the function, or "PROVIDER:NAME" */
+	const char *arguments; /* in the pattern, each after a space */
+};
+
+void pattern_probe_split(const char *pattern, struct probe_parts *parts);
+/* How much of a list of patterns belongs to the probe at its start. */
+size_t pattern_probe_length(const char *text);
 /* The event that such a pattern makes, and selects: "uprobe:main". */
 void pattern_probe_name(const char *pattern, char name[PATTERN_MAX + 1]);
 
