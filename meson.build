@@ -28,6 +28,13 @@ lzma_dep = dependency('liblzma', required: get_option('lzma'))
 # Loaded when it is needed, so only its header is used here.
 debuginfod_dep = dependency('libdebuginfod', required: get_option('debuginfod').require(dw_dep.found(),
                             error_message: 'it needs -Ddw')).partial_dependency(compile_args: true)
+zydis_option = get_option('zydis').require(dw_dep.found(), error_message: 'it needs -Ddw')
+zydis_option = zydis_option.disable_auto_if(host_machine.cpu_family() != 'x86_64')
+zydis_dep = cc.find_library('Zydis', required: zydis_option)
+# Version 4 changed the interface.
+if zydis_dep.found() and not cc.has_header_symbol('Zydis/Zydis.h', 'ZydisDecoderDecodeFull', required: zydis_option)
+  zydis_dep = dependency('', required: false)
+endif
 zstd_dep = dependency('libzstd', required: get_option('zstd'))
 
 config = configuration_data()
@@ -47,6 +54,7 @@ config.set('HAVE_DW', dw_dep.found() ? 1 : false)
 config.set('HAVE_IBERTY', iberty_dep.found() ? 1 : false)
 config.set('HAVE_LZMA', lzma_dep.found() ? 1 : false)
 config.set('HAVE_DEBUGINFOD', debuginfod_dep.found() ? 1 : false)
+config.set('HAVE_ZYDIS', zydis_dep.found() ? 1 : false)
 config.set('HAVE_ZSTD', zstd_dep.found() ? 1 : false)
 configure_file(output: 'config.h', configuration: config)
 
@@ -95,6 +103,7 @@ summary({
   'libiberty': iberty_dep.found(),
   'liblzma': lzma_dep.found(),
   'libdebuginfod': debuginfod_dep.found(),
+  'Zydis': zydis_dep.found(),
   'zlib': zlib_dep.found(),
   'lzo': lzo_dep.found(),
   'snappy': snappy_dep.found(),

@@ -18,6 +18,7 @@ daemon_sources += files(
   'tracefs.c',
   'waits.c',
 )
+subdir('places')
 daemon_sources += custom_target(
   output: 'syscall_numbers.h',
   command: [
