@@ -108,34 +108,39 @@ static int find_class(const struct schema *schema, const char *name,
 	return 0;
 }
 
-int bridge_add(struct catalog *catalog, const struct catalog_event *event,
-	       const struct bridge_layout *layout, struct schema *schema, struct error *error)
+int bridge_request(struct catalog *catalog, const struct catalog_event *event, u32 id,
+		   const struct bridge_layout *layout, bool is_uretprobe, struct error *error)
+{
+	struct event_request enable = {
+		.kind = REQUEST_TRACEFS,
+		.id = id,
+		.tracefs.tracefs_id = layout->tracefs_id,
+		.tracefs.copy_count = layout->count,
+		.tracefs.is_uretprobe = is_uretprobe,
+	};
+
+	enable.tracefs.copies = calloc(layout->count + 1, sizeof(*layout->copies));
+	if (!enable.tracefs.copies)
+		return error_no_memory(error);
+	memcpy(enable.tracefs.copies, layout->copies, layout->count * sizeof(*layout->copies));
+	for (size_t i = 0; i < ARRAY_SIZE(kept_groups); i++)
+		enable.tracefs.keeps_owner |= starts_with(event->name, kept_groups[i]);
+	return catalog_add_request(catalog, event, &enable, error);
+}
+
+static int add_event(struct catalog *catalog, const struct catalog_event *event,
+		     const struct bridge_layout *layout, struct schema *schema, struct error *error)
 {
 	const struct schema_class class = { .name = event->name,
 					    .fields = layout->fields,
 					    .field_count = layout->count };
-	size_t copies_size = layout->count * sizeof(*layout->copies);
-	int id = event->source == &catalog_bridge ? find_class(schema, event->name, layout) : 0;
-	struct event_request enable = {
-		.kind = REQUEST_TRACEFS,
-		.tracefs.tracefs_id = layout->tracefs_id,
-		.tracefs.copy_count = layout->count,
-		.tracefs.is_uretprobe = event->source == &catalog_dynamic &&
-					starts_with(event->name, "uretprobe:"),
-	};
+	int id = find_class(schema, event->name, layout);
 
 	if (!id)
 		id = catalog_add_class(schema, &class, error);
 	if (id < 0)
 		return id;
-	enable.id = id;
-	enable.tracefs.copies = calloc(layout->count + 1, sizeof(*layout->copies));
-	if (!enable.tracefs.copies)
-		return error_no_memory(error);
-	memcpy(enable.tracefs.copies, layout->copies, copies_size);
-	for (size_t i = 0; i < ARRAY_SIZE(kept_groups); i++)
-		enable.tracefs.keeps_owner |= starts_with(event->name, kept_groups[i]);
-	return catalog_add_request(catalog, event, &enable, error);
+	return bridge_request(catalog, event, id, layout, false, error);
 }
 
 static int prepare_event(struct catalog *catalog, const struct catalog_event *event,
@@ -145,7 +150,7 @@ static int prepare_event(struct catalog *catalog, const struct catalog_event *ev
 	int ret = bridge_read_layout(catalog, event->name, constants, &layout);
 
 	if (!ret)
-		return bridge_add(catalog, event, layout, schema, error);
+		return add_event(catalog, event, layout, schema, error);
 	if (event->required || ret == -ENOMEM)
 		return error_errno(error, ret, "cannot read the format of %s", event->name);
 	catalog_warn(catalog, "left out %s, whose format cannot be read: %s", event->name,

@@ -9,9 +9,9 @@
 int bridge_read_layout(const struct catalog *catalog, const char *name, struct constants *constants,
 		       struct bridge_layout **layout);
 
-/* Adds the request for the event, and its class unless the schema has one just like it. */
-int bridge_add(struct catalog *catalog, const struct catalog_event *event,
-	       const struct bridge_layout *layout, struct schema *schema, struct error *error);
+/* Adds the request to record it under the class with this id. `is_uretprobe`: the kernel's own. */
+int bridge_request(struct catalog *catalog, const struct catalog_event *event, u32 id,
+		   const struct bridge_layout *layout, bool is_uretprobe, struct error *error);
 
 /* Whether the catalog can offer the bridge at all. If not, `error` says why. */
 int bridge_check(const struct catalog *catalog, struct error *error);

@@ -35,8 +35,10 @@ struct catalog {
 	size_t request_count;
 	char *warning;
 	int tracefs_failure; /* why no event of tracefs is offered, or 0 */
+	bool is_for_trace; /* and not for a list */
 	u32 profile_hz;
 	struct waits_request waits;
+	char *kallsyms; /* while kprobes are being made */
 	u32 tag; /* tells this trace's dynamic probes from others' */
 	int probe_lock; /* see dynamic.h; or -1 */
 };

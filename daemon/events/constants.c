@@ -139,17 +139,31 @@ static int integer_size(const struct constants *constants, u32 id, bool *is_sign
 
 int constants_result_size(struct constants *constants, const char *function, bool *is_signed)
 {
+	bool first_is_signed = true;
+	int first = -1;
+
 	if (!constants->has_btf)
 		read_btf(constants);
 	for (size_t i = 0; i < constants->type_count; i++) {
 		const struct btf_type *type = constants->types[i];
+		bool has_sign = true;
+		int size;
 
-		if (BTF_INFO_KIND(type->info) == BTF_KIND_FUNC &&
-		    type->name_off < constants->names_size &&
-		    !strcmp(constants->names + type->name_off, function))
-			return integer_size(constants, type->type, is_signed);
+		if (BTF_INFO_KIND(type->info) != BTF_KIND_FUNC ||
+		    type->name_off >= constants->names_size ||
+		    strcmp(constants->names + type->name_off, function))
+			continue;
+		size = integer_size(constants, type->type, &has_sign);
+		/* Nothing says which of two functions of one name is which. */
+		if (first >= 0 && (size != first || has_sign != first_is_signed))
+			return 0;
+		first = size;
+		first_is_signed = has_sign;
 	}
-	return 0;
+	if (first <= 0)
+		return 0;
+	*is_signed = first_is_signed;
+	return first;
 }
 
 /* Names of types are in lower case. */

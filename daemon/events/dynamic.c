@@ -7,7 +7,7 @@
 
 #include "consumer/format/schema/pattern.h"
 #include "daemon/events/bridge.h"
-#include "daemon/events/probe_place.h"
+#include "daemon/events/places/place.h"
 #include "daemon/events/tracefs.h"
 
 #define NAME_SIZE 32
@@ -15,9 +15,21 @@
 /* The kernel's own limit on the calls that one kretprobe has in flight. */
 #define RETURNS_MAX 4096
 
-static const char *arguments_of(const char *pattern)
+/* A trigger names a probe that -e has defined, without its file. */
+static bool refers_to(const char *pattern, const struct catalog_event *event)
 {
-	return pattern + strcspn(pattern, " \t");
+	struct probe_parts probe;
+
+	if (!strcmp(event->data, pattern))
+		return true;
+	pattern_probe_split(pattern, &probe);
+	if (*probe.path || *probe.arguments)
+		return false;
+	if (probe.kind < PROBE_UPROBE)
+		return !strcasecmp(event->name, pattern) &&
+		       !strcmp(strchr(event->name, ':') + 1, probe.name);
+	return pattern_matches(pattern, event->name) ||
+	       (probe.kind == PROBE_USDT && pattern_matches(event->name, pattern));
 }
 
 int dynamic_select(struct catalog *catalog, const char *pattern, struct error *error)
@@ -27,14 +39,13 @@ int dynamic_select(struct catalog *catalog, const char *pattern, struct error *e
 	int ret;
 
 	pattern_probe_name(pattern, name);
-	/* A trigger names a probe that -e has defined. */
 	for (event = catalog->events; event < catalog->events + catalog->count; event++)
-		if (event->source == &catalog_dynamic &&
-		    (!strcmp(event->data, pattern) ||
-		     (!strcmp(event->name, name) && !strcasecmp(name, pattern))))
+		if (event->source == &catalog_dynamic && refers_to(pattern, event))
 			return 0;
 	ret = probe_place_check(pattern, error);
-	ret = ret ?: catalog_add_event(catalog, "", name, pattern, false, error);
+	if (ret)
+		return ret;
+	ret = catalog_add_event(catalog, "", name, pattern, false, error);
 	if (ret)
 		return ret;
 	event = &catalog->events[catalog->count - 1];
@@ -54,8 +65,8 @@ static int command(int events, const char *file, const char *line)
 }
 
 /* An entry of the log is: "[time] where: error: why", "  Command: line", and a line with a '^'. */
-static int explain(int events, const char *own_name, const char *pattern, int code,
-		   struct error *error)
+static int explain(const struct catalog *catalog, const char *own_name, const char *pattern,
+		   int code, struct error *error)
 {
 	CLEANUP(free) char *log = NULL;
 	char *rest, *line, *why = NULL;
@@ -63,7 +74,7 @@ static int explain(int events, const char *own_name, const char *pattern, int co
 	if (code == -EOPNOTSUPP)
 		return error_set(error, code, "cannot make %s: this kernel has no such probes",
 				 pattern);
-	tracefs_read(events, "../error_log", &log, NULL);
+	tracefs_read(catalog->probe_lock, "../error_log", &log, NULL);
 	for (rest = log; (line = strsep(&rest, "\n"));) {
 		if (strstr(line, ": error: "))
 			why = strstr(line, ": error: ") + strlen(": error: ");
@@ -72,7 +83,7 @@ static int explain(int events, const char *own_name, const char *pattern, int co
 	}
 	if (pattern_probe_kind(pattern) < PROBE_UPROBE &&
 	    (code == -ENOENT || (line && strstr(why, "symbol"))) &&
-	    probe_place_check_function(pattern, error))
+	    probe_place_check_function(pattern, catalog->kallsyms, error))
 		return error_code(error);
 	return error_set(error, code, "the kernel refuses '%s': %s", pattern,
 			 line ? why : strerror(-code));
@@ -90,25 +101,28 @@ static void fetch_result(const struct catalog *catalog, struct constants *consta
 	snprintf(result, RESULT_SIZE, " ret=$retval:%c%zu", is_signed ? 's' : 'u', 8 * size);
 }
 
-/* `place` is as the kernel wants it. */
 static int define(const struct catalog *catalog, struct constants *constants, const char *pattern,
-		  const char *place, const char *own_name, struct error *error)
+		  const struct probe_place *place, const char *own_name, struct error *error)
 {
 	enum probe_kind kind = pattern_probe_kind(pattern);
-	bool returns = kind == PROBE_KRETPROBE || kind == PROBE_URETPROBE;
-	const char *arguments = arguments_of(pattern);
-	char line[2 * PATTERN_PROBE_MAX + PATH_MAX], result[RESULT_SIZE] = "", instances[16] = "";
+	const char *function = strchr(place->event, ':') + 1;
+	char result[RESULT_SIZE] = "", instances[16] = "";
+	CLEANUP(free) char *line = NULL;
 	int ret;
 
-	if (returns && !strstr(arguments, "$retval") && !strstr(arguments, " ret="))
-		fetch_result(catalog, constants, kind == PROBE_KRETPROBE ? place : NULL, result);
+	if (place->wants_result)
+		fetch_result(catalog, constants, kind == PROBE_KRETPROBE ? function : NULL, result);
 	if (kind == PROBE_KRETPROBE)
 		snprintf(instances, sizeof(instances), "%d", RETURNS_MAX);
-	snprintf(line, sizeof(line), "%c%s:" DYNAMIC_GROUP "/%s %s%s%s\n", returns ? 'r' : 'p',
-		 instances, own_name, place, arguments, result);
+	if (asprintf(&line, "%c%s:" DYNAMIC_GROUP "/%s %s%s%s\n",
+		     place->moment == PROBE_AFTER_RETURN ? 'r' : 'p', instances, own_name,
+		     place->where, place->arguments, result) < 0) {
+		line = NULL;
+		return error_no_memory(error);
+	}
 	ret = command(catalog->probe_lock,
 		      kind < PROBE_UPROBE ? "../kprobe_events" : "../uprobe_events", line);
-	return ret ? explain(catalog->probe_lock, own_name, pattern, ret, error) : 0;
+	return ret ? explain(catalog, own_name, pattern, ret, error) : 0;
 }
 
 /* The probe's own address says no more than the event's name. */
@@ -121,6 +135,8 @@ static void tidy_fields(struct bridge_layout *layout, enum probe_kind kind)
 
 		if (!strcmp(field.name, "__probe_ip") || !strcmp(field.name, "__probe_func"))
 			continue;
+		if (!strcmp(field.name, PROBE_RETURN_ADDRESS))
+			field.name = "__probe_ret_ip";
 		if (!strcmp(field.name, "__probe_ret_ip") && kind == PROBE_KRETPROBE)
 			field.display = SCHEMA_SYMBOL;
 		if (!strcmp(field.name, "ret") && field.type == SCHEMA_INTEGER && field.is_signed)
@@ -132,12 +148,14 @@ static void tidy_fields(struct bridge_layout *layout, enum probe_kind kind)
 }
 
 static int prepare_place(struct catalog *catalog, const struct catalog_event *event,
-			 const char *place, struct constants *constants, struct schema *schema,
-			 struct error *error)
+			 const struct probe_place *place, struct constants *constants,
+			 struct schema *schema, struct error *error)
 {
+	enum probe_kind kind = pattern_probe_kind(event->data);
 	CLEANUP(bridge_layout_free) struct bridge_layout *layout = NULL;
+	struct schema_class class = { .name = place->event };
 	char name[sizeof(DYNAMIC_GROUP) + NAME_SIZE];
-	int ret;
+	int ret, id;
 
 	snprintf(name, sizeof(name), DYNAMIC_GROUP ":t%08x_%u_", catalog->tag,
 		 schema_next_id(schema));
@@ -146,25 +164,86 @@ static int prepare_place(struct catalog *catalog, const struct catalog_event *ev
 		return ret;
 	ret = bridge_read_layout(catalog, name, constants, &layout);
 	if (ret)
-		return error_errno(error, ret, "cannot read the format of %s", event->name);
-	tidy_fields(layout, pattern_probe_kind(event->data));
-	return bridge_add(catalog, event, layout, schema, error);
+		return error_errno(error, ret, "cannot read the format of %s", place->event);
+	tidy_fields(layout, kind);
+	class.fields = layout->fields;
+	class.field_count = layout->count;
+	id = catalog_add_class(schema, &class, error);
+	if (id < 0)
+		return id;
+	return bridge_request(catalog, event, id, layout,
+			      kind == PROBE_URETPROBE && place->moment == PROBE_AFTER_RETURN,
+			      error);
+}
+
+/* Adds only its class, which takes neither the kernel nor root. */
+static int describe_place(const struct probe_place *place, struct schema *schema,
+			  struct error *error)
+{
+	struct schema_field fields[PROBE_VALUES_MAX];
+	struct schema_class class = { .name = place->event, .fields = fields };
+	char names[PROBE_VALUES_MAX][NAME_SIZE];
+	int id;
+
+	for (int i = 0; i < PROBE_VALUES_MAX; i++) {
+		const struct probe_value *value = &place->values[i];
+
+		snprintf(names[i], NAME_SIZE, "arg%d", i + 1);
+		if (value->size)
+			fields[class.field_count++] = (struct schema_field){
+				.name = names[i], .size = value->size, .is_signed = value->is_signed
+			};
+	}
+	id = catalog_add_class(schema, &class, error);
+	return id < 0 ? id : 0;
+}
+
+/* A list of USDT probes comes from their file alone. */
+static bool needs_kernel(const struct catalog *catalog, const struct catalog_event *event)
+{
+	struct probe_parts probe;
+
+	pattern_probe_split(event->data, &probe);
+	return catalog->is_for_trace || probe.kind != PROBE_USDT || *probe.arguments;
 }
 
 /* Each place is an event of its own: one with several could be taken apart while it is in use. */
+static int prepare_places(struct catalog *catalog, const struct catalog_event *event,
+			  const struct probe_places *places, struct constants *constants,
+			  struct schema *schema, struct error *error)
+{
+	bool in_kernel = pattern_probe_kind(event->data) < PROBE_UPROBE;
+	size_t refused = 0;
+
+	for (const struct probe_place *at = places->items; at < places->items + places->count;
+	     at++) {
+		int ret = prepare_place(catalog, event, at, constants, schema, error);
+
+		/* Of the kernel's functions of one name, some may be closed to probes. */
+		if (ret == -EINVAL && in_kernel && ++refused < places->count)
+			catalog_warn(catalog, "left out %s at %s, which the kernel refuses",
+				     at->event, at->where);
+		else if (ret)
+			return ret;
+	}
+	return 0;
+}
+
 static int prepare_probe(struct catalog *catalog, const struct catalog_event *event,
 			 struct constants *constants, struct schema *schema, struct error *error)
 {
-	struct probe_place place;
-	char text[PATH_MAX + 24];
-	int ret = probe_place_find(event->data, &place, error);
+	__attribute__((cleanup(probe_places_clear))) struct probe_places places = { .file = -1 };
+	bool defines = needs_kernel(catalog, event);
+	int ret = probe_places_find(event->data, defines, &catalog->kallsyms, &places, error);
 
-	if (!ret && pattern_probe_kind(event->data) < PROBE_UPROBE)
-		return prepare_place(catalog, event, place.target, constants, schema, error);
-	for (size_t i = 0; !ret && i < place.count; i++) {
-		snprintf(text, sizeof(text), "%s:0x%llx", place.target, place.offsets[i]);
-		ret = prepare_place(catalog, event, text, constants, schema, error);
-	}
+	if (ret)
+		return ret;
+	if (*places.remarks)
+		catalog_warn(catalog, "%s", places.remarks);
+	if (defines)
+		return prepare_places(catalog, event, &places, constants, schema, error);
+	for (size_t i = 0; !ret && i < places.count; i++)
+		ret = describe_place(&places.items[i], schema, error);
 	return ret;
 }
 
@@ -184,21 +263,33 @@ static void remove_unused(int events)
 	}
 }
 
-static int prepare(struct catalog *catalog, struct catalog_event *events, size_t count,
-		   struct schema *schema, struct error *error)
+static int lock_tracefs(struct catalog *catalog, const struct catalog_event *event,
+			struct error *error)
 {
-	struct constants constants = { .btf_path = CONSTANTS_BTF_PATH };
-	int ret = bridge_check(catalog, error);
-
-	if (ret)
-		return error_prefix(error, "cannot make %s", events->name);
-	constants.events = catalog->probe_lock = tracefs_open_events();
+	if (bridge_check(catalog, error))
+		return error_prefix(error, "cannot make %s", event->name);
+	catalog->probe_lock = tracefs_open_events();
 	if (catalog->probe_lock < 0)
 		return error_errno(error, catalog->probe_lock, "tracefs cannot be read");
 	flock(catalog->probe_lock, LOCK_EX);
 	remove_unused(catalog->probe_lock);
-	for (size_t i = 0; !ret && i < count; i++)
-		ret = prepare_probe(catalog, &events[i], &constants, schema, error);
+	return 0;
+}
+
+static int prepare(struct catalog *catalog, struct catalog_event *events, size_t count,
+		   struct schema *schema, struct error *error)
+{
+	struct constants constants = { .btf_path = CONSTANTS_BTF_PATH };
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < count; i++) {
+		if (catalog->probe_lock < 0 && needs_kernel(catalog, &events[i]))
+			ret = lock_tracefs(catalog, &events[i], error);
+		constants.events = catalog->probe_lock;
+		if (!ret)
+			ret = prepare_probe(catalog, &events[i], &constants, schema, error);
+	}
+	free(TAKE(catalog->kallsyms));
 	constants_clear(&constants);
 	return ret;
 }

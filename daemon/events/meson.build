@@ -7,7 +7,6 @@ daemon_sources += files(
   'constants.c',
   'dynamic.c',
   'hints.c',
-  'probe_place.c',
   'probes.c',
   'profile.c',
   'selection.c',

@@ -197,6 +197,7 @@ int selection_configure(struct selection *selection, const u8 uuid[RUBATO_UUID_S
 	struct matches matches = { 0 };
 
 	selection->catalog.tag = catalog_tag(uuid);
+	selection->catalog.is_for_trace = true;
 	selection->catalog.profile_hz = hz;
 	if (!hz)
 		return 0;
@@ -316,7 +317,7 @@ int selection_check_bridge(const struct selection *selection, struct error *erro
 
 bool selection_may_probe(const char *text)
 {
-	return strcasestr(text, "probe:");
+	return strcasestr(text, "probe:") || strcasestr(text, "usdt:");
 }
 
 const char *selection_kind(const struct selection *selection, const char *event)
@@ -325,6 +326,9 @@ const char *selection_kind(const struct selection *selection, const char *event)
 		const struct catalog_event *found = &selection->catalog.events[i];
 
 		if (found->selected && !strcmp(found->name, event))
+			return found->source->kind;
+		/* One pattern may stand for many USDT probes. */
+		if (found->source == &catalog_dynamic && pattern_probe_kind(event) == PROBE_USDT)
 			return found->source->kind;
 	}
 	return NULL;

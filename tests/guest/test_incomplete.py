@@ -124,7 +124,8 @@ def test_throttled_samples_are_marked(tracer, rubato):
 @pytest.mark.parametrize("depth, marked", [(62, set()),
                                            (70, {("deep_returns", "uretprobe:descend", False)})])
 def test_returns_that_nest_too_deep_are_marked(tracer, rubato, depth, marked):
-    record(tracer, "-e uretprobe:deep-calls:descend", f"deep-calls {depth}")
+    """Only the kernel's own uretprobe has this limit, and an argument on the stack takes that."""
+    record(tracer, "-e 'uretprobe:deep-calls:descend sp=$stack'", f"deep-calls {depth}")
     assert len(named(rubato, "trace", "descend")) == min(depth, 64)
     assert kinds(rubato.info("trace")["incomplete"]) == marked
 

@@ -6,6 +6,7 @@
 #include "daemon/base/message.h"
 #include "daemon/cli/record/control.h"
 #include "daemon/control/spec.h"
+#include "daemon/events/places/path.h"
 
 static int prepend_folder(char **text, const char *quote, struct error *error)
 {
@@ -42,6 +43,8 @@ static int run(void *settings, int argc, char **argv, struct error *error)
 		ret = prepend_folder(&options->output, "", error);
 	if (!ret && names_relative_program(options->hook))
 		ret = prepend_folder(&options->hook, "'", error);
+	for (size_t i = 0; !ret && i < options->events.count; i++)
+		ret = probe_paths_complete(&options->events.items[i], error);
 	if (ret)
 		return ret;
 	spec = spec_from_options(options);
