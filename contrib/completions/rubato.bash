@@ -2,8 +2,15 @@
 # shellcheck shell=bash
 
 _rubato_choices() {
+	local name
 	case $2 in
 	:events*)
+		if [[ $3 =~ ^usdt:[^:]+: ]]; then
+			"$1" list "${BASH_REMATCH[0]%:}" | while read -r name _; do
+				printf '%s\n' "${BASH_REMATCH[0]}${name#usdt:}"
+			done
+			return
+		fi
 		"$1" list | awk '{ print $1; split($1, part, ":"); print part[2] }'
 		printf '%s\n' "${2#:events}"
 		;;
@@ -24,7 +31,7 @@ _rubato() {
 		# Not compgen -W, which would expand the names.
 		while IFS= read -r choice; do
 			[[ $choice && $head$choice == "$cur"* ]] && COMPREPLY+=("$head$choice")
-		done < <(_rubato_choices "$1" "$answer")
+		done < <(_rubato_choices "$1" "$answer" "${cur##*,}")
 		__ltrim_colon_completions "$cur"
 		;;
 	esac

@@ -8,8 +8,13 @@ case $choices[1] in
 :command) _command_names -e; return ;;
 :events)
 	compset -P '*,'
-	events=(${${(f)"$($words[1] list 2>/dev/null)"}%% *})
-	choices=($events ${events#*:} $choices[2,-1])
+	if compset -P 1 'usdt:[^:]*:'; then
+		events=(${${(f)"$($words[1] list ${${IPREFIX##*,}%:} 2>/dev/null)"}%% *})
+		choices=(${events#usdt:})
+	else
+		events=(${${(f)"$($words[1] list 2>/dev/null)"}%% *})
+		choices=($events ${events#*:} $choices[2,-1])
+	fi
 	;;
 :traces)
 	choices=(${(M)${(f)"$($words[1] status --format prometheus 2>/dev/null)"}:#rubato_healthy\{*})

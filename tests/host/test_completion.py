@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from harness import ROOT
+from host.probed import noted
 
 FOLDER = ROOT / "contrib/completions"
 
@@ -52,3 +53,10 @@ def test_bash_offers(host, line, word):
 ])
 def test_zsh_completes(host, line, completed):
     assert host.run(zsh(line)).stdout.strip() == completed
+
+
+def test_a_files_usdt_probes_are_completed(host):
+    noted(host, "")
+    line = "rubato record -e irq,usdt:./noted:app:s"
+    assert host.run(bash(line)).stdout.split() == ["site"]
+    assert host.run(zsh(line)).stdout.strip() == line + "ite"
