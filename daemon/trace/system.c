@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <glob.h>
 
+#include "daemon/trace/names/proc.h"
+
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define CGROUP_DEPTH_MAX 32
 #define LINE_ROOM (4 * PATH_MAX + 128)
@@ -132,9 +134,9 @@ static bool closes_on_exec(int process, const char *fd)
 }
 
 /* One that has no descriptors, such as a kernel thread, is left out. */
-static void put_process(int proc, const char *pid, FILE *out)
+static void put_process(const char *pid, FILE *out)
 {
-	CLEANUP(close) int process = folder_open(proc, pid);
+	CLEANUP(close) int process = proc_open(strtol(pid, NULL, 10));
 	CLEANUP(closedir) DIR *fds = process < 0 ? NULL : open_folder(process, "fd");
 	char path[PATH_MAX];
 	bool named = false;
@@ -169,7 +171,7 @@ static void put_processes(FILE *out)
 
 	for (const struct dirent *entry; proc && has_room(out) && (entry = readdir(proc));)
 		if (isdigit(*entry->d_name) && strtol(entry->d_name, NULL, 10) != getpid())
-			put_process(dirfd(proc), entry->d_name, out);
+			put_process(entry->d_name, out);
 }
 
 static bool has_syscalls(const struct schema *schema)

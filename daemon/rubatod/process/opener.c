@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 
 #include "daemon/control/varlink.h"
-#include "daemon/trace/names/processes.h"
+#include "daemon/trace/names/feed.h"
 
 #define SHED_VARIABLE "RUBATO_SHED_ADMIN"
 #define ADMIN (1ULL << CAP_SYS_ADMIN)
@@ -36,7 +36,7 @@ static int keep_only(u64 kept)
 
 static int answer(u32 cpu)
 {
-	CLEANUP(close) int event = processes_open_event(cpu);
+	CLEANUP(close) int event = feed_open_event(cpu);
 	CLEANUP(json_object_put) json_object *reply = NULL;
 
 	reply = varlink_put_number(NULL, "errno", event < 0 ? -event : 0);
@@ -88,7 +88,7 @@ static int fork_opener(void)
 		serve(ends[1]);
 	close(ends[1]);
 	channel.socket = ends[0];
-	processes_set_opener(ask);
+	feed_set_opener(ask);
 	return ret;
 }
 

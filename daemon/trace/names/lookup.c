@@ -1,166 +1,195 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/trace/names/lookup.h"
 
-#include <limits.h>
-#include <stdint.h>
-#include <sys/stat.h>
+#define AWAITED_MAX (1U << 15)
+#define PROGRAM_TAG_DIGITS 16
 
-#include "consumer/base/array.h"
-#include "consumer/read/symbols/binary.h"
-
-/* An offset in a file, whose symbol is not known yet. */
-struct place {
-	const struct symbol_object *file;
-	u64 offset;
-	s32 pid;
+struct lookup {
+	struct recorder *recorder;
+	struct processes *processes;
+	struct symbols *symbols;
+	/* Addresses that a perf map may yet name: some are written only as their process ends. */
+	struct map awaited;
+	/* Addresses in BPF programs. Their names can turn out to be ambiguous, so they come last. */
+	struct map in_programs;
 };
 
-struct places {
-	struct place *items;
-	size_t count;
-};
-
-/* The recorder answers "name+0x10/0x80 [module]". */
-static int add_kernel_symbol(struct recorder *recorder, u64 address, struct symbols *symbols)
+struct lookup *lookup_new(struct recorder *recorder, struct processes *processes)
 {
-	char text[RUBATO_SYMBOL_TEXT_SIZE] = "", *at;
-	struct symbol_object object = { "kernel", .in_kernel = true };
-	struct symbol symbol = { .name = text };
+	CLEANUP(free) struct lookup *lookup = malloc(sizeof(*lookup));
 
-	if (symbols_find(symbols, NULL, address) ||
-	    recorder->ops->name_address(recorder, address, text))
-		return 0;
-	at = strchr(text, '+');
-	if (!at || !strchr(at, '/'))
-		return 0;
-	*at = '\0';
-	symbol.start = address - strtoull(at + 1, &at, 16);
-	symbol.size = strtoull(at + 1, &at, 16);
-	if (*at) {
-		at += strspn(at, " [");
-		object.name = strsep(&at, "]");
-	}
-	symbol.object = symbols_add_object(symbols, &object);
-	return symbol.object ? symbols_add(symbols, &symbol) : -ENOMEM;
+	if (!lookup)
+		return NULL;
+	*lookup = (struct lookup){ recorder, processes, symbols_new() };
+	return lookup->symbols ? TAKE(lookup) : NULL;
 }
 
-static int add_places(const struct symbol_mapping *found, int count, u64 address,
-		      const struct symbols *symbols, struct places *places)
+void lookup_free(struct lookup *lookup)
 {
-	for (const struct symbol_mapping *at = found; at < found + count; at++) {
-		struct place place = { at->object, address - at->start + at->offset, at->pid };
+	if (!lookup)
+		return;
+	symbols_free(lookup->symbols);
+	map_release(&lookup->awaited);
+	map_release(&lookup->in_programs);
+	free(lookup);
+}
 
-		if (!place.file->inode || symbols_find(symbols, place.file, place.offset))
+void lookup_resume(struct lookup *lookup, const char *text, size_t size)
+{
+	symbols_parse(lookup->symbols, text, size);
+}
+
+static struct user_address address_at(const struct map *addresses, u32 number)
+{
+	struct user_address at;
+
+	memcpy(&at, addresses->entries[number]->key, sizeof(at));
+	return at;
+}
+
+/* The recorder answers "name+0x10/0x80 [module]". Both names are left in `text`. */
+static bool ask_kernel(struct recorder *recorder, u64 address, char text[RUBATO_SYMBOL_TEXT_SIZE],
+		       struct symbol *symbol, struct symbol_object *object)
+{
+	char *at;
+
+	if (recorder->ops->name_address(recorder, address, text))
+		return false;
+	at = strchr(text, '+');
+	if (!at || !strchr(at, '/'))
+		return false;
+	*at = '\0';
+	symbol->name = text;
+	symbol->start = address - strtoull(at + 1, &at, 16);
+	symbol->size = strtoull(at + 1, &at, 16);
+	if (*at) {
+		at += strspn(at, " [");
+		object->name = strsep(&at, "]");
+	}
+	return true;
+}
+
+/* The kernel calls one bpf_prog_TAG, with its own name after that if it has one. */
+static bool is_program_name(const char *name)
+{
+	return !strncmp(name, "bpf_prog_", strlen("bpf_prog_")) &&
+	       strspn(name + strlen("bpf_prog_"), "0123456789abcdef") >= PROGRAM_TAG_DIGITS;
+}
+
+static int add_kernel_address(struct lookup *lookup, const struct user_address *at)
+{
+	struct kernel_code *programs = NULL;
+	struct symbol_object object = { "kernel", .in_kernel = true };
+	char text[RUBATO_SYMBOL_TEXT_SIZE] = "";
+	struct symbol symbol;
+	bool named;
+
+	if (symbols_find(lookup->symbols, NULL, at->address))
+		return 0;
+	named = ask_kernel(lookup->recorder, at->address, text, &symbol, &object);
+	if (lookup->processes)
+		programs = processes_kernel_code(lookup->processes);
+	/* A module, too, may have come where a program was. */
+	if (programs && named &&
+	    (is_program_name(symbol.name) || kernel_code_holds(programs, at->address)))
+		kernel_code_add(programs, symbol.start, symbol.size, symbol.name);
+	if (programs && kernel_code_holds(programs, at->address))
+		return map_add(&lookup->in_programs, at, sizeof(*at)) ? 0 : -ENOMEM;
+	if (!named)
+		return 0;
+	symbol.object = symbols_add_object(lookup->symbols, &object);
+	return symbol.object ? symbols_add(lookup->symbols, &symbol) : -ENOMEM;
+}
+
+static bool is_reachable(const struct lookup *lookup, const struct user_address *at)
+{
+	return lookup->processes && at->pid != LOOKUP_KERNEL && at->local_pid;
+}
+
+int lookup_add(struct lookup *lookup, const struct map *addresses)
+{
+	struct processes *processes = lookup->processes;
+	int ret = 0;
+
+	if (processes)
+		processes_update(processes);
+	for (u32 i = 0; !ret && i < addresses->count; i++) {
+		struct user_address at = address_at(addresses, i);
+
+		if (at.pid == LOOKUP_KERNEL)
+			ret = add_kernel_address(lookup, &at);
+		else if (is_reachable(lookup, &at))
+			ret = processes_want(processes, &at);
+	}
+	if (processes)
+		processes_catch_up(processes);
+	for (u32 i = 0; ret >= 0 && i < addresses->count; i++) {
+		struct user_address at = address_at(addresses, i);
+
+		if (!is_reachable(lookup, &at))
 			continue;
-		if (array_grow(&places->items, places->count, sizeof(place)))
-			return -ENOMEM;
-		places->items[places->count++] = place;
+		ret = processes_describe(processes, &at, lookup->symbols);
+		if (ret > 0 && lookup->awaited.count < AWAITED_MAX)
+			map_add(&lookup->awaited, &at, sizeof(at));
+	}
+	return ret < 0 ? ret : 0;
+}
+
+static int ask_again(struct lookup *lookup)
+{
+	struct map *awaited = &lookup->awaited;
+
+	if (awaited->count)
+		processes_catch_up(lookup->processes);
+	for (u32 i = awaited->count; i--;) {
+		struct user_address at = address_at(awaited, i);
+		int ret = processes_describe(lookup->processes, &at, lookup->symbols);
+
+		if (ret < 0)
+			return ret;
+		if (!ret)
+			map_remove(awaited, awaited->entries[i]);
 	}
 	return 0;
 }
 
-static int open_inode(const char *path, u64 inode, struct binary **binary)
+static int append_programs(const struct lookup *lookup, char **text, size_t *size)
 {
-	struct stat status;
+	struct kernel_code *programs = processes_kernel_code(lookup->processes);
+	CLEANUP(symbols_free) struct symbols *symbols = symbols_new();
+	CLEANUP(free) char *more = NULL;
+	int ret = symbols ? 0 : -ENOMEM;
+	const char *lines;
+	size_t length;
+	char *longer;
 
-	/* An overlay may use the upper bits for itself. */
-	if (stat(path, &status) || (u32)status.st_ino != (u32)inode)
-		return -ESTALE;
-	return binary_open(path, binary, NULL);
+	for (u32 i = 0; !ret && i < lookup->in_programs.count; i++)
+		ret = kernel_code_describe(programs, address_at(&lookup->in_programs, i).address,
+					   symbols);
+	if (ret || symbols_format(symbols, &more, &length))
+		return -ENOMEM;
+	/* Without the heading. */
+	lines = strchr(more, '\n') + 1;
+	length -= lines - more;
+	if (*size + length > SYMBOLS_SIZE_MAX)
+		return 0;
+	longer = realloc(*text, *size + length);
+	if (!longer)
+		return -ENOMEM;
+	memcpy(longer + *size, lines, length);
+	*text = longer;
+	*size += length;
+	return 0;
 }
 
-/* Its process may be in a container, and its file may have been replaced since. */
-static struct binary *open_binary(const struct place *place)
+int lookup_format(struct lookup *lookup, char **out, size_t *size)
 {
-	const struct symbol_object *file = place->file;
-	char path[SYMBOLS_NAME_MAX + 32];
-	struct binary *binary = NULL;
+	CLEANUP(free) char *text = NULL;
 
-	if (!open_inode(file->name, file->inode, &binary))
-		return binary;
-	snprintf(path, sizeof(path), "/proc/%d/root%s", place->pid, file->name);
-	if (!open_inode(path, file->inode, &binary))
-		return binary;
-	snprintf(path, sizeof(path), "/proc/%d/exe", place->pid);
-	open_inode(path, file->inode, &binary);
-	return binary;
-}
-
-static int add_file_symbols(const struct place *places, size_t count, struct symbols *symbols)
-{
-	CLEANUP(binary_close) struct binary *binary = NULL;
-	int ret = 0;
-
-	for (size_t i = 0; !binary && i < count; i++)
-		if (!i || places[i].pid != places[i - 1].pid)
-			binary = open_binary(&places[i]);
-	for (size_t i = 0; binary && !ret && i < count; i++) {
-		const struct binary_symbol *found = binary_find(binary, places[i].offset);
-
-		if (found)
-			ret = symbols_add(symbols, &(struct symbol){ places->file, found->offset,
-								     found->size, found->name });
-	}
-	return ret;
-}
-
-static int compare_places(const void *left, const void *right)
-{
-	const struct place *a = left, *b = right;
-
-	if (a->file != b->file)
-		return (uintptr_t)a->file < (uintptr_t)b->file ? -1 : 1;
-	return a->pid - b->pid;
-}
-
-static int name_places(struct places *places, struct symbols *symbols)
-{
-	struct place *items = places->items;
-	int ret = 0;
-
-	if (places->count)
-		qsort(items, places->count, sizeof(*items), compare_places);
-	for (size_t first = 0, end = 0; !ret && first < places->count; first = end) {
-		while (end < places->count && items[end].file == items[first].file)
-			end++;
-		ret = add_file_symbols(items + first, end - first, symbols);
-	}
-	return ret;
-}
-
-static int compare_pids(const void *left, const void *right)
-{
-	const struct lookup_address *a = left, *b = right;
-
-	return (a->pid > b->pid) - (a->pid < b->pid);
-}
-
-int lookup_addresses(struct recorder *recorder, struct processes *processes,
-		     struct lookup_address *addresses, size_t count, struct symbols *symbols)
-{
-	struct symbol_mapping found[PROCESSES_FOUND_MAX];
-	struct places places = { 0 };
-	s64 looked_at = LOOKUP_KERNEL;
-	int ret = 0;
-
-	qsort(addresses, count, sizeof(*addresses), compare_pids);
-	if (processes)
-		processes_update(processes);
-	for (const struct lookup_address *at = addresses; !ret && at < addresses + count; at++) {
-		if (at->pid == LOOKUP_KERNEL) {
-			ret = add_kernel_symbol(recorder, at->address, symbols);
-		} else if (processes) {
-			ret = processes_find(processes, at->pid, at->address, at->pid != looked_at,
-					     symbols, found);
-			/* Code with no frame pointers gives many addresses that are nowhere. */
-			if (!ret)
-				looked_at = at->pid;
-			if (ret > 0)
-				ret = add_places(found, ret, at->address, symbols, &places);
-		}
-	}
-	if (!ret)
-		ret = name_places(&places, symbols);
-	free(places.items);
-	return ret;
+	if (ask_again(lookup) || symbols_format(lookup->symbols, &text, size))
+		return -ENOMEM;
+	if (lookup->in_programs.count && append_programs(lookup, &text, size))
+		return -ENOMEM;
+	*out = TAKE(text);
+	return 0;
 }

@@ -1,20 +1,31 @@
 /* SPDX-License-Identifier: MIT */
+/* What this machine knows of the addresses in one chunk or snapshot. For one thread at a time. */
 #ifndef RUBATO_NAMES_LOOKUP_H
 #define RUBATO_NAMES_LOOKUP_H
 
+#include "consumer/base/map.h"
 #include "daemon/recorder/recorder.h"
 #include "daemon/trace/names/processes.h"
 
+/* As the pid of a struct user_address. */
 #define LOOKUP_KERNEL (-1)
 
-struct lookup_address {
-	s64 pid; /* or LOOKUP_KERNEL */
-	u64 address;
-	s64 local_pid; /* in the recorder's PID namespace, or 0 */
-};
+struct lookup;
 
-/* Adds what this machine knows of the addresses, which it reorders. `processes` may be NULL. */
-int lookup_addresses(struct recorder *recorder, struct processes *processes,
-		     struct lookup_address *addresses, size_t count, struct symbols *symbols);
+/* `processes` may be NULL. Returns NULL if memory is short. */
+struct lookup *lookup_new(struct recorder *recorder, struct processes *processes);
+void lookup_free(struct lookup *lookup);
+
+/* Keeps what an earlier program has stored. */
+void lookup_resume(struct lookup *lookup, const char *text, size_t size);
+
+/*
+ * Each key is a struct user_address. One that comes again must be given again: the process may
+ * have other code there by then.
+ */
+int lookup_add(struct lookup *lookup, const struct map *addresses);
+
+/* The text of SYMBOLS_PATH, which the caller frees. */
+int lookup_format(struct lookup *lookup, char **text, size_t *size);
 
 #endif

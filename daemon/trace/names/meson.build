@@ -1,7 +1,18 @@
 # SPDX-License-Identifier: MIT
 daemon_sources += files(
+  'contents.c',
+  'errand.c',
+  'feed.c',
+  'files.c',
+  'jit.c',
+  'kernel_code.c',
   'lookup.c',
   'mappings.c',
   'namer.c',
+  'perf_map.c',
+  'proc.c',
   'processes.c',
+  'reach.c',
+  'tail.c',
+  'visit.c',
 )

@@ -2,6 +2,7 @@
 #include "daemon/trace/names/namer.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 
 #include "consumer/base/clock.h"
 #include "consumer/base/map.h"
@@ -9,8 +10,9 @@
 #include "consumer/read/trace/packet.h"
 #include "daemon/trace/names/lookup.h"
 
-/* For one sink. Past this many they are named and forgotten, and may come up again. */
-#define ADDRESSES_MAX (1U << 18)
+/* Of addresses that wait for their names, in one sink. Past the second, they get none. */
+#define ADDRESSES_USUAL (1U << 14)
+#define ADDRESSES_MAX (1U << 19)
 #define PATIENCE_NS (10 * NS_PER_SECOND)
 
 struct collection {
@@ -19,12 +21,13 @@ struct collection {
 	struct collection *next;
 
 	/* Under the namer's lock. */
-	struct map addresses;
-	u32 named; /* the first so many */
-	u64 named_at;
+	struct map addresses; /* those that have come since the last lookup */
+	u64 store_at;
 
-	struct symbols *symbols;
+	u64 started;
+	struct lookup *lookup;
 	bool unstored;
+	u64 stored_hash;
 };
 
 struct namer {
@@ -71,7 +74,7 @@ int namer_new(const struct namer_config *config, struct namer **out, struct erro
 static void free_collection(struct collection *collection)
 {
 	map_release(&collection->addresses);
-	symbols_free(collection->symbols);
+	lookup_free(collection->lookup);
 	free(collection);
 }
 
@@ -133,19 +136,19 @@ int namer_learn(struct namer *namer, struct schema *schema, struct error *error)
 
 /* Collecting */
 
-static void note(struct collection *collection, struct lookup_address address)
+static void note(struct collection *collection, struct user_address address)
 {
-	if (collection->addresses.count < 2 * ADDRESSES_MAX)
+	if (collection->addresses.count < ADDRESSES_MAX)
 		map_add(&collection->addresses, &address, sizeof(address));
 }
 
 static void note_frames(struct collection *collection, const struct rubato_stack_origin *origin,
 			const u8 *frames, u32 count)
 {
-	struct lookup_address site = { LOOKUP_KERNEL };
+	struct user_address site = { LOOKUP_KERNEL };
 
 	if (origin)
-		site = (struct lookup_address){ origin->pid, .local_pid = origin->local_pid };
+		site = (struct user_address){ origin->pid, origin->local_pid };
 	for (u32 i = 0; i < count; i++) {
 		memcpy(&site.address, frames + i * sizeof(u64), sizeof(u64));
 		site.address = stack_call_site(site.address, i);
@@ -204,20 +207,20 @@ static void note_packet(struct collection *collection, const struct iovec *packe
 			event_tid = tid;
 		for (u32 i = 0; record.type->index && i < class->field_count; i++)
 			if (is_address(&class->fields[i]))
-				note(collection, (struct lookup_address){
-							 LOOKUP_KERNEL, field_number(&event, i) });
+				note(collection,
+				     (struct user_address){ LOOKUP_KERNEL,
+							    .address = field_number(&event, i) });
 		if (record.type->sets_context)
 			tid = field_number(&event, class->context_index);
 	}
 }
 
-/* The file is written whole each time, so it has to grow by a share, or else seldom. */
 static bool is_due(const struct collection *collection)
 {
-	u32 fresh = collection->addresses.count - collection->named;
+	u32 count = collection->addresses.count;
 
-	return fresh > collection->named / 4 ||
-	       (fresh && clock_ns(CLOCK_MONOTONIC) - collection->named_at > PATIENCE_NS);
+	return count >= ADDRESSES_USUAL ||
+	       (count && clock_ns(CLOCK_MONOTONIC) >= collection->store_at);
 }
 
 static void see(struct sink_tap *tap, const struct iovec *packets, int count)
@@ -239,7 +242,7 @@ static void see(struct sink_tap *tap, const struct iovec *packets, int count)
 
 /* Storing */
 
-static void read_earlier(struct symbols *symbols, const char *folder)
+static void read_earlier(struct lookup *lookup, const char *folder)
 {
 	CLEANUP(free) char *text = NULL;
 	struct source *source;
@@ -248,7 +251,7 @@ static void read_earlier(struct symbols *symbols, const char *folder)
 	if (directory_open(folder, &source, NULL))
 		return;
 	if (source->ops->side_file(source, SYMBOLS_PATH, SYMBOLS_SIZE_MAX, &text, &size) >= 0)
-		symbols_parse(symbols, text, size);
+		lookup_resume(lookup, text, size);
 	source->ops->free(source);
 }
 
@@ -260,15 +263,16 @@ int namer_attach(struct namer *namer, struct sink *sink, bool resumed, struct er
 		return 0;
 	collection = calloc(1, sizeof(*collection));
 	if (collection)
-		collection->symbols = symbols_new();
-	if (!collection || !collection->symbols) {
+		collection->lookup = lookup_new(namer->config.recorder, namer->processes);
+	if (!collection || !collection->lookup) {
 		free(collection);
 		return error_no_memory(error);
 	}
 	collection->tap.see = see;
 	collection->namer = namer;
+	collection->started = clock_ns(CLOCK_MONOTONIC);
 	if (resumed && namer->needed)
-		read_earlier(collection->symbols, sink->path);
+		read_earlier(collection->lookup, sink->path);
 	pthread_mutex_lock(&namer->lock);
 	collection->next = namer->collections;
 	namer->collections = collection;
@@ -279,49 +283,56 @@ int namer_attach(struct namer *namer, struct sink *sink, bool resumed, struct er
 }
 
 /* Looking names up reads files, which must not hold up the threads that append. */
-static int take_fresh(struct collection *collection, bool all, struct lookup_address **fresh)
+static int look_up(struct collection *collection, bool all)
 {
-	struct map *addresses = &collection->addresses;
-	int count;
+	CLEANUP(map) struct map addresses = { 0 };
 
 	pthread_mutex_lock(&collection->namer->lock);
-	count = all || is_due(collection) ? addresses->count - collection->named : 0;
-	*fresh = count ? calloc(count, sizeof(**fresh)) : NULL;
-	if (*fresh) {
-		for (int i = 0; i < count; i++)
-			memcpy(&(*fresh)[i], addresses->entries[collection->named++]->key,
-			       sizeof(**fresh));
-		collection->named_at = clock_ns(CLOCK_MONOTONIC);
-	}
-	if (collection->named >= ADDRESSES_MAX) {
-		map_release(addresses);
-		*addresses = (struct map){ 0 };
-		collection->named = 0;
+	if (all || is_due(collection)) {
+		addresses = collection->addresses;
+		collection->addresses = (struct map){ 0 };
 	}
 	pthread_mutex_unlock(&collection->namer->lock);
-	return count && !*fresh ? -ENOMEM : count;
+	if (!addresses.count)
+		return 0;
+	collection->unstored = true;
+	return lookup_add(collection->lookup, &addresses);
+}
+
+/* The file is written whole each time, so less and less often. */
+static void put_off(struct collection *collection)
+{
+	u64 now = clock_ns(CLOCK_MONOTONIC);
+
+	pthread_mutex_lock(&collection->namer->lock);
+	collection->store_at = now + MIN((now - collection->started) / 4, PATIENCE_NS);
+	pthread_mutex_unlock(&collection->namer->lock);
 }
 
 static int store(struct collection *collection, struct sink *sink, bool all, struct error *error)
 {
-	const struct namer *namer = collection->namer;
-	CLEANUP(free) struct lookup_address *fresh = NULL;
+	bool due = all || clock_ns(CLOCK_MONOTONIC) >= collection->store_at;
 	struct sink_file file = { SYMBOLS_PATH };
-	int ret = take_fresh(collection, all, &fresh);
+	int ret = 0;
+	u64 hash;
 
-	if (ret > 0) {
-		collection->unstored = true;
-		ret = lookup_addresses(namer->config.recorder, namer->processes, fresh, ret,
-				       collection->symbols);
-	}
-	if (!ret && !collection->unstored)
-		return 0;
-	if (ret || symbols_format(collection->symbols, &file.data, &file.size))
+	if (look_up(collection, due))
 		return error_no_memory(error);
-	ret = sink->ops->put(sink, &file, error);
-	collection->unstored = ret;
+	/* A perf map may have named more since the last time. */
+	if (!due || !(collection->unstored || (all && collection->stored_hash)))
+		return 0;
+	if (lookup_format(collection->lookup, &file.data, &file.size))
+		return error_no_memory(error);
+	hash = map_hash((const u8 *)file.data, file.size);
+	if (hash != collection->stored_hash)
+		ret = sink->ops->put(sink, &file, error);
 	free(file.data);
-	return ret;
+	if (ret)
+		return ret;
+	collection->unstored = false;
+	collection->stored_hash = hash;
+	put_off(collection);
+	return 0;
 }
 
 int namer_store(struct namer *namer, struct sink *sink, bool now, struct error *error)

@@ -46,7 +46,7 @@ int namer_learn(struct namer *namer, struct schema *schema, struct error *error)
 /* Before the first append. With `resumed` it keeps the names that the sink's folder has. */
 int namer_attach(struct namer *namer, struct sink *sink, bool resumed, struct error *error);
 /*
- * Stores the names so far if enough are new, or with `now` if any is. So a trace that is cut short
+ * Stores the names so far if that is due, or with `now` at once. So a trace that is cut short
  * has most of its own.
  */
 int namer_store(struct namer *namer, struct sink *sink, bool now, struct error *error);

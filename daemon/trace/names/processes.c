@@ -1,329 +1,432 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/trace/names/processes.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <linux/perf_event.h>
 #include <poll.h>
-#include <string.h>
-#include <sys/auxv.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
+#include "consumer/base/array.h"
 #include "consumer/base/clock.h"
 #include "consumer/base/host.h"
-#include "consumer/base/map.h"
-#include "daemon/trace/names/mappings.h"
+#include "daemon/trace/names/feed.h"
+#include "daemon/trace/names/jit.h"
 
-#define RING_SIZE (256 << 10)
+/* Each record wakes the follower, but only so often in each period. */
+#define PERIOD_NS (NS_PER_SECOND / 50)
+#define WAKINGS_PER_PERIOD 16
+#define PINS_MAX 256
+#define TEND_REST_NS (NS_PER_SECOND / 100)
+/* Without perf's records. */
+#define REREAD_NS NS_PER_SECOND
 
-/* As perf_event_open(2) has them. Each ends with its time. */
-union record {
-	struct perf_event_header header;
-	struct {
-		struct perf_event_header header;
-		s32 pid, parent_pid, tid;
-	} task; /* FORK and EXIT; COMM starts with `pid` too */
-	struct {
-		struct perf_event_header header;
-		s32 pid, tid;
-		u64 start, size, offset;
-		u32 major, minor;
-		u64 inode, generation;
-		u32 protection, flags;
-		char path[PATH_MAX + 2 * sizeof(u64)];
-	} map;
-};
-
-struct file {
-	u64 inode;
-	u64 size;
+struct thread {
+	pthread_t id;
+	bool started;
 };
 
 struct processes {
-	pthread_mutex_t lock;
+	struct files *files;
+	struct jits *jits;
+	struct kernel_code *kernel_code;
+
+	pthread_mutex_t lock; /* taken before theirs, and never held while a file is read */
+	struct feed *feed;
 	struct mappings *mappings;
-	struct map files; /* by path: a struct file */
-	int handicap;
-	pthread_t thread;
-	bool started;
-	u32 count; /* of rings */
-	struct perf_event_mmap_page **rings;
-	struct pollfd sources[]; /* the one that ends the thread, and then the rings' */
+	u64 read_at;
+	size_t pin_count;
+	struct mapping pins[PINS_MAX]; /* new ones whose files are to be reached, with references */
+
+	_Atomic bool ending;
+	int epoll; /* the follower's: the feed and `end` */
+	int end;
+	int wake; /* the tender's */
+	struct thread follower;
+	struct thread tender;
 };
 
-static int (*privileged_opener)(u32 cpu);
-
-static size_t mapped_size(void)
+static void pin_soon(struct processes *processes, const struct mapping *mapping)
 {
-	return getpagesize() + RING_SIZE;
+	if (!mapping || processes->pin_count == PINS_MAX ||
+	    !files_should_pin(processes->files, mapping->backing, mapping->since))
+		return;
+	backing_get(mapping->backing);
+	processes->pins[processes->pin_count++] = *mapping;
 }
 
-static void copy_out(const struct perf_event_mmap_page *ring, u64 position, void *to, size_t size)
+static void apply(void *context, const struct change *change)
 {
-	const u8 *data = (const u8 *)ring + ring->data_offset;
-	size_t at = position % RING_SIZE, first = MIN(size, RING_SIZE - at);
+	struct processes *processes = context;
+	struct mappings *mappings = processes->mappings;
+	const struct area *area = &change->area;
 
-	memcpy(mempcpy(to, data + at, first), data, size - first);
+	switch (change->kind) {
+	case CHANGE_MAP:
+		pin_soon(processes, mappings_add(mappings, change->pid, change->time, area));
+		break;
+	case CHANGE_FORK:
+		mappings_fork(mappings, change->parent, change->pid, change->time);
+		break;
+	case CHANGE_EXEC:
+		mappings_exec(mappings, change->pid, change->time);
+		break;
+	case CHANGE_EXIT:
+		mappings_exit(mappings, change->pid, change->time);
+		break;
+	case CHANGE_KERNEL_CODE:
+		kernel_code_add(processes->kernel_code, area->start, area->size, area->path);
+		break;
+	}
 }
 
-/* Of the ring's first record, or CLOCK_NEVER. */
-static u64 first_time(const struct perf_event_mmap_page *ring, struct perf_event_header *header)
-{
-	u64 time;
-
-	/* Pairs with the kernel's perf_output_put_handle(). */
-	if (__atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE) == ring->data_tail)
-		return CLOCK_NEVER;
-	copy_out(ring, ring->data_tail, header, sizeof(*header));
-	copy_out(ring, ring->data_tail + header->size - sizeof(time), &time, sizeof(time));
-	return time;
-}
-
-static void apply_map(struct mappings *mappings, const union record *record, u64 time)
-{
-	const char *path = strcmp(record->map.path, "//anon") ? record->map.path : "[anonymous]";
-	const struct symbol_object object = { path, .inode = record->map.inode };
-
-	mappings_add(mappings, &(struct symbol_mapping){ &object, record->map.pid, time,
-							 record->map.start, record->map.size,
-							 *path == '/' ? record->map.offset : 0 });
-}
-
-static void apply(struct mappings *mappings, const union record *record, u64 time)
-{
-	u32 type = record->header.type;
-	s32 pid = record->task.pid;
-
-	if (type == PERF_RECORD_MMAP2)
-		apply_map(mappings, record, time);
-	else if (type == PERF_RECORD_FORK && pid != record->task.parent_pid)
-		mappings_fork(mappings, record->task.parent_pid, pid, time);
-	else if ((type == PERF_RECORD_EXIT && pid == record->task.tid) ||
-		 (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC))
-		mappings_end(mappings, pid, time);
-}
-
-/* In the order of time, across CPUs. What comes meanwhile may follow from a record not yet seen. */
 void processes_update(struct processes *processes)
 {
-	u64 now = clock_ns(CLOCK_BOOTTIME);
+	u64 blind, now;
 
 	pthread_mutex_lock(&processes->lock);
-	for (;;) {
-		struct perf_event_mmap_page *first = NULL;
-		struct perf_event_header header;
-		union record record;
-		u64 earliest = now;
-
-		for (u32 i = 0; i < processes->count; i++) {
-			u64 time = first_time(processes->rings[i], &header);
-
-			if (time > earliest)
-				continue;
-			earliest = time;
-			first = processes->rings[i];
-			record.header = header;
-		}
-		if (!first)
-			break;
-		copy_out(first, first->data_tail, &record, MIN(record.header.size, sizeof(record)));
-		/* Pairs with the kernel's perf_output_begin(). */
-		__atomic_store_n(&first->data_tail, first->data_tail + record.header.size,
-				 __ATOMIC_RELEASE);
-		apply(processes->mappings, &record, earliest);
+	blind = feed_read(processes->feed, apply, processes);
+	now = clock_ns(CLOCK_BOOTTIME);
+	if (feed_handicap(processes->feed) && now > processes->read_at + REREAD_NS)
+		blind = now;
+	if (blind != CLOCK_NEVER) {
+		mappings_read_all(processes->mappings, blind);
+		processes->read_at = now;
 	}
 	pthread_mutex_unlock(&processes->lock);
+}
+
+/* In their order, so a program before its libraries. */
+static void pin(struct processes *processes)
+{
+	struct mapping pins[PINS_MAX];
+	size_t count;
+
+	pthread_mutex_lock(&processes->lock);
+	count = processes->pin_count;
+	memcpy(pins, processes->pins, count * sizeof(*pins));
+	processes->pin_count = 0;
+	pthread_mutex_unlock(&processes->lock);
+	for (size_t i = 0; i < count; i++) {
+		if (!processes->ending)
+			files_resolve(processes->files, pins[i].backing, &pins[i].site, 0);
+		files_put(processes->files, pins[i].backing);
+	}
+}
+
+/* Until that time, or until the descriptor can be read. */
+static void rest(int fd, u64 until)
+{
+	u64 now = clock_ns(CLOCK_BOOTTIME);
+	struct timespec left = clock_timespec(until - MIN(now, until));
+
+	ppoll(&(struct pollfd){ fd, POLLIN }, 1, until == CLOCK_NEVER ? NULL : &left, NULL);
 }
 
 static void *follow(void *argument)
 {
 	struct processes *processes = argument;
+	struct epoll_event events[16];
 
 	pthread_setname_np(pthread_self(), "rubato-maps");
-	while (!processes->sources[0].revents) {
-		poll(processes->sources, processes->count + 1, -1);
-		processes_update(processes);
+	while (!processes->ending) {
+		u64 start = clock_ns(CLOCK_BOOTTIME);
+
+		for (int i = 0; i < WAKINGS_PER_PERIOD && !processes->ending; i++) {
+			epoll_wait(processes->epoll, events, ARRAY_SIZE(events), -1);
+			processes_update(processes);
+			pin(processes);
+		}
+		rest(processes->end, start + PERIOD_NS);
 	}
 	return NULL;
 }
 
-int processes_open_event(u32 cpu)
+static void *tend(void *argument)
 {
-	struct perf_event_attr attributes = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attributes),
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
-		.mmap = true,
-		.mmap2 = true,
-		.comm = true,
-		.comm_exec = true,
-		.task = true,
-		.sample_id_all = true,
-		.use_clockid = true,
-		.clockid = CLOCK_BOOTTIME,
-		.watermark = true,
-		.wakeup_watermark = RING_SIZE / 4,
-	};
-	int fd = syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	struct processes *processes = argument;
 
-	return fd < 0 ? -errno : fd;
+	pthread_setname_np(pthread_self(), "rubato-names");
+	for (;;) {
+		u64 start = clock_ns(CLOCK_BOOTTIME), files_due, jits_due;
+		eventfd_t wakings;
+
+		eventfd_read(processes->wake, &wakings);
+		if (processes->ending)
+			return NULL;
+		jits_due = jits_tend(processes->jits, false);
+		files_due = files_tend(processes->files);
+		/* Lets the next names gather. */
+		rest(processes->end, start + TEND_REST_NS);
+		rest(processes->wake, MIN(files_due, jits_due));
+	}
 }
 
-void processes_set_opener(int (*opener)(u32 cpu))
+static int start_thread(struct processes *processes, struct thread *thread, void *(*run)(void *),
+			struct error *error)
 {
-	privileged_opener = opener;
-}
+	int ret = host_start_thread(&thread->id, run, processes, error);
 
-static int open_ring(struct processes *processes, u32 cpu)
-{
-	CLEANUP(close) int fd = processes_open_event(cpu);
-	void *ring;
-
-	if (fd == -EACCES && privileged_opener)
-		fd = privileged_opener(cpu);
-	if (fd < 0)
-		return fd == -ENODEV ? 0 : fd;
-	ring = mmap(NULL, mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (ring == MAP_FAILED)
-		return -errno;
-	processes->rings[processes->count++] = ring;
-	processes->sources[processes->count] = (struct pollfd){ TAKE_FD(fd), POLLIN };
-	return 0;
+	thread->started = !ret;
+	return ret;
 }
 
 int processes_new(u32 cpus, struct processes **out, struct error *error)
 {
-	struct processes *processes =
-		calloc(1, sizeof(*processes) + (cpus + 1) * sizeof(struct pollfd));
+	struct processes *processes = calloc(1, sizeof(*processes));
 	int ret;
 
 	if (!processes)
 		return error_no_memory(error);
 	*out = processes;
 	pthread_mutex_init(&processes->lock, NULL);
-	processes->sources[0] = (struct pollfd){ eventfd(0, EFD_CLOEXEC), POLLIN };
-	if (processes->sources[0].fd < 0)
+	processes->epoll = epoll_create1(EPOLL_CLOEXEC);
+	processes->end = eventfd(0, EFD_CLOEXEC);
+	processes->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (processes->epoll < 0 || processes->end < 0 || processes->wake < 0 ||
+	    epoll_ctl(processes->epoll, EPOLL_CTL_ADD, processes->end,
+		      &(struct epoll_event){ EPOLLIN }))
 		return error_errno(error, -errno, "cannot follow what processes map");
-	processes->files.value_size = sizeof(struct file);
-	processes->mappings = mappings_new();
-	processes->rings = calloc(cpus, sizeof(void *));
-	if (!processes->mappings || !processes->rings)
+	processes->files = files_new(processes->wake);
+	processes->jits = jits_new(processes->wake);
+	processes->kernel_code = kernel_code_new();
+	processes->mappings = mappings_new(processes->files);
+	processes->feed = feed_new(cpus, processes->epoll);
+	if (!processes->files || !processes->jits || !processes->kernel_code ||
+	    !processes->mappings || !processes->feed)
 		return error_no_memory(error);
-	for (u32 cpu = 0; cpu < cpus && !processes->handicap; cpu++)
-		processes->handicap = open_ring(processes, cpu);
-	mappings_read_all(processes->mappings);
-	ret = host_start_thread(&processes->thread, follow, processes, error);
-	processes->started = !ret;
-	return ret;
+	processes->read_at = clock_ns(CLOCK_BOOTTIME);
+	mappings_read_all(processes->mappings, CLOCK_NEVER);
+	ret = start_thread(processes, &processes->follower, follow, error);
+	if (ret)
+		return ret;
+	return start_thread(processes, &processes->tender, tend, error);
 }
 
 void processes_free(struct processes *processes)
 {
 	if (!processes)
 		return;
-	if (processes->started) {
-		eventfd_write(processes->sources[0].fd, 1);
-		pthread_join(processes->thread, NULL);
-	}
-	for (u32 i = 0; i < processes->count; i++)
-		munmap(processes->rings[i], mapped_size());
-	for (u32 i = 0; i <= processes->count; i++)
-		cleanup_close(&processes->sources[i].fd);
+	processes->ending = true;
+	eventfd_write(processes->end, 1);
+	eventfd_write(processes->wake, 1);
+	if (processes->follower.started)
+		pthread_join(processes->follower.id, NULL);
+	if (processes->tender.started)
+		pthread_join(processes->tender.id, NULL);
+	pin(processes);
+	feed_free(processes->feed);
 	mappings_free(processes->mappings);
-	map_release(&processes->files);
-	free(processes->rings);
+	kernel_code_free(processes->kernel_code);
+	jits_free(processes->jits);
+	files_free(processes->files);
+	cleanup_close(&processes->wake);
+	cleanup_close(&processes->end);
+	cleanup_close(&processes->epoll);
 	free(processes);
 }
 
 int processes_handicap(const struct processes *processes)
 {
-	return processes->handicap;
+	return feed_handicap(processes->feed);
 }
 
-static u64 number_file(struct processes *processes, const struct symbol_mapping *mapping)
+struct kernel_code *processes_kernel_code(const struct processes *processes)
 {
-	const struct symbol_object *object = mapping->object;
-	struct map_entry *entry;
-
-	if (!object->inode && strcmp(object->name, "[vdso]"))
-		return 0;
-	entry = map_add(&processes->files, object->name, strlen(object->name));
-	if (!entry)
-		return 0;
-	*(struct file *)entry->value = (struct file){ object->inode, mapping->size };
-	return entry->number + 1;
+	return processes->kernel_code;
 }
 
-bool processes_code(struct processes *processes, s32 local_pid, u64 boot_ns, u64 address,
+static bool holds(const struct mapping *mapping, u64 address)
+{
+	return address - mapping->site.start < mapping->site.size;
+}
+
+static bool may_be_jit(const struct mapping *mapping)
+{
+	enum backing_kind kind = backing_kind(mapping->backing);
+
+	return kind == BACKING_ANONYMOUS || kind == BACKING_MEMORY_FILE;
+}
+
+/* The last one made by then; or else the first one after, since /proc does not say when. */
+static struct mapping *find_at(const struct processes *processes, s32 pid, u64 time, u64 address)
+{
+	struct mapping *before = NULL, *after = NULL;
+
+	for (struct mapping *at = mappings_of(processes->mappings, pid); at; at = at->next) {
+		if (!holds(at, address) || at->until < time)
+			continue;
+		if (at->since <= time && (!before || at->since > before->since))
+			before = at;
+		if (at->since > time && (!after || at->since < after->since))
+			after = at;
+	}
+	if (before)
+		return before->doubted > time ? before : NULL;
+	return time >= mappings_horizon(processes->mappings, pid) ? after : NULL;
+}
+
+/* For a copy of a mapping, whose reference it puts. Drops the lock meanwhile. */
+static void resolve(struct processes *processes, struct mapping *copy)
+{
+	u64 known = copy->file;
+
+	pthread_mutex_unlock(&processes->lock);
+	if (may_be_jit(copy))
+		jits_want(processes->jits, copy);
+	copy->file = files_resolve(processes->files, copy->backing, &copy->site, known);
+	pthread_mutex_lock(&processes->lock);
+	if (copy->file != known)
+		for (struct mapping *at = mappings_of(processes->mappings, copy->site.pid); at;
+		     at = at->next)
+			if (at->backing == copy->backing && at->site.made == copy->site.made)
+				at->file = copy->file;
+	files_put(processes->files, TAKE(copy->backing));
+}
+
+/* Leaves out what later mappings have taken of it. */
+static struct code code_around(const struct processes *processes, const struct mapping *mapping,
+			       u64 time, u64 address)
+{
+	u64 start = mapping->site.start, end = start + mapping->site.size;
+
+	for (const struct mapping *at = mappings_of(processes->mappings, mapping->site.pid);
+	     at != mapping; at = at->next) {
+		if (at->since > time || at->until < time)
+			continue;
+		if (at->site.start > address)
+			end = MIN(end, at->site.start);
+		else if (!holds(at, address))
+			start = MAX(start, at->site.start + at->site.size);
+	}
+	return (struct code){ start, end - start, mapping->offset + (start - mapping->site.start) };
+}
+
+bool processes_code(struct processes *processes, s32 local_pid, u64 time, u64 address,
 		    struct code *code)
 {
-	struct symbol_mapping found[PROCESSES_FOUND_MAX];
-	size_t count, at = 0;
+	const struct mapping *found;
 
 	pthread_mutex_lock(&processes->lock);
-	count = mappings_find(processes->mappings, local_pid, address, found, ARRAY_SIZE(found));
-	while (at + 1 < count && found[at].since > boot_ns)
-		at++;
-	if (count)
-		*code = (struct code){ found[at].start, found[at].size, found[at].offset,
-				       number_file(processes, &found[at]),
-				       !strcmp(found[at].object->name, "[uprobes]") };
+	found = find_at(processes, local_pid, time, address);
+	if (!found && mappings_look_again(processes->mappings, local_pid))
+		found = find_at(processes, local_pid, time, address);
+	if (found) {
+		enum backing_kind kind = backing_kind(found->backing);
+		struct mapping copy = *found;
+
+		*code = code_around(processes, found, time, address);
+		backing_get(copy.backing);
+		resolve(processes, &copy);
+		code->file = copy.file;
+		if (!copy.file && kind == BACKING_FILE)
+			code->file = CODE_FILE_LOST;
+		code->trampoline = kind == BACKING_TRAMPOLINE;
+	}
 	pthread_mutex_unlock(&processes->lock);
+	return found;
+}
+
+int processes_read_file(struct processes *processes, u64 file, const struct file_reader *reader,
+			void **result)
+{
+	return files_read(processes->files, file, reader, result);
+}
+
+void processes_want_name(struct processes *processes, u64 file, u64 offset)
+{
+	files_want_often(processes->files, file, offset);
+}
+
+static u64 offset_in(const struct mapping *mapping, u64 address)
+{
+	return address - mapping->site.start + mapping->offset;
+}
+
+/* Those that have held the address, each with a reference. Returns how many. */
+static size_t copy_holders(struct processes *processes, const struct user_address *wanted,
+			   struct mapping **copies, int *ret)
+{
+	size_t count = 0;
+
+	for (const struct mapping *at = mappings_of(processes->mappings, wanted->local_pid);
+	     at && !*ret; at = at->next) {
+		if (!holds(at, wanted->address))
+			continue;
+		*ret = array_grow(copies, count, sizeof(*at));
+		if (*ret)
+			break;
+		backing_get(at->backing);
+		(*copies)[count++] = *at;
+	}
 	return count;
 }
 
-static int copy_vdso(size_t size)
+int processes_want(struct processes *processes, const struct user_address *at)
 {
-	CLEANUP(close) int fd = memfd_create("vdso", MFD_CLOEXEC);
-
-	if (fd < 0 || write(fd, (void *)getauxval(AT_SYSINFO_EHDR), size) < 0)
-		return -errno;
-	return TAKE_FD(fd);
-}
-
-int processes_open_file(struct processes *processes, u64 number)
-{
-	const struct map_entry *entry;
-	struct stat status;
-	struct file file;
-	int fd;
+	CLEANUP(free) struct mapping *copies = NULL;
+	size_t count;
+	int ret = 0;
 
 	pthread_mutex_lock(&processes->lock);
-	entry = processes->files.entries[number - 1];
-	file = *(const struct file *)entry->value;
+	count = copy_holders(processes, at, &copies, &ret);
+	if (!count && mappings_look_again(processes->mappings, at->local_pid))
+		count = copy_holders(processes, at, &copies, &ret);
+	for (size_t i = 0; i < count; i++) {
+		resolve(processes, &copies[i]);
+		files_want(processes->files, copies[i].file, offset_in(&copies[i], at->address));
+	}
 	pthread_mutex_unlock(&processes->lock);
-	if (!file.inode)
-		return copy_vdso(file.size);
-	if (stat(entry->key, &status))
-		return -errno;
-	if (!S_ISREG(status.st_mode) || (u32)status.st_ino != (u32)file.inode)
-		return -ESTALE;
-	fd = open(entry->key, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	return ret;
 }
 
-int processes_find(struct processes *processes, s32 pid, u64 address, bool look_again,
-		   struct symbols *symbols, struct symbol_mapping found[PROCESSES_FOUND_MAX])
+void processes_catch_up(struct processes *processes)
 {
-	int count, ret = 0;
+	jits_tend(processes->jits, true);
+	files_tend(processes->files);
+	/* What they hold now is due at other times. */
+	eventfd_write(processes->wake, 1);
+}
+
+static int describe(struct processes *processes, const struct mapping *mapping,
+		    const struct user_address *at, struct symbols *symbols)
+{
+	const struct site *site = &mapping->site;
+	struct symbol_mapping where = { NULL,	     at->pid,	 mapping->since,
+					site->start, site->size, mapping->offset };
+	int lines;
+
+	where.object = files_describe(processes->files, mapping->backing, mapping->file,
+				      offset_in(mapping, at->address), symbols);
+	if (!where.object || symbols_add_mapping(symbols, &where))
+		return -ENOMEM;
+	where.since = mapping->doubted;
+	if (where.since != CLOCK_NEVER && mapping_add_unknown(symbols, where))
+		return -ENOMEM;
+	/* Readers would take the earliest that is left for one that has been forgotten. */
+	where.since = 0;
+	if (mappings_horizon(processes->mappings, site->pid) && mapping_add_unknown(symbols, where))
+		return -ENOMEM;
+	if (!may_be_jit(mapping))
+		return 0;
+	lines = jits_describe(processes->jits, mapping, at->pid, at->address, symbols);
+	return lines < 0 ? lines : !lines;
+}
+
+int processes_describe(struct processes *processes, const struct user_address *at,
+		       struct symbols *symbols)
+{
+	bool awaited = false;
+	int ret = 0;
 
 	pthread_mutex_lock(&processes->lock);
-	count = mappings_find(processes->mappings, pid, address, found, PROCESSES_FOUND_MAX);
-	/* Perf may have lost the record, or have had no ring on that CPU. */
-	if (!count && look_again) {
-		mappings_read(processes->mappings, pid);
-		count = mappings_find(processes->mappings, pid, address, found,
-				      PROCESSES_FOUND_MAX);
-	}
-	for (int i = 0; !ret && i < count; i++) {
-		found[i].object = symbols_add_object(symbols, found[i].object);
-		ret = found[i].object ? symbols_add_mapping(symbols, &found[i]) : -ENOMEM;
+	for (const struct mapping *mapping = mappings_of(processes->mappings, at->local_pid);
+	     mapping && ret >= 0; mapping = mapping->next) {
+		if (!holds(mapping, at->address))
+			continue;
+		ret = describe(processes, mapping, at, symbols);
+		awaited |= ret > 0;
 	}
 	pthread_mutex_unlock(&processes->lock);
-	return ret ?: count;
+	return ret < 0 ? ret : awaited;
 }

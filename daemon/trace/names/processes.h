@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Follows what every process maps, by perf's records of mmap, fork, exec and exit: many have ended
- * before their stacks are stored. It has a thread of its own, and any other may ask.
+ * Follows what every process maps, since many have ended before their stacks are stored. It has
+ * threads of its own, and any other may ask. Times are the machine's own CLOCK_BOOTTIME.
  */
 #ifndef RUBATO_NAMES_PROCESSES_H
 #define RUBATO_NAMES_PROCESSES_H
 
 #include "consumer/base/error.h"
-#include "consumer/read/symbols/symbols.h"
+#include "daemon/trace/names/kernel_code.h"
+#include "daemon/trace/names/visit.h"
 
-#define PROCESSES_FOUND_MAX 8
+/* Stands for a file that cannot be reached. */
+#define CODE_FILE_LOST (~0ULL)
 
 struct processes;
 
@@ -22,11 +24,14 @@ struct code {
 	bool trampoline; /* the kernel's page for uprobes */
 };
 
-/* Opens the perf event that tells of one CPU's mappings. It counts nothing, and takes no sample. */
-int processes_open_event(u32 cpu);
-/* Before the first trace: a function that does the same, for where the kernel refuses us. */
-void processes_set_opener(int (*opener)(u32 cpu));
+/* An address in a stack. */
+struct user_address {
+	s32 pid;
+	s32 local_pid; /* in the recorder's PID namespace, or 0 */
+	u64 address;
+};
 
+/* The caller frees it even after a failure. */
 int processes_new(u32 cpus, struct processes **processes, struct error *error);
 void processes_free(struct processes *processes);
 
@@ -36,18 +41,27 @@ int processes_handicap(const struct processes *processes);
 /* Before asking about addresses that were recorded up to now. */
 void processes_update(struct processes *processes);
 
-/* What the process had at that address and time, which is the machine's own CLOCK_BOOTTIME. */
-bool processes_code(struct processes *processes, s32 local_pid, u64 boot_ns, u64 address,
+struct kernel_code *processes_kernel_code(const struct processes *processes);
+
+/* For the unwinder, one thread at a time */
+
+/* What the process had at that address and time. */
+bool processes_code(struct processes *processes, s32 local_pid, u64 time, u64 address,
 		    struct code *code);
+int processes_read_file(struct processes *processes, u64 file, const struct file_reader *reader,
+			void **result);
+/* A stack has this offset of a code's file. Its name is read now, while the file is still there. */
+void processes_want_name(struct processes *processes, u64 file, u64 offset);
 
-/* A new descriptor of a code's file, or a negative errno. Its names will be wanted later. */
-int processes_open_file(struct processes *processes, u64 file);
+/* For storing names: want some addresses, catch up, and then describe each */
 
+int processes_want(struct processes *processes, const struct user_address *at);
+void processes_catch_up(struct processes *processes);
 /*
- * Adds the mappings that have held the address to `symbols`, and gives them with the objects of
- * that. With `look_again` it reads /proc if it knows none. Returns how many.
+ * Adds every mapping that has held the address, and the function there. Returns 1 if it is in code
+ * that was made at run time and has no name yet, or else 0 or -ENOMEM.
  */
-int processes_find(struct processes *processes, s32 pid, u64 address, bool look_again,
-		   struct symbols *symbols, struct symbol_mapping found[PROCESSES_FOUND_MAX]);
+int processes_describe(struct processes *processes, const struct user_address *at,
+		       struct symbols *symbols);
 
 #endif

@@ -31,20 +31,36 @@ void tables_release(struct tables *tables)
 	map_release(&tables->files);
 }
 
+static int read_table(int fd, void **result)
+{
+	struct unwind_table *table = NULL;
+	int ret = unwind_table_read(fd, &table);
+
+	*result = table;
+	return ret;
+}
+
+static void free_table(void *table)
+{
+	unwind_table_free(table);
+}
+
 static struct file_table *find_file(struct tables *tables, u64 number)
 {
+	static const struct file_reader reader = { read_table, free_table };
 	struct file_table *file = map_value(map_add(&tables->files, &number, sizeof(number)));
 	u64 now = tables->copy->time;
+	void *table;
 
 	if (!file)
 		return NULL;
 	file->used_at = now;
-	if (!file->table && now >= file->retry_at) {
-		CLEANUP(close) int fd = processes_open_file(tables->processes, number);
-
-		if (fd < 0 || unwind_table_read(fd, &file->table))
-			file->retry_at = now + RETRY_NS;
-	}
+	if (file->table || now < file->retry_at)
+		return file;
+	if (processes_read_file(tables->processes, number, &reader, &table))
+		file->retry_at = now + RETRY_NS;
+	else
+		file->table = table;
 	return file;
 }
 
@@ -66,6 +82,7 @@ static struct code_rule find_rule(void *context, u64 address)
 		return (struct code_rule){ CODE_TRAMPOLINE };
 	if (!code->file)
 		return (struct code_rule){ CODE_FOUND };
+	processes_want_name(tables->processes, code->file, address - code->start + code->offset);
 	if (!tables->file || !tables->file->table)
 		return (struct code_rule){ CODE_UNREADABLE };
 	return (struct code_rule){ CODE_FOUND,
