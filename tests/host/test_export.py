@@ -75,8 +75,7 @@ class Perfetto:
         self.kernel, self.tracked, self.by_uuid = [], [], defaultdict(list)
         for bundle in self.parts("bundle"):
             for event in bundle.get("event", []):
-                time, tid = event["time"], event["tid"]
-                name, fields = next(item for item in event.items() if isinstance(item[1], dict))
+                time, tid, (name, fields) = event["time"], event["tid"], [*event.items()][2]
                 if name == "generic":
                     name, fields = fields["name"], pairs(fields)
                 self.kernel.append((time, bundle["cpu"], tid, name, fields))

@@ -1,10 +1,9 @@
 # SPDX-License-Identifier: MIT
 """Samples, waits and wakers in the export for Perfetto."""
-from host.scene import event
-from host.story import BUSY, PLAYER, table
+from host.story import PLAYER, table
 from host.test_export import Perfetto
 from host.test_profiles import either_way, names
-from host.waits import LOCK, NAP, UNLOCK, StackStory, lock_and_naps
+from host.waits import LOCK, NAP, UNLOCK, lock_and_naps
 
 
 def defined(export, kind):
@@ -49,14 +48,3 @@ def test_perfetto_has_waits_as_slices(host, rubato, long_waits):
     assert values[fields.pop("stack")]["text"].split("\n") == names(LOCK)
     assert values[fields.pop("waker_stack")]["text"].split("\n") == names(UNLOCK)
     assert fields == {"state": "asleep", "waker": "holder", "began_ns": story.at(10)}
-
-
-def test_perfetto_is_told_of_wakeups_in_interrupts(host, rubato):
-    story = StackStory(host, PLAYER)
-    waking = next(each for each in story.traces.schema["classes"] if "waking" in each["name"])
-    waking["fields"].append(["waker_context", "u8"])
-    for context in range(4):
-        story.put(0, event(story.at(1 + context), waking["id"], "ihHB", BUSY, 120, 0, context))
-    export = Perfetto(host, rubato, story.write(10))
-    assert [each.get("flags") for each in export.parts("bundle")[0]["event"]] == \
-        [None, 0x10, 0x08, 0x48]

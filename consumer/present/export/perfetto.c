@@ -317,9 +317,8 @@ static void put_vector(struct perfetto_writer *writer, const struct rubato_item 
 static void put_kernel(struct perfetto_writer *writer, const struct rubato_item *event,
 		       const struct perfetto_form *form)
 {
-	struct outbuf *out = perfetto_kernel_begin_in(writer, event->cpu, event->stamp.time,
-						      event->task->tid, form->kind,
-						      perfetto_flags_of(form, event));
+	struct outbuf *out = perfetto_kernel_begin(writer, event->cpu, event->stamp.time,
+						   event->task->tid, form->kind);
 
 	perfetto_put_fields(out, form, event);
 	perfetto_kernel_end(writer, event->cpu);

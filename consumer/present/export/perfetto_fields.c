@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/present/export/perfetto_fields.h"
 
-#include "common/payload.h"
-#include "consumer/present/export/names.h"
 #include "consumer/present/export/perfetto_writer.h"
 
 /* Each with its number in FtraceEvent, and its fields in the order of theirs. */
@@ -51,8 +49,7 @@ static const struct pair_message annotation = { PERFETTO_ANNOTATION, 10, 6, 4, 3
 
 struct perfetto_form perfetto_form_of(const struct schema_class *class)
 {
-	struct perfetto_form form = { PERFETTO_GENERIC,
-				      .waker_context = integer_field(class, "waker_context") };
+	struct perfetto_form form = { PERFETTO_GENERIC };
 	size_t i = 0;
 
 	while (i < ARRAY_SIZE(messages) && strcmp(messages[i].event, class->name))
@@ -66,28 +63,6 @@ struct perfetto_form perfetto_form_of(const struct schema_class *class)
 		form.fields[f] = name ? schema_field_index(class, name) : -ENOENT;
 	}
 	return form;
-}
-
-u32 perfetto_flags_of(const struct perfetto_form *form, const struct rubato_item *event)
-{
-	enum {
-		IN_HARDIRQ = 0x08,
-		IN_SOFTIRQ = 0x10,
-		IN_NMI = 0x40
-	};
-
-	if (form->waker_context < 0)
-		return 0;
-	switch (field_number(event, form->waker_context)) {
-	case RUBATO_WAKER_SOFTIRQ:
-		return IN_SOFTIRQ;
-	case RUBATO_WAKER_HARDIRQ:
-		return IN_HARDIRQ;
-	case RUBATO_WAKER_NMI:
-		return IN_NMI | IN_HARDIRQ;
-	default:
-		return 0;
-	}
 }
 
 /* Perfetto has no arrays here, so they are shown as `print` shows them. */

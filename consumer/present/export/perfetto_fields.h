@@ -23,12 +23,9 @@ struct perfetto_form {
 	u32 kind; /* its field in FtraceEvent: PERFETTO_GENERIC if none fits */
 	s16 fields
 		[PERFETTO_FIELDS_MAX]; /* by the message's field number less one; may be negative */
-	int waker_context; /* the index of that field, or negative */
 };
 
 struct perfetto_form perfetto_form_of(const struct schema_class *class);
-/* For perfetto_kernel_begin_in(). */
-u32 perfetto_flags_of(const struct perfetto_form *form, const struct rubato_item *event);
 void perfetto_put_fields(struct outbuf *out, const struct perfetto_form *form,
 			 const struct rubato_item *event);
 /* Those of a switch to it from the idle task. */

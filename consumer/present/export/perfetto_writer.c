@@ -13,7 +13,7 @@ enum { PACKET_BUNDLE = 1, PACKET_TREE = 2, PACKET_CLOCKS = 6, PACKET_TIME = 8, P
        PACKET_EVENT = 11, PACKET_DEFINITIONS, PACKET_SYSTEM = 45, PACKET_TRACK = 60,
        PACKET_SAMPLE = 66 };
 enum { BUNDLE_CPU = 1, BUNDLE_EVENT, BUNDLE_LOST };
-enum { KERNEL_TIME = 1, KERNEL_TID, KERNEL_FLAGS = 5 };
+enum { KERNEL_TIME = 1, KERNEL_TID };
 enum { TREE_PROCESS = 1, TREE_THREAD };
 enum { PROCESS_PID = 1, PROCESS_COMMAND = 3 };
 enum { THREAD_TID = 1, THREAD_NAME, THREAD_PID };
@@ -157,19 +157,11 @@ void cleanup_perfetto_writer(struct perfetto_writer *writer)
 struct outbuf *perfetto_kernel_begin(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
 				     u32 kind)
 {
-	return perfetto_kernel_begin_in(writer, cpu, time, tid, kind, 0);
-}
-
-struct outbuf *perfetto_kernel_begin_in(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
-					u32 kind, u32 flags)
-{
 	struct outbuf *out = &writer->bundles[cpu];
 
 	writer->open[1] = proto_begin(out, BUNDLE_EVENT);
 	proto_number(out, KERNEL_TIME, time);
 	proto_number(out, KERNEL_TID, tid > 0 ? tid : 0);
-	if (flags)
-		proto_number(out, KERNEL_FLAGS, flags);
 	writer->open[2] = proto_begin(out, kind);
 	return out;
 }

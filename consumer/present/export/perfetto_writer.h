@@ -26,9 +26,6 @@ void cleanup_perfetto_writer(struct perfetto_writer *writer);
 /* `kind` is the event's field in FtraceEvent. Its own fields go in the result, between the two. */
 struct outbuf *perfetto_kernel_begin(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
 				     u32 kind);
-/* The same, with ftrace's flags for the kind of interrupt that it is in. */
-struct outbuf *perfetto_kernel_begin_in(struct perfetto_writer *writer, u32 cpu, u64 time, s32 tid,
-					u32 kind, u32 flags);
 void perfetto_kernel_end(struct perfetto_writer *writer, u32 cpu);
 void perfetto_kernel_loss(struct perfetto_writer *writer, u32 cpu);
 
