@@ -7,7 +7,8 @@ import pytest
 
 from host import waits
 from host.pages import Page, unpack
-from host.story import BLOCKED, BUSY, DEAD, HOLDER, IDLE, MS, PLAYER, RUNNABLE, report, table
+from host.story import (ASLEEP, BLOCKED, BUSY, DEAD, HOLDER, IDLE, MS, PLAYER, RUNNABLE, report,
+                        table)
 from host.traces import split, task
 from host.waits import LOCK, NAP, UNLOCK, StackStory, lock_and_naps
 
@@ -139,6 +140,34 @@ def test_tasks_without_any_stack_do_not_bury_the_others(host, rubato):
     assert {row["comm"] for row in found["views"]["offcpu.wall"]} == {"player"}
     assert found["about"]["offcpu"]["notes"][0].startswith("2 ms off the CPU has no stack")
     assert in_ms(rubato, trace, "--comm", "*")["busy;[end not recorded];[asleep]"] == 99
+
+
+@pytest.mark.parametrize("comm, kept", [(b"rubato-keeper", set()), (b"kworker/1:0", {"[blocked]"})])
+def test_waiting_for_work_counts_only_if_selected(host, rubato, comm, kept):
+    story = StackStory(host, PLAYER, BUSY)
+    story.comms[BUSY] = comm
+    story.switch(1, 0, IDLE)
+    story.stack(1, 0, LOCK)
+    for ms, state in (10, ASLEEP), (50, BLOCKED):
+        story.switch(ms, 1, IDLE, state)
+        story.stack(ms, 1, "| worker_thread schedule")
+        story.switch(ms + 30, 1, BUSY)
+    trace = story.write(100)
+
+    def states(*selection):
+        return {stack.split(";")[-1] for stack in folded(rubato, trace, *selection)
+                if stack.startswith(comm.decode())}
+
+    assert states() == kept
+    assert states("--comm", "*") == {"[asleep]", "[blocked]"}
+
+
+def test_symbols_for_fields_are_not_taken_for_stacks(host, rubato):
+    story = StackStory(host, PLAYER)
+    story.traces.schema["classes"].append(
+        {"id": 210, "name": "timer:hrtimer_start", "fields": [["function", "u64", "symbol"]]})
+    story.switch(10, 0, IDLE)
+    assert "offcpu.wall" not in report(rubato, story.write(20, options="--events power"))["views"]
 
 
 def test_a_wait_spans_chunks(host, rubato):

@@ -161,6 +161,14 @@ bool absence_is_selected(const struct model *model, const struct absence *absenc
 	return absence->selected && cpu && cpu->selected;
 }
 
+/* These last for most of any trace, and would outweigh the waits that somebody minds. */
+static bool waits_for_work(const struct absence *absence)
+{
+	const struct actor *actor = absence->actor;
+
+	return actor->of_rubato || (actor->of_kernel && absence->sleep == SLEEP_ASLEEP);
+}
+
 static void on_absence(void *self, const struct absence *absence)
 {
 	static const enum label sleeps[] = {
@@ -178,6 +186,8 @@ static void on_absence(void *self, const struct absence *absence)
 
 	account->known_ns += ns;
 	if (!ns || !absence_is_selected(profile->model, absence, profile->chooses_waits))
+		return;
+	if (!profile->model->selector.by_task && waits_for_work(absence))
 		return;
 	has_stack = start_wait(&profile->stacks, &trail, absence);
 	sleep = add_part(profile, &trail, sleeps[absence->sleep], when->start,
@@ -280,10 +290,33 @@ bool trace_has_samples(const struct rubato_trace *trace)
 	return false;
 }
 
+static bool has_address_fields(const struct rubato_trace *trace)
+{
+	for (u32 i = 0; i < trace->type_count; i++) {
+		const struct schema_class *class = trace->types[i]->class;
+
+		for (u32 at = 0; at < class->field_count; at++)
+			if (class->fields[at].display == SCHEMA_SYMBOL)
+				return true;
+	}
+	return false;
+}
+
+/* A trace has symbols for its stacks, but also for fields such as a timer's function. */
+static bool may_have_stacks(const struct rubato_trace *trace, const struct recording *recording)
+{
+	const char *options = schema_description(recording->schema)->options;
+
+	if (!recording->symbols)
+		return false;
+	return trace_has_samples(trace) || !has_address_fields(trace) ||
+	       (options && strstr(options, "--stacks"));
+}
+
 bool profile_may_name_time(const struct model *model)
 {
 	for (size_t i = 0; model->has.switches && i < model->trace->recording_count; i++)
-		if (model->trace->recordings[i]->symbols)
+		if (may_have_stacks(model->trace, model->trace->recordings[i]))
 			return true;
 	return false;
 }

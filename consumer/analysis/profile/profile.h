@@ -4,7 +4,8 @@
  * The views, folded stacks and the page all show one of these.
  *
  * By the wall clock, a thread's paths add up to its life within the window. Its time on a CPU, which
- * switches measure, is shared out evenly among its samples.
+ * switches measure, is shared out evenly among its samples. Unless tasks are selected, the waits of
+ * Rubato's own threads and the idle sleeps of the kernel's are left out.
  */
 #ifndef RUBATO_PROFILE_PROFILE_H
 #define RUBATO_PROFILE_PROFILE_H
