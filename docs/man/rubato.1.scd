@@ -89,8 +89,17 @@ and says why one is the default. The exit status is 1 if tracing cannot work.
 
 *--stacks* _GLOB_[,_GLOB_...]
 	Add the kernel and user stack to these events, which *-e* must select too.
-	User stacks need frame pointers. The trace holds the symbols, so it reads
-	on another machine.
+	The trace holds the symbols, so it reads on another machine.
+
+	A glob may also be a kind of span, which needs no *-e*. With *span:offcpu*,
+	*span:blocked* or *span:runnable*, each long wait gets its stacks once, in
+	*rubato:wait_stack*, and its waker's in *rubato:waker_stack*. So does a wait
+	that still lasts at a stop or a snapshot. Any other span has stacks at its
+	beginning.
+
+*--long-wait* _TIME_
+	A wait gets those stacks from this length on. The default is 1ms, and the
+	most is an hour.
 
 *--profile* _HZ_
 	Record *rubato:sample*, with both stacks, this many times a second on each

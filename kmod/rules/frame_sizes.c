@@ -8,12 +8,15 @@
  * upper half is the lower half of an address, which tells kernel code apart. Its lower half is:
  *
  * - 0 for the outermost frame, which lies against the task's registers at the top of its stack;
- * - a size, below THREAD_SIZE; or
+ * - a size, below THREAD_SIZE;
+ * - the same plus SWITCHES, for a frame that has moved to the CPU's stack for interrupts. The top
+ *   word of that stack is the stack pointer that it had before;
+ * - ENTRY, for an interrupt's outermost frame, which lies against the registers that it saved; or
  * - the lower half of the outermost frame's address, for the function that this calls. A system
  *   call leaves a gap of random size in that function's frame.
  *
  * A walk counts only if it ends exactly at the top. A frame that a probe or an interrupt has
- * changed, or that lies on another stack, is never learnt.
+ * changed, or that lies on yet another stack, is never learnt.
  */
 #include <linux/hash.h>
 #include <linux/module.h>
@@ -29,6 +32,8 @@
 #define BUCKET_BITS 12
 #define WAYS 4
 #define OUTERMOST 0
+#define ENTRY 1
+#define SWITCHES 2
 /* An interrupted instruction follows no call, so it has an entry of its own. */
 #define INTERRUPTED BIT(31)
 /* The most that the kernel's entry code takes above its random gap, and with it. */
@@ -39,6 +44,9 @@ struct rubato_frame_sizes {
 	u64 entries[1 << BUCKET_BITS][WAYS];
 	struct notifier_block modules;
 };
+
+/* The address of the top word of the CPU's stack for interrupts, once the unwinder has met it. */
+static DEFINE_PER_CPU(unsigned long, irq_top);
 
 /* Other code may come to a module's addresses. */
 static int on_module(struct notifier_block *block, unsigned long state, void *module)
@@ -126,29 +134,74 @@ static unsigned long word_at(unsigned long address)
 	return READ_ONCE_NOCHECK(*(unsigned long *)address);
 }
 
+static bool is_on_irq_stack(unsigned long sp)
+{
+	return __this_cpu_read(irq_top) - sp < IRQ_STACK_SIZE;
+}
+
 /* Fills in the frames after the first. Returns how many there are in all, or 0. */
 static unsigned int walk_by_sizes(const struct rubato_frame_sizes *sizes,
 				  const struct task_struct *task, u32 key, unsigned long sp,
 				  unsigned long *frames, unsigned int capacity)
 {
-	unsigned long top = top_of_stack(task);
+	unsigned long top = top_of_stack(task), end = top;
 	u32 value;
 
+	if (is_on_irq_stack(sp))
+		end = __this_cpu_read(irq_top);
+	else if (!is_on_stack(task, sp))
+		return 0;
+
 	for (unsigned int count = 1; count < capacity && look_up(sizes, key, &value); count++) {
-		if (value == OUTERMOST)
-			return sp == top ? count : 0;
-		if (value < THREAD_SIZE)
-			sp += value;
-		else if (top - sp <= WITH_GAP && (u32)word_at(top - sizeof(long)) == value)
+		if (value == OUTERMOST || value == ENTRY) {
+			const struct pt_regs *regs = (const void *)sp;
+
+			if (sp == top)
+				return count;
+			if (value == OUTERMOST || end - sp < sizeof(*regs))
+				return 0;
+			sp = word_at((unsigned long)&regs->sp);
+			if (sp <= (unsigned long)regs || sp > end)
+				return 0;
+			frames[count] = word_at((unsigned long)&regs->ip);
+			key = frames[count] ^ INTERRUPTED;
+			continue;
+		}
+		if (value >= THREAD_SIZE) {
+			if (top - sp > WITH_GAP || (u32)word_at(top - sizeof(long)) != value)
+				return 0;
 			sp = top;
-		else
-			return 0;
-		if (sp > top)
+		} else if (value & SWITCHES) {
+			if (sp != end || end == top || !is_on_stack(task, word_at(sp)))
+				return 0;
+			sp = word_at(sp) + value - SWITCHES;
+			end = top;
+		} else {
+			sp += value;
+		}
+		if (sp > end)
 			return 0;
 		frames[count] = word_at(sp - sizeof(long));
 		key = frames[count];
 	}
 	return 0;
+}
+
+/* As learn_step(), from a frame on the stack for interrupts. */
+static void learn_irq_step(struct rubato_frame_sizes *sizes, const struct place *from,
+			   const struct place *to, unsigned long address)
+{
+	unsigned long below = from->sp, kind = 0;
+
+	if (from->sp == __this_cpu_read(irq_top) && is_on_stack(current, to->sp)) {
+		below = word_at(from->sp);
+		kind = SWITCHES;
+	} else if (!is_on_irq_stack(to->sp)) {
+		return;
+	}
+	if (to->sp > below && to->sp - below < THREAD_SIZE &&
+	    word_at(to->sp - sizeof(long)) == address)
+		learn(sizes, from->key, to->sp - below + kind);
 }
 
 /* The unwinder has stepped from a frame to that of its caller, at `address`. */
@@ -157,7 +210,10 @@ static void learn_step(struct rubato_frame_sizes *sizes, const struct task_struc
 {
 	unsigned long top = top_of_stack(task);
 	bool has_frame_pointer;
+	u32 known;
 
+	if (is_on_irq_stack(from->sp))
+		return learn_irq_step(sizes, from, to, address);
 	if (!is_on_stack(task, from->sp) || !is_on_stack(task, to->sp) || to->sp <= from->sp ||
 	    word_at(to->sp - sizeof(long)) != address)
 		return;
@@ -168,7 +224,8 @@ static void learn_step(struct rubato_frame_sizes *sizes, const struct task_struc
 		learn(sizes, from->key, to->sp - from->sp);
 	else if (to->sp == top)
 		learn(sizes, from->key, address);
-	if (to->sp == top)
+	/* An ENTRY can be outermost too. */
+	if (to->sp == top && !(look_up(sizes, to->key, &known) && known == ENTRY))
 		learn(sizes, to->key, OUTERMOST);
 }
 
@@ -184,6 +241,10 @@ static unsigned int walk_and_learn(struct rubato_frame_sizes *sizes, struct unwi
 
 		if (!address)
 			break;
+		if (state->stack_info.type == STACK_TYPE_IRQ)
+			__this_cpu_write(irq_top, (unsigned long)(state->stack_info.end - 1));
+		if (state->signal && state->full_regs && (unsigned long)state->regs == from.sp)
+			learn(sizes, from.key, ENTRY);
 		if (state->signal)
 			to.key ^= INTERRUPTED;
 		else if (!unwind_error(state))
@@ -201,7 +262,7 @@ noinline unsigned int rubato_frame_sizes_walk(struct rubato_frame_sizes *sizes,
 	unsigned long *frame = __builtin_frame_address(0);
 	struct place start = { _RET_IP_, (unsigned long)(frame + 2), *frame };
 	struct unwind_state state;
-	unsigned int count = 0;
+	unsigned int count;
 
 	/* Only an interrupt's registers are sure to be complete. */
 	if (regs != get_irq_regs())
@@ -209,8 +270,7 @@ noinline unsigned int rubato_frame_sizes_walk(struct rubato_frame_sizes *sizes,
 	if (regs)
 		start = (struct place){ regs->ip ^ INTERRUPTED, regs->sp, regs->bp };
 	frames[0] = regs ? regs->ip : _RET_IP_;
-	if (is_on_stack(current, start.sp))
-		count = walk_by_sizes(sizes, current, start.key, start.sp, frames, capacity);
+	count = walk_by_sizes(sizes, current, start.key, start.sp, frames, capacity);
 	if (count)
 		return count;
 

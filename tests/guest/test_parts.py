@@ -9,12 +9,14 @@ from harness import build
 NEEDS = {
     "bridge": ["-e kmalloc", "--profile 99", "-e kprobe:vfs_read"],
     "rules": ["--pid 1", "--where 'text == hello'", "--mode overwrite --trigger oops"],
+    "unwind": ["--stacks span:offcpu"],
 }
 
 
 @pytest.mark.slow
 @pytest.mark.machine(kernel="6.12", icount=True)
-@pytest.mark.parametrize("without", ["probes", "bridge", "rules", "probes bridge rules"])
+@pytest.mark.parametrize("without", ["probes", "bridge", "rules", "unwind",
+                                     "probes bridge rules"])
 def test_a_module_without_a_part(guest, rubato, without):
     without = tuple(without.split())
     # All these are built at one path, whose contents the guest would cache.

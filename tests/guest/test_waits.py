@@ -98,6 +98,18 @@ def test_each_trace_takes_its_own_kind_of_wait(tracer, rubato, slow_disk):
     assert "rubato:waker_stack" not in {event["event"] for event in rubato.events("runnable")}
 
 
+@pytest.mark.newest
+@pytest.mark.machine(cpus=1, icount=True)
+def test_an_interrupts_stack_is_the_same_once_it_is_known(tracer, rubato):
+    """The kernel's unwinder walks the first, and the module the others."""
+    record(tracer, "--stacks span:offcpu --comm sleep",
+           "sh -c 'for n in 1 2 3 4 5; do sleep 0.2; done'")
+    first, *others = [event for event in rubato.events("trace", "-e", "waker_stack")
+                      if event["tid"] == 0 and "hrtimer_wakeup" in names(event, user=False)]
+    assert "do_idle" in names(first, user=False)
+    assert [event["stack"] for event in others].count(first["stack"]) >= 3
+
+
 @exact
 def test_tasks_are_selected_by_who_waited(tracer, rubato, slow_disk):
     record(tracer, "--stacks span:offcpu --long-wait 20ms --comm long-waits", EACH)

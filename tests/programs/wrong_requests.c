@@ -13,6 +13,7 @@
 #include "common/bridge.h"
 #include "common/incomplete.h"
 #include "common/rules.h"
+#include "common/waits.h"
 #include "tests/ring/device.h"
 
 #define SUBBUF 4096UL
@@ -398,6 +399,40 @@ static void forged_copies(void)
 	close(fd);
 }
 
+/* The small build has no waits, and knows neither request. */
+static void forged_waits(void)
+{
+	struct rubato_module_info info = {};
+	int fd = open_device();
+
+#define WAITS(expected, ...)                                                                       \
+	TRY(fd, ENABLE_WAITS, rubato_enable_waits, expected, .request.flags = RUBATO_WAITS_OFFCPU, \
+	    __VA_ARGS__)
+	EXPECT(CALL(fd, MODULE_INFO, &info), 0);
+	TRY(fd, CREATE, rubato_create, 0, SMALL);
+	if (!(info.features & RUBATO_FEATURE_WAITS)) {
+		WAITS(-ENOTTY, .waker_id = ID);
+		close(fd);
+		return;
+	}
+	WAITS(-EINVAL, .waker_id = ID);
+	TRY(fd, ADD_RULE, rubato_add_rule, 0, .request.flags = RUBATO_RULE_KERNEL_STACK,
+	    .action = RUBATO_ACTION_FILTER, .id = ID);
+	TRY(fd, ENABLE_WAITS, rubato_enable_waits, -EINVAL, .waiter_id = ID);
+	WAITS(-EINVAL, .waiter_id = ID, .waker_id = ID);
+	WAITS(-EINVAL, .waiter_id = ID, .waker_id = ~0U);
+	WAITS(-EINVAL, .waiter_id = ID, .long_ns = RUBATO_LONG_WAIT_MAX + 1);
+	TRY(fd, SWEEP_WAITS, rubato_sweep_waits, -ENOENT, .next = 1);
+	WAITS(0, .waiter_id = ID);
+	WAITS(-EEXIST, .waiter_id = ID);
+	TRY(fd, SWEEP_WAITS, rubato_sweep_waits, -EBUSY, .next = 1);
+	EXPECT(device_set_state(fd, RUBATO_STATE_RUNNING), 0);
+	WAITS(-EBUSY, .waiter_id = ID);
+	TRY(fd, SWEEP_WAITS, rubato_sweep_waits, -EINVAL, .next = -1);
+	TRY(fd, SWEEP_WAITS, rubato_sweep_waits, 0, .next = 1, .room = ~0U);
+	close(fd);
+}
+
 int main(void)
 {
 	without_a_trace();
@@ -405,6 +440,7 @@ int main(void)
 	on_a_trace();
 	forged_rules();
 	forged_copies();
+	forged_waits();
 	printf("%u right\n", right);
 	return wrong != 0;
 }

@@ -124,6 +124,11 @@ void module_explain_refusal(struct recorder *recorder, struct error *error)
 		error_describe_remedy(
 			error, "the module was built without its rules, which filters, stacks and "
 			       "triggers need: build it with RUBATO_RULES=y");
+	else if (error->code == -ENOTTY &&
+		 !(module_info(recorder)->features & RUBATO_FEATURE_WAITS))
+		error_describe_remedy(
+			error, "the module was built without its unwinding, which the stacks of "
+			       "waits need: build it with RUBATO_UNWIND=y");
 }
 
 const struct rubato_module_info *module_info(const struct recorder *recorder)
