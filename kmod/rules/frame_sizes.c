@@ -136,7 +136,9 @@ static unsigned long word_at(unsigned long address)
 
 static bool is_on_irq_stack(unsigned long sp)
 {
-	return __this_cpu_read(irq_top) - sp < IRQ_STACK_SIZE;
+	unsigned long top = __this_cpu_read(irq_top);
+
+	return sp <= top && top - sp < IRQ_STACK_SIZE;
 }
 
 /* Fills in the frames after the first. Returns how many there are in all, or 0. */
