@@ -158,12 +158,20 @@ static void on_loss(void *job, const struct rubato_item *item)
 		export_count(job, item);
 }
 
+static int lack_waits(struct error *error)
+{
+	error_set(error, -ENODATA, "none of the selected waits has a stack");
+	return error_remedy(error, "record with --stacks span:offcpu");
+}
+
 static int check_time(const struct export_job *job, const struct model *model, struct error *error)
 {
 	if (!model->has.switches) {
 		error_set(error, -ENODATA, "this trace does not tell when tasks ran");
 		return error_remedy(error, "record with --stacks span:offcpu");
 	}
+	if (job->weight == WEIGHT_OFFCPU && !profile_may_name_time(model))
+		return lack_waits(error);
 	if (job->weight == WEIGHT_WALL && model->choosy) {
 		error_usage(error,
 			    "--weight wall is all of a task's time, so it takes no -e or --where");
@@ -195,10 +203,8 @@ static int weigh_time(struct export_job *job, struct stacks *stacks, struct erro
 	profile_finish(&profile);
 	profile_trim(&profile, job->weight);
 	job->lost = model->lost;
-	if (job->weight == WEIGHT_OFFCPU && !profile.waits) {
-		error_set(error, -ENODATA, "none of the selected waits has a stack");
-		return error_remedy(error, "record with --stacks span:offcpu");
-	}
+	if (job->weight == WEIGHT_OFFCPU && !profile.waits)
+		return lack_waits(error);
 	if (!profile.stacks.totals[job->weight]) {
 		error_set(error, -ENODATA, "no selected task has a stack in that time");
 		return error_remedy(error, "record with --profile 99 --stacks span:offcpu");
