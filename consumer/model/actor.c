@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The lives of tasks: their first sight, their names, their ends, and forgetting them. */
-#include "consumer/model/offcpu/absences.h"
+#include "consumer/model/absences.h"
 #include "consumer/model/parts.h"
 
 static bool starts_with_any(const char *text, const char *const *prefixes)

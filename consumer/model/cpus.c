@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Who runs on each CPU. */
-#include "consumer/model/offcpu/absences.h"
+#include "consumer/model/absences.h"
 #include "consumer/model/parts.h"
 
 struct cpu *cpu_get(struct model *model, u32 number)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 model_lib = static_library(
   'model',
+  'absences.c',
   'actor.c',
   'ahead.c',
   'calls.c',
@@ -18,8 +19,6 @@ model_lib = static_library(
   'live/live.c',
   'marks.c',
   'model.c',
-  'offcpu/absences.c',
-  'offcpu/scout.c',
   'pace.c',
   'pending.c',
   'reader.c',
@@ -27,6 +26,7 @@ model_lib = static_library(
   'requests.c',
   'run.c',
   'sched.c',
+  'scout.c',
   'spans.c',
   'system.c',
   'window.c',

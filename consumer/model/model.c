@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/model/offcpu/absences.h"
-#include "consumer/model/offcpu/scout.h"
+#include "consumer/model/absences.h"
+#include "consumer/model/scout.h"
 #include "consumer/model/parts.h"
 
 static const struct {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Who waits, and for what: the scheduler's events. */
 #include "common/payload.h"
-#include "consumer/model/offcpu/absences.h"
+#include "consumer/model/absences.h"
 #include "consumer/model/parts.h"
 
 /* In sched_switch's prev_state. */

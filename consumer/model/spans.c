@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/model/offcpu/absences.h"
+#include "consumer/model/absences.h"
 #include "consumer/model/parts.h"
 
 #define FIRST_CAPACITY 96

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the rest of the model tells absences.c, if it has PART_ABSENCES. */
-#ifndef RUBATO_MODEL_OFFCPU_ABSENCES_H
-#define RUBATO_MODEL_OFFCPU_ABSENCES_H
+#ifndef RUBATO_MODEL_ABSENCES_H
+#define RUBATO_MODEL_ABSENCES_H
 
 #include "consumer/model/model.h"
 

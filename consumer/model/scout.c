@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/model/offcpu/scout.h"
+#include "consumer/model/scout.h"
 
 /* With so many stacks between it and the model, it goes no further. */
 #define FOUND_MAX (1 << 16)

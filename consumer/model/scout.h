@@ -3,8 +3,8 @@
  * The stack of a long wait is recorded after the wait. A span has to be told at its end, so for
  * that a second reader goes ahead of the model.
  */
-#ifndef RUBATO_MODEL_OFFCPU_SCOUT_H
-#define RUBATO_MODEL_OFFCPU_SCOUT_H
+#ifndef RUBATO_MODEL_SCOUT_H
+#define RUBATO_MODEL_SCOUT_H
 
 #include "consumer/model/model.h"
 

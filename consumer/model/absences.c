@@ -4,9 +4,9 @@
  * or for long waits as events of their own. The waiter's then follows the stretch, which is
  * therefore held back until the stack has come or no longer can.
  */
-#include "consumer/model/offcpu/absences.h"
+#include "consumer/model/absences.h"
 
-#include "consumer/model/offcpu/scout.h"
+#include "consumer/model/scout.h"
 #include "consumer/model/parts.h"
 
 #define NOT_WOKEN UINT64_MAX
