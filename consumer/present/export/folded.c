@@ -97,7 +97,7 @@ static int put_stacks(struct outbuf *out, const struct stacks *stacks, enum weig
 
 	if (!ranked || spell_frames(&spellings, stacks))
 		return -ENOMEM;
-	for (size_t i = 0; ranked[i].path; i++)
+	for (size_t i = 0; spellings.text.data && ranked[i].path; i++)
 		put_line(out, &spellings, &ranked[i]);
 	return 0;
 }
