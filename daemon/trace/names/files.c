@@ -85,7 +85,7 @@ static size_t make_key(s32 pid, const struct area *area, struct backing_key *key
 {
 	bool anonymous = kind_of(area) == BACKING_ANONYMOUS;
 	const char *path = anonymous ? "[anonymous]" : area->path;
-	size_t length = strnlen(path, sizeof(key->path));
+	size_t length = MIN(strlen(path), sizeof(key->path));
 
 	if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
 		length -= strlen(DELETED);
