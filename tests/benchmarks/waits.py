@@ -13,8 +13,9 @@ from harness.native import Rubato
 from harness.table import Table, Targets
 
 # Each load's command, and its rounds in the shorter run. A round has two waits.
+# Even that run must fill a sub-buffer, or what is paid once falls into the longer one alone.
 PIPES = "load switch", 20_000
-TIMERS = "load run long-waits naps", 1000
+TIMERS = "load run long-waits naps", 2500
 LONGER = 3
 
 EVENTS = "-e span:offcpu"
