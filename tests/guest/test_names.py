@@ -139,8 +139,10 @@ def test_lost_records_give_no_wrong_name(tracer, rubato):
 @pytest.mark.slow
 def test_a_file_system_can_soon_be_unmounted(tracer, rubato):
     record(tracer, """
-        mount -t tmpfs none /tmp/box; cp /tmp/red /tmp/box/app; /tmp/box/app 1 150
-        sleep 1.5; umount /tmp/box""", GETPPID + " --mode overwrite")
+        mount -t tmpfs none /tmp/box; cd /tmp/box; cp ../red app; mkdir usr; cd /
+        mount --bind /usr /tmp/box/usr; ln -s usr/lib usr/lib64 /tmp/box
+        chroot /tmp/box /app 1 150
+        sleep 2; umount /tmp/box/usr /tmp/box""", GETPPID + " --mode overwrite")
     assert colours(rubato) == [RED]
 
 

@@ -9,7 +9,7 @@
 
 /* After its last use. Reading a file's symbols again is dear, but it may be keeping a mount busy. */
 #define HOLD_NS (NS_PER_SECOND / 2)
-#define HOLD_LASTING_NS (10 * NS_PER_SECOND)
+#define HOLD_LASTING_NS (30 * NS_PER_SECOND)
 #define BINARIES_MAX 24
 #define WANTED_MAX (1U << 16)
 #define FUNCTION_BYTES_MAX (12 << 20)
@@ -52,24 +52,17 @@ static void make_room(struct files *files, bool binaries, size_t most)
 		file_let_go(files, oldest);
 }
 
-static bool is_lasting(const struct files *files, const struct stamp *stamp)
-{
-	return !stamp->device || stamp->device == files->lasting[0] ||
-	       stamp->device == files->lasting[1];
-}
-
-void file_hold(struct files *files, struct file *file, struct handle *handle)
+void file_hold(struct files *files, struct file *file, struct reached *reached)
 {
 	if (file->handle.fd < 0) {
 		make_room(files, false, files->held_max);
 		files->held[files->held_count++] = file;
-		file->handle = *handle;
-		*handle = NO_HANDLE;
+		file->handle = reached->handle;
+		file->lasting = reached->lasting;
+		reached->handle = NO_HANDLE;
 	}
 	file->used_at = clock_ns(CLOCK_BOOTTIME);
-	file->held_until = file->used_at + HOLD_NS;
-	if (file->binary && is_lasting(files, &file->stamp))
-		file->held_until = file->used_at + HOLD_LASTING_NS;
+	file->held_until = file->used_at + (file->lasting ? HOLD_LASTING_NS : HOLD_NS);
 	tend_by(files, file->held_until);
 }
 
@@ -128,7 +121,7 @@ int files_read(struct files *files, u64 number, const struct file_reader *reader
 	if (!ret)
 		*result = TAKE(visit->made);
 	if (!ret && file)
-		file_hold(files, file, &visit->reached.handle);
+		file_hold(files, file, &visit->reached);
 	pthread_mutex_unlock(&files->lock);
 	return ret;
 }
@@ -204,7 +197,7 @@ static void read_wanted(struct files *files, struct file *file)
 	keep_functions(files, file, visit);
 	make_room(files, true, BINARIES_MAX);
 	file->binary = TAKE(visit->binary);
-	file_hold(files, file, &visit->reached.handle);
+	file_hold(files, file, &visit->reached);
 }
 
 /* What is forgotten is read again when its stacks are stored, if the file can still be reached. */

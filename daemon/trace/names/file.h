@@ -36,6 +36,7 @@ struct file {
 	u64 used_at;
 
 	struct handle handle;
+	bool lasting;
 	struct binary *binary;
 	u64 held_until;
 
@@ -53,7 +54,6 @@ struct files {
 	struct map backings;
 	struct map files; /* by number */
 	u64 last_number;
-	u64 lasting[2]; /* devices that nobody can unmount */
 
 	struct file *held[FILES_HELD_MAX];
 	size_t held_count;
@@ -77,7 +77,7 @@ static inline struct file *file_find(const struct files *files, u64 number)
 }
 
 /* Takes the handle over unless it has one, and keeps that for a while. */
-void file_hold(struct files *files, struct file *file, struct handle *handle);
+void file_hold(struct files *files, struct file *file, struct reached *reached);
 void file_let_go(struct files *files, struct file *file);
 void file_forget_functions(struct files *files, struct file *file);
 

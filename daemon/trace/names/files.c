@@ -21,13 +21,6 @@ struct backing_key {
 	char path[PATH_MAX];
 };
 
-static u64 device_of(const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) ? 0 : status.st_dev;
-}
-
 struct files *files_new(int wake)
 {
 	struct files *files = calloc(1, sizeof(*files));
@@ -41,8 +34,6 @@ struct files *files_new(int wake)
 	files->due = CLOCK_NEVER;
 	files->backings.value_size = sizeof(struct backing);
 	files->files.value_size = sizeof(struct file);
-	files->lasting[0] = device_of("/");
-	files->lasting[1] = device_of("/usr");
 	getrlimit(RLIMIT_NOFILE, &limit);
 	files->held_max = MIN(limit.rlim_cur / DESCRIPTORS_PER_HELD + 1, FILES_HELD_MAX);
 	return files;
@@ -253,7 +244,7 @@ static void look(struct files *files, struct backing *backing, const struct site
 	file->from = MIN(file->from, unchanged_from(&visit->reached, site->made));
 	file->until = MAX(file->until, now);
 	file->site = *site;
-	file_hold(files, file, &visit->reached.handle);
+	file_hold(files, file, &visit->reached);
 }
 
 /* Where the kernel's numbers are ambiguous, only a search from the site itself will do. */

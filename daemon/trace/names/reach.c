@@ -82,12 +82,17 @@ void handle_release(struct handle *handle)
 	*handle = NO_HANDLE;
 }
 
-int reach_under(int root, const char *path)
+static int open_path(int root, const char *path, u64 rules)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS };
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS | rules };
 
 	return syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+int reach_under(int root, const char *path)
+{
+	return open_path(root, path, 0);
 }
 
 bool reach_is_own_vdso(u64 start)
@@ -115,6 +120,7 @@ static bool copy_vdso(const struct site *site, struct reached *reached)
 	reached->stamp = (struct stamp){ .inode = map_hash(bytes, site->size), .size = site->size };
 	reached->handle.fd = TAKE_FD(copy);
 	reached->still_mapped = true;
+	reached->lasting = true;
 	return true;
 }
 
@@ -203,26 +209,46 @@ static bool may_be_fuse(u64 device)
 	return !major(device) && !access(path, F_OK);
 }
 
+/* If we have the same file right on our own / or /usr, that is the way to hold it. */
+static void prefer_own(const char *path, struct reached *reached)
+{
+	const char *mount = strncmp(path, "/usr/", strlen("/usr/")) ? "/" : "/usr/";
+	CLEANUP(close) int top = open(mount, O_PATH | O_CLOEXEC);
+	CLEANUP(close) int fd = open_path(top, path + strlen(mount) - 1, RESOLVE_NO_XDEV);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) || status.st_dev != reached->stamp.device ||
+	    status.st_ino != reached->stamp.inode)
+		return;
+	handle_release(&reached->handle);
+	reached->handle.fd = TAKE_FD(fd);
+	reached->lasting = true;
+}
+
 bool reach(const struct site *site, const struct area *area, struct reached *reached)
 {
 	const s32 witnesses[] = { site->pid, site->parent, getpid() };
-	bool suspect;
+	bool suspect, found = false;
 
 	*reached = (struct reached){ NO_HANDLE };
 	if (!strcmp(area->path, VDSO_PATH))
 		return copy_vdso(site, reached);
 	suspect = may_be_fuse(area->device);
-	for (size_t i = 0; i < ARRAY_SIZE(witnesses); i++) {
+	for (size_t i = 0; !found && i < ARRAY_SIZE(witnesses); i++) {
 		CLEANUP(close) int process = proc_open(witnesses[i]);
 
 		if (process < 0)
 			continue;
 		if (suspect && proc_has_fuse_mount(process, area->device))
 			break;
-		if (i ? try_root_of(process, area, reached) :
-			try_process(process, site, area, reached))
-			return true;
+		if (i == 0)
+			found = try_process(process, site, area, reached);
+		else
+			found = try_root_of(process, area, reached);
 	}
-	handle_release(&reached->handle);
-	return false;
+	if (found)
+		prefer_own(area->path, reached);
+	else
+		handle_release(&reached->handle);
+	return found;
 }

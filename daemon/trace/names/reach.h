@@ -31,7 +31,7 @@ struct site {
 /* Both descriptors are good only as paths, and -1 if there is none. */
 struct handle {
 	int fd;
-	int root; /* of the process */
+	int root; /* of the process, unless ours will do */
 };
 
 #define NO_HANDLE ((struct handle){ -1, -1 })
@@ -40,6 +40,7 @@ struct reached {
 	struct handle handle;
 	struct stamp stamp;
 	bool still_mapped;
+	bool lasting; /* the handle keeps no mount busy that anybody could unmount */
 	bool ambiguous; /* other files may be mapped under this one's device and inode */
 };
 

@@ -76,7 +76,8 @@ static int find_functions(struct visit *visit, int fd)
 
 static int read_file(struct visit *visit)
 {
-	CLEANUP(close) int fd = proc_reopen(visit->reached.handle.fd);
+	CLEANUP(close) int opened = visit->binary ? -1 : proc_reopen(visit->reached.handle.fd);
+	int fd = visit->binary ? visit->binary->fd : opened;
 	int ret;
 
 	if (fd < 0)
