@@ -161,7 +161,7 @@ def test_a_file_that_hangs_has_no_names_and_spares_the_others(tracer, rubato):
 
 
 def test_perf_maps(tracer, rubato):
-    """In a container: an address that is used again. Then a late map, and one that is not its own."""
+    """An address that is used again in a container, a late map, and another user's."""
     record(tracer, """
         cp $(which odd-code) /tmp/app; echo '0 0 the host has another' >/tmp/perf-1.map
         unshare -mpf sh -c 'exec 3</tmp/app; mount -t tmpfs none /tmp; cat <&3 >/tmp/app
