@@ -253,11 +253,23 @@ waits for it.
 ## Dynamic probes
 
 *kprobe:*_FUNCTION_[+_OFFSET_] [_ARGUMENT_...], *kretprobe:*_FUNCTION_ [_ARGUMENT_...]
-	A kernel function's entry, or its return with the field *ret*.
+	A kernel function's entry, or its return with the field *ret*. If several
+	functions have the name, all are probed; _MODULE_:_FUNCTION_ chooses.
 
 *uprobe:*_PATH_:_SYMBOL_[+_OFFSET_] [_ARGUMENT_...], *uretprobe:*_PATH_:_SYMBOL_ [_ARGUMENT_...]
-	The same in a program or library. _SYMBOL_ may be an offset in the file,
-	such as 0x1a40. An IFUNC is refused, and so is a uretprobe in a Go program.
+	The same in a program or library. _PATH_ may lead through /proc/_PID_/root
+	into a container. _SYMBOL_ may be a C++ or Rust name, such as
+	shop::Cart::add(int), or an offset in the file, such as 0x1a40. An IFUNC is
+	refused, and so is a uretprobe in a Go program.
+
+	A uretprobe is put on the function's own returns, so exceptions pass it.
+	Where that cannot be done and an exception could abort the program, it is
+	refused, unless it has the argument *throws=never*.
+
+*usdt:*_PATH_:_PROVIDER_:_NAME_ [_ARGUMENT_...]
+	A program's static probe, with its values as *arg1*, *arg2* and so on.
+	*name=$arg2:string* records the text that one points to. _PROVIDER_ and
+	_NAME_ may be globs. *rubato list usdt:*_PATH_ shows a file's probes.
 
 An _ARGUMENT_ is in the kernel's fetch syntax:
 
