@@ -6,6 +6,7 @@ from host.probed import MARKED, SHOP, build
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
 LIBSTDCXX = "/lib/x86_64-linux-gnu/libstdc++.so.6"
+SYS_URETPROBE = (335, -1)  # it clears its own number
 CHAIN = ["inner", "middle", "outer", "main"]
 
 
@@ -73,7 +74,7 @@ def test_cxx_names_select_their_events_when_reading_too(tracer, rubato, host):
 
 
 @pytest.mark.parametrize("flags", ["-O2", pytest.param("-O0 -no-pie", marks=pytest.mark.slow)])
-def test_usdt_gives_arguments_and_raises_the_semaphore_while_it_records(tracer, rubato, host, flags):
+def test_usdt_gives_values_and_raises_the_semaphore_while_it_records(tracer, rubato, host, flags):
     """One process has started before the trace and one starts in it. A third outlives it."""
     build(host, "marked", MARKED, flags)
     tracer.run("""
@@ -155,3 +156,17 @@ def test_stacks_show_callers_in_place_of_trampolines(tracer, rubato):
             assert user[:len(wanted[event["event"]])] == wanted[event["event"]]
             assert user[-1] == "_start"
     assert sorted(seen) == sorted(20 * list(wanted))
+
+
+@pytest.mark.machine(kernel="6.12")
+def test_a_stack_inside_the_trampoline_skips_no_caller(tracer, rubato):
+    """This kernel's trampoline makes a system call, during which it forgets the return."""
+    tracer.run("""
+        cp $(which call-chain) /tmp/chain; cd /tmp
+        rubato record -e 'uretprobe:chain:inner sp=$stack,uretprobe:chain:outer sp=$stack' \\
+            -e raw_syscalls --stacks '*' --comm chain -o trace -- ./chain 1
+        cp -r trace $OLDPWD""")
+    stacks = [[frame["symbol"] for frame in event["stack"] if frame["user"]]
+              for event in rubato.events("trace", "-e", "raw_syscalls")
+              if event["fields"]["id"] in SYS_URETPROBE]
+    assert [each[:each.index("main")] for each in stacks] == 2 * [["middle", "outer"]] + 2 * [[]]

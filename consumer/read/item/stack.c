@@ -121,6 +121,13 @@ static void add_source(struct walk *walk, const struct source_place *place, u64 
 	*walk->next++ = real;
 }
 
+/* A stack that was only walked by its frame pointers may hold the trampoline of uretprobes. */
+static bool is_trampoline(const struct symbol_mapping *mapping)
+{
+	return mapping && *mapping->object->name == '[' &&
+	       !strcmp(mapping->object->name, "[uprobes]");
+}
+
 static void add_user_frame(struct walk *walk, u64 address, size_t index)
 {
 	struct stack_frame *frame = walk->next++;
@@ -131,6 +138,12 @@ static void add_user_frame(struct walk *walk, u64 address, size_t index)
 
 	*frame = (struct stack_frame){ address & ~RUBATO_FRAME_EXACT, .user = true };
 	mapping = symbols_find_mapping(walk->process, walk->time, site);
+	/* A return to it is to the very start of its page. */
+	if (is_trampoline(
+		    mapping ?: symbols_find_mapping(walk->process, walk->time, frame->address))) {
+		walk->next--;
+		return;
+	}
 	if (!mapping)
 		return;
 	offset = site - mapping->start + mapping->offset;

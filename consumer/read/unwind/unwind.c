@@ -108,6 +108,22 @@ static enum rubato_stack_end follow_frame_pointer(struct walk *walk,
 	return GOES_ON;
 }
 
+/*
+ * From Linux 6.11 on, x86-64's trampoline saves three registers and makes a system call, which puts
+ * the return address in the first one's place. From that call on, this gives the place; before, 0.
+ */
+static u64 trampoline_return_slot(const struct walk *walk, u64 sp)
+{
+	static const u8 offsets[] = { 16, 15, 13 }; /* by the words that are still to be popped */
+
+	if (walk->machine->number != EM_X86_64 || !walk->is_exact)
+		return 0;
+	for (size_t words = 0; words < ARRAY_SIZE(offsets); words++)
+		if (walk->ip % RUBATO_COPY_BLOCK == offsets[words])
+			return sp + words * sizeof(u64);
+	return 0;
+}
+
 /* Puts back what a uretprobe has replaced. */
 static bool leave_trampoline(struct walk *walk)
 {
@@ -115,7 +131,7 @@ static bool leave_trampoline(struct walk *walk)
 	const struct rubato_copy_return *call = (const void *)(copy + 1);
 	const struct rubato_copy_return *end = call + copy->return_count;
 	u8 pushed = walk->machine->link == NO_REGISTER ? walk->machine->word : 0;
-	u64 sp;
+	u64 sp, slot;
 
 	walk->state.basis->is_partial = true;
 	if (!state_register(&walk->state, walk->machine->sp, &sp))
@@ -123,6 +139,13 @@ static bool leave_trampoline(struct walk *walk)
 	/* Those below have returned. The trampoline's own code may have pushed some more. */
 	while (call < end && call->stack + pushed < sp)
 		call++;
+	slot = trampoline_return_slot(walk, sp);
+	/* The kernel has dealt with that return, and any call that it still awaits is an outer one. */
+	if (slot && (call == end || call->stack != slot)) {
+		set_register(walk, walk->machine->sp, slot + pushed);
+		walk->is_exact = false;
+		return state_memory(&walk->state, slot, &walk->ip);
+	}
 	if (call == end)
 		return false;
 	set_register(walk, walk->machine->sp, call->stack + pushed);
