@@ -6,7 +6,7 @@
 #include "daemon/base/message.h"
 #include "daemon/cli/record/control.h"
 #include "daemon/control/spec.h"
-#include "daemon/events/places/path.h"
+#include "daemon/events/places/code/path.h"
 
 static int prepend_folder(char **text, const char *quote, struct error *error)
 {

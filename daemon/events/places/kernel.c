@@ -4,13 +4,11 @@
  * It takes no $arg1 or $retval at a bare address, so each twin is given as a distance from a symbol.
  */
 #include <ctype.h>
-#include <fcntl.h>
 #include <sys/param.h>
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/map.h"
 #include "daemon/events/places/finders.h"
-#include "daemon/events/tracefs.h"
 
 #define TWINS_MAX 64
 #define MODULE_SIZE 64
@@ -233,6 +231,18 @@ static bool may_have_twin(const char *kallsyms, const char *name)
 	return count > 1;
 }
 
+/* Empty if it cannot be read: the kernel can still say what it makes of a name. */
+static char *read_kallsyms(void)
+{
+	CLEANUP(fclose) FILE *file = fopen("/proc/kallsyms", "re");
+	CLEANUP(free) char *text = NULL;
+	size_t size = 0;
+
+	if (!file || getdelim(&text, &size, '\0', file) < 0)
+		return strdup("");
+	return TAKE(text);
+}
+
 int kernel_places(struct search *search, char **kallsyms)
 {
 	const struct probe_parts *probe = &search->probe;
@@ -242,9 +252,8 @@ int kernel_places(struct search *search, char **kallsyms)
 	int ret;
 
 	snprintf(name, sizeof(name), "%.*s", (int)(offset - probe->name), probe->name);
-	/* Without the list, the kernel can still say what it makes of the name. */
-	if (!*kallsyms && tracefs_read(AT_FDCWD, "/proc/kallsyms", kallsyms, NULL))
-		*kallsyms = strdup("");
+	if (!*kallsyms)
+		*kallsyms = read_kallsyms();
 	if (!*kallsyms)
 		return error_no_memory(search->error);
 	twins.kallsyms = *kallsyms;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-daemon_sources += files('kernel.c', 'path.c', 'place.c')
+daemon_sources += files('code/path.c', 'kernel.c', 'place.c')
 if elf_dep.found()
   daemon_sources += files(
     'choice.c',

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/read_at.h"
-#include "daemon/events/places/path.h"
+#include "daemon/events/places/code/path.h"
 #ifdef HAVE_DW
 #include "consumer/read/unwind/table.h"
 #endif

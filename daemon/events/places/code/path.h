@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The file that a probe's path names. */
-#ifndef RUBATO_PLACES_PATH_H
-#define RUBATO_PLACES_PATH_H
+#ifndef RUBATO_CODE_PATH_H
+#define RUBATO_CODE_PATH_H
 
 #include <limits.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/events/places/path.h"
+#include "daemon/events/places/code/path.h"
 
 #include <fcntl.h>
 #include <string.h>
