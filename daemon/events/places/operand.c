@@ -117,7 +117,7 @@ static const char *in_register(struct parser *parser, register_fn *parse, const 
 static const char *in_memory(struct parser *parser, register_fn *parse, const char *base,
 			     s64 distance)
 {
-	char kernel[REGISTER_SIZE];
+	char kernel[REGISTER_SIZE] = "";
 
 	if (parse(base, kernel) != program_word(parser->program) || *kernel != '%' ||
 	    distance != (s32)distance)
