@@ -63,7 +63,7 @@ def seeds(host):
         yield with_task(assemble(host, "".join(
             function(f"f{each}", expression(each, 1, *[0x30] * 9))
             for each in range(first, first + 64))))
-    # Also with an index that says that it is empty, which libdw then does without.
+    # Also with an index that says that it is empty, which is then made from the entries.
     app = assemble(host, GREEDY)
     yield with_task(app)
     data = app.path.read_bytes()

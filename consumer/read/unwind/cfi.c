@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/read/unwind/excerpt.h"
 
 static bool set_offset(struct value_rule *value, s64 offset)
 {
@@ -84,12 +85,57 @@ static enum frame_kind read_frame(Dwarf_Frame *frame, struct frame_rule *rule)
 	return is_signal ? FRAME_SIGNAL : FRAME_CALLED;
 }
 
-void cfi_rule(Dwarf_CFI *cfi, u64 address, struct frame_rule *rule)
+/* The operations are libdw's, and go with the excerpt. */
+static bool keep_operations(struct cfi *cfi, struct value_rule *value)
 {
-	CLEANUP(free) Dwarf_Frame *frame = NULL;
+	size_t size = value->operation_count * sizeof(Dwarf_Op);
+	u32 before = cfi->expressions.count;
+	Dwarf_Op operations[UINT8_MAX];
+	struct map_entry *kept;
 
-	if (!dwarf_cfi_addrframe(cfi, address, &frame))
-		rule->kind = read_frame(frame, rule);
+	if (!value->operations)
+		return true;
+	memset(operations, 0, size);
+	for (int i = 0; i < value->operation_count; i++) {
+		operations[i].atom = value->operations[i].atom;
+		operations[i].number = value->operations[i].number;
+		operations[i].number2 = value->operations[i].number2;
+	}
+	kept = map_add(&cfi->expressions, operations, size);
+	if (!kept)
+		return false;
+	if (cfi->expressions.count > before)
+		cfi->expression_bytes += sizeof(*kept) + size;
+	value->operations = (const void *)kept->key;
+	return true;
+}
+
+static enum frame_kind read_rule(struct cfi *cfi, u64 address, struct frame_rule *rule)
+{
+	CLEANUP(excerpt) struct excerpt excerpt = { 0 };
+	CLEANUP(free) Dwarf_Frame *frame = NULL;
+	s64 offset = entries_find(&cfi->entries, address);
+	enum frame_kind kind;
+
+	if (offset < 0 || !excerpt_open(&excerpt, cfi->machine, &cfi->entries.frames, offset) ||
+	    dwarf_cfi_addrframe(excerpt.cfi, address, &frame))
+		return FRAME_UNKNOWN;
+	kind = read_frame(frame, rule);
+	for (int i = 0; i < rule->count; i++)
+		if (!keep_operations(cfi, &rule->saved[i]))
+			return FRAME_UNKNOWN;
+	return keep_operations(cfi, &rule->base) ? kind : FRAME_UNKNOWN;
+}
+
+void cfi_rule(struct cfi *cfi, u64 address, struct frame_rule *rule)
+{
+	rule->kind = read_rule(cfi, address, rule);
 	if (rule->kind == FRAME_UNKNOWN)
-		*rule = (struct frame_rule){ 0 };
+		memset(rule, 0, sizeof(*rule));
+}
+
+void cfi_release(struct cfi *cfi)
+{
+	map_release(&cfi->expressions);
+	entries_release(&cfi->entries);
 }

@@ -3,16 +3,21 @@
 #ifndef RUBATO_UNWIND_CFI_H
 #define RUBATO_UNWIND_CFI_H
 
+#include "consumer/base/map.h"
+#include "consumer/read/unwind/entries.h"
 #include "consumer/read/unwind/rule.h"
 
-/* Leaves the rule's kind unknown if there is none. Its operations live as long as `cfi`. */
-void cfi_rule(Dwarf_CFI *cfi, u64 address, struct frame_rule *rule);
+/* Starts zeroed, but for the first two. */
+struct cfi {
+	u16 machine;
+	struct entries entries;
+	struct map expressions; /* each distinct list of operations, as a key */
+	size_t expression_bytes;
+};
 
-/*
- * libdw allocates whatever an entry asks for, which may be gigabytes. This says whether all that it
- * can reach in the section are modest. `index` is .eh_frame_hdr or NULL, `distance` bytes before it.
- */
-bool cfi_is_modest(const u8 *identification, Elf_Data *section, const Elf_Data *index,
-		   s64 distance);
+void cfi_release(struct cfi *cfi);
+
+/* Leaves the rule's kind unknown if there is none. Its operations live as long as `cfi`. */
+void cfi_rule(struct cfi *cfi, u64 address, struct frame_rule *rule);
 
 #endif

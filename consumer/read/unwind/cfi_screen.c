@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Looks through a file's call frame instructions before libdw runs any. */
+#include "consumer/read/unwind/cfi_screen.h"
+
 #include <dwarf.h>
 
-#include "consumer/base/cleanup.h"
 #include "consumer/read/unwind/bytes.h"
-#include "consumer/read/unwind/cfi.h"
 
 /* Compilers stay far below these. */
 #define REGISTER_MAX 256
@@ -12,9 +11,7 @@
 #define REMEMBERINGS_MAX 4096 /* in one entry: each copies the rules of all registers */
 #define EXPRESSION_MAX 256
 #define INSTRUCTIONS_MAX (1 << 20)
-
-/* The form that linkers give .eh_frame_hdr: four encodings, a pointer, a count and the table. */
-#define INDEX_HEAD 12
+#define LETTERS_MAX 8
 
 /* The operands of each instruction: a register, a number, an expression, or so many bytes. */
 static const char *const operands[64] = {
@@ -45,18 +42,6 @@ static const char *const operands[64] = {
 	[DW_CFA_GNU_negative_offset_extended] = "rn",
 };
 
-struct screen {
-	const u8 *identification;
-	Elf_Data *section;
-	s64 budget; /* in bytes: entries that overlap could take for ever */
-	u8 *passed; /* a bit for each offset, set where an entry was found modest */
-
-	/* Of the last common entry. */
-	Dwarf_Off common;
-	u8 address_size;
-	bool has_augmentation;
-};
-
 static bool operand_is_modest(struct bytes *bytes, char kind)
 {
 	u64 number;
@@ -71,12 +56,11 @@ static bool operand_is_modest(struct bytes *bytes, char kind)
 	return kind == 'n' || number < (kind == 'r' ? REGISTER_MAX : EXPRESSION_MAX);
 }
 
-static bool instructions_are_modest(struct screen *screen, struct bytes bytes)
+static bool instructions_are_modest(struct bytes bytes)
 {
 	int remembered = 0, rememberings = 0;
 
-	screen->budget -= bytes.end - bytes.at;
-	if (screen->budget < 0 || bytes.end - bytes.at > INSTRUCTIONS_MAX)
+	if (bytes.end - bytes.at > INSTRUCTIONS_MAX)
 		return false;
 	while (bytes.at < bytes.end) {
 		u8 instruction = *bytes.at++;
@@ -101,11 +85,13 @@ static bool instructions_are_modest(struct screen *screen, struct bytes bytes)
 }
 
 /* 0 for one of no fixed size. */
-static u8 pointer_size(const struct screen *screen, u8 encoding)
+static u8 pointer_size(u8 encoding)
 {
+	if ((encoding & 0x70) == DW_EH_PE_aligned)
+		return 0;
 	switch (encoding & 7) {
 	case DW_EH_PE_absptr:
-		return screen->identification[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+		return sizeof(u64);
 	case DW_EH_PE_udata2:
 		return 2;
 	case DW_EH_PE_udata4:
@@ -117,107 +103,36 @@ static u8 pointer_size(const struct screen *screen, u8 encoding)
 	}
 }
 
-static bool read_common(struct screen *screen, Dwarf_Off offset)
+/* Of the addresses in a function's entry; or 0. The common entry's letters say which data it has. */
+static u8 address_size(const Dwarf_CIE *common)
 {
+	struct bytes data = { common->augmentation_data, common->initial_instructions };
+	const char *letters = common->augmentation;
 	u8 encoding = DW_EH_PE_absptr;
-	Dwarf_CFI_Entry entry;
-	struct bytes data;
-	Dwarf_Off next;
 
-	if (dwarf_next_cfi(screen->identification, screen->section, true, offset, &next, &entry) ||
-	    !dwarf_cfi_cie_p(&entry))
-		return false;
-	screen->has_augmentation = *entry.cie.augmentation == 'z';
-	if (*entry.cie.augmentation && !screen->has_augmentation)
-		return false;
-	data = (struct bytes){ entry.cie.augmentation_data, entry.cie.initial_instructions };
-	for (const char *letter = entry.cie.augmentation; *letter; letter++) {
-		if (*letter == 'R')
+	if ((*letters && *letters != 'z') || strnlen(letters, LETTERS_MAX + 1) > LETTERS_MAX)
+		return 0;
+	for (; *letters; letters++) {
+		if (*letters == 'R')
 			encoding = bytes_next(&data);
-		else if (*letter == 'L')
+		else if (*letters == 'L')
 			bytes_next(&data);
-		else if (*letter == 'P')
-			bytes_skip(&data, pointer_size(screen, bytes_next(&data)));
-		else if (!strchr("zSBG", *letter) || letter - entry.cie.augmentation > 8)
-			return false;
+		else if (*letters == 'P')
+			bytes_skip(&data, pointer_size(bytes_next(&data)));
+		else if (!strchr("zSBG", *letters))
+			return 0;
 	}
-	screen->common = offset;
-	screen->address_size = pointer_size(screen, encoding);
-	return screen->address_size && (encoding & 0x70) != DW_EH_PE_aligned &&
-	       instructions_are_modest(screen,
-				       (struct bytes){ entry.cie.initial_instructions,
-						       entry.cie.initial_instructions_end });
+	return pointer_size(encoding);
 }
 
-/* Returns 1 if it is modest, 0 at the end, or -1. */
-static int screen_entry(struct screen *screen, Dwarf_Off offset, Dwarf_Off *next)
+bool cfi_is_modest(const Dwarf_CIE *common, const Dwarf_FDE *function)
 {
-	Dwarf_CFI_Entry entry;
-	struct bytes bytes;
-	int ret = dwarf_next_cfi(screen->identification, screen->section, true, offset, next,
-				 &entry);
+	struct bytes first = { common->initial_instructions, common->initial_instructions_end };
+	struct bytes own = { function->start, function->end };
+	u8 size = address_size(common);
 
-	if (ret)
-		return ret > 0 ? 0 : -1;
-	if (dwarf_cfi_cie_p(&entry))
-		return 1;
-	if (entry.fde.CIE_pointer != screen->common && !read_common(screen, entry.fde.CIE_pointer))
-		return -1;
-	bytes = (struct bytes){ entry.fde.start, entry.fde.end };
-	bytes_skip(&bytes, 2 * (u64)screen->address_size);
-	if (screen->has_augmentation)
-		bytes_skip(&bytes, bytes_number(&bytes));
-	return instructions_are_modest(screen, bytes) ? 1 : -1;
-}
-
-static bool has_passed(const struct screen *screen, Dwarf_Off offset)
-{
-	return offset < screen->section->d_size && screen->passed[offset / 8] >> offset % 8 & 1;
-}
-
-static bool chained_are_modest(struct screen *screen)
-{
-	Dwarf_Off offset = 0, next;
-	int ret;
-
-	while ((ret = screen_entry(screen, offset, &next)) > 0) {
-		screen->passed[offset / 8] |= 1 << offset % 8;
-		offset = next;
-	}
-	return !ret;
-}
-
-static bool indexed_are_modest(struct screen *screen, const Elf_Data *index, s64 distance)
-{
-	const u8 *head = index->d_buf;
-	Dwarf_Off next;
-	u32 count;
-
-	if (pointer_size(screen, head[1]) != 4 || head[2] != DW_EH_PE_udata4 ||
-	    head[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-		return false;
-	memcpy(&count, head + INDEX_HEAD - sizeof(count), sizeof(count));
-	if (count > (index->d_size - INDEX_HEAD) / sizeof(s32[2]))
-		return false;
-	for (u32 i = 0; i < count; i++) {
-		Dwarf_Off offset;
-		s32 pair[2];
-
-		memcpy(pair, head + INDEX_HEAD + i * sizeof(pair), sizeof(pair));
-		offset = (u64)pair[1] - distance;
-		if (!has_passed(screen, offset) && screen_entry(screen, offset, &next) < 1)
-			return false;
-	}
-	return true;
-}
-
-bool cfi_is_modest(const u8 *identification, Elf_Data *section, const Elf_Data *index, s64 distance)
-{
-	CLEANUP(free) u8 *passed = calloc(section->d_size / 8 + 1, 1);
-	struct screen screen = { identification, section, 4 * (s64)section->d_size, passed, -1 };
-
-	/* libdw goes by the index, or from the start if it dislikes that. Both ways must be safe. */
-	if (!passed || !chained_are_modest(&screen))
-		return false;
-	return !index || index->d_size < INDEX_HEAD || indexed_are_modest(&screen, index, distance);
+	bytes_skip(&own, 2 * (u64)size);
+	if (*common->augmentation)
+		bytes_skip(&own, bytes_number(&own));
+	return size && instructions_are_modest(first) && instructions_are_modest(own);
 }

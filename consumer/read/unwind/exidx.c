@@ -23,7 +23,7 @@ struct pops {
 	s32 places[16];
 };
 
-static bool read_word(const struct exidx_section *section, u32 address, u32 *word)
+static bool read_word(const struct unwind_section *section, u32 address, u32 *word)
 {
 	u32 offset = address - section->address;
 
@@ -40,7 +40,7 @@ static u32 target(u32 place, u32 word)
 }
 
 /* The address of the last entry that starts at or before the code, or 0. */
-static u32 find_entry(const struct exidx_section *index, u32 address)
+static u32 find_entry(const struct unwind_section *index, u32 address)
 {
 	u32 low = 0, high = index->size / ENTRY_SIZE;
 
@@ -67,7 +67,7 @@ static u8 *put_bytes(u8 *to, u32 word, int count)
 /* Gathers an entry's instructions. Returns their end, or NULL. */
 static u8 *read_program(const struct exidx *exidx, u32 place, u8 *to)
 {
-	const struct exidx_section *table = &exidx->table;
+	const struct unwind_section *table = &exidx->table;
 	u32 word, more;
 
 	if (!read_word(&exidx->index, place, &word) || word == CANNOT_UNWIND)

@@ -4,16 +4,11 @@
 #define RUBATO_UNWIND_EXIDX_H
 
 #include "consumer/read/unwind/rule.h"
-
-struct exidx_section {
-	const u8 *bytes;
-	u32 size;
-	u32 address;
-};
+#include "consumer/read/unwind/section.h"
 
 struct exidx {
-	struct exidx_section index; /* .ARM.exidx */
-	struct exidx_section table; /* .ARM.extab */
+	struct unwind_section index; /* .ARM.exidx */
+	struct unwind_section table; /* .ARM.extab */
 };
 
 /* Leaves the rule's kind unknown if there is none. */

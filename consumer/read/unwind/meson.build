@@ -5,6 +5,8 @@ if dw_dep.found()
     'unwind',
     'cfi.c',
     'cfi_screen.c',
+    'entries.c',
+    'excerpt.c',
     'exidx.c',
     'state.c',
     'table.c',

@@ -7,9 +7,7 @@
 #include "consumer/read/unwind/cfi.h"
 #include "consumer/read/unwind/exidx.h"
 
-#define NAMES_MAX (1 << 20)
-/* What libdw keeps for a function that it has looked at, and the map for an address. */
-#define MEMORY_FOR_RULE 160
+#define MEMORY_FOR_ADDRESS 96
 #define MEMORY_FOR_SECTION 512
 /* The code at a file's entry point has no caller, and often no rule that says so. */
 #define ENTRY_CODE 128
@@ -18,14 +16,9 @@
 /* On arm64's stack, from the start of a signal's frame to the registers x0 to x30, sp and pc. */
 #define ARM64_SIGNAL_REGISTERS 312
 
-struct section {
-	Elf_Data *data;
-	u64 address;
-};
-
 struct unwind_table {
 	struct elf_file *file; /* without its descriptor */
-	Dwarf_CFI *cfi;
+	struct cfi cfi;
 	struct exidx exidx;
 	u64 signal_return; /* its offset, if it has no rule of its own; or 0 */
 
@@ -36,72 +29,44 @@ struct unwind_table {
 
 static const struct frame_rule unknown_rule;
 
-/*
- * Returns false if the file has it twice, or too large. It may have none. This goes by libelf's copy
- * of the names, which libdw will use too: the file itself may have changed by then.
- */
-static bool read_section(struct unwind_table *table, const char *wanted, struct section *section)
+/* One that is too large, or that the file does not hold, stays empty. */
+static void read_section(struct unwind_table *table, const char *name, struct unwind_section *out)
 {
-	const struct elf_file *file = table->file;
+	const GElf_Shdr *header = elf_file_section(table->file, name);
+	CLEANUP(free) u8 *bytes = NULL;
 
-	*section = (struct section){ 0 };
-	for (size_t i = 1; i < file->section_count; i++) {
-		const GElf_Shdr *header = &file->sections[i].header;
-		const char *name = elf_strptr(file->elf, file->header.e_shstrndx, header->sh_name);
+	if (!header || header->sh_size > UNWIND_SECTION_MAX)
+		return;
+	bytes = malloc(header->sh_size);
+	if (!bytes ||
+	    read_at(table->file->fd, bytes, header->sh_size, header->sh_offset) != header->sh_size)
+		return;
+	*out = (struct unwind_section){ TAKE(bytes), header->sh_size, header->sh_addr };
+	table->memory += out->size;
+}
 
-		if (!name || strcmp(name, wanted) != 0)
-			continue;
-		if (section->data || header->sh_size > UNWIND_SECTION_MAX)
-			return false;
-		*section = (struct section){ elf_rawdata(elf_getscn(file->elf, i), NULL),
-					     header->sh_addr };
-		if (!section->data || !section->data->d_buf)
-			return false;
-		table->memory += header->sh_size;
+static bool is_arm(const struct unwind_table *table)
+{
+	return table->file->header.e_machine == EM_ARM;
+}
+
+static int read_sections(struct unwind_table *table)
+{
+	struct entries *entries = &table->cfi.entries;
+	int ret;
+
+	if (is_arm(table)) {
+		read_section(table, ".ARM.exidx", &table->exidx.index);
+		read_section(table, ".ARM.extab", &table->exidx.table);
+		return 0;
 	}
-	return true;
-}
-
-static void read_cfi(struct unwind_table *table)
-{
-	const struct elf_file *file = table->file;
-	struct section frames, index;
-
-	if (!read_section(table, ".eh_frame", &frames) || !frames.data ||
-	    !read_section(table, ".eh_frame_hdr", &index))
-		return;
-	if (cfi_is_modest(file->header.e_ident, frames.data, index.data,
-			  frames.address - index.address))
-		table->cfi = dwarf_getcfi_elf(file->elf);
-}
-
-static void read_arm_section(struct unwind_table *table, const char *name,
-			     struct exidx_section *out)
-{
-	struct section section;
-
-	if (read_section(table, name, &section) && section.data)
-		*out = (struct exidx_section){ section.data->d_buf, section.data->d_size,
-					       section.address };
-}
-
-static void read_sections(struct unwind_table *table)
-{
-	const struct elf_file *file = table->file;
-	const GElf_Shdr *names;
-
-	if (!file->header.e_shstrndx || file->header.e_shstrndx >= file->section_count)
-		return;
-	names = &file->sections[file->header.e_shstrndx].header;
-	if (names->sh_size > NAMES_MAX || names->sh_flags & SHF_COMPRESSED)
-		return;
-	table->memory += names->sh_size;
-	if (file->header.e_machine != EM_ARM) {
-		read_cfi(table);
-		return;
-	}
-	read_arm_section(table, ".ARM.exidx", &table->exidx.index);
-	read_arm_section(table, ".ARM.extab", &table->exidx.table);
+	table->cfi.machine = table->file->header.e_machine;
+	read_section(table, ".eh_frame", &entries->frames);
+	read_section(table, ".eh_frame_hdr", &entries->index);
+	ret = entries_list(entries, table->file);
+	if (entries->are_made)
+		table->memory += entries->count * sizeof(*entries->places);
+	return ret;
 }
 
 /* arm64's vDSO has no rule for the return from a signal. Unwinders know it by its instructions. */
@@ -131,7 +96,9 @@ int unwind_table_read(int fd, struct unwind_table **out)
 	if (ret)
 		return ret;
 	table->memory = (table->file->section_count + 16) * MEMORY_FOR_SECTION;
-	read_sections(table);
+	ret = read_sections(table);
+	if (ret)
+		return ret;
 	if (table->file->header.e_machine == EM_AARCH64)
 		find_signal_return(table, fd);
 	elf_file_detach(table->file);
@@ -145,7 +112,9 @@ void unwind_table_free(struct unwind_table *table)
 		return;
 	map_release(&table->rules);
 	map_release(&table->forms);
-	dwarf_cfi_end(table->cfi);
+	cfi_release(&table->cfi);
+	free(table->exidx.index.bytes);
+	free(table->exidx.table.bytes);
 	elf_file_close(table->file);
 	free(table);
 }
@@ -159,7 +128,7 @@ static void make_signal_rule(struct frame_rule *rule)
 		frame_rule_add_saved(rule, number, ARM64_SIGNAL_REGISTERS + 8 * number);
 }
 
-static void make_rule(const struct unwind_table *table, u64 offset, struct frame_rule *rule)
+static void make_rule(struct unwind_table *table, u64 offset, struct frame_rule *rule)
 {
 	u64 entry = table->file->header.e_entry & ~1ULL, address;
 
@@ -170,10 +139,10 @@ static void make_rule(const struct unwind_table *table, u64 offset, struct frame
 	}
 	if (!elf_file_address(table->file, offset, &address))
 		return;
-	if (table->cfi)
-		cfi_rule(table->cfi, address, rule);
-	else
+	if (is_arm(table))
 		exidx_rule(&table->exidx, address, rule);
+	else
+		cfi_rule(&table->cfi, address, rule);
 	if (rule->kind == FRAME_UNKNOWN && entry && address - entry < ENTRY_CODE)
 		rule->kind = FRAME_OUTERMOST;
 }
@@ -195,12 +164,13 @@ const struct frame_rule *unwind_table_rule(struct unwind_table *table, u64 offse
 	form = map_add(&table->forms, &rule, size);
 	if (!form)
 		return &unknown_rule;
-	table->memory += MEMORY_FOR_RULE;
+	table->memory += MEMORY_FOR_ADDRESS;
 	*kept = (const void *)form->key;
 	return *kept;
 }
 
 size_t unwind_table_memory(const struct unwind_table *table)
 {
-	return table->memory + table->forms.count * sizeof(struct frame_rule) / 2;
+	return table->memory + table->cfi.expression_bytes +
+	       table->forms.count * sizeof(struct frame_rule) / 2;
 }

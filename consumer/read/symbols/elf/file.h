@@ -31,7 +31,7 @@ struct elf_file {
 int elf_file_read(int fd, struct elf_file **file);
 /* Opens nothing but a regular file. With a `root` other than -1, no link leads out of that. */
 int elf_file_open(int root, const char *path, struct elf_file **file);
-/* Lets go of the descriptor. The headers stay, and so does what libelf has read. */
+/* Lets go of the descriptor. The headers stay. */
 void elf_file_detach(struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_close)

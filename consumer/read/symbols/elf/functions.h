@@ -19,6 +19,7 @@ struct elf_function {
 	u32 name; /* in its table's strings */
 	u8 kind;
 	u8 type; /* a symbol's, such as STT_FUNC */
+	u64 entry; /* the address of its entry in .eh_frame */
 };
 
 /* The first visit that does not return 0 ends a walk, and gives its result. */

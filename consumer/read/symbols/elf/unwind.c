@@ -174,7 +174,8 @@ static int walk_frames(const struct elf_file *file, elf_visit *visit, void *cont
 	if (!find_frames(&cursor, &end))
 		return 0;
 	for (size_t i = 0; !ret && i < ENTRIES_MAX && cursor.offset < end; i++) {
-		struct elf_function function = { .kind = ELF_FRAME };
+		struct elf_function function = { .entry = cursor.offset + cursor.bias,
+						 .kind = ELF_FRAME };
 		u64 length = take(&cursor, 4), body = cursor.offset;
 		u64 back = take(&cursor, 4);
 
