@@ -48,7 +48,7 @@ def check_shapes(guest, rubato, program, options=""):
     record(guest, f"{GETPPID} {options}", f"{program} {' '.join(WHOLE)} too_wide too_deep coroutine")
     *whole, too_wide, too_deep, coroutine = of_program(rubato)
     assert [own(event) for event in whole] == [["leaf", *names] for names in WHOLE.values()]
-    assert [event.get("stack_cut") for event in whole] == [None] * len(WHOLE)
+    assert [event["stack_cut"] for event in whole] == [None] * len(WHOLE)
     assert user_frames(whole[0])[-1]["symbol"] == "_start"
     assert own(too_wide) == ["leaf", "takes"] and "not copied" in too_wide["stack_cut"]
     assert len(user_frames(too_deep)) == 512 and "too many" in too_deep["stack_cut"]
@@ -80,7 +80,7 @@ def test_samples_lead_out_of_the_vdso(tracer, rubato):
     inside = [event for event in of_program(rubato, "sample")
               if user_frames(event)[:1] and user_frames(event)[0]["object"] == "[vdso]"]
     assert len(inside) >= 5
-    assert {(*own(event), event.get("stack_cut")) for event in inside} == {
+    assert {(*own(event), event["stack_cut"]) for event in inside} == {
         ("reads_clock", "main", None)}
 
 
@@ -113,7 +113,7 @@ def test_a_restarted_daemon_goes_on_unwinding_for_its_flight_recorder(tracer, da
         cp $(which stack-shapes) /tmp; /tmp/stack-shapes library; sleep 0.5; rm /tmp/stack-shapes
         rubato snapshot stacks -o /tmp/trace; cp -r /tmp/trace .""")
     [event] = of_program(rubato)
-    assert own(event) == ["leaf", *WHOLE["library"]] and "stack_cut" not in event
+    assert own(event) == ["leaf", *WHOLE["library"]] and not event["stack_cut"]
 
 
 @pytest.mark.slow
@@ -135,4 +135,4 @@ def test_frames_are_those_that_gdb_finds(tracer, rubato, command):
     expected = [int(address, 16) for address in re.findall(r"^\$\d+ = (\w+)", shown, re.MULTILINE)]
     read = rubato.events("trace", "-e", "sys_enter_read", "--where", f"tid == {tid} && fd == 0")[0]
     assert [int(frame["address"], 16) for frame in user_frames(read)] == expected
-    assert len(expected) > 4 and "stack_cut" not in read
+    assert len(expected) > 4 and not read["stack_cut"]
