@@ -408,7 +408,8 @@ it follows by itself as *rubato:late_path*, which no count includes.
 	fields *count* and *since*. An incomplete stretch is *rubato:incomplete*,
 	with *since*, *until*, *cpu*, *event*, *cause* and *counted*.
 	An event with stacks has *stack*, a list of
-	*address*, *symbol*, *offset*, *object* and *user*.
+	*address*, *symbol*, *offset*, *object* and *user*. If the user stack does
+	not reach the program's start, *stack_cut* says why.
 
 	CSV has the same columns, with the fields as in text. A name that a
 	spreadsheet would take for a formula gets an apostrophe before it.

@@ -92,10 +92,12 @@ def perf_stacks(text):
 
 def perf(lab, command, method):
     instructions = cost(lab, f"""
-        perf record -q -N --no-buildid --no-bpf-event -e cpu-clock -F {RATE} --call-graph {method} \\
-            -o /tmp/perf.data -- {command} >/dev/null
-        perf script -i /tmp/perf.data --no-inline --max-stack 512 -F comm,ip,sym,dso >/tmp/perf.txt""")
-    size = int(lab.guest.run("mv /tmp/perf.txt .; stat -c %s /tmp/perf.data; rm /tmp/perf.data").stdout)
+        perf record -q -N --no-buildid --no-bpf-event -e cpu-clock -F {RATE} \\
+            --call-graph {method} -o /tmp/perf.data -- {command} >/dev/null
+        perf script -i /tmp/perf.data --no-inline --max-stack 512 -F comm,ip,sym,dso \\
+            >/tmp/perf.txt""")
+    lab.guest.run("mv /tmp/perf.txt .")
+    size = int(lab.guest.run("stat -c %s /tmp/perf.data; rm /tmp/perf.data").stdout)
     stacks = perf_stacks((lab.guest.dir / "perf.txt").read_text(errors="replace"))
     whole = sum(reaches_start([name if "ld-linux" not in file else "_start"
                                for _, name, file in stack]) for stack in stacks)

@@ -29,7 +29,8 @@ def random_addresses(guest):
 
 
 def record(guest, options, command):
-    guest.run(f"rubato record {options} -o /tmp/trace -- {command}; cp -r /tmp/trace .", timeout=120)
+    guest.run(f"rubato record {options} -o /tmp/trace -- {command}; cp -r /tmp/trace .",
+              timeout=120)
 
 
 def user_frames(event):
@@ -45,7 +46,8 @@ def of_program(rubato, event="sys_enter_getppid"):
 
 
 def check_shapes(guest, rubato, program, options=""):
-    record(guest, f"{GETPPID} {options}", f"{program} {' '.join(WHOLE)} too_wide too_deep coroutine")
+    record(guest, f"{GETPPID} {options}",
+           f"{program} {' '.join(WHOLE)} too_wide too_deep coroutine")
     *whole, too_wide, too_deep, coroutine = of_program(rubato)
     assert [own(event) for event in whole] == [["leaf", *names] for names in WHOLE.values()]
     assert [event["stack_cut"] for event in whole] == [None] * len(WHOLE)
