@@ -110,7 +110,8 @@ enum rubato_action {
 /*
  * Before the event is enabled; for a selection, a syscall or a mark, in state NEW.
  * EINVAL: the table is not sound. EEXIST: a second SELECT or FILTER. ENOSPC: past a limit above.
- * EOPNOTSUPP: a trigger, in a trace that does not overwrite.
+ * EOPNOTSUPP: a trigger, in a trace that does not overwrite. ENOPKG, also from RUBATO_IOC_ARM and
+ * RUBATO_IOC_TRIGGER_STATUS: the module was built without triggers.
  *
  * A filter that tests a string lets a syscall through whose path cannot be read yet.
  */

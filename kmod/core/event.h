@@ -100,8 +100,15 @@ void rubato_event_submit_about(const struct rubato_event *event,
  * For an event that the inline path has written, and that has `watch` rules. It reads the
  * payload in the ring, which only a whole lap of interrupts could change meanwhile.
  */
+#ifdef RUBATO_HAS_TRIGGERS
 void rubato_event_watch(const struct rubato_event *event, const void *data, u32 size,
 			const struct task_struct *other);
+#else
+static inline void rubato_event_watch(const struct rubato_event *event, const void *data, u32 size,
+				      const struct task_struct *other)
+{
+}
+#endif
 
 /* Runs the trace's selection, and remembers the verdict on this CPU. */
 bool rubato_match_task(struct rubato_trace *trace, const struct task_struct *task);

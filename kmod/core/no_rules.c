@@ -28,13 +28,7 @@ bool rubato_event_submit(const struct rubato_event *event, const struct rubato_r
 	return ring && rubato_records_write(ring, records, count, NULL, false);
 }
 
-/* No event has `watch` rules or selects tasks, so these two are only here to be linked. */
-
-void rubato_event_watch(const struct rubato_event *event, const void *data, u32 size,
-			const struct task_struct *other)
-{
-}
-
+/* No event selects tasks, so this is only here to be linked. */
 bool rubato_match_task(struct rubato_trace *trace, const struct task_struct *task)
 {
 	return true;

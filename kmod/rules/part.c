@@ -38,8 +38,7 @@ static int arm(void *trace, void *request)
 
 static int trigger_status(void *trace, void *request)
 {
-	rubato_trigger_status(trace, request);
-	return 0;
+	return rubato_trigger_status(trace, request);
 }
 
 static int enable_origins(void *trace, void *request)

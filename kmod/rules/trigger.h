@@ -6,10 +6,32 @@
 
 #include "kmod/rules/match.h"
 
+struct rubato_triggers {
+	struct rubato_trace *trace;
+	bool steady; /* spans are timed by the counter, which is cheaper than the clock */
+	u32 mult; /* their counts, times this and shifted by RUBATO_SPAN_SHIFT, are ns */
+
+	atomic_t state;
+	u64 not_before; /* these two are written only while not ARMED */
+	u32 keep;
+	struct rubato_trigger_status last;
+	atomic64_t held_off;
+	atomic64_t evicted;
+
+	struct irq_work wake;
+	struct notifier_block oops; /* has its function only while registered */
+	struct rubato_span *spans[RUBATO_TRIGGERS_MAX];
+	struct rubato_marks *marks[RUBATO_TRIGGERS_MAX];
+};
+
+#define RUBATO_SPAN_SHIFT 20
+
+#ifdef RUBATO_HAS_TRIGGERS
 /* With trace->lock held, or by the trace's last user. Wait between stopping and freeing. */
+int rubato_triggers_allocate(struct rubato_trace *trace);
 int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule, u32 id);
 int rubato_trigger_arm(struct rubato_trace *trace, const struct rubato_arm *arm);
-void rubato_trigger_status(struct rubato_trace *trace, struct rubato_trigger_status *status);
+int rubato_trigger_status(struct rubato_trace *trace, struct rubato_trigger_status *status);
 void rubato_triggers_stop(struct rubato_trace *trace);
 void rubato_triggers_free(struct rubato_trace *trace);
 
@@ -21,5 +43,18 @@ void rubato_triggers_wake(struct rubato_trace *trace);
 
 /* Runs an event's list of trigger and span rules, with preemption off. */
 void rubato_triggers_watch(const struct rubato_rule *rule, const struct rubato_subject *subject);
+/* With preemption off. `id` is the event's, and `duration_ns` 0 unless it ends a span. */
+void rubato_trigger_fire(struct rubato_triggers *triggers, u8 trigger, u32 id, u64 duration_ns);
+#else
+#define rubato_trigger_prepare(trace, rule, id) (-ENOPKG)
+#define rubato_trigger_arm(trace, arm) (-ENOPKG)
+#define rubato_trigger_status(trace, status) (-ENOPKG)
+#define rubato_triggers_stop(trace) ((void)0)
+#define rubato_triggers_free(trace) ((void)0)
+#define rubato_triggers_poll NULL
+#define rubato_triggers_forget(trace) ((void)0)
+#define rubato_triggers_wake(trace) ((void)0)
+#define rubato_triggers_watch(rule, subject) ((void)0)
+#endif
 
 #endif

@@ -9,13 +9,15 @@ from harness import build
 NEEDS = {
     "bridge": ["-e kmalloc", "--profile 99", "-e kprobe:vfs_read"],
     "rules": ["--pid 1", "--where 'text == hello'", "--mode overwrite --trigger oops"],
+    "triggers": ["--mode overwrite --trigger oops", "--mode overwrite --trigger 'text == now'",
+                 "--mode overwrite --trigger span:mark"],
     "unwind": ["--stacks span:offcpu"],
 }
 
 
 @pytest.mark.slow
 @pytest.mark.machine(kernel="6.12", icount=True)
-@pytest.mark.parametrize("without", ["probes", "bridge", "rules", "unwind",
+@pytest.mark.parametrize("without", ["probes", "bridge", "rules", "triggers", "unwind",
                                      "probes bridge rules"])
 def test_a_module_without_a_part(guest, rubato, without):
     without = tuple(without.split())

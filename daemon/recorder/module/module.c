@@ -110,6 +110,9 @@ void module_explain_refusal(struct recorder *recorder, struct error *error)
 {
 	const char *version = module_info(recorder)->version;
 
+	if (error && error->code == -ENOPKG)
+		error_describe_remedy(error, "the module was built without its triggers: "
+					     "build it with RUBATO_TRIGGERS=y");
 	/* What common/abi.h promises for a request, field or flag that the module does not know. */
 	if (!error || error->usage || *error->remedy ||
 	    (error->code != -ENOTTY && error->code != -E2BIG && error->code != -EINVAL))
