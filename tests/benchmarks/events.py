@@ -6,7 +6,7 @@ programs/load.c counts what every task executes meanwhile, so a drain's work is 
 tracer's start and end are not. Every tracer has its default buffers, and writes to tmpfs.
 """
 import re
-import shutil
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from harness import HarnessError, build, kernel
@@ -26,10 +26,11 @@ class Load:
     events: int = None  # that it must cause, where that is known
     syscalls: bool = False
     sched: bool = False
+    others: tuple = ()  # events, by name
 
     def select(self, syscall_events):
         return ([syscall_events] * self.syscalls
-                + ["sched:sched_switch", "sched:sched_waking"] * self.sched)
+                + ["sched:sched_switch", "sched:sched_waking"] * self.sched + list(self.others))
 
     @property
     def peer_options(self):
@@ -40,14 +41,16 @@ SYSCALL = Load("Syscalls", f"load syscall {SYSCALL_ROUNDS}", 2 * SYSCALL_ROUNDS,
 SWITCH = Load("Scheduler", f"load switch {SWITCH_ROUNDS}", 4 * SWITCH_ROUNDS, sched=True)
 POSTMARK = Load("PostMark", "load run postmark /tmp/postmark", syscalls=True, sched=True)
 
-POSTMARK_SETUP = f"""
+EXT4_IN_MEMORY = """
 modprobe brd rd_nr=1 rd_size=524288
 mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 /dev/ram0
 mount /dev/ram0 /mnt
-printf '%s\\n' 'set location /mnt' 'set number 2000' 'set transactions 10000' run quit \\
-    >/tmp/postmark
-{POSTMARK.command}
 """
+
+
+def postmark_setup(files, transactions):
+    return (f"printf '%s\\n' 'set location /mnt' 'set number {files}' "
+            f"'set transactions {transactions}' run quit >/tmp/postmark; {POSTMARK.command}")
 
 
 @dataclass
@@ -56,6 +59,7 @@ class Sample:
     events: int = None
     lost: int = None
     bytes: int = None
+    overwritten: int = 0
 
     @property
     def bytes_per_event(self):
@@ -101,47 +105,57 @@ class Lab:
             stat -c 'size: %s' /tmp/pages
             echo >set_event; echo 1 >tracing_on""")
         sample.events = total(r"^entries: (\d+)", output)
+        sample.overwritten = total(r"^overrun: (\d+)", output)
         sample.bytes = total(r"^size: (\d+)", output)
         return sample
 
-    def trace_cmd(self, load):
+    def trace_cmd(self, load, options=None):
         # Version 6 skips the compression that would follow the measured span.
         sample, _ = self.measure(
-            f"trace-cmd record -q --file-version 6 -o /tmp/trace.dat {load.peer_options} "
-            f"{load.command}; mv /tmp/trace.dat .")
+            f"trace-cmd record -q --file-version 6 -o /tmp/trace.dat "
+            f"{options or load.peer_options} {load.command}; mv /tmp/trace.dat .")
         stats = self.host.run("trace-cmd report --stat trace.dat").stdout
         sample.events = total(r"^(?:read events|entries): (\d+)", stats)
         sample.lost = total(r"^(?:overrun|commit overrun|dropped events): (\d+)", stats)
         return sample
 
-    def perf(self, load):
-        options = re.sub(r"(-e \S+)", r"\1 --exclude-perf", load.peer_options)
+    def perf(self, load, options=None):
+        options = options or "-a " + re.sub(r"(-e \S+)", r"\1 --exclude-perf", load.peer_options)
         sample, _ = self.measure(
-            f"perf record -q -a --no-buildid --no-bpf-event --synth=no -o /tmp/perf.data {options} "
+            f"perf record -q --no-buildid --no-bpf-event --synth=no -o /tmp/perf.data {options} "
             f"{load.command}; mv /tmp/perf.data .")
         lines = self.host.run("perf script -f -i perf.data --show-lost-events -F event").stdout
-        sample.events = len(re.findall(r"(?:raw_syscalls|sched):", lines))
+        sample.events = len(re.findall(r"^ *\w+:\w+:", lines, re.MULTILINE))
         sample.lost = total(r"PERF_RECORD_LOST lost (\d+)", lines)
         return sample
 
-    def _record(self, load, mode):
-        self.guest.insmod("rubato")
-        trace = self.guest.dir / "trace"
-        shutil.rmtree(trace, ignore_errors=True)
+    def record(self, load, options="", output="/tmp/trace"):
+        """With the module loaded. The output must lead to /tmp/trace, or to /tmp/trace.rbt."""
+        self.host.run("rm -rf trace trace.rbt")
         sample, _ = self.measure(
-            f"rubato record --mode {mode} -e '{','.join(load.select('syscalls:*'))}' -o /tmp/trace "
-            f"-- {load.command}; cp -r /tmp/trace .; rm -r /tmp/trace; rmmod rubato")
-        return sample, trace
-
-    def in_memory(self, load):
-        return self._record(load, "overwrite")[0]
-
-    def draining(self, load):
-        sample, trace = self._record(load, "discard")
+            f"rubato record {options} -e '{','.join(load.select('syscalls:*'))}' -o {output} "
+            f"-- {load.command}; for trace in /tmp/trace /tmp/trace.rbt; do "
+            "[ ! -e $trace ] || { cp -r $trace .; rm -r $trace; }; done")
+        trace = self.guest.dir / "trace"
+        trace = trace if trace.exists() else trace.with_suffix(".rbt")
         info = Rubato(self.host).info(trace)
         sample.events, sample.lost = info["events"], info["lost"]
-        sample.bytes = sum(path.stat().st_size for path in trace.rglob("*") if path.is_file())
+        sample.overwritten = info["overwritten"]
+        sample.bytes = sum(path.stat().st_size for path in (trace, *trace.rglob("*"))
+                           if path.is_file())
         return sample
+
+    def _record_alone(self, load, mode):
+        self.guest.insmod("rubato")
+        sample = self.record(load, f"--mode {mode}")
+        self.guest.run("rmmod rubato", timeout=600)
+        return sample
+
+    def in_memory(self, load):
+        return Sample(self._record_alone(load, "overwrite").instructions)
+
+    def draining(self, load):
+        return self._record_alone(load, "discard")
 
     def idle_wakeups(self):
         """Of all the recorder's threads, in ten seconds whose events fill no sub-buffer."""
@@ -153,6 +167,18 @@ class Lab:
             cat /proc/$!/task/*/status; kill $!; wait""").stdout
         before, after = (total(r"ctxt_switches:\s+(\d+)", part) for part in output.split("later\n"))
         return after - before
+
+
+@contextmanager
+def open_lab(series, names):
+    """Builds these programs and modules, and boots the guest. Trouble in its kernel is an error."""
+    build.PLAIN.make(names)
+    build.modules(kernel.get(series), names)
+    machine = Machine(kernel=series, cpus=1, memory=2048, icount=True)
+    with shared_folder() as share, Guest(machine, share) as guest:
+        yield Lab(guest)
+        if trouble := guest.take_trouble():
+            raise HarnessError(f"the kernel reported trouble:\n{trouble}")
 
 
 TRACERS = {
@@ -171,7 +197,7 @@ QUICK = (Lab.untraced, Lab.floor, Lab.in_memory, Lab.draining)
 def measure(lab, tracers, loads):
     samples = {}
     if POSTMARK in loads:
-        lab.guest.run(POSTMARK_SETUP, timeout=600)
+        lab.guest.run(EXT4_IN_MEMORY + postmark_setup(2000, 10_000), timeout=600)
     for tracer in tracers:
         progress(TRACERS[tracer])
         for load in loads:
@@ -237,18 +263,11 @@ def targets(samples, loads, wakeups):
 def run(options):
     tracers = QUICK if options.quick else tuple(TRACERS)
     loads = (SYSCALL, SWITCH) if options.quick else (SYSCALL, SWITCH, POSTMARK)
-    names = {"rubato", "load", "empty_probe"}
-    build.PLAIN.make(names)
-    build.modules(kernel.get(options.kernel), names)
-    machine = Machine(kernel=options.kernel, cpus=1, memory=2048, icount=True)
-    with shared_folder() as share, Guest(machine, share) as guest:
-        lab = Lab(guest)
+    with open_lab(options.kernel, {"rubato", "load", "empty_probe"}) as lab:
         samples = measure(lab, tracers, loads)
         wakeups = None if options.quick else lab.idle_wakeups()
-        if trouble := guest.take_trouble():
-            raise HarnessError(f"the kernel reported trouble:\n{trouble}")
     cost, *others = tables(samples, tracers, loads)
-    cost.title += f", on Linux {guest.kernel.release}"
+    cost.title += f", on Linux {lab.guest.kernel.release}"
     yield from (cost, *others)
     if not options.quick:
         yield targets(samples, loads, wakeups)
