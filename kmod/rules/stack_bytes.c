@@ -3,7 +3,6 @@
 #include <linux/mm_types.h>
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
-#include <linux/uprobes.h>
 
 #include "kmod/rules/stack_bytes.h"
 
@@ -63,13 +62,11 @@ static u8 *copy_part(struct rubato_copy_part *part, u8 *to, unsigned long start,
 static u8 *copy_returns(const struct rubato_user *user, struct rubato_stack_copy *copy)
 {
 	struct rubato_copy_return *returns = (void *)(copy + 1);
+	struct rubato_user_call call = {};
 
-#ifdef CONFIG_UPROBES
-	for (const struct return_instance *call = rubato_user_returns(user);
-	     call && copy->return_count < RUBATO_COPY_RETURNS; call = call->next)
-		returns[copy->return_count++] = (struct rubato_copy_return){ call->stack,
-									     call->orig_ret_vaddr };
-#endif
+	while (rubato_user_next_call(user, &call))
+		returns[copy->return_count++] = (struct rubato_copy_return){ call.stack,
+									     call.address };
 	return (u8 *)(returns + copy->return_count);
 }
 

@@ -6,6 +6,7 @@
 #include <linux/uaccess.h>
 #include <linux/uprobes.h>
 
+#include "common/unwind.h"
 #include "kmod/rules/user_stack.h"
 
 #if defined(CONFIG_X86)
@@ -74,7 +75,12 @@ void rubato_user_registers(const struct rubato_user *user, u64 *registers)
 #endif
 
 #ifdef CONFIG_UPROBES
-/* Only a task itself may look at this. */
+/*
+ * Only a task itself may look at its state in uprobes. An interrupt can still come between the
+ * freeing of a part and its unlinking, so no pointer there is trusted.
+ */
+#define PEEK(to, from) (!copy_from_kernel_nofault(&(to), &(from), sizeof(to)))
+
 static const struct uprobe_task *uprobe_state(const struct rubato_user *user)
 {
 	return user->task == current ? current->utask : NULL;
@@ -84,40 +90,49 @@ static const struct uprobe_task *uprobe_state(const struct rubato_user *user)
 static unsigned long original_place(const struct rubato_user *user, unsigned long ip)
 {
 	const struct uprobe_task *state = uprobe_state(user);
+	unsigned long copy, original;
+	struct uprobe *active;
 
-	if (state && state->active_uprobe && ip - state->xol_vaddr < UPROBE_XOL_SLOT_BYTES)
-		return state->vaddr + (ip - state->xol_vaddr);
-	return ip;
+	if (!state || !PEEK(active, state->active_uprobe) || !active)
+		return ip;
+	if (!PEEK(copy, state->xol_vaddr) || !PEEK(original, state->vaddr))
+		return ip;
+	return ip - copy < UPROBE_XOL_SLOT_BYTES ? original + (ip - copy) : ip;
 }
 
-const struct return_instance *rubato_user_returns(const struct rubato_user *user)
+bool rubato_user_next_call(const struct rubato_user *user, struct rubato_user_call *call)
 {
 	const struct uprobe_task *state = uprobe_state(user);
+	const struct return_instance *at = call->next;
 
-	return state ? READ_ONCE(state->return_instances) : NULL;
+	if (!state || (!call->count && !PEEK(at, state->return_instances)))
+		return false;
+	if (!at || call->count++ == RUBATO_COPY_RETURNS)
+		return false;
+	return PEEK(call->stack, at->stack) && PEEK(call->address, at->orig_ret_vaddr) &&
+	       PEEK(call->next, at->next);
 }
+#else
+#define original_place(user, ip) (ip)
+
+bool rubato_user_next_call(const struct rubato_user *user, struct rubato_user_call *call)
+{
+	return false;
+}
+#endif
 
 /* What a frame held before a uretprobe put its trampoline there. */
 static u64 original_return(const struct rubato_user *user, u64 frame, u64 caller, u64 address)
 {
 	/* On x86 a function is entered with its stack pointer at the return address. */
 	u64 highest = IS_ENABLED(CONFIG_X86) ? frame + user->word : caller;
+	struct rubato_user_call call = {};
 
-	for (const struct return_instance *call = rubato_user_returns(user); call;
-	     call = call->next)
-		if (call->stack > frame && call->stack <= highest)
-			return call->orig_ret_vaddr;
+	while (rubato_user_next_call(user, &call))
+		if (call.stack > frame && call.stack <= highest)
+			return call.address;
 	return address;
 }
-#else
-#define original_place(user, ip) (ip)
-#define original_return(user, frame, caller, address) (address)
-
-const struct return_instance *rubato_user_returns(const struct rubato_user *user)
-{
-	return NULL;
-}
-#endif
 
 bool rubato_user_init(struct rubato_user *user, struct task_struct *task, struct pt_regs *regs)
 {

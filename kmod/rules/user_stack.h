@@ -26,8 +26,16 @@ bool rubato_user_init(struct rubato_user *user, struct task_struct *task, struct
 /* Sets those that the machine has, by their numbers in DWARF. */
 void rubato_user_registers(const struct rubato_user *user, u64 *registers);
 
-/* The innermost call whose return a uretprobe awaits, or NULL. */
-const struct return_instance *rubato_user_returns(const struct rubato_user *user);
+/* A call whose return a uretprobe awaits. */
+struct rubato_user_call {
+	unsigned long stack;
+	unsigned long address; /* that the trampoline's has replaced */
+	const struct return_instance *next;
+	unsigned int count;
+};
+
+/* From a zeroed `call` on, gives up to RUBATO_COPY_RETURNS of them, the innermost first. */
+bool rubato_user_next_call(const struct rubato_user *user, struct rubato_user_call *call);
 
 void rubato_user_walk(const struct rubato_user *user, struct rubato_frames *frames);
 
