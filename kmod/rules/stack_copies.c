@@ -32,6 +32,7 @@ struct queue {
 struct sleepers {
 	wait_queue_head_t queue;
 	struct irq_work work;
+	int armed; /* nobody has set out to wake them since the last poll */
 };
 
 struct rubato_copies {
@@ -62,10 +63,14 @@ static void wake(struct irq_work *work)
 	wake_up_interruptible(&container_of(work, struct sleepers, work)->queue);
 }
 
+/*
+ * Once for each poll. The interrupt that wakes a sleeper can itself have an event with a stack,
+ * while the sleeper is still on its queue, and would then be raised for ever.
+ */
 static void rouse(struct sleepers *sleepers)
 {
 	/* Pairs with the barrier in copies_poll(). */
-	if (wq_has_sleeper(&sleepers->queue))
+	if (wq_has_sleeper(&sleepers->queue) && xchg(&sleepers->armed, false))
 		rubato_defer(&sleepers->work);
 }
 
@@ -143,8 +148,9 @@ void rubato_copies_catch_up(struct rubato_trace *trace)
 {
 	struct rubato_copies *copies = copies_of_trace(trace);
 
-	if (copies)
-		rouse(&copies->for_any);
+	/* The work that disarmed them may have been dropped. */
+	if (copies && wq_has_sleeper(&copies->for_any.queue))
+		rubato_defer(&copies->for_any.work);
 }
 
 /* Reading */
@@ -200,11 +206,13 @@ static __poll_t copies_poll(struct file *file, poll_table *wait)
 {
 	struct rubato_copies *copies = copies_of_trace(file->private_data);
 	bool any = poll_requested_events(wait) & EPOLLIN;
+	struct sleepers *sleepers = any ? &copies->for_any : &copies->for_pressing;
 	__poll_t events = 0;
 	unsigned int cpu;
 
-	poll_wait(file, any ? &copies->for_any.queue : &copies->for_pressing.queue, wait);
-	/* We are on the queue before we look. Pairs with rouse(). */
+	poll_wait(file, &sleepers->queue, wait);
+	WRITE_ONCE(sleepers->armed, true);
+	/* We are on the queue, and armed, before we look. Pairs with rouse(). */
 	smp_mb();
 	for_each_possible_cpu(cpu) {
 		const struct queue *queue = per_cpu_ptr(copies->queues, cpu);
