@@ -148,21 +148,16 @@ struct errand {
 	struct rubato_trace *trace;
 	const struct rubato_record *record;
 	struct task_struct *task;
+	unsigned long switches;
 	struct mm_struct *mm;
 	int result;
 };
-
-static unsigned long count_switches(const struct task_struct *task)
-{
-	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
-}
 
 static int write_for(const struct errand *errand, struct stack_room *room)
 {
 	struct rubato_record records[1 + RUBATO_STACK_RECORDS] = { *errand->record };
 	struct rubato_cpu_ring *ring = __this_cpu_read(errand->trace->cpus->active);
 	struct task_struct *task = errand->task;
-	unsigned long switches = count_switches(task);
 	struct rubato_user user;
 	unsigned int count = 1;
 	struct pt_regs regs;
@@ -186,7 +181,9 @@ static int write_for(const struct errand *errand, struct stack_room *room)
 	smp_rmb();
 	if (rubato_task_is_on_cpu(task))
 		return -EAGAIN;
-	if (count_switches(task) != switches || READ_ONCE(task->mm) != errand->mm)
+	if (rubato_task_switches(task) != errand->switches)
+		return -EAGAIN;
+	if (errand->mm && READ_ONCE(task->mm) != errand->mm)
 		return -EAGAIN;
 	rubato_records_write(ring, records, count, task, false);
 	return 0;
@@ -210,9 +207,12 @@ static void run_errand(struct work_struct *work)
 }
 
 int rubato_stacks_write_for(struct rubato_trace *trace, unsigned int cpu,
-			    const struct rubato_record *record, struct task_struct *task)
+			    const struct rubato_record *record, struct task_struct *task,
+			    unsigned long switches)
 {
-	struct errand errand = { .trace = trace, .record = record, .task = task };
+	struct errand errand = {
+		.trace = trace, .record = record, .task = task, .switches = switches
+	};
 
 	errand.mm = get_task_mm(task);
 	INIT_WORK_ONSTACK(&errand.work, run_errand);

@@ -43,14 +43,20 @@ static inline bool rubato_task_is_on_cpu(const struct task_struct *task)
 #endif
 }
 
+static inline unsigned long rubato_task_switches(const struct task_struct *task)
+{
+	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
+}
+
 /*
  * Writes the record with the stacks of another task, which is off the CPU, into the ring of `cpu`.
  * It applies no rule, and sleeps. The caller holds the task and the hotplug lock, and the CPU is online.
- * EAGAIN: the task has run meanwhile. ENOSPC: the queue of copies must be read first.
+ * EAGAIN: the task has run since it had `switches`. ENOSPC: the queue of copies must be read first.
  * ENODEV: the trace is not running on that CPU. An event that the ring drops is no error.
  */
 int rubato_stacks_write_for(struct rubato_trace *trace, unsigned int cpu,
-			    const struct rubato_record *record, struct task_struct *task);
+			    const struct rubato_record *record, struct task_struct *task,
+			    unsigned long switches);
 
 int rubato_stack_name_address(const struct rubato_name_address *request);
 

@@ -98,6 +98,9 @@ static __always_inline bool rubato_stretch_is_long(const struct rubato_wait_tabl
 			return true;
 		if (!rubato_wait_has_lasted(table, wait, now))
 			return false;
+	} else if (READ_ONCE(wait->tid)) {
+		/* The entry that was pushed out may have been proved. */
+		return true;
 	}
 	return table->kinds & (RUBATO_WAITS_OFFCPU | RUBATO_WAITS_RUNNABLE);
 }

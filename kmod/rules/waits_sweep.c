@@ -80,12 +80,15 @@ static bool sweep_task(struct rubato_waits *waits, unsigned int cpu, struct task
 	const struct rubato_record record = { waits->waiter.id, sizeof(payload), &payload };
 	struct rubato_cpu_ring *ring = rubato_trace_ring(waits->trace, cpu, RUBATO_CHANNEL_EVENTS);
 	u32 head = READ_ONCE(ring->ring.state.head);
+	unsigned long switches = rubato_task_switches(task);
 	int error;
 
+	/* The wait that is judged is the one that was counted. */
+	smp_rmb();
 	if (!is_traced(waits->trace, task_cpu(task)) || !is_wanted(waits, task, &record))
 		return true;
 	/* A task that has run meanwhile has told of its wait itself. */
-	error = rubato_stacks_write_for(waits->trace, cpu, &record, task);
+	error = rubato_stacks_write_for(waits->trace, cpu, &record, task, switches);
 	*room -= min(*room, READ_ONCE(ring->ring.state.head) - head);
 	return error != -ENOSPC;
 }

@@ -118,7 +118,7 @@ def test_tasks_are_selected_by_who_waited(tracer, rubato, slow_disk):
     assert {"feeder", "holder"} <= {event["comm"] for event in events}
 
 
-@pytest.mark.arm
+@pytest.mark.arm("arm64")
 @pytest.mark.realtime
 @pytest.mark.machine(kernel="6.12")
 def test_a_deadlock_from_before_the_trace_has_its_stacks_at_the_stop(tracer, rubato):
