@@ -191,6 +191,8 @@ static enum rubato_stack_end step(struct walk *walk, struct unwound *stack)
 			return RUBATO_STACK_NO_RULE;
 		code = walk->find(walk->context, walk->ip - 1);
 	}
+	/* The next try may find more. */
+	stack->basis.is_partial |= code.kind == CODE_NONE || code.kind == CODE_UNREADABLE;
 	if (code.kind == CODE_NONE && stack->count)
 		return RUBATO_STACK_NO_CODE;
 	if (stack->count == RUBATO_USER_STACK_DEPTH)
