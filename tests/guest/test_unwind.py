@@ -107,6 +107,37 @@ def test_no_bytes_of_a_stack_are_stored(tracer, rubato, mode):
 
 
 @one_kernel
+def test_a_walk_by_frame_pointers_stores_no_data(tracer, rubato):
+    """The recorder stands still, so the queue of copies overflows."""
+    record(tracer, f"{GETPPID} --buffer 512K", f"""sh -c '
+        kill -STOP $PPID; taskset 1 stack-shapes {"wide " * 8} false_frames; kill -CONT $PPID'""")
+    event = of_program(rubato)[-1]
+    assert event["stack_cut"] == "frame pointers only"
+    assert [frame["symbol"] for frame in user_frames(event)] == ["false_frames", "plain"]
+
+
+@pytest.mark.arm("arm64")
+@pytest.mark.machine(kernel="6.12", cpus=1)
+def test_the_interrupt_that_wakes_the_unwinder_does_not_raise_itself(tracer, rubato):
+    record(tracer, "-e irq_handler_exit,softirq_exit --stacks 'irq_handler_exit,softirq_exit'",
+           "stack-shapes reads_clock")
+    assert any(own(event) == ["reads_clock", "main"] for event in of_program(rubato, "*_exit"))
+
+
+@one_kernel
+def test_a_stripped_program_gets_its_names_and_lines_later(tracer, host, rubato):
+    tracer.run("mkdir kept; cp -L $(which stack-shapes) kept/whole")
+    host.run("strip -o stack-shapes-bare kept/whole")
+    record(tracer, GETPPID, "./stack-shapes-bare plain")
+    [bare] = of_program(rubato)
+    assert own(bare) == [] and not bare["stack_cut"]
+    named = rubato.events("trace", "-e", "sys_enter_getppid", "--symbols", "kept")[-1]
+    assert own(named) == ["leaf", "plain", "main"]
+    assert all(frame["file"].endswith("stack-shapes.c") and frame["line"]
+               for frame in named["stack"] if frame["symbol"] in OWN)
+
+
+@one_kernel
 def test_a_restarted_daemon_goes_on_unwinding_for_its_flight_recorder(tracer, daemon, rubato):
     tracer.run(f"rubato start stacks --mode overwrite {GETPPID}")
     daemon.kill()

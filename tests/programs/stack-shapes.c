@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <ucontext.h>
@@ -195,6 +196,23 @@ KEPT void secret(void)
 	leaf();
 }
 
+/* The frame pointer leads to a return to plain(), and then to text that could be an address. */
+KEPT void false_frames(void)
+{
+#ifdef __x86_64__
+	unsigned long words[4] = { (unsigned long)&words[2], (unsigned long)plain + 1 };
+	long number = SYS_getppid;
+
+	/* A function that calls none would keep them below its stack pointer. */
+	sink = getpid();
+	strcpy((char *)&words[3], "adgjmp");
+	__asm__ volatile("mov %1, %%rbp; syscall"
+			 : "+a"(number)
+			 : "r"(words)
+			 : "rbp", "rcx", "r11", "memory");
+#endif
+}
+
 KEPT void reads_clock(void)
 {
 	clock_t end = clock() + CLOCKS_PER_SEC / 5;
@@ -214,9 +232,10 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } shapes[] = {
-	SHAPE(plain),	  SHAPE(library),      SHAPE(thread), SHAPE(child),	  SHAPE(signalled),
-	SHAPE(wide),	  SHAPE(signal_stack), SHAPE(deep),   SHAPE(too_wide),	  SHAPE(too_deep),
-	SHAPE(coroutine), SHAPE(turns),	       SHAPE(secret), SHAPE(reads_clock),
+	SHAPE(plain),	  SHAPE(library),     SHAPE(thread),	   SHAPE(child),
+	SHAPE(signalled), SHAPE(wide),	      SHAPE(signal_stack), SHAPE(deep),
+	SHAPE(too_wide),  SHAPE(too_deep),    SHAPE(coroutine),	   SHAPE(turns),
+	SHAPE(secret),	  SHAPE(reads_clock), SHAPE(false_frames),
 };
 
 int main(int argc, char **argv)

@@ -327,6 +327,27 @@ bool processes_code(struct processes *processes, s32 local_pid, u64 time, u64 ad
 	return found;
 }
 
+static bool has_held(const struct processes *processes, s32 local_pid, u64 address)
+{
+	const struct mapping *at = mappings_of(processes->mappings, local_pid);
+
+	while (at && !holds(at, address))
+		at = at->next;
+	return at;
+}
+
+bool processes_had_code(struct processes *processes, s32 local_pid, u64 address)
+{
+	bool found;
+
+	pthread_mutex_lock(&processes->lock);
+	found = has_held(processes, local_pid, address);
+	if (!found && mappings_look_again(processes->mappings, local_pid))
+		found = has_held(processes, local_pid, address);
+	pthread_mutex_unlock(&processes->lock);
+	return found;
+}
+
 int processes_read_file(struct processes *processes, u64 file, const struct file_reader *reader,
 			void **result)
 {

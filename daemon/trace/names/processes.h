@@ -53,6 +53,9 @@ int processes_read_file(struct processes *processes, u64 file, const struct file
 /* A stack has this offset of a code's file. Its name is read now, while the file is still there. */
 void processes_want_name(struct processes *processes, u64 file, u64 offset);
 
+/* Whether the process is known to have had code there, at any time. */
+bool processes_had_code(struct processes *processes, s32 local_pid, u64 address);
+
 /* For storing names: want some addresses, catch up, and then describe each */
 
 int processes_want(struct processes *processes, const struct user_address *at);

@@ -27,6 +27,7 @@ struct job {
 	struct sink *sink;
 	u32 cpu;
 	bool has_redeemed;
+	bool has_updated;
 };
 
 u32 stack_editor_queue_size(u64 ring_size, u32 cpus)
@@ -52,6 +53,19 @@ static bool find_unwound(void *context, u32 ticket, struct user_stack *stack)
 	return unwinder_get(unwinder, job->cpu, ticket, stack);
 }
 
+static bool is_code(void *context, s32 local_pid, u64 address)
+{
+	struct job *job = context;
+	struct processes *processes = namer_processes(job->editor->namer);
+
+	if (!processes || !local_pid)
+		return false;
+	if (!job->has_updated)
+		processes_update(processes);
+	job->has_updated = true;
+	return processes_had_code(processes, local_pid, address);
+}
+
 static void note_addresses(void *context, const struct rubato_stack_origin *origin,
 			   struct frame_list list)
 {
@@ -66,7 +80,7 @@ static int edit(struct sink_editor *base, struct sink *sink, const struct iovec 
 	const struct rubato_packet_header *header = packet->iov_base;
 	struct stack_editor *editor = (struct stack_editor *)base;
 	struct job job = { editor, sink, header->cpu };
-	const struct sharing_hooks hooks = { find_unwound, note_addresses, &job };
+	const struct sharing_hooks hooks = { find_unwound, is_code, note_addresses, &job };
 	int ret;
 
 	pthread_rwlock_rdlock(&editor->lock);

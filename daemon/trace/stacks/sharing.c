@@ -145,6 +145,19 @@ static void redeem_ticket(struct sharing *sharing, struct event_stacks *stacks)
 	stacks->origin.end = unwound->end;
 }
 
+/* Where a function keeps no frame pointer, the module's walk has read the program's data. */
+static void cut_at_data(const struct sharing *sharing, struct event_stacks *stacks)
+{
+	const struct sharing_hooks *hooks = sharing->hooks;
+
+	if (stacks->origin.end != RUBATO_STACK_NOT_UNWOUND)
+		return;
+	for (u32 i = 1; i < stacks->user.count; i++)
+		if (!hooks->is_code(hooks->context, stacks->origin.local_pid,
+				    frame_at(stacks->user, i) - 1))
+			stacks->user.count = i;
+}
+
 /* Stacks come last among an event's records. Returns their end. */
 static const u8 *read_stacks(const u8 *at, const u8 *end, struct event_stacks *stacks)
 {
@@ -188,6 +201,7 @@ static int share_event(struct sharing *sharing, struct place event, struct place
 		return 0;
 	}
 	redeem_ticket(sharing, &stacks);
+	cut_at_data(sharing, &stacks);
 	copy_up_to(sharing, event.at);
 	kernel = put_stack(sharing, stacks.kernel, NULL, event.counter);
 	user = put_stack(sharing, stacks.user, &stacks.origin, event.counter);

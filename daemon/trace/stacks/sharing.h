@@ -17,6 +17,7 @@ struct frame_list {
 struct sharing_hooks {
 	/* The stack that a ticket stands for. False if there is none. */
 	bool (*unwound)(void *context, u32 ticket, struct user_stack *stack);
+	bool (*is_code)(void *context, s32 local_pid, u64 address);
 	/* Once for each stack and process in the packet. A kernel stack has no origin. */
 	void (*met)(void *context, const struct rubato_stack_origin *origin,
 		    struct frame_list list);
