@@ -8,40 +8,25 @@
 static inline long schema_payload_size(const struct schema_class *class, const u8 *payload,
 				       const u8 *end)
 {
-	const u8 *at = payload;
+	size_t room = end - payload, size = class->fixed_lead;
 
-	for (u32 i = 0; i < class->field_count; i++) {
-		const struct schema_field *field = &class->fields[i];
-		size_t size = 0, room = end - at;
+	for (const struct schema_field *field = class->first_varying; field;
+	     field = field->next_varying) {
 		u16 count;
 
-		switch (field->type) {
-		case SCHEMA_INTEGER:
-			size = field->size;
-			break;
-		case SCHEMA_STRING:
-			size = strnlen((const char *)at, room) + 1;
-			break;
-		case SCHEMA_CHARS:
-			size = field->length;
-			break;
-		case SCHEMA_ARRAY:
-			size = (size_t)field->length * field->size;
-			break;
-		case SCHEMA_SEQUENCE:
-			if (room < sizeof(count))
-				return -1;
-			memcpy(&count, at, sizeof(count));
-			size = sizeof(count) + (size_t)count * field->size;
-			break;
-		case SCHEMA_COMM:
-			break;
-		}
-		if (size > room)
+		if (size >= room)
 			return -1;
-		at += size;
+		if (field->type == SCHEMA_STRING) {
+			size += strnlen((const char *)payload + size, room - size) + 1;
+		} else {
+			if (room - size < sizeof(count))
+				return -1;
+			memcpy(&count, payload + size, sizeof(count));
+			size += sizeof(count) + (size_t)count * field->size;
+		}
+		size += field->fixed_after;
 	}
-	return at - payload;
+	return size <= room ? (long)size : -1;
 }
 
 #endif

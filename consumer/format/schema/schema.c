@@ -281,6 +281,11 @@ static bool class_is_valid(const struct schema_class *class)
 	return !class->context || is_integer_field(class, class->context);
 }
 
+static bool field_varies(const struct schema_field *field)
+{
+	return field->type == SCHEMA_STRING || field->type == SCHEMA_SEQUENCE;
+}
+
 static u32 field_min_size(const struct schema_field *field)
 {
 	switch (field->type) {
@@ -298,6 +303,28 @@ static u32 field_min_size(const struct schema_field *field)
 		break;
 	}
 	return 0;
+}
+
+/* Chains the fields whose size varies, so that a payload is measured without visiting the others. */
+static void chain_varying(struct schema_class *class, struct schema_field *fields)
+{
+	const struct schema_field *next = NULL;
+	u32 fixed = 0;
+
+	for (u32 i = class->field_count; i--;) {
+		struct schema_field *field = &fields[i];
+
+		if (!field_varies(field)) {
+			fixed += field_min_size(field);
+			continue;
+		}
+		field->next_varying = next;
+		field->fixed_after = fixed;
+		next = field;
+		fixed = 0;
+	}
+	class->first_varying = next;
+	class->fixed_lead = fixed;
 }
 
 /* Fills in what follows from the rest, and points references at the class's own names. */
@@ -319,9 +346,10 @@ static void lay_out(struct schema_class *class, struct schema_field *fields)
 		}
 		field->offset = class->size_varies ? SCHEMA_OFFSET_VARIES : class->min_size;
 		class->min_size += field_min_size(field);
-		if (field->type == SCHEMA_STRING || field->type == SCHEMA_SEQUENCE)
+		if (field_varies(field))
 			class->size_varies = true;
 	}
+	chain_varying(class, fields);
 }
 
 int schema_add_class(struct schema *schema, const struct schema_class *class)

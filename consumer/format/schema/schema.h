@@ -78,6 +78,9 @@ struct schema_field {
 	/* Set by schema_add_class(). */
 	s16 task_index; /* of `task`, or -1 */
 	u32 offset; /* in the payload; SCHEMA_OFFSET_VARIES after a string or a sequence */
+	/* Of a string or a sequence: the next such, and the bytes up to that or the end. */
+	u32 fixed_after;
+	const struct schema_field *next_varying;
 };
 
 /* Several ids may share a name, each with its own layout. */
@@ -94,6 +97,8 @@ struct schema_class {
 	s16 context_index; /* of `context`, or -1 */
 	bool size_varies;
 	u32 min_size; /* of the payload; its exact size unless that varies */
+	u32 fixed_lead; /* the bytes before `first_varying`, or all */
+	const struct schema_field *first_varying; /* string or sequence; or NULL */
 };
 
 /* No string is NULL in a schema's own copy; an unknown one is empty. */
