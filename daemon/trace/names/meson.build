@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 daemon_sources += files(
+  'addresses.c',
   'contents.c',
   'errand.c',
   'feed.c',

@@ -8,6 +8,7 @@
 #include "consumer/base/map.h"
 #include "consumer/read/item/stack.h"
 #include "consumer/read/trace/packet.h"
+#include "daemon/trace/names/addresses.h"
 #include "daemon/trace/names/lookup.h"
 
 /* Of addresses that wait for their names, in one sink. Past the second, they get none. */
@@ -22,6 +23,7 @@ struct collection {
 
 	/* Under the namer's lock. */
 	struct map addresses; /* those that have come since the last lookup */
+	struct address_listener listener;
 	u64 store_at;
 
 	u64 started;
@@ -37,9 +39,9 @@ struct namer {
 	char warning[256];
 
 	pthread_mutex_t lock;
-	struct recording recording; /* a type's `index` says whether it has an address to name */
+	struct recording recording;
+	struct address_finder *finder; /* NULL if no field is an address */
 	_Atomic bool needed;
-	_Atomic bool has_address_fields;
 	struct task_table tasks;
 	struct collection *collections;
 };
@@ -88,6 +90,7 @@ void namer_free(struct namer *namer)
 	}
 	processes_free(namer->processes);
 	task_table_release(&namer->tasks);
+	address_finder_free(namer->finder);
 	free(namer->recording.types);
 	free(namer);
 }
@@ -107,29 +110,23 @@ void namer_set_editor(struct namer *namer, struct sink_editor *editor)
 	namer->editor = editor;
 }
 
-static bool is_address(const struct schema_field *field)
-{
-	return field->display == SCHEMA_SYMBOL && field->type == SCHEMA_INTEGER;
-}
-
 int namer_learn(struct namer *namer, struct schema *schema, struct error *error)
 {
 	struct recording recording = { .schema = schema };
-	bool has_address_fields = false;
+	struct address_finder *finder;
 
 	if (recording_list_types(&recording))
 		return error_no_memory(error);
-	for (struct record_type *type = recording.types;
-	     type < recording.types + recording.id_limit; type++) {
-		for (u32 i = 0; type->class && i < type->class->field_count; i++)
-			type->index |= is_address(&type->class->fields[i]);
-		has_address_fields |= type->index;
+	if (address_finder_new(&recording, &finder)) {
+		free(recording.types);
+		return error_no_memory(error);
 	}
 	pthread_mutex_lock(&namer->lock);
+	address_finder_free(namer->finder);
 	free(namer->recording.types);
 	namer->recording = recording;
-	namer->has_address_fields = has_address_fields;
-	namer->needed = has_address_fields || namer->config.stacks;
+	namer->finder = finder;
+	namer->needed = finder || namer->config.stacks;
 	pthread_mutex_unlock(&namer->lock);
 	return 0;
 }
@@ -140,6 +137,11 @@ static void note(struct collection *collection, struct user_address address)
 {
 	if (collection->addresses.count < ADDRESSES_MAX)
 		map_add(&collection->addresses, &address, sizeof(address));
+}
+
+static void note_field(void *collection, u64 address)
+{
+	note(collection, (struct user_address){ LOOKUP_KERNEL, .address = address });
 }
 
 static void note_frames(struct collection *collection, const struct rubato_stack_origin *origin,
@@ -182,7 +184,7 @@ static void note_stack(struct collection *collection, const struct record *recor
 			frames, stack->count);
 }
 
-static void note_packet(struct collection *collection, const struct iovec *packet)
+static void note_stacks(struct collection *collection, const struct iovec *packet)
 {
 	const u8 *at = (const u8 *)packet->iov_base + sizeof(struct rubato_packet_header);
 	const u8 *end = (const u8 *)packet->iov_base + packet->iov_len;
@@ -195,8 +197,6 @@ static void note_packet(struct collection *collection, const struct iovec *packe
 	task_table_empty(&namer->tasks);
 	for (long size; (size = record_parse(&namer->recording, at, end, &counter, &record)) > 0;
 	     at += size) {
-		const struct schema_class *class = record.type->class;
-
 		event.type = record.type;
 		event.payload = record.payload;
 		if (record.id == RUBATO_ID_TASK)
@@ -205,13 +205,8 @@ static void note_packet(struct collection *collection, const struct iovec *packe
 			note_stack(collection, &record, event_tid);
 		else if (record.id >= RUBATO_ID_FIRST_EVENT)
 			event_tid = tid;
-		for (u32 i = 0; record.type->index && i < class->field_count; i++)
-			if (is_address(&class->fields[i]))
-				note(collection,
-				     (struct user_address){ LOOKUP_KERNEL,
-							    .address = field_number(&event, i) });
 		if (record.type->sets_context)
-			tid = field_number(&event, class->context_index);
+			tid = field_number(&event, record.type->class->context_index);
 	}
 }
 
@@ -232,8 +227,12 @@ static void see(struct sink_tap *tap, const struct iovec *packets, int count)
 	if (!namer->needed)
 		return;
 	pthread_mutex_lock(&namer->lock);
-	for (int i = 0; i < count && (namer->has_address_fields || !namer->editor); i++)
-		note_packet(collection, &packets[i]);
+	for (int i = 0; i < count; i++) {
+		if (namer->finder)
+			address_finder_search(namer->finder, &packets[i], &collection->listener);
+		if (namer->config.stacks && !namer->editor)
+			note_stacks(collection, &packets[i]);
+	}
 	due = is_due(collection);
 	pthread_mutex_unlock(&namer->lock);
 	if (due)
@@ -269,6 +268,8 @@ int namer_attach(struct namer *namer, struct sink *sink, bool resumed, struct er
 		return error_no_memory(error);
 	}
 	collection->tap.see = see;
+	collection->listener.found = note_field;
+	collection->listener.context = collection;
 	collection->namer = namer;
 	collection->started = clock_ns(CLOCK_MONOTONIC);
 	if (resumed && namer->needed)
@@ -291,6 +292,8 @@ static int look_up(struct collection *collection, bool all)
 	if (all || is_due(collection)) {
 		addresses = collection->addresses;
 		collection->addresses = (struct map){ 0 };
+		/* Other code may be at one of them by the next time. */
+		memset(collection->listener.recent, 0, sizeof(collection->listener.recent));
 	}
 	pthread_mutex_unlock(&collection->namer->lock);
 	if (!addresses.count)
