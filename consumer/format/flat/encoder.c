@@ -12,13 +12,13 @@
 #include "consumer/base/array.h"
 #include "consumer/format/flat/columns.h"
 
-#define LEVEL 3
+#define LEVEL 2 /* 3 makes files a twentieth smaller, for a tenth more instructions */
 
 /* What one thread needs in order to compress. */
 struct workspace {
 	struct workspace *next;
 	struct ZSTD_CCtx_s *zstd;
-	u16 shapes[FLAT_BLOCK_MAX / RUBATO_SHORT_HEADER];
+	struct columns_scratch scratch;
 	u8 columns[COLUMNS_ROOM(FLAT_BLOCK_MAX)];
 };
 
@@ -135,7 +135,7 @@ static bool compress(struct workspace *space, const struct schema *schema, struc
 	if (!size)
 		return true;
 	if (schema)
-		taken = columns_split(schema, data, size, space->shapes, space->columns, &size);
+		taken = columns_split(schema, data, size, &space->scratch, space->columns, &size);
 	if (taken) {
 		header->size = header->length = lead + taken;
 		size = squeeze(space, to + lead, taken - 1, space->columns, size);

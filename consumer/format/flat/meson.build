@@ -8,6 +8,7 @@ flat_lib = static_library(
   'encoder.c',
   'index.c',
   'input.c',
+  'planes.c',
   'source.c',
   'writer.c',
   dependencies: flat_needs,
