@@ -276,6 +276,9 @@ struct rubato_blob {
  */
 #define RUBATO_IOC_ENABLE_POLICIES RUBATO_IOC(0x49) /* takes a bare rubato_request */
 
+/* In the same way, says that the schema has RUBATO_ID_SIGHTING. Without it none is written. */
+#define RUBATO_IOC_ENABLE_SIGHTINGS RUBATO_IOC(0x58) /* takes a bare rubato_request */
+
 /*
  * Returns a descriptor for one ring, or ENOENT. Mapped whole, shared and read-only, it holds
  * packet N in sub-buffer (N - 1) % subbuf_count. It polls readable while a packet from `wake_at`

@@ -140,6 +140,7 @@ enum rubato_id {
 	RUBATO_ID_LATE_PATH,
 	RUBATO_ID_CGROUP,
 	RUBATO_ID_FRAMES,
+	RUBATO_ID_SIGHTING,
 
 	/* Bookkeeping attached to the event before it: the same reservation, the same counter. */
 	RUBATO_ID_FIRST_ATTACHED = 16,
@@ -177,6 +178,12 @@ enum rubato_id {
 
 /* RUBATO_ID_ANCHOR always has a wide header, whose counter is the start of a rubato_anchor. */
 #define RUBATO_ANCHOR_RECORD (sizeof(u32) + sizeof(struct rubato_anchor))
+
+/* Between two anchors, ties the counter value in its header to the raw clock alone. */
+struct rubato_sighting_record {
+	u32 raw_ns; /* the low bits; it is within 2^31 ns of the anchor before it */
+	u16 uncertainty_ns; /* either way */
+} __packed;
 
 #define RUBATO_COMM_SIZE 16
 

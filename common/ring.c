@@ -1,30 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* The ring's protocol, the fast path apart. ring.h has the design; a host includes this file. */
+/* The ring's writers, the fast path apart. ring.h has the design; a host includes this file. */
+#include "common/ring_position.h"
 #include "common/ring_write.h"
 
 #define TASK_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_task_record))
 #define CONTEXT_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_context_record))
 #define CGROUP_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_cgroup_record))
+#define SIGHTING_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_sighting_record))
+#define WIDENING (RUBATO_WIDE_HEADER - RUBATO_SHORT_HEADER)
 /* The most that an event needs beside its payload. */
 #define OVERHEAD_MAX                                                                   \
 	(sizeof(struct rubato_packet_header) +                                         \
 	 2 * (TASK_RECORD + CGROUP_RECORD + RUBATO_CGROUP_PATH_MAX) + CONTEXT_RECORD + \
 	 RUBATO_WIDE_HEADER)
-
-static u32 subbuf_offset(const struct rubato_ring *ring, u32 position)
-{
-	return position & (ring->state.subbuf_size - 1);
-}
-
-static u32 subbuf_start(const struct rubato_ring *ring, u32 position)
-{
-	return position - subbuf_offset(ring, position);
-}
-
-static s32 whole_subbufs(const struct rubato_ring *ring, s32 bytes)
-{
-	return bytes >> __builtin_ctz(ring->state.subbuf_size);
-}
 
 static struct rubato_packet_header *header_at(const struct rubato_ring *ring, u32 position)
 {
@@ -45,6 +33,7 @@ void rubato_ring_init(struct rubato_ring *ring, const struct rubato_ring_config 
 	ring->data = config->data;
 	ring->mask = ring->state.size - 1;
 	ring->nested = config->nested;
+	ring->count_mask = ~0ULL >> (64 - config->count_bits);
 	ring->has_tasks = config->channel == RUBATO_CHANNEL_EVENTS;
 
 	ring->blank.magic = RUBATO_PACKET_MAGIC;
@@ -65,6 +54,12 @@ void rubato_ring_drop(struct rubato_ring *ring, u64 count)
 }
 
 /* Publishing: the owner only. */
+
+static void forget_span(struct rubato_ring *ring)
+{
+	ring->span = 0;
+	ring->until = 0;
+}
 
 static void collect_nested(struct rubato_ring *ring, u32 position)
 {
@@ -115,7 +110,7 @@ void rubato_ring_publish(struct rubato_ring *ring)
 			sealed = true;
 		}
 		collect_nested(ring, position);
-		ring->span = 0;
+		forget_span(ring);
 		ring->task = 0;
 		ring->salt++;
 	} while (rubato_ring_advance(ring, head));
@@ -163,6 +158,15 @@ static bool may_open(const struct rubato_ring *ring, u32 start)
 	return start - tail < ring->state.size;
 }
 
+/* The owner only. */
+static void cache_anchor(struct rubato_ring *ring, const struct rubato_reading *reading)
+{
+	ring->last = *reading;
+	ring->anchored = ring->state.written;
+	rubato_pace_note(&ring->pace, reading->anchor.counter, reading->spacing,
+			 reading->anchor.flags & RUBATO_ANCHOR_BREAK);
+}
+
 /* Does nothing if head has left `start`. */
 static void close_packet(struct rubato_ring *ring, u32 start, bool owner)
 {
@@ -175,10 +179,101 @@ static void close_packet(struct rubato_ring *ring, u32 start, bool owner)
 	rubato_packet_set_size(header, subbuf_offset(ring, start));
 	header->end = reading.anchor;
 	if (owner) {
-		ring->last = reading;
+		cache_anchor(ring, &reading);
 		rubato_ring_publish(ring);
 	}
 }
+
+/* Time */
+
+static bool within_lifetime(const struct rubato_ring *ring, u64 now)
+{
+	return now - ring->last.anchor.counter < ring->last.lifetime;
+}
+
+/* No record since the one at `base` has an earlier counter, even if it is a nested writer's. */
+static bool needs_wide_header(const struct rubato_ring *ring, u64 now)
+{
+	return now - ring->base >= RUBATO_STAMP_RANGE;
+}
+
+/* The owner only, for a record at `now`. */
+static void cache_span(struct rubato_ring *ring, u64 now)
+{
+	u64 left = ring->last.lifetime - (now - ring->last.anchor.counter);
+
+	if (left > ring->pace.due - now)
+		left = ring->pace.due - now;
+	ring->base = now;
+	ring->base_count = now - ring->last.offset;
+	ring->span = left < RUBATO_STAMP_RANGE ? left : RUBATO_STAMP_RANGE;
+	ring->until = now + ring->span;
+}
+
+static u64 moment_at(u32 position, u64 now)
+{
+	return now << 32 | position;
+}
+
+/*
+ * Writes a sighting at `start`, which committed was at. Returns the moment just past it, whose
+ * whole counter is then `base`, or else one that head has left behind.
+ */
+static __attribute__((__noinline__)) u64 take_sighting(struct rubato_ring *ring, u32 start)
+{
+	const u64 none = moment_at(start - 1, 0);
+	struct rubato_sighting_record record;
+	u8 *at = ring->data + (start & ring->mask);
+	u32 offset = subbuf_offset(ring, start), next;
+	bool wide;
+	u64 now;
+
+	if (!ring->last.spacing || !offset ||
+	    offset + SIGHTING_RECORD + WIDENING >= ring->state.subbuf_size)
+		return none;
+	if (!rubato_host_sighting(ring, &now, &record) || !within_lifetime(ring, now))
+		return none;
+	wide = needs_wide_header(ring, now);
+	next = start + SIGHTING_RECORD + (wide ? WIDENING : 0);
+	if (!move_head(ring, start, next))
+		return none;
+
+	at = wide ? rubato_record_put_wide(at, RUBATO_ID_SIGHTING, now) :
+		    rubato_record_put_short(at, RUBATO_ID_SIGHTING, now);
+	memcpy(at, &record, sizeof(record));
+	rubato_pace_note(&ring->pace, now, ring->last.spacing, false);
+	cache_span(ring, now);
+	if (rubato_ring_advance(ring, next))
+		rubato_ring_publish(ring);
+	return moment_at(next, now);
+}
+
+/* An event that is going to miss the fast path anyway takes its sighting on the slow one. */
+static __attribute__((__noinline__)) u64 moment_past_span(struct rubato_ring *ring, u32 start,
+							  u64 now)
+{
+	if (within_lifetime(ring, now) && rubato_host_task_key(rubato_host_current()) == ring->task)
+		return take_sighting(ring, start);
+	return moment_at(start - 1, 0);
+}
+
+u64 rubato_ring_moment(struct rubato_ring *ring)
+{
+	u64 last = READ_ONCE(ring->extended), count, now;
+	u32 start;
+
+	barrier();
+	count = rubato_host_count(ring);
+	barrier();
+	start = READ_ONCE(ring->state.committed);
+	if (!rubato_ring_accept_count(ring, last, count, &now))
+		return moment_at(start - 1, 0);
+	if (unlikely(now >= ring->until))
+		return moment_past_span(ring, start, now);
+	return moment_at(start, now);
+}
+
+/* Planning a reservation */
 
 /* What a reservation says about one task. */
 struct naming {
@@ -196,17 +291,38 @@ struct plan {
 	struct naming task;
 	bool sets_context;
 	bool wide; /* the next record needs the whole counter */
+	u32 start;
 	u32 size;
 	u64 now;
 	struct rubato_reading reading;
 };
 
+/* For the owner. Returns false if it takes an anchor. A sighting moves the start. */
+static bool plan_by_last_anchor(struct rubato_ring *ring, struct plan *plan)
+{
+	u32 past;
+
+	if (rubato_host_steady_count(ring, &plan->now))
+		plan->now += ring->last.offset;
+	else if (!rubato_ring_read_counter(ring, &plan->now))
+		return false;
+	if (!within_lifetime(ring, plan->now))
+		return false;
+	if (plan->now < ring->pace.due)
+		return true;
+	past = take_sighting(ring, plan->start);
+	if ((s32)(past - plan->start) < 0)
+		return false;
+	plan->start = past;
+	plan->now = ring->base;
+	return true;
+}
+
 static void plan_time(struct rubato_ring *ring, struct plan *plan, bool cached)
 {
-	if (cached && rubato_host_counter(ring, &plan->now, false) &&
-	    plan->now - ring->last.anchor.counter < ring->last.lifetime) {
+	if (cached && plan_by_last_anchor(ring, plan)) {
 		plan->anchors = false;
-		plan->wide = plan->now - ring->base >= ring->span;
+		plan->wide = needs_wide_header(ring, plan->now);
 		plan->size = 0;
 		return;
 	}
@@ -265,9 +381,9 @@ static void plan_event(const struct rubato_claim *claim, struct plan *plan)
 
 	plan->size += RUBATO_SHORT_HEADER + claim->size;
 	if (claim->id >= RUBATO_ID_WIDE || (plan->wide && first))
-		plan->size += RUBATO_WIDE_HEADER - RUBATO_SHORT_HEADER;
+		plan->size += WIDENING;
 	if (plan->wide && !first)
-		plan->size += RUBATO_WIDE_HEADER - RUBATO_SHORT_HEADER;
+		plan->size += WIDENING;
 }
 
 static u8 *put_header(u8 *at, u32 id, struct plan *plan)
@@ -350,16 +466,11 @@ static void cache_naming(struct rubato_ring *ring, const struct naming *naming)
 static void update_caches(struct rubato_ring *ring, u32 start, const struct rubato_claim *claim,
 			  const struct plan *plan)
 {
-	u64 left;
-
-	if (plan->anchors) {
-		ring->last = plan->reading;
-		ring->anchored = ring->state.written;
-	}
-	left = ring->last.lifetime - (plan->now - ring->last.anchor.counter);
-	ring->base = plan->now;
-	ring->span = left < RUBATO_STAMP_RANGE ? left : RUBATO_STAMP_RANGE;
+	if (plan->anchors)
+		cache_anchor(ring, &plan->reading);
+	cache_span(ring, plan->now);
 	ring->end = subbuf_start(ring, start) + ring->state.subbuf_size;
+	ring->origin = (unsigned long)ring->data + (start & ring->mask) - start;
 
 	cache_naming(ring, &plan->other);
 	cache_naming(ring, &plan->task);
@@ -399,7 +510,9 @@ bool rubato_ring_reserve_slow(struct rubato_ring *ring, const struct rubato_clai
 			return false;
 		}
 
+		plan.start = start;
 		plan_time(ring, &plan, owner && !plan.opens);
+		start = plan.start;
 		plan_tasks(ring, claim, &plan, owner && !plan.opens);
 		plan_event(claim, &plan);
 		if (subbuf_offset(ring, start) + plan.size >= ring->state.subbuf_size)
@@ -438,14 +551,13 @@ void rubato_ring_anchor(struct rubato_ring *ring)
 	} while (!move_head(ring, start, start + RUBATO_ANCHOR_RECORD));
 
 	put_anchor(ring->data + (start & ring->mask), &reading.anchor);
-	ring->last = reading;
-	ring->anchored = ring->state.written;
-	ring->span = 0;
+	cache_anchor(ring, &reading);
+	forget_span(ring);
 	if (rubato_ring_advance(ring, start + RUBATO_ANCHOR_RECORD))
 		rubato_ring_publish(ring);
 }
 
-/* Reading */
+/* Cutting */
 
 /* The packets that end at `position`, which both head and committed are at. */
 static void describe_cut(const struct rubato_ring *ring, u32 position,
@@ -492,67 +604,4 @@ int rubato_ring_cut(struct rubato_ring *ring, bool close, struct rubato_packet_h
 		if (READ_ONCE(ring->state.head) == start)
 			return 0;
 	}
-}
-
-/* The packet that starts at `tail`, given that `sealed` is the last before `committed`. */
-static u64 packet_at(const struct rubato_ring *ring, u32 tail, u32 committed, u64 sealed)
-{
-	u32 kept = (s32)(committed - tail) > 0 ? whole_subbufs(ring, (s32)(committed - tail)) : 0;
-
-	return sealed > kept ? sealed - kept + 1 : 1;
-}
-
-void rubato_ring_view(const struct rubato_ring *ring, struct rubato_ring_view *view)
-{
-	const struct rubato_ring_state *state = &ring->state;
-	u32 committed, head, released, lap;
-	u64 sealed;
-
-	/* The caller's copy comes before our look at head. Pairs with move_head(). */
-	smp_rmb();
-	do {
-		sealed = READ_ONCE(state->sealed);
-		smp_rmb();
-		/* Pairs with rubato_ring_advance(). */
-		committed = smp_load_acquire(&state->committed);
-		head = READ_ONCE(state->head);
-		released = READ_ONCE(state->released);
-		smp_rmb();
-		/* Positions are only comparable if the writer has not run far meanwhile. */
-	} while (sealed != READ_ONCE(state->sealed));
-
-	/* The owner may be between sealing and publishing: committed decides. */
-	view->sealed = sealed + whole_subbufs(ring, (s32)(committed - sealed * state->subbuf_size));
-	view->open_size = subbuf_offset(ring, committed);
-
-	lap = subbuf_start(ring, head + state->subbuf_size - 1) - state->size;
-	view->intact = packet_at(ring, lap, committed, view->sealed);
-	view->oldest = state->overwrites ? view->intact :
-					   packet_at(ring, released, committed, view->sealed);
-}
-
-int rubato_ring_release(struct rubato_ring *ring, u64 sequence)
-{
-	struct rubato_ring_view view;
-
-	rubato_ring_view(ring, &view);
-	if (sequence < view.oldest - 1 || sequence > view.sealed)
-		return -ERANGE;
-	/* Pairs with may_open(). */
-	smp_store_release(&ring->state.released, (u32)sequence * ring->state.subbuf_size);
-	return 0;
-}
-
-void rubato_ring_pin(struct rubato_ring *ring, u32 keep)
-{
-	u32 open = subbuf_start(ring, READ_ONCE(ring->state.committed));
-
-	WRITE_ONCE(ring->state.released, open - keep * ring->state.subbuf_size);
-	/* Pairs with may_open(). */
-	smp_store_release(&ring->pinned, true);
-}
-
-void rubato_ring_unpin(struct rubato_ring *ring)
-{
-	WRITE_ONCE(ring->pinned, false);
 }

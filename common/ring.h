@@ -28,6 +28,18 @@
  * in its sub-buffer's word of `nested`, and leaves. When the owner finds that head has moved on
  * it adds up those counts, forgets the caches and publishes for everybody.
  *
+ * Counters
+ *
+ * The host gives a COUNT, and the last anchor's offset makes that a counter value. The fast path
+ * reads the host's STEADY count inline. Any other may be narrow, be reset or step back, so each
+ * value is worked out from the one before, in `extended`, and replaces it by a second local
+ * compare-and-swap. That comes before head moves, so a nested writer never gets a lower value.
+ * It also fails if an interrupt has got a higher one, so head may be read after such a count.
+ *
+ * An owner that finds a sighting due (see sighting.h) first writes and commits that, as a record
+ * of its own. Its event then takes the sighting's counter value, and expects head to be just past
+ * the sighting. If a writer has come in between it is not, and the event starts again.
+ *
  * Packets
  *
  * Whoever moves head off a boundary OPENS a packet and writes the first half of its header.
@@ -47,12 +59,14 @@
  * Hosts
  *
  * The host, which is the module or a test, defines the rubato_host_*() functions declared in
- * ring_write.h and includes ring.c in one of its files. It keeps a writer on its CPU.
+ * ring_write.h and includes ring.c and ring_read.c in one of its files. It keeps a writer on its
+ * CPU.
  */
 #ifndef RUBATO_COMMON_RING_H
 #define RUBATO_COMMON_RING_H
 
 #include "common/packet.h"
+#include "common/sighting.h"
 #include "common/sync.h"
 
 /* All that it takes to read a ring which has stopped dead. The same on every architecture. */
@@ -74,10 +88,11 @@ static_assert(sizeof(struct rubato_ring_state) == 64, "read from crash dumps");
 
 /* An anchor, with what the host needs to tell whether later events may rely on it. */
 struct rubato_reading {
-	u64 offset; /* the host's */
+	u64 offset; /* added to a count */
 	u32 generation; /* the host's */
+	u32 epoch; /* the host's */
 	u32 breaks; /* the host's */
-	unsigned long tick; /* the host's */
+	u32 spacing; /* of sightings, in counts; 0 for none */
 	u64 lifetime; /* in counts; with 0 it serves one event only */
 	struct rubato_anchor anchor;
 };
@@ -92,13 +107,20 @@ struct rubato_ring {
 
 	/* The owner's caches. A stale one only ever causes a redundant record. */
 	u32 end; /* of the open packet */
-	u64 base; /* counter values from base, for span counts, need a short header only */
+	unsigned long origin; /* plus a position in that packet, is its address */
+	u64 base; /* counter values from here, and below `until`, need no record before them */
+	u64 until;
+	u64 base_count; /* the same for steady counts: from here, so many */
 	u64 span;
 	u64 task; /* key of the task that the packet's context is set to */
 	u64 salt; /* changing it empties `named` */
 	struct rubato_reading last; /* that the owner stored */
 
-	u64 anchored; /* state.written when it did */
+	struct rubato_pace pace;
+
+	u64 extended; /* the last counter value, steady ones apart; anchors keep it too */
+	u64 count_mask; /* the bits that a count has */
+	u64 anchored; /* state.written when it stored `last` */
 	bool has_tasks;
 	bool pinned; /* an overwriting ring stops at `released` for now */
 	u32 *nested;
@@ -117,6 +139,7 @@ struct rubato_ring_config {
 	const u8 *uuid;
 	enum rubato_channel channel;
 	u32 cpu;
+	u32 count_bits;
 };
 
 /* What a reader may know. */

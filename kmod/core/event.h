@@ -137,7 +137,7 @@ static __always_inline bool rubato_event_reserve(struct rubato_cpu_ring *__percp
 	struct rubato_cpu_ring *here = __this_cpu_read(*direct);
 
 	*ring = &here->ring;
-	return likely(here && rubato_ring_reserve_fast(*ring, claim, slot, true));
+	return likely(here && rubato_ring_reserve_fast(*ring, claim, slot));
 }
 
 /*

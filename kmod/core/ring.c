@@ -11,6 +11,7 @@
 #include "kmod/core/ring.h"
 
 #include "common/ring.c"
+#include "common/ring_read.c"
 
 bool rubato_cpu_ring_ready(struct rubato_cpu_ring *ring)
 {
@@ -95,6 +96,7 @@ struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsig
 		.uuid = trace->description.uuid,
 		.channel = channel,
 		.cpu = cpu,
+		.count_bits = trace->description.counter.width,
 	};
 	int node = cpu_to_node(cpu), error = -ENOMEM;
 	struct rubato_cpu_ring *ring;

@@ -30,11 +30,21 @@
 #define rubato_native_read_ordered() 0ULL
 #endif
 
+/*
+ * The generation of a ring whose counter is not steady is odd, and that of a reading never is. So
+ * one comparison tells the inline path both that it may read the counter and that the anchor holds.
+ * A reading's epoch is made of an odd generation, and so never fits a steady ring.
+ */
+#define RUBATO_GENERATION_UNSTEADY 1
+#define RUBATO_GENERATION_STEP 2
+
 struct rubato_cpu_ring {
-	/* Any CPU raises it to make the next event anchor. */
-	atomic_t generation;
-	bool steady; /* as in its timebase */
 	struct rubato_ring ring;
+	/* Any CPU raises it to make the next event anchor. See RUBATO_GENERATION_STEP. */
+	atomic_t generation;
+
+	u64 (*read)(void); /* its counter's */
+	const unsigned long *tick; /* jiffies if it is narrow, or else a constant */
 
 	struct rubato_trace *trace;
 	unsigned int cpu;
@@ -45,7 +55,6 @@ struct rubato_cpu_ring {
 	atomic_t breaks; /* raised when the counter may have stopped or jumped */
 	bool idle;
 	bool changing; /* between a transition's announcement and its end */
-	u64 extended; /* the last counter value read with care */
 	atomic64_t own_offset;
 	atomic64_t *offset; /* own_offset, or the trace's for a shared counter */
 	struct rubato_anchor parting; /* the CPU's last, while it is offline */
@@ -86,12 +95,11 @@ static __always_inline struct rubato_cpu_ring *to_cpu_ring(struct rubato_ring *r
 }
 
 /*
- * What a ring asks of time/, beside rubato_host_anchor(). These are bound by the linker and not
- * through the table of parts, since events call some of them and no build is without them.
+ * What a ring asks of time/, beside rubato_host_anchor() and rubato_host_sighting(). These are
+ * bound by the linker and not through the table of parts, since events call some of them and no
+ * build is without them.
  */
 int rubato_anchor_init_ring(struct rubato_cpu_ring *ring);
-/* rubato_host_counter() for a counter that is not steady. */
-bool rubato_counter_read_carefully(struct rubato_cpu_ring *ring, u64 *now);
 /* Notes the time that other CPUs are to use for this ring from now on. */
 void rubato_anchor_part(struct rubato_cpu_ring *ring);
 /* On the ring's CPU, with preemption off. */
@@ -102,14 +110,31 @@ void rubato_measure_with_event(struct rubato_cpu_ring *ring, u64 counter);
  */
 bool rubato_measure_flush(struct rubato_trace *trace, unsigned int cpu);
 
-static __always_inline bool rubato_host_counter(struct rubato_ring *ring, u64 *now, bool steady)
+static __always_inline bool rubato_host_steady_count(struct rubato_ring *ring, u64 *count)
 {
-	struct rubato_cpu_ring *host = to_cpu_ring(ring);
+	if (unlikely(atomic_read(&to_cpu_ring(ring)->generation) != ring->last.generation))
+		return false;
+	*count = rubato_native_read();
+	return true;
+}
 
-	if (!steady && !host->steady)
-		return rubato_counter_read_carefully(host, now);
-	*now = rubato_native_read() + ring->last.offset;
-	return atomic_read(&host->generation) == ring->last.generation;
+static __always_inline u64 rubato_host_count(struct rubato_ring *ring)
+{
+	return to_cpu_ring(ring)->read();
+}
+
+/* Both terms only grow, so the sum stays the same only if both do. */
+static __always_inline u32 rubato_cpu_ring_epoch(const struct rubato_cpu_ring *ring, u32 generation)
+{
+	return generation + data_race(*ring->tick);
+}
+
+/* If no change of rate has been announced by now, there was none before the count. */
+static __always_inline bool rubato_host_anchor_holds(struct rubato_ring *ring)
+{
+	const struct rubato_cpu_ring *host = to_cpu_ring(ring);
+
+	return rubato_cpu_ring_epoch(host, atomic_read(&host->generation)) == ring->last.epoch;
 }
 
 static __always_inline void rubato_host_slow_path(struct rubato_ring *ring, u64 now)
@@ -141,12 +166,13 @@ static __always_inline u64 rubato_host_task_key(const struct task_struct *task)
 	const struct {
 		u64 low, high;
 	} __packed *comm = (const void *)task->comm;
-	u64 key = (comm->low * multiplier + comm->high) * multiplier + task->start_time;
+	u64 key = (u32)task->pid * (u32)multiplier + comm->low;
 
+	key = (key * multiplier + comm->high) * multiplier + task->start_time;
 #ifdef CONFIG_CGROUPS
-	key += (__force unsigned long)data_race(task->cgroups);
+	key ^= (__force unsigned long)data_race(task->cgroups);
 #endif
-	return key * multiplier + (u32)task->pid;
+	return key;
 }
 
 #endif

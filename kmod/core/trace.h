@@ -48,6 +48,7 @@ struct rubato_timebase {
 	struct rubato_counter *counter;
 	bool steady; /* it is the native one, constant and shared: reading it needs no care */
 	u64 lifetime; /* of an anchor, in counts; for a scaling counter, at its highest rate */
+	u32 max_khz;
 	u32 clock_step_ns; /* no less than the kernel clock's resolution */
 	u32 reading_ns; /* the least that reading an anchor takes */
 	atomic64_t offset; /* added to a shared counter, so that a reset does not turn it back */
@@ -69,6 +70,7 @@ struct rubato_trace {
 	bool watches_machine;
 	bool watches_idle;
 	bool has_policies; /* RUBATO_IOC_ENABLE_POLICIES */
+	bool has_sightings; /* RUBATO_IOC_ENABLE_SIGHTINGS */
 	bool takes_every_cpu; /* also those that are plugged in later */
 	struct rubato_doubts *doubts;
 	struct rubato_root_pages *root;

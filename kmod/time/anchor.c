@@ -24,36 +24,37 @@ static u64 extend(struct rubato_cpu_ring *ring, u64 *offset)
 	const struct rubato_timebase *time = &ring->trace->time;
 
 	for (;;) {
-		u64 last = rubato_read_u64(&ring->extended);
+		u64 last = rubato_read_u64(&ring->ring.extended);
 		u64 now;
 
 		*offset = atomic64_read(ring->offset);
-		now = rubato_counter_read(time->counter) + *offset;
-		if (rubato_counter_is_narrow(properties(ring))) {
-			now = last + ((now - last) & GENMASK_ULL(properties(ring)->width - 1, 0));
-		} else if (now < last && time->counter == &rubato_clock_counter) {
+		now = rubato_ring_extend(&ring->ring, last, ring->read() + *offset);
+		if (now < last && time->counter == &rubato_clock_counter) {
 			now = last; /* it can step back a little around an NMI */
 		} else if (now < last) {
-			/* Events on the fast path may have come up to a lifetime after `last`. */
+			/* Steady counts may have come up to a lifetime after `last`. */
 			atomic64_cmpxchg(ring->offset, *offset,
 					 *offset + (last - now) + time->lifetime);
 			continue;
 		}
-		if (cmpxchg64_local(&ring->extended, last, now) == last)
+		if (cmpxchg64_local(&ring->ring.extended, last, now) == last)
 			return now;
 	}
 }
 
-bool rubato_counter_read_carefully(struct rubato_cpu_ring *ring, u64 *now)
+/* As in read_clocks(), the clock is read on both sides of the counter. */
+bool rubato_host_sighting(struct rubato_ring *ring, u64 *now, struct rubato_sighting_record *record)
 {
-	const struct rubato_reading *last = &ring->ring.last;
-	u64 offset;
+	u64 raw = ktime_get_raw_fast_ns(), span;
 
-	*now = extend(ring, &offset);
-	/* After the counter: if no change had been announced by now, there was none before. */
-	if (atomic_read(&ring->generation) != last->generation || offset != last->offset)
+	if (!rubato_ring_read_counter(ring, now))
 		return false;
-	return !rubato_counter_is_narrow(properties(ring)) || READ_ONCE(jiffies) == last->tick;
+	span = abs((s64)(ktime_get_raw_fast_ns() - raw)) +
+	       to_cpu_ring(ring)->trace->time.clock_step_ns;
+	record->raw_ns = raw + span / 2;
+	record->uncertainty_ns = (span + 1) / 2;
+	/* A counter that stands still keeps an anchor alive for any length of time. */
+	return span < U16_MAX && abs((s64)(raw - ring->last.anchor.raw_ns)) < NSEC_PER_SEC;
 }
 
 /*
@@ -103,11 +104,24 @@ static void read_frequency(struct rubato_cpu_ring *ring, struct rubato_reading *
 	}
 }
 
+/* An announced frequency, or a clock coarser than the bound would be, leaves nothing to gain. */
+static u32 sighting_spacing(const struct rubato_cpu_ring *ring, const struct rubato_anchor *anchor)
+{
+	const struct rubato_trace *trace = ring->trace;
+
+	if (!(properties(ring)->properties & RUBATO_COUNTER_SCALES) || !ring->ring.has_tasks ||
+	    !trace->has_sightings || (anchor->flags & RUBATO_ANCHOR_FIRM) ||
+	    trace->time.clock_step_ns > RUBATO_SIGHTING_LOSS_US * NSEC_PER_USEC)
+		return 0;
+	return rubato_sighting_spacing(anchor->khz, trace->time.max_khz);
+}
+
 void rubato_host_anchor(struct rubato_ring *base, struct rubato_reading *reading)
 {
 	struct rubato_cpu_ring *ring = to_cpu_ring(base);
 	struct rubato_anchor *anchor = &reading->anchor;
 	bool frozen, leaving, idle;
+	u32 generation;
 
 	if (ring->cpu != smp_processor_id()) {
 		*reading = (struct rubato_reading){ .anchor = ring->parting };
@@ -115,9 +129,10 @@ void rubato_host_anchor(struct rubato_ring *base, struct rubato_reading *reading
 	}
 
 	/* First, so that no later change is missed. Pairs with rubato_anchor_expire(). */
-	reading->generation = atomic_read_acquire(&ring->generation);
+	generation = atomic_read_acquire(&ring->generation);
+	reading->generation = generation & ~RUBATO_GENERATION_UNSTEADY;
+	reading->epoch = rubato_cpu_ring_epoch(ring, generation | RUBATO_GENERATION_UNSTEADY);
 	reading->breaks = atomic_read(&ring->breaks);
-	reading->tick = READ_ONCE(jiffies);
 	anchor->flags = 0;
 	read_frequency(ring, reading);
 
@@ -127,8 +142,9 @@ void rubato_host_anchor(struct rubato_ring *base, struct rubato_reading *reading
 			break;
 
 	/* The rate may have changed between reading the frequency and reading the counter. */
-	if (atomic_read(&ring->generation) != reading->generation)
+	if (atomic_read(&ring->generation) != generation)
 		anchor->flags &= ~RUBATO_ANCHOR_FIRM;
+	reading->spacing = sighting_spacing(ring, anchor);
 
 	frozen = rubato_power_frozen();
 	leaving = !rubato_power_online(ring->cpu);
@@ -164,12 +180,12 @@ struct rubato_anchor rubato_anchor_settle(struct rubato_cpu_ring *ring)
 void rubato_anchor_catch_up(struct rubato_cpu_ring *ring)
 {
 	struct rubato_timebase *time = &ring->trace->time;
-	u32 khz = div_u64(properties(ring)->max_hz, 1000);
+	u32 khz = time->max_khz;
 	struct rubato_reading reading;
 	u64 slept;
 	s64 behind;
 
-	if (!ring->steady)
+	if (!time->steady)
 		return;
 	read_clocks(ring, &reading);
 	slept = mul_u64_u32_div(reading.anchor.boot_ns - time->asleep.boot_ns, khz, NSEC_PER_MSEC);
@@ -207,8 +223,8 @@ int rubato_timebase_init(struct rubato_trace *trace)
 	time->counter = counter;
 	time->steady = counter == &rubato_native_counter &&
 		       (description->properties & RUBATO_COUNTER_SHARED);
-	time->lifetime = div_u64(description->max_hz, MSEC_PER_SEC) *
-			 (scales ? SCALING_LIFETIME_MS : CONSTANT_LIFETIME_MS);
+	time->max_khz = div_u64(description->max_hz, MSEC_PER_SEC);
+	time->lifetime = (u64)time->max_khz * (scales ? SCALING_LIFETIME_MS : CONSTANT_LIFETIME_MS);
 	time->clock_step_ns = measure_clock_step();
 	time->reading_ns = U32_MAX / 2;
 	return 0;
@@ -217,11 +233,16 @@ int rubato_timebase_init(struct rubato_trace *trace)
 /* Until its CPU has been online, a ring can only borrow the time from the CPU that makes it. */
 int rubato_anchor_init_ring(struct rubato_cpu_ring *ring)
 {
+	static const unsigned long no_tick;
 	bool shared = properties(ring)->properties & RUBATO_COUNTER_SHARED;
 	struct rubato_timebase *time = &ring->trace->time;
 	struct rubato_reading reading = {};
 
-	ring->steady = time->steady;
+	atomic_set(&ring->generation, time->steady ? 0 : RUBATO_GENERATION_UNSTEADY);
+	ring->read = time->counter->read;
+	/* A whole wrap takes several jiffies. */
+	ring->tick = rubato_counter_is_narrow(properties(ring)) ? (const unsigned long *)&jiffies :
+								  &no_tick;
 	ring->offset = shared ? &time->offset : &ring->own_offset;
 
 	preempt_disable();
@@ -233,7 +254,7 @@ int rubato_anchor_init_ring(struct rubato_cpu_ring *ring)
 	ring->parting.flags = RUBATO_ANCHOR_BREAK;
 	if (!shared || rubato_counter_is_narrow(properties(ring)))
 		ring->parting.counter = 0;
-	ring->extended = ring->parting.counter;
+	ring->ring.extended = ring->parting.counter;
 	atomic_set(&ring->breaks, !ring->parting.counter);
 	return rubato_measure_init_ring(ring);
 }

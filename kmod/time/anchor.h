@@ -12,7 +12,7 @@ static inline void rubato_anchor_expire(struct rubato_cpu_ring *ring)
 {
 	/* What caused this is seen first. Pairs with the acquire in rubato_host_anchor(). */
 	smp_mb__before_atomic();
-	atomic_inc(&ring->generation);
+	atomic_add(RUBATO_GENERATION_STEP, &ring->generation);
 	/* And the ring knows before the caller goes on to change the counter's rate. */
 	smp_mb__after_atomic();
 }

@@ -15,10 +15,16 @@
 /* A wrap is noticed because jiffies has moved, and a tick may be late. */
 #define JIFFIES_PER_WRAP_MIN 4
 
-struct rubato_counter rubato_native_counter = { .width = 64 };
+static u64 read_native(void)
+{
+	return rubato_native_read_ordered();
+}
+
+struct rubato_counter rubato_native_counter = { .read = read_native, .width = 64 };
 
 struct rubato_counter rubato_clock_counter = {
 	.name = "clock",
+	.read = ktime_get_boot_fast_ns,
 	.max_hz = NSEC_PER_SEC,
 	.width = 64,
 	.shared = true,

@@ -12,15 +12,6 @@ extern struct rubato_counter rubato_native_counter;
 extern struct rubato_counter rubato_clock_counter;
 extern struct rubato_counter rubato_cycles_counter; /* with CONFIG_ARM_PMU */
 
-static inline u64 rubato_counter_read(const struct rubato_counter *counter)
-{
-	if (counter == &rubato_native_counter)
-		return rubato_native_read_ordered();
-	if (counter == &rubato_clock_counter)
-		return ktime_get_boot_fast_ns();
-	return counter->read();
-}
-
 static inline bool rubato_counter_is_narrow(const struct rubato_counter_description *counter)
 {
 	return counter->width < 64;

@@ -47,6 +47,16 @@ static int enable_policies(void *context, void *request)
 	return 0;
 }
 
+static int enable_sightings(void *context, void *request)
+{
+	struct rubato_trace *trace = context;
+
+	if (trace->description.state != RUBATO_STATE_NEW)
+		return -EBUSY;
+	trace->has_sightings = true;
+	return 0;
+}
+
 static int incomplete(void *trace, void *request)
 {
 	struct rubato_incomplete_status *status = request;
@@ -65,6 +75,7 @@ static int missed_kprobes(void *trace, void *request)
 static const struct rubato_request_type trace_requests[] = {
 	RUBATO_REQUEST(RUBATO_IOC_RESTATE, rubato_request, restate),
 	RUBATO_REQUEST(RUBATO_IOC_ENABLE_POLICIES, rubato_request, enable_policies),
+	RUBATO_REQUEST(RUBATO_IOC_ENABLE_SIGHTINGS, rubato_request, enable_sightings),
 	RUBATO_REQUEST(RUBATO_IOC_INCOMPLETE, rubato_incomplete_status, incomplete,
 		       .answers = true),
 	RUBATO_REQUEST(RUBATO_IOC_MISSED_KPROBES, rubato_missed_kprobes, missed_kprobes,

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "common/abi.h"
+#include "common/sighting.h"
 
 #define MODEL_MAX_KHZ 1800000
 #define MODEL_START_NS 5e9
@@ -17,6 +18,7 @@ struct machine {
 	double seconds; /* 10 */
 	double dwell_min, dwell_max; /* between changes: 1 to 20 ms */
 	double event_gap; /* on average: 20 us */
+	unsigned int burst; /* so many events follow each gap, about 1 us apart: 1 */
 	double clock_step; /* 60 */
 	double rate_error; /* of the counter, against the raw clock: 20 ppm */
 	double stall; /* of the counter, at each change */
@@ -26,7 +28,7 @@ struct machine {
 	double jump_gap; /* between unflagged jumps of the counter */
 	double suspend_gap;
 	u32 width; /* 64 */
-	bool constant, stops_in_idle, naps, announced;
+	bool constant, stops_in_idle, naps, announced, no_sightings;
 };
 
 enum happening {
@@ -51,9 +53,13 @@ struct model {
 	u32 khz, reported_khz, next_khz;
 	bool stalled, napping, changing, expired, broken;
 	struct rubato_anchor last;
+	struct rubato_pace pace;
+	u32 spacing;
 	u64 events, reported_at;
 
 	void (*on_anchor)(struct model *model, const struct rubato_anchor *anchor);
+	void (*on_sighting)(struct model *model, u64 counter,
+			    const struct rubato_sighting_record *record);
 	void (*on_packet_end)(struct model *model, const struct rubato_anchor *anchor);
 	void (*on_event)(struct model *model, u64 counter, double true_time);
 	void (*on_report)(struct model *model, u32 old_khz, u32 new_khz);
@@ -105,6 +111,11 @@ static struct rubato_anchor model_anchor(struct model *model)
 		.flags = (model->broken ? RUBATO_ANCHOR_BREAK : 0) |
 			 (firm ? RUBATO_ANCHOR_FIRM : 0),
 	};
+	model->spacing = rubato_sighting_spacing(model->reported_khz, MODEL_MAX_KHZ);
+	if (model->machine.constant || model->machine.no_sightings || firm ||
+	    step > RUBATO_SIGHTING_LOSS_US * 1e3)
+		model->spacing = 0;
+	rubato_pace_note(&model->pace, model->last.counter, model->spacing, model->broken);
 	model->expired = model->broken = false;
 	return model->last;
 }
@@ -114,6 +125,18 @@ static void model_put_anchor(struct model *model)
 	struct rubato_anchor anchor = model_anchor(model);
 
 	model->on_anchor(model, &anchor);
+}
+
+static void model_put_sighting(struct model *model)
+{
+	double step = model->machine.clock_step;
+	const struct rubato_sighting_record record = {
+		.raw_ns = (u32)(u64)((floor(model->raw / step) + 0.5) * step),
+		.uncertainty_ns = (u16)(step / 2 + 2),
+	};
+
+	model->on_sighting(model, (u64)model->cycles, &record);
+	rubato_pace_note(&model->pace, (u64)model->cycles, model->spacing, false);
 }
 
 static void model_event(struct model *model)
@@ -128,6 +151,8 @@ static void model_event(struct model *model)
 	} else if (model->expired || model->broken ||
 		   model->cycles - model->last.counter >= lifetime) {
 		model_put_anchor(model);
+	} else if ((u64)model->cycles >= model->pace.due) {
+		model_put_sighting(model);
 	}
 	model->read = model->cycles;
 	model->on_event(model, (u64)model->cycles, model->boot);
@@ -157,14 +182,15 @@ static void model_change(struct model *model)
 static void model_happen(struct model *model, enum happening what)
 {
 	const struct machine *machine = &model->machine;
-	double now = model->raw;
+	double now = model->raw, gap;
 
 	model->due[what] = INFINITY;
 	switch (what) {
 	case EVENT:
 		if (!model->stalled && !model->napping)
 			model_event(model);
-		model->due[EVENT] = now + 20 - machine->event_gap * log(1 - erand48(model->dice));
+		gap = model->events % (machine->burst ?: 1) ? 1e3 : machine->event_gap;
+		model->due[EVENT] = now + 20 - gap * log(1 - erand48(model->dice));
 		break;
 	case CHANGE:
 		model_change(model);
@@ -217,7 +243,7 @@ static void model_advance(struct model *model, double to)
 	model->raw = to;
 }
 
-/* The caller has set the machine and the four hooks. */
+/* The caller has set the machine and the hooks. */
 static void model_run(struct model *model, unsigned short seed)
 {
 	struct machine *machine = &model->machine;

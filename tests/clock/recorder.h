@@ -77,6 +77,14 @@ static void recorder_on_anchor(struct model *model, const struct rubato_anchor *
 	streams->open = true;
 }
 
+static void recorder_on_sighting(struct model *model, u64 counter,
+				 const struct rubato_sighting_record *record)
+{
+	memcpy(recorder_reserve(((struct recorder *)model)->streams, RUBATO_ID_SIGHTING, counter,
+				sizeof(*record)),
+	       record, sizeof(*record));
+}
+
 static void recorder_on_packet_end(struct model *model, const struct rubato_anchor *anchor)
 {
 	struct recorder *recorder = (struct recorder *)model;
@@ -157,6 +165,7 @@ static void record_machine(const char *folder, const struct machine *machine, un
 	recorder.keep_one_in = keep_one_in;
 	recorder.model = (struct model){ .machine = *machine,
 					 .on_anchor = recorder_on_anchor,
+					 .on_sighting = recorder_on_sighting,
 					 .on_packet_end = recorder_on_packet_end,
 					 .on_event = recorder_on_event,
 					 .on_report = recorder_on_report };

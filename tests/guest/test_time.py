@@ -32,7 +32,9 @@ def changes(rubato, trace="test"):
 def test_late_reports_with_each_kind_of_counter(tracer, rubato):
     set_up(tracer)
     record(tracer, f"{CHANGING} & {stamp(1100)}; wait")
-    assert_accurate(checked(rubato))
+    stamps = checked(rubato)
+    assert_accurate(stamps)
+    assert percentile((each.bound for each in stamps), 50) < 20_000 * tracer.machine.patience
     assert changes(rubato) == [100]
 
     for counter in (native(tracer), "clock"):
@@ -95,6 +97,12 @@ def test_awkward_machines(tracer, rubato, driver, counter, load, p99):
     record(tracer, f"{load} & {stamp(1100, 600, 4, 2)}; wait")
     stamps = checked(rubato)
     assert p99 is None or percentile((each.error for each in stamps), 99) <= p99
+
+
+def test_sightings_tighten_the_bound_on_a_cpu_that_never_idles(tracer, rubato):
+    set_up(tracer)
+    record(tracer, f"change-speed 0 10 1000 20000 & {stamp(100, 1, 2000, 3)}; wait")
+    assert percentile((each.bound for each in checked(rubato)), 50) < 20_000
 
 
 def test_sparse_events(tracer, rubato):

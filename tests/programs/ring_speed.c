@@ -58,7 +58,7 @@ static __attribute__((noinline)) void store_in_ring(struct rubato_ring *ring, u6
 	const struct rubato_claim claim = { RUBATO_ID_FIRST_FREE, sizeof(value) };
 	struct rubato_slot slot;
 
-	if (unlikely(!rubato_ring_reserve_fast(ring, &claim, &slot, true)))
+	if (unlikely(!rubato_ring_reserve_fast(ring, &claim, &slot)))
 		return store_slowly(ring, value);
 	memcpy(slot.payload, &value, sizeof(value));
 	rubato_ring_commit(ring, &slot);

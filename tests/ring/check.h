@@ -37,6 +37,7 @@ struct checker {
 	u64 next[PATTERN_CONTEXTS];
 	u64 by_context[PATTERN_CONTEXTS];
 	u64 anchors;
+	u64 sightings;
 };
 
 struct packet_tasks {
@@ -75,9 +76,15 @@ static size_t check_value(struct checker *checker, const u8 *at, size_t left, s3
 }
 
 static size_t check_payload(struct checker *checker, struct packet_tasks *tasks, u32 id,
-			    const u8 *at, size_t left)
+			    u64 counter, const u8 *at, size_t left)
 {
 	switch (id) {
+	case RUBATO_ID_SIGHTING:
+		/* Only tests/ring/host.h writes these, and its raw clock is the counter. */
+		CHECK(left >= sizeof(struct rubato_sighting_record));
+		CHECK(((const struct rubato_sighting_record *)at)->raw_ns == (u32)counter);
+		checker->sightings++;
+		return sizeof(struct rubato_sighting_record);
 	case RUBATO_ID_ANCHOR:
 		checker->anchors++;
 		return RUBATO_ANCHOR_RECORD - RUBATO_WIDE_HEADER;
@@ -135,7 +142,7 @@ static void check_packet(struct checker *checker, const struct rubato_packet_hea
 			counter += ((word >> RUBATO_ID_BITS) - counter) % RUBATO_STAMP_RANGE;
 		}
 		CHECK(at <= end && counter >= last && counter <= header->end.counter);
-		at += check_payload(checker, &tasks, id, at, end - at);
+		at += check_payload(checker, &tasks, id, counter, at, end - at);
 		events += id >= RUBATO_ID_FIRST_EVENT;
 	}
 	CHECK(at == end && events == header->events);

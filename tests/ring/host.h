@@ -6,8 +6,10 @@
 #include <stdlib.h>
 
 #include "common/ring.c" /* NOLINT(bugprone-suspicious-include) */
+#include "common/ring_read.c" /* NOLINT(bugprone-suspicious-include) */
 
 #define HOST_LIFETIME (4 * RUBATO_STAMP_RANGE)
+#define HOST_SPACING 8000
 
 /* The members that the module's key is made of. */
 struct task_struct {
@@ -23,12 +25,36 @@ struct task_struct {
 static __thread const struct task_struct *host_task;
 static u32 host_generation;
 
+/* Unless it is steady, the counter has 32 bits and needs sightings. */
+static bool host_steady = true;
+
 static __always_inline u64 host_read_counter(void);
 
-static __always_inline bool rubato_host_counter(struct rubato_ring *ring, u64 *now, bool steady)
+static __always_inline u64 rubato_host_count(struct rubato_ring *ring)
 {
-	*now = host_read_counter() + ring->last.offset;
-	return READ_ONCE(host_generation) == ring->last.generation;
+	return host_read_counter() & ring->count_mask;
+}
+
+static __always_inline bool rubato_host_anchor_holds(struct rubato_ring *ring)
+{
+	return !host_steady && READ_ONCE(host_generation) == ring->last.generation;
+}
+
+static __always_inline bool rubato_host_steady_count(struct rubato_ring *ring, u64 *count)
+{
+	if (!host_steady || READ_ONCE(host_generation) != ring->last.generation)
+		return false;
+	*count = host_read_counter();
+	return true;
+}
+
+/* The raw clock is the counter itself. */
+bool rubato_host_sighting(struct rubato_ring *ring, u64 *now, struct rubato_sighting_record *record)
+{
+	if (!rubato_ring_read_counter(ring, now))
+		return false;
+	*record = (struct rubato_sighting_record){ .raw_ns = *now };
+	return true;
 }
 
 static __always_inline const struct task_struct *rubato_host_current(void)
@@ -72,9 +98,16 @@ u32 rubato_host_cgroup_path(struct cgroup *cgroup, char *path)
 
 void rubato_host_anchor(struct rubato_ring *ring, struct rubato_reading *reading)
 {
+	u64 last;
+
 	*reading = (struct rubato_reading){ .generation = READ_ONCE(host_generation),
+					    .spacing = host_steady ? 0 : HOST_SPACING,
 					    .lifetime = HOST_LIFETIME };
-	reading->anchor.counter = host_read_counter();
+	do {
+		last = READ_ONCE(ring->extended);
+		barrier();
+		reading->anchor.counter = rubato_ring_extend(ring, last, rubato_host_count(ring));
+	} while (cmpxchg64_local(&ring->extended, last, reading->anchor.counter) != last);
 	reading->anchor.boot_ns = reading->anchor.counter;
 }
 
@@ -97,6 +130,7 @@ static struct rubato_ring *host_ring_create(u32 subbuf_size, u32 subbuf_count, b
 		.subbuf_count = subbuf_count,
 		.overwrites = overwrites,
 		.uuid = uuid,
+		.count_bits = host_steady ? 64 : 32,
 	};
 
 	if (!ring || !config.data || !config.nested)

@@ -109,6 +109,39 @@ static void dense_events(void **state)
 	assert_errors(40, 2000);
 }
 
+static void sightings_keep_the_median_bound_under_20_us(void **state)
+{
+	static const double gaps[] = { 300, 3e3, 20e3, 50e3, 300e3 };
+	static const unsigned int bursts[] = { 2, 3, 4, 8, 30, 100 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(gaps); i++) {
+		simulate(MACHINE(.seconds = fmax(0.1, gaps[i] * 1e-5), .event_gap = gaps[i]));
+		assert_median_bound(20000);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(bursts); i++) {
+		simulate(MACHINE(.seconds = 1, .event_gap = 300e3, .burst = bursts[i]));
+		assert_median_bound(20000);
+	}
+}
+
+static void sightings_narrow_bounds_and_change_no_time(void **state)
+{
+	CLEANUP(free) struct event *without = NULL;
+	size_t narrowed = 0;
+
+	simulate(MACHINE(.seconds = 1, .unreported = 0.1, .no_sightings = true));
+	without = calloc(count, sizeof(*without));
+	assert_non_null(without);
+	memcpy(without, events, count * sizeof(*without));
+	simulate(MACHINE(.seconds = 1, .unreported = 0.1));
+	for (size_t i = 0; i < count; i++) {
+		assert_int_equal(events[i].stamp.time, without[i].stamp.time);
+		assert_in_range(events[i].stamp.error, 0, without[i].stamp.error);
+		narrowed += events[i].stamp.error < without[i].stamp.error / 5;
+	}
+	assert_in_range(narrowed, count / 2, count);
+}
+
 static void a_clock_slewed_by_500_ppm(void **state)
 {
 	simulate(MACHINE(.drift = 500e-6));
@@ -271,6 +304,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(thirty_thousand_late_reports),
 		cmocka_unit_test(dense_events),
+		cmocka_unit_test(sightings_keep_the_median_bound_under_20_us),
+		cmocka_unit_test(sightings_narrow_bounds_and_change_no_time),
 		cmocka_unit_test(a_clock_slewed_by_500_ppm),
 		cmocka_unit_test(a_stall_at_each_change),
 		cmocka_unit_test(a_counter_that_stops_in_idle),

@@ -113,6 +113,7 @@ static void start(bool overwrites)
 	host_task = t.tasks;
 	t.counter = NEAR_WRAP;
 	t.ring = host_ring_create(SUBBUF, SUBBUFS, overwrites);
+	t.ring->extended = t.counter;
 
 	state = &t.ring->state;
 	state->head = state->committed = state->released = (u32)NEAR_WRAP * SUBBUF;
@@ -169,6 +170,8 @@ static void finish(void)
 	assert_true(missing <= t.checker.overwritten + edge.lost - NEAR_WRAP);
 	if (!t.ring->state.overwrites)
 		assert_int_equal(t.checker.overwritten, 0);
+	/* The cut has read the counter last, and no wrap was missed or made up. */
+	assert_int_equal(edge.end.counter, t.counter);
 	host_ring_free(t.ring);
 }
 
@@ -400,6 +403,7 @@ static void race(bool overwrites, bool stepping)
 	assert_true(t.checker.by_context[1] > 0);
 	if (stepping)
 		assert_true(t.checker.by_context[2] > 0);
+	assert_true(host_steady == !t.checker.sightings);
 }
 
 static void discarding_survives_timer_interrupts(void **state)
@@ -432,6 +436,28 @@ static void overwriting_survives_interrupts_at_any_instruction(void **state)
 	race_stepping(true);
 }
 
+static void sightings_survive_timer_interrupts(void **state)
+{
+	race(false, false);
+}
+
+static void sightings_survive_interrupts_at_any_instruction(void **state)
+{
+	race_stepping(false);
+}
+
+static int make_unsteady(void **state)
+{
+	host_steady = false;
+	return 0;
+}
+
+static int make_steady(void **state)
+{
+	host_steady = true;
+	return 0;
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -447,6 +473,10 @@ int main(void)
 		cmocka_unit_test(overwriting_survives_timer_interrupts),
 		cmocka_unit_test(discarding_survives_interrupts_at_any_instruction),
 		cmocka_unit_test(overwriting_survives_interrupts_at_any_instruction),
+		cmocka_unit_test_setup_teardown(sightings_survive_timer_interrupts, make_unsteady,
+						make_steady),
+		cmocka_unit_test_setup_teardown(sightings_survive_interrupts_at_any_instruction,
+						make_unsteady, make_steady),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

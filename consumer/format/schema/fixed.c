@@ -53,6 +53,11 @@ static const struct schema_field anchor[] = {
 	LAYOUT_INTEGER(anchor_payload, flags, .display = SCHEMA_FLAGS, .table = &anchor_flags),
 };
 
+static const struct schema_field sighting[] = {
+	LAYOUT_INTEGER(rubato_sighting_record, raw_ns),
+	LAYOUT_INTEGER(rubato_sighting_record, uncertainty_ns),
+};
+
 static const struct schema_field task[] = {
 	LAYOUT_INTEGER(rubato_task_record, tid),      LAYOUT_INTEGER(rubato_task_record, pid),
 	LAYOUT_INTEGER(rubato_task_record, start_ns), LAYOUT_INTEGER(rubato_task_record, cgroup),
@@ -216,6 +221,7 @@ const struct schema_class schema_fixed_classes[] = {
 	{ EVENTS(LATE_PATH, "late_path"), LAYOUT_FIELDS(rubato_late_path_record, late_path) },
 	{ EVENTS(CGROUP, "cgroup"), LAYOUT_FIELDS(rubato_cgroup_record, cgroup) },
 	{ EVENTS(FRAMES, "frames"), LAYOUT_FIELDS(rubato_frames_record, frames) },
+	{ EVENTS(SIGHTING, "sighting"), LAYOUT_FIELDS(rubato_sighting_record, sighting) },
 	{ EVENTS(UNREAD_PATH, "unread_path"),
 	  LAYOUT_FIELDS(rubato_unread_path_record, unread_path) },
 	{ EVENTS(KERNEL_STACK, "kernel_stack"), LAYOUT_FIELDS(rubato_stack_record, stack) },
@@ -267,7 +273,7 @@ static bool is_optional(const struct schema_class *fixed)
 	       fixed->id == RUBATO_ID_KERNEL_STACK || fixed->id == RUBATO_ID_USER_STACK ||
 	       fixed->id == RUBATO_ID_FRAMES || fixed->id == RUBATO_ID_STACK_ORIGIN ||
 	       fixed->id == RUBATO_ID_SHARED_STACK || fixed->id == RUBATO_ID_FREQUENCY_POLICY ||
-	       fixed->id == RUBATO_ID_FREQUENCY_MEASURED;
+	       fixed->id == RUBATO_ID_FREQUENCY_MEASURED || fixed->id == RUBATO_ID_SIGHTING;
 }
 
 const struct schema_class *schema_fixed_mismatch(const struct schema *schema)

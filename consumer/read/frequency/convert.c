@@ -156,8 +156,10 @@ static size_t find_segment(const struct piece *piece, u64 counter, struct rubato
 		else
 			high = middle;
 	}
-	rubato_segment_init(segment, piece->counter, piece->anchors,
-			    piece->anchors == piece->edges ? 2 : piece->cursor.anchor_count, low);
+	if (piece->anchors == piece->edges)
+		rubato_segment_init(segment, piece->counter, piece->edges, 2, 0);
+	else
+		packet_segment(&piece->cursor, low, segment);
 	return low;
 }
 

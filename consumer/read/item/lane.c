@@ -96,9 +96,7 @@ static void begin_segment(struct stream_lane *lane, size_t anchor)
 
 	/* The file may have changed since the anchors were gathered. */
 	lane->anchor = MIN(anchor, cursor->anchor_count - 2);
-	rubato_segment_init(&lane->segment,
-			    &schema_description(cursor->stream->recording->schema)->counter,
-			    cursor->anchors, cursor->anchor_count, lane->anchor);
+	packet_segment(cursor, lane->anchor, &lane->segment);
 }
 
 static void set_context(struct stream_lane *lane, s32 tid)

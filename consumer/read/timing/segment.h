@@ -20,6 +20,14 @@ struct rubato_interval {
 	double high;
 };
 
+/* A counter value whose raw time was read. */
+struct rubato_sighting {
+	u64 counter;
+	u32 anchor; /* the index of the one before it */
+	s32 since; /* raw nanoseconds from that one's stated time */
+	u32 uncertainty;
+};
+
 /* All that is certain about a segment, in nanoseconds from its first anchor. */
 struct rubato_segment_limits {
 	double ticks; /* to the second anchor; negative if the counter says nothing about that */
@@ -30,6 +38,8 @@ struct rubato_segment_limits {
 	struct rubato_interval period; /* raw time per tick, all the way */
 	struct rubato_interval firm; /* the same, but only as far as the last event */
 	double overshoot; /* how far a slew can have strayed and come back */
+	const struct rubato_sighting *sightings;
+	size_t sighting_count;
 };
 
 struct rubato_segment {
@@ -55,6 +65,14 @@ struct rubato_segment {
 void rubato_segment_init(struct rubato_segment *segment,
 			 const struct rubato_counter_description *counter,
 			 const struct rubato_anchor *anchors, size_t count, size_t index);
+
+/*
+ * Narrows the bounds of the segment from anchors[index] by those of these sightings that lie in it.
+ * They are in the order of their records, and the array is kept.
+ */
+void rubato_segment_use_sightings(struct rubato_segment *segment,
+				  const struct rubato_sighting *sightings, size_t count,
+				  size_t index);
 
 /* Some limits hold only as far as the segment's last event. This drops them. */
 void rubato_segment_look_past_events(struct rubato_segment *segment);

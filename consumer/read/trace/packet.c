@@ -3,10 +3,10 @@
 
 #include <sys/param.h>
 
+#include "consumer/base/array.h"
 #include "consumer/base/crc.h"
 #include "consumer/format/schema/payload.h"
 #include "consumer/format/schema/seal.h"
-#include "consumer/read/timing/segment.h"
 #include "consumer/read/trace/late_path.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)
@@ -162,6 +162,21 @@ static int add_anchor(struct packet_cursor *cursor, const struct rubato_anchor *
 	return 0;
 }
 
+static int add_sighting(struct packet_cursor *cursor, const struct rubato_sighting_record *record)
+{
+	size_t anchor = cursor->anchor_count - 1;
+
+	if (array_grow(&cursor->sightings, cursor->sighting_count, sizeof(*cursor->sightings)))
+		return -ENOMEM;
+	cursor->sightings[cursor->sighting_count++] = (struct rubato_sighting){
+		.counter = cursor->counter,
+		.anchor = anchor,
+		.since = (s32)(record->raw_ns - (u32)cursor->anchors[anchor].raw_ns),
+		.uncertainty = record->uncertainty_ns,
+	};
+	return 0;
+}
+
 static int note_bookkeeping(struct packet_cursor *cursor, const struct record *record,
 			    struct late_paths *late)
 {
@@ -169,6 +184,8 @@ static int note_bookkeeping(struct packet_cursor *cursor, const struct record *r
 
 	if (record->id == RUBATO_ID_LATE_PATH && late)
 		late_paths_add(late, cursor->stream->recording, record->payload);
+	if (record->id == RUBATO_ID_SIGHTING)
+		return add_sighting(cursor, (const void *)record->payload);
 	if (record->id != RUBATO_ID_ANCHOR)
 		return 0;
 	memcpy((u8 *)&anchor + sizeof(anchor.counter), record->payload,
@@ -225,7 +242,7 @@ static int open_packet(struct packet_cursor *cursor, const struct packet_entry *
 	int ret;
 
 	cursor->entry = entry;
-	cursor->anchor_count = cursor->borrowed = 0;
+	cursor->anchor_count = cursor->borrowed = cursor->sighting_count = 0;
 	ret = fill(cursor, 0, MAX(cursor->window_limit, HEADER_SIZE));
 	if (ret)
 		return ret;
@@ -290,5 +307,15 @@ void packet_release(struct packet_cursor *cursor)
 {
 	free(cursor->window);
 	free(cursor->anchors);
+	free(cursor->sightings);
 	*cursor = (struct packet_cursor){ cursor->trace, cursor->stream, cursor->window_limit };
+}
+
+void packet_segment(const struct packet_cursor *cursor, size_t anchor,
+		    struct rubato_segment *segment)
+{
+	rubato_segment_init(segment,
+			    &schema_description(cursor->stream->recording->schema)->counter,
+			    cursor->anchors, cursor->anchor_count, anchor);
+	rubato_segment_use_sightings(segment, cursor->sightings, cursor->sighting_count, anchor);
 }

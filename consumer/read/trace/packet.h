@@ -6,6 +6,7 @@
 #ifndef RUBATO_TRACE_PACKET_H
 #define RUBATO_TRACE_PACKET_H
 
+#include "consumer/read/timing/segment.h"
 #include "consumer/read/trace/trace.h"
 
 struct record {
@@ -30,6 +31,8 @@ struct packet_cursor {
 	size_t anchor_count;
 	size_t borrowed; /* the last so many are the next packet's */
 	size_t anchor_capacity;
+	struct rubato_sighting *sightings;
+	size_t sighting_count;
 	const char *fault; /* why the packet is unsound */
 
 	u8 *window;
@@ -47,6 +50,9 @@ struct packet_cursor {
 int packet_load(struct packet_cursor *cursor, const struct packet_entry *entry,
 		struct late_paths *late);
 void packet_release(struct packet_cursor *cursor);
+/* Sets up for the records after this anchor of the loaded packet, for as long as that is loaded. */
+void packet_segment(const struct packet_cursor *cursor, size_t anchor,
+		    struct rubato_segment *segment);
 
 /* The size of the record at `at`, or 0 if it passes `end`, or -EBADMSG for an unknown id. */
 long record_parse(const struct recording *recording, const u8 *at, const u8 *end, u64 *counter,

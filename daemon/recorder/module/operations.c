@@ -60,6 +60,7 @@ static int create(struct recorder *recorder, struct rubato_trace_description *tr
 	*trace = request.trace;
 	/* An older module refuses, and records what it can. */
 	module_call_bare(device(recorder), RUBATO_IOC_ENABLE_POLICIES, 0);
+	module_call_bare(device(recorder), RUBATO_IOC_ENABLE_SIGHTINGS, 0);
 	return 0;
 }
 
