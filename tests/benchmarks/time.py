@@ -2,15 +2,19 @@
 """How true timestamps stay while the CPU changes speed, and what that costs.
 
 One guest, whose clock counts instructions, records events that carry their true time. The same
-trace is then timed in three ways. Seeking is measured natively, on simulated traces.
+trace is then timed in three ways. What each kind of counter costs is counted on every architecture,
+or with --quick on the host's. Seeking is measured natively, on simulated traces.
 """
 import re
 import shutil
 from bisect import bisect_right
+from contextlib import contextmanager
 
+from benchmarks._wide_rows import PREAD, repeated
+from benchmarks.events import Lab
 from harness import HarnessError, build, kernel, scaling
 from harness.guest import Guest, shared_folder
-from harness.machine import Machine
+from harness.machine import ARCHES, HOST, Machine
 from harness.native import Host, Rubato
 from harness.process import progress
 from harness.scaling import percentile
@@ -28,6 +32,18 @@ MACHINES = [
     ("10% of changes unreported", {}, {}, 10),
     ("Constant TSC", {}, None, 0),
 ]
+
+SWITCH = repeated("switch", "sched:sched_switch", "sched:sched_waking", each=2)
+COUNTER_LOADS = {"pread": PREAD, "Scheduler": SWITCH}
+# Parameters of the counter "test", and its MHz. At the highest frequency it needs no sightings.
+FULL_SPEED = "Scaling, at full speed"
+SCALING_COUNTERS = {
+    FULL_SPEED: ({}, 1800),
+    "Scaling and 32 bits wide, at full speed": ({"width": 32}, 1800),
+    "Scaling, at 1 GHz": ({}, 1000),
+    "Scaling, at 300 MHz": ({}, 300),
+}
+SIGHTED = {name for name, (_, mhz) in SCALING_COUNTERS.items() if mhz < 1800}
 
 
 def by_headers(packets, counters):
@@ -103,7 +119,9 @@ def accuracy(rubato, folder, targets, changes):
             targets.at_most("Late reports: error at the 99th percentile, ns",
                             percentile(errors, 99), 1000)
             targets.at_most("Late reports: worst error, ns", max(errors), 10_000)
-        if counter is None:
+        if counter is not None:
+            targets.at_most(f"{name}: median bound, ns", bound, 20_000)
+        else:
             targets.at_most("Constant TSC: median bound, ns", bound, 1000)
     targets.at_most("Events outside their bound", outside, 0)
     return table
@@ -138,6 +156,67 @@ def cost(guest, rubato, targets):
     return table
 
 
+def costs_by_counter(guest):
+    """For each counter: the instructions of a read, and for each load those and bytes an event."""
+    lab = Lab(guest)
+    untraced = {load: lab.untraced(load).instructions for load in COUNTER_LOADS.values()}
+
+    def cost_of(load, counter):
+        sample = lab.record(load, f"--flush-every 40ms --counter {counter}")
+        if sample.lost or sample.events < load.events:
+            raise HarnessError(f"the trace lacks events: {sample}")
+        size = scaling.events_stream(guest.dir / "trace").stat().st_size
+        return (sample.instructions - untraced[load]) / load.events, size / sample.events
+
+    def row(counter, read):
+        return read, [cost_of(load, counter) for load in COUNTER_LOADS.values()]
+
+    guest.insmod("rubato")
+    rows = {"Constant": row(scaling.native(guest), 0)}
+    for name, (parameters, mhz) in SCALING_COUNTERS.items():
+        progress(f"{guest.machine.arch}: {name}")
+        scaling.set_up(guest, counter=parameters)
+        read, clock_read = map(int, guest.run(f"""
+            echo {mhz}000 >/sys/devices/system/cpu/cpu0/cpufreq/scaling_setspeed
+            cat /sys/module/test_counter/parameters/read_costs""").stdout.split())
+        rows[name] = row("test", read)
+        unload(guest)
+    rows["clock"] = row("clock", clock_read)
+    return rows
+
+
+def counter_table(arch, rows, targets):
+    """Ratios leave out one read an event. A constant counter's is a few instructions, and stays."""
+    table = Table(f"For each event on {arch}, drain included", "Counter", "One read", *(
+        column for load in COUNTER_LOADS for column in (f"{load}: instructions", "Ratio", "Bytes")))
+    for name, (read, costs) in rows.items():
+        cells = []
+        for load, (instructions, size), constant, unsighted in zip(
+                COUNTER_LOADS, costs, rows["Constant"][1], rows[FULL_SPEED][1]):
+            ratio = (instructions - read) / constant[0]
+            cells += [instructions, f"{ratio:.2f}", f"{size:.2f}"]
+            what = f"{arch}, {load}, {name}"
+            if name in SIGHTED:
+                more = max((instructions - read) / (unsighted[0] - rows[FULL_SPEED][0]),
+                           size / unsighted[1])
+                targets.at_most(f"{what}: % added by sightings", 100 * (more - 1), 10)
+            elif read:
+                targets.at_most(f"{what}: % of a constant counter", 100 * ratio, 125)
+        table.add(name, read or None, *cells)
+    return table
+
+
+@contextmanager
+def boot(series, arch, share):
+    names = {"rubato", "load", "change-speed", "test_cpufreq", "test_counter", "true_time"}
+    build.tree_for(arch).make(names)
+    build.modules(kernel.get(series, arch), names)
+    with Guest(Machine(arch, series, cpus=1, icount=True), share) as guest:
+        yield guest
+        if trouble := guest.take_trouble():
+            raise HarnessError(f"the kernel reported trouble:\n{trouble}")
+
+
 def seeking(host, targets, largest):
     table = Table("Seeking, µs", "Changes", "To an event", "Time to cycles", "Opening the trace")
     seeks = []
@@ -153,19 +232,18 @@ def seeking(host, targets, largest):
 
 
 def run(options):
-    names = {"rubato", "load", "change-speed", "clock-trace", "test_cpufreq", "test_counter",
-             "true_time"}
-    build.PLAIN.make(names)
-    build.modules(kernel.get(options.kernel), names)
+    build.PLAIN.make({"rubato", "clock-trace"})
     targets, changes = Targets(), 100 if options.quick else 500
     with shared_folder() as share:
         host = Host(build.PLAIN, share)
-        with Guest(Machine(kernel=options.kernel, cpus=1, icount=True), share) as guest:
+        with boot(options.kernel, HOST, share) as guest:
             record_machines(guest, changes)
             costs = cost(guest, Rubato(host), targets)
-            if trouble := guest.take_trouble():
-                raise HarnessError(f"the kernel reported trouble:\n{trouble}")
         yield accuracy(Rubato(host), share, targets, changes)
         yield costs
+        for arch in [HOST] if options.quick else ARCHES:
+            with boot(options.kernel, arch, share) as guest:
+                rows = costs_by_counter(guest)
+            yield counter_table(arch, rows, targets)
         yield seeking(host, targets, 100_000 if options.quick else 1_000_000)
     yield targets

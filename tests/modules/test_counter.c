@@ -140,6 +140,33 @@ static int set_count(const char *text, const struct kernel_param *parameter)
 module_param_call(count, set_count, NULL, NULL, 0200);
 MODULE_PARM_DESC(count, "write it to reset every CPU's counter, with no warning");
 
+/* By the clock of a guest that counts instructions: those of one call, the loop's apart. */
+static u64 read_cost(u64 (*read)(void))
+{
+	const unsigned int rounds = 1000;
+	u64 start, looped, called;
+
+	OPTIMIZER_HIDE_VAR(read);
+	local_irq_disable();
+	start = ktime_get_raw_ns();
+	for (unsigned int round = rounds; round; round--)
+		OPTIMIZER_HIDE_VAR(round);
+	looped = ktime_get_raw_ns();
+	for (unsigned int round = rounds; round; round--)
+		read();
+	called = ktime_get_raw_ns();
+	local_irq_enable();
+	return div_u64((called - looped) - (looped - start) + rounds / 2, rounds);
+}
+
+static int get_read_costs(char *text, const struct kernel_param *parameter)
+{
+	return sprintf(text, "%llu %llu\n", read_cost(read_counter),
+		       read_cost(ktime_get_boot_fast_ns));
+}
+module_param_call(read_costs, NULL, get_read_costs, NULL, 0400);
+MODULE_PARM_DESC(read_costs, "the nanoseconds that it takes to read this counter, and the clock");
+
 static void find_idle(struct tracepoint *tracepoint, void *unused)
 {
 	if (!strcmp(tracepoint->name, "cpu_idle"))
