@@ -59,7 +59,7 @@ static int take_file(struct host_feed *host, struct rubato_trace *trace)
 	size_t size = host->header.size - (data - name);
 
 	host->schema_grew |= !strcmp(name, SCHEMA_JSON_PATH);
-	if (trace && !strcmp(name, SYMBOLS_PATH) &&
+	if (trace && is_symbols_file(name) &&
 	    recording_add_symbols(trace->recordings[0], data, size) == -ENOMEM)
 		return -ENOMEM;
 	return shelves_put_file(host->shelves, name, data, size);

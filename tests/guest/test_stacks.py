@@ -83,6 +83,18 @@ def test_a_snapshot_and_a_flat_file_hold_their_symbols(tracer, rubato, options, 
 
 
 @one_kernel
+@pytest.mark.slow
+def test_the_mappings_of_many_processes_leave_memory_and_keep_their_names(tracer, rubato):
+    record(tracer, "-e sys_enter_exit_group --stacks '*exit_group' --comm sh --flush-every 100ms",
+           "sh -c 'for n in $(seq 1100); do (:); done'")
+    events = rubato.events("trace", "-e", "sys_enter_exit_group")
+    assert len({event["pid"] for event in events}) > 1100
+    assert {str(names(event, user=True)[0]).lower() for event in events} == {"_exit"}
+    lines = (tracer.dir / "trace/rubato/symbols").read_text().splitlines()
+    assert len({line.split()[1] for line in lines if line.startswith("mapping ")}) < 100
+
+
+@one_kernel
 def test_each_chunk_has_its_own_symbols_across_a_restart(tracer, daemon, rubato):
     tracer.run("""
         rubato start stacks -e sys_enter_getppid --stacks '*getppid' --comm call-chain \\

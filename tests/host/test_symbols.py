@@ -8,6 +8,7 @@ import struct
 import pytest
 
 from host.binaries import BASE, PID, Program, go_source, write_crowded, write_named, write_samples
+from host.series import WORKER, write_series
 
 OURS = ["exported", "first_hidden", "second_hidden", "main"]
 SPLIT = "objcopy --only-keep-debug app app.debug; objcopy -S --add-gnu-debuglink=app.debug app"
@@ -232,6 +233,30 @@ def test_one_path_s_files_stay_apart(host, rubato):
         f"file 5 /bin/app\nidentity 0 {name}\nsymbol 0 10 {name}\nmapping {PID} 0 {at} 100 0\n"
         for name, at in (("abcd", 1000), ("beef", 2000))))
     assert shown(rubato) == ["abcd", "beef"]
+
+
+def test_mappings_may_be_in_files_of_their_own(host, rubato):
+    heading = "rubato-symbols 1\nfile 5 /bin/app\n"
+    folder = write_samples(host, "trace", [[0x1000], [0x2010]],
+                           f"{heading}symbol 0 10 one\nsymbol 10 10 two\n")
+    for at in (1000, 2000):
+        (folder / f"rubato/mappings-{at}").write_text(f"{heading}mapping {PID} 0 {at} 100 0\n")
+    host.run("""rubato export trace --format flat -o flat.rbt; rubato repair trace -o sealed
+                rubato receive - -o received <flat.rbt""")
+    for trace in ("trace", "flat.rbt", "sealed", "received"):
+        assert shown(rubato, trace) == ["one", "two"], trace
+    host.run("sed -i s/app/xyz/ sealed/rubato/mappings-1000")
+    assert "mappings-1000 is damaged" in rubato("print", "sealed", check=False).stderr
+
+
+def test_a_copy_of_a_series_has_the_names_of_every_chunk(host, rubato):
+    for number, chunk in enumerate(write_series(host, 2)):
+        (chunk / "rubato/symbols").unlink()
+        (chunk / "rubato/symbols").write_text("rubato-symbols 1\nfile 1 /bin/worker\n" + (
+            "symbol 100 100 work\n" if number else f"mapping {WORKER} 0 400000 1000 0\n"))
+    rubato("export", "chunks", "--format", "flat", "-o", "flat.rbt")
+    marks = rubato.events("flat.rbt", "-e", "mark")
+    assert [each["stack"][0]["symbol"] for each in marks] == ["work", "work"]
 
 
 @pytest.mark.parametrize("line, warning", [("incomplete", "reached its limit of 64 MiB"),

@@ -7,6 +7,7 @@
 
 #include "consumer/base/crc.h"
 #include "consumer/format/schema/schema.h"
+#include "consumer/format/schema/symbols_file.h"
 
 #define SUM_DIGITS 8
 #define LINE_SIZE 32 /* of a side file's seal, with a NUL */
@@ -180,12 +181,12 @@ enum seal_state unseal_file(const char *name, char *data, size_t *size)
 bool seal_covers(const char *name)
 {
 	static const char *const names[] = {
-		SCHEMA_JSON_PATH,      SCHEMA_METADATA_PATH, "rubato/symbols",
-		"rubato/system-start", "rubato/system-end",  "rubato/finished",
+		SCHEMA_JSON_PATH,    SCHEMA_METADATA_PATH, "rubato/system-start",
+		"rubato/system-end", "rubato/finished",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (!strcmp(name, names[i]))
 			return true;
-	return false;
+	return is_symbols_file(name);
 }

@@ -5,6 +5,7 @@
 #include "consumer/base/map.h"
 #include "consumer/format/schema/seal.h"
 #include "consumer/present/export/packets.h"
+#include "consumer/read/symbols/symbols.h"
 #include "consumer/store/sink/output.h"
 
 static int check_input(const struct export_job *job, struct error *error)
@@ -70,7 +71,7 @@ static int check_apart(const struct export_job *job, struct error *error)
 	return error_remedy(error, "choose another name with -o");
 }
 
-/* A side file only grows, so the largest serves all chunks. `data` stays NULL if none has it. */
+/* For a file that only grows, so the largest serves all chunks. `data` stays NULL if none has it. */
 static int read_largest(const struct rubato_trace *trace, struct sink_file *file,
 			struct error *error)
 {
@@ -94,6 +95,17 @@ static int read_largest(const struct rubato_trace *trace, struct sink_file *file
 		}
 	}
 	return 0;
+}
+
+/* Each chunk names only its own addresses, so the copy needs what the reader has made of them all. */
+static int read_for_all(const struct rubato_trace *trace, struct sink_file *file,
+			struct error *error)
+{
+	const struct symbols *symbols = trace->recordings[0]->symbols;
+
+	if (trace->source_count == 1 || !symbols || strcmp(file->name, SYMBOLS_PATH) != 0)
+		return read_largest(trace, file, error);
+	return symbols_format(symbols, &file->data, &file->size) ? error_no_memory(error) : 0;
 }
 
 static void cleanup_file(struct sink_file *file)
@@ -121,7 +133,7 @@ static int copy_other(void *context, const char *name)
 	    series_owns(name))
 		return 0;
 	*seen = true;
-	ret = read_largest(others->trace, &file, others->error);
+	ret = read_for_all(others->trace, &file, others->error);
 	return ret || !file.data ? ret : others->sink->ops->put(others->sink, &file, others->error);
 }
 

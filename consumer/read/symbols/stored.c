@@ -143,6 +143,11 @@ int symbols_format(const struct symbols *symbols, char **text, size_t *size)
 	return 0;
 }
 
+int symbols_format_processes(const struct symbols *symbols, char **text, size_t *size)
+{
+	return symbols_format(&(struct symbols){ .processes = symbols->processes }, text, size);
+}
+
 /* Leaves *line at what follows them. */
 static bool take_numbers(char **line, u64 *numbers, int count)
 {

@@ -42,19 +42,31 @@ static void free_symbol(void *value)
 	free(known);
 }
 
-void symbols_free(struct symbols *symbols)
+size_t symbols_count_processes(const struct symbols *symbols)
+{
+	return symbols->processes.count;
+}
+
+void symbols_forget_processes(struct symbols *symbols)
 {
 	struct symbol_process *process;
+
+	map_for_each(process, &symbols->processes)
+		free(process->mappings);
+	map_release(&symbols->processes);
+	symbols->processes = (struct map){ sizeof(*process) };
+}
+
+void symbols_free(struct symbols *symbols)
+{
 	struct known_object *object;
 
 	if (!symbols)
 		return;
 	map_for_each(object, &symbols->objects)
 		ranges_release(&object->symbols, free_symbol);
-	map_for_each(process, &symbols->processes)
-		free(process->mappings);
+	symbols_forget_processes(symbols);
 	map_release(&symbols->objects);
-	map_release(&symbols->processes);
 	ranges_release(&symbols->kernel, free_symbol);
 	free(symbols->hints);
 	free(symbols);

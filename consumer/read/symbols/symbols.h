@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The names of the addresses in a trace, and their stored form, which docs/format.md specifies. It
- * only grows, and what it returns lives as long as it does. Any number of threads may look up at once.
+ * The names of the addresses in a trace, and their stored form, which docs/format.md specifies. The
+ * objects and symbols that it returns live as long as it does. Any number of threads may look up at once.
  */
 #ifndef RUBATO_SYMBOLS_SYMBOLS_H
 #define RUBATO_SYMBOLS_SYMBOLS_H
 
 #include "common/types.h"
 #include "consumer/base/cleanup.h"
+#include "consumer/format/schema/symbols_file.h"
 #include "consumer/read/symbols/elf/build_id.h"
 
-#define SYMBOLS_PATH "rubato/symbols"
-#define SYMBOLS_SIZE_MAX (64 << 20)
 #define SYMBOLS_NAME_MAX 4096 /* longer ones are cut */
 
 /* The kernel, one of its modules, or a file. */
@@ -63,6 +62,10 @@ const struct symbol_object *symbols_add_object(struct symbols *symbols,
 int symbols_add(struct symbols *symbols, const struct symbol *symbol);
 int symbols_add_mapping(struct symbols *symbols, const struct symbol_mapping *mapping);
 
+/* Of the processes that have mappings. */
+size_t symbols_count_processes(const struct symbols *symbols);
+void symbols_forget_processes(struct symbols *symbols);
+
 /* These take NULL first, and return NULL if they know nothing. No object means the kernel. */
 const struct symbol *symbols_find(const struct symbols *symbols, const struct symbol_object *object,
 				  u64 at);
@@ -84,6 +87,8 @@ u64 symbol_number(const struct symbol *symbol);
 
 /* The caller frees *text. If not all fits into SYMBOLS_SIZE_MAX, the text says so. */
 int symbols_format(const struct symbols *symbols, char **text, size_t *size);
+/* The same with only the mappings. */
+int symbols_format_processes(const struct symbols *symbols, char **text, size_t *size);
 /*
  * Adds all that it can. EBADMSG: some is damaged. EPROTONOSUPPORT: it has a newer version.
  * EOVERFLOW: its writer had to leave some out.

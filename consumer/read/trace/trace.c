@@ -133,35 +133,54 @@ static const char *symbols_problem(int code)
 	return "is damaged";
 }
 
-static void load_symbols(struct rubato_trace *trace, struct source *source)
+static void load_symbols(struct rubato_trace *trace, struct source *source, const char *path)
 {
 	CLEANUP(free) char *text = NULL;
 	size_t size;
-	int ret = read_side_file(trace, source, SYMBOLS_PATH, SYMBOLS_SIZE_MAX, &text, &size);
+	int ret = read_side_file(trace, source, path, SYMBOLS_SIZE_MAX, &text, &size);
 
 	if (!ret)
 		ret = recording_add_symbols(trace->schema_owner, text, size);
 	if (ret && ret != -ENOENT)
-		trace_note_damage(trace, "%s/" SYMBOLS_PATH " %s, so addresses may lack names",
-				  source->name, symbols_problem(ret));
+		trace_note_damage(trace, "%s/%s %s, so addresses may lack names", source->name,
+				  path, symbols_problem(ret));
 }
 
-/* Of the newest source. Whoever reads such a file later does without one that is damaged. */
-static int check_other_file(void *context, const char *path)
+/* Whoever reads such a file later does without one that is damaged. */
+static void check_other_file(struct rubato_trace *trace, struct source *source, const char *path)
 {
-	struct rubato_trace *trace = context;
-	struct source *source = trace->sources[trace->source_count - 1];
 	CLEANUP(free) char *data = NULL;
 	size_t size;
 	int ret;
 
-	if (!seal_covers(path) || !strcmp(path, SCHEMA_JSON_PATH) || !strcmp(path, SYMBOLS_PATH))
-		return 0;
+	if (!seal_covers(path) || !strcmp(path, SCHEMA_JSON_PATH) || is_symbols_file(path))
+		return;
 	ret = read_side_file(trace, source, path, RUBATO_SUBBUF_MAX, &data, &size);
 	if (ret && ret != -ENOENT)
 		trace_note_damage(trace, "cannot read %s/%s: %s", source->name, path,
 				  ret == -EBADMSG ? WRONG_SUM : strerror(-ret));
+}
+
+/* Of the newest source. */
+static int visit_side_file(void *context, const char *path)
+{
+	struct rubato_trace *trace = context;
+	struct source *source = trace->sources[trace->source_count - 1];
+
+	if (is_mappings_file(path))
+		load_symbols(trace, source, path);
+	else if (source->sealed)
+		check_other_file(trace, source, path);
 	return 0;
+}
+
+static void read_side_files(struct rubato_trace *trace, struct source *source)
+{
+	load_symbols(trace, source, SYMBOLS_PATH);
+	if (source->sealed)
+		check_other_file(trace, source, SCHEMA_METADATA_PATH);
+	if (source->ops->side_names)
+		source->ops->side_names(source, visit_side_file, trace);
 }
 
 static struct trace_stream *get_stream(struct rubato_trace *trace, u32 channel, u32 cpu)
@@ -238,11 +257,7 @@ int trace_add_source(struct rubato_trace *trace, struct source *source, struct e
 	}
 	sources[trace->source_count++] = source;
 	if (!trace->is_outline)
-		load_symbols(trace, source);
-	if (!trace->is_outline && source->sealed) {
-		check_other_file(trace, SCHEMA_METADATA_PATH);
-		source->ops->side_names(source, check_other_file, trace);
-	}
+		read_side_files(trace, source);
 	return scan_source(trace, trace->source_count - 1) ? error_no_memory(error) : 0;
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/store/receive/intake.h"
 
+#include "consumer/format/schema/symbols_file.h"
+
 #define FILES_MAX 1024
 #define FILE_BYTES_MAX (128 << 20)
 
@@ -53,6 +55,15 @@ static struct sink_file *add_file(struct intake *intake)
 	return &files[intake->file_count++];
 }
 
+static int store_file(struct intake *intake, const struct sink_file *file, struct error *error)
+{
+	if (store_put(intake->store, file, error))
+		return error_code(error);
+	if (intake->observer.file)
+		intake->observer.file(intake->observer.context, file);
+	return 0;
+}
+
 static int take_file(struct intake *intake, const struct flat_block *unit, struct error *error)
 {
 	size_t name_size = strlen(unit->body) + 1, size = unit->header.total - name_size;
@@ -64,10 +75,13 @@ static int take_file(struct intake *intake, const struct flat_block *unit, struc
 	if (series_owns(given.name) ||
 	    (file && file->size == size && !memcmp(file->data, given.data, size)))
 		return 0;
+	/* It is about packets that have come, so later chunks do not need it. */
+	if (intake->begun && is_mappings_file(given.name))
+		return store_file(intake, &given, error);
 	if (others + size > FILE_BYTES_MAX || (!file && intake->file_count == FILES_MAX))
 		return error_set(error, -EBADMSG, "a trace has more than %d side files, or %d MiB",
 				 FILES_MAX, FILE_BYTES_MAX >> 20);
-	if (intake->begun && store_put(intake->store, &given, error))
+	if (intake->begun && store_file(intake, &given, error))
 		return error_code(error);
 	copy = calloc(1, unit->header.total + 1);
 	file = copy ? file ?: add_file(intake) : NULL;
@@ -78,8 +92,6 @@ static int take_file(struct intake *intake, const struct flat_block *unit, struc
 	*file = (struct sink_file){ NULL, copy + name_size, size };
 	file->name = TAKE(copy);
 	intake->file_bytes = others + size;
-	if (intake->begun && intake->observer.file)
-		intake->observer.file(intake->observer.context, file);
 	return 0;
 }
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/trace/names/lookup.h"
 
+#include "consumer/base/clock.h"
+
+#define PROCESSES_HELD 1024
 #define AWAITED_MAX (1U << 15)
 #define PROGRAM_TAG_DIGITS 16
 
@@ -192,4 +195,23 @@ int lookup_format(struct lookup *lookup, char **out, size_t *size)
 		return -ENOMEM;
 	*out = TAKE(text);
 	return 0;
+}
+
+int lookup_shed(struct lookup *lookup, struct sink *sink, struct error *error)
+{
+	char name[sizeof(MAPPINGS_PREFIX) + 2 * sizeof(u64)];
+	struct sink_file file = { name };
+	int ret;
+
+	if (symbols_count_processes(lookup->symbols) < PROCESSES_HELD)
+		return 0;
+	/* No other chunk's has this name, and none that an earlier program stored. */
+	snprintf(name, sizeof(name), MAPPINGS_PREFIX "%016llx", clock_ns(CLOCK_BOOTTIME));
+	if (symbols_format_processes(lookup->symbols, &file.data, &file.size))
+		return error_no_memory(error);
+	ret = sink->ops->put(sink, &file, error);
+	free(file.data);
+	if (!ret)
+		symbols_forget_processes(lookup->symbols);
+	return ret;
 }

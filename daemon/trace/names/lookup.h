@@ -4,6 +4,7 @@
 #define RUBATO_NAMES_LOOKUP_H
 
 #include "consumer/base/map.h"
+#include "consumer/format/sink.h"
 #include "daemon/recorder/recorder.h"
 #include "daemon/trace/names/processes.h"
 
@@ -27,5 +28,11 @@ int lookup_add(struct lookup *lookup, const struct map *addresses);
 
 /* The text of SYMBOLS_PATH, which the caller frees. */
 int lookup_format(struct lookup *lookup, char **text, size_t *size);
+
+/*
+ * Once it knows many processes, stores their mappings in a file of their own and forgets them. Any
+ * that are needed again come back with their addresses.
+ */
+int lookup_shed(struct lookup *lookup, struct sink *sink, struct error *error);
 
 #endif

@@ -316,14 +316,17 @@ static int store(struct collection *collection, struct sink *sink, bool all, str
 {
 	bool due = all || clock_ns(CLOCK_MONOTONIC) >= collection->store_at;
 	struct sink_file file = { SYMBOLS_PATH };
-	int ret = 0;
 	u64 hash;
+	int ret;
 
 	if (look_up(collection, due))
 		return error_no_memory(error);
 	/* A perf map may have named more since the last time. */
 	if (!due || !(collection->unstored || (all && collection->stored_hash)))
 		return 0;
+	ret = lookup_shed(collection->lookup, sink, error);
+	if (ret)
+		return ret;
 	if (lookup_format(collection->lookup, &file.data, &file.size))
 		return error_no_memory(error);
 	hash = map_hash((const u8 *)file.data, file.size);
