@@ -8,6 +8,8 @@
 #define CGROUP_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_cgroup_record))
 #define SIGHTING_RECORD (RUBATO_SHORT_HEADER + sizeof(struct rubato_sighting_record))
 #define WIDENING (RUBATO_WIDE_HEADER - RUBATO_SHORT_HEADER)
+/* Keys and ids can differ by little, so no few steps may add up to a small number. */
+#define SALT_STEP 0x9e3779b97f4a7c15ULL
 /* The most that an event needs beside its payload. */
 #define OVERHEAD_MAX                                                                   \
 	(sizeof(struct rubato_packet_header) +                                         \
@@ -112,7 +114,7 @@ void rubato_ring_publish(struct rubato_ring *ring)
 		collect_nested(ring, position);
 		forget_span(ring);
 		ring->task = 0;
-		ring->salt++;
+		ring->salt += SALT_STEP;
 	} while (rubato_ring_advance(ring, head));
 
 	if (sealed)
@@ -212,7 +214,7 @@ static void cache_span(struct rubato_ring *ring, u64 now)
 
 static u64 moment_at(u32 position, u64 now)
 {
-	return now << 32 | position;
+	return (now << 32) + position;
 }
 
 /*
@@ -249,9 +251,11 @@ static __attribute__((__noinline__)) u64 take_sighting(struct rubato_ring *ring,
 }
 
 /* An event that is going to miss the fast path anyway takes its sighting on the slow one. */
-static __attribute__((__noinline__)) u64 moment_past_span(struct rubato_ring *ring, u32 start,
-							  u64 now)
+static __attribute__((__noinline__)) u64 moment_past_span(struct rubato_ring *ring, u64 now)
 {
+	u32 start = READ_ONCE(ring->state.committed);
+
+	barrier();
 	if (within_lifetime(ring, now) && rubato_host_task_key(rubato_host_current()) == ring->task)
 		return take_sighting(ring, start);
 	return moment_at(start - 1, 0);
@@ -269,7 +273,7 @@ u64 rubato_ring_moment(struct rubato_ring *ring)
 	if (!rubato_ring_accept_count(ring, last, count, &now))
 		return moment_at(start - 1, 0);
 	if (unlikely(now >= ring->until))
-		return moment_past_span(ring, start, now);
+		return moment_past_span(ring, now);
 	return moment_at(start, now);
 }
 
@@ -338,12 +342,6 @@ static u64 *named_cgroup(struct rubato_ring *ring, u64 id)
 	return &ring->named_cgroups[id % RUBATO_NAMED_CGROUPS];
 }
 
-/* Ids and salts both count up in small steps, so their sum alone would repeat. */
-static u64 cgroup_key(const struct rubato_ring *ring, u64 id)
-{
-	return id * 0x9e3779b97f4a7c15ULL + ring->salt;
-}
-
 /* Returns the size of the records that it needs. */
 static u32 plan_naming(struct rubato_ring *ring, const struct task_struct *task,
 		       struct naming *naming, bool cached)
@@ -353,7 +351,7 @@ static u32 plan_naming(struct rubato_ring *ring, const struct task_struct *task,
 	naming->task = task;
 	naming->cgroup = rubato_host_task_cgroup(task, &naming->cgroup_id);
 	if (naming->cgroup && cached &&
-	    *named_cgroup(ring, naming->cgroup_id) == cgroup_key(ring, naming->cgroup_id))
+	    *named_cgroup(ring, naming->cgroup_id) == naming->cgroup_id + ring->salt)
 		naming->cgroup = NULL;
 	if (!naming->cgroup)
 		return TASK_RECORD;
@@ -460,7 +458,7 @@ static void cache_naming(struct rubato_ring *ring, const struct naming *naming)
 	if (naming->task)
 		*rubato_ring_named(ring, naming->task) = naming->key + ring->salt;
 	if (naming->cgroup)
-		*named_cgroup(ring, naming->cgroup_id) = cgroup_key(ring, naming->cgroup_id);
+		*named_cgroup(ring, naming->cgroup_id) = naming->cgroup_id + ring->salt;
 }
 
 static void update_caches(struct rubato_ring *ring, u32 start, const struct rubato_claim *claim,

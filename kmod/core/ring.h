@@ -168,7 +168,7 @@ static __always_inline u64 rubato_host_task_key(const struct task_struct *task)
 	} __packed *comm = (const void *)task->comm;
 	u64 key = (u32)task->pid * (u32)multiplier + comm->low;
 
-	key = (key * multiplier + comm->high) * multiplier + task->start_time;
+	key = (key * multiplier ^ comm->high) + task->start_time;
 #ifdef CONFIG_CGROUPS
 	key ^= (__force unsigned long)data_race(task->cgroups);
 #endif

@@ -70,9 +70,9 @@ static __always_inline s32 rubato_host_task_id(const struct task_struct *task)
 static __always_inline u64 rubato_host_task_key(const struct task_struct *task)
 {
 	const u64 k = 0x61c88647;
+	u64 key = (u32)task->tid * (u32)k + task->words[0];
 
-	return ((task->words[0] * k + task->words[1]) * k + task->start + task->cgroup) * k +
-	       (u32)task->tid;
+	return ((key * k ^ task->words[1]) + task->start) ^ task->cgroup;
 }
 
 void rubato_host_task_describe(const struct task_struct *task, struct rubato_task_record *record)

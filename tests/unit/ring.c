@@ -315,6 +315,25 @@ static void a_cut_without_closing_changes_nothing(void **state)
 	assert_int_equal(t.checker.sequence, partial.sequence);
 }
 
+/* Such a name changes the task's key by one, up or down. */
+static void a_task_with_almost_its_old_name_is_named_again(void **state)
+{
+	struct rubato_packet_header edge, partial;
+
+	start(false);
+	for (int i = 0; i < 8; i++) {
+		t.tasks->comm[8] = i % 2;
+		write_value(0);
+		assert_int_equal(rubato_ring_cut(t.ring, true, &edge, &partial), 0);
+		read_sealed();
+		/* This opens the next packet, which has yet to name the first task. */
+		host_task = &t.tasks[1];
+		write_value(0);
+		host_task = t.tasks;
+	}
+	finish();
+}
+
 static void only_sealed_packets_are_released(void **state)
 {
 	start(false);
@@ -468,6 +487,7 @@ int main(void)
 		cmocka_unit_test(a_released_packet_is_intact_until_nested_writers_reach_it),
 		cmocka_unit_test(an_event_larger_than_a_packet_is_lost),
 		cmocka_unit_test(a_cut_without_closing_changes_nothing),
+		cmocka_unit_test(a_task_with_almost_its_old_name_is_named_again),
 		cmocka_unit_test(only_sealed_packets_are_released),
 		cmocka_unit_test(discarding_survives_timer_interrupts),
 		cmocka_unit_test(overwriting_survives_timer_interrupts),
