@@ -7,14 +7,15 @@ from benchmarks.events import POSTMARK, Load, postmark_setup
 from harness import build
 
 EVENTS = 100_000  # that a load is measured on
-WARM_UP = 0.02  # of that, beforehand and in the same trace
+WARM_UP = 0.02  # of that, beforehand and in the same trace; a whole program runs twice
 
 
 @dataclass(frozen=True)
 class Way:
     """What a peer is told, beyond the events."""
     options: str = ""  # for LTTng, a command to its session
-    tests: tuple = ()  # a filter for each event in turn, or in a flight recorder a trigger
+    tests: tuple = ()  # a filter for each event in turn, or for ftrace in memory a trigger
+    events: tuple = ()  # for ftrace: in place of the load's
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Row:
     of_trace_cmd: float = None  # the target, as a share of trace-cmd on the plain row
     of_base: float = None  # or as a multiple of Rubato on the plain row
 
+    @property
+    def plain(self):
+        return self.base or self
+
 
 def _after_warm_up(warm_up, command):
     return f"sh -ec '{warm_up} >/dev/null; sleep 1; {command}'"
@@ -49,9 +54,16 @@ def repeated(kind, *events, file="", each=1):
 
 
 def program(name, command, before, after=""):
-    load = Load(name, _after_warm_up("load fault 100", command), syscalls=True, sched=True,
+    """Touching the files that it opens copies them into the guest's memory.
+
+    Otherwise it would wait for the host, while the guest's clock ran on and tracers' timers fired.
+    """
+    load = Load(name, _after_warm_up(command, command), syscalls=True, sched=True,
                 others=("exceptions:page_fault_user",))
-    return Row(name, load, before=before, after=after)
+    return Row(name, load, after=after, before=f"""{before}
+        strace -fzqq --seccomp-bpf -e openat,execve -o /tmp/opened {command}
+        grep -o '"/[^"]*"' /tmp/opened | sort -u | xargs realpath -m /lib64/ld-* |
+            grep -E '^/(usr|etc)/' | xargs touch -c""")
 
 
 def vary(base, name, rubato, **changes):
@@ -60,8 +72,13 @@ def vary(base, name, rubato, **changes):
                    **{**peers, "of_trace_cmd": None, **changes})
 
 
-def filtered(*tests, lttng=None):
-    return {"ftrace": Way(tests=tests), "perf": Way("-a", tests),
+def raw(options="", tests=()):
+    """ftrace records calls fastest by number, but then cannot test their arguments."""
+    return Way(options, tests, ("raw_syscalls:sys_enter", "raw_syscalls:sys_exit"))
+
+
+def filtered(*tests, ftrace=Way, lttng=None):
+    return {"ftrace": ftrace(tests=tests), "perf": Way("-a", tests),
             "lttng": Way(tests=lttng or tests)}
 
 
@@ -76,11 +93,11 @@ PREAD = repeated("read", "syscalls:sys_enter_pread64", "syscalls:sys_exit_pread6
 PATH = "/tmp/some/folder/and-a-file.txt"
 MAKE_PATH = f"mkdir -p {Path(PATH).parent}; touch {PATH}"
 
-CALLS = Row("Syscalls: pread", PREAD, of_trace_cmd=0.2)
+CALLS = Row("Syscalls: pread", PREAD, ftrace=raw(), of_trace_cmd=0.2)
 PATHS = Row("Syscalls: stat, with its path",
             repeated("stat", "syscalls:sys_enter_newfstatat", "syscalls:sys_exit_newfstatat",
-                     file=PATH), before=MAKE_PATH)
-FLIGHT_CALLS = Row("Flight recorder: pread", PREAD, flight=True)
+                     file=PATH), ftrace=raw(), before=MAKE_PATH)
+FLIGHT_CALLS = Row("Flight recorder: pread", PREAD, ftrace=raw(), flight=True)
 FLIGHT_SWITCHES = Row("Flight recorder: scheduler", repeated(
     "switch", "sched:sched_waking", "sched:sched_switch", "sched:sched_wakeup", each=2),
     flight=True)
@@ -121,22 +138,25 @@ FILTERS = [
          **filtered('filename.ustring ~ "/tmp/some/*"', "ret == 0",
                     lttng=('filename == "/tmp/some/*"', "ret == 0"))),
     vary(CALLS, "Filter: task's name, kept", "--comm load",
-         **filtered(*['comm == "load"'] * 2, lttng=['$ctx.procname == "load"'] * 2)),
-    vary(CALLS, "Filter: one command, kept", "--only-command", ftrace=Way("-F -c"), perf=Way()),
-    vary(CALLS, "Filter: pid, rejected", "--pid 2", rejects=True, ftrace=Way("-P 2"),
+         **filtered(*['comm == "load"'] * 2, ftrace=raw, lttng=['$ctx.procname == "load"'] * 2)),
+    vary(CALLS, "Filter: one command, kept", "--only-command", ftrace=raw("-F -c"), perf=Way()),
+    vary(CALLS, "Filter: pid, rejected", "--pid 2", rejects=True, ftrace=raw("-P 2"),
          perf=Way("-p 2"), lttng=Way("track -k --pid 2")),
     vary(CALLS, "Filter: cgroup, rejected", "--cgroup /other", rejects=True,
-         perf=Way("-a -G other"), before="mkdir /sys/fs/cgroup/other"),
+         perf=Way("-a -G other"), before="""
+             cd /sys/fs/cgroup
+             # The kernel gives cgroups their perf state only once the controllers have changed.
+             echo +pids >cgroup.subtree_control; echo -pids >cgroup.subtree_control
+             mkdir other"""),
 ]
 
-# None of them fires.
+# None of them fires. LTTng's is not run: its probes stay attached until its daemon ends.
 TRIGGERS = [
     FLIGHT_CALLS,
     vary(FLIGHT_CALLS, "Trigger: an event's field", "--trigger 'sys_enter_pread64 && count > 1M'",
-         ftrace=Way(tests=("traceoff if count > 1048576",)),
-         lttng=Way(tests=("--type kernel:syscall:entry --name pread64 -f 'count > 1048576'",))),
+         ftrace=Way(tests=("traceoff if count > 1048576",))),
     vary(FLIGHT_CALLS, "Trigger: a syscall's span", "--trigger 'span:syscall && duration > 5s'",
-         ftrace=Way(tests=latency("common_pid", "common_pid")), of_base=1.5),
+         ftrace=raw(tests=latency("common_pid", "common_pid")), of_base=1.5),
     FLIGHT_SWITCHES,
     vary(FLIGHT_SWITCHES, "Trigger: a wake-up's span", "--trigger 'span:wakeup && duration > 5s'",
          ftrace=Way(tests=latency("pid", "next_pid")), of_base=1.5),
@@ -155,16 +175,16 @@ COUNTERS_AND_OUTPUTS = [
     vary(CALLS, "Output: a command's pipe", "", output="'exec:cat >/tmp/trace.rbt'"),
 ]
 
-BUILD = "load run make -B -C /tmp/build CFLAGS=-D_GNU_SOURCE load busy-waker"
+BUILD = "load run env PATH=/usr/bin make -B -C /tmp/build CFLAGS=-D_GNU_SOURCE load busy-waker"
 REDIS = "load run redis-benchmark -s /tmp/redis -c 1 -n 2000 -t set,get"
 PROGRAMS = [
-    program("Program: a build", BUILD, f"""
-        mkdir /tmp/build; cp {build.TESTS}/programs/*.c /tmp/build; {BUILD}"""),
+    program("Program: a build", BUILD,
+            f"mkdir /tmp/build; cp {build.TESTS}/programs/*.c /tmp/build"),
     # The server is in the package of the tools, which starts no service on the host.
-    program("Program: redis", REDIS, f"""
+    program("Program: redis", REDIS, """
         (exec -a redis-server redis-check-rdb --port 0 --unixsocket /tmp/redis --save '' \\
             --daemonize yes --pidfile /tmp/redis.pid)
-        until [ -S /tmp/redis ]; do sleep 0.1; done; {REDIS}""", "kill $(</tmp/redis.pid)"),
+        until [ -S /tmp/redis ]; do sleep 0.1; done""", "kill $(</tmp/redis.pid)"),
     program("Program: PostMark", POSTMARK.command, postmark_setup(500, 2000)),
 ]
 

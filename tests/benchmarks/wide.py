@@ -50,22 +50,22 @@ def _event_options(load, way, filter_option, always=""):
                     for event, test in zip_longest(load.select("raw_syscalls:*"), way.tests))
 
 
-def _ftrace_in_memory(lab, row):
+def _ftrace_in_memory(lab, load, tests):
     triggers = [(f"{TRACEFS}/events/{event.replace(':', '/')}/trigger", test)
-                for event, test in zip(row.load.others, row.ftrace.tests)]
+                for event, test in zip(load.others, tests)]
     lab.guest.run(f"echo x86-tsc >{TRACEFS}/trace_clock\n"
                   + "".join(f"echo '{test}' >>{file}\n" for file, test in triggers))
-    sample = lab.ftrace(row.load)
+    sample = lab.ftrace(load)
     lab.guest.run("".join(f"echo '!{test}' >>{file}\n" for file, test in reversed(triggers)))
     return sample
 
 
 def with_ftrace(lab, row):
-    if row.flight:
-        return _ftrace_in_memory(lab, row)
-    with in_tracefs(lab, row.load) as load:
+    with in_tracefs(lab, replace(row.load, others=row.ftrace.events or row.load.others)) as load:
+        if row.flight:
+            return _ftrace_in_memory(lab, load, row.ftrace.tests)
         events = _event_options(load, row.ftrace, "-f")
-        return lab.trace_cmd(load, f"-C x86-tsc --no-filter {events} {row.ftrace.options}")
+        return lab.trace_cmd(load, f"-C x86-tsc {events} {row.ftrace.options}")
 
 
 def with_perf(lab, row):
@@ -77,20 +77,16 @@ def with_perf(lab, row):
 
 
 def with_lttng(lab, row):
-    filters, triggers = ((), row.lttng.tests) if row.flight else (row.lttng.tests, ())
     rules = dict.fromkeys(
         lttng.selector(event) + (f" --filter {shlex.quote(test)}" if test else "")
-        for event, test in zip_longest(row.load.select("syscalls:*"), filters))
+        for event, test in zip_longest(row.load.select("syscalls:*"), row.lttng.tests))
     timers = f"--switch-timer {FLUSH_MS}000 --read-timer {FLUSH_MS // 4}000" * (not row.flight)
     before = [
         f"create wide -o /tmp/lttng {'--snapshot' * row.flight}",
-        f"enable-channel -k --subbuf-size 256K --num-subbuf 32 --monitor-timer 0 {timers} channel0",
-        *(f"enable-event -k {rule}" for rule in rules),
-        *(f"add-trigger --name {index} --condition event-rule-matches {rule} "
-          "--action snapshot-session wide" for index, rule in enumerate(triggers)),
+        f"enable-channel -k --subbuf-size 256K --num-subbuf 32 --monitor-timer 0 {timers} wide",
+        *(f"enable-event -k -c wide {rule}" for rule in rules),
         *filter(None, [row.lttng.options]), "start"]
-    after = [*(f"remove-trigger {index}" for index in range(len(triggers))),
-             *["snapshot record"] * row.flight, "stop", "list wide", "destroy"]
+    after = [*["snapshot record"] * row.flight, "stop", "list wide", "destroy"]
     sample, output = lab.measure("\n".join([
         *(f"lttng {command}" for command in before), row.load.command,
         *(f"lttng {command}" for command in after), "mv /tmp/lttng ."]))
@@ -124,8 +120,10 @@ def measure(lab, row, peers):
     return samples
 
 
-def faults(row, samples):
+def faults(row, samples, plain_samples):
     """A tracer that missed the load would look cheap, and one that saw other events dear."""
+    if samples[UNTRACED].instructions > 1.005 * plain_samples[UNTRACED].instructions:
+        yield f"{row.name}: an earlier tracer still slows the load"
     traced = {name: sample for name, sample in samples.items() if name != UNTRACED}
     counts = {name: sample.events + sample.overwritten for name, sample in traced.items()}
     if row.rejects:
@@ -152,7 +150,7 @@ def tabulate(title, rows, costs, peers):
     table = Table(title, "", RUBATO, *peers, *["Share of the fastest"] * bool(peers))
     for row in rows:
         own = costs[row.name]
-        cost = {**costs[(row.base or row).name], **own}
+        cost = {**costs[row.plain.name], **own}
         figures = {name: f"{value:,.0f}" if row.load.events else f"{value:.2f}%"
                    for name, value in cost.items()}
         cells = [figures[name] if name in own else f"({figures[name]})" for name in peers]
@@ -165,7 +163,7 @@ def tabulate(title, rows, costs, peers):
 def targets(rows, costs, wrong):
     table = Targets()
     for row in rows:
-        ours, plain = costs[row.name][RUBATO], costs[(row.base or row).name]
+        ours, plain = costs[row.name][RUBATO], costs[row.plain.name]
         if row.of_trace_cmd and FTRACE in plain:
             table.at_most(row.name, ours, row.of_trace_cmd * plain[FTRACE],
                           f"{row.of_trace_cmd} of trace-cmd")
@@ -183,7 +181,7 @@ def choose(text):
     if not chosen:
         raise HarnessError(f"no row has {text!r} in its name, which are:\n"
                            + "\n".join(row.name for row in ROWS))
-    return [row for row in ROWS if any(row in (each, each.base) for each in chosen)]
+    return [row for row in ROWS if any(row in (each, each.plain) for each in chosen)]
 
 
 def run(options):
@@ -194,16 +192,17 @@ def run(options):
     names = {"rubato", "load"}
     if any(row.counter is not None for row in rows):
         names |= {"test_cpufreq", "test_counter", "true_time"}
-    costs, wrong = {}, []
+    samples = {}
     with open_lab(options.kernel, names) as lab:
         lab.guest.insmod("rubato")
         lab.guest.run(EXT4_IN_MEMORY)
         if peers:
             lttng.start_daemon(lab.guest)
         for row in rows:
-            samples = measure(lab, row, peers)
-            costs[row.name] = added(row, samples)
-            wrong += faults(row, samples)
+            samples[row.name] = measure(lab, row, peers)
+    costs = {row.name: added(row, samples[row.name]) for row in rows}
+    wrong = [fault for row in rows
+             for fault in faults(row, samples[row.name], samples[row.plain.name])]
     yield tabulate("Instructions added for each event, or to a whole program, on Linux "
                    + lab.guest.kernel.release, rows, costs, peers)
     yield from wrong
