@@ -131,7 +131,7 @@ def faults(row, samples, plain_samples):
     elif row.load.events:
         least, most = (share * (1 + WARM_UP) * row.load.events for share in (0.995, 1.4))
     else:
-        least, most = (share * max(median(counts.values()), 1000) for share in (0.75, 2))
+        least, most = (share * max(median(counts.values()), 1000) for share in (0.9, 1.25))
     for name, sample in traced.items():
         if sample.lost or not least <= counts[name] <= most:
             yield (f"{row.name}: {name} lost {sample.lost or 0:,} events and recorded "
