@@ -26,6 +26,10 @@ kernel_release = headers.stdout().split('\n')[1]
 
 find_program('make', native: true)
 for_size = ['CONFIG_CC_OPTIMIZE_FOR_PERFORMANCE=', 'CONFIG_CC_OPTIMIZE_FOR_SIZE=y']
+without = []
+foreach part : get_option('kmod_without')
+  without += 'RUBATO_@0@=n'.format(part.to_upper())
+endforeach
 
 # Only Kbuild knows what the module depends on, so it is asked every time.
 module = custom_target(
@@ -39,6 +43,7 @@ module = custom_target(
     meson.current_source_dir(),
     '@PRIVATE_DIR@',
     meson.get_external_property('kbuild_arguments', []),
+    without,
     # Without libdw nobody would read the copies of stacks.
     dw_dep.found() ? [] : 'RUBATO_UNWIND=n',
     get_option('debug') ? [] : 'CONFIG_DEBUG_INFO=',

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The source of every event of tracefs that no fast probe records. */
+/* The source of every event of tracefs that no fast probe records: generated or bridged. */
 #include "daemon/events/bridge.h"
 
 #include "consumer/base/map.h"
@@ -45,6 +45,18 @@ static bool is_dynamic(const char *definitions, const char *name)
 	return strstr(definitions, key);
 }
 
+static bool is_generated(const struct catalog *catalog, const struct tracefs_request *event)
+{
+	return catalog->features & RUBATO_FEATURE_GENERATED &&
+	       catalog->provider->is_generated(catalog->provider, event);
+}
+
+static bool can_record(const struct catalog *catalog, const char *name)
+{
+	return catalog->features & RUBATO_FEATURE_BRIDGE ||
+	       is_generated(catalog, &(struct tracefs_request){ .name = name });
+}
+
 static int offer(struct catalog *catalog, struct error *error)
 {
 	CLEANUP(close) int events = tracefs_open_events();
@@ -55,12 +67,12 @@ static int offer(struct catalog *catalog, struct error *error)
 
 	catalog->tracefs_failure =
 		events < 0 ? events : tracefs_read(events, "../available_events", &names, NULL);
-	if (bridge_check(catalog, NULL))
+	if (catalog->tracefs_failure)
 		return 0;
 	tracefs_read(events, "../dynamic_events", &definitions, NULL);
 	for (rest = names; !ret && (name = strsep(&rest, "\n"));) {
 		if (!strchr(name, ':') || starts_with(name, DYNAMIC_GROUP ":") ||
-		    !stand_in(catalog, earlier, name))
+		    !can_record(catalog, name) || !stand_in(catalog, earlier, name))
 			continue;
 		ret = catalog_add_event(catalog, "", name, NULL, false, error);
 		/* Another tracer could not remove its probe while we hold it. */
@@ -114,6 +126,7 @@ int bridge_request(struct catalog *catalog, const struct catalog_event *event, u
 	struct event_request enable = {
 		.kind = REQUEST_TRACEFS,
 		.id = id,
+		.tracefs.name = event->name,
 		.tracefs.tracefs_id = layout->tracefs_id,
 		.tracefs.copy_count = layout->count,
 		.tracefs.is_uretprobe = is_uretprobe,
@@ -172,9 +185,18 @@ static int prepare(struct catalog *catalog, struct catalog_event *events, size_t
 	return ret;
 }
 
-const struct catalog_source catalog_bridge = { .kind = "bridged",
-					       .offer = offer,
-					       .prepare = prepare };
+static const char *kind_of(const struct catalog *catalog, const struct catalog_event *event)
+{
+	for (size_t i = 0; i < catalog->request_count; i++)
+		if (catalog->requests[i].event == event &&
+		    is_generated(catalog, &catalog->requests[i].request.tracefs))
+			return "generated";
+	return event->source->kind;
+}
+
+const struct catalog_source catalog_bridge = {
+	.kind = "bridged", .kind_of = kind_of, .offer = offer, .prepare = prepare
+};
 
 /* Steps through the events of tracefs that the trace has enabled, from NULL to NULL. */
 static const struct schema_class *next_enabled(const struct catalog *catalog,

@@ -16,7 +16,7 @@ int bridge_request(struct catalog *catalog, const struct catalog_event *event, u
 /* Whether the catalog can offer the bridge at all. If not, `error` says why. */
 int bridge_check(const struct catalog *catalog, struct error *error);
 
-/* Deselects the events that the trace's bridge has already. Returns how many remain. */
+/* Deselects the events of tracefs that the trace has already. Returns how many remain. */
 int bridge_drop_enabled(struct catalog *catalog, const struct schema *schema, struct error *error);
 
 /* Warns of the events that have a BPF program attached. */

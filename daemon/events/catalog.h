@@ -45,6 +45,8 @@ struct catalog {
 
 struct catalog_source {
 	const char *kind;
+	/* That of an event which has been prepared, if they differ. Optional. */
+	const char *(*kind_of)(const struct catalog *catalog, const struct catalog_event *event);
 	/* Adds its events. Optional. */
 	int (*offer)(struct catalog *catalog, struct error *error);
 	/* Adds the classes and the requests for those of its events that are selected. Optional. */

@@ -3,7 +3,7 @@
 #ifndef RUBATO_EVENTS_PROVIDER_H
 #define RUBATO_EVENTS_PROVIDER_H
 
-#include "common/bridge.h"
+#include "common/generated.h"
 #include "common/waits.h"
 
 struct fast_probe {
@@ -23,7 +23,9 @@ struct syscall_request {
 	u8 arguments[RUBATO_SYSCALL_ARGUMENTS]; /* enum rubato_argument */
 };
 
+/* A generated probe serves it if one can, and otherwise the bridge. */
 struct tracefs_request {
+	const char *name; /* "group:name" */
 	u32 tracefs_id;
 	struct rubato_copy *copies; /* from the kernel's record to the payload; the request's own */
 	u32 copy_count;
@@ -61,6 +63,8 @@ struct event_provider {
 	u64 features; /* RUBATO_FEATURE_* */
 	/* Each revision of each probe that this kernel allows. ENOENT ends the list. */
 	int (*list_probe)(struct event_provider *provider, u32 index, struct fast_probe *probe);
+	/* Whether a generated probe can serve it; with no copies, whether any has that name. */
+	bool (*is_generated)(struct event_provider *provider, const struct tracefs_request *event);
 	int (*enable)(struct event_provider *provider, const struct event_request *request);
 	/*
 	 * The lowest id above `id` of an enabled event of tracefs, or 0. An event is no longer

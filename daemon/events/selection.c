@@ -63,7 +63,7 @@ static int refuse_unknown(const struct catalog *catalog, const char *pattern, st
 			pattern_offer(&nearest, catalog->events[i].name);
 	error_usage(error, "no event matches '%s'", pattern);
 	if (!nearest.count && bridge_check(catalog, &why))
-		return error_remedy(error, "'rubato list' shows only the fast ones, as %s",
+		return error_remedy(error, "'rubato list' shows the few that there are, as %s",
 				    why.cause);
 	return nearest_remedy(
 		&nearest, "'rubato list' shows them all, and 'GROUP*:*' waits for a module", error);
@@ -258,6 +258,8 @@ bool selection_awaits_module(const struct selection *selection)
 
 bool selection_follows_modules(const struct selection *selection)
 {
+	if (!(selection->catalog.features & RUBATO_FEATURE_BRIDGE))
+		return false;
 	for (size_t i = 0; i < selection->catalog.count; i++)
 		if (selection->catalog.events[i].selected &&
 		    selection->catalog.events[i].source == &catalog_bridge)
@@ -320,13 +322,20 @@ bool selection_may_probe(const char *text)
 	return strcasestr(text, "probe:") || strcasestr(text, "usdt:");
 }
 
+static const char *kind_of(const struct catalog *catalog, const struct catalog_event *event)
+{
+	if (event->source->kind_of)
+		return event->source->kind_of(catalog, event);
+	return event->source->kind;
+}
+
 const char *selection_kind(const struct selection *selection, const char *event)
 {
 	for (size_t i = 0; i < selection->catalog.count; i++) {
 		const struct catalog_event *found = &selection->catalog.events[i];
 
 		if (found->selected && !strcmp(found->name, event))
-			return found->source->kind;
+			return kind_of(&selection->catalog, found);
 		/* One pattern may stand for many USDT probes. */
 		if (found->source == &catalog_dynamic && pattern_probe_kind(event) == PROBE_USDT)
 			return found->source->kind;

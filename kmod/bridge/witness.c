@@ -9,10 +9,8 @@
  * then fetches its token from the CPU that has one too many.
  */
 #include <linux/tracepoint.h>
-#include <linux/uaccess.h>
 
 #include "kmod/bridge/witness.h"
-#include "kmod/core/defer.h"
 
 /* Noting a miss can fire tracepoints. This allows for every context, and ends a recursion. */
 #define DEPTH_MAX 4
@@ -56,14 +54,6 @@ static enum rubato_cause cause_of_miss(const struct rubato_witness *witness,
 	return rubato_has_bpf(call) ? RUBATO_CAUSE_BPF : RUBATO_CAUSE_PERF_BUSY;
 }
 
-/* Recording an event causes two others: the drain's wake-up, and a fault where a stack ends. */
-static bool is_own_doing(const struct trace_event_call *call)
-{
-	if (rubato_is_deferring())
-		return true;
-	return pagefault_disabled() && !strcmp(call->tp->name, "page_fault_kernel");
-}
-
 static void note_miss(const struct rubato_witness *witness, struct rubato_lease *lease)
 {
 	const struct trace_event_call *call = READ_ONCE(witness->call);
@@ -75,7 +65,7 @@ static void note_miss(const struct rubato_witness *witness, struct rubato_lease 
 	if (event->selects_tasks && !rubato_task_selected(event->trace, current))
 		return;
 	miss.cause = cause_of_miss(witness, call);
-	if (miss.cause == RUBATO_CAUSE_PERF_BUSY && is_own_doing(call))
+	if (miss.cause == RUBATO_CAUSE_PERF_BUSY && rubato_is_own_doing(call->tp))
 		return;
 	/* Without the fields, nobody can tell whether the filter would have kept it. */
 	miss.counted = !event->tests_fields;

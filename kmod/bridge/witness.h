@@ -5,6 +5,7 @@
 #include <linux/trace_events.h>
 
 #include "kmod/core/event.h"
+#include "kmod/core/own.h"
 #include "kmod/time/incomplete.h"
 
 /* An event on one CPU. */
@@ -41,13 +42,11 @@ static __always_inline void rubato_witness_tell(const struct rubato_witness *wit
 	this_cpu_inc(witness->tallies->tokens);
 }
 
-/* The drain's own writes would otherwise feed it for ever. No owner is 0, like the idle task. */
+/* The drain's own writes would otherwise feed it for ever. */
 static __always_inline bool rubato_witness_excuses(const struct rubato_witness *witness,
 						   const struct rubato_event *event)
 {
-	pid_t owner = READ_ONCE(event->trace->owner);
-
-	return unlikely(current->tgid == owner) && owner && in_task() && !witness->keeps_owner;
+	return rubato_is_owner(event->trace) && !witness->keeps_owner;
 }
 
 /* For a miss that the caller has found in some other way. With preemption off. */

@@ -17,13 +17,16 @@ const struct rubato_part *const rubato_parts[] = {
 #ifdef RUBATO_HAS_BRIDGE
 	&rubato_bridge_part,
 #endif
+#ifdef RUBATO_HAS_GENERATED
+	&rubato_generated_part,
+#endif
 #ifdef RUBATO_HAS_PROBES
 	&rubato_probes_part,
 #endif
 #ifdef RUBATO_HAS_RULES
 	&rubato_rules_part,
 #endif
-	&rubato_time_part,   NULL,
+	&rubato_time_part,	NULL,
 };
 
 /*
@@ -45,11 +48,13 @@ static int __init rubato_init(void)
 	rubato_parts_call(init);
 	rubato_limits_init();
 	error = rubato_device_register();
-	if (error)
+	if (error) {
 		rubato_limits_exit();
-	else
-		atomic_notifier_chain_register(&panic_notifier_list, &panic_block);
-	return error;
+		rubato_parts_call(exit);
+		return error;
+	}
+	atomic_notifier_chain_register(&panic_notifier_list, &panic_block);
+	return 0;
 }
 
 /* Each descriptor, persistent trace and registered counter holds the module: none is left. */

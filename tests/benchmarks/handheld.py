@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The small build on armhf: its size, its memory, and what the shipped flight recorder holds.
+"""The smallest build on armhf: its size, its memory, and what the shipped flight recorder holds.
 
 The guest has one CPU and a clock that counts instructions, like a 1 GHz CPU.
 """

@@ -63,26 +63,26 @@ def their_value(field, record, kind):
     return raw if "[" in kind else int.from_bytes(raw, "little", signed=field.signed)
 
 
-def ftrace_events(folder, bridged):
+def ftrace_events(folder, fields_of):
     """By name: the CPU, the thread and the fields of each."""
     formats = ftrace_pages.formats((folder / "formats").read_text())
     own = set(map(int, (folder / "own-threads").read_text().split()))
     found = defaultdict(list)
     for number, tid, record in ftrace_pages.records((folder / "pages").read_bytes()):
         name, fields = formats[number]
-        if name in bridged and tid not in own:
+        if name in fields_of and tid not in own:
             found[name].append((0, tid, *(
                 their_value(field, record, kind)
-                for field, (_, kind) in zip(fields, bridged[name], strict=True))))
+                for field, (_, kind) in zip(fields, fields_of[name], strict=True))))
     return found
 
 
-def rubato_events(events, bridged):
+def rubato_events(events, fields_of):
     found = defaultdict(list)
     for event in events:
-        if (name := event["event"]) in bridged:
+        if (name := event["event"]) in fields_of:
             found[name].append((event["cpu"], event["tid"], *(
-                our_value(event["fields"][field], kind) for field, kind in bridged[name])))
+                our_value(event["fields"][field], kind) for field, kind in fields_of[name])))
     return found
 
 
@@ -98,30 +98,24 @@ def is_unassigned(theirs, ours, column):
     return values and not any(any(value) if isinstance(value, bytes) else value for value in values)
 
 
-def check_values(theirs, ours, bridged, info):
+def check_values(theirs, ours, fields_of, generated):
     unassigned, different = [], []
     for name, rows in theirs.items():
         columns = [0, 1]
-        for column, (field, _) in enumerate(bridged[name], 2):
-            if is_unassigned(rows, ours[name], column):
+        for column, (field, _) in enumerate(fields_of[name], 2):
+            # A generated probe has no excuse: what the kernel skips is zero there too.
+            if name not in generated and is_unassigned(rows, ours[name], column):
                 unassigned.append((name, field))
             else:
                 columns.append(column)
         different += [(name, row) for row in lacking(rows, ours[name], columns)]
-    # Such as fib_table_lookup's gw6, and the addresses in the neigh events.
     assert len(unassigned) <= 10, unassigned
-    # Linux 7.3 rearms a timer on its way out of an interrupt, where perf may still be busy.
-    withheld = [row for name, row in different if name == "timer:hrtimer_rearm"]
-    if withheld:
-        assert len(withheld) <= info["lost"]
-        assert ("timer:hrtimer_rearm", "perf_busy", True) in [
-            (each["event"], each["cause"], each["counted"]) for each in info["incomplete"]]
     # Of some 20,000. Very seldom an interrupt between the two probes changes a value.
-    assert len(different) - len(withheld) <= 2, different[:20]
+    assert len(different) <= 2, different[:20]
 
 
 def check_attached(folder, warnings):
-    """Returns the bridged events' fields. test_probes.py compares the fast ones."""
+    """Returns the events' fields, and which are generated. test_probes.py has the fast ones."""
     classes = json.loads((folder / "trace/rubato/schema.json").read_text())["classes"]
     listed = json.loads((folder / "list").read_text())["events"]
     offered = {name for name in (folder / "available_events").read_text().split()
@@ -130,8 +124,10 @@ def check_attached(folder, warnings):
     assert len(left_out) <= len(offered) / 100
     for known in (classes, listed):
         assert offered - {each["name"] for each in known} <= left_out
-    return {each["name"]: [(field["name"], field["type"]) for field in each["fields"]]
-            for each in listed if each["kind"] == "bridged" and each["name"] not in left_out}
+    return ({each["name"]: [(field["name"], field["type"]) for field in each["fields"]]
+             for each in listed
+             if each["kind"] in ("generated", "bridged") and each["name"] not in left_out},
+            {each["name"] for each in listed if each["kind"] == "generated"})
 
 
 def test_everything_is_recorded_as_ftrace_sees_it(tracer, rubato, host):
@@ -150,10 +146,12 @@ def test_everything_is_recorded_as_ftrace_sees_it(tracer, rubato, host):
     discarded = [re.search(r"discarded (\d+) event", line) for line in lines.stderr.splitlines()]
     assert sum(int(each[1]) for each in discarded) == info["lost"]
 
-    bridged = check_attached(tracer.dir, warnings)
-    theirs = ftrace_events(tracer.dir, bridged)
-    ours = rubato_events(rubato.events("trace"), bridged)
+    fields_of, generated = check_attached(tracer.dir, warnings)
+    theirs = ftrace_events(tracer.dir, fields_of)
+    ours = rubato_events(rubato.events("trace"), fields_of)
     assert {"ext4", "jbd2", "block", "tcp", "net", "kmem", "task", "timer"} <= {
         name.split(":")[0] for name in theirs}
-    check_values(theirs, ours, bridged, info)
+    assert len(generated & set(theirs)) > 80 and len(set(theirs) - generated) > 20
+    assert "fib:fib_table_lookup" in generated & set(theirs)  # it skips gw6
+    check_values(theirs, ours, fields_of, generated)
     assert any(row[0] == 1 for rows in ours.values() for row in rows)

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from harness.daemon import use_route
+
 FIRE = "/sys/module/driver/parameters/fire"
 BURST = "/sys/module/driver/parameters/burst"
 HIDING = "with-bpf $(</sys/kernel/tracing/events/driver/driver_numbers/id)"
@@ -62,8 +64,10 @@ def test_a_miss_that_a_filter_might_have_dropped_is_marked_and_not_counted(drive
 
 
 @pytest.mark.newest
-def test_a_trace_that_misses_nothing_is_not_marked(driver, rubato):
+@pytest.mark.parametrize("route", ["generated", "bridged"])
+def test_a_trace_that_misses_nothing_is_not_marked(driver, rubato, route):
     """Not by its own wake-ups, by a program with nothing to hide, or by another task's misses."""
+    use_route(driver, route)
     said = record(driver, "-e 'driver_numbers,ipi*:*,page_fault_kernel,kprobe:__do_sys_getppid' "
                   "--stacks driver_numbers --profile 100 --subbuf-size 4K --buffer 4M "
                   "--comm bash", f"""
@@ -94,8 +98,11 @@ def test_a_short_visit_of_a_program_to_a_dynamic_probe_is_marked(tracer, rubato)
     assert before["time"] < stretch["since"] < after["time"] and stretch["until"] < seen[0]["time"]
 
 
-def test_a_cpu_that_goes_and_comes_has_its_events_counted_and_its_samples_marked(tracer, rubato):
-    """The kernel's own tracer sees every step that the CPU takes."""
+@pytest.mark.parametrize("route", ["generated", "bridged"])
+def test_a_cpu_that_goes_and_comes_has_its_events_counted_and_its_samples_marked(
+        tracer, rubato, route):
+    """The kernel's own tracer sees every step that the CPU takes, and so does a generated probe."""
+    use_route(tracer, route)
     record(tracer, "-e cpuhp_exit --profile 100", f"""
         cd /sys/kernel/tracing
         echo 1 >events/cpuhp/cpuhp_exit/enable; echo 1 >tracing_on
@@ -104,7 +111,8 @@ def test_a_cpu_that_goes_and_comes_has_its_events_counted_and_its_samples_marked
         sleep 0.5; rubato mark back""")
     info = rubato.info("trace")
     steps = int(tracer.run("cat /tmp/steps").stdout)
-    assert info["lost"] > 0 and len(named(rubato, "trace", "cpuhp_exit")) + info["lost"] == steps
+    assert (info["lost"] > 0) == (route == "bridged")
+    assert len(named(rubato, "trace", "cpuhp_exit")) + info["lost"] == steps
     going, coming = (each for each in info["incomplete"] if not each["counted"])
     assert kinds([going, coming]) == {("hotplug", "rubato:sample", False)}
     away, back = named(rubato, "trace", "rubato:mark")

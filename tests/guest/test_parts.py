@@ -7,7 +7,7 @@ import pytest
 from harness import build
 
 NEEDS = {
-    "bridge": ["-e kmalloc", "--profile 99", "-e kprobe:vfs_read"],
+    "bridge": ["-e workqueue_queue_work", "--profile 99", "-e kprobe:vfs_read"],
     "rules": ["--pid 1", "--where 'text == hello'", "--mode overwrite --trigger oops"],
     "triggers": ["--mode overwrite --trigger oops", "--mode overwrite --trigger 'text == now'",
                  "--mode overwrite --trigger span:mark"],
@@ -17,21 +17,25 @@ NEEDS = {
 
 @pytest.mark.slow
 @pytest.mark.machine(kernel="6.12", icount=True)
-@pytest.mark.parametrize("without", ["probes", "bridge", "rules", "triggers", "unwind",
-                                     "probes bridge rules"])
+@pytest.mark.parametrize("without", ["probes", "generated", "bridge", "rules", "triggers", "unwind",
+                                     "probes bridge", "probes generated bridge rules printk"])
 def test_a_module_without_a_part(guest, rubato, without):
     without = tuple(without.split())
     # All these are built at one path, whose contents the guest would cache.
     shutil.copy(build.module(guest.kernel, "rubato", without=without), guest.dir)
     guest.run("insmod rubato.ko")
-    has_events = not {"probes", "bridge"} <= set(without)
+    has_events = not {"probes", "generated", "bridge"} <= set(without)
     guest.run(f"""rubato record -e {"sched_waking" if has_events else "mark"} -o trace \\
         -- sh -c 'sleep 0.1; echo hello >/dev/rubato'""")
     fields = {event["event"]: event["fields"] for event in rubato.events("trace")}
     assert fields["rubato:mark"]["text"] == "hello"
     if has_events:
-        # The bridge stands in for a fast probe, with the kernel's fields alone.
+        # Another route stands in for a fast probe, with the kernel's fields alone.
         assert ("waker_context" in fields["sched:sched_waking"]) == ("probes" not in without)
+        kind = "bridged" if "generated" in without else "generated"
+        assert kind in guest.run("rubato list kmalloc").stdout
+    exports = guest.run("grep -c rubato_printk_at /proc/kallsyms", check=False)
+    assert bool(exports.status) == ("printk" in without)
 
     for part, uses in NEEDS.items():
         for options in uses:

@@ -13,6 +13,7 @@ from .machine import ARCHES, HOST, KERNELS
 from .process import install_packages, run
 
 TESTS = ROOT / "tests"
+FEW_GROUPS = "exceptions ipi kmem sched skb task timer"
 
 
 class Tree:
@@ -74,7 +75,7 @@ SANITIZED = Tree("sanitized", "-Dwerror=true", "-Db_sanitize=address,undefined",
 
 @functools.cache
 def tree_for(arch):
-    """What a guest runs. For armhf it is the small build, with a module for the first kernel."""
+    """What a guest runs. For armhf it is the smallest build, for the first kernel."""
     if arch == HOST:
         return PLAIN
     with ThreadPoolExecutor() as pool:
@@ -95,7 +96,7 @@ def tree_for(arch):
     files = [ROOT / f"contrib/cross/{arch}.ini", place]
     options = ["-Dwerror=true", "-Dprefix=/usr", f"-Dkernel_dir={kernel.result().headers}"]
     if arch == "armhf":
-        files.append(ROOT / "contrib/cross/small.ini")
+        files += [ROOT / "contrib/cross/small.ini", ROOT / "contrib/cross/smallest.ini"]
         options += ["-Dkmod=enabled", "-Dtests=enabled"]
     return Tree(arch, *(f"--cross-file={file}" for file in files), *options)
 
@@ -109,6 +110,9 @@ def module(kernel, name, sparse=False, without=()):
     """Builds rubato.ko, perhaps without some parts, or tests/modules/NAME.c. Returns its path."""
     out = BUILD / "modules" / kernel.release / (f"{name}-in-part" if without else name)
     arguments = [f"RUBATO_{part.upper()}=n" for part in without]
+    # Elsewhere the bridge has the other groups' events, which saves seconds of building.
+    if without or kernel.arch != HOST or kernel.release.endswith("rt-amd64"):
+        arguments.append(f"RUBATO_GROUPS={FEW_GROUPS}")
     if kernel.arch != HOST:
         arch = ARCHES[kernel.arch]
         arguments += [f"ARCH={arch.kbuild}", f"CROSS_COMPILE={arch.triplet}-", "CONFIG_DEBUG_INFO="]

@@ -13,6 +13,12 @@ SMALL_DISK = """
 """
 
 
+def use_route(guest, route: str) -> None:
+    """Has new traces record as "generated" the events that can be, or all as "bridged"."""
+    value = ["bridged", "generated"].index(route)
+    guest.run(f"echo {value} >/sys/module/rubato/parameters/generated_probes")
+
+
 def marks(rubato: Rubato, trace) -> list:
     return [event["fields"]["text"] for event in rubato.events(trace, "-e", "mark")]
 

@@ -2,10 +2,11 @@
 """The build as a user or a packager runs it."""
 import os
 import platform
+import re
 
 import pytest
 
-from harness import ROOT, build, kernel
+from harness import ROOT, build, changed_headers, kernel
 from harness.process import run
 
 FIND_HEADERS = ROOT / "kmod/scripts/find-headers"
@@ -70,6 +71,15 @@ def test_kernel_dir_chooses_the_kernel(tmp_path):
 def test_the_module_builds_for_arm_on_the_newest_kernel(arch, elf_name):
     module = build.module(kernel.get("newest", arch, bootable=False), "rubato")
     assert f" {elf_name}\n" in run("readelf", "--file-header", module).stdout
+
+
+def test_a_header_that_no_longer_compiles_costs_only_its_own_events(tmp_path):
+    changed_headers.make(kernel.get("6.12"), tmp_path, "generated/events.o")
+    events = set(re.findall(r'"(\w+:\w+)\\0"', (tmp_path / "generated/events.c").read_text()))
+    assert {name.split(":")[0] for name in events} == {"kmem", "timer", "signal", "tlb"}
+    assert {"kmem:kmalloc", "timer:hrtimer_start", "timer:tick_stop"} <= events
+    assert not {"kmem:kfree", "timer:timer_start", "timer:itimer_expire"} & events
+    assert "class timer_start: needs linux_banner" in (tmp_path / "generated/events.log").read_text()
 
 
 def test_user_space_alone_needs_no_headers(tmp_path):

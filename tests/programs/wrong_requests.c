@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/bridge.h"
+#include "common/generated.h"
 #include "common/incomplete.h"
 #include "common/rules.h"
 #include "common/waits.h"
@@ -399,6 +399,40 @@ static void forged_copies(void)
 	close(fd);
 }
 
+static void forged_generated(void)
+{
+	/* The fields of an event that has not changed in years, and one more. */
+	struct rubato_copy copies[] = { COPY(BYTES, .size = sizeof(long)), COPY(BYTES, .size = 4) };
+	struct rubato_generated sound = {
+		.id = ID, .copy_count = 1, .copies = (size_t)copies, .name = "timer:timer_init"
+	};
+	struct rubato_generated ask;
+	int fd = open_device();
+
+#define GENERATED(change, expected) \
+	EXPECT((ask = sound, change, CALL(fd, ENABLE_GENERATED, &ask)), expected)
+	TRY(fd, CREATE, rubato_create, 0, SMALL);
+	/* A 32-bit program may be on a 64-bit kernel. */
+	if (CALL(fd, FIND_GENERATED, &sound))
+		copies[0].size = sizeof(u64);
+	GENERATED(memset(ask.name, 'x', sizeof(ask.name)), -EINVAL);
+	GENERATED(ask.id = ID - 1, -EINVAL);
+	GENERATED(ask.id = RUBATO_RULE_IDS, -EINVAL);
+	GENERATED(ask.copies = 0, -EINVAL);
+	GENERATED(ask.copies = 1, -EFAULT);
+	GENERATED(ask.name[5] = '\0', -ENOENT);
+	GENERATED(ask.copy_count = 0, -ENOENT);
+	GENERATED(ask.copy_count = 2, -ENOENT);
+	GENERATED(ask.copy_count = ~0U, -ENOENT);
+	TRY(fd, NEXT_GENERATED, rubato_next_bridged, -ENOENT);
+	GENERATED(ask.id = ID, 0);
+	GENERATED(ask.id = ID, -EEXIST);
+	GENERATED(copies[0].kind = RUBATO_COPY_CHARS, -ENOENT);
+	EXPECT(device_set_state(fd, RUBATO_STATE_STOPPED), 0);
+	GENERATED(ask.id = ID + 1, -EBUSY);
+	close(fd);
+}
+
 /* The small build has no waits, and knows neither request. */
 static void forged_waits(void)
 {
@@ -440,6 +474,7 @@ int main(void)
 	on_a_trace();
 	forged_rules();
 	forged_copies();
+	forged_generated();
 	forged_waits();
 	printf("%u right\n", right);
 	return wrong != 0;

@@ -76,7 +76,7 @@ static void print_text(const struct entry *entries, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		const struct schema_class *class = entries[i].class;
 
-		printf("%-*s  %-*s", width, class->name, class->field_count ? 7 : 0,
+		printf("%-*s  %-*s", width, class->name, class->field_count ? 9 : 0,
 		       entries[i].kind);
 		for (u32 j = 0; j < class->field_count; j++) {
 			name_type(&class->fields[j], type);

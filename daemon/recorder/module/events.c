@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Fast probes, syscalls, the bridge, samples and waits. */
+/* Fast and generated probes, syscalls, the bridge, samples and waits. */
+#include <bsd/string.h>
 #include <stdint.h>
 
 #include "daemon/recorder/module/request.h"
@@ -55,6 +56,36 @@ static int enable_bridge(const struct module *module, u32 id, const struct trace
 	return module_call(module->fd, RUBATO_IOC_ENABLE_BRIDGE, &enable);
 }
 
+static int ask_generated(const struct module *module, unsigned long command, u32 id,
+			 const struct tracefs_request *event)
+{
+	struct rubato_generated ask = {
+		.request.flags = event->keeps_owner ? RUBATO_BRIDGE_KEEP_OWNER : 0,
+		.id = id,
+		.copy_count = event->copy_count,
+		.copies = (uintptr_t)event->copies,
+	};
+
+	if (!(module->info.features & RUBATO_FEATURE_GENERATED) ||
+	    strlcpy(ask.name, event->name, sizeof(ask.name)) >= sizeof(ask.name))
+		return -ENOENT;
+	return module_call(module->fd, command, &ask);
+}
+
+static bool is_generated(struct event_provider *provider, const struct tracefs_request *event)
+{
+	return !ask_generated(MODULE_OF(provider, events), RUBATO_IOC_FIND_GENERATED, 0, event);
+}
+
+static int enable_tracefs(const struct module *module, u32 id, const struct tracefs_request *event)
+{
+	int ret = ask_generated(module, RUBATO_IOC_ENABLE_GENERATED, id, event);
+
+	if (ret != -ENOENT || !(module->info.features & RUBATO_FEATURE_BRIDGE))
+		return ret;
+	return enable_bridge(module, id, event);
+}
+
 static int enable_profile(int fd, u32 id, u32 hz)
 {
 	struct rubato_enable_profile enable = { .id = id, .hz = hz };
@@ -84,7 +115,7 @@ static int enable(struct event_provider *provider, const struct event_request *r
 	case REQUEST_SYSCALL:
 		return enable_syscall(module, &request->syscall);
 	case REQUEST_TRACEFS:
-		return enable_bridge(module, request->id, &request->tracefs);
+		return enable_tracefs(module, request->id, &request->tracefs);
 	case REQUEST_WAITS:
 		return enable_waits(module->fd, request->id, &request->waits);
 	default:
@@ -94,16 +125,25 @@ static int enable(struct event_provider *provider, const struct event_request *r
 
 static u32 next_enabled(struct event_provider *provider, u32 id, bool *hidden)
 {
-	struct rubato_next_bridged next = { .id = id + 1 };
+	static const unsigned long commands[] = { RUBATO_IOC_NEXT_BRIDGED,
+						  RUBATO_IOC_NEXT_GENERATED };
+	u32 lowest = 0;
 
-	if (module_call(MODULE_OF(provider, events)->fd, RUBATO_IOC_NEXT_BRIDGED, &next))
-		return 0;
-	*hidden = next.doubts & RUBATO_DOUBT_BPF;
-	return next.id;
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		struct rubato_next_bridged next = { .id = id + 1 };
+
+		if (module_call(MODULE_OF(provider, events)->fd, commands[i], &next) ||
+		    (lowest && lowest < next.id))
+			continue;
+		lowest = next.id;
+		*hidden = next.doubts & RUBATO_DOUBT_BPF;
+	}
+	return lowest;
 }
 
 const struct event_provider module_events = {
 	.list_probe = list_probe,
+	.is_generated = is_generated,
 	.enable = enable,
 	.next_enabled = next_enabled,
 };

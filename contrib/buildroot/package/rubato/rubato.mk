@@ -11,7 +11,7 @@ RUBATO_DEPENDENCIES = host-pkgconf inih json-c libbsd libtraceevent liburcu
 # Buildroot builds the module itself. Meson reads syscall numbers from the toolchain's headers.
 RUBATO_CONF_OPTS = -Dauto_features=disabled -Dkmod=disabled -Doptimization=s
 RUBATO_MODULE_SUBDIRS = kmod
-RUBATO_MODULE_MAKE_OPTS = KCFLAGS=-I$(@D)
+RUBATO_MODULE_MAKE_OPTS = KCFLAGS=-I$(@D) RUBATO_GENERATED=n
 
 ifeq ($(BR2_PACKAGE_RUBATO_ANALYSIS),y)
 RUBATO_CONF_OPTS += -Danalysis=enabled
