@@ -29,6 +29,7 @@ class Row:
     base: "Row" = None  # the plain row that this one varies
     output: str = "/tmp/trace"
     flight: bool = False
+    route: str = "generated"  # or "bridged", for events that can go either way
     rejects: bool = False  # every event of the load
     before: str = ""  # scripts around the row
     after: str = ""
@@ -97,6 +98,8 @@ CALLS = Row("Syscalls: pread", PREAD, ftrace=raw(), of_trace_cmd=0.2)
 PATHS = Row("Syscalls: stat, with its path",
             repeated("stat", "syscalls:sys_enter_newfstatat", "syscalls:sys_exit_newfstatat",
                      file=PATH), ftrace=raw(), before=MAKE_PATH)
+WRITES = Row("File system: ext4", repeated(
+    "write", "ext4:ext4_da_write_begin", "ext4:ext4_da_write_end", file="/mnt/written"))
 FLIGHT_CALLS = Row("Flight recorder: pread", PREAD, ftrace=raw(), flight=True)
 FLIGHT_SWITCHES = Row("Flight recorder: scheduler", repeated(
     "switch", "sched:sched_waking", "sched:sched_switch", "sched:sched_wakeup", each=2),
@@ -117,12 +120,12 @@ FAMILIES = [
         of_trace_cmd=0.3),
     Row("Memory: kmalloc, kfree", repeated("gather", "kmem:kmalloc", "kmem:kfree"),
         of_trace_cmd=0.3),
-    # Their fields come from a struct that the kernel's headers do not show.
+    # The target is for Linux 6.1. On 6.12 these events need a private struct, and are bridged.
     Row("Memory: kmem_cache_*",
         repeated("stat", "kmem:kmem_cache_alloc", "kmem:kmem_cache_free", file=PATH),
-        before=MAKE_PATH, of_trace_cmd=1),
-    Row("File system: ext4", repeated("write", "ext4:ext4_da_write_begin", "ext4:ext4_da_write_end",
-                                      file="/mnt/written"), of_trace_cmd=1),
+        before=MAKE_PATH, of_trace_cmd=0.3),
+    WRITES,
+    vary(WRITES, "File system: ext4, bridged", "", route="bridged", of_trace_cmd=1),
     Row("A kprobe", repeated("syscall", "kprobe:__do_sys_getppid"), of_trace_cmd=1),
     Row("A uprobe", repeated("function", f"uprobe:{build.PLAIN.bin}/load:probed_function"),
         of_trace_cmd=1),

@@ -16,6 +16,7 @@ from statistics import median
 from benchmarks._wide_rows import ROWS, WARM_UP
 from benchmarks.events import EXT4_IN_MEMORY, open_lab, total
 from harness import HarnessError, lttng, scaling
+from harness.daemon import use_route
 from harness.process import install_packages, progress
 from harness.table import Table, Targets
 
@@ -25,6 +26,7 @@ UNTRACED, RUBATO, FTRACE = "No tracer", "Rubato", "ftrace"
 
 
 def with_rubato(lab, row):
+    use_route(lab.guest, row.route)
     mode = "--mode overwrite" if row.flight else f"--flush-every {FLUSH_MS}ms"
     return lab.record(row.load, f"{mode} {row.rubato}", row.output)
 
