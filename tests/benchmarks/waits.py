@@ -5,10 +5,8 @@ It measures as the events suite does, so unwinding and the drain are included. T
 before in the same trace, so what is paid once for each file, such as reading its symbols, is not.
 Perf's figures have neither names nor unwinding.
 """
-from benchmarks.events import Lab
-from harness import HarnessError, build, kernel
-from harness.guest import Guest, shared_folder
-from harness.machine import Machine
+from benchmarks.events import open_lab
+from harness import HarnessError
 from harness.native import Rubato
 from harness.table import Table, Targets
 
@@ -55,17 +53,11 @@ def measure(lab, command, waits, quick):
 
 
 def run(options):
-    names = {"rubato", "load", "long-waits"}
-    build.PLAIN.make(names)
-    build.modules(kernel.get(options.kernel), names)
-    machine = Machine(kernel=options.kernel, cpus=1, memory=2048, icount=True)
-    with shared_folder() as share, Guest(machine, share) as guest:
-        guest.insmod("rubato")
-        pipes, timers = (measure(Lab(guest), *load, options.quick) for load in (PIPES, TIMERS))
-        if trouble := guest.take_trouble():
-            raise HarnessError(f"the kernel reported trouble:\n{trouble}")
+    with open_lab(options.kernel, {"rubato", "load", "long-waits"}) as lab:
+        lab.guest.insmod("rubato")
+        pipes, timers = (measure(lab, *load, options.quick) for load in (PIPES, TIMERS))
 
-    cost = Table(f"Instructions added for each wait, on Linux {guest.kernel.release}",
+    cost = Table(f"Instructions added for each wait, on Linux {lab.guest.kernel.release}",
                  "", "Two tasks and a pipe", "Naps that preempt a worker")
     for row in pipes:
         cost.add(row, pipes[row], timers[row])
