@@ -278,6 +278,8 @@ int rubato_bridge_enable(struct rubato_trace *trace, const struct rubato_enable_
 	bridged->handler = rubato_bridged_record;
 	if (request->request.flags & RUBATO_BRIDGE_USER_RETURN)
 		bridged->handler = rubato_bridged_user_return;
+	else if (bridged->fixed_end != U32_MAX && request->id < RUBATO_ID_WIDE)
+		bridged->handler = rubato_bridged_record_fixed;
 	bridged->type = PERF_TYPE_TRACEPOINT;
 	bridged->config = request->tracefs_id;
 	bridged->period = 1;

@@ -51,6 +51,9 @@ struct bridged {
 /* record.c: what the counters call. Their context is a struct bridged. */
 void rubato_bridged_record(struct perf_event *counter, struct perf_sample_data *sample,
 			   struct pt_regs *regs);
+/* The same, but quicker, for an event with a short id and a fixed size. */
+void rubato_bridged_record_fixed(struct perf_event *counter, struct perf_sample_data *sample,
+				 struct pt_regs *regs);
 void rubato_bridged_user_return(struct perf_event *counter, struct perf_sample_data *sample,
 				struct pt_regs *regs);
 void rubato_bridged_sample(struct perf_event *counter, struct perf_sample_data *sample,

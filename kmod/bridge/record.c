@@ -18,8 +18,7 @@ static __always_inline bool write_directly(const struct rubato_event *event, u32
 	struct rubato_ring *ring;
 	u8 *at;
 
-	if (event->id >= RUBATO_ID_WIDE ||
-	    !rubato_event_reserve(event->direct, &claim, &ring, &slot))
+	if (!rubato_event_reserve(event->direct, &claim, &ring, &slot))
 		return false;
 	for (at = slot.payload; count; count--, copies++)
 		at = rubato_copy_bytes(at, record + copies->offset, copies->size);
@@ -29,50 +28,58 @@ static __always_inline bool write_directly(const struct rubato_event *event, u32
 	return true;
 }
 
-static noinline void write_repacked(const struct bridged *bridged, const struct perf_raw_frag *raw,
-				    struct pt_regs *regs)
+static __always_inline void write_repacked(const struct bridged *bridged,
+					   const struct perf_raw_frag *raw, struct pt_regs *regs)
 {
+	const struct rubato_scratch *scratch = &bridged->bridge->scratch;
 	const struct rubato_event *event = &bridged->event;
-	u8 *payload = rubato_scratch_get(&bridged->bridge->scratch);
-	int size = payload ? rubato_repack(payload, raw->data, raw->size, bridged->copies,
-					   bridged->copy_count) :
-			     -ENOBUFS;
+	u8 *payload = rubato_scratch_get(scratch);
+	int size = -ENOBUFS;
 
+	if (likely(payload))
+		size = rubato_repack(payload, raw->data, raw->size, bridged->copies,
+				     bridged->copy_count);
 	if (unlikely(size < 0)) {
 		struct rubato_cpu_ring *ring = __this_cpu_read(event->trace->cpus->active);
 
 		if (ring)
 			rubato_ring_drop(&ring->ring, 1);
-	} else if (!write_directly(event, size, payload, &(struct rubato_copy){ .size = size },
+	} else if (event->id >= RUBATO_ID_WIDE ||
+		   !write_directly(event, size, payload, &(struct rubato_copy){ .size = size },
 				   1)) {
 		rubato_event_submit(event, &(struct rubato_record){ event->id, size, payload }, 1,
 				    regs);
 	}
-	rubato_scratch_put(&bridged->bridge->scratch);
+	rubato_scratch_put(scratch);
 }
 
-static __always_inline void write_event(const struct bridged *bridged,
-					const struct perf_raw_frag *raw, struct pt_regs *regs)
-{
-	const struct rubato_event *event = &bridged->event;
-
-	if (bridged->fixed_end <= raw->size && write_directly(event, bridged->fixed_size, raw->data,
-							      bridged->copies, bridged->copy_count))
-		return;
-	/* Until the trace runs, its rules may still be on their way. */
-	if (rubato_trace_is_running(event->trace) && !rubato_event_ignores_task(event))
-		write_repacked(bridged, raw, regs);
-}
-
-void rubato_bridged_record(struct perf_event *counter, struct perf_sample_data *sample,
-			   struct pt_regs *regs)
+noinline void rubato_bridged_record(struct perf_event *counter, struct perf_sample_data *sample,
+				    struct pt_regs *regs)
 {
 	const struct bridged *bridged = counter->overflow_handler_context;
+	const struct rubato_event *event = &bridged->event;
 
-	if (!rubato_witness_excuses(&bridged->witness, &bridged->event))
-		write_event(bridged, &sample->raw->frag, regs);
+	/* Until the trace runs, its rules may still be on their way. */
+	if (!rubato_witness_excuses(&bridged->witness, event) &&
+	    rubato_trace_is_running(event->trace) && !rubato_event_ignores_task(event))
+		write_repacked(bridged, &sample->raw->frag, regs);
 	/* Last, so that a hit that the writing causes is not taken for this one. */
 	rubato_witness_tell(&bridged->witness);
+}
+
+void rubato_bridged_record_fixed(struct perf_event *counter, struct perf_sample_data *sample,
+				 struct pt_regs *regs)
+{
+	const struct bridged *bridged = counter->overflow_handler_context;
+	const struct perf_raw_frag *raw = &sample->raw->frag;
+
+	if (likely(!rubato_witness_excuses(&bridged->witness, &bridged->event) &&
+		   bridged->fixed_end <= raw->size &&
+		   write_directly(&bridged->event, bridged->fixed_size, raw->data, bridged->copies,
+				  bridged->copy_count)))
+		rubato_witness_tell(&bridged->witness);
+	else
+		rubato_bridged_record(counter, sample, regs);
 }
 
 /* The kernel probes no return below this depth. Some kernels no longer count the call that ends. */

@@ -18,7 +18,15 @@
 /* Control-flow integrity checks a probe's prototype, which only the tracepoint's header knows. */
 #define CAN_IGNORE_ARGUMENTS (!IS_ENABLED(CONFIG_CFI_CLANG) && !IS_ENABLED(CONFIG_CFI))
 
-static __always_inline bool take_token(struct rubato_tally __percpu *tallies)
+/* The usual case: this hit's token is the only one. */
+static __always_inline bool take_sole_token(struct rubato_tally __percpu *tallies)
+{
+	long none = __this_cpu_read(tallies->fetched.counter);
+
+	return this_cpu_cmpxchg(tallies->tokens, none + 1, none) == none + 1;
+}
+
+static bool take_token(struct rubato_tally __percpu *tallies)
 {
 	long tokens;
 
@@ -72,11 +80,14 @@ static void note_miss(const struct rubato_witness *witness, struct rubato_lease 
 	rubato_incomplete_note(event->trace, lease, miss);
 }
 
-static noinline void on_miss(struct rubato_tally __percpu *tallies, bool may_have_moved)
+/* For a hit that found several tokens, or none. */
+static noinline void account(struct rubato_tally __percpu *tallies, bool may_have_moved)
 {
 	struct rubato_tally *tally = this_cpu_ptr(tallies);
 	const struct rubato_witness *witness = tally->witness;
 
+	if (take_token(tallies))
+		return;
 	/* A CPU that is not traced has no counter, so every hit there comes this way. */
 	if (!rubato_trace_ring(witness->event->trace, smp_processor_id(), RUBATO_CHANNEL_EVENTS))
 		return;
@@ -94,8 +105,8 @@ static void on_hit(void *data)
 	struct rubato_tally __percpu *tallies = (struct rubato_tally __percpu *)(uintptr_t)data;
 
 	preempt_disable_notrace();
-	if (unlikely(!take_token(tallies)))
-		on_miss(tallies, IS_ENABLED(CONFIG_PREEMPTION) &&
+	if (unlikely(!take_sole_token(tallies)))
+		account(tallies, IS_ENABLED(CONFIG_PREEMPTION) &&
 					 preempt_count() == PREEMPT_DISABLE_OFFSET &&
 					 !irqs_disabled());
 	preempt_enable_notrace();

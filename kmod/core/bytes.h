@@ -4,23 +4,36 @@
 
 #include <linux/types.h>
 
+/* Two moves of `width` bytes, which overlap unless `size` is twice that. */
+static __always_inline void rubato_copy_ends(u8 *to, const u8 *from, size_t size, size_t width)
+{
+	__builtin_memcpy(to, from, width);
+	__builtin_memcpy(to + size - width, from + size - width, width);
+}
+
 /* Payloads are a few words long, which memcpy() takes longer to get ready for than to copy. */
 static __always_inline u8 *rubato_copy_bytes(u8 *to, const u8 *from, size_t size)
 {
-	const size_t word = sizeof(long);
+	const size_t word = sizeof(long), pair = 2 * word;
 
-	if (size == sizeof(u32)) {
-		__builtin_memcpy(to, from, sizeof(u32));
-		return to + size;
+	if (size > pair) {
+		size_t at = size - pair;
+
+		for (;; at -= pair) {
+			rubato_copy_ends(to + at, from + at, pair, word);
+			if (at <= pair)
+				break;
+		}
+		rubato_copy_ends(to, from, pair, word);
+	} else if (size >= word) {
+		rubato_copy_ends(to, from, size, word);
+	} else if (size >= sizeof(u32)) {
+		rubato_copy_ends(to, from, size, sizeof(u32));
+	} else if (size >= sizeof(u16)) {
+		rubato_copy_ends(to, from, size, sizeof(u16));
+	} else if (size) {
+		*to = *from;
 	}
-	if (size < word) {
-		for (size_t at = 0; at < size; at++)
-			to[at] = from[at];
-		return to + size;
-	}
-	for (size_t at = 0; at < size - word; at += word)
-		__builtin_memcpy(to + at, from + at, word);
-	__builtin_memcpy(to + size - word, from + size - word, word);
 	return to + size;
 }
 

@@ -4,91 +4,92 @@
 All of it in instructions, as in the events suite. A second of that guest is 10^9 of them.
 """
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from benchmarks.events import Lab, Load
-from harness import HarnessError, build, kernel
-from harness.guest import Guest, shared_folder
-from harness.machine import Machine
+from benchmarks.events import EXT4_IN_MEMORY, Lab, Load, open_lab
+from harness import HarnessError
+from harness.daemon import use_route
 from harness.native import Rubato
 from harness.process import progress
 from harness.table import Table, Targets
 
-ROUNDS = 20_000
-BURST = "/sys/module/driver/parameters/burst"
+ROUNDS = 50_000
+LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
 
 
 @dataclass(frozen=True)
-class Named(Load):
-    event: str = ""
-
-    def select(self, syscall_events):
-        return [self.event]
+class Bridged(Load):
+    definition: str = None  # of a dynamic probe, for the peers
 
 
-def burst(name, event):
-    return Named(name, f"load run sh -c 'echo {ROUNDS} >{BURST}'", ROUNDS, event=event)
+def loads(host):
+    def row(name, command, event, definition=None):
+        return Bridged(name, command, ROUNDS, others=(event,), definition=definition)
+
+    def driver(parameter):
+        return f"load run sh -c 'echo {ROUNDS} >/sys/module/driver/parameters/{parameter}'"
+
+    calls, lookups = f"load syscall {ROUNDS}", f"load stat {ROUNDS} /tmp"
+    getppid = "__do_sys_getppid"
+    getname = "getname_flags path=+0($arg1):ustring flags=$arg2:u32"
+    offset = re.search(r"(\w+) T syscall@", host.run(f"nm -D {LIBC}").stdout)[1]
+    return (
+        row("Four numbers", driver("burst"), "driver:driver_numbers"),
+        row("A string and a number", driver("burst"), "driver:driver_text"),
+        row("Five numbers, a text and four arrays", driver("kinds"), "driver:driver_kinds"),
+        row("kmem_cache_alloc", lookups, "kmem:kmem_cache_alloc"),
+        row("ext4_da_write_begin", f"load write {ROUNDS} /mnt/file", "ext4:ext4_da_write_begin"),
+        row("A kprobe", calls, f"kprobe:{getppid}", f"p:peer/probe {getppid}"),
+        row("A kprobe with a string and a number", lookups, f"kprobe:{getname}",
+            f"p:peer/probe {getname}"),
+        row("A kretprobe", calls, f"kretprobe:{getppid}", f"r:peer/probe {getppid} $retval:s64"),
+        row("A uprobe with a number", calls, f"uprobe:{LIBC}:syscall n=%di:u32",
+            f"p:peer/probe {LIBC}:0x{offset} n=%di:u32"),
+    )
 
 
-NUMBERS = burst("Four numbers", "driver:driver_numbers")
-STRING = burst("A string and a number", "driver:driver_text")
-KPROBE = Named("A kprobe", f"load syscall {ROUNDS}", ROUNDS, event="kprobe:__do_sys_getppid")
+def rubato(options):
+    return lambda lab, load: lab.record(load, options)
 
 
-def perf(lab, load):
-    sample, _ = lab.measure(f"""
-        perf record -a --no-buildid --no-bpf-event --synth=no -o /tmp/perf.data \\
-            -e {load.event} --exclude-perf {load.command} 2>&1; mv /tmp/perf.data .""")
-    lines = lab.host.run("perf script -f -i perf.data --show-lost-events -F event").stdout
-    sample.events = lines.count(load.event)
-    sample.lost = sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)", lines)))
-    return sample
-
-
-def with_stacks(lab, load):
-    lab.guest.insmod("rubato")
-    return lab.measure(f"rubato record -e {load.event} --stacks {load.event} -o /tmp/trace "
-                       f"-- {load.command}; rm -r /tmp/trace; rmmod rubato")[0]
-
-
-def with_kprobe(tracer):
-    """The peers are given the probe ready made."""
+def peer(tracer):
     def measure(lab, load):
-        if load is not KPROBE:
+        if not load.definition:
             return tracer(lab, load)
-        definitions = "/sys/kernel/tracing/kprobe_events"
-        lab.guest.run(f"echo 'p:peer/probe {load.event.split(':')[1]}' >>{definitions}")
-        sample = tracer(lab, Named(load.name, load.command, load.events, event="peer:probe"))
+        definitions = "/sys/kernel/tracing/dynamic_events"
+        lab.guest.run(f"echo '{load.definition}' >>{definitions}")
+        sample = tracer(lab, replace(load, others=("peer:probe",)))
         lab.guest.run(f"echo '-:peer/probe' >>{definitions}")
         return sample
     return measure
 
 
+OURS, THEIRS = "Rubato, to a file", "trace-cmd record"
 TRACERS = {
-    "Rubato, in memory": Lab.in_memory,
-    "Rubato, to a file": Lab.draining,
-    "Rubato, to a file, with stacks": with_stacks,
-    "ftrace, in memory": with_kprobe(Lab.ftrace),
-    "perf record": with_kprobe(perf),
+    "Rubato, in memory": rubato("--mode overwrite"),
+    OURS: rubato(""),
+    "The same, with stacks": rubato("--stacks '*'"),
+    "ftrace, in memory": peer(Lab.ftrace),
+    THEIRS: peer(Lab.trace_cmd),
+    "perf record": peer(Lab.perf),
 }
 
 
-def costs(lab, loads):
-    added = {}
-    for load in loads:
-        progress(load.name)
-        untraced = lab.untraced(load).instructions
-        for name, tracer in TRACERS.items():
-            sample = tracer(lab, load)
-            if sample.lost is not None and sample.events + sample.lost < load.events:
-                raise HarnessError(f"{name} accounts for too few events: {sample}")
-            added[name, load] = (sample.instructions - untraced) / load.events
-    return added
+def costs(lab, load, tracers):
+    progress(load.name)
+    lab.untraced(load)  # fills the caches
+    untraced = lab.untraced(load).instructions
+    samples = {name: TRACERS[name](lab, load) for name in tracers}
+    for name, sample in samples.items():
+        if sample.lost is not None and sample.events + sample.lost + sample.overwritten < load.events:
+            raise HarnessError(f"{name} accounts for too few events: {sample}")
+    return {name: (sample.instructions - untraced) / samples[OURS].events
+            for name, sample in samples.items()}
 
 
 def start_and_stop(lab):
     """Seconds until the command runs, then until the recorder exits, then until rmmod does."""
-    lab.guest.insmod("rubato")
+    use_route(lab.guest, "generated")
     begun, running, ended, unloaded = map(float, lab.guest.run("""
         echo $EPOCHREALTIME
         rubato record -e '*' -o /tmp/trace -- bash -c 'echo $EPOCHREALTIME'
@@ -100,29 +101,27 @@ def start_and_stop(lab):
 
 
 def run(options):
-    names = {"rubato", "load", "driver"}
-    build.PLAIN.make(names)
-    build.modules(kernel.get(options.kernel), names)
-    loads = (NUMBERS, STRING, KPROBE)
-    machine = Machine(kernel=options.kernel, cpus=1, memory=2048, icount=True)
-    with shared_folder() as share, Guest(machine, share) as guest:
-        lab = Lab(guest)
-        guest.insmod("driver")
-        added = costs(lab, loads)
-        start, stop, release = start_and_stop(lab)
-        if trouble := guest.take_trouble():
-            raise HarnessError(f"the kernel reported trouble:\n{trouble}")
+    tracers = (OURS, THEIRS) if options.quick else tuple(TRACERS)
+    with open_lab(options.kernel, {"rubato", "load", "driver"}) as lab:
+        lab.guest.insmod("driver")
+        lab.guest.run(EXT4_IN_MEMORY)
+        lab.guest.insmod("rubato")
+        use_route(lab.guest, "bridged")
+        added = {load: costs(lab, load, tracers) for load in loads(lab.host)}
+        seconds = None if options.quick else start_and_stop(lab)
 
-    table = Table(f"Instructions added for each bridged event, on Linux {guest.kernel.release}", "",
-                  *(load.name for load in loads))
-    for name in TRACERS:
-        table.add(name, *(added[name, load] for load in loads))
+    table = Table(f"Instructions added for each bridged event, on Linux {lab.guest.kernel.release}",
+                  "", *tracers)
     targets = Targets()
-    for load in loads:
-        targets.at_most(f"{load.name}: instructions, to a file", added["Rubato, to a file", load],
-                        added["perf record", load], "perf record")
-    targets.at_most("Start with every tracepoint, ms", round(1000 * start), 5000)
-    targets.at_most("Stop with every tracepoint, ms", round(1000 * stop), 5000)
-    after = Table("After the stop with every tracepoint", "", "ms")
-    after.add("Until the kernel has released them all", round(1000 * release))
-    yield from (table, after, targets)
+    for load, row in added.items():
+        table.add(load.name, *row.values())
+        targets.at_most(f"{load.name}: instructions, to a file", row[OURS], row[THEIRS], THEIRS)
+    yield table
+    if seconds:
+        start, stop, release = (round(1000 * each) for each in seconds)
+        targets.at_most("Start with every tracepoint, ms", start, 5000)
+        targets.at_most("Stop with every tracepoint, ms", stop, 5000)
+        after = Table("After the stop with every tracepoint", "", "ms")
+        after.add("Until the kernel has released them all", release)
+        yield after
+    yield targets

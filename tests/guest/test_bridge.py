@@ -8,6 +8,7 @@ import pytest
 from harness.daemon import SMALL_DISK
 
 FIRE = "/sys/module/driver/parameters/fire"
+LETTERS = "abcdefghijklmnopqrst"
 one_kernel = pytest.mark.machine(kernel="6.1")
 
 
@@ -34,6 +35,18 @@ def test_every_kind_of_field_is_recorded_and_named(driver, rubato, host):
                       "bytes": [1, 0, 255]}
     assert "flags=ONE|FOUR|0x100 colour=green function=fire " in rubato("print", "trace").stdout
     assert '"twelve bytes"' in host.run("babeltrace2 trace").stdout
+
+
+@one_kernel
+def test_texts_and_arrays_of_every_short_length_are_copied_exactly(driver, rubato):
+    driver.run(f"""
+        rubato record -e 'driver_kinds,kprobe:getname_flags path=+0($arg1):ustring' -o trace -- \\
+            bash -c 'for n in {{0..20}}; do echo $n >{FIRE}; [ -e "${{0:0:n}}" ] || :; done' \\
+            {LETTERS}""")
+    assert [each["fields"]["squares"] for each in rubato.events("trace", "-e", "driver_kinds")] == [
+        [i * i for i in range(count)] for count in range(21)]
+    paths = {each["fields"]["path"] for each in rubato.events("trace", "-e", "getname_flags")}
+    assert paths >= {LETTERS[:length] for length in range(1, 21)}
 
 
 @one_kernel

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * A driver with events of its own. Its state is 1 while it loads and -1 while it unloads. Writing
- * a number to `fire` makes that the state; writing one to `burst` gives so many other events.
+ * a number to `fire` makes that the state; writing one to `burst` gives so many other events,
+ * and one to `kinds` so many with a field of each kind.
  */
 #include <linux/module.h>
 
@@ -31,8 +32,20 @@ static int burst(const char *text, const struct kernel_param *parameter)
 	return error;
 }
 
+static int kinds(const char *text, const struct kernel_param *parameter)
+{
+	int count, error = kstrtoint(text, 0, &count);
+
+	for (int i = 0; !error && i < count; i++) {
+		trace_driver_kinds(8, cpu_online_mask, kinds);
+		cond_resched();
+	}
+	return error;
+}
+
 module_param_call(fire, fire, NULL, NULL, 0200);
 module_param_call(burst, burst, NULL, NULL, 0200);
+module_param_call(kinds, kinds, NULL, NULL, 0200);
 
 static int __init driver_load(void)
 {
