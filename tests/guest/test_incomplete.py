@@ -19,11 +19,12 @@ def driver(tracer):
     return tracer
 
 
-def record(guest, options, script):
+def record(guest, options, script, launcher=""):
     """Returns what `record` says."""
     (guest.dir / "script").write_text(script)
     return guest.run(f"""
-        rubato record {options} -o /tmp/trace -- bash -e script; cp -r /tmp/trace .""").stderr
+        {launcher} rubato record {options} -o /tmp/trace -- bash -e script
+        cp -r /tmp/trace .""").stderr
 
 
 def named(rubato, trace, name):
@@ -68,10 +69,12 @@ def test_a_miss_that_a_filter_might_have_dropped_is_marked_and_not_counted(drive
 def test_a_trace_that_misses_nothing_is_not_marked(driver, rubato, route):
     """Not by its own wake-ups, by a program with nothing to hide, or by another task's misses."""
     use_route(driver, route)
+    # Perf is busy while it wakes the follower of mappings, so an IPI for that would be a real miss.
+    one_cpu = "taskset -c 0"
     said = record(driver, "-e 'driver_numbers,ipi*:*,page_fault_kernel,kprobe:__do_sys_getppid' "
                   "--stacks driver_numbers --profile 100 --subbuf-size 4K --buffer 4M "
                   "--comm bash", f"""
-        echo 500 >{BURST}; {HIDING} true; {HIDING} sh -c 'echo 10 >{BURST}'""")
+        echo 500 >{BURST}; {HIDING} true; {HIDING} sh -c 'echo 10 >{BURST}'""", one_cpu)
     info = rubato.info("trace")
     assert (info["lost"], info["incomplete"]) == (0, []) and "incomplete" not in said
     assert len(named(rubato, "trace", "driver_numbers")) == 500
