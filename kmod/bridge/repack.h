@@ -23,7 +23,7 @@ static __always_inline unsigned long rubato_zero_bytes(unsigned long word)
 }
 
 /*
- * Copies text of at most `size` bytes, and returns the place after its NUL. It works in whole words:
+ * Copies text of at most `size` bytes, and returns the place after its NUL. It works in words:
  * it may read the one that ends with the text, and write one that starts at the NUL.
  */
 static __always_inline u8 *rubato_copy_text(u8 *to, const u8 *text, size_t size)

@@ -81,7 +81,9 @@ def costs(lab, load, tracers):
     untraced = lab.untraced(load).instructions
     samples = {name: TRACERS[name](lab, load) for name in tracers}
     for name, sample in samples.items():
-        if sample.lost is not None and sample.events + sample.lost + sample.overwritten < load.events:
+        if sample.lost is None:
+            continue
+        if sample.events + sample.lost + sample.overwritten < load.events:
             raise HarnessError(f"{name} accounts for too few events: {sample}")
     return {name: (sample.instructions - untraced) / samples[OURS].events
             for name, sample in samples.items()}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns rows of bytes into planes: all their first bytes, then all their second bytes, and so on. */
+/* Turns rows of bytes into planes: all their first bytes, then all the second, and so on. */
 #ifndef RUBATO_FLAT_PLANES_H
 #define RUBATO_FLAT_PLANES_H
 

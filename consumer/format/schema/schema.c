@@ -305,7 +305,7 @@ static u32 field_min_size(const struct schema_field *field)
 	return 0;
 }
 
-/* Chains the fields whose size varies, so that a payload is measured without visiting the others. */
+/* Chains the fields whose size varies, so that a payload is measured without the others. */
 static void chain_varying(struct schema_class *class, struct schema_field *fields)
 {
 	const struct schema_field *next = NULL;

@@ -71,7 +71,7 @@ static int check_apart(const struct export_job *job, struct error *error)
 	return error_remedy(error, "choose another name with -o");
 }
 
-/* For a file that only grows, so the largest serves all chunks. `data` stays NULL if none has it. */
+/* Of a file that only grows, the largest serves all chunks. `data` stays NULL if none has it. */
 static int read_largest(const struct rubato_trace *trace, struct sink_file *file,
 			struct error *error)
 {
@@ -97,7 +97,7 @@ static int read_largest(const struct rubato_trace *trace, struct sink_file *file
 	return 0;
 }
 
-/* Each chunk names only its own addresses, so the copy needs what the reader has made of them all. */
+/* Each chunk names only its own addresses, so the copy needs the names of them all. */
 static int read_for_all(const struct rubato_trace *trace, struct sink_file *file,
 			struct error *error)
 {

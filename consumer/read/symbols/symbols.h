@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The names of the addresses in a trace, and their stored form, which docs/format.md specifies. The
- * objects and symbols that it returns live as long as it does. Any number of threads may look up at once.
+ * objects and symbols that it returns live as long as it does. Any number of threads may look up
+ * at once.
  */
 #ifndef RUBATO_SYMBOLS_SYMBOLS_H
 #define RUBATO_SYMBOLS_SYMBOLS_H
