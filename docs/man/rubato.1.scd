@@ -243,7 +243,8 @@ visible.
 
 *-e* takes an event (*sched:sched_switch*, or *sched_switch*), a group, a glob,
 or one of the sets *default*, *syscalls*, *io*, *net*, *memory* and *power*.
-Syscalls and the common scheduler, IRQ, block and idle events are _fast_. Any
+Syscalls and the common scheduler, IRQ, block and idle events are _fast_. Most
+of the kernel's others have probes that are _generated_ from its headers. Any
 other tracepoint is _bridged_, through perf, and costs more.
 
 The events of a module are enabled as it loads, and do not keep it from being
@@ -283,8 +284,8 @@ crash, when the next one starts.
 ## list [GLOB...]
 
 Shows the events that this kernel offers, or those that _GLOB_ selects: how each
-is recorded, and its fields with their types. Bridged events show only to a user
-who can read tracefs.
+is recorded, and its fields with their types. Generated and bridged events show
+only to a user who can read tracefs.
 
 *--format* text|json
 	JSON has *events*, each with *name*, *kind* and *fields*, and *sets*.

@@ -111,22 +111,23 @@ void rubato_room_leave(const struct rubato_attachment *attachment, const u8 *pay
 /* The text is read once, so it has one NUL even if it is being changed. */
 u8 *rubato_put_text(u8 *at, const u8 *limit, const char *text, size_t length_max)
 {
+	size_t left = at < limit ? min_t(size_t, length_max, limit - at) : 0;
+
 #ifdef CONFIG_DCACHE_WORD_ACCESS
 	const struct word_at_a_time constants = WORD_AT_A_TIME_CONSTANTS;
 
-	for (; length_max >= sizeof(long) && at < limit; length_max -= sizeof(long)) {
+	for (; left >= sizeof(long); left -= sizeof(long)) {
 		unsigned long word = load_unaligned_zeropad(text), zeros;
 
 		__builtin_memcpy(at, &word, sizeof(word));
-		if (has_zero(word, &zeros, &constants)) {
-			zeros = create_zero_mask(prep_zero_mask(word, zeros, &constants));
-			return at + find_zero(zeros) + 1;
-		}
+		/* The first byte is the lowest: traces are little-endian. */
+		if (has_zero(word, &zeros, &constants))
+			return at + __ffs(zeros) / BITS_PER_BYTE + 1;
 		at += sizeof(word);
 		text += sizeof(word);
 	}
 #endif
-	for (; length_max && at < limit; length_max--)
+	for (; left; left--)
 		if (!(*at++ = READ_ONCE(*text++)))
 			return at;
 	*at = '\0';

@@ -11,6 +11,8 @@
 
 /* Above what any kernel's blk_fill_rwbs() writes. */
 #define RWBS_SIZE 16
+/* Of what comes before it in a payload. */
+#define FIXED_MAX 24
 
 /*
  * Any task may issue a request, so a trigger must remember who queued its data. A word has that
@@ -45,17 +47,35 @@ static const struct task_struct *submitter_of(struct request *request)
 	return pid_task(find_pid_ns(word & TID_MASK, &init_pid_ns), PIDTYPE_PID);
 }
 
-static noinline void write_event(const struct rubato_event *event, const void *data, u32 size,
-				 blk_opf_t flags, const struct rubato_span_hint *hint)
+static noinline void write_watched(const struct rubato_event *event, const char *payload, u32 size,
+				   const struct rubato_span_hint *hint)
 {
-	char rwbs[RWBS_SIZE];
-	struct rubato_record record = { event->id, size, data, rwbs, .hint = hint };
+	const char *rwbs = payload + size;
+	struct rubato_record record = { event->id, size, payload, rwbs, strlen(rwbs), hint };
 
-	blk_fill_rwbs(rwbs, flags);
-	record.text_length = strlen(rwbs);
 	preempt_disable_notrace();
 	rubato_event_submit(event, &record, 1, NULL);
 	preempt_enable_notrace();
+}
+
+/* Only triggers need the hint, and the way that it takes costs more. */
+static __always_inline void write_event(const struct rubato_event *event, const void *data,
+					u32 size, blk_opf_t flags,
+					const struct rubato_span_hint *hint)
+{
+	char payload[FIXED_MAX + RWBS_SIZE];
+	u32 length = 0;
+
+	BUILD_BUG_ON(size > FIXED_MAX);
+	memcpy(payload, data, size);
+	blk_fill_rwbs(payload + size, flags);
+	if (event->watch) {
+		write_watched(event, payload, size, hint);
+		return;
+	}
+	while (payload[size + length++])
+		continue;
+	rubato_event_write(event, payload, size + length, NULL, false);
 }
 
 static u32 device_of(const struct request *request)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness.daemon import SMALL_DISK
+from harness.daemon import SMALL_DISK, use_route
 
 FIRE = "/sys/module/driver/parameters/fire"
 LETTERS = "abcdefghijklmnopqrst"
@@ -112,8 +112,10 @@ def test_a_bpf_program_that_hides_events_is_named(driver, rubato):
 
 
 @one_kernel
-def test_writing_the_trace_does_not_feed_it(tracer, rubato):
+@pytest.mark.parametrize("route", ["generated", "bridged"])
+def test_writing_the_trace_does_not_feed_it(tracer, rubato, route):
     """Each small packet that is stored causes file system, memory and block events."""
+    use_route(tracer, route)
     tracer.run(SMALL_DISK + """
         rubato record -e 'ext4_da_write_*,ext4_mark_inode_dirty,filemap,kmalloc,block_bio_queue' \\
             --subbuf-size 4K -o /mnt/trace -- \\
