@@ -32,7 +32,7 @@ static const struct rubato_class *class_of(const char *name)
 	return NULL;
 }
 
-/* Whether the probe has the running kernel's fields, and makes the payload that the copies would. */
+/* Whether the probe has the running kernel's fields, and makes the payload of these copies. */
 static int check_fields(const struct rubato_class *class, const struct trace_event_call *call,
 			const struct rubato_generated *request)
 {

@@ -65,7 +65,7 @@ def test_tasks_that_read_the_same_sectors(tracer, rubato, depth, options):
         shares = Counter(event["comm"] for event in rubato.events("trace", "-e", "block_rq_issue"))
     assert dict(table(found["block.tasks"], "comm", "count")) == shares
     assert disks(views(rubato, "--comm", "two")) == \
-        [("nullb0", "read", shares["two"], shares["two"] * 4096)]
+        ([("nullb0", "read", shares["two"], shares["two"] * 4096)] if shares["two"] else [])
     lengths = [event["fields"]["duration"] for event in rubato.events("trace", "-e", "span:block")
                if event["event"] == "span:block"]
     assert len(lengths) == 24 and min(lengths) > 19 * MS

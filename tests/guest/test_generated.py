@@ -88,5 +88,5 @@ def test_events_whose_header_has_changed_are_bridged(guest, rubato, tmp_path):
     assert kinds(guest, "kmalloc kfree signal_generate signal_deliver consume_skb") == {
         "kmem:kmalloc": "generated", "kmem:kfree": "bridged", "signal:signal_generate": "bridged",
         "signal:signal_deliver": "bridged", "skb:consume_skb": "bridged"}
-    guest.run("""rubato record -e signal_deliver -o trace -- bash -c 'trap : USR1; kill -USR1 $$'""")
+    guest.run("rubato record -e signal_deliver -o trace -- bash -c 'trap : USR1; kill -USR1 $$'")
     assert rubato.events("trace", "-e", "signal_deliver")[0]["fields"]["sig"] == 10

@@ -7,7 +7,7 @@ from .process import run
 
 # For each header, what is replaced and by what.
 CHANGES = {
-    "kmem": [("TP_PROTO(unsigned long call_site, const void *ptr),", "TP_PROTO(struct gone *ptr),")],
+    "kmem": [("TP_PROTO(unsigned long call_site, const void *ptr),", "TP_PROTO(struct old *ptr),")],
     "timer": [("__entry->now\t\t= jiffies;", "__entry->now = (long)&linux_banner;"),
               ("__field( int ,\t\t\twhich\t)", "__new_kind_of_field(int, which)")],
     "skb": [("#include <linux/skbuff.h>", "#include <linux/no_such_header.h>")],

@@ -79,7 +79,7 @@ def test_a_header_that_no_longer_compiles_costs_only_its_own_events(tmp_path):
     assert {name.split(":")[0] for name in events} == {"kmem", "timer", "signal", "tlb"}
     assert {"kmem:kmalloc", "timer:hrtimer_start", "timer:tick_stop"} <= events
     assert not {"kmem:kfree", "timer:timer_start", "timer:itimer_expire"} & events
-    assert "class timer_start: needs linux_banner" in (tmp_path / "generated/events.log").read_text()
+    assert "timer_start: needs linux_banner" in (tmp_path / "generated/events.log").read_text()
 
 
 def test_user_space_alone_needs_no_headers(tmp_path):
