@@ -27,6 +27,7 @@ def test_the_named_sets_need_no_bridge_and_the_module_is_under_a_mebibyte(tracer
     assert (tmp_path / "rubato.ko").stat().st_size < 1 << 20
 
 
+@pytest.mark.arm
 @pytest.mark.newest
 def test_fields_filters_stacks_and_triggers_are_the_same_by_either_route(tracer, rubato):
     """The one event has numbers alone, and the other arrays of characters."""
