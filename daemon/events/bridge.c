@@ -71,13 +71,17 @@ static int offer(struct catalog *catalog, struct error *error)
 		return 0;
 	tracefs_read(events, "../dynamic_events", &definitions, NULL);
 	for (rest = names; !ret && (name = strsep(&rest, "\n"));) {
+		bool missing;
+
 		if (!strchr(name, ':') || starts_with(name, DYNAMIC_GROUP ":") ||
-		    !can_record(catalog, name) || !stand_in(catalog, earlier, name))
+		    !stand_in(catalog, earlier, name))
 			continue;
-		ret = catalog_add_event(catalog, "", name, NULL, false, error);
+		missing = !can_record(catalog, name);
+		ret = catalog_add_event(catalog, "", name, NULL, missing, error);
 		/* Another tracer could not remove its probe while we hold it. */
 		if (!ret)
-			catalog->events[catalog->count - 1].shy = is_dynamic(definitions, name);
+			catalog->events[catalog->count - 1].shy = missing ||
+								  is_dynamic(definitions, name);
 	}
 	return ret;
 }

@@ -16,7 +16,7 @@ struct selection {
 
 struct matches {
 	bool found;
-	const char *missing; /* the first */
+	const struct catalog_event *missing; /* the first */
 };
 
 static const struct event_set *find_set(const char *name)
@@ -46,7 +46,7 @@ static void select_matches(struct catalog *catalog, const char *pattern, bool re
 			if (!event->missing)
 				matches->found = true;
 			else if (!matches->missing)
-				matches->missing = event->name;
+				matches->missing = event;
 		}
 	}
 }
@@ -63,8 +63,7 @@ static int refuse_unknown(const struct catalog *catalog, const char *pattern, st
 			pattern_offer(&nearest, catalog->events[i].name);
 	error_usage(error, "no event matches '%s'", pattern);
 	if (!nearest.count && bridge_check(catalog, &why))
-		return error_remedy(error, "'rubato list' shows the few that there are, as %s",
-				    why.cause);
+		return error_remedy(error, "'rubato list' shows only some, as %s", why.cause);
 	return nearest_remedy(
 		&nearest, "'rubato list' shows them all, and 'GROUP*:*' waits for a module", error);
 }
@@ -89,12 +88,14 @@ static int select_or_refuse(struct selection *selection, const char *pattern, st
 
 	if (ret || matches.found)
 		return ret;
-	if (matches.missing && pattern_matches("rubato:*", matches.missing))
+	if (matches.missing && pattern_matches("rubato:*", matches.missing->name))
 		return error_set(error, -ENOTTY, "the loaded module cannot record %s",
-				 matches.missing);
+				 matches.missing->name);
+	if (matches.missing && matches.missing->source == &catalog_bridge)
+		return bridge_check(catalog, error);
 	if (matches.missing) {
 		error_set(error, -EOPNOTSUPP, "this kernel lacks %s, or has changed it",
-			  matches.missing);
+			  matches.missing->name);
 		return error_remedy(error, "'rubato list' shows what can be recorded here");
 	}
 	if (!awaited_pattern(catalog, pattern))
@@ -107,7 +108,7 @@ static int select_or_refuse(struct selection *selection, const char *pattern, st
 
 static void drop_missing(struct catalog *catalog)
 {
-	const char *first = NULL;
+	const char *first = NULL, *why = "this kernel does not offer";
 	size_t count = 0;
 
 	for (size_t i = 0; i < catalog->count; i++) {
@@ -118,12 +119,13 @@ static void drop_missing(struct catalog *catalog)
 		event->selected = false;
 		if (!count++)
 			first = event->name;
+		if (event->source == &catalog_bridge)
+			why = "this build of the module cannot record";
 	}
 	if (count == 1)
-		catalog_warn(catalog, "left out %s, which this kernel does not offer", first);
+		catalog_warn(catalog, "left out %s, which %s", first, why);
 	else if (count)
-		catalog_warn(catalog, "left out %s and %zu more, which this kernel does not offer",
-			     first, count - 1);
+		catalog_warn(catalog, "left out %s and %zu more, which %s", first, count - 1, why);
 }
 
 static int parse(struct selection *selection, const char *const *lists, size_t count,

@@ -10,7 +10,7 @@
 static bool fast_probes = true;
 module_param(fast_probes, bool, 0444);
 MODULE_PARM_DESC(fast_probes,
-		 "With 0, the bridge records their events, with all the kernel's fields");
+		 "With 0, their events take another route, with all the kernel's fields");
 
 static const struct rubato_probe *const tables[] = {
 	rubato_sched_probes,
