@@ -101,7 +101,8 @@ enum rubato_action {
 #define RUBATO_RULE_AT_ENTRY (1U << 4)
 
 #define RUBATO_RULE_IDS 16384
-#define RUBATO_RULES_PER_ID 64
+#define RUBATO_RULES_PER_ID 64 /* a SPAN_BEGIN counts as one with its notes */
+#define RUBATO_QUESTIONS_MAX 4096 /* different things that a trace's rules ask about tasks */
 #define RUBATO_RULE_BYTES_MAX (32U << 20) /* for all of a trace's rules */
 #define RUBATO_TRIGGERS_MAX 16
 /* Open spans for each trigger. One that needs another's place evicts it, and that is counted. */
@@ -123,7 +124,7 @@ struct rubato_add_rule {
 	u8 trigger; /* whose span this is, or which fires */
 	u8 bit; /* below 32 */
 	u8 reserved;
-	struct rubato_operand key[2]; /* equal at both ends of a span */
+	struct rubato_operand key[2]; /* equal at both ends of a span; the first has 32 bits */
 	struct rubato_segment_shape segments[RUBATO_SEGMENTS_MAX];
 	u32 step_count;
 	u32 globs_size;

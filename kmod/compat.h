@@ -5,6 +5,7 @@
 
 #include <linux/clocksource_ids.h>
 #include <linux/timekeeping.h>
+#include <linux/tracepoint.h>
 #include <linux/workqueue.h>
 
 /* For work that may run on any housekeeping CPU. */
@@ -12,6 +13,15 @@
 #define rubato_unbound_wq system_dfl_wq
 #else
 #define rubato_unbound_wq system_unbound_wq
+#endif
+
+/* Keep a syscall's probe on its CPU. Until those could sleep, the tracepoint did so itself. */
+#if defined(__DO_TRACE) && !defined(TRACE_EVENT_SYSCALL)
+#define rubato_syscall_pin() lockdep_assert_preemption_disabled()
+#define rubato_syscall_unpin() ((void)0)
+#else
+#define rubato_syscall_pin() preempt_disable_notrace()
+#define rubato_syscall_unpin() preempt_enable_notrace()
 #endif
 
 /* The kernel's clock source and CLOCK_MONOTONIC_RAW, at one moment. */

@@ -2,6 +2,9 @@
 /* The general way into a ring: any record, any counter, any context. */
 #include "kmod/core/event.h"
 
+const struct rubato_test rubato_accept = { .end = U32_MAX };
+const struct rubato_test rubato_reject = { .end = U32_MAX, .least_ns = U64_MAX };
+
 bool rubato_records_write(struct rubato_cpu_ring *ring, const struct rubato_record *records,
 			  unsigned int count, const struct task_struct *other, bool switches)
 {

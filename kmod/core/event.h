@@ -3,7 +3,10 @@
 #ifndef RUBATO_KMOD_EVENT_H
 #define RUBATO_KMOD_EVENT_H
 
+#include "kmod/core/bytes.h"
+#include "kmod/core/memo.h"
 #include "kmod/core/ring.h"
+#include "kmod/core/test.h"
 
 /* What a probe knows of a span that its event begins or ends, beyond the fields. For triggers. */
 struct rubato_span_hint {
@@ -35,11 +38,9 @@ static __always_inline u32 rubato_record_size(const struct rubato_record *record
 
 static __always_inline u8 *rubato_record_put_payload(u8 *at, const struct rubato_record *record)
 {
-	memcpy(at, record->data, record->size);
-	at += record->size;
+	at = rubato_copy_bytes(at, record->data, record->size);
 	if (record->text) {
-		memcpy(at, record->text, record->text_length);
-		at += record->text_length;
+		at = rubato_copy_bytes(at, (const u8 *)record->text, record->text_length);
 		*at++ = '\0';
 	}
 	return at;
@@ -74,8 +75,8 @@ void rubato_event_write_text(const struct rubato_event *event, const void *data,
 			     const char *text, u32 text_max);
 
 /*
- * The next five functions are in rules/, or in no_rules.c if that is left out. The linker chooses,
- * because a call through the table of parts would add to the cost of every filtered event.
+ * The functions declared from here on are in rules/, or in no_rules.c if that is left out. The
+ * linker chooses, because a call through the table of parts would add to every filtered event.
  */
 
 /* Once the id has all its rules. */
@@ -83,32 +84,66 @@ void rubato_event_init(struct rubato_event *event, struct rubato_trace *trace, u
 
 /*
  * These apply the event's rules, and write it on this CPU if the trace is running there. They run
- * in any context, the second with preemption off. It takes attached records, and `regs` for a stack
- * to start from, and returns whether the event was written.
+ * in any context, with preemption off. The first is the faster. The second takes attached records,
+ * and `regs` for a stack to start from, and returns whether the event was written.
  */
-void rubato_event_write(const struct rubato_event *event, const void *data, u32 size,
+void rubato_event_offer(const struct rubato_event *event, const void *data, u32 size,
 			const struct task_struct *other, bool switches);
 bool rubato_event_submit(const struct rubato_event *event, const struct rubato_record *records,
 			 unsigned int count, struct pt_regs *regs);
+
+/* The first, where preemption may be on. */
+static __always_inline void rubato_event_write(const struct rubato_event *event, const void *data,
+					       u32 size, const struct task_struct *other,
+					       bool switches)
+{
+	preempt_disable_notrace();
+	rubato_event_offer(event, data, size, other, switches);
+	preempt_enable_notrace();
+}
 
 /* The second, for an event that names another task. Only rules/ has it, for its own events. */
 void rubato_event_submit_about(const struct rubato_event *event,
 			       const struct rubato_record *records, unsigned int count,
 			       const struct task_struct *other);
 
+/* Only a module with triggers has it. */
+void rubato_triggers_watch_payload(const struct rubato_rule *rule, const void *data, u32 size,
+				   const struct task_struct *other);
+
 /*
  * For an event that the inline path has written, and that has `watch` rules. It reads the
  * payload in the ring, which only a whole lap of interrupts could change meanwhile.
  */
-#ifdef RUBATO_HAS_TRIGGERS
-void rubato_event_watch(const struct rubato_event *event, const void *data, u32 size,
-			const struct task_struct *other);
-#else
-static inline void rubato_event_watch(const struct rubato_event *event, const void *data, u32 size,
-				      const struct task_struct *other)
+static __always_inline void rubato_event_watch(const struct rubato_event *event, const void *data,
+					       u32 size, const struct task_struct *other)
 {
-}
+#ifdef RUBATO_HAS_TRIGGERS
+	rubato_triggers_watch_payload(event->watch, data, size, other);
 #endif
+}
+
+/* Runs a filter from this test on, for an event that names no other task. */
+bool rubato_event_passes_from(const struct rubato_test *test, const void *data, u32 size);
+
+/* For a probe that writes by itself: whether the payload passes the filter, the selection apart. */
+static __always_inline bool rubato_event_passes(const struct rubato_event *event, const void *data,
+						u32 size)
+{
+	const struct rubato_test *test = rubato_test_fields(event->own_tests, data, size);
+
+	return test == RUBATO_ACCEPT ||
+	       (test != RUBATO_REJECT && rubato_event_passes_from(test, data, size));
+}
+
+/* Triggers see an event that is not recorded too. */
+static __always_inline void rubato_event_leave_out(const struct rubato_event *event,
+						   const void *data, u32 size,
+						   const struct task_struct *other)
+{
+	if (event->watch && rubato_trace_is_running(event->trace))
+		rubato_event_watch(event, data, size, other);
+}
 
 /* Runs the trace's selection, and remembers the verdict on this CPU. */
 bool rubato_match_task(struct rubato_trace *trace, const struct task_struct *task);
@@ -116,19 +151,20 @@ bool rubato_match_task(struct rubato_trace *trace, const struct task_struct *tas
 static __always_inline bool rubato_task_selected(struct rubato_trace *trace,
 						 const struct task_struct *task)
 {
-	/* One word, so that an interrupt cannot tear it: the task's key, with the verdict in bit 0. */
-	u64 verdict = this_cpu_read(trace->cpus->verdict) ^ rubato_host_task_key(task) << 1;
+	u64 key = rubato_memo_key(task), verdict;
 
-	return likely(verdict <= 1) ? verdict : rubato_match_task(trace, task);
+	if (rubato_memo_recall(rubato_memo_of(trace->cpus->selected, task), key, &verdict))
+		return verdict;
+	return rubato_match_task(trace, task);
 }
 
-/* True if there is no point in building the payload. */
+/* True if there is no point in building the payload. With preemption off. */
 static __always_inline bool rubato_event_ignores_task(const struct rubato_event *event)
 {
 	return event->selected_only && !rubato_task_selected(event->trace, current);
 }
 
-/* The inline path of a probe, with preemption off. If it fails, rubato_event_write() is next. */
+/* The inline path of a probe, with preemption off. If it fails, rubato_event_offer() is next. */
 static __always_inline bool rubato_event_reserve(struct rubato_cpu_ring *__percpu *direct,
 						 const struct rubato_claim *claim,
 						 struct rubato_ring **ring,
@@ -160,7 +196,7 @@ static __always_inline bool rubato_event_reserve(struct rubato_cpu_ring *__percp
 				rubato_event_watch(event_, slot_.payload, claim_.size,            \
 						   claim_.other);                                 \
 		} else {                                                                          \
-			rubato_event_write(event_, &(struct type){ __VA_ARGS__ }, claim_.size,    \
+			rubato_event_offer(event_, &(struct type){ __VA_ARGS__ }, claim_.size,    \
 					   claim_.other, claim_.switches);                        \
 		}                                                                                 \
 		preempt_enable_notrace();                                                         \

@@ -249,7 +249,6 @@ void rubato_trace_expose(struct rubato_trace *trace, unsigned int cpu, bool runn
 
 	/* A probe that finds the ring finds the trace set up. */
 	smp_store_release(&here->active, ring);
-	smp_store_release(&here->direct, ring);
 }
 
 void rubato_trace_expose_all(struct rubato_trace *trace, bool running)

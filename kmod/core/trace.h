@@ -16,10 +16,13 @@ struct rubato_cpu_ring;
 
 /* One kind of event in one trace. */
 struct rubato_event {
-	/* The trace's `direct`, or its `never` if the event has a filter. */
+	/* The trace's `active`, or its `never` if the event has a filter. */
 	struct rubato_cpu_ring *__percpu *direct;
+	/* The same for an event that has passed its filter: `never` if it has stacks or a wide id. */
+	struct rubato_cpu_ring *__percpu *accepted;
 	u32 id;
-	u32 plain_filter; /* the filter's plain_steps, if nothing else needs to see the event */
+	const struct rubato_test *tests; /* the filter's first, the selection included */
+	const struct rubato_test *own_tests; /* and without it */
 	const struct rubato_rule *filter;
 	const struct rubato_rule *watch;
 	struct rubato_trace *trace;
@@ -28,19 +31,24 @@ struct rubato_event {
 	bool selects_tasks; /* it is recorded only if the task is selected */
 	bool tests_fields; /* and only if it passes a filter's steps */
 	bool needs_text; /* a filter or trigger may test its strings */
-	bool needs_payload; /* its rules do more than select tasks */
+};
+
+/* See memo.h. */
+#define RUBATO_MEMOS 32
+struct rubato_memo {
+	u64 answer;
+	u64 sum;
 };
 
 /* A trace on one CPU. */
 struct rubato_trace_cpu {
-	struct rubato_cpu_ring *direct; /* `active`, if probes may write it inline */
 	struct rubato_cpu_ring *active; /* the events ring, while the trace runs */
 	struct rubato_cpu_ring *never; /* NULL */
 	struct rubato_cpu_ring *rings[RUBATO_CHANNELS];
-	u64 verdict; /* see rubato_task_selected() */
 	unsigned long
 		unopened; /* a bit for each channel whose ring came late, and has no reader yet */
 	bool refused; /* it is online, and its rings could not be made */
+	struct rubato_memo selected[RUBATO_MEMOS]; /* see rubato_task_selected() */
 };
 
 /* What turning counter values into anchors needs, for all of a trace's rings. */
@@ -86,6 +94,7 @@ struct rubato_trace {
 
 	struct rubato_rules *rules; /* by id */
 	struct rubato_rule *selection;
+	struct rubato_question *questions; /* a list */
 	size_t rule_bytes;
 	struct rubato_triggers *triggers;
 	struct rubato_stacks *stacks;

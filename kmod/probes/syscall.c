@@ -2,10 +2,13 @@
 /* Syscall entries and exits, laid out by a table that user space fills in. */
 #include <linux/compat.h>
 #include <linux/nospec.h>
+#include <linux/ptrace.h>
+#include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 #include <trace/events/sched.h>
 #include <trace/events/syscalls.h>
 
+#include "kmod/compat.h"
 #include "kmod/probes/noted.h"
 #include "kmod/probes/path.h"
 #include "kmod/probes/probe.h"
@@ -19,13 +22,16 @@ struct layout {
 	/* The same ids as below if the inline path can write that end, else 0. */
 	u16 direct_enter_id;
 	u16 direct_exit_id;
-	u8 size; /* of the arguments, if none is a path */
-	u8 wide; /* a bit for each argument of 64 bits */
-	u8 paths; /* a bit for each path */
-	u8 count;
 	u16 enter_id;
 	u16 exit_id;
 	u16 wide_exit_id;
+	u8 wide; /* a bit for each argument of 64 bits */
+	u8 paths; /* a bit for each path */
+	u8 count;
+	u8 size; /* of the arguments, if none is a path */
+	u8 offsets[RUBATO_SYSCALL_ARGUMENTS - 2]; /* likewise, from the second to the fifth */
+	u8 last_offset;
+	bool ends_wide : 1;
 	bool direct_paths : 1; /* only its paths keep the entry from the inline path */
 	bool numbered : 1;
 	bool noted : 1;
@@ -33,11 +39,11 @@ struct layout {
 };
 
 struct rubato_syscalls {
+	struct layout layouts[RUBATO_SYSCALL_ABIS]
+			     [RUBATO_SYSCALL_NUMBERS + 1]; /* see layout_of() */
 	struct rubato_trace_cpu __percpu *cpus;
 	struct rubato_trace *trace;
 	struct rubato_event *events; /* by id, from the start of the trace */
-	struct layout layouts[RUBATO_SYSCALL_ABIS]
-			     [RUBATO_SYSCALL_NUMBERS + 1]; /* see layout_of() */
 	/* Only a task with preemption off uses it, so one for each CPU is enough. */
 	u8 __percpu *scratch;
 	struct rubato_late_paths late;
@@ -74,8 +80,12 @@ static __always_inline unsigned long native_argument(struct pt_regs *regs, unsig
 static __always_inline struct layout *layout_of(struct rubato_syscalls *syscalls, bool compat,
 						unsigned long number)
 {
-	return &syscalls->layouts[compat]
-				 [array_index_nospec(number + 1, RUBATO_SYSCALL_NUMBERS + 1)];
+	struct layout *layout = syscalls->layouts[compat];
+
+	layout += array_index_nospec(number + 1, RUBATO_SYSCALL_NUMBERS + 1);
+	/* Or the compiler keeps the terms in registers, and adds them up for each use. */
+	OPTIMIZER_HIDE_VAR(layout);
+	return layout;
 }
 
 static __always_inline bool is_owner(const struct rubato_syscalls *syscalls)
@@ -131,9 +141,11 @@ static void write_entry(struct rubato_syscalls *syscalls, const struct layout *l
 		rubato_paths_deliver(&syscalls->late, NULL, NULL, NULL);
 }
 
-static noinline void enter_generally(struct rubato_syscalls *syscalls, struct pt_regs *regs,
-				     long number)
+/* Like exit_generally(), it finds the call by itself, so that the probe need not hold on to it. */
+static noinline void enter_generally(struct rubato_syscalls *syscalls)
 {
+	struct pt_regs *regs = current_pt_regs();
+	long number = syscall_get_nr(current, regs);
 	const struct layout *layout = layout_of(syscalls, is_32bit_call(), number);
 	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
 
@@ -142,19 +154,44 @@ static noinline void enter_generally(struct rubato_syscalls *syscalls, struct pt
 	if (!layout->enter_id || is_owner(syscalls))
 		return;
 	syscall_get_arguments(current, regs, arguments);
-	preempt_disable_notrace();
 	if (rubato_trace_is_running(syscalls->trace) &&
 	    !rubato_event_ignores_task(&syscalls->events[layout->enter_id]))
 		write_entry(syscalls, layout, arguments, number);
-	preempt_enable_notrace();
 }
 
-/* Returns the end, or NULL if a path cannot be read yet. `paths` is the layout's, or a constant 0. */
-static __always_inline u8 *put_arguments(u8 *at, const struct layout *layout, struct pt_regs *regs,
-					 unsigned int paths)
+/*
+ * For a layout with no paths. Each argument but the last is stored as 64 bits, of which the next
+ * overwrites any that are too many. Beyond the last, an interrupt's record may begin.
+ */
+static __always_inline void put_integers(u8 *payload, const struct layout *layout,
+					 struct pt_regs *regs)
 {
 	unsigned int count = layout->count;
+	unsigned long value;
 
+	if (!count)
+		return;
+#pragma GCC unroll 6
+	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++) {
+		value = native_argument(regs, i);
+		if (i + 1 == count || i + 1 == RUBATO_SYSCALL_ARGUMENTS)
+			break;
+		put_integer(payload + (i ? layout->offsets[i - 1] : 0), value,
+			    IS_ENABLED(CONFIG_CPU_BIG_ENDIAN) ? layout->wide & BIT(i) : true);
+	}
+	put_integer(payload + layout->last_offset, value, layout->ends_wide);
+}
+
+/* The usual entry with paths: they are in memory. */
+static noinline void enter_with_paths(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				      const struct layout *layout)
+{
+	const struct rubato_event *event = &syscalls->events[layout->enter_id];
+	u8 *payload = this_cpu_ptr(syscalls->scratch), *at = payload;
+	unsigned int count = layout->count, paths = layout->paths;
+
+	if (!rubato_trace_is_running(syscalls->trace) || rubato_event_ignores_task(event))
+		return;
 #pragma GCC unroll 6
 	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++) {
 		u32 size;
@@ -167,111 +204,10 @@ static __always_inline u8 *put_arguments(u8 *at, const struct layout *layout, st
 		}
 		size = rubato_path_read((char *)at, native_argument(regs, i));
 		if (!size)
-			return NULL;
+			return enter_generally(syscalls);
 		at += size;
 	}
-	return at;
-}
-
-/* The usual entry with paths: they are in memory, and the event has no filter. */
-static __always_inline bool write_with_paths(struct rubato_syscalls *syscalls,
-					     const struct layout *layout, struct pt_regs *regs)
-{
-	const struct rubato_event *event = &syscalls->events[layout->enter_id];
-	u8 *payload = this_cpu_ptr(syscalls->scratch), *end;
-	struct rubato_claim claim = { layout->enter_id };
-	struct rubato_ring *ring;
-	struct rubato_slot slot;
-
-	if (!__this_cpu_read(*event->direct))
-		return false;
-	end = put_arguments(payload, layout, regs, layout->paths);
-	if (!end)
-		return false;
-	claim.size = end - payload;
-	if (!rubato_event_reserve(event->direct, &claim, &ring, &slot))
-		return false;
-	memcpy(slot.payload, payload, claim.size);
-	rubato_ring_commit(ring, &slot);
-	if (event->watch)
-		rubato_event_watch(event, payload, claim.size, NULL);
-	return true;
-}
-
-static noinline void enter_with_paths(struct rubato_syscalls *syscalls, struct pt_regs *regs,
-				      long number, const struct layout *layout)
-{
-	bool done;
-
-	preempt_disable_notrace();
-	done = write_with_paths(syscalls, layout, regs);
-	preempt_enable_notrace();
-	if (!done)
-		enter_generally(syscalls, regs, number);
-}
-
-/*
- * The probes come in two sets, so that a trace with no rules pays nothing for them. `entry` and `ruled` are
- * constants. Returns false if it is left to the general path.
- */
-static __always_inline bool write_directly(struct rubato_syscalls *syscalls,
-					   const struct rubato_claim *claim,
-					   const struct layout *layout, struct pt_regs *regs,
-					   long result, bool entry, bool ruled)
-{
-	const struct rubato_event *event = ruled ? &syscalls->events[claim->id] : NULL;
-	struct rubato_ring *ring;
-	struct rubato_slot slot;
-	bool done = true;
-
-	preempt_disable_notrace();
-	if (ruled && (!rubato_trace_is_running(event->trace) || rubato_event_ignores_task(event))) {
-		/* Nothing to write. */
-	} else if (ruled && event->needs_payload) {
-		/* Not on the stack, where every event would pay for its canary. */
-		u8 *payload = this_cpu_ptr(syscalls->scratch);
-
-		entry ? put_arguments(payload, layout, regs, 0) :
-			put_integer(payload, result, false);
-		rubato_event_write(event, payload, claim->size, NULL, false);
-	} else if (rubato_event_reserve(&syscalls->cpus->direct, claim, &ring, &slot)) {
-		entry ? put_arguments(slot.payload, layout, regs, 0) :
-			put_integer(slot.payload, result, false);
-		rubato_ring_commit(ring, &slot);
-		if (ruled && event->watch)
-			rubato_event_watch(event, slot.payload, claim->size, NULL);
-	} else {
-		done = false;
-	}
-	preempt_enable_notrace();
-	return done;
-}
-
-static __always_inline void enter(struct rubato_syscalls *syscalls, struct pt_regs *regs,
-				  long number, bool ruled)
-{
-	const struct layout *layout = layout_of(syscalls, false, number);
-	const struct rubato_claim claim = { layout->direct_enter_id, layout->size };
-
-	if (likely(!is_32bit_call() && !is_owner(syscalls))) {
-		if (likely(claim.id)) {
-			if (likely(write_directly(syscalls, &claim, layout, regs, 0, true, ruled)))
-				return;
-		} else if (layout->direct_paths) {
-			return enter_with_paths(syscalls, regs, number, layout);
-		}
-	}
-	enter_generally(syscalls, regs, number);
-}
-
-static void on_enter(void *syscalls, struct pt_regs *regs, long number)
-{
-	enter(syscalls, regs, number, false);
-}
-
-static void on_ruled_enter(void *syscalls, struct pt_regs *regs, long number)
-{
-	enter(syscalls, regs, number, true);
+	rubato_event_offer(event, payload, at - payload, NULL, false);
 }
 
 static void deliver_paths(struct rubato_syscalls *syscalls, const struct linux_binprm *exec)
@@ -284,10 +220,9 @@ static void deliver_paths(struct rubato_syscalls *syscalls, const struct linux_b
 	preempt_enable_notrace();
 }
 
-static noinline void exit_generally(struct rubato_syscalls *syscalls, struct pt_regs *regs,
-				    long result)
+static noinline void exit_generally(struct rubato_syscalls *syscalls, long result)
 {
-	long number = syscall_get_nr(current, regs);
+	long number = syscall_get_nr(current, current_pt_regs());
 	bool compat = is_32bit_call(), wide;
 	const struct layout *layout = layout_of(syscalls, compat, number);
 	u8 payload[sizeof(s32) + sizeof(s64)], *at = payload;
@@ -305,19 +240,119 @@ static noinline void exit_generally(struct rubato_syscalls *syscalls, struct pt_
 	if (layout->numbered)
 		at = put_integer(at, number, false);
 	at = put_integer(at, result, wide);
-	rubato_event_write(&syscalls->events[id], payload, at - payload, NULL, false);
+	rubato_event_offer(&syscalls->events[id], payload, at - payload, NULL, false);
+}
+
+/* An entry or an exit on the inline path. `entry` and `ruled` are constants. */
+struct call {
+	const struct layout *layout;
+	struct pt_regs *regs;
+	long result;
+	bool entry;
+	bool ruled;
+};
+
+static __always_inline void put_payload(u8 *at, const struct call *call)
+{
+	if (call->entry)
+		put_integers(at, call->layout, call->regs);
+	else
+		put_integer(at, call->result, false);
+}
+
+static __always_inline void write_generally(struct rubato_syscalls *syscalls,
+					    const struct call *call)
+{
+	if (call->entry)
+		enter_generally(syscalls);
+	else
+		exit_generally(syscalls, call->result);
+}
+
+/* Applies the event's filter, and builds a payload only if something will look at it. */
+static __always_inline bool is_kept(struct rubato_syscalls *syscalls,
+				    const struct rubato_event *event, u32 size,
+				    const struct call *call)
+{
+	bool selected = !event->selects_tasks || rubato_task_selected(event->trace, current);
+	u8 *payload;
+
+	if (selected ? !event->tests_fields : !event->watch)
+		return selected;
+	/* Not on the stack, where every event would pay for its canary. */
+	payload = this_cpu_ptr(syscalls->scratch);
+	put_payload(payload, call);
+	if (selected && rubato_event_passes(event, payload, size))
+		return true;
+	rubato_event_leave_out(event, payload, size, NULL);
+	return false;
+}
+
+/* The probes come in two sets, so that a trace with no rules pays nothing for them. */
+static __always_inline void write_call(struct rubato_syscalls *syscalls, u32 id, u32 size,
+				       const struct call *call)
+{
+	const struct rubato_event *event = call->ruled ? &syscalls->events[id] : NULL;
+	const struct rubato_claim claim = { id, size };
+	struct rubato_cpu_ring *here;
+	struct rubato_slot slot;
+
+	if (call->ruled && event->filter && !is_kept(syscalls, event, size, call))
+		return;
+	here = __this_cpu_read(*(call->ruled ? event->accepted : &syscalls->cpus->active));
+	if (unlikely(!here))
+		return write_generally(syscalls, call);
+	/* Finding `syscalls` again spares the probe a saved register. */
+	if (unlikely(!rubato_ring_reserve_fast(&here->ring, &claim, &slot)))
+		return write_generally(here->trace->syscalls, call);
+	put_payload(slot.payload, call);
+	rubato_ring_commit(&here->ring, &slot);
+	if (call->ruled && event->watch)
+		rubato_event_watch(event, slot.payload, size, NULL);
+}
+
+static __always_inline void enter(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				  long number, bool ruled)
+{
+	const struct layout *layout = layout_of(syscalls, false, number);
+	const struct call call = { layout, regs, .entry = true, .ruled = ruled };
+
+	rubato_syscall_pin();
+	if (unlikely(is_32bit_call() || is_owner(syscalls)))
+		enter_generally(syscalls);
+	else if (likely(layout->direct_enter_id))
+		write_call(syscalls, layout->direct_enter_id, layout->size, &call);
+	else if (layout->direct_paths)
+		enter_with_paths(syscalls, regs, layout);
+	else
+		enter_generally(syscalls);
+	rubato_syscall_unpin();
 }
 
 static __always_inline void leave(struct rubato_syscalls *syscalls, struct pt_regs *regs,
 				  long result, bool ruled)
 {
 	const struct layout *layout = layout_of(syscalls, false, syscall_get_nr(current, regs));
-	const struct rubato_claim claim = { layout->direct_exit_id, sizeof(s32) };
+	const struct call call = { .result = result, .ruled = ruled };
 
-	if (unlikely(!claim.id || result != (s32)result || is_32bit_call() || is_owner(syscalls)) ||
-	    unlikely(layout->paths && atomic_read(&syscalls->late.waiting)) ||
-	    unlikely(!write_directly(syscalls, &claim, layout, regs, result, false, ruled)))
-		exit_generally(syscalls, regs, result);
+	rubato_syscall_pin();
+	if (unlikely(!layout->direct_exit_id || result != (s32)result || is_32bit_call() ||
+		     is_owner(syscalls)) ||
+	    unlikely(layout->paths && atomic_read(&syscalls->late.waiting)))
+		exit_generally(syscalls, result);
+	else
+		write_call(syscalls, layout->direct_exit_id, sizeof(s32), &call);
+	rubato_syscall_unpin();
+}
+
+static void on_enter(void *syscalls, struct pt_regs *regs, long number)
+{
+	enter(syscalls, regs, number, false);
+}
+
+static void on_ruled_enter(void *syscalls, struct pt_regs *regs, long number)
+{
+	enter(syscalls, regs, number, true);
 }
 
 static void on_exit(void *syscalls, struct pt_regs *regs, long result)
@@ -388,6 +423,10 @@ static int compile(const struct rubato_enable_syscall *request, struct layout *l
 			continue;
 		if (kind > RUBATO_ARGUMENT_PATH || layout->count++ != i)
 			return -EINVAL;
+		if (i && i <= ARRAY_SIZE(layout->offsets))
+			layout->offsets[i - 1] = layout->size;
+		layout->last_offset = layout->size;
+		layout->ends_wide = kind == RUBATO_ARGUMENT_64;
 		layout->size += kind == RUBATO_ARGUMENT_64 ? sizeof(u64) : sizeof(u32);
 		layout->wide |= (kind == RUBATO_ARGUMENT_64) << i;
 		layout->paths |= (kind == RUBATO_ARGUMENT_PATH) << i;

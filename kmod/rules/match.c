@@ -1,20 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The operands that take more than a load: fields after strings, texts, and facts about tasks. */
+/* The values that are not at hand: fields after strings, texts, and what no memo holds yet. */
 #include <linux/glob.h>
 #include <linux/jhash.h>
 #include <linux/nospec.h>
+#include <asm/word-at-a-time.h>
 
 #include "kmod/rules/follow.h"
 #include "kmod/rules/match.h"
 
-/* The offset of the operand's field, which may be past the payload's end. */
-static u32 locate(const struct rubato_rule *rule, const struct rubato_operand *operand,
-		  const struct rubato_subject *subject)
+/* strnlen(), a word at a time. */
+static __always_inline u32 length_within(const u8 *text, u32 room)
+{
+	const struct word_at_a_time constants = WORD_AT_A_TIME_CONSTANTS;
+	u32 at = 0;
+
+	for (; at + sizeof(long) <= room; at += sizeof(long)) {
+		unsigned long word, zeros;
+
+		__builtin_memcpy(&word, text + at, sizeof(word));
+		if (has_zero(word, &zeros, &constants)) {
+			zeros = create_zero_mask(prep_zero_mask(word, zeros, &constants));
+			return at + find_zero(zeros);
+		}
+	}
+	while (at < room && text[at])
+		at++;
+	return at;
+}
+
+/* The offset of the test's field, which may be past the payload's end. */
+static __always_inline u32 locate(const struct rubato_test *test,
+				  const struct rubato_subject *subject)
 {
 	u32 at = 0;
 
-	for (unsigned int i = 0; i < operand->segment; i++) {
-		const struct rubato_segment_shape *shape = &rule->segments[i];
+	for (unsigned int i = 0; i < test->operand.segment; i++) {
+		const struct rubato_segment_shape *shape = &test->rule->segments[i];
 		u16 count;
 
 		at += shape->fixed;
@@ -26,143 +47,192 @@ static u32 locate(const struct rubato_rule *rule, const struct rubato_operand *o
 			at += sizeof(count) +
 			      min_t(u32, (u32)count * shape->element, subject->size);
 		} else {
-			at += strnlen((const char *)subject->data + at, subject->size - at) + 1;
+			at += length_within(subject->data + at, subject->size - at) + 1;
 		}
 	}
-	return at + operand->offset;
+	return at + test->operand.offset;
 }
 
-static const char *string_field(const struct rubato_subject *subject, u32 at)
+static_assert(RUBATO_GLOB_MAX - 1 <= U8_MAX);
+
+void rubato_glob_init(struct rubato_glob *glob, const char *pattern)
 {
-	if (at == subject->size)
-		return subject->text;
-	if (at > subject->size)
-		return NULL;
-	at = array_index_nospec(at, subject->size);
-	if (!memchr(subject->data + at, '\0', subject->size - at))
-		return NULL;
-	return (const char *)subject->data + at;
+	static const char special[] = "*?[]\\";
+
+	*glob = (struct rubato_glob){ pattern, strlen(pattern), strcspn(pattern, special) };
+	while (glob->head + glob->tail < glob->length &&
+	       !strchr(special, pattern[glob->length - glob->tail - 1]))
+		glob->tail++;
+	glob->only_stars = !strpbrk(pattern, special + 1);
 }
 
-static const struct task_struct *task_of(const struct rubato_rule *rule,
-					 const struct rubato_operand *operand,
-					 const struct rubato_subject *subject)
+static __always_inline bool same_bytes(const char *one, const char *other, u32 size)
 {
-	if (operand->flags & RUBATO_OPERAND_OTHER)
-		return subject->other;
-	if (subject->hint && subject->hint->waiter && rule->action >= RUBATO_ACTION_SPAN_NOTE)
-		return subject->hint->waiter;
-	return current;
+	if (size < sizeof(long)) {
+		for (u32 at = 0; at < size; at++)
+			if (one[at] != other[at])
+				return false;
+		return true;
+	}
+	for (u32 end = sizeof(long); end < size; end += sizeof(long))
+		if (rubato_load_before(one + end, long) != rubato_load_before(other + end, long))
+			return false;
+	return rubato_load_before(one + size, long) == rubato_load_before(other + size, long);
 }
 
-/* With a glob, whether the text matches it; with none, a hash of the text. */
-static u64 examine(const char *text, const char *glob)
+/* From a first star to a `last`. Each piece between two may as well match as early as it can. */
+static noinline bool has_pieces(const char *star, const char *last, const char *text,
+				const char *end)
 {
-	return glob ? glob_match(glob, text) : jhash(text, strlen(text), 0);
+	while (star < last) {
+		const char *piece = ++star;
+		u32 size;
+
+		while (*star != '*')
+			star++;
+		size = star - piece;
+		for (; size; text++) {
+			if (end - text < size)
+				return false;
+			if (*text == *piece && same_bytes(text, piece, size))
+				break;
+		}
+		text += size;
+	}
+	return true;
 }
 
-/* A function of its own, so that only this case has the path on its stack. */
-static noinline u64 examine_cgroup(const struct task_struct *task, const char *glob)
+/* The kernel's matcher takes twenty instructions a byte, so it gets only what the rest leaves open. */
+static __always_inline bool matches(const struct rubato_glob *glob, const char *text, u32 length)
 {
-	char path[RUBATO_CGROUP_PATH_MAX];
+	const char *tail = glob->pattern + glob->length - glob->tail;
+	const char *star = glob->pattern + glob->head;
+
+	if (glob->head == glob->length)
+		return length == glob->length && same_bytes(text, glob->pattern, length);
+	if (length < glob->head + glob->tail || !same_bytes(text, glob->pattern, glob->head) ||
+	    !same_bytes(text + length - glob->tail, tail, glob->tail))
+		return false;
+	if (!glob->only_stars)
+		return glob_match(star, text + glob->head);
+	return star + 1 == tail ||
+	       has_pieces(star, tail - 1, text + glob->head, text + length - glob->tail);
+}
+
+static noinline u32 hash_of(const char *text, u32 length)
+{
+	return jhash(text, length, 0);
+}
+
+static __always_inline u32 value_of_text(const struct rubato_test *test, const char *text,
+					 u32 length)
+{
+	return test->glob.pattern ? matches(&test->glob, text, length) : hash_of(text, length);
+}
+
+/* A function of its own, so that only this case has the text on its stack. */
+static noinline u32 value_of_task_text(const struct rubato_test *test,
+				       const struct task_struct *task)
+{
+	char text[RUBATO_CGROUP_PATH_MAX];
 	struct cgroup *cgroup;
 	u64 id;
 
-	cgroup = rubato_host_task_cgroup(task, &id);
-	if (cgroup)
-		rubato_host_cgroup_path(cgroup, path);
-	return examine(cgroup ? path : "/", glob);
-}
-
-static bool examine_text(const struct rubato_rule *rule, const struct rubato_operand *operand,
-			 const struct rubato_subject *subject, const char *glob, u64 *result)
-{
-	const struct task_struct *task = task_of(rule, operand, subject);
-	char comm[RUBATO_COMM_SIZE + 1] = {};
-	const char *text = comm;
-
-	if (!task)
-		return false;
-	if (operand->source == RUBATO_SOURCE_CGROUP) {
-		*result = examine_cgroup(task, glob);
-		return true;
+	if (test->operand.source == RUBATO_SOURCE_COMM) {
+		memcpy(text, task->comm, RUBATO_COMM_SIZE);
+		text[RUBATO_COMM_SIZE] = '\0';
+	} else if ((cgroup = rubato_host_task_cgroup(task, &id))) {
+		rubato_host_cgroup_path(cgroup, text);
+	} else {
+		strscpy(text, "/", sizeof(text));
 	}
-	if (operand->source == RUBATO_SOURCE_COMM)
-		memcpy(comm, task->comm, RUBATO_COMM_SIZE);
-	else
-		text = string_field(subject, locate(rule, operand, subject));
-	if (text)
-		*result = examine(text, glob);
-	return text;
+	return value_of_text(test, text, strlen(text));
 }
 
-bool rubato_match_value(const struct rubato_rule *rule, const struct rubato_operand *operand,
-			const struct rubato_subject *subject, u64 *value)
+static noinline bool value_of_task(const struct rubato_test *test,
+				   const struct rubato_subject *subject, u64 *value)
 {
-	const struct task_struct *task = task_of(rule, operand, subject);
-	u32 at;
+	const struct task_struct *task = rubato_match_whom(test, subject);
+	u64 key;
 
+	if (rubato_match_context(test, subject, value))
+		return true;
 	if (!task)
 		return false;
-	switch (operand->source) {
-	case RUBATO_SOURCE_NONE:
+	key = rubato_memo_key(task);
+	if (test->operand.source == RUBATO_SOURCE_NONE)
 		*value = 0;
-		return true;
-	case RUBATO_SOURCE_FIELD:
-		at = locate(rule, operand, subject);
-		if (at + operand->size > subject->size)
-			return false;
-		at = array_index_nospec(at, subject->size);
-		*value = rubato_match_load(subject->data + at, operand);
-		return true;
-	case RUBATO_SOURCE_CPU:
-		*value = smp_processor_id();
-		return true;
-	case RUBATO_SOURCE_TID:
-		*value = task->pid;
-		return true;
-	case RUBATO_SOURCE_PID:
-		*value = task->tgid;
-		return true;
-	case RUBATO_SOURCE_FOLLOWED:
-		*value = rubato_is_followed(subject->trace, task);
-		return true;
-	case RUBATO_SOURCE_SELECTED:
-		*value = rubato_task_selected(subject->trace, task);
-		return true;
-	default:
-		return examine_text(rule, operand, subject, NULL, value);
-	}
+	else if (test->operand.source == RUBATO_SOURCE_FOLLOWED)
+		*value = rubato_is_followed(test->rule->trace, task);
+	else if (test->operand.source == RUBATO_SOURCE_SELECTED)
+		*value = rubato_match_task(test->rule->trace, task);
+	else if (test->memos)
+		*value = rubato_memo_keep(rubato_memo_of(test->memos, task), key,
+					  value_of_task_text(test, task));
+	else
+		*value = value_of_task_text(test, task);
+	return true;
 }
 
-bool rubato_match_step(const struct rubato_rule *rule, const struct rubato_step *step,
-		       const struct rubato_subject *subject)
+static __always_inline bool value_of(const struct rubato_test *test,
+				     const struct rubato_subject *subject, u64 *value)
 {
-	u64 value;
+	u32 at, length, size = subject->size;
+	const char *text;
 
-	if (step->operand.source >= RUBATO_SOURCE_FIRST_TEXT)
-		return examine_text(rule, &step->operand, subject, rule->globs + step->low,
-				    &value) &&
-		       value;
-	return rubato_match_value(rule, &step->operand, subject, &value) &&
-	       rubato_match_range(step, value);
+	if (test->operand.source != RUBATO_SOURCE_STRING &&
+	    test->operand.source != RUBATO_SOURCE_FIELD)
+		return value_of_task(test, subject, value);
+
+	at = locate(test, subject);
+	if (test->operand.source == RUBATO_SOURCE_FIELD) {
+		at += test->operand.size;
+		if (at > size)
+			return false;
+		at = array_index_nospec(at, size + 1);
+		*value = rubato_test_load(subject->data + at, test->operand.size);
+		return true;
+	}
+	if (at < size) {
+		at = array_index_nospec(at, size);
+		text = (const char *)subject->data + at;
+		length = length_within(subject->data + at, size - at);
+		if (length == size - at)
+			return false;
+	} else if (at == size && subject->text) {
+		text = subject->text;
+		length = strlen(text);
+	} else {
+		return false;
+	}
+	*value = value_of_text(test, text, length);
+	return true;
+}
+
+bool rubato_match_value(const struct rubato_test *test, const struct rubato_subject *subject,
+			u64 *value)
+{
+	return value_of(test, subject, value);
+}
+
+bool rubato_match_from(const struct rubato_test *test, const struct rubato_subject *subject,
+		       const struct rubato_span_values *span)
+{
+	while (!rubato_is_verdict(test = rubato_match_quickly(test, subject, span, false))) {
+		u64 value;
+		bool passes = value_of(test, subject, &value) && rubato_test_holds(test, value);
+
+		test = passes ? test->if_true : test->if_false;
+	}
+	return test == RUBATO_ACCEPT;
 }
 
 bool rubato_match_task(struct rubato_trace *trace, const struct task_struct *task)
 {
-	const struct rubato_subject subject = { .other = task, .trace = trace };
+	const struct rubato_subject subject = { .other = task };
 	const struct rubato_rule *rule = trace->selection;
-	/* First, so that a verdict on a task that changes meanwhile is not found again. */
-	u64 key = rubato_host_task_key(task);
-	unsigned int next = rule && rule->step_count ? 0 : RUBATO_STEP_ACCEPT;
+	u64 key = rubato_memo_key(task);
 
-	barrier();
-	while (next < RUBATO_STEP_REJECT) {
-		struct rubato_step step = rule->steps[next];
-
-		step.operand.flags |= RUBATO_OPERAND_OTHER;
-		next = rubato_match_step(rule, &step, &subject) ? step.if_true : step.if_false;
-	}
-	this_cpu_write(trace->cpus->verdict, key << 1 | (next == RUBATO_STEP_ACCEPT));
-	return next == RUBATO_STEP_ACCEPT;
+	return rubato_memo_keep(rubato_memo_of(trace->cpus->selected, task), key,
+				!rule || rubato_match(rule, &subject, NULL));
 }

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Runs a rule's steps on an event. In any context, with preemption off. */
+/*
+ * Runs a rule's tests on an event. In any context, with preemption off.
+ *
+ * Most values are at hand: a load or a memo gives them. Code that stops at the first value that is
+ * not makes no call, and so saves no registers and keeps the subject in them.
+ */
 #ifndef RUBATO_KMOD_MATCH_H
 #define RUBATO_KMOD_MATCH_H
 
@@ -10,10 +15,8 @@
 struct rubato_subject {
 	const u8 *data;
 	u32 size;
-	u32 id;
 	const char *text; /* NUL-terminated */
 	const struct task_struct *other;
-	struct rubato_trace *trace;
 	const struct rubato_span_hint *hint;
 };
 
@@ -23,89 +26,82 @@ struct rubato_span_values {
 	u32 notes;
 };
 
-/* An integer's value, or a hash of a text. Returns false if the event does not have it. */
-bool rubato_match_value(const struct rubato_rule *rule, const struct rubato_operand *operand,
-			const struct rubato_subject *subject, u64 *value);
-bool rubato_match_step(const struct rubato_rule *rule, const struct rubato_step *step,
-		       const struct rubato_subject *subject);
+void rubato_glob_init(struct rubato_glob *glob, const char *pattern);
 
-static __always_inline u64 rubato_match_load(const u8 *at, const struct rubato_operand *operand)
-{
-	const union {
-		u8 u8;
-		u16 u16;
-		u32 u32;
-		u64 u64;
-	} __packed *field = (const void *)at;
-	bool is_signed = operand->flags & RUBATO_OPERAND_SIGNED;
-
-	if (operand->size == sizeof(u32))
-		return is_signed ? (u64)(s32)field->u32 : field->u32;
-	if (operand->size == sizeof(u64))
-		return field->u64;
-	if (operand->size == sizeof(u16))
-		return is_signed ? (u64)(s16)field->u16 : field->u16;
-	return is_signed ? (u64)(s8)field->u8 : field->u8;
-}
-
-/* Most operands are integers before the first string, and get by without a call. */
-static __always_inline u32 rubato_match_plain_size(const struct rubato_operand *operand)
-{
-	if (operand->source != RUBATO_SOURCE_FIELD || operand->segment)
-		return RUBATO_NEVER_PLAIN;
-	return operand->offset + operand->size;
-}
-
-static __always_inline bool rubato_match_range(const struct rubato_step *step, u64 value)
-{
-	return (value & step->mask) - step->low <= step->span;
-}
-
-/* For a payload of at least the rule's plain_steps. */
-static __always_inline bool rubato_match_plain(const struct rubato_rule *rule, const u8 *data)
-{
-	unsigned int next = rule->step_count ? 0 : RUBATO_STEP_ACCEPT;
-
-	while (next < RUBATO_STEP_REJECT) {
-		const struct rubato_step *step = &rule->steps[next];
-		u64 value = rubato_match_load(data + step->operand.offset, &step->operand);
-
-		next = rubato_match_range(step, value) ? step->if_true : step->if_false;
-	}
-	return next == RUBATO_STEP_ACCEPT;
-}
-
-/* Each trigger's path has its own copy, but a build for size has one in each file. */
-#ifdef __OPTIMIZE_SIZE__
-#define RUBATO_MATCH_INLINING noinline __maybe_unused
-#else
-#define RUBATO_MATCH_INLINING __always_inline
-#endif
-
+/* A test's value; for a text with no glob, its hash. False if the event does not have it. */
+bool rubato_match_value(const struct rubato_test *test, const struct rubato_subject *subject,
+			u64 *value);
 /* `span` is NULL unless this is a SPAN_END. */
-static RUBATO_MATCH_INLINING bool rubato_match(const struct rubato_rule *rule,
-					       const struct rubato_subject *subject,
-					       const struct rubato_span_values *span)
+bool rubato_match_from(const struct rubato_test *test, const struct rubato_subject *subject,
+		       const struct rubato_span_values *span);
+
+static inline bool rubato_match(const struct rubato_rule *rule,
+				const struct rubato_subject *subject,
+				const struct rubato_span_values *span)
 {
-	unsigned int next = rule->step_count ? 0 : RUBATO_STEP_ACCEPT;
+	return rubato_match_from(rule->first, subject, span);
+}
 
-	while (next < RUBATO_STEP_REJECT) {
-		const struct rubato_step *step = &rule->steps[next];
-		const struct rubato_operand *operand = &step->operand;
-		bool passes;
+/* The task that a rule means, or NULL if the event has none. */
+static __always_inline const struct task_struct *rubato_subject_task(
+	const struct rubato_subject *subject, const struct rubato_rule *rule, bool other)
+{
+	if (other)
+		return subject->other;
+	if (subject->hint && subject->hint->waiter && rule->action >= RUBATO_ACTION_SPAN_NOTE)
+		return subject->hint->waiter;
+	return current;
+}
 
-		if (span && operand->source == RUBATO_SOURCE_DURATION)
-			passes = rubato_match_range(step, span->duration_ns);
-		else if (span && operand->source == RUBATO_SOURCE_NOTES)
-			passes = rubato_match_range(step, span->notes);
-		else if (likely(rubato_match_plain_size(operand) <= subject->size))
-			passes = rubato_match_range(
-				step, rubato_match_load(subject->data + operand->offset, operand));
-		else
-			passes = rubato_match_step(rule, step, subject);
-		next = passes ? step->if_true : step->if_false;
+static __always_inline const struct task_struct *rubato_match_whom(
+	const struct rubato_test *test, const struct rubato_subject *subject)
+{
+	return rubato_subject_task(subject, test->rule, test->operand.flags & RUBATO_OPERAND_OTHER);
+}
+
+static __always_inline bool rubato_match_context(const struct rubato_test *test,
+						 const struct rubato_subject *subject, u64 *value)
+{
+	const struct task_struct *task = rubato_match_whom(test, subject);
+
+	if (!task)
+		return false;
+	if (test->memos) {
+		u64 key = rubato_memo_key(task);
+
+		return rubato_memo_recall(rubato_memo_of(test->memos, task), key, value);
 	}
-	return next == RUBATO_STEP_ACCEPT;
+	if (test->operand.source == RUBATO_SOURCE_PID)
+		*value = task->tgid;
+	else if (test->operand.source == RUBATO_SOURCE_TID)
+		*value = task->pid;
+	else if (test->operand.source == RUBATO_SOURCE_CPU)
+		*value = smp_processor_id();
+	else
+		return false;
+	return true;
+}
+
+/*
+ * Returns the verdict, or the first test whose value is not at hand. `context` is a constant.
+ * Without it, tasks and the CPU are not at hand, which spares registers.
+ */
+static __always_inline const struct rubato_test *rubato_match_quickly(
+	const struct rubato_test *test, const struct rubato_subject *subject,
+	const struct rubato_span_values *span, bool context)
+{
+	while (!rubato_is_verdict(test = rubato_test_fields(test, subject->data, subject->size))) {
+		u64 value;
+
+		if (span && test->operand.source == RUBATO_SOURCE_NOTES)
+			value = span->notes;
+		else if (span && test->operand.source == RUBATO_SOURCE_DURATION)
+			value = span->duration_ns;
+		else if (!context || !rubato_match_context(test, subject, &value))
+			break;
+		test = rubato_test_next(test, value);
+	}
+	return test;
 }
 
 #endif

@@ -6,6 +6,18 @@
 
 #include "kmod/rules/match.h"
 
+/*
+ * An open span. Its two ends are ordered by whatever orders the events themselves, such as a
+ * run queue's lock. Unrelated spans that share an entry can race; `tag` is stored last and
+ * checked on both sides of reading, and at worst one of them is evicted uncounted.
+ */
+struct rubato_span {
+	u32 tag; /* its key with bit 0 set, which the entry's place tells anyway; 0 if it is free */
+	u32 notes;
+	u64 begin;
+	struct rubato_memo memo; /* for the last beginning that came here, open or not */
+};
+
 struct rubato_triggers {
 	struct rubato_trace *trace;
 	bool steady; /* spans are timed by the counter, which is cheaper than the clock */
@@ -28,8 +40,8 @@ struct rubato_triggers {
 
 #ifdef RUBATO_HAS_TRIGGERS
 /* With trace->lock held, or by the trace's last user. Wait between stopping and freeing. */
-int rubato_triggers_allocate(struct rubato_trace *trace);
-int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule, u32 id);
+int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule,
+			   struct rubato_rule **earlier);
 int rubato_trigger_arm(struct rubato_trace *trace, const struct rubato_arm *arm);
 int rubato_trigger_status(struct rubato_trace *trace, struct rubato_trigger_status *status);
 void rubato_triggers_stop(struct rubato_trace *trace);
@@ -46,7 +58,7 @@ void rubato_triggers_watch(const struct rubato_rule *rule, const struct rubato_s
 /* With preemption off. `id` is the event's, and `duration_ns` 0 unless it ends a span. */
 void rubato_trigger_fire(struct rubato_triggers *triggers, u8 trigger, u32 id, u64 duration_ns);
 #else
-#define rubato_trigger_prepare(trace, rule, id) (-ENOPKG)
+#define rubato_trigger_prepare(trace, rule, earlier) (-ENOPKG)
 #define rubato_trigger_arm(trace, arm) (-ENOPKG)
 #define rubato_trigger_status(trace, status) (-ENOPKG)
 #define rubato_triggers_stop(trace) ((void)0)

@@ -46,8 +46,7 @@ static bool waits_long(struct rubato_wait_table *table, struct task_struct *task
 static bool is_wanted(struct rubato_waits *waits, struct task_struct *task,
 		      const struct rubato_record *record)
 {
-	const struct rubato_subject subject = { record->data, record->size, record->id,
-						.other = task, .trace = waits->trace };
+	const struct rubato_subject subject = { record->data, record->size, .other = task };
 	bool wanted;
 
 	preempt_disable();

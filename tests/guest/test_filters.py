@@ -3,6 +3,7 @@
 import random
 import shlex
 from collections import Counter
+from fnmatch import fnmatchcase
 
 import pytest
 
@@ -63,6 +64,25 @@ def test_recording_with_an_expression_equals_reading_with_it(tracer, rubato, see
         assert recorded == between_marks(rubato.events("t/all", "--where", expression)), expression
         narrowed += 1 < recorded.total() < everything.total()
     assert narrowed >= 6
+
+
+GLOBS = ["", "*", "**", "ab", "ab*", "*ab", "a*b", "ab*ba", "*ab*", "*a*b*", "a**b*a", "*aab*ab",
+         "a?b", "?*", "a*[!a]", "[ab]*b", "ab*?ba", "a]*", "abababab", "ababababa*", "*babababab",
+         "*abababab*b"]
+PATHS = ["", "a", "b", "ab", "ba", "aab", "aba", "abba", "a]b", "abxba", "aaabab", "aabab", "aab.b",
+         "abababab", "abababaa", "ababababa", "ababababab", "bbabababab", "xababababxb", "ab" * 20]
+
+
+def test_a_glob_matches_as_fnmatch_does(tracer, rubato):
+    """Each glob has a descriptor of its own, so that one trace tries them all."""
+    (tracer.dir / "try.pl").write_text(f"""
+        for $fd (100 .. {99 + len(GLOBS)}) {{ syscall(263, $fd + 0, "$_", 0) for @ARGV }}""")
+    where = " || ".join(f"dfd == {100 + n} && pathname ~ '{glob}'" for n, glob in enumerate(GLOBS))
+    tracer.run(f"rubato record -e sys_enter_unlinkat --where {shlex.quote(where)} -o trace -- "
+               f"perl try.pl {shlex.join(PATHS)}")
+    kept = [(GLOBS[event["fields"]["dfd"] - 100], event["fields"]["pathname"])
+            for event in rubato.events("trace", "-e", "sys_enter_unlinkat")]
+    assert kept == [(glob, path) for glob in GLOBS for path in PATHS if fnmatchcase(path, glob)]
 
 
 def writers(rubato, trace, *selection):

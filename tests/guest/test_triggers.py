@@ -63,6 +63,21 @@ def test_only_the_selected_task_s_matching_event_fires(tracer, rubato, trigger, 
     assert "now" in marks(rubato, fired)
 
 
+# Each write to its comm renames the one task, within a span.
+@pytest.mark.parametrize("options, test, count", [
+    ("", "comm == one", 3),
+    ("", "ret == 5 && !(comm == one) && context.pid > 1", 1),
+    ("--comm two", "duration > 1h || count == 5", 1),
+])
+def test_a_span_is_judged_by_its_task_as_it_began(tracer, options, test, count):
+    result = tracer.run(f"""{RECORD} -e sched_process_exec {options} --holdoff 1h \
+        --trigger 'span:syscall && syscall == write && fd == 1 && ({test})' -- bash -c '
+            for name in one one two one three two three; do
+                printf $name >/proc/self/comm
+            done'""")
+    assert f"triggers: 1 fired, {count - 1} held off" in result.stderr
+
+
 # All marks have one text. `long_end` closes the first, and no other span holds the sleep.
 @pytest.mark.parametrize("story, options", [
     ("begin; sleep 1; (begin; end); (begin; end); long_end", ""),
