@@ -84,17 +84,17 @@ static const struct schema_field unread_path[] = {
 	LAYOUT_INTEGER(rubato_unread_path_record, address, .display = SCHEMA_HEX),
 };
 
-#define FRAMES                                                                  \
+#define FRAMES(record)                                                          \
 	{                                                                       \
 		.name = "frames", .type = SCHEMA_SEQUENCE, .size = sizeof(u64), \
-		.display = SCHEMA_HEX                                           \
+		.offset = offsetof(struct record, count), .display = SCHEMA_HEX \
 	}
 
-static const struct schema_field stack[] = { FRAMES };
+static const struct schema_field stack[] = { FRAMES(rubato_stack_record) };
 
 static const struct schema_field frames[] = {
 	LAYOUT_INTEGER(rubato_frames_record, caller),
-	FRAMES,
+	FRAMES(rubato_frames_record),
 };
 
 static const struct schema_field stack_origin[] = {
