@@ -50,7 +50,7 @@ static int make_room(struct sharing *sharing)
 	size_t needed = sharing->size + (sharing->end - sharing->copied) + GROWTH_MAX;
 	u8 *output;
 
-	if (needed <= sharing->capacity)
+	if (sharing->output && needed <= sharing->capacity)
 		return 0;
 	output = realloc(sharing->output, needed + needed / 4);
 	if (!output)
