@@ -70,7 +70,7 @@ def test_a_trace_that_misses_nothing_is_not_marked(driver, rubato, route):
     """Not by its own wake-ups, by a program with nothing to hide, or by another task's misses."""
     use_route(driver, route)
     # Perf is busy while it wakes the follower of mappings, so an IPI for that would be a real miss.
-    one_cpu = "taskset -c 0"
+    one_cpu = "taskset -c 0" if route == "bridged" else ""
     said = record(driver, "-e 'driver_numbers,ipi*:*,page_fault_kernel,kprobe:__do_sys_getppid' "
                   "--stacks driver_numbers --profile 100 --subbuf-size 4K --buffer 4M "
                   "--comm bash", f"""
