@@ -44,6 +44,7 @@ SCALING_COUNTERS = {
     "Scaling, at 300 MHz": ({}, 300),
 }
 SIGHTED = {name for name, (_, mhz) in SCALING_COUNTERS.items() if mhz < 1800}
+SIGHTING_BYTES = 10
 
 
 def by_headers(packets, counters):
@@ -186,22 +187,22 @@ def costs_by_counter(guest):
 
 
 def counter_table(arch, rows, targets):
-    """Ratios leave out one read an event. A constant counter's is a few instructions, and stays."""
+    """Ratios leave out the counter's reads. A constant counter's is too short to matter."""
     table = Table(f"For each event on {arch}, drain included", "Counter", "One read", *(
         column for load in COUNTER_LOADS for column in (f"{load}: instructions", "Ratio", "Bytes")))
     for name, (read, costs) in rows.items():
         cells = []
-        for load, (instructions, size), constant, unsighted in zip(
+        for load, (instructions, size), (constant, _), (unsighted, unsighted_size) in zip(
                 COUNTER_LOADS, costs, rows["Constant"][1], rows[FULL_SPEED][1]):
-            ratio = (instructions - read) / constant[0]
-            cells += [instructions, f"{ratio:.2f}", f"{size:.2f}"]
-            what = f"{arch}, {load}, {name}"
+            what, rest = f"{arch}, {load}, {name}", instructions - read
             if name in SIGHTED:
-                more = max((instructions - read) / (unsighted[0] - rows[FULL_SPEED][0]),
-                           size / unsighted[1])
+                # Each sighting reads the counter once more.
+                rest -= read * (size - unsighted_size) / SIGHTING_BYTES
+                more = max(rest / (unsighted - rows[FULL_SPEED][0]), size / unsighted_size)
                 targets.at_most(f"{what}: % added by sightings", 100 * (more - 1), 10)
             elif read:
-                targets.at_most(f"{what}: % of a constant counter", 100 * ratio, 125)
+                targets.at_most(f"{what}: % of a constant counter", 100 * rest / constant, 125)
+            cells += [instructions, f"{rest / constant:.2f}", f"{size:.2f}"]
         table.add(name, read or None, *cells)
     return table
 
