@@ -115,12 +115,11 @@ struct rubato_ring {
 	u64 task; /* key of the task that the packet's context is set to */
 	u64 salt; /* changing it empties `named` */
 	struct rubato_reading last; /* that the owner stored */
-
+	u64 anchored; /* state.written when it did */
 	struct rubato_pace pace;
 
-	u64 extended; /* the last counter value, steady ones apart; anchors keep it too */
+	u64 extended; /* the last counter value, of an anchor or from a count that is not steady */
 	u64 count_mask; /* the bits that a count has */
-	u64 anchored; /* state.written when it stored `last` */
 	bool has_tasks;
 	bool pinned; /* an overwriting ring stops at `released` for now */
 	u32 *nested;
