@@ -10,8 +10,8 @@
  *
  * Writers have reserved up to head. Everything below committed is complete, and every reader,
  * a crash dump's too, stops there. Below released the sub-buffers are free again; a ring that
- * overwrites heeds it only while pinned. A record never reaches the end of its sub-buffer, so a position on a
- * boundary means that no packet is open. Packet N starts at (N - 1) * subbuf_size.
+ * overwrites heeds it only while pinned. A record never reaches the end of its sub-buffer, so a
+ * position on a boundary means that no packet is open. Packet N starts at (N - 1) * subbuf_size.
  *
  * Writers
  *

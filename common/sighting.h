@@ -26,7 +26,7 @@ struct rubato_pace {
 	u64 due; /* an event from here on takes a sighting */
 };
 
-/* Returns 0 if no sightings are needed. A frequency that is not known counts as half the highest. */
+/* Returns 0 if no sightings are needed. An unknown frequency counts as half the highest. */
 static inline u32 rubato_sighting_spacing(u32 khz, u32 max_khz)
 {
 	u32 rate = khz ?: max_khz / 2;
