@@ -38,7 +38,7 @@ static noinline void write_generally(const struct rubato_attachment *attachment,
 	if (unlikely(level > RUBATO_SCRATCH_DEPTH))
 		lose(attachment);
 	else if (likely(level == 1) || !rubato_is_own_doing(attachment->tracepoint))
-		rubato_event_write(event, payload, size, NULL, false);
+		rubato_event_offer(event, payload, size, NULL, false);
 	this_cpu_dec(depth);
 }
 

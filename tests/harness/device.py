@@ -32,6 +32,8 @@ def image(arch):
     (root / "usr/sbin/modprobe").symlink_to("../bin/busybox")
     libraries = system / "usr/lib" / ARCHES[arch].triplet
     _add_libraries(root / "usr/bin/rubato", libraries, root / "usr/lib")
+    # For the tests' own programs, whose unwind tables refer to it.
+    shutil.copy(next(system.glob(f"**/{ARCHES[arch].triplet}/libgcc_s.so.1")), root / "usr/lib")
     return root
 
 
