@@ -2,7 +2,9 @@
 #ifndef RUBATO_KMOD_BYTES_H
 #define RUBATO_KMOD_BYTES_H
 
-#include <linux/types.h>
+#include <linux/string.h>
+
+#include "kmod/core/small.h"
 
 /* Two moves of `width` bytes, which overlap unless `size` is twice that. */
 static __always_inline void rubato_copy_ends(u8 *to, const u8 *from, size_t size, size_t width)
@@ -16,7 +18,9 @@ static __always_inline u8 *rubato_copy_bytes(u8 *to, const u8 *from, size_t size
 {
 	const size_t word = sizeof(long), pair = 2 * word;
 
-	if (size > pair) {
+	if (RUBATO_SMALL) {
+		memcpy(to, from, size);
+	} else if (size > pair) {
 		size_t at = size - pair;
 
 		for (;; at -= pair) {

@@ -108,8 +108,8 @@ void rubato_event_submit_about(const struct rubato_event *event,
 			       const struct task_struct *other);
 
 /* Only a module with triggers has it. */
-void rubato_triggers_watch_payload(const struct rubato_rule *rule, const void *data, u32 size,
-				   const struct task_struct *other);
+void rubato_triggers_watch_payload(const void *data, u32 size, const struct task_struct *other,
+				   const struct rubato_rule *rule);
 
 /*
  * For an event that the inline path has written, and that has `watch` rules. It reads the
@@ -119,7 +119,7 @@ static __always_inline void rubato_event_watch(const struct rubato_event *event,
 					       u32 size, const struct task_struct *other)
 {
 #ifdef RUBATO_HAS_TRIGGERS
-	rubato_triggers_watch_payload(event->watch, data, size, other);
+	rubato_triggers_watch_payload(data, size, other, event->watch);
 #endif
 }
 
@@ -148,8 +148,8 @@ static __always_inline void rubato_event_leave_out(const struct rubato_event *ev
 /* Runs the trace's selection, and remembers the verdict on this CPU. */
 bool rubato_match_task(struct rubato_trace *trace, const struct task_struct *task);
 
-static __always_inline bool rubato_task_selected(struct rubato_trace *trace,
-						 const struct task_struct *task)
+static rubato_speed_inline bool rubato_task_selected(struct rubato_trace *trace,
+						     const struct task_struct *task)
 {
 	u64 key = rubato_memo_key(task), verdict;
 

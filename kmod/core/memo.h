@@ -12,6 +12,7 @@
 #include <linux/cgroup.h>
 #include <linux/hash.h>
 
+#include "kmod/core/small.h"
 #include "kmod/core/ring.h"
 
 /* All of these run in any context, with preemption off. */
@@ -20,7 +21,7 @@
  * `question` is any large odd number, which tells apart those that share a memo. The cgroup's id
  * goes in because a memo lasts long enough for the address of a set of cgroups to come round again.
  */
-static __always_inline u64 rubato_memo_key_for(const struct task_struct *task, u64 question)
+static rubato_speed_inline u64 rubato_memo_key_for(const struct task_struct *task, u64 question)
 {
 	u64 key = question;
 

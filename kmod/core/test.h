@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The tests that rules/ makes of a rule's steps. Those of plain fields a probe can run by itself. */
+/* The tests that rules/ makes of a rule's steps. A probe can run those of plain fields. */
 #ifndef RUBATO_KMOD_TEST_H
 #define RUBATO_KMOD_TEST_H
 
-#include <linux/compiler.h>
-
 #include "common/rules.h"
+#include "kmod/core/small.h"
 
 /* A text must start with the first `head` bytes of the pattern, and end with its last `tail`. */
 struct rubato_glob {
@@ -43,11 +42,9 @@ static __always_inline s64 rubato_test_load(const u8 *end, u8 size)
 {
 	if (size == sizeof(s32))
 		return rubato_load_before(end, s32);
-	if (size == sizeof(s16))
-		return rubato_load_before(end, s16);
-	if (size == sizeof(s64))
+	if (size > sizeof(s32))
 		return rubato_load_before(end, s64);
-	return rubato_load_before(end, s8);
+	return size == sizeof(s16) ? rubato_load_before(end, s16) : rubato_load_before(end, s8);
 }
 
 static __always_inline bool rubato_test_holds(const struct rubato_test *test, u64 value)
@@ -67,8 +64,8 @@ static __always_inline bool rubato_is_verdict(const struct rubato_test *test)
 }
 
 /* Returns the verdict, or the first test that is not of an integer before the payload's strings. */
-static __always_inline const struct rubato_test *rubato_test_fields(const struct rubato_test *test,
-								    const u8 *data, u32 size)
+static rubato_speed_inline const struct rubato_test *rubato_test_fields(
+	const struct rubato_test *test, const u8 *data, u32 size)
 {
 	while (test->end <= size)
 		test = rubato_test_next(test,

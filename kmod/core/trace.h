@@ -18,7 +18,7 @@ struct rubato_cpu_ring;
 struct rubato_event {
 	/* The trace's `active`, or its `never` if the event has a filter. */
 	struct rubato_cpu_ring *__percpu *direct;
-	/* The same for an event that has passed its filter: `never` if it has stacks or a wide id. */
+	/* The same once it has passed its filter: `never` if it has stacks or a wide id. */
 	struct rubato_cpu_ring *__percpu *accepted;
 	u32 id;
 	const struct rubato_test *tests; /* the filter's first, the selection included */

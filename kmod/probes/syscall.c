@@ -163,8 +163,8 @@ static noinline void enter_generally(struct rubato_syscalls *syscalls)
  * For a layout with no paths. Each argument but the last is stored as 64 bits, of which the next
  * overwrites any that are too many. Beyond the last, an interrupt's record may begin.
  */
-static __always_inline void put_integers(u8 *payload, const struct layout *layout,
-					 struct pt_regs *regs)
+static rubato_speed_inline void put_integers(u8 *payload, const struct layout *layout,
+					     struct pt_regs *regs)
 {
 	unsigned int count = layout->count;
 	unsigned long value;
@@ -189,6 +189,9 @@ static noinline void enter_with_paths(struct rubato_syscalls *syscalls, struct p
 	const struct rubato_event *event = &syscalls->events[layout->enter_id];
 	u8 *payload = this_cpu_ptr(syscalls->scratch), *at = payload;
 	unsigned int count = layout->count, paths = layout->paths;
+	struct rubato_claim claim = { layout->enter_id };
+	struct rubato_ring *ring;
+	struct rubato_slot slot;
 
 	if (!rubato_trace_is_running(syscalls->trace) || rubato_event_ignores_task(event))
 		return;
@@ -207,7 +210,13 @@ static noinline void enter_with_paths(struct rubato_syscalls *syscalls, struct p
 			return enter_generally(syscalls);
 		at += size;
 	}
-	rubato_event_offer(event, payload, at - payload, NULL, false);
+	claim.size = at - payload;
+	if (RUBATO_SMALL || !rubato_event_reserve(event->direct, &claim, &ring, &slot))
+		return rubato_event_offer(event, payload, claim.size, NULL, false);
+	rubato_copy_bytes(slot.payload, payload, claim.size);
+	rubato_ring_commit(ring, &slot);
+	if (event->watch)
+		rubato_event_watch(event, payload, claim.size, NULL);
 }
 
 static void deliver_paths(struct rubato_syscalls *syscalls, const struct linux_binprm *exec)
@@ -269,35 +278,45 @@ static __always_inline void write_generally(struct rubato_syscalls *syscalls,
 		exit_generally(syscalls, call->result);
 }
 
-/* Applies the event's filter, and builds a payload only if something will look at it. */
+/* Not on the stack, where every event would pay for its canary. */
+static __always_inline u8 *build_payload(struct rubato_syscalls *syscalls, const struct call *call)
+{
+	u8 *payload = this_cpu_ptr(syscalls->scratch);
+
+	put_payload(payload, call);
+	return payload;
+}
+
+/* Applies the event's filter. It builds a payload only if something will look at it. */
 static __always_inline bool is_kept(struct rubato_syscalls *syscalls,
 				    const struct rubato_event *event, u32 size,
-				    const struct call *call)
+				    const struct call *call, const u8 **built)
 {
-	bool selected = !event->selects_tasks || rubato_task_selected(event->trace, current);
-	u8 *payload;
-
-	if (selected ? !event->tests_fields : !event->watch)
-		return selected;
-	/* Not on the stack, where every event would pay for its canary. */
-	payload = this_cpu_ptr(syscalls->scratch);
-	put_payload(payload, call);
-	if (selected && rubato_event_passes(event, payload, size))
+	if (event->selects_tasks && !rubato_task_selected(event->trace, current)) {
+		if (event->watch)
+			rubato_event_leave_out(event, build_payload(syscalls, call), size, NULL);
+		return false;
+	}
+	if (!event->tests_fields)
 		return true;
-	rubato_event_leave_out(event, payload, size, NULL);
+	*built = build_payload(syscalls, call);
+	if (likely(rubato_event_passes(event, *built, size)))
+		return true;
+	rubato_event_leave_out(event, *built, size, NULL);
 	return false;
 }
 
-/* The probes come in two sets, so that a trace with no rules pays nothing for them. */
+/* Unless the module is small, a trace with no rules has probes that pay nothing for them. */
 static __always_inline void write_call(struct rubato_syscalls *syscalls, u32 id, u32 size,
 				       const struct call *call)
 {
 	const struct rubato_event *event = call->ruled ? &syscalls->events[id] : NULL;
 	const struct rubato_claim claim = { id, size };
 	struct rubato_cpu_ring *here;
+	const u8 *built = NULL;
 	struct rubato_slot slot;
 
-	if (call->ruled && event->filter && !is_kept(syscalls, event, size, call))
+	if (call->ruled && event->filter && !is_kept(syscalls, event, size, call, &built))
 		return;
 	here = __this_cpu_read(*(call->ruled ? event->accepted : &syscalls->cpus->active));
 	if (unlikely(!here))
@@ -305,7 +324,10 @@ static __always_inline void write_call(struct rubato_syscalls *syscalls, u32 id,
 	/* Finding `syscalls` again spares the probe a saved register. */
 	if (unlikely(!rubato_ring_reserve_fast(&here->ring, &claim, &slot)))
 		return write_generally(here->trace->syscalls, call);
-	put_payload(slot.payload, call);
+	if (call->entry && built)
+		rubato_copy_bytes(slot.payload, built, size);
+	else
+		put_payload(slot.payload, call);
 	rubato_ring_commit(&here->ring, &slot);
 	if (call->ruled && event->watch)
 		rubato_event_watch(event, slot.payload, size, NULL);
@@ -386,7 +408,7 @@ static const struct rubato_probe ruled_probes[] = {
 
 u64 rubato_syscalls_features(void)
 {
-	for (const struct rubato_probe *probe = probes; probe->name; probe++)
+	for (const struct rubato_probe *probe = ruled_probes; probe->name; probe++)
 		if (!probe->function)
 			return 0;
 	return RUBATO_FEATURE_SYSCALLS | RUBATO_FEATURE_NOTED_SYSCALLS |
@@ -497,7 +519,7 @@ bool rubato_syscalls_have(const struct rubato_trace *trace, u32 id)
 int rubato_syscalls_start(struct rubato_trace *trace)
 {
 	struct rubato_syscalls *syscalls = trace->syscalls;
-	const struct rubato_probe *table = probes;
+	const struct rubato_probe *table = RUBATO_SMALL ? ruled_probes : probes;
 	unsigned int id;
 	int error;
 

@@ -65,6 +65,8 @@ static noinline bool submit(const struct rubato_event *event, const struct rubat
 		if (event->stacks)
 			written = write_with_stacks(event, ring, records, count, other, switches,
 						    regs);
+		else if (RUBATO_SMALL)
+			written = rubato_records_write(ring, records, count, other, switches);
 		else
 			written = rubato_records_write_inline(ring, records, count, other,
 							      switches);
@@ -112,7 +114,7 @@ static noinline void write_accepted(const struct rubato_event *event, const void
 	struct rubato_ring *ring;
 	struct rubato_slot slot;
 
-	if (!rubato_event_reserve(event->accepted, &claim, &ring, &slot))
+	if (RUBATO_SMALL || !rubato_event_reserve(event->accepted, &claim, &ring, &slot))
 		return write_generally(event, data, size, other, switches);
 	rubato_copy_bytes(slot.payload, data, size);
 	rubato_ring_commit(ring, &slot);

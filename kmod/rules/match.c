@@ -9,7 +9,7 @@
 #include "kmod/rules/match.h"
 
 /* strnlen(), a word at a time. */
-static __always_inline u32 length_within(const u8 *text, u32 room)
+static rubato_speed_inline u32 length_within(const u8 *text, u32 room)
 {
 	const struct word_at_a_time constants = WORD_AT_A_TIME_CONSTANTS;
 	u32 at = 0;
@@ -66,7 +66,7 @@ void rubato_glob_init(struct rubato_glob *glob, const char *pattern)
 	glob->only_stars = !strpbrk(pattern, special + 1);
 }
 
-static __always_inline bool same_bytes(const char *one, const char *other, u32 size)
+static rubato_speed_inline bool same_bytes(const char *one, const char *other, u32 size)
 {
 	if (size < sizeof(long)) {
 		for (u32 at = 0; at < size; at++)
@@ -102,7 +102,7 @@ static noinline bool has_pieces(const char *star, const char *last, const char *
 	return true;
 }
 
-/* The kernel's matcher takes twenty instructions a byte, so it gets only what the rest leaves open. */
+/* The kernel's matcher is slow, so it gets only what the literal parts leave open. */
 static __always_inline bool matches(const struct rubato_glob *glob, const char *text, u32 length)
 {
 	const char *tail = glob->pattern + glob->length - glob->tail;
@@ -119,13 +119,14 @@ static __always_inline bool matches(const struct rubato_glob *glob, const char *
 	       has_pieces(star, tail - 1, text + glob->head, text + length - glob->tail);
 }
 
+/* For the key of a span. */
 static noinline u32 hash_of(const char *text, u32 length)
 {
-	return jhash(text, length, 0);
+	return IS_ENABLED(RUBATO_HAS_TRIGGERS) ? jhash(text, length, 0) : 0;
 }
 
-static __always_inline u32 value_of_text(const struct rubato_test *test, const char *text,
-					 u32 length)
+static rubato_speed_inline u32 value_of_text(const struct rubato_test *test, const char *text,
+					     u32 length)
 {
 	return test->glob.pattern ? matches(&test->glob, text, length) : hash_of(text, length);
 }
@@ -174,8 +175,8 @@ static noinline bool value_of_task(const struct rubato_test *test,
 	return true;
 }
 
-static __always_inline bool value_of(const struct rubato_test *test,
-				     const struct rubato_subject *subject, u64 *value)
+static rubato_speed_inline bool value_of(const struct rubato_test *test,
+					 const struct rubato_subject *subject, u64 *value)
 {
 	u32 at, length, size = subject->size;
 	const char *text;

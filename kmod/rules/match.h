@@ -59,8 +59,9 @@ static __always_inline const struct task_struct *rubato_match_whom(
 	return rubato_subject_task(subject, test->rule, test->operand.flags & RUBATO_OPERAND_OTHER);
 }
 
-static __always_inline bool rubato_match_context(const struct rubato_test *test,
-						 const struct rubato_subject *subject, u64 *value)
+static rubato_speed_inline bool rubato_match_context(const struct rubato_test *test,
+						     const struct rubato_subject *subject,
+						     u64 *value)
 {
 	const struct task_struct *task = rubato_match_whom(test, subject);
 

@@ -302,21 +302,21 @@ void rubato_triggers_watch(const struct rubato_rule *rule, const struct rubato_s
 		apply(rule, subject, false);
 }
 
-static noinline void watch_from(const struct rubato_rule *rule, const void *data, u32 size,
-				const struct task_struct *other)
+static noinline void watch_from(const void *data, u32 size, const struct task_struct *other,
+				const struct rubato_rule *rule)
 {
 	const struct rubato_subject subject = { data, size, .other = other };
 
 	rubato_triggers_watch(rule, &subject);
 }
 
-void rubato_triggers_watch_payload(const struct rubato_rule *rule, const void *data, u32 size,
-				   const struct task_struct *other)
+void rubato_triggers_watch_payload(const void *data, u32 size, const struct task_struct *other,
+				   const struct rubato_rule *rule)
 {
 	const struct rubato_subject subject = { data, size, .other = other };
 
 	do {
 		if (unlikely(!apply(rule, &subject, true)))
-			return watch_from(rule, data, size, other);
+			return watch_from(data, size, other, rule);
 	} while ((rule = rule->next));
 }

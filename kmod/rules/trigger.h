@@ -40,6 +40,7 @@ struct rubato_triggers {
 
 #ifdef RUBATO_HAS_TRIGGERS
 /* With trace->lock held, or by the trace's last user. Wait between stopping and freeing. */
+int rubato_triggers_allocate(struct rubato_trace *trace);
 int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule,
 			   struct rubato_rule **earlier);
 int rubato_trigger_arm(struct rubato_trace *trace, const struct rubato_arm *arm);

@@ -136,8 +136,10 @@ def triggers(lab, spans, targets):
             return rubato(lab, span.load, f"-e default,span:{span.kind} {options}") - untraced
 
         plain = {options: added(options) for options in {form[1] for form in FORMS.values()}}
-        ratios = [added(f"{options} --trigger 'span:{span.kind} && {test.format(field=span.field)}'")
-                  / plain[options] for test, options in FORMS.values()]
+        ratios = []
+        for test, options in FORMS.values():
+            trigger = f"span:{span.kind} && {test.format(field=span.field)}"
+            ratios.append(added(f"{options} --trigger '{trigger}'") / plain[options])
         table.add(f"span:{span.kind}", *(f"{ratio:.2f}" for ratio in ratios))
         targets.at_most(f"span:{span.kind}: its dearest form, in %", 100 * max(ratios), 150)
     return table
@@ -147,11 +149,12 @@ def run(options):
     def is_chosen(name):
         return any(part in name.lower() for part in (options.load or "").lower().split("|"))
 
+    spans = [span for span in SPANS if is_chosen(f"span:{span.kind}")]
     targets = Targets()
     with open_lab(options.kernel, {"rubato", "load", "empty_probe"}) as lab:
         lab.guest.run(SET_UP)
         lab.guest.insmod("rubato")
         tables = [beside_ftrace(lab, [row for row in BESIDE_FTRACE if is_chosen(row[0])], targets),
                   filters(lab, [row for row in FILTERS if is_chosen(row[0])]),
-                  triggers(lab, [span for span in SPANS if is_chosen(f"span:{span.kind}")], targets)]
+                  triggers(lab, spans, targets)]
     yield from (*tables, targets)
