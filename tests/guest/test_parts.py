@@ -41,7 +41,9 @@ def test_a_module_without_a_part(guest, rubato, without):
         for options in uses:
             result = guest.run(f"rubato record -e mark {options} --force -o /tmp/trace -- true",
                                check=False)
-            if part in without:
+            if "--trigger" in options and "triggers" in without and "rules" not in without:
+                assert result.status and "built without its triggers" in result.stderr, options
+            elif part in without:
                 assert result.status and f"built without its {part}" in result.stderr, options
             elif "rules" not in without:
                 assert result.status == 0, result.stderr
