@@ -12,7 +12,6 @@ struct rubato_glob {
 	u8 length;
 	u8 head;
 	u8 tail;
-	bool only_stars; /* all its other bytes stand for themselves */
 };
 
 /* A checked rubato_step, ready to run. The value of a text is 1 if it matches the glob. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The values that are not at hand: fields after strings, texts, and what no memo holds yet. */
-#include <linux/glob.h>
 #include <linux/jhash.h>
 #include <linux/nospec.h>
 #include <asm/word-at-a-time.h>
@@ -63,7 +62,6 @@ void rubato_glob_init(struct rubato_glob *glob, const char *pattern)
 	while (glob->head + glob->tail < glob->length &&
 	       !strchr(special, pattern[glob->length - glob->tail - 1]))
 		glob->tail++;
-	glob->only_stars = !strpbrk(pattern, special + 1);
 }
 
 static rubato_speed_inline bool same_bytes(const char *one, const char *other, u32 size)
@@ -80,29 +78,69 @@ static rubato_speed_inline bool same_bytes(const char *one, const char *other, u
 	return rubato_load_before(one + size, long) == rubato_load_before(other + size, long);
 }
 
-/* From a first star to a `last`. Each piece between two may as well match as early as it can. */
-static noinline bool has_pieces(const char *star, const char *last, const char *text,
-				const char *end)
+/* For what follows a '['. Returns the set's ']', or NULL if it has none and so is no set. */
+static const u8 *search_set(const u8 *set, u8 byte, bool *found)
 {
-	while (star < last) {
-		const char *piece = ++star;
-		u32 size;
+	bool negated = *set == '!', listed = false;
+	const u8 *first = set + negated, *at = first;
 
-		while (*star != '*')
-			star++;
-		size = star - piece;
-		for (; size; text++) {
-			if (end - text < size)
-				return false;
-			if (*text == *piece && same_bytes(text, piece, size))
-				break;
-		}
-		text += size;
+	while (*at && (*at != ']' || at == first)) {
+		const u8 *last = at[1] == '-' && at[2] && at[2] != ']' ? at + 2 : at;
+
+		listed |= *at <= byte && byte <= *last;
+		at = last + 1;
 	}
-	return true;
+	*found = listed != negated;
+	return *at ? at : NULL;
 }
 
-/* The kernel's matcher is slow, so it gets only what the literal parts leave open. */
+/* Returns what follows the pattern's first element, or NULL if that does not stand for the byte. */
+static __always_inline const u8 *take_byte(const u8 *pattern, u8 byte)
+{
+	if (*pattern == '?')
+		return pattern + 1;
+	if (*pattern == '[') {
+		bool found;
+		const u8 *end = search_set(pattern + 1, byte, &found);
+
+		if (end)
+			return found ? end + 1 : NULL;
+	}
+	pattern += *pattern == '\\';
+	return *pattern == byte ? pattern + 1 : NULL;
+}
+
+/*
+ * What follows a star may as well match as early as it can, so only the last star is ever tried
+ * again. The kernel's glob_match() is slower, and in some releases a set takes the text's NUL.
+ */
+static noinline bool matches_rest(const u8 *pattern, const u8 *text)
+{
+	const u8 *after_star = NULL, *retry = NULL;
+
+	for (;;) {
+		if (*pattern == '*') {
+			after_star = ++pattern;
+			if (!*pattern)
+				return true;
+			retry = text;
+		} else if (!*text) {
+			return !*pattern;
+		} else if ((pattern = take_byte(pattern, *text))) {
+			text++;
+		} else if (after_star) {
+			do {
+				if (!*++retry)
+					return false;
+			} while (!(pattern = take_byte(after_star, *retry)));
+			text = retry + 1;
+		} else {
+			return false;
+		}
+	}
+}
+
+/* The literal ends, which are compared by words, settle most texts. */
 static __always_inline bool matches(const struct rubato_glob *glob, const char *text, u32 length)
 {
 	const char *tail = glob->pattern + glob->length - glob->tail;
@@ -113,10 +151,9 @@ static __always_inline bool matches(const struct rubato_glob *glob, const char *
 	if (length < glob->head + glob->tail || !same_bytes(text, glob->pattern, glob->head) ||
 	    !same_bytes(text + length - glob->tail, tail, glob->tail))
 		return false;
-	if (!glob->only_stars)
-		return glob_match(star, text + glob->head);
-	return star + 1 == tail ||
-	       has_pieces(star, tail - 1, text + glob->head, text + length - glob->tail);
+	if (*star == '*' && star + 1 == tail)
+		return true;
+	return matches_rest((const u8 *)star, (const u8 *)text + glob->head);
 }
 
 /* For the key of a span. */

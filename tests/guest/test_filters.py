@@ -68,7 +68,7 @@ def test_recording_with_an_expression_equals_reading_with_it(tracer, rubato, see
 
 GLOBS = ["", "*", "**", "ab", "ab*", "*ab", "a*b", "ab*ba", "*ab*", "*a*b*", "a**b*a", "*aab*ab",
          "a?b", "?*", "a*[!a]", "[ab]*b", "ab*?ba", "a]*", "abababab", "ababababa*", "*babababab",
-         "*abababab*b"]
+         "*abababab*b", "*[!a]*", "a*[!a]?*", "[]a]*", "*[a-b]", "*[!a-b]*b", "*[b"]
 PATHS = ["", "a", "b", "ab", "ba", "aab", "aba", "abba", "a]b", "abxba", "aaabab", "aabab", "aab.b",
          "abababab", "abababaa", "ababababa", "ababababab", "bbabababab", "xababababxb", "ab" * 20]
 
