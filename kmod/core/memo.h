@@ -35,9 +35,12 @@ static rubato_speed_inline u64 rubato_memo_key_for(const struct task_struct *tas
 	return key;
 }
 
+/* For a memo that no other question shares. */
+#define RUBATO_SOLE_QUESTION GOLDEN_RATIO_32
+
 static __always_inline u64 rubato_memo_key(const struct task_struct *task)
 {
-	return rubato_memo_key_for(task, GOLDEN_RATIO_32);
+	return rubato_memo_key_for(task, RUBATO_SOLE_QUESTION);
 }
 
 /* A task's place among a question's RUBATO_MEMOS on this CPU. */
@@ -53,9 +56,13 @@ static __always_inline bool rubato_memo_recall(const struct rubato_memo *memo, u
 	return likely(READ_ONCE(memo->sum) == key + *answer);
 }
 
-/* The key must be from before the task was examined, in case it has changed meanwhile. */
-static __always_inline u64 rubato_memo_keep(struct rubato_memo *memo, u64 key, u64 answer)
+/* The key is from before the task was examined. If the task has changed since, nothing is kept. */
+static inline u64 rubato_memo_keep(struct rubato_memo *memo, const struct task_struct *task,
+				   u64 question, u64 key, u64 answer)
 {
+	smp_rmb();
+	if (!task || rubato_memo_key_for(task, question) != key)
+		return answer;
 	WRITE_ONCE(memo->answer, answer);
 	WRITE_ONCE(memo->sum, key + answer);
 	return answer;

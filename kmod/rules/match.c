@@ -205,7 +205,8 @@ static noinline bool value_of_task(const struct rubato_test *test,
 	else if (test->operand.source == RUBATO_SOURCE_SELECTED)
 		*value = rubato_match_task(test->rule->trace, task);
 	else if (test->memos)
-		*value = rubato_memo_keep(rubato_memo_of(test->memos, task), key,
+		*value = rubato_memo_keep(rubato_memo_of(test->memos, task), task,
+					  RUBATO_SOLE_QUESTION, key,
 					  value_of_task_text(test, task));
 	else
 		*value = value_of_task_text(test, task);
@@ -268,9 +269,14 @@ bool rubato_match_from(const struct rubato_test *test, const struct rubato_subje
 bool rubato_match_task(struct rubato_trace *trace, const struct task_struct *task)
 {
 	const struct rubato_subject subject = { .other = task };
-	const struct rubato_rule *rule = trace->selection;
+	const struct rubato_rule *rule;
 	u64 key = rubato_memo_key(task);
 
-	return rubato_memo_keep(rubato_memo_of(trace->cpus->selected, task), key,
+	/* Probes may be attached before the selection is made. Pairs with rubato_trace_set_state(). */
+	if (smp_load_acquire(&trace->description.state) == RUBATO_STATE_NEW)
+		return false;
+	rule = trace->selection;
+	return rubato_memo_keep(rubato_memo_of(trace->cpus->selected, task), task,
+				RUBATO_SOLE_QUESTION, key,
 				!rule || rubato_match(rule, &subject, NULL));
 }

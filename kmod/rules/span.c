@@ -116,7 +116,8 @@ static __always_inline bool ask(const struct rubato_rule *rule,
 	if (likely(task) && rubato_memo_recall(memo, key, answer))
 		return true;
 	if (!quick)
-		*answer = rubato_memo_keep(memo, key, ask_afresh(rule, subject));
+		*answer = rubato_memo_keep(memo, task, rule->digest, key,
+					   ask_afresh(rule, subject));
 	return !quick;
 }
 
