@@ -16,7 +16,8 @@
 /* Far longer than an interrupt takes to arrive, and far shorter than a tick. */
 #define PROMPT_US 20
 
-static DEFINE_PER_CPU(unsigned int, deferring);
+/* Outside an NMI, and in one: its events are no part of what it interrupts. */
+static DEFINE_PER_CPU(unsigned int, deferring[2]);
 static bool work_held;
 
 void rubato_defer_hold(bool held)
@@ -102,15 +103,15 @@ void rubato_defer(struct irq_work *work)
 
 	/* The interrupt that it raises must not count as part of it. */
 	local_irq_save(flags);
-	__this_cpu_inc(deferring);
+	__this_cpu_inc(deferring[!!in_nmi()]);
 	defer(work);
-	__this_cpu_dec(deferring);
+	__this_cpu_dec(deferring[!!in_nmi()]);
 	local_irq_restore(flags);
 }
 
 bool rubato_is_deferring(void)
 {
-	return __this_cpu_read(deferring);
+	return __this_cpu_read(deferring[!!in_nmi()]);
 }
 
 static void do_nothing(struct irq_work *work)

@@ -12,7 +12,7 @@ struct rubato_attachment {
 	bool attached;
 	const struct rubato_class *class;
 	struct tracepoint *tracepoint;
-	const struct module *module; /* that has it, or NULL */
+	struct module *module; /* that has it, or NULL */
 	struct list_head node;
 };
 

@@ -125,6 +125,12 @@ static void free_idle_rooms(void)
 		rubato_scratch_free(&rubato_rooms);
 }
 
+/* Only the bridge tells a trace that a module has come back. Without it, the module has to stay. */
+static struct module *module_to_hold(const struct rubato_attachment *attachment)
+{
+	return __is_defined(RUBATO_HAS_BRIDGE) ? NULL : attachment->module;
+}
+
 static int attach(struct rubato_trace *trace, const struct rubato_generated *request,
 		  struct rubato_attachment *attachment)
 {
@@ -139,20 +145,29 @@ static int attach(struct rubato_trace *trace, const struct rubato_generated *req
 		return error;
 	rubato_event_init(&attachment->event, trace, request->id);
 	attachment->keeps_owner = request->request.flags & RUBATO_BRIDGE_KEEP_OWNER;
+	error = -ENOENT;
+	if (!try_module_get(module_to_hold(attachment)))
+		goto free_rooms;
 	error = tracepoint_probe_register(attachment->tracepoint, attachment->class->probe,
 					  attachment);
 	if (error)
-		free_idle_rooms();
-	else
-		list_add(&attachment->node, &attachments);
+		goto put_module;
+	list_add(&attachment->node, &attachments);
+	return 0;
+
+put_module:
+	module_put(module_to_hold(attachment));
+free_rooms:
+	free_idle_rooms();
 	return error;
 }
 
 static void detach(struct rubato_attachment *attachment)
 {
-	if (attachment->attached)
-		tracepoint_probe_unregister(attachment->tracepoint, attachment->class->probe,
-					    attachment);
+	if (!attachment->attached)
+		return;
+	tracepoint_probe_unregister(attachment->tracepoint, attachment->class->probe, attachment);
+	module_put(module_to_hold(attachment));
 	attachment->attached = false;
 }
 
@@ -230,7 +245,7 @@ static void free_trace(struct rubato_trace *trace)
 	mutex_unlock(&lock);
 }
 
-/* An attachment does not hold its module, so that a trace never keeps one from being unloaded. */
+/* A module that is not held may be unloaded while it is traced. */
 static int on_module(struct notifier_block *block, unsigned long state, void *module)
 {
 	struct rubato_attachment *each, *next;

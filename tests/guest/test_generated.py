@@ -52,7 +52,9 @@ def test_fields_filters_stacks_and_triggers_are_the_same_by_either_route(tracer,
     generated = record("generated")
     assert generated == record("bridged")
     assert [fields["newcomm"] for fields in generated[2]] == ["kept", "kept too"]
-    assert rubato.events("generated", "-e", "signal")[0]["stack"][0]["symbol"] == "get_signal"
+    # A debugging kernel does not inline the tracepoint.
+    stack = [frame["symbol"] for frame in rubato.events("generated", "-e", "signal")[0]["stack"]]
+    assert stack[:stack.index("get_signal")] in ([], ["trace_signal_deliver"])
 
 
 @pytest.mark.parametrize("route, recorded", [("generated", 1), ("bridged", 0)])

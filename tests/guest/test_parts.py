@@ -37,6 +37,12 @@ def test_a_module_without_a_part(guest, rubato, without):
     exports = guest.run("grep -c rubato_printk_at /proc/kallsyms", check=False)
     assert bool(exports.status) == ("printk" in without)
 
+    if not {"generated", "bridge"} <= set(without):
+        result = guest.run("modprobe nbd; rubato record -e 'nbd:*' -o /tmp/nbd -- rmmod nbd",
+                           check=False)
+        assert ("in use" in result.stderr) == ("bridge" in without), result.stderr
+        assert bool(result.status) == ("bridge" in without), result.stderr
+
     for part, uses in NEEDS.items():
         for options in uses:
             result = guest.run(f"rubato record -e mark {options} --force -o /tmp/trace -- true",

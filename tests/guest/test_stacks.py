@@ -52,7 +52,9 @@ def test_each_source_of_events_has_stacks_that_begin_at_the_event(tracer, rubato
     switches = rubato.events("trace", "-e", "sched_switch")
     assert all("__schedule" in names(event, user=False)[:2] for event in switches) and switches
     [state] = rubato.events("trace", "-e", "driver_state")
-    assert ("fire", "driver") in [(each["symbol"], each["object"]) for each in state["stack"][:2]]
+    # How much of the tracepoint is inlined depends on the kernel.
+    caller = next(each for each in state["stack"] if not each["symbol"].endswith("_driver_state"))
+    assert (caller["symbol"], caller["object"]) == ("fire", "driver")
     assert "\tmiddle+0x" in rubato("print", "trace", "-e", "uprobe:inner").stdout
     assert "shared_stack" in host.run("babeltrace2 trace").stdout
 
