@@ -13,7 +13,7 @@ from .machine import ARCHES, HOST, KERNELS
 from .process import install_packages, run
 
 TESTS = ROOT / "tests"
-FEW_GROUPS = "exceptions ipi kmem sched signal skb task timer"
+FEW_GROUPS = "exceptions ipi kmem nbd sched signal skb task timer"
 
 
 class Tree:
