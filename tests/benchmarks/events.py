@@ -161,10 +161,11 @@ class Lab:
         """Of all the recorder's threads, in ten seconds whose events fill no sub-buffer."""
         self.guest.insmod("rubato")
         output = self.guest.run("""
-            rubato record -e sched_process_exec -o /tmp/trace &
-            sleep 2; cat /proc/$!/task/*/status; echo later
-            for second in {1..10}; do sleep 1; done
-            cat /proc/$!/task/*/status; kill $!; wait""").stdout
+            rubato record -e sched_process_exec -o /tmp/trace -- bash -ec '
+                grep -q rubato-drain /proc/$PPID/task/*/comm
+                sleep 2; cat /proc/$PPID/task/*/status; echo later
+                for second in {1..10}; do sleep 1; done
+                cat /proc/$PPID/task/*/status'""").stdout
         before, after = (total(r"ctxt_switches:\s+(\d+)", part) for part in output.split("later\n"))
         return after - before
 
