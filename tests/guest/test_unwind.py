@@ -128,7 +128,9 @@ def test_the_interrupt_that_wakes_the_unwinder_does_not_raise_itself(tracer, rub
 def test_a_stripped_program_gets_its_names_and_lines_later(tracer, host, rubato):
     tracer.run("mkdir kept; cp -L $(which stack-shapes) kept/whole")
     host.run("strip -o stack-shapes-bare kept/whole")
-    record(tracer, GETPPID, "./stack-shapes-bare plain")
+    # By the host's clock, which dates the shared file, it can seem to change after it is mapped.
+    tracer.run("cp stack-shapes-bare /tmp")
+    record(tracer, GETPPID, "/tmp/stack-shapes-bare plain")
     [bare] = of_program(rubato)
     assert own(bare) == [] and not bare["stack_cut"]
     named = rubato.events("trace", "-e", "sys_enter_getppid", "--symbols", "kept")[-1]
