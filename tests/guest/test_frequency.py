@@ -102,8 +102,10 @@ def test_the_meter_is_not_read_for_each_event(tracer, rubato):
     said = record(tracer, f"cat {HARDWARE}/readings; {stamp(100, 0, 100)}; cat {HARDWARE}/readings",
                   QUIET).stdout
     before, after = map(int, said.split())
-    assert rubato.info("trace")["events"] > 10000
-    assert 80 <= after - before <= 300
+    info = rubato.info("trace")
+    assert info["events"] > 10000
+    # The trace is longer than the load by however long the host takes to serve the programs.
+    assert 80 <= after - before <= min(3 * info["duration_ns"] / 1e6, info["events"] / 10)
 
 
 def test_a_quiet_flight_recorder_keeps_its_history_and_its_last_detail(tracer, rubato):
