@@ -84,6 +84,9 @@ def test_samples_lead_out_of_the_vdso(tracer, rubato):
     assert len(inside) >= 5
     assert {(*own(event), event["stack_cut"]) for event in inside} == {
         ("reads_clock", "main", None)}
+    callers = [next(frame for frame in user_frames(event) if frame["object"] != "[vdso]")
+               for event in inside]
+    assert all("clock_gettime" in frame["symbol"] for frame in callers)
 
 
 @pytest.mark.realtime
@@ -169,5 +172,5 @@ def test_frames_are_those_that_gdb_finds(tracer, rubato, command):
     [tid] = re.findall(r"^tid (\d+)", shown, re.MULTILINE)
     expected = [int(address, 16) for address in re.findall(r"^\$\d+ = (\w+)", shown, re.MULTILINE)]
     read = rubato.events("trace", "-e", "sys_enter_read", "--where", f"tid == {tid} && fd == 0")[0]
-    assert [int(frame["address"], 16) for frame in user_frames(read)] == expected
+    assert [frame["address"] for frame in user_frames(read)] == expected
     assert len(expected) > 4 and not read["stack_cut"]

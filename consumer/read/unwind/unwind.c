@@ -32,7 +32,7 @@ struct walk {
 
 	u64 ip;
 	bool is_exact; /* the address follows no call */
-	bool by_frame_pointer; /* this frame was reached so */
+	bool by_frame_pointer; /* this frame was reached so, or by the link register */
 };
 
 static const struct machine *machine_of(const struct rubato_stack_copy *copy)
@@ -160,6 +160,55 @@ static bool has_rule(struct code_rule code)
 }
 
 /*
+ * Code without rules on arm64 includes the vDSO and the PLT. If it was interrupted before it had made a
+ * frame record, or makes none, the frame pointer is still its caller's and would pass that caller over.
+ * After a call of its own, the link register points back into code without rules.
+ */
+static bool follow_link(struct walk *walk)
+{
+	const struct machine *machine = walk->machine;
+	struct unwind_state *state = &walk->state;
+	u64 link, frame, saved;
+
+	if (machine->number != EM_AARCH64 || !walk->is_exact ||
+	    !state_register(state, machine->link, &link))
+		return false;
+	link &= machine->address_mask;
+	if (!has_rule(walk->find(walk->context, link - 1)))
+		return false;
+	if (state_register(state, machine->frame_pointer, &frame) &&
+	    state_memory(state, frame + machine->word, &saved) &&
+	    (saved & machine->address_mask) == link)
+		return false;
+	walk->ip = link;
+	walk->is_exact = false;
+	walk->by_frame_pointer = true;
+	return true;
+}
+
+/*
+ * On arm64 a frame record does not tell where its frame ends, so after code without rules the stack
+ * pointer is unknown. The next rule gives it back, if it says where its function keeps a record.
+ */
+static enum rubato_stack_end regain_stack_pointer(struct walk *walk, const struct frame_rule *rule)
+{
+	const struct value_rule *record = rule->saved, *end = record + rule->count;
+	enum rubato_stack_end result;
+	u64 frame;
+
+	while (record < end && record->number != walk->machine->frame_pointer)
+		record++;
+	if (rule->kind != FRAME_CALLED || record == end ||
+	    record->source != VALUE_SAVED_NEAR_BASE ||
+	    !state_register(&walk->state, walk->machine->frame_pointer, &frame) || !frame)
+		return RUBATO_STACK_NO_RULE;
+	result = follow_frame_pointer(walk, RUBATO_STACK_NO_RULE);
+	set_register(walk, walk->machine->sp, frame - record->offset);
+	walk->by_frame_pointer = false;
+	return result;
+}
+
+/*
  * On x86 the C library's rules for clone() stop before its system call, since they are wrong for
  * the child. For the parent, whose result is not 0, those of the instruction before still hold.
  */
@@ -205,6 +254,8 @@ static enum rubato_stack_end step(struct walk *walk, struct unwound *stack)
 				      (is_exact && stack->count ? RUBATO_FRAME_EXACT : 0);
 	stack->count++;
 	set_register(walk, walk->machine->ip, walk->ip);
+	if (!has_rule(code) && follow_link(walk))
+		return GOES_ON;
 	if (code.kind != CODE_FOUND)
 		return follow_frame_pointer(walk, code.kind == CODE_NONE ? RUBATO_STACK_NO_CODE :
 									   RUBATO_STACK_NO_FILE);
@@ -212,9 +263,8 @@ static enum rubato_stack_end step(struct walk *walk, struct unwound *stack)
 		return follow_frame_pointer(walk, RUBATO_STACK_NO_RULE);
 	if (code.rule->kind == FRAME_OUTERMOST)
 		return RUBATO_STACK_WHOLE;
-	/* On arm64 a frame's pointer does not tell where the frame ends, so the stack pointer is unknown. */
 	if (walk->by_frame_pointer && walk->machine->number == EM_AARCH64)
-		return follow_frame_pointer(walk, RUBATO_STACK_NO_RULE);
+		return regain_stack_pointer(walk, code.rule);
 	return follow_rule(walk, code.rule);
 }
 
