@@ -173,6 +173,7 @@ def test_perf_maps(tracer, rubato):
     assert all("main" in [frame["symbol"] for frame in stack] for stack in stacks(rubato, "app"))
 
 
+@pytest.mark.stock_kernel  # the debugging kernel does not compile BPF programs
 def test_both_vdsos_and_a_bpf_program_that_has_gone(tracer, rubato):
     record(tracer, "ask-parent32; /tmp/red 1 1; odd-code bpf spinner",
            "-e sys_enter_getppid,sys_enter_clock_gettime --stacks 'sys_enter_*' --profile 499 "

@@ -150,7 +150,9 @@ def test_stacks_show_callers_in_place_of_trampolines(tracer, rubato):
         assert not any("rethook" in name or "trampoline" in name for name in kernel), kernel
         if event["event"].startswith("k") and user[:1] == ["getppid"]:
             assert "do_syscall_64" in kernel
-            assert event["event"].endswith("getppid") or any("getppid" in each for each in kernel)
+            # The debugging kernel follows frame pointers, so an entry's stack lacks the caller.
+            if tracer.machine.kernel != "debug":
+                assert any("getppid" in each for each in [event["event"], *kernel])
         if event["event"] in wanted:
             seen.append(event["event"])
             assert user[:len(wanted[event["event"]])] == wanted[event["event"]]
