@@ -226,10 +226,25 @@ static struct code_rule find_before_clone(struct walk *walk, struct code_rule co
 	return before;
 }
 
+/*
+ * A return address is looked up by the byte before it, which is of its call. A signal handler returns
+ * to no call, and in newer kernels' vDSO for i386 that byte belongs to another function.
+ */
+static struct code_rule find_code(struct walk *walk)
+{
+	if (walk->machine->number == EM_386 && !walk->is_exact) {
+		struct code_rule code = walk->find(walk->context, walk->ip);
+
+		if (code.rule && code.rule->kind == FRAME_SIGNAL)
+			return code;
+	}
+	return walk->find(walk->context, walk->ip - !walk->is_exact);
+}
+
 /* Adds the frame at which the walk stands, and moves on to its caller. */
 static enum rubato_stack_end step(struct walk *walk, struct unwound *stack)
 {
-	struct code_rule code = walk->find(walk->context, walk->ip - !walk->is_exact);
+	struct code_rule code = find_code(walk);
 	bool is_exact;
 
 	/* A return to the trampoline is to the very start of its page. */
