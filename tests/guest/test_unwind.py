@@ -166,8 +166,9 @@ def test_frames_are_those_that_gdb_finds(tracer, rubato, command):
             {command} </tmp/input >/dev/null 3>&- &
         until task=$(grep -ls pipe_read /proc/$(pgrep -P $!)/task/*/wchan); do sleep 0.2; done
         echo "tid $(cut -d/ -f5 <<<$task)"
-        gdb -batch -nx -readnever -p $(cut -d/ -f5 <<<$task) -ex 'set backtrace past-main' \\
-            -ex 'frame apply all -q p/x $pc' 3>&-
+        # With debug information it would also show inlined calls.
+        gdb -batch -nx -iex 'set debug-file-directory /none' -p $(cut -d/ -f5 <<<$task) \\
+            -ex 'set backtrace past-main' -ex 'frame apply all -q p/x $pc' 3>&-
         exec 3>&-; wait $! || true; cp -r /tmp/trace .""", timeout=300).stdout
     [tid] = re.findall(r"^tid (\d+)", shown, re.MULTILINE)
     expected = [int(address, 16) for address in re.findall(r"^\$\d+ = (\w+)", shown, re.MULTILINE)]
