@@ -74,12 +74,19 @@ def test_containers_that_have_gone(tracer, rubato):
     assert colours(rubato) == [RED, BLUE, RED, BLUE, RED]
 
 
-@pytest.mark.slow
+def test_a_running_program_keeps_its_names_after_chmod(tracer, rubato):
+    record(tracer, "/tmp/app -c 'sleep 0.5; chmod 700 /tmp/app; umask 0; sleep 0.5; true'",
+           "-e sys_enter_getppid,sys_enter_umask --stacks 'sys_enter_*'",
+           before="cp /bin/bash /tmp/app")
+    event = rubato.events("trace", "-e", "sys_enter_umask", "--comm", "app")[-1]
+    assert "umask_builtin" in [frame["symbol"] for frame in event["stack"]]
+
+
 def test_a_brief_program_has_its_own_names_or_none(tracer, rubato):
-    record(tracer, "for i in 1 2 3 4 5 6 7 8 9 10; do for c in red blue; do "
-                   "cp -p /tmp/$c /tmp/app; /tmp/app 1; done; done")
-    found = colours(rubato)
-    assert len(found) == 20 and found[-1] == BLUE
+    record(tracer, "for i in $(seq 50); do for c in red blue; do "
+                   "cp -p /tmp/$c /tmp/app; /tmp/app 1; done; done; sleep 0.1; /tmp/app 1")
+    *found, last = colours(rubato)
+    assert len(found) == 100 and last == BLUE
     assert set(found[::2]) <= {RED, None} and set(found[1::2]) <= {BLUE, None}
 
 

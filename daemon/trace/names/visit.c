@@ -16,7 +16,19 @@ static bool restamp(struct reached *reached)
 	return true;
 }
 
-/* A build id counts only within one inode. Anybody can give a file the id of another. */
+static bool is_still_mapped(const struct visit *visit)
+{
+	struct reached again;
+	bool mapped = reach(&visit->site, &visit->area, &again) && again.still_mapped;
+
+	handle_release(&again.handle);
+	return mapped;
+}
+
+/*
+ * Renaming a file looks the same as overwriting it and putting its time back, and anybody can give a
+ * file the build id of another. So such a change is passed over only while the process has the file.
+ */
 static bool is_as_expected(struct visit *visit, int fd)
 {
 	const struct stamp *stamp = &visit->reached.stamp;
@@ -27,7 +39,7 @@ static bool is_as_expected(struct visit *visit, int fd)
 	if (stamp_is_same(&visit->expected, stamp))
 		return true;
 	return stamp_is_alike(&visit->expected, stamp) && !binary_build_id(fd, id) &&
-	       !strcmp(id, visit->build_id);
+	       !strcmp(id, visit->build_id) && is_still_mapped(visit);
 }
 
 static int compare_offsets(const void *left, const void *right)
