@@ -90,7 +90,8 @@ def test_a_file_system_on_a_scsi_disk_that_is_often_busy(tracer, rubato):
         mount -o discard /dev/{disk} /mnt
         for file in 1 2 3; do head -c 1M /dev/zero >/mnt/$file; sync /mnt/$file; done
         dd if=/mnt/1 of=/dev/null bs=1M iflag=direct status=none
-        rm /mnt/2; umount /mnt; blkdiscard -fz -l 1M /dev/{disk} 2>&1
+        rm /mnt/2; umount /mnt
+        for how in -f -fz; do blkdiscard $how -l 1M /dev/{disk} 2>&1; done
         echo 1 >/sys/block/{disk}/device/rescan""")
     found = views(rubato)
     assert disks(found) == theirs and len(theirs) == len(COLUMNS)
