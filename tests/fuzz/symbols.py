@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 NAMES = (b"_ZN4shop4CartIlE3addIJicEEEvDpOT_", b"_ZZN4shop3runEvENKUlPKcE_clES1_.cold",
          b"_ZN4shop13Cart$LT$T$GT$3add17h0123456789abcdefE", b"_RINvNtCs12_4shop4cart3addlRShEB4_",
-         b"_Znwm@plt")
+         b"_Znwm@plt", b"_RINvNtCs12_0")
 
 
 def seeds(host):

@@ -67,6 +67,9 @@ static void append(const char *text, size_t length, void *context)
 	size_t room = DEMANGLED_SIZE - sizeof(ELLIPSIS) - attempt->length;
 	char *end = attempt->buffer + attempt->length;
 
+	/* For an empty name, libiberty passes NULL. */
+	if (!length)
+		return;
 	if (length > room) {
 		strcpy(mempcpy(end, text, room), ELLIPSIS);
 		siglongjmp(attempt->exit, CUT);
