@@ -173,7 +173,8 @@ def test_parts_of_a_trace(tracer, rubato):
     assert len(packets) > 30
 
     us = 1000 * tracer.machine.patience
-    for kept in (packets[20:21], packets[1::2]):
+    # A packet's first and last segments lack a neighbour, and hold an eighth of its events.
+    for kept, percent in ((packets[20:21], 85), (packets[1::2], 95)):
         stream.write_bytes(b"".join(packet.data for packet in kept))
         expected = sum(packet.events for packet in kept)
         # The missing closing packet is reported as damage.
@@ -183,7 +184,7 @@ def test_parts_of_a_trace(tracer, rubato):
         # The last event before a gap has lost the event that said how long it took.
         stamps = [each._replace(latest=each.earliest + 5 * us) for each in scaling.stamps(events)]
         assert not any(each.is_outside for each in stamps)
-        assert percentile((each.error for each in stamps), 95) <= us
+        assert percentile((each.error for each in stamps), percent) <= us
 
     shutil.rmtree(tracer.dir / "test")
     record(tracer, load, options=f"{small} --mode overwrite --buffer 32K")
