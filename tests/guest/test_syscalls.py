@@ -159,7 +159,9 @@ def test_tracefs_need_not_be_mounted(tracer):
 
 
 @pytest.mark.parametrize("counter", ["tsc", "clock"])
-@pytest.mark.machine(cpus=1)  # with two, patching every tracepoint invites stale breakpoints
+# With two CPUs, patching every tracepoint invites stale breakpoints. Counting instructions keeps the
+# host's load out of the TSC's calibration, which is all that babeltrace2 has to go by.
+@pytest.mark.machine(cpus=1, icount=True)
 def test_babeltrace_reads_the_same(record, host, counter):
     pid, events = record("*", "compat", f"--counter {counter}")
     result = host.call("babeltrace2", "--clock-seconds", "trace")
