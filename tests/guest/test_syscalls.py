@@ -159,8 +159,8 @@ def test_tracefs_need_not_be_mounted(tracer):
 
 
 @pytest.mark.parametrize("counter", ["tsc", "clock"])
-# With two CPUs, patching every tracepoint invites stale breakpoints. Counting instructions keeps the
-# host's load out of the TSC's calibration, which is all that babeltrace2 has to go by.
+# With two CPUs, patching every tracepoint invites stale breakpoints. Counting instructions keeps
+# the host's load out of the TSC's calibration, which is all that babeltrace2 has to go by.
 @pytest.mark.machine(cpus=1, icount=True)
 def test_babeltrace_reads_the_same(record, host, counter):
     pid, events = record("*", "compat", f"--counter {counter}")
