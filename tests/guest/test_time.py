@@ -239,8 +239,11 @@ def test_a_meter_that_leaps_gives_no_frequency(tracer, rubato):
     leap = f"echo {2**63} >/sys/module/test_counter/parameters/count"
     record(tracer, f"{stamp(300)}; {leap}; {stamp(300)}", ["tsc"],
            "-e sched_process_exec --subbuf-size 4K")
-    measured = [each["fields"]["khz"] for each in rubato.events("tsc", "-e", "frequency:measured")]
-    assert len(measured) > 4 and measured == pytest.approx([1000000] * len(measured), rel=0.01)
+    measured = [each["fields"] for each in rubato.events("tsc", "-e", "frequency:measured")]
+    # The leap may end a measurement that has only just begun.
+    right = [1000000 if each["busy_ns"] >= 10_000 else 0 for each in measured]
+    assert right.count(1000000) > 4
+    assert [each["khz"] for each in measured] == pytest.approx(right, rel=0.01)
 
 
 def test_an_unknown_counter_is_refused(tracer):
