@@ -215,6 +215,11 @@ const struct kept_stack *absence_stack(struct model *model, const struct actor *
 	return scout_find(model, actor, absentee->absence.when.start);
 }
 
+const struct kept_stack *absence_stack_so_far(const struct actor *actor)
+{
+	return actor->absentee ? kept_stack_if_any(actor->absentee->stack) : NULL;
+}
+
 const struct kept_stack *absence_waker_stack(const struct actor *actor)
 {
 	return actor->absentee ? kept_stack_if_any(actor->absentee->waker_stack) : NULL;
@@ -263,6 +268,7 @@ static void take_late_stack(struct model *model, struct actor *actor, const stru
 	if (!crosses_gap(model, absentee->absence.when.end, event->time))
 		model_fail(model, kept_stack_take(&absentee->stack, event->item, &actor->task));
 	tell(model, absentee, absentee->stack);
+	settle(model, actor);
 }
 
 static void on_wait_stack(void *self, const struct event *event, const void *fields)

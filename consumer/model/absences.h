@@ -29,6 +29,7 @@ void absence_release(struct actor *actor);
 
 /* Of the absence in progress, or NULL. The first may read ahead. */
 const struct kept_stack *absence_stack(struct model *model, const struct actor *actor);
+const struct kept_stack *absence_stack_so_far(const struct actor *actor);
 const struct kept_stack *absence_waker_stack(const struct actor *actor);
 
 #endif

@@ -118,6 +118,7 @@ static void actor_free(struct actor *actor)
 	kept_event_free(actor->wait_begin);
 	kept_event_free(actor->call_entry);
 	absence_release(actor);
+	free(actor->unsettled);
 	free(actor);
 }
 

@@ -48,6 +48,7 @@ struct actor {
 	bool woken_early; /* by `early_waker`, while it still ran */
 	u64 queued_since;
 	struct waker early_waker;
+	struct unsettled *unsettled; /* or NULL */
 	struct absentee *absentee; /* or NULL */
 	struct open_handling *put_aside; /* a softirq that was preempted with it, or NULL */
 

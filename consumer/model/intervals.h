@@ -128,11 +128,35 @@ enum wait_kind {
 	WAIT_KINDS
 };
 
-/* Why a task sleeps, as far as its syscall tells. */
+/* Why a task sleeps, as far as its syscall, its stack or its sockets tell. */
 enum intent {
 	INTENT_UNSURE,
-	INTENT_CHOICE,
-	INTENT_LOCK
+	INTENT_CHOICE, /* it takes a nap, or has no work */
+	INTENT_LOCK,
+	INTENT_REPLY, /* it has asked for something, as a client does, and has no answer yet */
+	INTENT_CHILD /* for a child to end or to exec, or for a thread to end */
+};
+
+/* What the kernel held a task up for, where more is known than the wait's kind. */
+enum reason {
+	REASON_NONE,
+	REASON_FAULT,
+	REASON_SWAP,
+	REASON_MEMORY_LIMIT,
+	REASON_IO_LIMIT,
+	REASON_DIRTY,
+	REASON_STOPPED,
+	REASON_NETWORK,
+	REASON_STEAL,
+	REASON_OOM,
+	REASONS
+};
+
+/* Words for a wait. All are from model_text(), or literals, and any may be NULL. */
+struct note {
+	const char *subject; /* the lock, cgroup, device or address. Waits add up by it */
+	const char *phrase; /* goes on from "waited 20 ms in read": "for mmap_lock" */
+	const char *advice; /* sentences, if there is something better to say than by its cause */
 };
 
 enum reclaim_kind {
@@ -153,13 +177,17 @@ struct wait {
 	struct actor *actor;
 	u8 kind;
 	u8 intent;
+	u8 reason; /* final once it is settled, like `intent`, `note` and `author` */
 	u8 reclaim;
+	bool within_reclaim;
 	bool uninterruptible;
 	bool preempted; /* runnable, and on the CPU that it was taken off */
 	bool woken; /* runnable after a sleep, which `waker` ended */
 	s16 prio;
 	u32 cpu; /* if runnable, the one in whose queue it stayed longest */
-	struct waker waker;
+	struct waker waker; /* if an interrupt only passed on what a task had sent, that task */
+	struct who author; /* who brought the reason about, as by a signal; or nobody */
+	struct note note;
 	const char *call; /* the syscall that it was in, or NULL */
 	const struct file *file; /* of that call, or NULL; see file_hold() */
 	union {
@@ -169,6 +197,24 @@ struct wait {
 			u64 end;
 		} queued; /* of WAIT_RUNNABLE, on `cpu` */
 	};
+};
+
+/* A wait with all that is known of it. */
+struct settled {
+	const struct wait *wait;
+	const struct kept_stack *stack; /* or NULL, like the next: they need PART_ABSENCES */
+	const struct kept_stack *waker_stack;
+};
+
+/* The kernel has killed a task for want of memory. */
+struct kill {
+	u64 time;
+	u32 cpu;
+	struct who victim;
+	struct who author; /* whose allocation had failed, or nobody */
+	bool selected; /* the victim */
+	const struct kept_stack *stack; /* the author's, or NULL */
+	struct note note; /* the phrase goes on from "was killed" */
 };
 
 enum sleep {

@@ -16,6 +16,8 @@ static const struct {
 	{ PART_MARKS, NULL, marks_bind },
 	{ PART_RECLAIM, reclaim_probe, reclaim_bind },
 	{ PART_ABSENCES, absences_probe, absences_bind },
+	{ PART_REASONS, NULL, reasons_bind },
+	{ PART_SOCKETS, NULL, sockets_bind },
 };
 
 void *model_alloc(struct model *model, size_t size)
@@ -87,6 +89,8 @@ void model_free(struct model *model)
 		return;
 	requests_release(model);
 	marks_release(model);
+	reasons_release(model);
+	sockets_release(model);
 	if (model->on_files)
 		model->on_files->release(model);
 	actors_release(model);
@@ -135,7 +139,9 @@ static unsigned int parts_asked_for(const struct model *model)
 	unsigned int spans = model->spans.kinds, asked = model->parts;
 
 	/* These tell why a task waited. */
-	if (topics->wait.count || topics->wake.count)
+	if (topics->settled.count || topics->kill.count || topics->theft.count)
+		asked |= PART_REASONS | PART_SOCKETS;
+	if (topics->wait.count || topics->wake.count || topics->settled.count)
 		asked |= PART_INTERRUPTS | PART_CALLS | PART_REQUESTS;
 	if (topics->absence.count)
 		asked |= PART_ABSENCES | PART_INTERRUPTS;
@@ -284,6 +290,7 @@ int model_finish(struct model *model)
 		pace_cut(model, cpu, model->end, cpu->khz);
 	}
 	sched_finish(model, covered);
+	settle_finish(model);
 	if (follows_absences(model))
 		absences_finish(model, covered);
 	LIST_FOREACH(actor, &model->actors, link)

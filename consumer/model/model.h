@@ -75,7 +75,10 @@ struct topics {
 	TOPIC(const struct run) run;
 	TOPIC(const struct wait) wait;
 	TOPIC(const struct wait) wake; /* a runnable wait, as a wakeup begins it */
+	TOPIC(const struct settled) settled; /* each `wait` again, later but in order: see settle.c */
 	TOPIC(const struct wait) reclaim;
+	TOPIC(const struct wait) theft; /* of a running task's CPU, by a hypervisor */
+	TOPIC(const struct kill) kill;
 	TOPIC(const struct absence) absence;
 	TOPIC(const struct handling) handling;
 	TOPIC(const struct call) call;
@@ -99,7 +102,9 @@ enum model_part {
 	PART_MARKS = 1 << 3,
 	PART_SPEEDS = 1 << 4,
 	PART_RECLAIM = 1 << 5,
-	PART_ABSENCES = 1 << 6
+	PART_ABSENCES = 1 << 6,
+	PART_REASONS = 1 << 7,
+	PART_SOCKETS = 1 << 8
 };
 
 /* The events that the trace was recorded with. */
@@ -191,6 +196,8 @@ struct model {
 	struct map syscalls;
 	struct requests *requests;
 	struct marks *marks;
+	struct reasons *reasons;
+	struct sockets *sockets;
 	bool marks_stay_on_thread; /* it reads them ahead for another model */
 	const struct file_hooks *on_files; /* or NULL: see files_follow() */
 	struct files *files;
@@ -330,6 +337,14 @@ static inline struct cpu *model_cpu(const struct model *model, u64 number)
 
 /* Tells the run in progress up to then. The same task goes on running. */
 void model_cut_run(struct model *model, struct cpu *cpu, u64 time, u64 error);
+
+/*
+ * Tells `settled` of a running task's last waits, although their stack may yet come. Unless that is
+ * `urgent`, it first gives the stack a moment. Returns whether they have been told.
+ */
+bool model_settle(struct model *model, struct actor *actor, bool urgent);
+/* What the kernel was doing for a task that a sample met. */
+enum reason model_reason_of_sample(struct model *model, const struct rubato_item *sample);
 
 /* Its frequency; but no two measurements are the same, so those are rounded to 100 MHz. */
 u32 speed_step(const struct speed *speed);

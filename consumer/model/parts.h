@@ -103,6 +103,27 @@ void sched_bind(struct model *model);
 void sched_miss_wait(struct model *model, struct actor *actor, u64 time);
 void sched_finish(struct model *model, u64 time);
 
+/* settle.c */
+/* The actor's wait is over. */
+void settle_hold(struct model *model, struct actor *actor);
+/* The stacks that its absence has now are all that will come. */
+void settle(struct model *model, struct actor *actor);
+void settle_finish(struct model *model);
+
+/* reasons/ */
+void reasons_bind(struct model *model);
+/* A sleep is over: as that happens, and again once its stacks are known. They may be NULL. */
+void reasons_note(struct model *model, struct wait *wait);
+void reasons_explain(struct model *model, struct wait *wait, const struct kept_stack *stack,
+		     const struct kept_stack *waker_stack);
+void reasons_release(struct model *model);
+
+/* sockets/ */
+void sockets_bind(struct model *model);
+/* A sleep is over. If a wakeup has ended it, that is model->event. */
+void sockets_note(struct model *model, struct wait *wait);
+void sockets_release(struct model *model);
+
 /* interrupts.c */
 void interrupts_probe(struct model *model);
 void interrupts_bind(struct model *model);

@@ -106,7 +106,10 @@ static void tell_wait(struct model *model, struct actor *actor)
 	}
 	if (wait->kind == WAIT_RUNNABLE)
 		leave_queue(actor, wait->when.end);
+	wait->within_reclaim = actor->reclaim_depth;
 	model_tell(model, wait, wait);
+	if (model->topics.settled.count)
+		settle_hold(model, actor);
 	if (unlikely(wait->when.extent == EXTENT_BROKEN))
 		actor_lose_track(actor, wait->when.end);
 }
@@ -157,6 +160,7 @@ static void switch_out(struct model *model, struct actor *actor, const struct ev
 {
 	struct wait *wait;
 
+	settle(model, actor);
 	if (state & STATE_DEAD) {
 		actor->state = ACTOR_UNKNOWN;
 		actor_end(model, actor);
@@ -191,6 +195,8 @@ static void switch_in(struct model *model, struct actor *actor, const struct eve
 		absence_end(model, actor, event);
 	actor->state = ACTOR_RUNNING;
 	actor->woken_early = false;
+	if (!model->has.wait_stacks)
+		settle(model, actor);
 }
 
 static void on_switch(void *self, const struct event *event, const void *fields)

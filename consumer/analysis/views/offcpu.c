@@ -15,7 +15,7 @@ struct waiting {
 	struct length by_kind[WAIT_RUNNABLE + 1];
 };
 
-struct reason {
+struct waited_for {
 	enum wait_kind kind;
 	const char *call;
 	const char *waker;
@@ -29,7 +29,7 @@ static void on_wait(void *self, const struct wait *wait)
 	const struct cpu *cpu = model_cpu(view->view.model, wait->cpu);
 	const char *call = NULL, *waker = NULL;
 	struct waiting *waiting;
-	struct reason *reason;
+	struct waited_for *reason;
 
 	if (view_leaves_out(&view->view, &wait->when) || wait->when.extent == EXTENT_HEADLESS)
 		return;
@@ -48,7 +48,7 @@ static void on_wait(void *self, const struct wait *wait)
 	if (wait->kind != WAIT_SLEEP)
 		length_add(&waiting->stalled, length);
 	if (!reason->time.count)
-		*reason = (struct reason){ wait->kind, call, waker };
+		*reason = (struct waited_for){ wait->kind, call, waker };
 	tally_add(&reason->time, length, wait->when.end);
 }
 
@@ -71,7 +71,7 @@ static void list_reason(struct table *table, const struct who *task, const void 
 		[WAIT_DISK] = "disk",
 		[WAIT_RUNNABLE] = "runnable",
 	};
-	const struct reason *reason = row;
+	const struct waited_for *reason = row;
 
 	ADD_CELLS(table, TASK_CELLS(task), cell_text(states[reason->kind]), cell_text(reason->call),
 		  cell_text(reason->waker), cell_number(reason->time.count),
@@ -93,7 +93,7 @@ static const struct table_type tasks = {
 		COLUMNS(TASK_COLUMNS, { "state", "State", REPORT_TEXT },                        \
 			{ "syscall", "In", REPORT_TEXT }, { "waker", "Woken by", REPORT_TEXT }, \
 			{ "count", "Times", REPORT_COUNT }, TALLY_COLUMNS),                     \
-		.detail = true, ROWS(struct reason, list_reason)
+		.detail = true, ROWS(struct waited_for, list_reason)
 
 static const struct table_type stalls = { "offcpu.stalls", "What held tasks up", REASONS };
 static const struct table_type sleeps = { "offcpu.sleeps", "What tasks slept until", REASONS };

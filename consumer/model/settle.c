@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The stack of a long wait is recorded when its task has a CPU again, and often only that stack says
+ * what the wait was for. So a sleep and the wait for a CPU after it are held back until then.
+ */
+#include "consumer/model/absences.h"
+#include "consumer/model/files/files.h"
+#include "consumer/model/parts.h"
+
+/* The stack comes before the task returns to its program, but after any interrupts that are due. */
+#define STACK_DUE_NS MS
+
+struct unsettled {
+	u32 count;
+	struct wait waits[2];
+};
+
+static void tell_held(struct model *model, struct unsettled *held, const struct kept_stack *stack,
+		      const struct kept_stack *waker_stack)
+{
+	u32 count = held->count;
+
+	held->count = 0;
+	for (struct wait *wait = held->waits; wait < held->waits + count; wait++) {
+		const struct settled news = { wait, stack, waker_stack };
+
+		if (wait->kind != WAIT_RUNNABLE)
+			reasons_explain(model, wait, stack, waker_stack);
+		model_tell(model, settled, &news);
+		file_drop(wait->file);
+	}
+}
+
+void settle(struct model *model, struct actor *actor)
+{
+	if (actor->unsettled && actor->unsettled->count)
+		tell_held(model, actor->unsettled, absence_stack_so_far(actor),
+			  absence_waker_stack(actor));
+}
+
+void settle_hold(struct model *model, struct actor *actor)
+{
+	struct unsettled *held = actor->unsettled;
+	struct wait *wait;
+
+	if (unlikely(!held) && !(held = actor->unsettled = model_alloc(model, sizeof(*held))))
+		return;
+	/* Events are missing, so a stack that follows is not that of these. */
+	if (unlikely(held->count > actor->wait.woken ||
+		     (held->count && held->waits[0].kind == WAIT_RUNNABLE)))
+		tell_held(model, held, NULL, NULL);
+	wait = &held->waits[held->count++];
+	*wait = actor->wait;
+	file_hold(wait->file);
+	if (wait->kind != WAIT_RUNNABLE) {
+		sockets_note(model, wait);
+		reasons_note(model, wait);
+	}
+}
+
+bool model_settle(struct model *model, struct actor *actor, bool urgent)
+{
+	const struct unsettled *held = actor->unsettled;
+
+	if (!held || !held->count)
+		return true;
+	if (!urgent && model->now < held->waits[held->count - 1].when.end + STACK_DUE_NS)
+		return false;
+	settle(model, actor);
+	return true;
+}
+
+void settle_finish(struct model *model)
+{
+	struct actor *actor;
+
+	LIST_FOREACH(actor, &model->actors, link) {
+		if (model->end >= model->trace->end)
+			settle(model, actor);
+		else if (actor->unsettled && actor->unsettled->count)
+			tell_held(model, actor->unsettled, absence_stack(model, actor),
+				  absence_waker_stack(actor));
+	}
+}
