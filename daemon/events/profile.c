@@ -8,8 +8,10 @@
 
 static int offer(struct catalog *catalog, struct error *error)
 {
+	const u64 needs = RUBATO_FEATURE_BRIDGE |
+			  RUBATO_FEATURE_RULES; /* a rule gives the stacks */
 	int ret = catalog_add_event(catalog, "", SELECTION_SAMPLE, NULL,
-				    !(catalog->features & RUBATO_FEATURE_BRIDGE), error);
+				    (catalog->features & needs) != needs, error);
 
 	if (!ret)
 		catalog->events[catalog->count - 1].shy = true;
@@ -27,7 +29,6 @@ static int prepare(struct catalog *catalog, struct catalog_event *event, size_t 
 
 	if (id < 0)
 		return id;
-	event->required = true;
 	return catalog_add_request(catalog, event, &enable, error);
 }
 

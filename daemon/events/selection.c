@@ -19,14 +19,6 @@ struct matches {
 	const struct catalog_event *missing; /* the first */
 };
 
-static const struct event_set *find_set(const char *name)
-{
-	for (const struct event_set *set = event_sets; set->name; set++)
-		if (!strcasecmp(name, set->name))
-			return set;
-	return NULL;
-}
-
 /* A missing event is selected too, for drop_missing() to report. */
 static void select_matches(struct catalog *catalog, const char *pattern, bool required,
 			   struct matches *matches)
@@ -72,7 +64,7 @@ static int select_pattern(struct catalog *catalog, const char *pattern, struct m
 			  struct error *error)
 {
 	__attribute__((cleanup(pattern_list_clear))) struct pattern_list members = { 0 };
-	const struct event_set *set = find_set(pattern);
+	const struct event_set *set = event_set_find(pattern);
 	int ret = pattern_list_add(&members, set ? set->patterns : pattern, error);
 
 	for (size_t i = 0; !ret && i < members.count; i++)
@@ -193,6 +185,13 @@ void selection_free(struct selection *selection)
 	free(selection);
 }
 
+static void drop_implied_samples(struct catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->count; i++)
+		if (catalog->events[i].source == &catalog_profile)
+			catalog->events[i].selected &= catalog->events[i].required;
+}
+
 int selection_configure(struct selection *selection, const u8 uuid[RUBATO_UUID_SIZE], u32 hz,
 			struct error *error)
 {
@@ -200,6 +199,10 @@ int selection_configure(struct selection *selection, const u8 uuid[RUBATO_UUID_S
 
 	selection->catalog.tag = catalog_tag(uuid);
 	selection->catalog.is_for_trace = true;
+	if (hz == SELECTION_NO_SAMPLES) {
+		drop_implied_samples(&selection->catalog);
+		return 0;
+	}
 	selection->catalog.profile_hz = hz;
 	if (!hz)
 		return 0;
@@ -224,12 +227,14 @@ static int refuse_request(struct selection *selection, const struct catalog_even
 	/* Perf's interrupt would set off irq_work_exit for ever. */
 	const char *why = code == -EPERM ? "the kernel does not let perf sample it" :
 					   strerror(-code);
+	bool dispensable = event->source == &catalog_bridge || event->source == &catalog_profile ||
+			   event->source == &catalog_waits;
 
-	if (event->source == &catalog_waits && code == -EOPNOTSUPP) {
+	if (event->required && event->source == &catalog_waits && code == -EOPNOTSUPP) {
 		error_set(error, code, "the stacks of waits need a CPU that can interrupt itself");
 		return error_remedy(error, "--stacks sched_switch takes those of every switch");
 	}
-	if (event->required || event->source != &catalog_bridge || code == -ENOMEM)
+	if (event->required || !dispensable || code == -ENOMEM)
 		return error_set(error, code, "cannot enable %s: %s", event->name, why);
 	catalog_warn(&selection->catalog, "left out %s: %s", event->name, why);
 	return pattern_list_add(&selection->refused, event->name, error);

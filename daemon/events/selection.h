@@ -31,6 +31,9 @@ int selection_resume(struct event_provider *provider, const char *const *lists, 
 void selection_free(struct selection *selection);
 DEFINE_CLEANUP(struct selection *, selection_free)
 
+/* As `hz`: a set brings no samples. */
+#define SELECTION_NO_SAMPLES 0xffffffffU
+
 /* Before the next step. `hz` is that of --profile, or 0. */
 int selection_configure(struct selection *selection, const u8 uuid[RUBATO_UUID_SIZE], u32 hz,
 			struct error *error);
@@ -78,5 +81,10 @@ struct event_set {
 
 /* Ends with an entry that has no name. */
 extern const struct event_set event_sets[];
+
+/* NULL if no set has this name. */
+const struct event_set *event_set_find(const char *name);
+/* Whether these values of -e name a set that lists the event by its whole name. */
+bool event_sets_bring(char *const *lists, size_t count, const char *event);
 
 #endif

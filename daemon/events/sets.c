@@ -1,14 +1,34 @@
 // SPDX-License-Identifier: MIT
 /* A set may name events that a machine does not have. */
+#include <strings.h>
+
+#include "consumer/format/schema/pattern.h"
 #include "daemon/events/selection.h"
 
+#define DEFAULT                                                                               \
+	"sched:sched_switch,sched:sched_waking,sched:sched_wakeup,sched:sched_wakeup_new,"    \
+	"sched:sched_migrate_task,sched:sched_process_fork,sched:sched_process_exec,"         \
+	"sched:sched_process_exit,irq:irq_handler_*,irq:softirq_*,irq_vectors:local_timer_*," \
+	"irq_vectors:reschedule_*,irq_vectors:call_function_*,power:cpu_idle"
+#define SYSCALLS "syscalls:*,raw_syscalls:*"
+
+#define STACKS SELECTION_SAMPLE "," SELECTION_WAITER "," SELECTION_WAKER
+
 const struct event_set event_sets[] = {
-	{ "default",
-	  "sched:sched_switch,sched:sched_waking,sched:sched_wakeup,sched:sched_wakeup_new,"
-	  "sched:sched_migrate_task,sched:sched_process_fork,sched:sched_process_exec,"
-	  "sched:sched_process_exit,irq:irq_handler_*,irq:softirq_*,irq_vectors:local_timer_*,"
-	  "irq_vectors:reschedule_*,irq_vectors:call_function_*,power:cpu_idle" },
-	{ "syscalls", "syscalls:*,raw_syscalls:*" },
+	{ "default", DEFAULT },
+	/* All that findings use. */
+	{ "explain", DEFAULT
+	  "," SYSCALLS "," STACKS ","
+	  "block:block_rq_insert,block:block_rq_issue,block:block_rq_complete,block:block_rq_requeue,"
+	  "block:block_bio_queue,block:block_bio_complete,block:block_split,"
+	  "writeback:balance_dirty_pages,filemap:mm_filemap_add_to_page_cache,"
+	  "vmscan:mm_vmscan_direct_reclaim_*,vmscan:mm_vmscan_memcg_reclaim_*,"
+	  "compaction:mm_compaction_begin,compaction:mm_compaction_end,oom:mark_victim,"
+	  "lock:contention_begin,lock:contention_end,"
+	  "workqueue:workqueue_execute_start,workqueue:workqueue_execute_end,"
+	  "signal:signal_generate,"
+	  "sock:inet_sock_set_state,tcp:tcp_retransmit_*,tcp:tcp_probe,udp:udp_fail_queue_rcv_skb" },
+	{ "syscalls", SYSCALLS },
 	{ "io",
 	  "block:block_rq_insert,block:block_rq_issue,block:block_rq_complete,block:block_rq_requeue,"
 	  "block:block_bio_queue,block:block_bio_complete,block:block_split,"
@@ -37,3 +57,27 @@ const struct event_set event_sets[] = {
 	  "timer:hrtimer_expire_*,timer:timer_expire_*,workqueue:workqueue_execute_*" },
 	{ NULL },
 };
+
+const struct event_set *event_set_find(const char *name)
+{
+	for (const struct event_set *set = event_sets; set->name; set++)
+		if (!strcasecmp(name, set->name))
+			return set;
+	return NULL;
+}
+
+bool event_sets_bring(char *const *lists, size_t count, const char *event)
+{
+	__attribute__((cleanup(pattern_list_clear))) struct pattern_list typed = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		if (pattern_list_add(&typed, lists[i], NULL))
+			return false;
+	for (size_t i = 0; i < typed.count; i++) {
+		const struct event_set *set = event_set_find(typed.patterns[i]);
+
+		if (set && strstr(set->patterns, event))
+			return true;
+	}
+	return false;
+}

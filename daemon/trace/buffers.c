@@ -84,7 +84,7 @@ u64 trace_memory(const struct trace *trace)
 	cpus = present.count ?: trace->recorder->cpus;
 	traced = trace->options.cpus.count ?: cpus;
 	each = size_of(&geometry[RUBATO_CHANNEL_EVENTS]);
-	if (trace->options.profile_hz || trace->options.rules.stacks.count)
+	if (trace_options_take_stacks(&trace->options))
 		each += stack_editor_queue_size(each, traced);
 	return each * traced + size_of(&geometry[RUBATO_CHANNEL_FREQUENCY]) * cpus;
 }

@@ -47,6 +47,31 @@ static bool format_reserve(const struct option_spec *option, const void *field, 
 
 static const struct option_type reserve_type = { parse_reserve, NULL, format_reserve };
 
+/* A number, where zero turns off the samples of a set. */
+static int parse_rate(const struct option_spec *option, const char *text, void *field,
+		      struct error *error)
+{
+	u64 hz;
+	int ret = option_number.parse(option, text, &hz, error);
+
+	if (ret)
+		return ret;
+	if (hz > RUBATO_PROFILE_HZ_MAX)
+		return error_usage(error, "the rate is at most %d", RUBATO_PROFILE_HZ_MAX);
+	*(u64 *)field = hz ?: SELECTION_NO_SAMPLES;
+	return 0;
+}
+
+static bool format_rate(const struct option_spec *option, const void *field, size_t index,
+			FILE *out)
+{
+	if (*(const u64 *)field == SELECTION_NO_SAMPLES)
+		return !index && fputs("0", out) >= 0;
+	return option_number.format(option, field, index, out);
+}
+
+static const struct option_type rate_type = { parse_rate, NULL, format_rate };
+
 #define FIELD(name) offsetof(struct trace_options, name)
 
 /* clang-format off */
@@ -72,7 +97,7 @@ const struct option_spec chunk_option_table[] = { CHUNK_OPTIONS, { 0 } };
 
 const struct option_spec trace_option_table[] = {
 	{ "events", 'e', "GLOB,...", &option_list, FIELD(events),
-	  "events to record (default: scheduler, IRQ and idle)",
+	  "events to record (record takes 'explain', and start 'default')",
 	  .needs_root = selection_may_probe },
 	{ "output", 'o', "PATH", &option_string, FIELD(output),
 	  "a folder, FILE.rbt, -, exec:COMMAND or pci:ADDRESS", .needs_root = option_root_always },
@@ -102,7 +127,7 @@ const struct option_spec trace_option_table[] = {
 	  "record the stacks of these events or spans, such as span:offcpu" },
 	{ "long-wait", 0, "TIME", &option_time, FIELD(rules.long_wait_ns),
 	  "a wait gets those stacks from this length on (default: 1ms)" },
-	{ "profile", 0, "HZ", &option_number, FIELD(profile_hz),
+	{ "profile", 0, "HZ", &rate_type, FIELD(profile_hz),
 	  "sample the stacks of busy CPUs this many times a second" },
 	{ "trigger", 0, "EXPR", &option_list, FIELD(rules.triggers),
 	  "take a snapshot at such an event or span, or at an oops",
@@ -124,6 +149,14 @@ bool trace_options_rotate(const struct trace_options *options)
 {
 	return options->rotate_size || options->rotate_ns || options->keep.size ||
 	       options->keep.age_ns || options->keep.free;
+}
+
+bool trace_options_take_stacks(const struct trace_options *options)
+{
+	if (options->profile_hz && options->profile_hz != SELECTION_NO_SAMPLES)
+		return true;
+	return options->rules.stacks.count ||
+	       event_sets_bring(options->events.items, options->events.count, SELECTION_WAITER);
 }
 
 u64 trace_options_chunk_size(const struct trace_options *options)
@@ -265,8 +298,6 @@ static int check_rules(const struct trace_options *options, struct error *error)
 	const struct rule_options *wanted = &options->rules;
 	CLEANUP(rules_free) struct rules *rules = NULL;
 
-	if (options->profile_hz > RUBATO_PROFILE_HZ_MAX)
-		return error_usage(error, "--profile is at most %d", RUBATO_PROFILE_HZ_MAX);
 	if (wanted->triggers.count && options->mode != RUBATO_MODE_OVERWRITE) {
 		error_usage(error, "--trigger takes snapshots, which only a flight recorder has");
 		return error_remedy(error, "add --mode overwrite");

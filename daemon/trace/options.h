@@ -22,7 +22,7 @@ struct trace_options {
 	u64 frequency_buffer;
 	char *counter;
 	struct cpu_list cpus;
-	u64 profile_hz;
+	u64 profile_hz; /* or SELECTION_NO_SAMPLES */
 	u64 duration_ns;
 	u64 rotate_size;
 	u64 rotate_ns;
@@ -42,6 +42,8 @@ int trace_options_check(const struct trace_options *options, struct error *error
 
 /* Whether they ask for a series of chunks. */
 bool trace_options_rotate(const struct trace_options *options);
+
+bool trace_options_take_stacks(const struct trace_options *options);
 
 /* When to rotate, or 0. Retention removes whole chunks, so it implies rotation. */
 u64 trace_options_chunk_size(const struct trace_options *options);

@@ -32,11 +32,12 @@ def older(guest, path, *lacking):
 
 def test_an_older_module_does_what_it_can(guest, rubato):
     guest.run(f"""insmod {older(guest, guest.module("rubato"))}
-        without-rules rubato record -o trace -- rubato mark works""")
+        without-rules rubato record -e default -o trace -- rubato mark works""")
     assert marks(rubato, "trace") == ["works"]
     assert f"version {OLDER} is loaded, and this program is {VERSION}" in \
         guest.run("rubato doctor").stdout
-    result = guest.run("without-rules rubato record --comm x --duration 1s", check=False)
+    result = guest.run("without-rules rubato record -e default --comm x --duration 1s",
+                       check=False)
     assert result.status == 1 and f"version {OLDER}, is older than this program" in result.stderr
     assert "rmmod rubato; modprobe rubato" in result.stderr
 

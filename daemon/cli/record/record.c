@@ -264,10 +264,19 @@ static int record(const struct trace_options *options, char **argv, struct error
 	return recording.child.status;
 }
 
+static int choose_events(struct trace_options *options, struct error *error)
+{
+	if (options->events.count)
+		return 0;
+	return option_set(option_find(trace_option_table, "events"), options, "explain", error);
+}
+
 static int run(void *settings, int argc, char **argv, struct error *error)
 {
-	int ret = trace_options_check(settings, error);
+	int ret = choose_events(settings, error);
 
+	if (!ret)
+		ret = trace_options_check(settings, error);
 	if (!ret && argc && host_check_program(argv[0], error))
 		return error->code == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	if (!ret)
@@ -279,11 +288,13 @@ const struct command command_record = {
 	.name = "record",
 	.usage = "[OPTIONS] [-- COMMAND...]",
 	.summary = "Trace the whole system until COMMAND ends, --duration passes or Ctrl-C",
-	.details = "Without -o, the trace is a new folder in the current one.\n\n"
-		   "Examples:\n"
-		   "  rubato record -- make\n"
-		   "  rubato record -e 'default,syscalls:*' --duration 10s -o busy\n"
-		   "  rubato record --mode overwrite --buffer 64M\n",
+	.details =
+		"Without -o, the trace is a new folder in the current one. Without -e, it has the set\n"
+		"'explain': all that 'rubato report' uses, with samples and the stacks of long waits.\n\n"
+		"Examples:\n"
+		"  rubato record -- make\n"
+		"  rubato record -e 'default,syscalls:*' --duration 10s -o busy\n"
+		"  rubato record --mode overwrite --buffer 64M\n",
 	.groups = { { NULL, trace_option_table } },
 	.settings_size = sizeof(struct trace_options),
 	.max_operands = -1,

@@ -83,9 +83,10 @@ static int parse_waits(struct waits_request *waits, u64 long_ns, struct pattern_
 	if (waits->kinds)
 		return add_wait_events(waits->kinds, events, error);
 
-	/* For those who name the events with -e. */
+	/* For those who name the events with -e, or a set that has them. */
 	waits->kinds = RUBATO_WAITS_OFFCPU;
-	if (!long_ns || selects(events, SELECTION_WAITER) || selects(events, SELECTION_WAKER))
+	if (!long_ns || selects(events, SELECTION_WAITER) || selects(events, SELECTION_WAKER) ||
+	    event_sets_bring(events->patterns, events->count, SELECTION_WAITER))
 		return 0;
 	error_usage(error, "--long-wait says which waits get stacks, and none are asked for");
 	return error_remedy(error, "add --stacks span:offcpu, span:blocked or span:runnable");
