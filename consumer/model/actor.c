@@ -30,6 +30,7 @@ void actor_name(struct model *model, struct actor *actor, const struct task *tas
 {
 	const char *comm = task->comm_length ? task->comm : "?";
 
+	actor->is_command = system_finds_command(model, actor, task);
 	actor->task = *task;
 	actor->who.comm = model_string(model, comm);
 	actor->who.tid = task->tid;

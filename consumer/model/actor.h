@@ -28,6 +28,7 @@ struct actor {
 	bool selected;
 	bool of_kernel;
 	bool of_rubato;
+	bool is_command; /* the leader of what `rubato record` ran, from its exec at the latest */
 	bool ended;
 	bool is_unheld;
 	s16 prio;

@@ -79,6 +79,10 @@ static void take_fact(struct model *model, const struct line *line)
 				 MAP_KEY(numbers[0] << MINOR_BITS | numbers[1]));
 	else if (is(line, "quota") && numbers[1])
 		quota = model_row(model, &system->quotas, MAP_KEY(KEY_OF(text)));
+	if (is(line, "command") && !system->command) {
+		system->knows_command = true;
+		system->command = (s32)numbers[0];
+	}
 	if (quota)
 		*quota = (struct quota){ text, numbers[0] * US, numbers[1] * US };
 	if (name)
@@ -153,6 +157,24 @@ const char *system_idle_name(const struct system *system, u32 cpu, u32 state)
 	const char **name = map_value(map_find(&system->idle_names, MAP_KEY(cpu, state)));
 
 	return name ? *name : NULL;
+}
+
+/*
+ * A trace that does not name the command may still show it. The recorder forks it before the trace
+ * begins, and then lets it call exec. No other process of that age gives up the name "rubato".
+ */
+bool system_finds_command(struct model *model, const struct actor *actor, const struct task *task)
+{
+	struct system *system = &model->system;
+
+	if (!system->knows_command && actor->of_rubato && task->tid == task->pid &&
+	    task->start_ns < model->trace->start && !actor->creator &&
+	    !strcmp(actor->task.comm, "rubato") &&
+	    strncmp(task->comm, "rubato", strlen("rubato")) != 0) {
+		system->knows_command = true;
+		system->command = task->pid;
+	}
+	return system->command > 0 && task->tid == system->command;
 }
 
 static double share(const struct quota *quota)

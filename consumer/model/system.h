@@ -24,13 +24,17 @@ struct system {
 	struct map disks; /* names, by device */
 	struct map idle_names; /* by CPU and state */
 	struct map quotas; /* by cgroup */
+	bool knows_command;
+	s32 command; /* the pid of what `rubato record` ran, or 0 */
 	struct listing *listings; /* by their ends */
 	size_t listing_count;
 	size_t listings_done;
 	u64 listing_due; /* none of the rest ends earlier */
 };
 
+struct actor;
 struct model;
+struct task;
 
 /* A file that is missing or damaged only leaves things unnamed. */
 void system_read(struct model *model);
@@ -41,6 +45,8 @@ const struct quota *system_quota(const struct system *system, const char *cgroup
 const char *system_disk_name(struct model *model, u32 device);
 /* Of an idle state, or NULL. */
 const char *system_idle_name(const struct system *system, u32 cpu, u32 state);
+/* Whether the actor, which is about to be named as `task`, is the command that was recorded. */
+bool system_finds_command(struct model *model, const struct actor *actor, const struct task *task);
 /* For system_reach() alone. */
 void system_apply_listings(struct model *model, u64 time);
 

@@ -206,6 +206,8 @@ void system_store(struct trace *trace, struct sink *sink, const char *path)
 		 out);
 	put_each("/sys/devices/system/cpu/cpu[0-9]*/cpuidle/state*/name", put_idle_state, out);
 	put_disks(out);
+	if (!trace->command || has_kernel_pids())
+		fprintf(out, "command %d\n", trace->command);
 	put_quotas(AT_FDCWD, CGROUP_ROOT, cgroup, 0, out);
 	if (has_syscalls(trace->schema))
 		put_processes(out);
