@@ -51,15 +51,33 @@ struct rubato_sched_process_fork {
 	s32 child_pid;
 } __packed;
 
+/* The longest text of a program's arguments, without its NUL. */
+#define RUBATO_ARGS_MAX 1024
+
+/* From revision 1 on, that text follows the filename. */
 struct rubato_sched_process_exec {
 	s32 pid;
 	s32 old_pid;
 	char filename[];
 } __packed;
 
+/* Revision 0 of sched_process_exit */
+struct rubato_sched_bare_exit {
+	s32 pid;
+	s16 prio;
+} __packed;
+
 struct rubato_sched_process_exit {
 	s32 pid;
 	s16 prio;
+	u16 exit_code; /* as wait(2) gives it */
+} __packed;
+
+/* Less than this, between two looks at the kernel's account, is not recorded. */
+#define RUBATO_STEAL_MIN_NS 100000
+
+struct rubato_steal {
+	u64 ns;
 } __packed;
 
 struct rubato_irq_handler_entry {

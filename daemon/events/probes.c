@@ -80,16 +80,34 @@ static const struct schema_field process_fork[] = {
 	LAYOUT_INTEGER(rubato_sched_process_fork, child_pid),
 };
 
+static const struct schema_field bare_exec[] = {
+	LAYOUT_INTEGER(rubato_sched_process_exec, pid),
+	LAYOUT_INTEGER(rubato_sched_process_exec, old_pid),
+	LAYOUT_STRING(rubato_sched_process_exec, filename),
+};
+
 static const struct schema_field process_exec[] = {
 	LAYOUT_INTEGER(rubato_sched_process_exec, pid),
 	LAYOUT_INTEGER(rubato_sched_process_exec, old_pid),
 	LAYOUT_STRING(rubato_sched_process_exec, filename),
+	{ .name = "args", .type = SCHEMA_STRING, .offset = SCHEMA_OFFSET_VARIES },
+};
+
+static const struct schema_field bare_exit[] = {
+	LAYOUT_COMM("comm", "pid"),
+	LAYOUT_INTEGER(rubato_sched_bare_exit, pid),
+	LAYOUT_INTEGER(rubato_sched_bare_exit, prio),
 };
 
 static const struct schema_field process_exit[] = {
 	LAYOUT_COMM("comm", "pid"),
 	LAYOUT_INTEGER(rubato_sched_process_exit, pid),
 	LAYOUT_INTEGER(rubato_sched_process_exit, prio),
+	LAYOUT_INTEGER(rubato_sched_process_exit, exit_code),
+};
+
+static const struct schema_field steal[] = {
+	LAYOUT_INTEGER(rubato_steal, ns),
 };
 
 static const struct schema_field handler_entry[] = {
@@ -182,6 +200,7 @@ const struct schema_class probe_classes[] = {
 	PROBE("block:block_bio_complete", rubato_block_complete, block_complete),
 	PROBE("power:cpu_idle", rubato_cpu_state, idle),
 	PROBE("power:cpu_frequency", rubato_cpu_state, frequency),
+	PROBE("rubato:steal", rubato_steal, steal),
 };
 
 const size_t probe_count = ARRAY_SIZE(probe_classes);
@@ -192,6 +211,8 @@ const size_t probe_count = ARRAY_SIZE(probe_classes);
  */
 static const struct schema_class earlier_classes[] = {
 	PROBE("sched:sched_waking", rubato_sched_wake, wake),
+	PROBE("sched:sched_process_exec", rubato_sched_process_exec, bare_exec),
+	PROBE("sched:sched_process_exit", rubato_sched_bare_exit, bare_exit),
 };
 
 static u32 revision_of(const struct schema_class *class)

@@ -82,9 +82,11 @@ and says why one is the default. The exit status is 1 if tracing cannot work.
 ## Trace options
 
 *-e*, *--events* _GLOB_[,_GLOB_...]
-	The events to record, as *rubato list* names them. May be repeated. The
-	default is the set *default*: scheduler, IRQ and idle events. Use
-	*-e default,*_GLOB_ to add to it. Marks and frequency changes are always
+	The events to record, as *rubato list* names them. May be repeated.
+	Without it, *record* takes the set *explain*: all that *report* uses, with
+	samples at 99 Hz and the stacks of long waits. *start* takes the set
+	*default*: scheduler, IRQ and idle events. Use *-e explain,*_GLOB_ or
+	*-e default,*_GLOB_ to add to one. Marks and frequency changes are always
 	recorded. See EVENTS.
 
 *--stacks* _GLOB_[,_GLOB_...]
@@ -103,13 +105,13 @@ and says why one is the default. The exit status is 1 if tracing cannot work.
 
 *--profile* _HZ_
 	Record *rubato:sample*, with both stacks, this many times a second on each
-	CPU that is not idle: at most 20000.
+	CPU that is not idle: at most 20000. With 0, *explain* has no samples.
 
 *-o*, *--output* _DIR_
 	A new or empty folder. For *record* the default is
 	_rubato-DATE-TIME_ in the current one. A trace shows every user's
-	activity and kernel addresses, so only its owner can read it. Under sudo
-	that is the user who called sudo.
+	activity, command lines and kernel addresses, so only its owner can read it.
+	Under sudo that is the user who called sudo.
 
 *-o* _FILE_.rbt, *-o -*
 	A flat file: the same trace as checksummed blocks, written strictly
@@ -242,7 +244,7 @@ visible.
 # EVENTS
 
 *-e* takes an event (*sched:sched_switch*, or *sched_switch*), a group, a glob,
-or one of the sets *default*, *syscalls*, *io*, *net*, *memory* and *power*.
+or one of the sets *default*, *explain*, *syscalls*, *io*, *net*, *memory* and *power*.
 Syscalls and the common scheduler, IRQ, block and idle events are _fast_. Most
 of the kernel's others have probes that are _generated_ from its headers. Any
 other tracepoint is _bridged_, through perf, and costs more.

@@ -29,7 +29,10 @@ int rubato_probe_attach(const struct rubato_probe *probe, void *data)
 {
 	struct tracepoint *tracepoint = tracepoint_of(probe);
 
-	return tracepoint ? tracepoint_probe_register(tracepoint, probe->function, data) : -ENOENT;
+	if (!tracepoint)
+		return -ENOENT;
+	return tracepoint_probe_register_prio(tracepoint, probe->function, data,
+					      TRACEPOINT_DEFAULT_PRIO + probe->early);
 }
 
 void rubato_probe_detach(const struct rubato_probe *probe, void *data)

@@ -13,14 +13,12 @@ MODULE_PARM_DESC(fast_probes,
 		 "With 0, their events take another route, with all the kernel's fields");
 
 static const struct rubato_probe *const tables[] = {
-	rubato_sched_probes,
-	rubato_irq_probes,
-	rubato_block_probes,
-	rubato_power_probes,
+	rubato_sched_probes, rubato_exec_probes,  rubato_steal_probes,
+	rubato_irq_probes,   rubato_block_probes, rubato_power_probes,
 };
 
 struct enabled_probe {
-	struct rubato_event event;
+	struct rubato_probe_data data;
 	const struct rubato_probe *probe; /* NULL once detached */
 	struct list_head node;
 };
@@ -30,7 +28,7 @@ static const struct rubato_probe *probe_at(unsigned int index)
 {
 	for (int i = 0; fast_probes && i < ARRAY_SIZE(tables); i++)
 		for (const struct rubato_probe *probe = tables[i]; probe->name; probe++)
-			if (probe->function && !index--)
+			if ((probe->function || probe->hooks) && !index--)
 				return probe;
 	return NULL;
 }
@@ -57,6 +55,37 @@ static int probe_info(void *unused, void *request)
 	return 0;
 }
 
+static int attach(struct enabled_probe *enabled)
+{
+	const struct rubato_probe *probe = enabled->probe;
+
+	if (probe->scratch_size) {
+		enabled->data.scratch = __alloc_percpu(probe->scratch_size, sizeof(u64));
+		if (!enabled->data.scratch)
+			return -ENOMEM;
+	}
+	if (probe->hooks)
+		return rubato_probe_attach_all(probe->hooks, &enabled->data);
+	return rubato_probe_attach(probe, &enabled->data);
+}
+
+static void detach(struct enabled_probe *enabled)
+{
+	const struct rubato_probe *probe = enabled->probe;
+
+	if (probe->hooks)
+		rubato_probe_detach_all(probe->hooks, &enabled->data);
+	else
+		rubato_probe_detach(probe, &enabled->data);
+	enabled->probe = NULL;
+}
+
+static void free_enabled(struct enabled_probe *enabled)
+{
+	free_percpu(enabled->data.scratch);
+	kfree(enabled);
+}
+
 static int enable_probe(void *context, void *data)
 {
 	const struct rubato_enable_probe *request = data;
@@ -80,11 +109,11 @@ static int enable_probe(void *context, void *data)
 	enabled = kzalloc(sizeof(*enabled), GFP_KERNEL);
 	if (!enabled)
 		return -ENOMEM;
-	rubato_event_init(&enabled->event, trace, request->id);
+	rubato_event_init(&enabled->data.event, trace, request->id);
 	enabled->probe = probe;
-	error = rubato_probe_attach(probe, &enabled->event);
+	error = attach(enabled);
 	if (error)
-		kfree(enabled);
+		free_enabled(enabled);
 	else
 		list_add(&enabled->node, &trace->probes);
 	return error;
@@ -123,7 +152,7 @@ static bool uses_id(const struct rubato_trace *trace, u32 id)
 	const struct enabled_probe *enabled;
 
 	list_for_each_entry(enabled, &trace->probes, node)
-		if (enabled->event.id == id)
+		if (enabled->data.event.id == id)
 			return true;
 	return trace->description.state != RUBATO_STATE_NEW && rubato_syscalls_have(trace, id);
 }
@@ -133,11 +162,9 @@ static void stop(struct rubato_trace *trace)
 	struct enabled_probe *enabled;
 
 	rubato_syscalls_stop(trace);
-	list_for_each_entry(enabled, &trace->probes, node) {
+	list_for_each_entry(enabled, &trace->probes, node)
 		if (enabled->probe)
-			rubato_probe_detach(enabled->probe, &enabled->event);
-		enabled->probe = NULL;
-	}
+			detach(enabled);
 }
 
 static void free_trace(struct rubato_trace *trace)
@@ -146,7 +173,7 @@ static void free_trace(struct rubato_trace *trace)
 
 	rubato_syscalls_free(trace);
 	list_for_each_entry_safe(enabled, next, &trace->probes, node)
-		kfree(enabled);
+		free_enabled(enabled);
 }
 
 const struct rubato_part rubato_probes_part = {

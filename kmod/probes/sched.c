@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Fast probes for the scheduler and the lives of tasks. */
-#include <linux/binfmts.h>
 #include <linux/mm.h>
+#include <linux/sched/signal.h>
 #include <trace/events/sched.h>
 
 #include "kmod/probes/probe.h"
@@ -61,17 +61,26 @@ static void on_fork(void *event, struct task_struct *parent, struct task_struct 
 	rubato_event_write(event, &fork, sizeof(fork), child, false);
 }
 
-static void on_exec(void *event, struct task_struct *task, pid_t old_pid, struct linux_binprm *bprm)
+static void on_bare_exit(void *event, struct task_struct *task)
 {
-	struct rubato_sched_process_exec exec = { task->pid, old_pid };
+	struct rubato_sched_bare_exit exit = { task->pid, task->prio };
 
-	rubato_event_write_text(event, &exec, sizeof(exec), bprm->filename, RUBATO_PATH_MAX - 1);
+	rubato_event_write(event, &exit, sizeof(exit), NULL, false);
 }
 
+static void on_bare_group_exit(void *event, struct task_struct *task, bool group_dead)
+{
+	on_bare_exit(event, task);
+}
+
+/* As in wait(2), the status of a process that ends as a whole stands for each of its threads. */
 static void on_exit(void *event, struct task_struct *task)
 {
-	struct rubato_sched_process_exit exit = { task->pid, task->prio };
+	const struct signal_struct *group = task->signal;
+	struct rubato_sched_process_exit exit = { task->pid, task->prio, task->exit_code };
 
+	if (READ_ONCE(group->flags) & SIGNAL_GROUP_EXIT)
+		exit.exit_code = READ_ONCE(group->group_exit_code);
 	rubato_event_write(event, &exit, sizeof(exit), NULL, false);
 }
 
@@ -88,7 +97,7 @@ const struct rubato_probe rubato_sched_probes[] = {
 	RUBATO_PROBE(sched_wakeup_new, on_wake),
 	RUBATO_PROBE(sched_migrate_task, on_migrate),
 	RUBATO_PROBE(sched_process_fork, on_fork),
-	RUBATO_PROBE(sched_process_exec, on_exec),
-	RUBATO_PROBE_EITHER(sched_process_exit, on_exit, on_group_exit),
+	RUBATO_PROBE_EITHER(sched_process_exit, on_bare_exit, on_bare_group_exit),
+	RUBATO_PROBE_EITHER(sched_process_exit, on_exit, on_group_exit, 1),
 	{},
 };

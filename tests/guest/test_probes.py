@@ -76,7 +76,8 @@ def both(tracer, rubato, formats, load):
     for event in rubato.events("trace"):
         name = event["event"].split(":")[1]
         if name in formats:
-            ours[event["cpu"]].append((name, event["tid"], event["fields"]))
+            fields = {k: v for k, v in event["fields"].items() if k not in ("args", "exit_code")}
+            ours[event["cpu"]].append((name, event["tid"], fields))
     assert {name for events in theirs.values() for name, _, _ in events} == set(formats)
     return theirs, ours
 

@@ -26,14 +26,15 @@ static void assert_describes_its_struct(const struct schema_class *template)
 	CLEANUP(schema_free) struct schema *schema = schema_new();
 	struct schema_class numbered = *template;
 	const struct schema_class *class;
+	u32 strings = 0;
 
 	numbered.id = RUBATO_ID_FIRST_FREE;
 	assert_int_equal(schema_add_class(schema, &numbered), 0);
 	class = schema_class_by_id(schema, numbered.id);
-	/* A struct leaves out the NUL of its string. */
-	if (class->min_size - (class->fields[class->field_count - 1].type != SCHEMA_SEQUENCE &&
-			       class->size_varies) !=
-	    template->min_size)
+	for (u32 i = 0; i < class->field_count; i++)
+		strings += class->fields[i].type == SCHEMA_STRING;
+	/* A struct leaves out the NUL of each string. */
+	if (class->min_size - strings != template->min_size)
 		fail_msg("%s leaves out a member", class->name);
 	for (u32 i = 0; i < class->field_count; i++)
 		if (class->fields[i].type != SCHEMA_COMM &&

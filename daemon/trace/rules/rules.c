@@ -33,7 +33,7 @@ struct rules {
 static const char *const unfiltered[] = {
 	"sched:*",	     "irq:*",	       "irq_vectors:*",	   "ipi:*",
 	"power:*",	     "rubato:mark",    "block:block_rq_*", "block:block_bio_*",
-	"block:block_split", SELECTION_WAITER, SELECTION_WAKER,
+	"block:block_split", SELECTION_WAITER, SELECTION_WAKER,	   "rubato:steal",
 };
 
 void rules_free(struct rules *rules)
