@@ -32,6 +32,7 @@ report_lib = static_library(
   'findings/speed.c',
   'findings/stall.c',
   'make.c',
+  'report/histogram.c',
   'report/table.c',
   'summary.c',
   'views/block.c',

@@ -57,16 +57,14 @@ static inline struct report_cell cell_mean(const struct tally *tally)
 }
 
 /* clang-format off */
-#define TALLY_COLUMNS \
-	{ "total_ns", "Total", REPORT_NS }, \
-	{ "mean_ns", "Mean", REPORT_NS }, \
-	{ "max_ns", "Longest", REPORT_NS }, \
-	{ "max_time", "Ended at", REPORT_TIME }
-#define TALLY_CELLS(tally) \
-	cell_if((tally)->count, cell_length((tally)->total)), \
-	cell_mean(tally), \
+#define TOTAL_COLUMNS { "total_ns", "Total", REPORT_NS }, { "mean_ns", "Mean", REPORT_NS }
+#define TOTAL_CELLS(tally) cell_if((tally)->count, cell_length((tally)->total)), cell_mean(tally)
+#define LONGEST_COLUMNS { "max_ns", "Longest", REPORT_NS }, { "max_time", "Ended at", REPORT_TIME }
+#define LONGEST_CELLS(tally) \
 	cell_if((tally)->count, cell_length((tally)->max)), \
 	cell_if((tally)->count, cell_number((tally)->max_time))
+#define TALLY_COLUMNS TOTAL_COLUMNS, LONGEST_COLUMNS
+#define TALLY_CELLS(tally) TOTAL_CELLS(tally), LONGEST_CELLS(tally)
 /* clang-format on */
 
 #endif

@@ -17,16 +17,20 @@ struct sums {
 	struct tally time;
 };
 
+struct disk {
+	struct sums sums;
+	struct histogram spread;
+};
+
 /* clang-format off */
 #define DISK_COLUMNS { "device", "Disk", REPORT_TEXT }, { "operation", "Operation", REPORT_TEXT }
 #define DISK_CELLS(model, row) \
 	cell_text(system_disk_name(model, (row)->device)), cell_text((row)->operation)
 #define SUM_COLUMNS \
 	{ "count", "Requests", REPORT_COUNT }, { "bytes", "Bytes", REPORT_BYTES }, \
-	{ "errors", "Errors", REPORT_COUNT }, TALLY_COLUMNS
+	{ "errors", "Errors", REPORT_COUNT }
 #define SUM_CELLS(row) \
-	cell_number((row)->time.count), cell_number((row)->bytes), cell_number((row)->errors), \
-	TALLY_CELLS(&(row)->time)
+	cell_number((row)->time.count), cell_number((row)->bytes), cell_number((row)->errors)
 /* clang-format on */
 
 static void add(struct sums *row, const struct request *request, u32 device)
@@ -41,6 +45,17 @@ static void add(struct sums *row, const struct request *request, u32 device)
 		tally_add(&row->time, length_of(&request->when), request->when.end);
 }
 
+static void add_to_disk(struct table *disks, const struct request *request, u32 device)
+{
+	struct disk *disk = table_row(disks, device, KEY_OF(request->transfer.operation));
+
+	if (!disk)
+		return;
+	add(&disk->sums, request, device);
+	if (histogram_add(&disk->spread, when_length(&request->when), request->parts))
+		model_fail(disks->model, -ENOMEM);
+}
+
 static void on_request(void *self, const struct request *request)
 {
 	const struct transfer *transfer = &request->transfer;
@@ -53,9 +68,9 @@ static void on_request(void *self, const struct request *request)
 		return;
 	if (!request->when.counts || !model_takes_task(model, actor))
 		return;
-	add(table_row(view->disks, transfer->device, operation), request, transfer->device);
+	add_to_disk(view->disks, request, transfer->device);
 	if (request->front != transfer->device)
-		add(table_row(view->disks, request->front, operation), request, request->front);
+		add_to_disk(view->disks, request, request->front);
 	if (actor && !actor_is_idle(actor))
 		add(task_row(view->tasks, actor, transfer->device, operation), request,
 		    transfer->device);
@@ -67,29 +82,37 @@ static void on_request(void *self, const struct request *request)
 
 static void list_disk(struct table *table, const struct who *task, const void *row)
 {
-	const struct sums *sum = row;
+	const struct disk *disk = row;
 
-	ADD_CELLS(table, DISK_CELLS(table->model, sum), SUM_CELLS(sum));
+	ADD_CELLS(table, DISK_CELLS(table->model, &disk->sums), SUM_CELLS(&disk->sums),
+		  SPREAD_CELLS(&disk->spread, &disk->sums.time));
+}
+
+static void release_disk(void *row)
+{
+	histogram_release(&((struct disk *)row)->spread);
 }
 
 static void list_task(struct table *table, const struct who *task, const void *row)
 {
 	const struct sums *sum = row;
 
-	ADD_CELLS(table, TASK_CELLS(task), DISK_CELLS(table->model, sum), SUM_CELLS(sum));
+	ADD_CELLS(table, TASK_CELLS(task), DISK_CELLS(table->model, sum), SUM_CELLS(sum),
+		  TALLY_CELLS(&sum->time));
 }
 
 static const struct table_type disks = {
 	"block",
 	"Block requests",
 	"total_ns",
-	COLUMNS(DISK_COLUMNS, SUM_COLUMNS),
-	ROWS(struct sums, list_disk),
+	COLUMNS(DISK_COLUMNS, SUM_COLUMNS, SPREAD_COLUMNS),
+	ROWS(struct disk, list_disk),
+	.release = release_disk,
 };
 
 static const struct table_type tasks = {
 	"block.tasks",	"Block requests by the task that queued them",
-	"total_ns",	COLUMNS(TASK_COLUMNS, DISK_COLUMNS, SUM_COLUMNS),
+	"total_ns",	COLUMNS(TASK_COLUMNS, DISK_COLUMNS, SUM_COLUMNS, TALLY_COLUMNS),
 	.detail = true, ROWS(struct sums, list_task),
 };
 

@@ -9,17 +9,21 @@ struct syscalls_view {
 };
 
 struct calls {
-	const char *name;
 	u64 count;
 	u64 errors;
 	struct tally time;
+};
+
+struct named_calls {
+	const char *name;
+	struct calls calls;
+	struct histogram spread;
 };
 
 static inline void add(struct calls *calls, const struct call *call)
 {
 	if (!calls)
 		return;
-	calls->name = call->syscall->name;
 	calls->count++;
 	calls->errors += call_failed(call->result);
 	if (call->when.extent == EXTENT_WHOLE)
@@ -29,49 +33,62 @@ static inline void add(struct calls *calls, const struct call *call)
 static void on_call(void *self, const struct call *call)
 {
 	struct syscalls_view *view = self;
+	struct named_calls *named;
 
 	if (!call->when.counts || call->is_echo)
 		return;
 	if (view->view.model->has.call_exits)
 		view_leaves_out(&view->view, &call->when);
-	add(table_row(view->names, KEY_OF(call->syscall)), call);
 	add(task_row(view->tasks, call->actor, 0), call);
+	named = table_row(view->names, KEY_OF(call->syscall));
+	if (!named)
+		return;
+	named->name = call->syscall->name;
+	add(&named->calls, call);
+	if (call->when.extent == EXTENT_WHOLE &&
+	    histogram_add(&named->spread, when_length(&call->when), 1))
+		model_fail(view->view.model, -ENOMEM);
 }
 
 /* clang-format off */
-#define CALL_COLUMNS \
-	{ "count", "Calls", REPORT_COUNT }, { "errors", "Errors", REPORT_COUNT }, TALLY_COLUMNS
+#define CALL_COLUMNS { "count", "Calls", REPORT_COUNT }, { "errors", "Errors", REPORT_COUNT }
 #define CALL_CELLS(table, calls) \
 	cell_number((calls)->count), \
-	cell_if((table)->model->has.call_exits, cell_number((calls)->errors)), \
-	TALLY_CELLS(&(calls)->time)
+	cell_if((table)->model->has.call_exits, cell_number((calls)->errors))
 /* clang-format on */
 
 static void list_name(struct table *table, const struct who *task, const void *row)
 {
-	const struct calls *calls = row;
+	const struct named_calls *named = row;
 
-	ADD_CELLS(table, cell_text(calls->name), CALL_CELLS(table, calls));
+	ADD_CELLS(table, cell_text(named->name), CALL_CELLS(table, &named->calls),
+		  SPREAD_CELLS(&named->spread, &named->calls.time));
+}
+
+static void release_name(void *row)
+{
+	histogram_release(&((struct named_calls *)row)->spread);
 }
 
 static void list_task(struct table *table, const struct who *task, const void *row)
 {
 	const struct calls *calls = row;
 
-	ADD_CELLS(table, TASK_CELLS(task), CALL_CELLS(table, calls));
+	ADD_CELLS(table, TASK_CELLS(task), CALL_CELLS(table, calls), TALLY_CELLS(&calls->time));
 }
 
 static const struct table_type names = {
 	"syscalls",
 	"Syscalls",
 	"total_ns",
-	COLUMNS({ "name", "Syscall", REPORT_TEXT }, CALL_COLUMNS),
-	ROWS(struct calls, list_name),
+	COLUMNS({ "name", "Syscall", REPORT_TEXT }, CALL_COLUMNS, SPREAD_COLUMNS),
+	ROWS(struct named_calls, list_name),
+	.release = release_name,
 };
 
 static const struct table_type tasks = {
 	"syscalls.tasks", "Syscalls by task",
-	"count",	  COLUMNS(TASK_COLUMNS, CALL_COLUMNS),
+	"count",	  COLUMNS(TASK_COLUMNS, CALL_COLUMNS, TALLY_COLUMNS),
 	.detail = true,	  ROWS(struct calls, list_task),
 };
 

@@ -97,6 +97,16 @@ void view_finish(const struct view_type *type, struct view *view)
 			  value_count(left_out).text, plural(left_out));
 }
 
+static void table_release(struct table *table)
+{
+	void *row;
+
+	if (table->type && table->type->release)
+		map_for_each(row, &table->rows)
+			table->type->release(row);
+	map_release(&table->rows);
+}
+
 void view_free(const struct view_type *type, struct view *view)
 {
 	if (!view)
@@ -104,6 +114,6 @@ void view_free(const struct view_type *type, struct view *view)
 	if (type->release)
 		type->release(view);
 	for (size_t i = 0; i < REPORT_VIEW_TABLES; i++)
-		map_release(&view->tables[i].rows);
+		table_release(&view->tables[i]);
 	free(view);
 }

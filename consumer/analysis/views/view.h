@@ -8,8 +8,8 @@
 #define RUBATO_VIEWS_VIEW_H
 
 #include "consumer/analysis/profile/profile.h"
+#include "consumer/analysis/report/histogram.h"
 #include "consumer/analysis/report/request.h"
-#include "consumer/analysis/report/tally.h"
 
 struct table;
 
@@ -26,6 +26,7 @@ struct table_type {
 	/* If it has rows. `task` is NULL unless they are from task_row(). */
 	size_t row_size;
 	void (*list)(struct table *table, const struct who *task, const void *row);
+	void (*release)(void *row); /* optional, and only for those from table_row() */
 };
 
 /* clang-format off */

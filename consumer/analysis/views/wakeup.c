@@ -2,9 +2,6 @@
 /* The view `wakeup`: how long woken tasks took to run. */
 #include "consumer/analysis/views/view.h"
 
-#define LATENCY_STEP_BITS 7 /* buckets from one power of two to the next */
-#define LATENCY_BUCKETS ((64 - LATENCY_STEP_BITS + 1) << LATENCY_STEP_BITS)
-
 struct wakeup_view {
 	struct view view;
 	struct table *percentiles;
@@ -13,22 +10,8 @@ struct wakeup_view {
 	struct table *tasks;
 	struct tally all;
 	u64 histogram_rows[64];
-	u64 buckets[LATENCY_BUCKETS]; /* finer, for percentiles */
+	struct histogram spread; /* finer, for percentiles */
 };
-
-static size_t bucket_of(u64 ns)
-{
-	int shift = MAX(63 - __builtin_clzll(ns | 1) - LATENCY_STEP_BITS, 0);
-
-	return ((size_t)shift << LATENCY_STEP_BITS) + (ns >> shift);
-}
-
-static u64 bucket_start(size_t bucket)
-{
-	size_t shift = MAX(bucket >> LATENCY_STEP_BITS, 1) - 1;
-
-	return (u64)(bucket - (shift << LATENCY_STEP_BITS)) << shift;
-}
 
 /* From a microsecond up, each of the histogram's rows is twice as wide as the last. */
 static size_t row_of(u64 ns)
@@ -39,7 +22,7 @@ static size_t row_of(u64 ns)
 static void on_wait(void *self, const struct wait *wait)
 {
 	struct wakeup_view *view = self;
-	const struct model *model = view->view.model;
+	struct model *model = view->view.model;
 	const struct event *event = model->event;
 	struct length length = length_of(&wait->when);
 	struct tally *of_task;
@@ -53,24 +36,12 @@ static void on_wait(void *self, const struct wait *wait)
 	if (of_task)
 		tally_add(of_task, length, wait->when.end);
 	tally_add(&view->all, length, wait->when.end);
-	view->buckets[bucket_of(length.ns)]++;
+	model_fail(model, histogram_add(&view->spread, length.ns, 1));
 	view->histogram_rows[row_of(length.ns)]++;
 	if (table_may_keep(view->worst->output, length.ns))
 		ADD_CELLS(view->worst, TASK_CELLS(&wait->actor->who), cell_length(length),
 			  cell_number(wait->when.start), cell_number(event->cpu->number),
 			  cell_text(event->actor ? event->actor->who.comm : NULL));
-}
-
-/* The middle of its bucket, which is within 0.4%. */
-static struct report_cell percentile(const struct wakeup_view *view, u64 per_mille)
-{
-	u64 rank = (view->all.count * per_mille + 999) / 1000, seen = 0, ns;
-	size_t bucket = 0;
-
-	while ((seen += view->buckets[bucket]) < rank)
-		bucket++;
-	ns = bucket_start(bucket) + (bucket_start(bucket + 1) - bucket_start(bucket)) / 2;
-	return cell_ns(MIN(ns, view->all.max.ns), cell_mean(&view->all).error_ns);
 }
 
 static void finish(struct view *base)
@@ -81,8 +52,8 @@ static void finish(struct view *base)
 
 	if (all->count)
 		ADD_CELLS(view->percentiles, cell_number(all->count), cell_mean(all),
-			  percentile(view, 500), percentile(view, 900), percentile(view, 990),
-			  percentile(view, 999), cell_length(all->max));
+			  PERCENTILE_CELLS(&view->spread, all),
+			  cell_percentile(&view->spread, all, 999), cell_length(all->max));
 	for (size_t row = 0; seen < all->count; row++) {
 		u64 count = view->histogram_rows[row];
 
@@ -105,8 +76,7 @@ static const struct table_type percentiles = {
 	"wakeup",
 	"Time from wakeup to running",
 	COLUMNS({ "count", "Wakeups", REPORT_COUNT }, { "mean_ns", "Mean", REPORT_NS },
-		{ "p50_ns", "Median", REPORT_NS }, { "p90_ns", "90%", REPORT_NS },
-		{ "p99_ns", "99%", REPORT_NS }, { "p999_ns", "99.9%", REPORT_NS },
+		PERCENTILE_COLUMNS, { "p999_ns", "99.9%", REPORT_NS },
 		{ "max_ns", "Longest", REPORT_NS }),
 };
 
@@ -149,4 +119,9 @@ static const char *start(struct view *base)
 	return NULL;
 }
 
-const struct view_type view_wakeup = { sizeof(struct wakeup_view), start, finish };
+static void release(struct view *base)
+{
+	histogram_release(&((struct wakeup_view *)base)->spread);
+}
+
+const struct view_type view_wakeup = { sizeof(struct wakeup_view), start, finish, release };
