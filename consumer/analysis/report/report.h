@@ -16,6 +16,7 @@ enum report_unit {
 	REPORT_STACK, /* in `frames` */
 	REPORT_ID, /* a tid or CPU: plain digits */
 	REPORT_COUNT,
+	REPORT_FLAG, /* only for scripts */
 	REPORT_NS, /* a length of time */
 	REPORT_TIME, /* a moment, on CLOCK_BOOTTIME */
 	REPORT_BYTES,
@@ -24,10 +25,17 @@ enum report_unit {
 	REPORT_REAL /* in `real` */
 };
 
+enum report_audience {
+	FOR_ALL,
+	FOR_PEOPLE, /* in text and on the page */
+	FOR_SCRIPTS /* in JSON */
+};
+
 struct report_column {
 	const char *key; /* in JSON */
 	const char *title;
 	enum report_unit unit;
+	enum report_audience audience;
 };
 
 struct report_cell {
@@ -54,6 +62,7 @@ struct report_table {
 
 	/* While it is filled. */
 	int order; /* the column whose largest come first, or -1; then by the columns from the left */
+	bool comes_in_order; /* and within its limit, so it is never sorted */
 	size_t row_limit; /* or 0 */
 	bool is_cut; /* the first row_limit rows are in order, and no row after them will do */
 };

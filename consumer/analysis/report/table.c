@@ -201,7 +201,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 void table_finish(struct report_table *table)
 {
-	if (table->row_count)
+	if (table->row_count && !table->comes_in_order)
 		qsort_r(table->cells, table->row_count, table->column_count * sizeof(*table->cells),
 			compare_rows, table);
 	if (table->row_limit && table->row_count >= table->row_limit) {

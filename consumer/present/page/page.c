@@ -129,6 +129,8 @@ static void put_table(struct data *data, const struct report_table *table, size_
 	json_signed(data->json, "total", table->row_total);
 	json_open(data->json, "columns", '[');
 	for (size_t i = 0; i < table->column_count; i++) {
+		if (table->columns[i].audience == FOR_SCRIPTS)
+			continue;
 		json_open(data->json, NULL, '{');
 		json_string(data->json, "title", table->columns[i].title);
 		json_string(data->json, "kind", kind_of(table->columns[i].unit));
@@ -139,7 +141,8 @@ static void put_table(struct data *data, const struct report_table *table, size_
 	for (size_t row = 0; row < rows; row++) {
 		json_open(data->json, NULL, '[');
 		for (size_t i = 0; i < table->column_count; i++)
-			put_cell(data, &report_row(table, row)[i], table->columns[i].unit);
+			if (table->columns[i].audience != FOR_SCRIPTS)
+				put_cell(data, &report_row(table, row)[i], table->columns[i].unit);
 		json_close(data->json, ']');
 	}
 	json_close(data->json, ']');

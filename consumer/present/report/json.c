@@ -81,6 +81,8 @@ static void write_cell(struct json *json, const struct report_column *column,
 		write_stack(json, column->key, cell->frames);
 	else if (column->unit == REPORT_PERCENT || column->unit == REPORT_REAL)
 		json_real(json, column->key, cell->real, DECIMALS);
+	else if (column->unit == REPORT_FLAG)
+		json_flag(json, column->key, cell->number);
 	else if (column->unit == REPORT_ID)
 		json_signed(json, column->key, cell->number);
 	else
@@ -95,7 +97,8 @@ static void write_row(struct json *json, const struct report_table *table,
 	json_new_line(json);
 	json_open(json, NULL, '{');
 	for (size_t c = 0; c < table->column_count; c++)
-		write_cell(json, &table->columns[c], &row[c]);
+		if (table->columns[c].audience != FOR_PEOPLE)
+			write_cell(json, &table->columns[c], &row[c]);
 	for (size_t c = 0; c < table->column_count; c++) {
 		if (table->columns[c].unit != REPORT_NS || row[c].number >= row[c].error_ns)
 			continue;

@@ -135,6 +135,8 @@ static void measure(const struct report_table *table, struct layout *layout)
 	for (size_t c = 0; c < table->column_count; c++) {
 		size_t width = 0;
 
+		if (table->columns[c].audience == FOR_SCRIPTS)
+			continue;
 		for (size_t r = 0; r < layout->rows; r++)
 			width = MAX(width,
 				    cell_width(&report_row(table, r)[c], table->columns[c].unit));
