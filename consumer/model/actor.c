@@ -96,11 +96,18 @@ struct actor *actor_by_tid(struct model *model, const struct event *event, s64 t
 	return actor_get(model, task ?: &(struct task){ .tid = (s32)tid, .pid = -1 });
 }
 
+struct actor *actor_latest(const struct model *model, s64 tid)
+{
+	struct actor **latest = map_value(map_find(&model->tids, MAP_KEY(tid)));
+
+	return latest ? *latest : NULL;
+}
+
 struct actor *actor_find(const struct model *model, const struct who *who)
 {
-	struct actor **latest = map_value(map_find(&model->tids, MAP_KEY(who->tid)));
+	struct actor *actor = actor_latest(model, who->tid);
 
-	return latest && *latest && (*latest)->who.serial == who->serial ? *latest : NULL;
+	return actor && actor->who.serial == who->serial ? actor : NULL;
 }
 
 void actor_lose_track(struct actor *actor, u64 time)

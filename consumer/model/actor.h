@@ -85,6 +85,8 @@ static inline bool actor_matches(const struct actor *actor, const struct task *t
 	       !memcmp(actor->task.comm, task->comm, RUBATO_COMM_SIZE);
 }
 
+/* The last to have had that tid, or NULL. */
+struct actor *actor_latest(const struct model *model, s64 tid);
 /* NULL if it has been forgotten, or is nobody. */
 struct actor *actor_find(const struct model *model, const struct who *who);
 

@@ -138,7 +138,7 @@ def test_the_options_that_a_view_names_are_enough(tracer, rubato):
     tracer.run("rubato record -e sched_process_exec -o bare -- true")
     needs = {name: about["needs"] for name, about in report(rubato, "bare")["about"].items()
              if about["needs"]}
-    assert len(needs) == 10
+    assert len(needs) >= 11
     for number, options in enumerate(set(needs.values())):
         tracer.run(f"rubato record {options} -o /tmp/{number} -- true; cp -r /tmp/{number} .")
         about = report(rubato, number)["about"]

@@ -10,6 +10,7 @@
 	X(cpu)          \
 	X(wakeup)       \
 	X(offcpu)       \
+	X(processes)    \
 	X(syscalls)     \
 	X(files)        \
 	X(irq)          \
