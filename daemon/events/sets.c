@@ -26,7 +26,7 @@ const struct event_set event_sets[] = {
 	  "compaction:mm_compaction_begin,compaction:mm_compaction_end,oom:mark_victim,"
 	  "lock:contention_begin,lock:contention_end,"
 	  "workqueue:workqueue_execute_start,workqueue:workqueue_execute_end,"
-	  "signal:signal_generate,rubato:steal,"
+	  "signal:signal_generate,cgroup:cgroup_freeze,rubato:steal,"
 	  "sock:inet_sock_set_state,tcp:tcp_retransmit_*,tcp:tcp_probe,udp:udp_fail_queue_rcv_skb" },
 	{ "syscalls", SYSCALLS },
 	{ "io",
