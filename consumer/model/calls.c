@@ -103,6 +103,13 @@ static bool futex_locks(u32 flagged_operation, u32 value)
 	return operation == FUTEX_LOCK_PI || operation == FUTEX_OP_LOCK_PI2;
 }
 
+u64 call_futex(const struct actor *actor)
+{
+	const struct syscall *syscall = actor->call.syscall;
+
+	return syscall && syscall->role == ROLE_FUTEX ? actor->arguments[0] : 0;
+}
+
 static bool fcntl_locks(u32 command)
 {
 	return command == FCNTL_SETLKW || command == FCNTL_SETLKW64 || command == FCNTL_OFD_SETLKW;

@@ -106,6 +106,7 @@ struct transfer {
 	const char *operation;
 	u32 device;
 	u32 bytes;
+	u8 reason; /* REASON_SWAP or REASON_IO_LIMIT, if its first bio showed that */
 };
 
 /* From its issue to a device until it completes: see requests.c. */
@@ -181,6 +182,7 @@ struct wait {
 	u8 reclaim;
 	bool within_reclaim;
 	bool uninterruptible;
+	bool traced; /* REASON_STOPPED, by ptrace */
 	bool preempted; /* runnable, and on the CPU that it was taken off */
 	bool woken; /* runnable after a sleep, which `waker` ended */
 	s16 prio;
@@ -213,6 +215,8 @@ struct kill {
 	struct who victim;
 	struct who author; /* whose allocation had failed, or nobody */
 	bool selected; /* the victim */
+	const char *cgroup; /* the victim's, or NULL */
+	u64 bytes; /* that it had in memory, or 0 if that is not known */
 	const struct kept_stack *stack; /* the author's, or NULL */
 	struct note note; /* the phrase goes on from "was killed" */
 };

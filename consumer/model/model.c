@@ -140,7 +140,7 @@ static unsigned int parts_asked_for(const struct model *model)
 
 	/* These tell why a task waited. */
 	if (topics->settled.count || topics->kill.count || topics->theft.count)
-		asked |= PART_REASONS | PART_SOCKETS;
+		asked |= PART_REASONS | PART_RECLAIM | PART_SOCKETS;
 	if (topics->wait.count || topics->wake.count || topics->settled.count)
 		asked |= PART_INTERRUPTS | PART_CALLS | PART_REQUESTS;
 	if (topics->absence.count)

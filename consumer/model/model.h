@@ -345,6 +345,10 @@ void model_cut_run(struct model *model, struct cpu *cpu, u64 time, u64 error);
 bool model_settle(struct model *model, struct actor *actor, bool urgent);
 /* What the kernel was doing for a task that a sample met. */
 enum reason model_reason_of_sample(struct model *model, const struct rubato_item *sample);
+/* The work function that a kworker is running now, or NULL. It needs PART_REASONS. */
+const char *model_work_function(const struct model *model, const struct actor *actor);
+/* The path of its cgroup; but NULL for the root, and if it is not known. */
+const char *model_cgroup(struct model *model, const struct actor *actor);
 
 /* Its frequency; but no two measurements are the same, so those are rounded to 100 MHz. */
 u32 speed_step(const struct speed *speed);

@@ -116,6 +116,8 @@ void reasons_bind(struct model *model);
 void reasons_note(struct model *model, struct wait *wait);
 void reasons_explain(struct model *model, struct wait *wait, const struct kept_stack *stack,
 		     const struct kept_stack *waker_stack);
+/* The event queues a bio. `data_read` is its bytes, if it reads anything but metadata. */
+enum reason reasons_of_bio(struct model *model, const struct event *event, u32 data_read);
 void reasons_release(struct model *model);
 
 /* sockets/ */
@@ -134,6 +136,8 @@ void interrupts_switch(struct model *model, struct cpu *cpu, struct actor *next,
 /* calls.c */
 void calls_probe(struct model *model);
 void calls_bind(struct model *model);
+/* The address of the futex call that it is in, or 0. */
+u64 call_futex(const struct actor *actor);
 void call_give_up(struct model *model, struct actor *actor, u64 time);
 
 /* requests.c */

@@ -10,6 +10,7 @@
 #define SECTOR_SIZE 512
 /* A wakeup that comes later than this after a request's completion is not its doing. */
 #define COMPLETION_NS (5 * MS)
+#define ASYNC_CALLS " io_getevents io_pgetevents io_pgetevents_time64 io_uring_enter "
 
 struct io {
 	s64 dev;
@@ -130,7 +131,9 @@ static void on_bio_queue(void *self, const struct event *event, const void *fiel
 {
 	const struct io *io = fields;
 	struct requests *requests = self;
+	struct pending *pending;
 	struct io_place place;
+	bool reads_data;
 
 	if (!locate(requests, io, IO_QUEUED, &place))
 		return;
@@ -138,7 +141,11 @@ static void on_bio_queue(void *self, const struct event *event, const void *fiel
 		actor_drop(requests->model, place.disk->flusher);
 		place.disk->flusher = actor_hold(event->actor);
 	}
-	begin(requests, event, &place, actor_hold(event->actor));
+	pending = begin(requests, event, &place, actor_hold(event->actor));
+	reads_data = place.kind == IO_READ && !memchr(io->rwbs.data, 'M', io->rwbs.length);
+	if (pending)
+		pending->request.transfer.reason =
+			reasons_of_bio(requests->model, event, reads_data ? bytes_of(&place) : 0);
 }
 
 /* Where no bio is seen, this tells whose a request is that cannot be issued at once. */
@@ -209,9 +216,12 @@ static void on_split(void *self, const struct event *event, const void *fields)
 	advance(requests, whole, place.sector);
 }
 
-/* Takes the bios of a request out of the queue. Returns the task that queued the first, held. */
+/*
+ * Takes the bios of a request out of the queue. Returns the task that queued the first, held, and
+ * gives that bio's reason.
+ */
 static struct actor *take_bios(struct requests *requests, struct io_place left,
-			       struct actor *otherwise)
+			       struct actor *otherwise, u8 *reason)
 {
 	struct actor *first = otherwise;
 	u64 first_time = UINT64_MAX;
@@ -224,6 +234,7 @@ static struct actor *take_bios(struct requests *requests, struct io_place left,
 		if (bio->request.when.start < first_time) {
 			first = bio->request.actor;
 			first_time = bio->request.when.start;
+			*reason = bio->request.transfer.reason;
 		}
 		if (bio->place.sector == left.sector)
 			left.sector = bio->place.end;
@@ -242,6 +253,7 @@ static void on_issue(void *self, const struct event *event, const void *fields)
 	struct requests *requests = self;
 	struct actor *actor = event->actor;
 	struct io_place place, queue;
+	u8 reason = REASON_NONE;
 	struct pending *pending;
 
 	if (!locate(requests, io, IO_ISSUED, &place))
@@ -260,8 +272,11 @@ static void on_issue(void *self, const struct event *event, const void *fields)
 	}
 	if (place.kind == IO_FLUSH && queue.disk->flusher)
 		actor = queue.disk->flusher;
-	pending = begin(requests, event, &place, take_bios(requests, queue, actor));
-	if (pending && io->bytes != FIELD_ABSENT)
+	pending = begin(requests, event, &place, take_bios(requests, queue, actor, &reason));
+	if (!pending)
+		return;
+	pending->request.transfer.reason = reason;
+	if (io->bytes != FIELD_ABSENT)
 		pending->request.transfer.bytes = io->bytes;
 }
 
@@ -312,6 +327,9 @@ static void note_completion(const struct event *event, const struct io_place *pl
 {
 	struct cpu *cpu = event->cpu;
 	bool follows = cpu->completed_time && cpu->completed.device == place->disk->device;
+	/* A mapped device's bio completes right after the request that it was passed on as. */
+	bool was_held_below = cpu->completed_time && !follows && place->stage == IO_QUEUED &&
+			      cpu->completed.reason == REASON_IO_LIMIT;
 
 	cpu->completed_time = event->time;
 	cpu->completed_depth = cpu->depth;
@@ -326,6 +344,8 @@ static void note_completion(const struct event *event, const struct io_place *pl
 						    .bytes = bytes_of(place) };
 	if (place->kind == IO_EMPTY_WRITE)
 		cpu->completed.operation = "flush";
+	if (was_held_below)
+		cpu->completed.reason = REASON_IO_LIMIT;
 }
 
 /* An empty write is never issued, and another request may fail before it is. */
@@ -400,6 +420,9 @@ bool request_ends_wait(const struct cpu *cpu, const struct actor *actor, u64 tim
 		return false;
 	if (actor->wait.uninterruptible || actor->of_kernel)
 		return true;
+	/* What io.max has held back seems to be a kworker's, and to be younger than it is. */
+	if (cpu->completed.reason == REASON_IO_LIMIT)
+		return actor->wait.call && name_is_among(actor->wait.call, ASYNC_CALLS);
 	return cpu->completed_for == actor->who.pid && start <= time &&
 	       time - start < 2 * cpu->completed.duration;
 }

@@ -8,6 +8,8 @@
 #define STATE_ASLEEP 0xff
 #define STATE_INTERRUPTIBLE 0x01
 #define STATE_UNINTERRUPTIBLE 0x02
+#define STATE_STOPPED 0x04
+#define STATE_TRACED 0x08
 #define STATE_DEAD 0x30
 
 struct task_switch {
@@ -176,6 +178,9 @@ static void switch_out(struct model *model, struct actor *actor, const struct ev
 		/* Stopped, parked or idle. */
 		if (!(state & STATE_INTERRUPTIBLE))
 			wait->intent = INTENT_CHOICE;
+		if (state & (STATE_STOPPED | STATE_TRACED))
+			wait->reason = REASON_STOPPED;
+		wait->traced = state & STATE_TRACED;
 	}
 	if (follows_absences(model))
 		absence_begin(model, actor, event);
