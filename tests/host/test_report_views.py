@@ -307,7 +307,7 @@ def test_a_figure_below_its_time_error_says_so(host, rubato):
 
 
 def test_a_view_names_the_events_that_it_needs(host, rubato):
-    Story(host, PLAYER).write(10, without=("sched:", "sys", "irq", "block:", "power:"))
+    Story(host, PLAYER).write(10, without=("sched:", "sys", "irq", "block:", "power:", "vmscan:"))
     found = report(rubato, "trace")
     needs = {name: about["needs"] for name, about in found["about"].items() if about["needs"]}
     assert set(found["views"]) - set(needs) == {"frequency", "marks"} and len(needs) >= 11

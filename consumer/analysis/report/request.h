@@ -15,6 +15,8 @@
 	X(files)        \
 	X(irq)          \
 	X(block)        \
+	X(locks)        \
+	X(memory)       \
 	X(frequency)    \
 	X(idle)         \
 	X(power)        \

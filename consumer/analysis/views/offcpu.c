@@ -25,15 +25,12 @@ struct waited_for {
 static void on_wait(void *self, const struct wait *wait)
 {
 	struct offcpu_view *view = self;
-	struct length length = length_in_window(view->view.model, &wait->when);
-	const struct cpu *cpu = model_cpu(view->view.model, wait->cpu);
+	struct length length = view_wait_length(&view->view, wait);
 	const char *call = NULL, *waker = NULL;
 	struct waiting *waiting;
 	struct waited_for *reason;
 
-	if (view_leaves_out(&view->view, &wait->when) || wait->when.extent == EXTENT_HEADLESS)
-		return;
-	if (!length.ns || !wait->actor->selected || !cpu || !cpu->selected)
+	if (!length.ns)
 		return;
 	if (wait->kind != WAIT_RUNNABLE) {
 		call = wait->call;

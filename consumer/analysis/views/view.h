@@ -133,4 +133,16 @@ static inline bool view_leaves_out(struct view *view, const struct when *when)
 	return true;
 }
 
+/* How much of a wait counts: none if it is not selected, or if it is not known to be one wait. */
+static inline struct length view_wait_length(struct view *view, const struct wait *wait)
+{
+	const struct cpu *cpu = model_cpu(view->model, wait->cpu);
+
+	if (view_leaves_out(view, &wait->when) || wait->when.extent == EXTENT_HEADLESS)
+		return (struct length){ 0 };
+	if (!wait->actor->selected || !cpu || !cpu->selected)
+		return (struct length){ 0 };
+	return length_in_window(view->model, &wait->when);
+}
+
 #endif
