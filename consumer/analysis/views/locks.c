@@ -9,6 +9,7 @@ struct locks_view {
 	struct view view;
 	struct table *callers;
 	struct table *holders;
+	struct table *spins;
 	struct stacks stacks;
 };
 
@@ -26,24 +27,55 @@ struct lock_waits {
 	struct tally time;
 };
 
-static const char *function_of(struct locks_view *view, const struct kept_stack *stack)
+struct lock_spins {
+	const char *lock;
+	struct party spinner;
+	u64 samples;
+};
+
+static const char *function_in(struct locks_view *view, const struct rubato_item *item)
 {
 	const struct frame *function;
 	const struct path *path;
-	struct rubato_item item;
 	struct trail trail;
 
-	if (!stack)
-		return NULL;
-	item = kept_stack_item(stack);
 	trail_start(&view->stacks, &trail, "");
-	if (!trail_add_stack(&view->stacks, &trail, &item))
+	if (!trail_add_stack(&view->stacks, &trail, item))
 		return NULL;
 	path = stacks_path(&view->stacks, &trail);
 	function = path ? path_site(&view->stacks, path).function : NULL;
 	if (!function || function->kind != FRAME_USER)
 		return NULL;
 	return model_string(view->view.model, function->name);
+}
+
+static const char *function_of(struct locks_view *view, const struct kept_stack *stack)
+{
+	struct rubato_item item;
+
+	if (!stack)
+		return NULL;
+	item = kept_stack_item(stack);
+	return function_in(view, &item);
+}
+
+static void on_sample(void *self, const struct event *event, const void *fields)
+{
+	struct locks_view *view = self;
+	struct lock_spins *spins;
+	struct party spinner;
+	const char *lock;
+
+	if (!event->counts || !event->actor || !event->actor->selected)
+		return;
+	lock = model_lock_of_sample(view->view.model, event->item);
+	if (!lock)
+		return;
+	spinner = (struct party){ event->actor->who.comm, function_in(view, event->item) };
+	spins = table_row(view->spins, KEY_OF(lock), KEY_OF(spinner.comm),
+			  KEY_OF(spinner.function));
+	if (spins)
+		*spins = (struct lock_spins){ lock, spinner, spins->samples + 1 };
 }
 
 static void on_settled(void *self, const struct settled *settled)
@@ -83,6 +115,24 @@ static void list_waits(struct table *table, const struct who *task, const void *
 		  cell_text(waits->holder.function));
 }
 
+static void list_spins(struct table *table, const struct who *task, const void *row)
+{
+	const struct lock_spins *spins = row;
+
+	ADD_CELLS(table, cell_text(spins->lock), cell_text(spins->spinner.comm),
+		  cell_text(spins->spinner.function), cell_number(spins->samples));
+}
+
+static const struct table_type spins = {
+	"locks.spins",
+	"Spinning for the kernel's locks",
+	"samples",
+	COLUMNS({ "lock", "Lock", REPORT_TEXT }, { "comm", "Task", REPORT_TEXT },
+		{ "function", "In", REPORT_TEXT }, { "samples", "Samples", REPORT_COUNT }),
+	.detail = true,
+	ROWS(struct lock_spins, list_spins),
+};
+
 #define LOCK_WAITS                                                                             \
 	"total_ns",                                                                            \
 		COLUMNS({ "lock", "Lock", REPORT_TEXT }, { "comm", "Task", REPORT_TEXT },      \
@@ -108,6 +158,8 @@ static const char *start(struct view *base)
 		return "-e explain";
 	view->callers = view_table(base, &callers);
 	view->holders = view_table(base, &holders);
+	view->spins = view_table(base, &spins);
+	model_on(model, "rubato:sample", NULL, on_sample, view);
 	files_follow(model);
 	model->parts |= PART_ABSENCES;
 	model_listen(model, settled, on_settled, view);

@@ -132,11 +132,23 @@ static bool is_held_for_io(const struct model *model, const struct wait *wait,
 	       shows(signs, SIGN_PAGE_READ) || shows(signs, SIGN_SWAP_IN);
 }
 
-static bool names_its_lock(const struct kernel_function *taker, const char *kind)
+static bool names_its_lock(const struct signs *signs)
 {
-	if (taker->sign == SIGN_MMAP_TAKER || taker->sign == SIGN_INODE_TAKER)
+	enum sign taker = signs->site->sign;
+	const char *kind = signs->lock->words;
+
+	if (taker == SIGN_MMAP_TAKER || taker == SIGN_INODE_TAKER)
 		return !strcmp(kind, "a kernel rwsem");
-	return taker->sign == SIGN_TAKER && name_matches(kind, "*kernel?rwsem *kernel?mutex");
+	return taker == SIGN_TAKER && name_matches(kind, "*kernel?rwsem *kernel?mutex");
+}
+
+static const char *name_of(struct reasons *reasons, const struct signs *signs)
+{
+	if (names_its_lock(signs))
+		return signs->site->words;
+	if (!signs->site->name || signs->lock->sign == SIGN_OWN_LOCK)
+		return signs->lock->words;
+	return reasons_text(reasons, "%s in %s", signs->lock->words, signs->site->name);
 }
 
 /* These two kinds have memory that no other kind of lock will take over. */
@@ -151,19 +163,25 @@ static void remember(struct reasons *reasons, const struct wait *wait,
 
 bool kernel_lock_explain(struct reasons *reasons, struct wait *wait, const struct signs *signs)
 {
-	const struct kernel_function *taker = signs->site;
-	const char *kind;
+	const char *name;
 
 	if (!signs->lock)
 		return false;
-	kind = signs->lock->words;
 	if (signs->lock->sign == SIGN_IO_LOCK && is_held_for_io(reasons->model, wait, signs))
 		return false;
-	if (names_its_lock(taker, kind)) {
-		remember(reasons, wait, taker);
-		return give_lock(wait, note_by_taker(reasons, wait, taker));
+	if (names_its_lock(signs)) {
+		remember(reasons, wait, signs->site);
+		return give_lock(wait, note_by_taker(reasons, wait, signs->site));
 	}
-	if (taker->name && signs->lock->sign != SIGN_OWN_LOCK)
-		kind = reasons_text(reasons, "%s in %s", kind, taker->name);
-	return give_lock(wait, (struct note){ kind, reasons_text(reasons, "for %s", kind) });
+	name = name_of(reasons, signs);
+	return give_lock(wait, (struct note){ name, reasons_text(reasons, "for %s", name) });
+}
+
+const char *model_lock_of_sample(struct model *model, const struct rubato_item *sample)
+{
+	struct signs signs;
+
+	if (!model->reasons || !signs_read(model->reasons, sample, &signs))
+		return NULL;
+	return signs.lock && shows(&signs, SIGN_SPIN) ? name_of(model->reasons, &signs) : NULL;
 }

@@ -20,6 +20,7 @@ enum sign {
 	SIGN_INTERRUPT, /* the frames beyond it are another's */
 	SIGN_KTHREAD,
 	SIGN_LOCKING, /* on the way into a lock, whatever its kind */
+	SIGN_SPIN,
 	SIGN_LOCK,
 	SIGN_OWN_LOCK, /* its words need no caller */
 	SIGN_IO_LOCK, /* a lock that is also held while a disk reads */

@@ -25,6 +25,8 @@ static const struct {
 	{ SIGN_KTHREAD, "kthread" },
 
 	/* Locks, by their kinds. */
+	{ SIGN_SPIN,
+	  "*_spin_on_owner *_optimistic_spin osq_lock *queued_*_lock_slowpath kvm_wait pv_wait_*" },
 	{ SIGN_LOCK, "__mutex_lock* mutex_lock* __ww_mutex_lock* ww_mutex_lock*",
 	  "a kernel mutex" },
 	{ SIGN_LOCK,
@@ -32,7 +34,10 @@ static const struct {
 	  "*rwbase_*_lock",
 	  "a kernel rwsem" },
 	{ SIGN_LOCK, "percpu_rwsem_wait __percpu_down_read percpu_down_write", "a per-CPU rwsem" },
-	{ SIGN_LOCK, "rt_spin_lock* rt_read_lock rt_write_lock", "a kernel spinlock" },
+	{ SIGN_LOCK,
+	  "_raw_spin_lock* _raw_read_lock* _raw_write_lock* rt_spin_lock* rt_read_lock "
+	  "rt_write_lock",
+	  "a kernel spinlock" },
 	{ SIGN_LOCKING, "rt_mutex_* __rt_mutex_* rtlock_slowlock*" },
 	{ SIGN_IO_LOCK,
 	  "__down __down_common __down_*able __down_timeout down down_*able "
@@ -193,7 +198,7 @@ static void take_function(struct signs *signs, const struct kernel_function *fun
 		signs->above = signs->above ?: function;
 	else if (is_lock)
 		signs->lock = signs->lock ?: function;
-	else if (sign != SIGN_SCHEDULER && sign != SIGN_LOCKING)
+	else if (sign != SIGN_SCHEDULER && sign != SIGN_LOCKING && sign != SIGN_SPIN)
 		signs->site = function;
 }
 
