@@ -157,6 +157,7 @@ static void add_finding(struct report *report, const struct change *change)
 				      change->measure->title, change->subject,
 				      change->rate[NEW] > change->rate[OLD] ? "rose" : "fell",
 				      rate_text(change, OLD).text, rate_text(change, NEW).text),
+		.advice = "Report on both traces with that view, and compare its rows.",
 		.cause = "change",
 		.time = report->start,
 		.duration_ns = report->end - report->start,

@@ -17,6 +17,7 @@ struct making {
 	struct report *report;
 	struct model *model;
 	struct profile profile;
+	struct paths paths;
 	struct findings *findings;
 	struct view *views[VIEWS];
 };
@@ -26,6 +27,7 @@ static void cleanup_making(struct making *making)
 	for (int i = 0; i < VIEWS; i++)
 		view_free(views[i].type, making->views[i]);
 	findings_free(making->findings);
+	cleanup_paths(&making->paths);
 	cleanup_profile(&making->profile);
 	model_free(making->model);
 	report_free(making->report);
@@ -61,6 +63,7 @@ static int start_views(struct making *making)
 	}
 	making->profile.stacks.by_object = true;
 	profile_listen(&making->profile, making->model);
+	paths_listen_last(&making->paths);
 	return 0;
 }
 
@@ -78,7 +81,8 @@ static int start(struct making *making)
 	summary_begin(making->report, making->model);
 	model_listen(making->model, loss, on_loss, request);
 	if (request->findings) {
-		making->findings = findings_start(making->model, making->report, request);
+		making->findings = findings_start(making->model, &making->paths, making->report,
+						  request);
 		if (!making->findings)
 			return -ENOMEM;
 	}

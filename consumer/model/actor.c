@@ -208,8 +208,10 @@ static void on_fork(void *self, const struct event *event, const void *fields)
 	const struct fork *fork = fields;
 	struct actor *child = actor_by_tid(self, event, fork->child_pid);
 
-	if (child && event->actor)
-		child->creator = event->actor->who.serial;
+	if (!child || !event->actor)
+		return;
+	child->creator = event->actor->who.serial;
+	event->actor->last_child = child->who.serial;
 }
 
 static void on_process_exit(void *self, const struct event *event, const void *fields)

@@ -37,6 +37,7 @@ struct actor {
 	u64 known_since; /* every wait of it since then has been told */
 	u32 track_losses; /* how often that has moved */
 	u64 creator; /* a serial, or 0 */
+	u64 last_child; /* the same, if it has forked since it last slept */
 	u64 exit_time; /* when it began to exit, or 0 */
 	u64 end_time; /* if it has ended */
 	LIST_ENTRY(actor) link;

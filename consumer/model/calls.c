@@ -8,7 +8,9 @@
 	" accept accept4 clock_nanosleep clock_nanosleep_time64 epoll_pwait epoll_pwait2"         \
 	" epoll_wait nanosleep pause poll ppoll ppoll_time64 pselect6 pselect6_time64"            \
 	" restart_syscall rt_sigsuspend rt_sigtimedwait rt_sigtimedwait_time64 select _newselect" \
-	" sigsuspend wait4 waitid waitpid "
+	" sigsuspend "
+#define NAPS " clock_nanosleep clock_nanosleep_time64 nanosleep "
+#define CHILDREN " wait4 waitid waitpid "
 #define LOCKS " flock "
 #define NUMBERED "syscall "
 
@@ -58,8 +60,11 @@ static struct syscall *syscall_get(struct model *model, const char *name)
 	syscall->has_entry = model->has.all_calls || is_recorded(model, "enter", name);
 	if (model->on_files && model->has.call_entries)
 		syscall->on_files = model->on_files->find_call(name);
+	syscall->is_nap = name_is_among(name, NAPS);
 	if (name_is_among(name, CHOICES))
 		syscall->intent = INTENT_CHOICE;
+	else if (name_is_among(name, CHILDREN))
+		syscall->intent = INTENT_CHILD;
 	else if (name_is_among(name, LOCKS))
 		syscall->intent = INTENT_LOCK;
 	else if (name_is_among(name, " futex futex_time64 "))

@@ -4,6 +4,7 @@
 
 #define TIMERS " local_timer arch_timer timer twd TIMER HRTIMER "
 #define IPIS " reschedule call_function call_function_single IPI "
+#define NET_RX_SOFTIRQ 3
 
 /* The events of each kind call the number something else. */
 struct source_fields {
@@ -52,6 +53,8 @@ static void describe(struct model *model, struct interrupt *interrupt,
 	interrupt->title = model_string(model, title);
 	interrupt->is_timer = name_is_among(interrupt->name, TIMERS);
 	interrupt->is_ipi = name_is_among(interrupt->name, IPIS);
+	interrupt->is_net_rx = interrupt->kind == INTERRUPT_SOFTIRQ &&
+			       interrupt->number == NET_RX_SOFTIRQ;
 }
 
 void interrupts_unwind(struct model *model, struct cpu *cpu, u32 depth, u64 time, bool blind)
@@ -105,6 +108,10 @@ static void enter(struct model *model, const struct event *event, enum interrupt
 	open->handling = (struct handling){ when_from(event), interrupt, cpu,
 					    .outermost = !cpu->depth, .since = event->time };
 	open->nested_ns = 0;
+	if (interrupt->is_net_rx) {
+		open->handling.sender = cpu->net_rx_is_raised ? cpu->sender : 0;
+		cpu->net_rx_is_raised = false;
+	}
 	span_begin(model, 1U << SPAN_IRQ | 1U << SPAN_SOFTIRQ, &open->entry, event, event->actor);
 	cpu->depth++;
 }
@@ -201,6 +208,22 @@ static void on_softirq_entry(void *self, const struct event *event, const void *
 	enter(self, event, INTERRUPT_SOFTIRQ, number_in(fields), NULL);
 }
 
+/* A packet for this machine's own sockets is queued by its sender, and so is the answer to that. */
+static void on_softirq_raise(void *self, const struct event *event, const void *fields)
+{
+	struct cpu *cpu = event->cpu;
+	u64 sender = 0;
+
+	if (number_in(fields) != NET_RX_SOFTIRQ)
+		return;
+	if (cpu->depth)
+		sender = cpu->open[cpu->depth - 1].handling.sender;
+	else if (event->actor && !actor_is_idle(event->actor))
+		sender = event->actor->who.serial;
+	cpu->sender = !cpu->net_rx_is_raised || cpu->sender == sender ? sender : 0;
+	cpu->net_rx_is_raised = true;
+}
+
 static void on_softirq_exit(void *self, const struct event *event, const void *fields)
 {
 	leave(self, event, INTERRUPT_SOFTIRQ, number_in(fields));
@@ -231,5 +254,9 @@ void interrupts_bind(struct model *model)
 	if (model->has.softirqs) {
 		model_on(model, "irq:softirq_entry", softirq_fields, on_softirq_entry, model);
 		model_on(model, "irq:softirq_exit", softirq_fields, on_softirq_exit, model);
+		/* Or a card's packets would seem to come from the task that it interrupted. */
+		if (model->has.irqs)
+			model_on(model, "irq:softirq_raise", softirq_fields, on_softirq_raise,
+				 model);
 	}
 }

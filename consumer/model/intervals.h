@@ -85,6 +85,7 @@ struct interrupt {
 	const char *title; /* "IRQ 24 (nvme0q1)", "the NET_RX softirq" */
 	bool is_timer;
 	bool is_ipi;
+	bool is_net_rx;
 };
 
 /* One call of an interrupt's handler. */
@@ -93,6 +94,7 @@ struct handling {
 	const struct interrupt *interrupt;
 	struct cpu *cpu;
 	u64 own_ns; /* without those nested in it */
+	u64 sender; /* of NET_RX: the serial of the one task whose packets it delivers, or 0 */
 
 	/* Of the outermost only. */
 	bool outermost;
@@ -181,6 +183,7 @@ struct wait {
 	u8 reason; /* final once it is settled, like `intent`, `note` and `author` */
 	u8 reclaim;
 	bool within_reclaim;
+	bool is_nap; /* its syscall does nothing but sleep for a time */
 	bool uninterruptible;
 	bool traced; /* REASON_STOPPED, by ptrace */
 	bool preempted; /* runnable, and on the CPU that it was taken off */
@@ -250,6 +253,7 @@ struct syscall {
 	const char *name;
 	const struct file_call *on_files; /* or NULL */
 	bool has_entry; /* the trace records its entries */
+	bool is_nap;
 	u8 intent;
 	u8 role;
 };

@@ -43,6 +43,8 @@ struct cpu {
 	struct open_handling open[HANDLING_DEPTH];
 	u32 depth;
 	u64 longest_ns; /* of open[0].handling.longest */
+	bool net_rx_is_raised;
+	u64 sender; /* for the next NET_RX: see struct handling */
 
 	/* The request that has just completed, at that depth. */
 	struct transfer completed;
@@ -75,7 +77,8 @@ struct topics {
 	TOPIC(const struct run) run;
 	TOPIC(const struct wait) wait;
 	TOPIC(const struct wait) wake; /* a runnable wait, as a wakeup begins it */
-	TOPIC(const struct settled) settled; /* each `wait` again, later but in order: see settle.c */
+	TOPIC(const struct settled)
+	settled; /* each `wait` again, later but in order: see settle.c */
 	TOPIC(const struct wait) reclaim;
 	TOPIC(const struct wait) theft; /* of a running task's CPU, by a hypervisor */
 	TOPIC(const struct kill) kill;
@@ -299,6 +302,9 @@ static inline const char *model_string(struct model *model, const char *text)
 {
 	return model_text(model, text, strlen(text));
 }
+
+/* `names` has a space on both sides of each. */
+bool name_is_among(const char *name, const char *names);
 
 static inline u64 within_window(const struct model *model, u64 start, u64 end)
 {

@@ -42,9 +42,6 @@ static inline void when_give_up(const struct model *model, struct when *when, u6
 								    EXTENT_UNFINISHED;
 }
 
-/* `names` has a space on both sides of each. */
-bool name_is_among(const char *name, const char *names);
-
 /* spans.c */
 
 void span_keep(struct model *model, struct kept_event **kept, const struct event *event,

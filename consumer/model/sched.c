@@ -67,7 +67,10 @@ static struct wait *begin_wait(struct actor *actor, enum wait_kind kind, const s
 	if (actor->call.syscall) {
 		wait->call = actor->call.syscall->name;
 		wait->file = actor->call.file;
-		wait->intent = actor->intent;
+		wait->is_nap = actor->call.syscall->is_nap;
+		/* Whatever the call is for, it does not choose to be blocked. */
+		if (kind == WAIT_SLEEP || actor->intent != INTENT_CHOICE)
+			wait->intent = actor->intent;
 	}
 	return wait;
 }
@@ -237,6 +240,16 @@ enum wake_step {
 	WAKE_NEW
 };
 
+/* By the sender itself; or by ksoftirqd, whose own waits then lead to the sender. */
+static bool delivers_for_task(const struct event *event, const struct actor *woken)
+{
+	u64 sender = event->cpu->open[event->cpu->depth - 1].handling.sender;
+	const struct actor *actor = event->actor;
+
+	return sender && sender != woken->who.serial && actor &&
+	       (actor->who.serial == sender || actor->of_kernel);
+}
+
 static struct waker find_waker(const struct actor *actor, const struct event *event, s64 context)
 {
 	static const struct interrupt unseen[] = {
@@ -256,14 +269,26 @@ static struct waker find_waker(const struct actor *actor, const struct event *ev
 		    is_soft != (waker.interrupt->kind == INTERRUPT_SOFTIRQ))
 			waker.interrupt = &unseen[context];
 	}
+	if (waker.interrupt && waker.interrupt->is_net_rx && delivers_for_task(event, actor))
+		waker.interrupt = NULL;
 	if (!waker.interrupt && event->actor && event->actor != cpu->idle && event->actor != actor)
 		waker.task = event->actor->who;
 	return waker;
 }
 
+/* The parent is blocked from just after the fork until its child calls exec, or ends. */
+static bool ends_vfork(const struct actor *actor, const struct waker *waker)
+{
+	return waker->task.serial && waker->task.serial == actor->last_child &&
+	       waker->task.pid != actor->who.pid;
+}
+
 static void note_waker(struct actor *actor, const struct event *event, const struct waker *waker)
 {
 	actor->wait.waker = *waker;
+	if (unlikely(actor->wait.uninterruptible) && ends_vfork(actor, waker))
+		actor->wait.intent = INTENT_CHILD;
+	actor->last_child = 0;
 	if (unlikely(event->cpu->completed_time) &&
 	    request_ends_wait(event->cpu, actor, event->time)) {
 		actor->wait.kind = WAIT_DISK;

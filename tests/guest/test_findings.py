@@ -22,7 +22,7 @@ def plant(tracer, rubato, stall, events="default"):
     findings = found["findings"]
     busiest = next(row for row in found["views"]["cpu"] if row["comm"] != "planter")
     assert busiest["comm"] == "innocent"
-    assert findings[0]["victim"] == {"tid": truth["victim"], "comm": "victim"}, findings
+    assert findings[0]["victim"] == {"tid": truth["victim"], "comm": "victim", "function": None}, findings
     assert findings[0]["duration_ns"] == pytest.approx(truth["ns"], rel=0.05), findings
     return findings[0], truth
 
@@ -30,7 +30,7 @@ def plant(tracer, rubato, stall, events="default"):
 def test_real_time_hog(tracer, rubato):
     finding, truth = plant(tracer, rubato, "hog 100")
     assert finding["cause"] == "runnable"
-    assert finding["culprit"] == {"tid": truth["culprit"], "comm": "hog"}
+    assert finding["culprit"] == {"tid": truth["culprit"], "comm": "hog", "function": None}
     assert "for CPU 1 behind the real-time task hog" in finding["text"]
     shown = rubato.events(*shlex.split(finding["command"])[2:])
     assert {truth["culprit"], truth["victim"]} <= {each["fields"].get("next_pid") for each in shown}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * --around. A span is explained by what its task did for most of it. Any other match is explained
+ * --around. A span is explained by the largest part of its task's critical path. Any other match is explained
  * by the worst stall since the match before, and for that a few recent ones are kept.
  */
 #include "consumer/analysis/findings/speech.h"
@@ -26,21 +26,14 @@ void around_free(struct around *around)
 {
 	if (!around)
 		return;
-	for (size_t i = 0; i < around->kept_count; i++)
+	for (size_t i = 0; i < around->recent_count; i++)
+		stall_release(&around->recent[i]);
+	for (size_t i = 0; i < around->kept_count; i++) {
+		stall_release(around->kept[i]);
 		free(around->kept[i]);
+	}
 	condition_free(around->condition);
 	free(around);
-}
-
-/* The task may have moved on from a CPU whose run is still in progress. */
-static void examine_now(struct findings *findings, struct stall *stall)
-{
-	struct origin *origin = &stall->origin;
-	struct cpu *cpu = model_cpu(findings->model, origin->wait.cpu);
-
-	if (cpu && origin->has_wait && origin->doing == WAIT_RUNNABLE)
-		model_cut_run(findings->model, cpu, origin->wait.queued.end, 0);
-	origin_examine(findings, origin);
 }
 
 /* Falls with age, to nothing once no match can look back that far. */
@@ -48,17 +41,15 @@ static double worth(const struct stall *stall, u64 now)
 {
 	double age = (double)(now - MIN(now, stall->wait.when.end)) / LOOK_BACK_NS;
 
-	return age > 1 ? 0 : (double)stall->score / (1 + age);
+	return age > 1 ? 0 : (double)stall->account.score / (1 + age);
 }
 
-void around_offer(struct findings *findings, struct stall *stall)
+void around_remember(struct findings *findings, struct stall *stall)
 {
 	struct around *around = findings->around;
 	struct stall *place = &around->recent[0];
 	u64 now = stall->wait.when.end;
 
-	if (stall->score < (findings->request->threshold_ns ?: THRESHOLD_KEEN_NS))
-		return;
 	for (size_t i = 1; i < around->recent_count; i++)
 		if (worth(&around->recent[i], now) < worth(place, now))
 			place = &around->recent[i];
@@ -66,8 +57,18 @@ void around_offer(struct findings *findings, struct stall *stall)
 		place = &around->recent[around->recent_count++];
 	else if (worth(place, now) >= worth(stall, now))
 		return;
-	examine_now(findings, stall);
-	stall_copy(place, stall);
+	origin_examine(findings->paths, &stall->origin);
+	stall_copy(findings, place, stall);
+}
+
+void around_offer(struct findings *findings, const struct offer *offer)
+{
+	struct stall stall;
+
+	if (offer->is_mere || offer->score < (findings->request->threshold_ns ?: THRESHOLD_KEEN_NS))
+		return;
+	stall_make(findings, &stall, offer);
+	around_remember(findings, &stall);
 }
 
 static bool take_recent(struct around *around, const struct actor *actor, u64 since,
@@ -77,7 +78,7 @@ static bool take_recent(struct around *around, const struct actor *actor, u64 si
 
 	for (size_t i = 0; i < around->recent_count; i++) {
 		const struct stall *stall = &around->recent[i];
-		u64 score = stall->score *
+		u64 score = stall->account.score *
 			    (actor && stall->victim.serial == actor->who.serial ? OWN_WEIGHT : 1);
 
 		if (stall->wait.when.end > since && score > best) {
@@ -90,7 +91,7 @@ static bool take_recent(struct around *around, const struct actor *actor, u64 si
 
 static void say_no_stall(const struct speech *speech)
 {
-	if (!speech->stall->victim.serial || speech->origin->doing == DOING_UNKNOWN) {
+	if (!speech->stall->victim.serial || speech->origin->share.cause == CAUSE_UNSEEN) {
 		say(speech, "no task was seen to be held up.");
 		return;
 	}
@@ -99,23 +100,71 @@ static void say_no_stall(const struct speech *speech)
 	say_origin(speech);
 }
 
-static void take_own_past(struct findings *findings, const struct actor *actor, u64 start, u64 end,
-			  struct stall *stall)
+static void say_largest(const struct speech *speech)
 {
-	static const struct stall_kind no_stall = { "none", .tell = say_no_stall };
-	const struct stall_kind *kind;
-	struct wait wait;
+	say_task(speech, &speech->stall->victim);
+	if (speech->origin->depth) {
+		say(speech, " waited above all for ");
+		say_task(speech, &speech->origin->share.task);
+		say(speech, ", which");
+	} else if (!speech->origin->share.task.serial) {
+		say(speech, " waited for many others, of which one or another");
+	}
+	say_origin(speech);
+}
 
-	*stall = (struct stall){ &no_stall, { { start, end }, .cpu = -1 } };
-	if (actor)
-		stall->victim = actor->who;
-	past_main_activity(findings, actor, start, end, &stall->origin);
-	wait = stall->origin.wait;
-	kind = actor && stall->origin.has_wait ? stall_kind_of(&wait) : NULL;
-	if (!kind)
+static const struct stall_kind no_stall = { say_no_stall, .word = "none",
+					    .advice = "Nothing needs to change here.",
+					    .is_stretch = true };
+static const struct stall_kind stretch = { say_largest, .is_stretch = true };
+
+/* The task's one wait that accounts for the path's largest part, or NULL. */
+static const struct example *find_main_wait(struct findings *findings, const struct offer *offer)
+{
+	const struct when *when = &offer->wait->when;
+	const struct example *found = offer->example;
+
+	if (offer->share.task.serial != offer->actor->who.serial)
+		found = paths_sleep(findings->paths, offer->actor, when->start, when->end);
+	if (!found || !stall_kind_of(&found->wait) ||
+	    when_length(&found->wait.when) < offer->share.ns / 10 * 9)
+		return NULL;
+	return found;
+}
+
+static void take_own_past(struct findings *findings, struct actor *actor, u64 start, u64 end,
+			  bool is_span, struct stall *stall)
+{
+	struct wait whole = { { start, end }, actor, .cpu = -1 };
+	struct offer offer = { &stretch, actor, &whole };
+	const struct example *main_wait;
+
+	if (!actor || start == end) {
+		*stall = (struct stall){ &no_stall, .wait = whole };
 		return;
-	stall_init(findings, stall, kind, actor, &wait);
-	origin_follow_wakers(findings, &stall->origin, actor, &wait, stall->duration);
+	}
+	model_settle(findings->model, actor, true);
+	offer_trace(findings, &offer);
+	offer.score = offer.lost_ns = offer.share.ns;
+	main_wait = find_main_wait(findings, &offer);
+	if (main_wait) {
+		offer.kind = stall_kind_of(&main_wait->wait);
+		offer.wait = &main_wait->wait;
+	} else if (offer.share.task.serial == actor->who.serial &&
+		   (offer.share.cause == CAUSE_UNSEEN ||
+		    (cause_is_own(offer.share.cause) &&
+		     (!is_span ||
+		      offer.share.ns < (findings->request->threshold_ns ?: THRESHOLD_NS))))) {
+		offer.kind = &no_stall;
+		offer.score = offer.lost_ns = 0;
+	}
+	stall_make(findings, stall, &offer);
+	if (offer.kind == &no_stall)
+		stall->duration = 0;
+	if (main_wait) {
+		stall->spot = main_wait->spot;
+		stall->waker_spot = main_wait->waker_spot;
+	}
 }
 
 /* Its name, and the first text that tells it from others of that name. */
@@ -151,15 +200,15 @@ static void keep(struct findings *findings, struct stall *stall, const struct ev
 		if (!*place)
 			return;
 		around->kept_count++;
-	} else if ((*place)->score >= stall->score) {
+	} else if ((*place)->account.score >= stall->account.score) {
 		return;
 	}
-	examine_now(findings, stall);
+	origin_examine(findings->paths, &stall->origin);
 	stall->occasion = describe(findings, event->item, span);
 	stall->occasion_time = event->time;
-	stall_copy(*place, stall);
+	stall_copy(findings, *place, stall);
 	for (size_t i = 0; around->kept_count == MATCHES_KEPT && i < MATCHES_KEPT; i++)
-		if (around->kept[i]->score < around->kept[around->least]->score)
+		if (around->kept[i]->account.score < around->kept[around->least]->account.score)
 			around->least = i;
 }
 
@@ -168,8 +217,10 @@ static void end_bursts(struct findings *findings, const struct event *event)
 {
 	if (event->cpu)
 		model_cut_run(findings->model, event->cpu, event->time, 0);
-	if (event->cpu && event->cpu->current)
+	if (event->cpu && event->cpu->current) {
+		model_settle(findings->model, event->cpu->current, true);
 		bursts_end(findings, event->cpu->current);
+	}
 	if (event->actor)
 		bursts_end(findings, event->actor);
 }
@@ -181,7 +232,7 @@ static bool matches(const struct findings *findings, const struct event *event)
 }
 
 /* Returns the task to explain it by, or NULL. */
-static const struct actor *take_match(struct findings *findings, const struct event *event)
+static struct actor *take_match(struct findings *findings, const struct event *event)
 {
 	findings->around->matches++;
 	findings->around->previous = event->time;
@@ -191,7 +242,7 @@ static const struct actor *take_match(struct findings *findings, const struct ev
 	return event->actor;
 }
 
-static const struct actor *unless_rubato(const struct actor *actor)
+static struct actor *unless_rubato(struct actor *actor)
 {
 	return actor && !actor->of_rubato ? actor : NULL;
 }
@@ -199,7 +250,7 @@ static const struct actor *unless_rubato(const struct actor *actor)
 static void on_event(void *self, const struct event *event)
 {
 	struct findings *findings = self;
-	const struct actor *actor;
+	struct actor *actor;
 	struct stall stall;
 	u64 since;
 
@@ -211,7 +262,7 @@ static void on_event(void *self, const struct event *event)
 	if (!take_recent(findings->around, actor, since, &stall)) {
 		if (actor)
 			since = MIN(MAX(since, actor->known_since), event->time);
-		take_own_past(findings, unless_rubato(actor), since, event->time, &stall);
+		take_own_past(findings, unless_rubato(actor), since, event->time, false, &stall);
 	}
 	keep(findings, &stall, event, 0);
 }
@@ -221,16 +272,17 @@ static void on_span(void *self, const struct event *span)
 	const char *name = span->item->type->class->name;
 	u64 duration = MIN(span_duration(span->item), span->time), since = span->time - duration;
 	struct findings *findings = self;
-	const struct actor *actor;
+	struct actor *actor;
 	struct stall stall;
 
 	if (!matches(findings, span) || !(span_kinds_matching(name) & findings->around->span_kinds))
 		return;
 	actor = take_match(findings, span);
 	/* A mark's two ends may come from any task, such as `rubato mark`. */
-	if ((actor && strcmp(name, "span:mark") != 0) ||
-	    !take_recent(findings->around, actor, since, &stall))
-		take_own_past(findings, unless_rubato(actor), since, span->time, &stall);
+	if (!strcmp(name, "span:mark") && actor != unless_rubato(span->cpu->current))
+		actor = NULL;
+	if (actor || !take_recent(findings->around, span->actor, since, &stall))
+		take_own_past(findings, unless_rubato(actor), since, span->time, true, &stall);
 	keep(findings, &stall, span, duration);
 }
 
@@ -242,6 +294,7 @@ void around_start(struct findings *findings)
 	findings->around = around;
 	if (!around)
 		return;
+	findings->paths->names_sleeps = true;
 	around->span_kinds = condition_span_kinds(findings->request->around);
 	around->condition = condition_new(findings->request->around, model->trace);
 	if (!around->condition)
@@ -255,8 +308,8 @@ static int compare_matches(const void *left, const void *right)
 {
 	const struct stall *a = *(struct stall *const *)left, *b = *(struct stall *const *)right;
 
-	if (a->score != b->score)
-		return a->score < b->score ? 1 : -1;
+	if (a->account.score != b->account.score)
+		return a->account.score < b->account.score ? 1 : -1;
 	return (a->occasion_time > b->occasion_time) - (a->occasion_time < b->occasion_time);
 }
 

@@ -5,8 +5,8 @@
 
 #define NOTABLE_NS (100 * US)
 
-#define CAUSE_ENTRY(name) &cause_##name,
-static const struct cause *const causes[] = { CAUSES(CAUSE_ENTRY) };
+#define LOOKOUT_ENTRY(name) &lookout_##name,
+static const struct lookout *const lookouts[] = { LOOKOUTS(LOOKOUT_ENTRY) };
 
 struct trigger {
 	s64 duration_ns;
@@ -22,7 +22,71 @@ static void on_trigger(void *self, const struct event *event, const void *fields
 		findings->trigger_ns = duration;
 }
 
-struct findings *findings_start(struct model *model, struct report *report,
+static const struct lookout *lookout_for(const struct wait *wait, const struct stall_kind **kind)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(lookouts); i++) {
+		*kind = lookouts[i]->kind_of ? lookouts[i]->kind_of(wait) : NULL;
+		if (*kind)
+			return lookouts[i];
+	}
+	return NULL;
+}
+
+const struct stall_kind *stall_kind_of(const struct wait *wait)
+{
+	const struct stall_kind *kind;
+
+	lookout_for(wait, &kind);
+	return kind;
+}
+
+static void judge_wait(struct findings *findings, const struct settled *settled)
+{
+	const struct wait *wait = settled->wait;
+	const struct stall_kind *kind;
+	const struct lookout *lookout = lookout_for(wait, &kind);
+
+	if (lookout && wait->when.extent <= EXTENT_UNFINISHED &&
+	    can_be_victim(findings->model, wait->actor, wait))
+		(lookout->take ?: stall_offer)(findings,
+					       &(struct offer){ kind, wait->actor, wait, settled });
+}
+
+static void on_settled(void *self, const struct settled *settled)
+{
+	const struct wait *wait = settled->wait;
+	u64 length = when_length(&wait->when);
+	struct findings *findings = self;
+	struct victim *victim;
+
+	/* What happens during reclaim is part of it. */
+	if (wait->within_reclaim)
+		return;
+	if (wait->kind == WAIT_RUNNABLE) {
+		if (length >= findings->notable_ns)
+			judge_wait(findings, settled);
+		return;
+	}
+	own_take_sleep(findings, settled);
+	judge_wait(findings, settled);
+	victim = victim_of(findings, wait->actor);
+	victim->sleeps++;
+	victim->slept_ns += length;
+}
+
+static void on_forget(void *self, struct actor *actor)
+{
+	struct findings *findings = self;
+
+	bursts_end(findings, actor);
+	for (size_t i = 0; i < ARRAY_SIZE(lookouts); i++)
+		if (lookouts[i]->close)
+			lookouts[i]->close(findings, actor);
+	bursts_free(findings, actor);
+	habits_close(findings, actor);
+}
+
+struct findings *findings_start(struct model *model, struct paths *paths, struct report *report,
 				const struct report_request *request)
 {
 	static const struct event_field trigger[] = { NUMBER_FIELD(trigger, duration_ns), { 0 } };
@@ -30,18 +94,21 @@ struct findings *findings_start(struct model *model, struct report *report,
 
 	if (!findings)
 		return NULL;
-	*findings = (struct findings){ model, report, request, NOTABLE_NS };
+	*findings = (struct findings){ model, paths, report, request, NOTABLE_NS };
 	if (request->around)
 		findings->notable_ns = 0;
 	else if (request->threshold_ns)
 		findings->notable_ns = MIN(NOTABLE_NS, request->threshold_ns - 1);
 	/* To name the file that a task waited in. */
 	files_follow(model);
-	stalls_listen(findings);
-	past_listen(findings);
-	history_listen(findings);
-	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
-		causes[i]->listen(findings);
+	paths_listen(paths, model);
+	findings->victims = model_reserve(model, sizeof(struct victim), 0);
+	habits_listen(findings);
+	model_listen(model, settled, on_settled, findings);
+	model_listen(model, forget, on_forget, findings);
+	for (size_t i = 0; i < ARRAY_SIZE(lookouts); i++)
+		if (lookouts[i]->listen)
+			lookouts[i]->listen(findings);
 	model_on(model, "rubato:trigger", trigger, on_trigger, findings);
 	if (request->around)
 		around_start(findings);
@@ -58,21 +125,14 @@ void findings_finish(struct findings *findings)
 
 void findings_free(struct findings *findings)
 {
+	struct actor *actor;
+
 	if (!findings)
 		return;
 	around_free(findings->around);
-	stalls_release(findings);
-	past_release(findings);
-	histories_release(findings);
+	LIST_FOREACH(actor, &findings->model->actors, link)
+		bursts_free(findings, actor);
+	habits_release(findings);
+	stall_free(findings, findings->doubt);
 	free(findings);
-}
-
-const struct stall_kind *stall_kind_of(const struct wait *wait)
-{
-	const struct stall_kind *kind = NULL;
-
-	for (size_t i = 0; !kind && i < ARRAY_SIZE(causes); i++)
-		if (causes[i]->kind_of)
-			kind = causes[i]->kind_of(wait);
-	return kind;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Findings. Each cause listens to the model and offers the stalls that it sees. Each task's worst
- * of each kind becomes a candidate, and is traced back along its wakers to an origin. At the end the
- * candidates are ranked, and the first few are put into words.
+ * Findings. Each lookout listens to the model and offers the stalls that it sees. The critical path
+ * gives each its cause and culprit. A task's like stalls add up, and the worst of each sum becomes a
+ * candidate. At the end the candidates are ranked, and the first few are put into words.
  */
 #ifndef RUBATO_FINDINGS_FINDINGS_H
 #define RUBATO_FINDINGS_FINDINGS_H
@@ -11,56 +11,87 @@
 #include "consumer/analysis/report/request.h"
 #include "consumer/analysis/report/table.h"
 
-/* Each is the file of that name in causes/, which defines cause_NAME. */
-#define CAUSES(X)    \
+/* Each is the file of that name in lookouts/, which defines lookout_NAME. */
+#define LOOKOUTS(X)  \
 	X(runnable)  \
+	X(held)      \
 	X(interrupt) \
 	X(reclaim)   \
 	X(frequency) \
 	X(disk)      \
-	X(sleep)
+	X(sleep)     \
+	X(own)       \
+	X(step)      \
+	X(kill)
 
-struct cause {
+/* All are optional. */
+struct lookout {
 	void (*listen)(struct findings *findings);
-	/* Optional: the kind of stall that one such wait is, or NULL if it is another cause's. */
+	/* The kind of stall that one such wait is, or NULL if it is another lookout's. */
 	const struct stall_kind *(*kind_of)(const struct wait *wait);
+	/* Takes each wait of a possible victim that is of its kinds, in place of stall_offer(). */
+	void (*take)(struct findings *findings, struct offer *offer);
+	/* The task has ended, or the window has. */
+	void (*close)(struct findings *findings, struct actor *actor);
 };
 
-#define DECLARE_CAUSE(name) extern const struct cause cause_##name;
-CAUSES(DECLARE_CAUSE)
+#define DECLARE_LOOKOUT(name) extern const struct lookout lookout_##name;
+LOOKOUTS(DECLARE_LOOKOUT)
+
+/* In each actor. */
+struct victim {
+	struct habit *habits;
+	struct burst *bursts;
+	u64 awake_since;
+	u64 sleeps; /* before the one that is being judged, like the next */
+	u64 slept_ns;
+};
 
 struct findings {
 	struct model *model;
+	struct paths *paths;
 	struct report *report;
 	const struct report_request *request;
-	u64 notable_ns; /* a shorter wait is not remembered by itself */
+	u64 notable_ns; /* a shorter wait is nothing by itself */
 	u64 trigger_ns; /* the length of the span that fired one, or 0 */
-	struct place habits;
-	struct place pasts;
-	struct place histories;
-	u32 examinations;
+	struct place victims;
 
 	struct stall **candidates;
 	size_t candidate_count;
 	size_t candidate_limit; /* there is room for twice as many */
-	u64 floor; /* the score of the best candidate that had to give way, or 0 */
+	u64 floor; /* the rank of the best candidate that had to give way, or 0 */
+	bool has_dropped_findings;
 	struct stall *doubt; /* the longest sleep that syscalls could show to be a stall, or NULL */
 	struct around *around; /* or NULL */
 };
 
+static inline struct victim *victim_of(const struct findings *findings, const struct actor *actor)
+{
+	return actor_data(actor, findings->victims);
+}
+
 /* NULL if memory is short. */
-struct findings *findings_start(struct model *model, struct report *report,
+struct findings *findings_start(struct model *model, struct paths *paths, struct report *report,
 				const struct report_request *request);
 /* After model_forget_all(). */
 void findings_finish(struct findings *findings);
 /* Before the model is. */
 void findings_free(struct findings *findings);
 
-/* By the causes' kind_of(). */
+/* By the lookouts' kind_of(). */
 const struct stall_kind *stall_kind_of(const struct wait *wait);
+
+/* lookouts/runnable.c: whether that share is no more than the usual wait for one's turn. */
+bool offer_is_queueing(const struct offer *offer);
+/* lookouts/sleep.c: weighs a wait for an answer, where nothing seems to have held the other up. */
+bool judge_answer(struct findings *findings, struct offer *offer);
+/* lookouts/own.c: the task has been awake up to this sleep. */
+void own_take_sleep(struct findings *findings, const struct settled *settled);
 
 /* ranking.c */
 void findings_rank(struct findings *findings);
+
+/* publish.c */
 void findings_publish(struct findings *findings, struct stall *const *stalls, size_t count);
 
 /* moment.c: the command that prints a finding's moment, and the messages from around it. */
@@ -73,7 +104,8 @@ void stalls_find_speeds(struct findings *findings, struct stall *const *stalls, 
 /* around.c */
 void around_start(struct findings *findings);
 void around_free(struct around *around);
-void around_offer(struct findings *findings, struct stall *stall);
+void around_offer(struct findings *findings, const struct offer *offer);
+void around_remember(struct findings *findings, struct stall *stall);
 void around_finish(struct findings *findings);
 
 #endif

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* From each task's worst stalls to the few that tell different stories. */
+/* From the candidates to the few that tell different stories. */
 #include "consumer/analysis/findings/speech.h"
 
 /* A thread wakes the one that joins it just before the kernel tells of its exit. */
 #define JOIN_NS (2 * MS)
+#define MERE_PARTS 30
 
 static bool is_join(const struct stall *stall)
 {
@@ -13,9 +14,15 @@ static bool is_join(const struct stall *stall)
 
 static bool mostly_within(const struct stall *part, const struct stall *whole)
 {
-	const struct when *inner = &part->wait.when, *outer = &whole->wait.when;
+	const struct when *inner = &part->account.when, *outer = &whole->account.when;
 
 	return overlap(inner->start, inner->end, outer->start, outer->end) > when_length(inner) / 2;
+}
+
+static bool overlaps(const struct stall *a, const struct stall *b)
+{
+	return overlap(a->account.when.start, a->account.when.end, b->account.when.start,
+		       b->account.when.end);
 }
 
 static bool waits_for(const struct stall *stall, const struct who *task)
@@ -32,15 +39,30 @@ static bool waits_for(const struct stall *stall, const struct who *task)
  */
 static void join_chain(struct stall *outer, struct stall *inner)
 {
-	if (!outer->score || !inner->score || !waits_for(outer, &inner->victim))
+	struct account *of_outer = &outer->account, *of_inner = &inner->account;
+
+	if (!of_outer->score || !of_inner->score || !waits_for(outer, &inner->victim) ||
+	    inner->wait.reason == REASON_OOM || !overlaps(outer, inner))
 		return;
-	if (outer->kind->may_be_choice && !inner->kind->may_be_choice) {
-		if (inner->duration > outer->duration / 2 && mostly_within(outer, inner))
-			outer->score = 0;
-	} else if (mostly_within(inner, outer)) {
-		outer->score = MAX(outer->score, inner->score);
-		inner->score = 0;
+	if (outer->kind->may_be_choice && !inner->kind->may_be_choice && !inner->is_mere) {
+		if (of_inner->total_ns > of_outer->total_ns / 2 && mostly_within(outer, inner))
+			of_outer->score = 0;
+	} else if (of_outer->qualifies && !outer->is_mere &&
+		   of_outer->total_ns >= of_inner->total_ns / DISCOUNT &&
+		   (mostly_within(inner, outer) ||
+		    inner->origin.share.cause == outer->origin.share.cause)) {
+		of_outer->score = MAX(of_outer->score, of_inner->score);
+		of_inner->score = 0;
 	}
+}
+
+/* Where its time went is news only if nothing held the task up for a fair part of that. */
+static void yield_to_plain(struct stall *mere, const struct stall *other)
+{
+	if (!other->is_mere && other->account.is_plain &&
+	    other->victim.serial == mere->victim.serial &&
+	    other->account.total_ns >= mere->account.total_ns / MERE_PARTS)
+		mere->account.score = 0;
 }
 
 static void join_chains(struct findings *findings)
@@ -48,13 +70,15 @@ static void join_chains(struct findings *findings)
 	struct stall **all = findings->candidates;
 	size_t count = findings->candidate_count;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		if (is_join(all[i]))
-			all[i]->score = 0;
+			all[i]->account.score = 0;
+		for (size_t other = 0; all[i]->is_mere && other < count; other++)
+			yield_to_plain(all[i], all[other]);
+	}
 	for (size_t outer = 0; outer < count; outer++)
 		for (size_t inner = 0; all[outer]->origin.depth && inner < count; inner++)
 			join_chain(all[outer], all[inner]);
-	candidates_sort(findings);
 }
 
 /* Stalls at one time are one finding if they agree in these. */
@@ -65,33 +89,78 @@ struct story {
 
 static struct story story_of(const struct stall *stall)
 {
-	const struct origin *origin = &stall->origin;
+	const struct example *example = &stall->origin.example;
 	struct story story = { stall_word(stall), stall_culprit(stall).serial };
 
 	if (!strcmp(story.word, "block"))
-		story.subject = origin->wait.transfer.device;
-	else if (!story.subject && origin->hindrance == HINDRANCE_QUOTA)
-		story.subject = KEY_OF(origin->cgroup);
-	else if (!story.subject && stall->wait.kind == WAIT_RUNNABLE)
-		story.subject = KEY_OF(origin->interrupt);
-	else if (!story.subject)
-		story.subject = KEY_OF(stall->wait.waker.interrupt);
+		story.subject = example->wait.transfer.device;
+	else if (!story.subject && example->hindrance.kind == HINDRANCE_QUOTA)
+		story.subject = KEY_OF(example->hindrance.cgroup);
+	else if (!story.subject && example->hindrance.kind == HINDRANCE_INTERRUPT)
+		story.subject = KEY_OF(example->hindrance.interrupt);
+	else if (!story.subject && stall->wait.kind != WAIT_RUNNABLE)
+		story.subject = KEY_OF(wait_subject(&stall->wait));
 	return story;
 }
 
-static bool reaches_threshold(const struct findings *findings, const struct stall *stall)
+static bool is_finding(const struct stall *stall)
 {
-	if (findings->trigger_ns && !stall->kind->may_be_choice &&
+	return stall->account.qualifies && stall->account.score;
+}
+
+static void examine(struct findings *findings, struct stall *stall)
+{
+	if (findings->trigger_ns && !stall->kind->may_be_choice && !stall->is_mere &&
 	    stall->duration >= findings->trigger_ns / 10 * 9)
-		return stall->score;
-	return stall->score >= stall->threshold;
+		stall->account.qualifies = true;
+	if (is_finding(stall))
+		origin_examine(findings->paths, &stall->origin);
+}
+
+/* The same keeps happening to one task, or to one after another of one name. */
+static bool is_repeat(const struct stall *first, const struct stall *again)
+{
+	struct who culprit = stall_culprit(first);
+
+	if (first->victim.comm != again->victim.comm || first->kind != again->kind ||
+	    first->origin.share.cause != again->origin.share.cause ||
+	    first->is_mere != again->is_mere || !is_finding(again) ||
+	    culprit.comm != stall_culprit(again).comm)
+		return false;
+	if (!culprit.serial && story_of(first).subject != story_of(again).subject)
+		return false;
+	if (first->victim.serial == again->victim.serial)
+		return first->wait.intent != INTENT_LOCK ||
+		       wait_subject(&first->wait) == wait_subject(&again->wait);
+	return !overlaps(first, again);
+}
+
+static void add_up_repeats(struct stall *first, struct stall *const *later, size_t count)
+{
+	struct account sum = first->account;
+
+	for (size_t i = 0; i < count; i++) {
+		struct account *more = &later[i]->account;
+
+		if (!is_repeat(first, later[i]))
+			continue;
+		first->namesakes += later[i]->victim.serial != first->victim.serial;
+		sum.count += more->count;
+		sum.total_ns += more->total_ns;
+		sum.longest_ns = MAX(sum.longest_ns, more->longest_ns);
+		sum.score += more->score;
+		sum.when.start = MIN(sum.when.start, more->when.start);
+		sum.when.end = MAX(sum.when.end, more->when.end);
+		more->score = 0;
+	}
+	first->account = sum;
 }
 
 /* Of tasks that one cause held up about equally long, a real-time one is the news. */
 static struct stall *merge(struct stall *kept, struct stall *like)
 {
 	bool takes_over = like->wait.prio < PRIO_FAIR && kept->wait.prio >= PRIO_FAIR &&
-			  like->score >= kept->score / 10 * 9;
+			  like->account.score >= kept->account.score / 10 * 9;
 	struct stall *shown = takes_over ? like : kept;
 
 	shown->others = kept->others + 1;
@@ -108,9 +177,8 @@ static size_t list_distinct(struct findings *findings, struct stall **kept, stru
 		struct story story;
 		size_t same;
 
-		if (!reaches_threshold(findings, stall))
+		if (!is_finding(stall))
 			continue;
-		origin_examine(findings, &stall->origin);
 		story = story_of(stall);
 		for (same = 0; same < count; same++)
 			if (stories[same].subject == story.subject &&
@@ -125,45 +193,6 @@ static size_t list_distinct(struct findings *findings, struct stall **kept, stru
 	return count;
 }
 
-static struct report_task publish_task(struct who task)
-{
-	if (!task.serial)
-		return (struct report_task){ -1, "" };
-	return (struct report_task){ task.tid, task.comm };
-}
-
-void findings_publish(struct findings *findings, struct stall *const *stalls, size_t count)
-{
-	struct report *report = findings->report;
-	size_t shown = MIN(count, findings->request->findings);
-
-	report->findings = report_own(report, calloc(shown + 1, sizeof(*report->findings)));
-	report->findings_omitted = count - shown;
-	stalls_find_speeds(findings, stalls, shown);
-	for (size_t i = 0; report->findings && i < shown; i++) {
-		struct report_finding *finding = &report->findings[report->finding_count++];
-		const struct stall *stall = stalls[i];
-
-		*finding = (struct report_finding){
-			.text = stall_sentences(findings, stall),
-			.cause = stall_word(stall),
-			.time = stall->wait.when.start,
-			.duration_ns = stall->duration,
-			.error_ns = stall->wait.when.error,
-			.count = MAX(stall->count, 1),
-			.cpu = (int)stall->wait.cpu,
-			.khz = stall->khz,
-			.victim = publish_task(stall->victim),
-			.culprit = publish_task(stall_culprit(stall)),
-			.chain = report_own(report, calloc(CHAIN_MAX, sizeof(*finding->chain))),
-		};
-		for (u32 link = 0; finding->chain && link < stall->origin.depth; link++)
-			finding->chain[finding->chain_length++] =
-				publish_task(stall->origin.chain[link]);
-		moment_describe(findings, stall, finding);
-	}
-}
-
 static void give_verdict(struct findings *findings)
 {
 	const struct stall *doubt = findings->doubt, *longest = NULL;
@@ -173,8 +202,13 @@ static void give_verdict(struct findings *findings)
 
 	if (!threshold)
 		threshold = model->selector.by_task ? THRESHOLD_KEEN_NS : THRESHOLD_NS;
-	if (findings->candidate_count && findings->candidates[0]->score)
-		longest = findings->candidates[0];
+	for (size_t i = 0; i < findings->candidate_count; i++) {
+		const struct stall *stall = findings->candidates[i];
+
+		if (stall->account.score && !stall->is_mere && !stall->kind->is_stretch &&
+		    (!longest || stall->duration > longest->duration))
+			longest = stall;
+	}
 	if (!model->has.switches) {
 		report->verdict =
 			"Stalls cannot be found without the scheduler's events: record with "
@@ -207,6 +241,7 @@ void findings_rank(struct findings *findings)
 	CLEANUP(free) struct stall **kept = calloc(findings->candidate_limit, sizeof(void *));
 	CLEANUP(free) struct story *stories = calloc(findings->candidate_limit, sizeof(*stories));
 	const struct recorded *has = &findings->model->has;
+	struct stall **all = findings->candidates;
 	size_t count;
 
 	if (!kept || !stories) {
@@ -214,7 +249,14 @@ void findings_rank(struct findings *findings)
 		return;
 	}
 	candidates_sort(findings);
+	for (size_t i = 0; i < findings->candidate_count; i++)
+		examine(findings, all[i]);
 	join_chains(findings);
+	candidates_sort(findings);
+	for (size_t i = 0; i < findings->candidate_count; i++)
+		if (is_finding(all[i]))
+			add_up_repeats(all[i], all + i + 1, findings->candidate_count - i - 1);
+	candidates_sort(findings);
 	count = list_distinct(findings, kept, stories);
 	findings_publish(findings, kept, count);
 	if (!count)

@@ -3,6 +3,9 @@
 
 #include "consumer/model/files/files.h"
 
+#define PARTS_TOLD 3
+#define OTHER_PARTS 10 /* a lesser part is told if it is more than one in so many of the largest */
+
 void say_task(const struct speech *speech, const struct who *task)
 {
 	say(speech, "%s (%d)", task->comm, task->tid);
@@ -21,69 +24,129 @@ void say_call(const struct speech *speech, const struct wait *wait)
 		say(speech, " of %s", path);
 }
 
+void say_purpose(const struct speech *speech, const struct wait *wait)
+{
+	say_call(speech, wait);
+	if (wait->note.phrase)
+		say(speech, " %s", wait->note.phrase);
+}
+
+void say_author(const struct speech *speech, const struct wait *wait)
+{
+	if (!wait->author.serial)
+		return;
+	say(speech, " The task behind that is ");
+	say_task(speech, &wait->author);
+	say(speech, ".");
+}
+
+static void say_sum(const struct speech *speech)
+{
+	const struct stall *stall = speech->stall;
+	const struct account *account = &stall->account;
+
+	if (stall->namesakes)
+		say(speech, " and %s more of that name", value_count(stall->namesakes).text);
+	say(speech, " %s %s in %s like %s within %s. In %s it", stall->is_mere ? "spent" : "lost",
+	    LENGTH(account->total_ns), value_count(account->count).text,
+	    stall->is_mere ? "stretches" : "stalls", LENGTH(when_length(&account->when)),
+	    stall->duration >= account->longest_ns ? "the longest" : "one of them");
+}
+
 void say_lead(const struct speech *speech, const char *verb)
 {
 	const struct stall *stall = speech->stall;
 
 	say_task(speech, &stall->victim);
+	if (stall->namesakes || (stall->account.count > 1 &&
+				 stall->account.total_ns > stall->account.longest_ns / 4 * 5))
+		say_sum(speech);
 	say(speech, " %s %s%s", verb,
 	    stall->wait.when.extent == EXTENT_UNFINISHED ? "at least " : "",
 	    LENGTH(stall->duration));
 }
 
+static void say_spot(const struct speech *speech, const struct spot *spot)
+{
+	say(speech, "%s", spot->function);
+	if (spot->caller)
+		say(speech, " (called from %s)", spot->caller);
+	if (spot->call || spot->kernel)
+		say(speech, ", which was in %s", spot->call ?: "the kernel's ");
+	if (spot->kernel)
+		say(speech, "%s%s", spot->call ? " and the kernel's " : "", spot->kernel);
+}
+
+/* ", mostly in f (called from g)" */
+static void say_sampled_spot(const struct speech *speech)
+{
+	const struct stall *stall = speech->stall;
+	const struct spot *spot = stall_blamed_spot(stall);
+	const struct account *account = &stall->account;
+	const struct share *share = &speech->origin->share;
+	bool is_most = account->votes_ns ? account->vote.ns > account->votes_ns / 2 :
+					   share->spot_ns > share->ns / 2;
+
+	if (!spot || (spot == stall->waker_spot && !share->spot))
+		return;
+	say(speech, ", %s in ", is_most ? "mostly" : "most often");
+	say_spot(speech, spot);
+}
+
 static void say_hindered(const struct speech *speech)
 {
-	const struct origin *origin = speech->origin;
+	const struct hindrance *found = &speech->origin->example.hindrance;
 
-	if (origin->partly_examined)
+	if (found->partly_examined)
 		say(speech, "%.0f%% of the %s that could be examined",
-		    100.0 * (double)origin->hindered_ns / (double)origin->examined_ns,
-		    LENGTH(origin->examined_ns));
-	else if (origin->hindered_ns >= (origin->wait.when.end - origin->wait.when.start) / 20 * 19)
+		    100.0 * (double)found->hindered_ns / (double)found->examined_ns,
+		    LENGTH(found->examined_ns));
+	else if (found->hindered_ns >= when_length(&speech->origin->example.wait.when) / 20 * 19)
 		say(speech, "nearly all of that time");
 	else
-		say(speech, "%s of that time", LENGTH(origin->hindered_ns));
+		say(speech, "%s of that time", LENGTH(found->hindered_ns));
 }
 
 static void say_blocker(const struct speech *speech)
 {
-	const struct origin *origin = speech->origin;
-	bool crowd = origin->blockers > 1 && origin->hindered_ns < origin->examined_ns / 2;
+	const struct hindrance *found = &speech->origin->example.hindrance;
+	bool crowd = found->blockers > 1 && found->hindered_ns < found->examined_ns / 2;
 
 	if (crowd)
 		say(speech, " behind %s%s other tasks, above all ",
-		    origin->partly_examined ? "at least " : "", value_count(origin->blockers).text);
+		    found->partly_examined ? "at least " : "", value_count(found->blockers).text);
 	else
 		say(speech, " behind %s",
-		    origin->blocker_prio < PRIO_FAIR ? "the real-time task " : "");
-	say_task(speech, &origin->blocker);
+		    found->blocker_prio < PRIO_FAIR ? "the real-time task " : "");
+	say_task(speech, &found->blocker);
 	say(speech, ", which ran for ");
 	say_hindered(speech);
+	say_sampled_spot(speech);
 }
 
 static void say_quota(const struct speech *speech)
 {
-	const struct origin *origin = speech->origin;
-	const char *cgroup = origin->quota ? origin->quota->cgroup : origin->cgroup;
+	const struct hindrance *found = &speech->origin->example.hindrance;
+	const char *cgroup = found->quota ? found->quota->cgroup : found->cgroup;
 
 	say(speech, " because its cgroup%s%s had used up its CPU quota", cgroup ? " " : "",
 	    cgroup ?: "");
-	if (origin->quota)
-		say(speech, " of %s in every %s", LENGTH(origin->quota->quota_ns),
-		    LENGTH(origin->quota->period_ns));
+	if (found->quota)
+		say(speech, " of %s in every %s", LENGTH(found->quota->quota_ns),
+		    LENGTH(found->quota->period_ns));
 }
 
 void say_runnable(const struct speech *speech)
 {
-	const struct origin *origin = speech->origin;
+	const struct hindrance *found = &speech->origin->example.hindrance;
 
-	say(speech, " for CPU %u", origin->wait.cpu);
-	switch (origin->hindrance) {
+	say(speech, " for CPU %u", speech->origin->example.wait.cpu);
+	switch (found->kind) {
 	case HINDRANCE_TASK:
 		say_blocker(speech);
 		break;
 	case HINDRANCE_INTERRUPT:
-		say(speech, " while %s took ", origin->interrupt->title);
+		say(speech, " while %s took ", found->interrupt->title);
 		say_hindered(speech);
 		break;
 	case HINDRANCE_QUOTA:
@@ -113,15 +176,15 @@ void say_runnable(const struct speech *speech)
 		break;
 	}
 	say(speech, ".");
-	if (origin->may_be_quota)
+	if (found->may_be_quota)
 		say(speech,
 		    " Check cpu.max and cpu.weight of the cgroup %s, which may have held it back.",
-		    origin->cgroup);
+		    found->cgroup);
 }
 
 void say_request(const struct speech *speech)
 {
-	const struct wait *wait = &speech->origin->wait;
+	const struct wait *wait = &speech->origin->example.wait;
 	const struct transfer *request = &wait->transfer;
 	u64 waited = wait->when.end - wait->when.start;
 
@@ -149,7 +212,7 @@ void say_remedy(const struct speech *speech)
 	if (has->requests && has->call_entries && has->reclaim)
 		say(speech,
 		    " It was neither a disk nor reclaim: to see where in the kernel it waited, "
-		    "record with --stacks sched_switch.");
+		    "record with -e explain.");
 	else
 		say(speech, " These events cannot show what for: record with -e default%s%s%s.",
 		    has->requests ? "" : ",block", has->call_entries ? "" : ",syscalls",
@@ -162,48 +225,83 @@ void say_woken(const struct speech *speech, const struct wait *wait)
 		say(speech, ", until %s woke it", wait->waker.interrupt->title);
 }
 
+/* Goes on from the task's name, about a share that has a wait for a CPU or a disk. */
+static void say_worst_wait(const struct speech *speech)
+{
+	const struct origin *origin = speech->origin;
+	u64 longest = when_length(&origin->example.wait.when);
+
+	if (longest < origin->share.ns / 10 * 9)
+		say(speech, " was %s for %s of that time. At worst it",
+		    cause_words[origin->share.cause].state, LENGTH(origin->share.ns));
+	say(speech, " waited");
+	if (origin->share.cause == CAUSE_BLOCK) {
+		say_call(speech, &origin->example.wait);
+		say_request(speech);
+		if (origin->depth && origin->share.spot) {
+			say(speech, " That was in ");
+			say_spot(speech, origin->share.spot);
+			say(speech, ".");
+		}
+	} else {
+		say(speech, " %s", LENGTH(longest));
+		say_runnable(speech);
+	}
+}
+
 void say_origin(const struct speech *speech)
 {
 	const struct origin *origin = speech->origin;
-	static const char *const states[] = {
-		[WAIT_SLEEP] = "asleep",
-		[WAIT_BLOCKED] = "blocked",
-		[WAIT_DISK] = "waiting for disks",
-		[WAIT_RUNNABLE] = "waiting for a CPU",
-		[WAIT_INTERRUPTED] = "held up by interrupts",
-		[WAIT_RECLAIM] = "reclaiming memory",
-		[DOING_WORK] = "running",
-	};
-	u64 longest = origin->wait.when.end - origin->wait.when.start;
+	const struct wait *wait = origin->has_example ? &origin->example.wait : NULL;
+	const struct share *share = &origin->share;
 
-	if (origin->doing == DOING_UNKNOWN) {
+	if (share->cause == CAUSE_UNSEEN) {
 		say(speech, " does not appear in the trace for most of that time.");
 		return;
 	}
-	if (origin->has_wait && (origin->doing == WAIT_RUNNABLE || origin->doing == WAIT_DISK)) {
-		if (longest < origin->ns / 10 * 9)
-			say(speech, " was %s for %s of that time. At worst it",
-			    states[origin->doing], LENGTH(origin->ns));
-		say(speech, " waited");
-		if (origin->doing == WAIT_DISK) {
-			say_request(speech);
-		} else {
-			say(speech, " %s", LENGTH(longest));
-			say_runnable(speech);
-		}
+	if (wait && (wait->kind == WAIT_RUNNABLE || share->cause == CAUSE_BLOCK)) {
+		say_worst_wait(speech);
 		return;
 	}
-	say(speech, " was %s", states[origin->doing]);
-	if (origin->has_wait && origin->doing <= WAIT_BLOCKED)
-		say_call(speech, &origin->wait);
-	say(speech, " for %s of that time", LENGTH(origin->ns));
-	if (origin->has_wait && origin->doing == WAIT_INTERRUPTED)
-		say(speech, ", above all by %s", origin->wait.waker.interrupt->title);
-	else if (origin->has_wait)
-		say_woken(speech, &origin->wait);
+	say(speech, " was %s",
+	    wait && wait->note.phrase ? "waiting" : cause_words[share->cause].state);
+	if (wait)
+		say_purpose(speech, wait);
+	say(speech, "%s for %s of that time", wait && wait->note.phrase ? "," : "",
+	    LENGTH(share->ns));
+	if (wait && share->cause == CAUSE_INTERRUPT)
+		say(speech, ", above all by %s", wait->waker.interrupt->title);
+	else if (wait && !wait->reason)
+		say_woken(speech, wait);
+	if (wait && stall_blamed_spot(speech->stall) && share->spot) {
+		say(speech, ". That was in ");
+		say_spot(speech, stall_blamed_spot(speech->stall));
+	} else {
+		say_sampled_spot(speech);
+	}
 	say(speech, ".");
-	if (origin->doing == WAIT_BLOCKED)
+	if (wait)
+		say_author(speech, wait);
+	if (share->cause == CAUSE_BLOCKED && !share->spot)
 		say_remedy(speech);
+}
+
+void say_chain(const struct speech *speech)
+{
+	const struct origin *origin = speech->origin;
+
+	say(speech, ", until ");
+	say_task(speech, &origin->chain[0]);
+	say(speech, " woke it. ");
+	for (u32 i = 1; i < origin->depth; i++) {
+		say(speech,
+		    i == 1 ? "That task had itself waited for " : ", which had waited for ");
+		say_task(speech, &origin->chain[i]);
+	}
+	say(speech, origin->depth > 1 ? ", which" : "That task");
+	if (!origin->share.task.serial)
+		say(speech, " had waited for many others, of which one or another");
+	say_origin(speech);
 }
 
 void say_rounds(const struct speech *speech, const char *what)
@@ -215,13 +313,47 @@ void say_rounds(const struct speech *speech, const char *what)
 		    LENGTH(stall->wait.when.end - stall->wait.when.start));
 }
 
+static void say_other_parts(const struct speech *speech)
+{
+	const struct split *path = &speech->stall->path;
+	u64 least = speech->origin->share.ns / OTHER_PARTS;
+	u32 count = 1;
+
+	while (count < MIN(path->count, PARTS_TOLD) && path->shares[count].ns > least)
+		count++;
+	for (u32 i = 1; i < count; i++) {
+		const struct share *share = &path->shares[i];
+
+		say(speech, i == 1 ? " Besides, " : ", and ");
+		if (share->task.serial)
+			say_task(speech, &share->task);
+		say(speech, "%s %s for %s%s", share->task.serial ? " was" : "many others were",
+		    cause_words[share->cause].state, LENGTH(share->ns), i + 1 == count ? "." : "");
+	}
+}
+
+static void say_places(const struct speech *speech)
+{
+	const struct stall *stall = speech->stall;
+
+	if (stall->spot && !stall->kind->is_stretch) {
+		say(speech, " %s was in ", stall->victim.comm);
+		say_spot(speech, stall->spot);
+		say(speech, ".");
+	}
+	if (stall->waker_spot && stall->wait.intent == INTENT_LOCK)
+		say(speech, " %s let go in %s.", stall->wait.waker.task.comm,
+		    stall->waker_spot->function);
+}
+
 static void say_circumstances(const struct speech *speech)
 {
 	const struct stall *stall = speech->stall;
 
 	if (stall->wait.when.extent == EXTENT_UNFINISHED)
-		say(speech, " It was still waiting at the end.");
-	if (stall->khz && !stall->limit_khz)
+		say(speech, " It %s at the end.",
+		    stall->kind->is_stretch ? "had not finished" : "was still waiting");
+	if (stall->khz && !stall->limit_khz && !stall->origin.depth)
 		say(speech, " CPU %u %s %s.", stall->wait.cpu,
 		    stall->khz_is_mean ? "averaged" : "was at", report_khz(stall->khz).text);
 	if (stall->duration < stall->wait.when.error)
@@ -230,11 +362,8 @@ static void say_circumstances(const struct speech *speech)
 							   LENGTH(stall->wait.when.error));
 	if (stall->others)
 		say(speech, " The same held up %s%u other task%s.",
-		    speech->findings->floor >= stall->threshold ? "at least " : "", stall->others,
+		    speech->findings->has_dropped_findings ? "at least " : "", stall->others,
 		    plural(stall->others));
-	if (stall->count > 1)
-		say(speech, " It had %s stalls of this kind, %s in all.",
-		    value_count(stall->count).text, LENGTH(stall->total));
 }
 
 const char *stall_sentences(struct findings *findings, const struct stall *stall)
@@ -247,6 +376,8 @@ const char *stall_sentences(struct findings *findings, const struct stall *stall
 		if (stall->occasion)
 			say(&speech, "%s, ", stall->occasion);
 		stall->kind->tell(&speech);
+		say_other_parts(&speech);
+		say_places(&speech);
 		say_circumstances(&speech);
 		findings->report->failed |= fclose(speech.out) != 0;
 	}

@@ -19,10 +19,14 @@ const char *stall_sentences(struct findings *findings, const struct stall *stall
 #define LENGTH(ns) (report_length(ns).text)
 
 void say_task(const struct speech *speech, const struct who *task);
-/* "VICTIM waited 20 ms" */
+/* "VICTIM waited 20 ms", after the sum of its like stalls if there were more. */
 void say_lead(const struct speech *speech, const char *verb);
 /* " in read of /a/b" */
 void say_call(const struct speech *speech, const struct wait *wait);
+/* The same, and then " for mmap_lock" or whatever else the model knows. */
+void say_purpose(const struct speech *speech, const struct wait *wait);
+/* " That was the doing of bash (7).", if it was. */
+void say_author(const struct speech *speech, const struct wait *wait);
 /* ", until IRQ 8 (rtc0) woke it" */
 void say_woken(const struct speech *speech, const struct wait *wait);
 /* " That took 300 interrupts within 30 ms." */
@@ -35,5 +39,7 @@ void say_runnable(const struct speech *speech);
 void say_request(const struct speech *speech);
 /* What the origin's task was doing. Goes on from its name. */
 void say_origin(const struct speech *speech);
+/* ", until WAKER woke it. That task was running…" */
+void say_chain(const struct speech *speech);
 
 #endif

@@ -1,43 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* How much each stall matters, and which are kept. */
+/* One stall: from an offer to all that a finding tells of it. */
 #include "consumer/analysis/findings/findings.h"
 #include "consumer/model/files/files.h"
-
-/* Each may have to be examined. A finding says "at least" of a count that these have cut short. */
-#define CANDIDATES_MAX 2048
-#define FEW_CANDIDATES 512
-#define FEW_FINDINGS 20
-
-/* A task's stalls of one kind. */
-struct habit {
-	struct habit *next;
-	const struct stall_kind *kind;
-	u64 count;
-	u64 total;
-	u64 best_score;
-	struct stall *best; /* or NULL, if that is no candidate */
-	struct burst burst;
-};
-
-static struct habit **habits_of(const struct findings *findings, const struct actor *actor)
-{
-	return actor_data(actor, findings->habits);
-}
-
-static struct habit *habit_of(struct findings *findings, struct actor *actor,
-			      const struct stall_kind *kind, bool make)
-{
-	struct habit **place = habits_of(findings, actor);
-
-	while (*place && (*place)->kind != kind)
-		place = &(*place)->next;
-	if (!*place && make) {
-		*place = model_alloc(findings->model, sizeof(**place));
-		if (*place)
-			(*place)->kind = kind;
-	}
-	return *place;
-}
 
 u64 stall_threshold(const struct findings *findings, const struct actor *actor, int prio)
 {
@@ -48,8 +12,7 @@ u64 stall_threshold(const struct findings *findings, const struct actor *actor, 
 	return keen ? THRESHOLD_KEEN_NS : THRESHOLD_NS;
 }
 
-static bool can_be_victim(const struct model *model, const struct actor *actor,
-			  const struct wait *wait)
+bool can_be_victim(const struct model *model, const struct actor *actor, const struct wait *wait)
 {
 	const struct cpu *cpu = model_cpu(model, wait->cpu);
 
@@ -58,22 +21,119 @@ static bool can_be_victim(const struct model *model, const struct actor *actor,
 	       cpu && cpu->selected;
 }
 
-bool wait_is_judged(const struct findings *findings, const struct wait *wait)
+/* Offers */
+
+void offer_trace(struct findings *findings, struct offer *offer)
 {
-	/* What happens during reclaim is part of it. */
-	return wait->when.extent <= EXTENT_UNFINISHED && !wait->actor->reclaim_depth &&
-	       can_be_victim(findings->model, wait->actor, wait);
+	const struct actor *actor = offer->actor;
+	const struct wait *wait = offer->wait;
+
+	offer->lost_ns = offer->burst ? offer->burst->total : when_length(&wait->when);
+	offer->score = offer->lost_ns;
+	offer->threshold = stall_threshold(findings, actor, wait->prio);
+	if (!offer->path && !offer->burst &&
+	    (offer->kind->is_stretch || wait_leads_on(wait) || wait->kind == WAIT_RUNNABLE))
+		offer->path = paths_split(findings->paths, actor, wait->when.start, wait->when.end);
+	if (offer->path && offer->path->count) {
+		offer->share = offer->path->shares[0];
+		offer->example = share_example(&offer->share, &wait->when);
+		return;
+	}
+	offer->share = (struct share){ actor->who, offer->lost_ns,
+				       offer->burst ? offer->kind->cause : cause_of_wait(wait),
+				       actor->of_kernel };
 }
 
-/* Candidates */
-
-void stall_copy(struct stall *to, const struct stall *from)
+static const struct spot *name_stack(struct findings *findings, const struct kept_stack *stack)
 {
+	return spot_of_stack(&findings->paths->spots, findings->model, stack);
+}
+
+static void take_origin(struct findings *findings, struct stall *stall, const struct offer *offer)
+{
+	struct origin *origin = &stall->origin;
+	bool is_own = offer->share.task.serial == stall->victim.serial;
+
+	origin->share = offer->share;
+	origin->share.part = NULL;
+	origin->has_example = offer->example || (is_own && !offer->kind->is_stretch);
+	if (offer->example)
+		origin->example = *offer->example;
+	else if (origin->has_example)
+		origin->example = (struct example){ stall->wait, offer->actor->task.cgroup };
+	if (is_own && !origin->share.spot)
+		origin->share.spot = stall->spot;
+	if (is_own && !stall->spot)
+		stall->spot = origin->share.spot;
+	origin_find_chain(findings->paths, origin, &stall->victim,
+			  offer->kind->is_stretch ? NULL : offer->wait);
+}
+
+void stall_make(struct findings *findings, struct stall *stall, const struct offer *offer)
+{
+	const struct burst *burst = offer->burst;
+	const struct wait *wait = offer->wait;
+
+	*stall = (struct stall){
+		.kind = offer->kind,
+		.victim = offer->actor->who,
+		.wait = *wait,
+		.duration = burst ? burst->total : when_length(&wait->when),
+		.rounds = burst ? burst->rounds : 1,
+		.is_mere = offer->is_mere,
+		.lacks_calls = !wait->call && !findings->model->has.all_calls,
+		.account = { 1, offer->lost_ns, offer->lost_ns, offer->score, wait->when },
+	};
+	if (burst) {
+		stall->spot = burst->spot;
+		stall->limit_khz = burst->limit_khz;
+		stall->top_khz = burst->top_khz;
+	} else if (offer->settled) {
+		stall->spot = name_stack(findings, offer->settled->stack);
+		if (wait_leads_on(wait))
+			stall->waker_spot = name_stack(findings, offer->settled->waker_stack);
+	}
+	take_origin(findings, stall, offer);
+	stall->path = offer->path ? *offer->path : (struct split){ &stall->origin.share, 1 };
+}
+
+void stall_offer(struct findings *findings, struct offer *offer)
+{
+	const struct actor *actor = offer->actor;
+
+	offer_trace(findings, offer);
+	if (offer->kind->judge && !offer->kind->judge(findings, offer))
+		return;
+	/* Kernel threads and tasks that are nice mostly do what nobody waits for. */
+	if (!findings->model->selector.by_task &&
+	    (actor->of_kernel || offer->wait->prio > PRIO_NORMAL))
+		offer->score /= DISCOUNT;
+	if (findings->around)
+		around_offer(findings, offer);
+	else
+		habit_add(findings, offer);
+}
+
+/* Copies */
+
+void stall_copy(struct findings *findings, struct stall *to, const struct stall *from)
+{
+	struct split path = to->path;
+
 	file_hold(from->wait.file);
-	file_hold(from->origin.wait.file);
+	file_hold(from->origin.example.wait.file);
 	file_drop(to->wait.file);
-	file_drop(to->origin.wait.file);
+	file_drop(to->origin.example.wait.file);
+	split_copy(&path, &from->path, findings->model);
 	*to = *from;
+	to->path = path;
+}
+
+void stall_release(struct stall *stall)
+{
+	file_drop(stall->wait.file);
+	file_drop(stall->origin.example.wait.file);
+	split_release(&stall->path);
 }
 
 struct stall *stall_keep(struct findings *findings, const struct stall *stall)
@@ -83,7 +143,7 @@ struct stall *stall_keep(struct findings *findings, const struct stall *stall)
 
 	if (!copy)
 		return NULL;
-	stall_copy(copy, stall);
+	stall_copy(findings, copy, stall);
 	if (stall->kind->may_be_choice && waker &&
 	    (waker->creator == stall->victim.serial || waker->who.pid == stall->victim.tid))
 		copy->child = actor_hold(waker);
@@ -95,258 +155,74 @@ void stall_free(struct findings *findings, struct stall *stall)
 	if (!stall)
 		return;
 	if (stall->habit)
-		stall->habit->best = NULL;
+		habit_lose_stall(stall->habit);
 	actor_drop(findings->model, stall->child);
-	file_drop(stall->wait.file);
-	file_drop(stall->origin.wait.file);
+	stall_release(stall);
 	free(stall);
 }
 
-static int compare_scores(const void *left, const void *right)
-{
-	const struct stall *a = *(struct stall *const *)left, *b = *(struct stall *const *)right;
-
-	if (a->score != b->score)
-		return a->score < b->score ? 1 : -1;
-	if (a->victim.tid != b->victim.tid)
-		return a->victim.tid < b->victim.tid ? -1 : 1;
-	return (a->wait.when.start > b->wait.when.start) -
-	       (a->wait.when.start < b->wait.when.start);
-}
-
-void candidates_sort(struct findings *findings)
-{
-	qsort(findings->candidates, findings->candidate_count, sizeof(void *), compare_scores);
-	while (findings->candidate_count > findings->candidate_limit) {
-		struct stall *least = findings->candidates[--findings->candidate_count];
-
-		findings->floor = MAX(findings->floor, least->score);
-		stall_free(findings, least);
-	}
-}
-
-void candidates_examine(struct findings *findings, u32 cpu, u64 time)
-{
-	if (findings->candidate_count > findings->candidate_limit / 4 * 5)
-		candidates_sort(findings);
-	for (size_t i = 0; i < findings->candidate_count; i++) {
-		struct origin *origin = &findings->candidates[i]->origin;
-
-		if (origin->wait.cpu == cpu && origin->wait.queued.start < time)
-			origin_examine(findings, origin);
-	}
-}
-
-/* It takes the place of its victim's last worst. */
-static void add_candidate(struct findings *findings, struct stall *stall)
-{
-	struct habit *habit = stall->habit;
-	struct stall *copy = stall_keep(findings, stall);
-
-	if (!copy)
-		return;
-	if (habit->best) {
-		struct stall worse = *habit->best;
-
-		*habit->best = *copy;
-		*copy = worse;
-		copy->habit = NULL;
-		stall_free(findings, copy);
-		return;
-	}
-	habit->best = findings->candidates[findings->candidate_count++] = copy;
-	if (findings->candidate_count == 2 * findings->candidate_limit)
-		candidates_sort(findings);
-}
-
-/* Offers */
-
-static void begin_stall(const struct findings *findings, struct stall *stall,
-			const struct stall_kind *kind, const struct actor *actor,
-			const struct wait *wait)
-{
-	stall->kind = kind;
-	stall->wait = *wait;
-	stall->duration = when_length(&wait->when);
-	stall->rounds = 1;
-	stall->limit_khz = stall->top_khz = stall->limit_is_standing = 0;
-	stall->threshold = stall_threshold(findings, actor, wait->prio);
-}
-
-/* Most offers are refused, so the larger part is left until then. */
-static void complete_stall(struct stall *stall, const struct actor *actor)
-{
-	memset(&stall->origin, 0, sizeof(*stall) - offsetof(struct stall, origin));
-	stall->victim = actor->who;
-}
-
-void stall_init(const struct findings *findings, struct stall *stall, const struct stall_kind *kind,
-		const struct actor *actor, const struct wait *wait)
-{
-	begin_stall(findings, stall, kind, actor, wait);
-	complete_stall(stall, actor);
-	stall->score = stall->duration;
-}
-
-static u64 score_of(const struct findings *findings, const struct stall *stall,
-		    const struct actor *actor)
-{
-	u64 score = stall->duration;
-
-	if (stall->kind->weight)
-		score = (u64)((double)score * stall->kind->weight(stall));
-	/* Kernel threads and tasks that are nice mostly do what nobody waits for. */
-	if (!findings->model->selector.by_task &&
-	    (actor->of_kernel || stall->wait.prio > PRIO_NORMAL))
-		score /= DISCOUNT;
-	return score;
-}
-
-static void offer(struct findings *findings, struct actor *actor, struct stall *stall)
-{
-	struct habit *habit = NULL;
-
-	stall->score = score_of(findings, stall, actor);
-	if (!findings->around) {
-		if (stall->score <= findings->floor && stall->score < stall->threshold)
-			return;
-		habit = habit_of(findings, actor, stall->kind, true);
-		if (!habit)
-			return;
-		if (stall->score >= stall->threshold) {
-			habit->count++;
-			habit->total += stall->duration;
-		}
-		if (stall->score <= MAX(habit->best_score, findings->floor))
-			return;
-		habit->best_score = stall->score;
-	}
-	complete_stall(stall, actor);
-	origin_follow_wakers(findings, &stall->origin, actor, &stall->wait, stall->duration);
-	stall->habit = habit;
-	if (habit)
-		add_candidate(findings, stall);
-	else
-		around_offer(findings, stall);
-}
-
-void stall_offer(struct findings *findings, const struct stall_kind *kind, const struct wait *wait)
-{
-	struct stall stall;
-
-	begin_stall(findings, &stall, kind, wait->actor, wait);
-	offer(findings, wait->actor, &stall);
-}
-
-/* Bursts */
-
-struct burst *burst_of(struct findings *findings, struct actor *actor,
-		       const struct stall_kind *kind, bool make)
-{
-	struct habit *habit = habit_of(findings, actor, kind, make);
-
-	return habit ? &habit->burst : NULL;
-}
-
-void burst_extend(struct burst *burst, const struct wait *wait)
-{
-	burst->last = when_length(&wait->when);
-	if (!burst->rounds++) {
-		burst->wait = *wait;
-		file_hold(wait->file);
-		burst->total = burst->last;
-		return;
-	}
-	burst->wait.when.end = wait->when.end;
-	burst->wait.when.error = error_sum(burst->wait.when.error, wait->when.error);
-	burst->total += burst->last;
-}
-
-void burst_end(struct findings *findings, struct actor *actor, const struct stall_kind *kind,
-	       struct burst *burst)
-{
-	struct stall stall;
-
-	if (!burst || !burst->rounds)
-		return;
-	if (burst->total >= findings->notable_ns &&
-	    can_be_victim(findings->model, actor, &burst->wait)) {
-		begin_stall(findings, &stall, kind, actor, &burst->wait);
-		stall.duration = burst->total;
-		stall.rounds = burst->rounds;
-		stall.limit_khz = burst->limit_khz;
-		stall.top_khz = burst->top_khz;
-		stall.limit_is_standing = burst->limit_is_standing;
-		offer(findings, actor, &stall);
-	}
-	file_drop(burst->wait.file);
-	burst->rounds = 0;
-}
-
-void bursts_end(struct findings *findings, struct actor *actor)
-{
-	for (struct habit *habit = *habits_of(findings, actor); habit; habit = habit->next)
-		burst_end(findings, actor, habit->kind, &habit->burst);
-}
-
-static void free_habits(struct findings *findings, struct actor *actor)
-{
-	struct habit **first = habits_of(findings, actor);
-
-	while (*first) {
-		struct habit *habit = *first;
-
-		if (habit->best) {
-			habit->best->count = habit->count;
-			habit->best->total = habit->total;
-			habit->best->habit = NULL;
-		}
-		*first = habit->next;
-		free(habit);
-	}
-}
-
-static void on_forget(void *self, struct actor *actor)
-{
-	bursts_end(self, actor);
-	free_habits(self, actor);
-}
-
-void stalls_listen(struct findings *findings)
-{
-	size_t limit = findings->request->findings <= FEW_FINDINGS ? FEW_CANDIDATES :
-								     CANDIDATES_MAX;
-
-	findings->candidate_limit = limit;
-	findings->candidates = model_alloc(findings->model, sizeof(void *) * 2 * limit);
-	findings->habits = model_reserve(findings->model, sizeof(struct habit *), 0);
-	model_listen(findings->model, forget, on_forget, findings);
-}
-
-void stalls_release(struct findings *findings)
-{
-	struct actor *actor;
-
-	LIST_FOREACH(actor, &findings->model->actors, link)
-		free_habits(findings, actor);
-	for (size_t i = 0; i < findings->candidate_count; i++)
-		stall_free(findings, findings->candidates[i]);
-	stall_free(findings, findings->doubt);
-	free(findings->candidates);
-}
+/* What a finding says */
 
 const char *stall_word(const struct stall *stall)
 {
-	return stall->kind->word ? stall->kind->word : stall->kind->find_word(stall);
+	enum cause cause = stall->origin.share.cause;
+
+	if (stall->kind->word)
+		return stall->kind->word;
+	if (stall->origin.depth && !stall->kind->is_stretch &&
+	    (cause <= CAUSE_BLOCKED || (cause_is_own(cause) && stall->lacks_calls)))
+		return "wakers";
+	return cause_words[cause].word;
+}
+
+const char *stall_advice(const struct stall *stall)
+{
+	const struct origin *origin = &stall->origin;
+	enum cause cause = origin->share.cause;
+
+	if (origin->has_example && origin->example.wait.note.advice)
+		return origin->example.wait.note.advice;
+	/* Unless the culprit was itself held up, it is the wait that has to change. */
+	if (cause_is_own(cause) || !origin->depth) {
+		if (stall->wait.note.advice || stall->kind->advice)
+			return stall->wait.note.advice ?: stall->kind->advice;
+		if (stall->wait.intent == INTENT_LOCK && !stall->kind->is_stretch &&
+		    !stall->wait.reason && stall->wait.kind <= WAIT_BLOCKED)
+			return cause_words[CAUSE_LOCK].advice;
+	}
+	return cause_words[cause].advice;
 }
 
 struct who stall_culprit(const struct stall *stall)
 {
 	const struct origin *origin = &stall->origin;
+	const struct hindrance *blocker = example_blocker(&origin->example);
+	const struct who *author = &origin->example.wait.author;
+	const struct share *share = &origin->share;
 
-	if (origin->hindrance == HINDRANCE_TASK)
-		return origin->blocker;
-	if (origin->depth && (origin->doing != WAIT_DISK || !stall->wait.uninterruptible))
-		return origin->chain[origin->depth - 1];
-	return (struct who){ 0 };
+	if (blocker)
+		return blocker->blocker;
+	/* A journal's thread or a kworker only waits for the disk on the victim's behalf. */
+	if (share->task.serial != stall->victim.serial)
+		return share->cause == CAUSE_BLOCK && share->of_kernel ? (struct who){ 0 } :
+									 share->task;
+	return author->serial != stall->victim.serial ? *author : (struct who){ 0 };
+}
+
+const struct spot *stall_blamed_spot(const struct stall *stall)
+{
+	const struct origin *origin = &stall->origin;
+	const struct hindrance *blocker = example_blocker(&origin->example);
+	u64 culprit = stall_culprit(stall).serial;
+
+	if (!blocker && culprit && culprit != origin->share.task.serial)
+		return NULL;
+	if (stall->account.vote.spot)
+		return stall->account.vote.spot;
+	if (blocker)
+		return blocker->spot;
+	if (origin->share.spot)
+		return origin->share.spot;
+	/* With no sample, all that is known is where it was at the end. */
+	return culprit == stall->wait.waker.task.serial ? stall->waker_spot : NULL;
 }

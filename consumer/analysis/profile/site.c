@@ -50,7 +50,7 @@ struct site path_site(const struct stacks *stacks, const struct path *path)
 		} else if (frame->kind == FRAME_USER) {
 			innermost = frame;
 			if (!frame->is_plumbing)
-				site = (struct site){ frame };
+				site = (struct site){ frame, site.function };
 			else if (site.function && !site.call)
 				site.call = frame;
 		}

@@ -86,6 +86,14 @@ struct report_view {
 struct report_task {
 	s32 tid; /* -1 for none */
 	const char *comm;
+	const char *function; /* or NULL */
+};
+
+/* Of a critical path. */
+struct report_part {
+	struct report_task task;
+	const char *cause;
+	u64 duration_ns;
 };
 
 /* An application's or a driver's, from around a finding. */
@@ -97,10 +105,12 @@ struct report_message {
 
 struct report_finding {
 	const char *text; /* whole sentences */
+	const char *advice; /* the same, on what to try; or NULL */
 	const char *cause; /* one word: see docs/report.md */
 	const char *command; /* the `rubato print` that shows the moment; or NULL */
 	u64 time; /* when it began */
 	u64 duration_ns;
+	u64 total_ns; /* of all the stalls like it */
 	u64 error_ns;
 	u64 count; /* of stalls like it, itself included */
 	int cpu; /* or -1 */
@@ -109,6 +119,9 @@ struct report_finding {
 	struct report_task culprit;
 	struct report_task *chain; /* of wakers, from the victim's own */
 	size_t chain_length;
+	struct report_part *path; /* the largest first */
+	size_t path_length;
+	u64 path_ns; /* their sum */
 	struct report_message *messages;
 	size_t message_count;
 };

@@ -34,6 +34,7 @@ static void put_finding(struct data *data, const struct report_finding *finding)
 
 	json_open(data->json, NULL, '{');
 	json_string(data->json, "text", finding->text);
+	json_string(data->json, "advice", finding->advice);
 	json_string(data->json, "cause", finding->cause);
 	json_string(data->json, "command", finding->command);
 	data_time(data, "time", finding->time);

@@ -14,7 +14,8 @@ static void write_notes(struct json *json, const struct report_notes *notes)
 	json_close(json, ']');
 }
 
-static void write_task(struct json *json, const char *key, struct report_task task)
+static void write_task(struct json *json, const char *key, struct report_task task,
+		       bool with_function)
 {
 	if (task.tid < 0) {
 		json_null(json, key);
@@ -23,6 +24,21 @@ static void write_task(struct json *json, const char *key, struct report_task ta
 	json_open(json, key, '{');
 	json_signed(json, "tid", task.tid);
 	json_string(json, "comm", task.comm);
+	if (with_function)
+		json_string(json, "function", task.function);
+	json_close(json, '}');
+}
+
+static void write_part(struct json *json, const struct report_part *part)
+{
+	bool has_task = part->task.tid >= 0;
+
+	json_open(json, NULL, '{');
+	json_optional(json, "tid", part->task.tid, has_task);
+	json_string(json, "comm", has_task ? part->task.comm : NULL);
+	json_string(json, "cause", part->cause);
+	json_unsigned(json, "duration_ns", part->duration_ns);
+	json_string(json, "function", part->task.function);
 	json_close(json, '}');
 }
 
@@ -43,22 +59,29 @@ static void write_finding(struct json *json, const struct report_finding *findin
 	json_string(json, "text", finding->text);
 	json_unsigned(json, "time", finding->time);
 	json_unsigned(json, "duration_ns", finding->duration_ns);
+	json_unsigned(json, "total_ns", finding->total_ns);
 	json_optional(json, "error_ns", finding->error_ns, finding->error_ns != UINT64_MAX);
 	json_string(json, "cause", finding->cause);
-	write_task(json, "victim", finding->victim);
-	write_task(json, "culprit", finding->culprit);
+	write_task(json, "victim", finding->victim, true);
+	write_task(json, "culprit", finding->culprit, true);
 	json_optional(json, "cpu", finding->cpu, finding->cpu >= 0);
 	json_optional(json, "khz", finding->khz, finding->khz);
 	json_unsigned(json, "count", finding->count);
 	json_open(json, "chain", '[');
 	for (size_t i = 0; i < finding->chain_length; i++)
-		write_task(json, NULL, finding->chain[i]);
+		write_task(json, NULL, finding->chain[i], false);
+	json_close(json, ']');
+	json_unsigned(json, "path_ns", finding->path_ns);
+	json_open(json, "path", '[');
+	for (size_t i = 0; i < finding->path_length; i++)
+		write_part(json, &finding->path[i]);
 	json_close(json, ']');
 	json_open(json, "messages", '[');
 	for (size_t i = 0; i < finding->message_count; i++)
 		write_message(json, &finding->messages[i]);
 	json_close(json, ']');
 	json_string(json, "command", finding->command);
+	json_string(json, "advice", finding->advice);
 	json_close(json, '}');
 }
 

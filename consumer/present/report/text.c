@@ -101,11 +101,13 @@ static void write_finding(struct outbuf *output, const struct report_finding *fi
 		write_plain(output, " (%d):", message->task.tid);
 		write_sentences(output, " ", message->text, 0);
 	}
-	if (!finding->command)
-		return;
-	write_plain(output, "   $ ");
-	write_escaped(output, finding->command, escape_command);
-	write_plain(output, "\n");
+	if (finding->command) {
+		write_plain(output, "   $ ");
+		write_escaped(output, finding->command, escape_command);
+		write_plain(output, "\n");
+	}
+	if (finding->advice)
+		write_sentences(output, "   To try: ", finding->advice, width);
 }
 
 /* Tables */

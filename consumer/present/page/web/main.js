@@ -26,6 +26,8 @@ function findingCard(finding, rank, onclick) {
 
   if (finding.command)
     more.push(element("code", {className: "command"}, ...words(visible(finding.command))));
+  if (finding.advice)
+    more.push(element("p", {}, `To try: ${visible(finding.advice)}`));
   return element(
       "li", {className: "finding"},
       element(

@@ -29,6 +29,7 @@ interface Task {
 interface Finding {
   text: string;
   cause: string;
+  advice: string|null;
   command: string|null;
   time: number;
   duration: number;

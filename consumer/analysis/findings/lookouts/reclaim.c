@@ -18,7 +18,7 @@ static void say_stall(const struct speech *speech)
 	say_rounds(speech, "rounds");
 }
 
-static const struct stall_kind reclaim = { "reclaim", .tell = say_stall };
+static const struct stall_kind reclaim = { say_stall, .cause = CAUSE_RECLAIM };
 
 static void on_reclaim(void *self, const struct wait *wait)
 {
@@ -31,7 +31,7 @@ static void on_reclaim(void *self, const struct wait *wait)
 	if (!burst)
 		return;
 	if (!burst_reaches(burst, wait->when.start, ROUND_GAP_NS))
-		burst_end(self, wait->actor, &reclaim, burst);
+		burst_end(self, wait->actor, burst);
 	burst_extend(burst, wait);
 }
 
@@ -45,4 +45,4 @@ static const struct stall_kind *kind_of(const struct wait *wait)
 	return wait->kind == WAIT_RECLAIM ? &reclaim : NULL;
 }
 
-const struct cause cause_reclaim = { subscribe, kind_of };
+const struct lookout lookout_reclaim = { subscribe, kind_of };

@@ -14,14 +14,18 @@ static void say_stall(const struct speech *speech)
 }
 
 /* The speed that was lost. A limit that never moves is more likely to be meant. */
-static double weigh(const struct stall *stall)
+static bool weigh(struct findings *findings, struct offer *offer)
 {
-	double lost = 1 - (double)stall->limit_khz / stall->top_khz;
+	const struct burst *burst = offer->burst;
+	double lost = 1 - (double)burst->limit_khz / burst->top_khz;
 
-	return stall->limit_is_standing ? lost / DISCOUNT : lost;
+	offer->score = (u64)((double)offer->score * lost);
+	if (burst->limit_is_standing)
+		offer->score /= DISCOUNT;
+	return true;
 }
 
-static const struct stall_kind slowed = { "frequency", .tell = say_stall, .weight = weigh };
+static const struct stall_kind slowed = { say_stall, weigh, .cause = CAUSE_FREQUENCY };
 
 static void on_run(void *self, const struct run *run)
 {
@@ -38,13 +42,13 @@ static void on_run(void *self, const struct run *run)
 	if (!burst)
 		return;
 	wait = (struct wait){ .when.start = MAX(run->when.start, findings->model->start),
-			      .kind = DOING_WORK,
+			      .kind = WAIT_INTERRUPTED,
 			      .prio = MAX(run->actor->prio, PRIO_NORMAL),
 			      .cpu = cpu->number };
 	wait.when.end = wait.when.start + length;
 	if (burst->limit_khz != cpu->speed.max_khz ||
 	    !burst_reaches(burst, wait.when.start, MIN(burst->total + MS, RUN_GAP_NS)))
-		burst_end(findings, run->actor, &slowed, burst);
+		burst_end(findings, run->actor, burst);
 	burst_extend(burst, &wait);
 	burst->limit_khz = cpu->speed.max_khz;
 	burst->top_khz = cpu->top_khz;
@@ -53,8 +57,7 @@ static void on_run(void *self, const struct run *run)
 
 static void subscribe(struct findings *findings)
 {
-	findings->model->parts |= PART_SPEEDS;
 	model_listen(findings->model, run, on_run, findings);
 }
 
-const struct cause cause_frequency = { subscribe };
+const struct lookout lookout_frequency = { subscribe };

@@ -24,14 +24,15 @@ static void say_late(const struct speech *speech)
 }
 
 /* It was due at some moment within them. */
-static double weigh_late(const struct stall *stall)
+static bool weigh_late(struct findings *findings, struct offer *offer)
 {
-	return 0.5;
+	offer->score /= 2;
+	return true;
 }
 
-static const struct stall_kind interrupted = { "interrupt", .tell = say_interrupted,
+static const struct stall_kind interrupted = { say_interrupted, .cause = CAUSE_INTERRUPT,
 					       .on_one_cpu = true };
-static const struct stall_kind late = { "interrupt", .tell = say_late, .weight = weigh_late,
+static const struct stall_kind late = { say_late, weigh_late, .cause = CAUSE_INTERRUPT,
 					.on_one_cpu = true };
 
 static bool storm_reaches(const struct burst *burst, u64 time)
@@ -59,7 +60,7 @@ static void on_handling(void *self, const struct handling *handling)
 	if (!burst)
 		return;
 	if (burst->wait.cpu != wait.cpu || !storm_reaches(burst, wait.when.start))
-		burst_end(self, wait.actor, &interrupted, burst);
+		burst_end(self, wait.actor, burst);
 	burst_extend(burst, &wait);
 	vote(burst, wait.waker.interrupt);
 }
@@ -67,8 +68,7 @@ static void on_handling(void *self, const struct handling *handling)
 static void on_run(void *self, const struct run *run)
 {
 	if (run->next)
-		burst_end(self, run->actor, &interrupted,
-			  burst_of(self, run->actor, &interrupted, false));
+		burst_end(self, run->actor, burst_of(self, run->actor, &interrupted, false));
 }
 
 /* On an idle CPU, the interrupt that wakes a task may have been pending while others ran. */
@@ -86,7 +86,8 @@ static void on_wake(void *self, const struct wait *wait)
 		return;
 	copy = *storm;
 	copy.wait.prio = wait->prio;
-	burst_end(findings, wait->actor, &late, &copy);
+	copy.kind = &late;
+	burst_end(findings, wait->actor, &copy);
 }
 
 static void subscribe(struct findings *findings)
@@ -103,4 +104,4 @@ static const struct stall_kind *kind_of(const struct wait *wait)
 	return wait->kind == WAIT_INTERRUPTED ? &interrupted : NULL;
 }
 
-const struct cause cause_interrupt = { subscribe, kind_of };
+const struct lookout lookout_interrupt = { subscribe, kind_of };

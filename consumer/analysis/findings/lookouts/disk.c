@@ -9,7 +9,7 @@ static void say_stall(const struct speech *speech)
 	say_request(speech);
 }
 
-static const struct stall_kind disk = { "block", .tell = say_stall };
+static const struct stall_kind disk = { say_stall, .cause = CAUSE_BLOCK };
 
 static const struct stall_kind *kind_of(const struct wait *wait)
 {
@@ -17,8 +17,9 @@ static const struct stall_kind *kind_of(const struct wait *wait)
 }
 
 /* A long fsync or read is one stall, although each of its requests may be quick. */
-static void add_to_call(struct findings *findings, const struct wait *wait)
+static void add_to_call(struct findings *findings, const struct settled *settled)
 {
+	const struct wait *wait = settled->wait;
 	struct burst *burst = burst_of(findings, wait->actor, &disk, true);
 
 	if (!burst)
@@ -27,32 +28,33 @@ static void add_to_call(struct findings *findings, const struct wait *wait)
 	if (burst->rounds == 1 || burst->last > burst->lead) {
 		burst->lead = burst->last;
 		burst->wait.transfer = wait->transfer;
+		burst->spot = spot_of_stack(&findings->paths->spots, findings->model,
+					    settled->stack);
 	}
 }
 
-static void on_wait(void *self, const struct wait *wait)
+static void take(struct findings *findings, struct offer *offer)
 {
-	struct findings *findings = self;
+	const struct wait *wait = offer->wait;
 
-	if (!kind_of(wait) || !wait_is_judged(findings, wait))
-		return;
 	if (wait->call)
-		add_to_call(findings, wait);
-	else if (when_length(&wait->when) >= findings->notable_ns &&
-		 (wait->uninterruptible || !wait->actor->of_kernel))
-		stall_offer(findings, &disk, wait);
+		add_to_call(findings, offer->settled);
+	else if (wait->uninterruptible || !wait->actor->of_kernel)
+		stall_offer(findings, offer);
 }
 
 static void on_call(void *self, const struct call *call)
 {
-	burst_end(self, call->actor, &disk, burst_of(self, call->actor, &disk, false));
+	struct findings *findings = self;
+
+	model_settle(findings->model, call->actor, true);
+	burst_end(findings, call->actor, burst_of(findings, call->actor, &disk, false));
 }
 
 static void subscribe(struct findings *findings)
 {
-	model_listen(findings->model, wait, on_wait, findings);
 	if (model_has(findings->model, "block:*", NULL))
 		model_listen(findings->model, call, on_call, findings);
 }
 
-const struct cause cause_disk = { subscribe, kind_of };
+const struct lookout lookout_disk = { subscribe, kind_of, take };
