@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """A report's views of real traces, beside what the kernel and other tools say of the same run."""
 import json
+import shlex
 
 import pytest
 
@@ -143,3 +144,13 @@ def test_the_options_that_a_view_names_are_enough(tracer, rubato):
         tracer.run(f"rubato record {options} -o /tmp/{number} -- true; cp -r /tmp/{number} .")
         about = report(rubato, number)["about"]
         assert not any(about[name]["needs"] for name in needs if needs[name] == options)
+
+
+def test_processes(tracer, rubato):
+    script = 'sleep 0.2 & sh -c "kill -KILL \\$\\$"; wait; exit 3'
+    tracer.run(f"rubato record -e default -o trace -- sh -c {shlex.quote(script)} || test $? = 3")
+    rows = report(rubato, "trace", "--view", "processes", "--top", "3")["views"]["processes"]
+    assert table(rows, "depth", "command", "is_command", "exit_status", "signal") == [
+        (0, shlex.join(["sh", "-c", script]), True, 3, None), (1, "sleep 0.2", False, 0, None),
+        (1, "sh -c 'kill -KILL $$'", False, None, "SIGKILL")]
+    assert rows[0]["duration_ns"] > rows[1]["duration_ns"] > 0.2e9
