@@ -51,13 +51,14 @@ static int start_views(struct making *making)
 		return -ENOMEM;
 	for (int i = 0; i < VIEWS; i++) {
 		struct report_view *output = &report->views[report->view_count];
+		size_t rows = making->request->uncut_views & 1U << i ? 0 : making->request->rows;
 
 		if (!(making->request->views & 1U << i))
 			continue;
 		report->view_count++;
 		output->name = views[i].name;
 		making->views[i] = view_start(views[i].type, making->model, &making->profile,
-					      report, output, making->request->rows);
+					      report, output, rows);
 		if (!making->views[i])
 			return -ENOMEM;
 	}

@@ -116,7 +116,7 @@ def test_a_build(host, rubato):
     assert processes(rubato, trace, "start", "end", "duration_ns", "cpu_ns") == [
         (START + start * MS, START + end * MS, (end - start) * MS, cpu * MS)
         for start, end, cpu in ((0, 40, 4), (2, 32, 2), (5, 31, 22), (4, 8, 0))]
-    assert lines(rubato, trace) == ["$ make -j2", "  cc -c a.c", "    cc1 a.c", "  [make]"]
+    assert lines(rubato, trace) == ["$ make -j2", "    cc -c a.c", "      cc1 a.c", "    [make]"]
 
 
 def test_an_old_trace_has_file_names_and_the_arguments_of_exit_group(host, rubato):
@@ -149,6 +149,8 @@ def test_the_longest_come_with_their_short_lived_ancestors(host, rubato):
     trace = family.write(50)
     assert processes(rubato, trace, "pid", "end", options=("--top", "3")) == \
         [(SHELL, None), (12, START + 3 * MS), (13, None)]
+    assert processes(rubato, trace, "pid", options=("--top", "3", "--baseline", trace)) == \
+        [(SHELL,), (12,), (13,)]
     assert lines(rubato, trace, "--top", "3")[-1] == "and 1 more"
 
 

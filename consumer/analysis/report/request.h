@@ -37,6 +37,7 @@ struct report_request {
 	size_t path_count;
 	unsigned int views; /* a bit for each enum view_id */
 	size_t rows; /* the most to keep of each table, or 0 for all */
+	unsigned int uncut_views; /* these keep all of their rows in any case */
 	size_t findings; /* the most to give; with 0 none are looked for */
 	u64 threshold_ns; /* the shortest stall that is a finding, or 0 for the default */
 	const struct expr *around; /* or NULL; condition_check() has passed it */

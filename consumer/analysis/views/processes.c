@@ -56,18 +56,20 @@ static void shorten(const char *command, char *to, size_t size)
 static const char *indented_line(struct report *report, const struct process_node *process)
 {
 	bool parent_is_shown = process->above && process->above->depth + 1 == process->depth;
-	char line[2 * LINE_END + 8], lead[16] = "";
+	/* The command's own mark takes up one level. */
+	u32 level = MIN(process->level, INDENT_MAX) + (process->of_command && !process->is_command);
+	char lead[16] = "", name[32] = "", line[2 * LINE_END + 8] = "";
 
-	if (process->level > INDENT_MAX || (process->depth && !parent_is_shown))
-		snprintf(lead, sizeof(lead), "(%u) ", process->depth);
-	else if (process->is_command)
+	if (process->is_command)
 		snprintf(lead, sizeof(lead), "$ ");
+	else if (process->level > INDENT_MAX || (process->depth && !parent_is_shown))
+		snprintf(lead, sizeof(lead), "(%u) ", process->depth);
 	if (process->command)
 		shorten(process->command, line, sizeof(line));
-	else
-		snprintf(line, sizeof(line), "[%s]", process->comm);
-	return report_printf(report, "%*s%s%s", 2 * (int)MIN(process->level, INDENT_MAX), "", lead,
-			     line);
+	/* Findings and other tables know it by that. */
+	if (!strstr(line, process->comm))
+		snprintf(name, sizeof(name), "[%s]%s", process->comm, *line ? " " : "");
+	return report_printf(report, "%*s%s%s%s", 2 * (int)level, "", lead, name, line);
 }
 
 static void list_process(struct table *table, const struct process_node *process)

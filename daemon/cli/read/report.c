@@ -256,7 +256,9 @@ static int report_baseline(const struct report_settings *settings, struct report
 	CLEANUP(reading_close) struct reading reading = { 0 };
 	struct report_request request = { .paths = (const char *const *)&settings->baseline,
 					  .path_count = 1,
-					  .views = ALL_VIEWS };
+					  .views = ALL_VIEWS,
+					  .rows = 1,
+					  .uncut_views = COMPARED_VIEWS };
 	struct reading_options options = settings->reading;
 	int ret;
 
@@ -278,7 +280,8 @@ static int analyse(const struct report_settings *settings, const struct plan *pl
 	if (!settings->baseline)
 		return make_report(reading, request, report, error);
 	request.views = ALL_VIEWS;
-	request.findings = request.rows = 0;
+	request.uncut_views = COMPARED_VIEWS;
+	request.findings = 0;
 	ret = report_baseline(settings, &old, &reading->damaged, error);
 	if (!ret)
 		ret = make_report(reading, request, report, error);
