@@ -44,6 +44,8 @@ static const struct measure {
 	{ "block", "device", "count", "Requests to the disk" },
 	{ "block", "device", "bytes", "Traffic of the disk" },
 	{ "block", "device", "total_ns", "Time in requests to the disk" },
+	{ "locks", "comm", "total_ns", "Waiting for locks by" },
+	{ "memory", "comm", "total_ns", "Time lost to memory by" },
 	{ "frequency.cpus", "cpu", "held_ns", "Time at a frequency limit on CPU" },
 	{ "idle.wakers", "name", "count", "Wakeups of idle CPUs by" },
 	{ "power.sources", "name", "total_ns", "Holding of the wakeup source" },
@@ -75,12 +77,19 @@ static const struct report_table *find_table(const struct report *report, const 
 	return NULL;
 }
 
+static bool is_of_task(const struct measure *measure)
+{
+	return !strcmp(measure->subject, "comm");
+}
+
 static void add_rates(struct report *report, struct map *changes, const struct measure *measure,
 		      const struct report *from, enum side side)
 {
 	const struct report_table *table = find_table(from, measure->table);
 	size_t subject = table_column(table, measure->subject),
 	       column = table_column(table, measure->column);
+	/* Some tables have a row for each name, and none for each task. */
+	size_t tid = is_of_task(measure) ? table_column(table, "tid") : table->column_count;
 	enum report_unit subject_unit = table->columns[subject].unit;
 
 	for (size_t i = 0; i < table->row_count; i++) {
@@ -101,10 +110,10 @@ static void add_rates(struct report *report, struct map *changes, const struct m
 		change->subject = name;
 		change->unit = table->columns[column].unit;
 		change->rate[side] += (double)row[column].number * 1e9 / (double)from->recorded_ns;
-		if (side == NEW && !strcmp(measure->subject, "comm") &&
+		if (side == NEW && tid < table->column_count &&
 		    row[column].number > change->largest) {
 			change->largest = row[column].number;
-			change->tid = (s32)row[table_column(table, "tid")].number;
+			change->tid = (s32)row[tid].number;
 		}
 	}
 }
@@ -150,7 +159,7 @@ static bool is_notable(const struct change *change)
 
 static void add_finding(struct report *report, const struct change *change)
 {
-	bool is_task = !strcmp(change->measure->subject, "comm");
+	bool is_task = is_of_task(change->measure);
 
 	report->findings[report->finding_count++] = (struct report_finding){
 		.text = report_printf(report, "%s %s %s from %s to %s a second.",

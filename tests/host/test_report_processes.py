@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""The tree of processes, the totals of groups of tasks, and percentiles."""
+"""The tree of processes, totals by group, percentiles, and what all views have in common."""
 import struct
 
 import pytest
 
 from host.scene import event
-from host.story import DEAD, MS, PLAYER, Story, report, table
+from host.story import DEAD, HOLDER, MS, PLAYER, Story, report, table
 from host.traces import CLOSING, OPENING, Ring, Traces, context, record, switch, task
 
 START = 10**10
@@ -190,6 +190,15 @@ def test_a_command_line_is_text_and_is_shortened_only_for_people(host, rubato):
     assert lines(rubato, trace) == [f"cc1 \\x1b[2J\\n{'é' * 12}…{'é' * 14} last.c"]
 
 
+def test_a_name_that_the_command_line_lacks_is_shown(host, rubato):
+    family = Family(host)
+    family.exec(1, SHELL, b"python3 serve.py")
+    family.tasks[SHELL] = b"gunicorn", SHELL, 1
+    family.run(2, 0)
+    family.run(3, SHELL)
+    assert lines(rubato, family.write(9)) == ["[gunicorn] python3 serve.py"]
+
+
 def test_steady_processes_take_no_room_unless_selected(host, rubato):
     family = Family(host)
     family.run(1, 0)
@@ -266,3 +275,20 @@ def test_percentiles_of_syscalls_and_requests(host, rubato):
     expected = pytest.approx([rank**2 / 200 * MS for rank in (100, 180, 198)], rel=0.004)
     assert table(views["syscalls"], *keys) == [expected, (10_000,) * 3, (None,) * 3]
     assert table(views["block"], *keys) == [expected]
+
+
+def test_a_baseline_compares_locks_and_memory(host, rubato):
+    for name, ms in ("old", 10), ("new", 40):
+        story = Story(host, PLAYER)
+        story.add(1, 0, "mm_vmscan_direct_reclaim_begin")
+        story.add(1 + ms, 0, "mm_vmscan_direct_reclaim_end")
+        story.add(50, 0, "sys_enter_futex", 0x1000, 0, 2)
+        story.switch(50, 0, HOLDER)
+        story.wake(50 + ms, 0, PLAYER)
+        story.switch(50 + ms, 0, PLAYER)
+        story.write(1000, name)
+        host.run("rm -r .template")
+    changes = table(report(rubato, "new", "--baseline", "old")["views"]["baseline"],
+                    "measure", "subject", "old", "new")
+    assert {("locks.total_ns", "player", 10, 40), ("memory.total_ns", "player", 10, 40)} \
+        <= set(changes)

@@ -31,6 +31,8 @@ enum report_audience {
 	FOR_SCRIPTS /* in JSON */
 };
 
+#define REPORT_COLUMNS_MAX 24
+
 struct report_column {
 	const char *key; /* in JSON */
 	const char *title;

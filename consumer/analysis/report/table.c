@@ -149,7 +149,7 @@ char *report_stack_text(const struct report_cell *cell)
 struct report_table *table_new(struct report_view *view, const char *name, const char *title,
 			       const struct report_column *columns, size_t count)
 {
-	assert(view->table_count < REPORT_VIEW_TABLES);
+	assert(view->table_count < REPORT_VIEW_TABLES && count <= REPORT_COLUMNS_MAX);
 	view->tables[view->table_count] = (struct report_table){ name, title, columns, count,
 								 .order = -1 };
 	return &view->tables[view->table_count++];
@@ -159,7 +159,7 @@ size_t table_column(const struct report_table *table, const char *key)
 {
 	size_t column = 0;
 
-	while (strcmp(table->columns[column].key, key) != 0)
+	while (column < table->column_count && strcmp(table->columns[column].key, key) != 0)
 		column++;
 	return column;
 }

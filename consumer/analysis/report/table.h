@@ -70,7 +70,7 @@ void table_add(struct report *report, struct report_table *table, const struct r
 		table_add(report, table, cells_, ARRAY_SIZE(cells_)); \
 	})
 
-/* The column must be there. */
+/* Gives column_count if it is not there. */
 size_t table_column(const struct report_table *table, const char *key);
 /* Sorts it, and cuts it to its limit. */
 void table_finish(struct report_table *table);

@@ -8,7 +8,6 @@
 #include "consumer/present/report/output.h"
 
 #define WRITE_MAX 512
-#define COLUMNS_MAX 16
 #define WIDTH_MAX 48 /* a longer cell pushes the rest of its row along */
 #define BAR_WIDTH 40
 
@@ -128,7 +127,7 @@ static size_t cell_width(const struct report_cell *cell, enum report_unit unit)
 }
 
 struct layout {
-	size_t widths[COLUMNS_MAX]; /* 0 for a column that has nothing in it */
+	size_t widths[REPORT_COLUMNS_MAX]; /* 0 for a column that has nothing in it */
 	size_t rows;
 };
 
