@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+subdir('rows')
 subdir('text')
 subdir('report')
 subdir('export')
