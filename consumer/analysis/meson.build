@@ -58,6 +58,7 @@ report_lib = static_library(
   'views/locks.c',
   'views/marks.c',
   'views/memory.c',
+  'views/net.c',
   'views/offcpu.c',
   'views/offcpu_stacks.c',
   'views/power.c',

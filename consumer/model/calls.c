@@ -61,6 +61,7 @@ static struct syscall *syscall_get(struct model *model, const char *name)
 	if (model->on_files && model->has.call_entries)
 		syscall->on_files = model->on_files->find_call(name);
 	syscall->is_nap = name_is_among(name, NAPS);
+	syscall->on_sockets = sockets_find_call(model, name);
 	if (name_is_among(name, CHOICES))
 		syscall->intent = INTENT_CHOICE;
 	else if (name_is_among(name, CHILDREN))
@@ -195,7 +196,7 @@ static inline void enter(struct model *model, const struct event *event,
 	span_begin(model, 1U << SPAN_SYSCALL, &actor->call_entry, event, actor);
 	actor->call.entry = actor->call_entry;
 	actor->intent = syscall->intent;
-	if (!syscall->on_files && !syscall->role)
+	if (!syscall->on_files && !syscall->role && !syscall->on_sockets)
 		return;
 	read_arguments(actor->arguments, event->item);
 	arguments = actor->arguments;

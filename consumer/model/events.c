@@ -8,6 +8,8 @@ static bool fits(const struct schema_field *field, enum field_need need)
 {
 	if (need == NEED_TEXT)
 		return field->type == SCHEMA_STRING || field->type == SCHEMA_CHARS;
+	if (need == NEED_BYTES)
+		return field->type == SCHEMA_ARRAY && field->size == 1;
 	return field->type == SCHEMA_INTEGER;
 }
 
@@ -28,7 +30,7 @@ static bool match(const char *glob, const struct event_field *fields,
 		if (index < 0)
 			continue;
 		bound->field = class->fields[index];
-		bound->is_fixed_number = fields->need != NEED_TEXT &&
+		bound->is_fixed_number = bound->field.type == SCHEMA_INTEGER &&
 					 bound->field.offset != SCHEMA_OFFSET_VARIES;
 	}
 	return true;

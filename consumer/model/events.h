@@ -28,6 +28,7 @@ struct event {
 enum field_need {
 	NEED_NUMBER, /* into an s64 */
 	NEED_TEXT, /* into a struct field_value */
+	NEED_BYTES, /* the same, of an array */
 	NEED_NUMBER_IF_ANY /* FIELD_ABSENT if the event has no such field */
 };
 
@@ -42,6 +43,7 @@ struct event_field {
 /* clang-format off */
 #define NUMBER_FIELD(type, name) { #name, offsetof(struct type, name), NEED_NUMBER }
 #define TEXT_FIELD(type, name) { #name, offsetof(struct type, name), NEED_TEXT }
+#define BYTES_FIELD(type, name) { #name, offsetof(struct type, name), NEED_BYTES }
 #define OPTIONAL_FIELD(type, name) { #name, offsetof(struct type, name), NEED_NUMBER_IF_ANY }
 /* clang-format on */
 

@@ -16,6 +16,7 @@
 #define MS 1000000ULL
 
 struct actor;
+struct connection;
 struct cpu;
 struct file;
 struct kept_event;
@@ -256,6 +257,7 @@ struct syscall {
 	bool is_nap;
 	u8 intent;
 	u8 role;
+	u8 on_sockets;
 };
 
 /* What a call does with its file. */

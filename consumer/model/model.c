@@ -143,6 +143,8 @@ static unsigned int parts_asked_for(const struct model *model)
 		asked |= PART_REASONS | PART_RECLAIM | PART_SOCKETS;
 	if (topics->wait.count || topics->wake.count || topics->settled.count)
 		asked |= PART_INTERRUPTS | PART_CALLS | PART_REQUESTS;
+	if (topics->connection.count)
+		asked |= PART_SOCKETS | PART_INTERRUPTS | PART_CALLS;
 	if (topics->absence.count)
 		asked |= PART_ABSENCES | PART_INTERRUPTS;
 	if (spans & ABSENCE_SPANS)
@@ -297,6 +299,7 @@ int model_finish(struct model *model)
 		call_give_up(model, actor, model->end);
 	requests_finish(model);
 	marks_finish(model);
+	sockets_finish(model);
 	if (model->on_files)
 		model->on_files->finish(model);
 	return model->failure;

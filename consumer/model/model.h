@@ -88,6 +88,7 @@ struct topics {
 	TOPIC(const struct request) request;
 	TOPIC(const struct mark) mark;
 	TOPIC(struct mark) mark_begun; /* for one listener, who may set its tag */
+	TOPIC(const struct connection) connection; /* see sockets/sockets.h */
 	TOPIC(const struct pace) pace;
 	TOPIC(const struct stop) stop;
 	TOPIC(const struct blind_spot) blind_spot;

@@ -8,6 +8,8 @@
 
 #include "consumer/model/model.h"
 
+struct socket;
+
 #define model_tell(model, topic, news)                                                  \
 	do {                                                                            \
 		__auto_type topic_ = &(model)->topics.topic;                            \
@@ -121,6 +123,15 @@ void reasons_release(struct model *model);
 void sockets_bind(struct model *model);
 /* A sleep is over. If a wakeup has ended it, that is model->event. */
 void sockets_note(struct model *model, struct wait *wait);
+u8 sockets_find_call(const struct model *model, const char *name);
+/* A line of a listing, which may be about a socket; and a process that it found to have one. */
+void sockets_list(struct model *model, const char *word, const u64 *numbers, const char *text);
+void sockets_hold(struct socket *socket, s32 pid);
+/* A listing says that the mystery is that socket. */
+void sockets_solve(struct model *model, struct file *mystery, struct socket *listed);
+/* A file of it is being forgotten. */
+void sockets_drop(struct model *model, struct socket *socket);
+void sockets_finish(struct model *model);
 void sockets_release(struct model *model);
 
 /* interrupts.c */

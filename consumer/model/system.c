@@ -5,7 +5,7 @@
 
 #include "consumer/base/array.h"
 #include "consumer/format/schema/system_file.h"
-#include "consumer/model/model.h"
+#include "consumer/model/parts.h"
 
 #define NUMBERS_MAX 3
 #define MINOR_BITS 20
@@ -212,6 +212,8 @@ static void apply_listing(struct model *model, struct listing *listing)
 		} else if (is(&line, "fd") && pid >= 0 && line.numbers[0] <= INT32_MAX) {
 			model->on_files->list(model, pid, (s32)line.numbers[0], line.text,
 					      line.numbers[1], listing->start);
+		} else {
+			sockets_list(model, line.word, line.numbers, line.text);
 		}
 	}
 }

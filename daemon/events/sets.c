@@ -27,7 +27,8 @@ const struct event_set event_sets[] = {
 	  "lock:contention_begin,lock:contention_end,"
 	  "workqueue:workqueue_execute_start,workqueue:workqueue_execute_end,"
 	  "signal:signal_generate,cgroup:cgroup_freeze,rubato:steal,"
-	  "sock:inet_sock_set_state,tcp:tcp_retransmit_*,tcp:tcp_probe,udp:udp_fail_queue_rcv_skb" },
+	  "sock:inet_sock_set_state,tcp:tcp_retransmit_skb,tcp:tcp_receive_reset,tcp:tcp_probe,"
+	  "udp:udp_fail_queue_rcv_skb,fib:fib_table_lookup,fib6:fib6_table_lookup" },
 	{ "syscalls", SYSCALLS },
 	{ "io",
 	  "block:block_rq_insert,block:block_rq_issue,block:block_rq_complete,block:block_rq_requeue,"

@@ -12,6 +12,7 @@ daemon_sources += files(
   'setup.c',
   'status.c',
   'system.c',
+  'system_sockets.c',
   'trace.c',
   'triggers.c',
   'waits.c',

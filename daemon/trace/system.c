@@ -8,7 +8,9 @@
 #include <fcntl.h>
 #include <glob.h>
 
+#include "consumer/base/map.h"
 #include "daemon/trace/names/proc.h"
+#include "daemon/trace/system_sockets.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define CGROUP_DEPTH_MAX 32
@@ -133,13 +135,24 @@ static bool closes_on_exec(int process, const char *fd)
 	return !flags || strtoul(flags + strlen("flags:"), NULL, 8) & O_CLOEXEC;
 }
 
+/* The sockets of its network namespace, unless that is among those listed. */
+static void put_network(int process, struct map *listed, FILE *out)
+{
+	u32 count = listed->count;
+	char name[PATH_MAX];
+
+	if (read_link(process, "ns/net", name) && map_add(listed, name, strlen(name)) &&
+	    listed->count > count)
+		system_put_sockets(process, out);
+}
+
 /* One that has no descriptors, such as a kernel thread, is left out. */
-static void put_process(const char *pid, FILE *out)
+static void put_process(const char *pid, struct map *networks, FILE *out)
 {
 	CLEANUP(close) int process = proc_open(strtol(pid, NULL, 10));
 	CLEANUP(closedir) DIR *fds = process < 0 ? NULL : open_folder(process, "fd");
 	char path[PATH_MAX];
-	bool named = false;
+	bool named = false, has_sockets = false;
 
 	for (const struct dirent *entry; fds && has_room(out) && (entry = readdir(fds));) {
 		if (!isdigit(*entry->d_name))
@@ -149,11 +162,14 @@ static void put_process(const char *pid, FILE *out)
 			put_text(read_link(process, "cwd", path) ? path : "", out);
 			named = true;
 		}
-		if (read_link(dirfd(fds), entry->d_name, path)) {
-			fprintf(out, "fd %s %d", entry->d_name,
-				closes_on_exec(process, entry->d_name));
-			put_text(path, out);
+		if (!read_link(dirfd(fds), entry->d_name, path))
+			continue;
+		if (!strncmp(path, "socket:", strlen("socket:")) && !has_sockets) {
+			put_network(process, networks, out);
+			has_sockets = true;
 		}
+		fprintf(out, "fd %s %d", entry->d_name, closes_on_exec(process, entry->d_name));
+		put_text(path, out);
 	}
 }
 
@@ -168,10 +184,11 @@ static bool has_kernel_pids(void)
 static void put_processes(FILE *out)
 {
 	CLEANUP(closedir) DIR *proc = has_kernel_pids() ? opendir("/proc") : NULL;
+	CLEANUP(map) struct map networks = { 0 };
 
 	for (const struct dirent *entry; proc && has_room(out) && (entry = readdir(proc));)
 		if (isdigit(*entry->d_name) && strtol(entry->d_name, NULL, 10) != getpid())
-			put_process(entry->d_name, out);
+			put_process(entry->d_name, &networks, out);
 }
 
 static bool has_syscalls(const struct schema *schema)

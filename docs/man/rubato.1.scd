@@ -519,8 +519,8 @@ the messages from around it.
 *--view* _NAME_[,_NAME_...]
 	Only these views, with all their tables: *findings*, *cpu*, *wakeup*,
 	*offcpu*, *processes*, *syscalls*, *files*, *irq*, *block*, *locks*,
-	*memory*, *frequency*, *idle*, *power*, *profile*, *marks* or *all*. May
-	be repeated.
+	*memory*, *net*, *frequency*, *idle*, *power*, *profile*, *marks* or
+	*all*. May be repeated.
 
 *--around* _EXPR_
 	Explain each event or span that matches, or each mark with this text, the

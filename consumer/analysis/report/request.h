@@ -17,6 +17,7 @@
 	X(block)        \
 	X(locks)        \
 	X(memory)       \
+	X(net)          \
 	X(frequency)    \
 	X(idle)         \
 	X(power)        \

@@ -51,9 +51,9 @@ static const struct file_call file_calls[] = {
 	{ " creat ", DO_OPEN, NO, 0, NO },
 	{ " openat ", DO_OPEN, 0, 1, 2 },
 	{ " openat2 ", DO_OPEN, 0, 1, ALWAYS },
-	{ " socket ", DO_OPEN, NO, NO, 1, "[socket]" },
-	{ " accept ", DO_OPEN, NO, NO, NO, "[socket]" },
-	{ " accept4 ", DO_OPEN, NO, NO, 3, "[socket]" },
+	{ " socket ", DO_OPEN, NO, NO, 1, SOCKET_LABEL },
+	{ " accept ", DO_OPEN, NO, NO, NO, SOCKET_LABEL },
+	{ " accept4 ", DO_OPEN, NO, NO, 3, SOCKET_LABEL },
 	{ " eventfd eventfd2 ", DO_OPEN, NO, NO, ALWAYS, "[eventfd]" },
 	{ " epoll_create epoll_create1 ", DO_OPEN, NO, NO, ALWAYS, "[eventpoll]" },
 	{ " timerfd_create ", DO_OPEN, NO, NO, 1, "[timerfd]" },
@@ -64,7 +64,7 @@ static const struct file_call file_calls[] = {
 	  " perf_event_open pidfd_getfd pidfd_open userfaultfd ", DO_OPEN, NO, NO, ALWAYS, "[other]" },
 	{ " pipe ", DO_PAIR, NO, NO, NO, "[pipe]" },
 	{ " pipe2 ", DO_PAIR, NO, NO, 1, "[pipe]" },
-	{ " socketpair ", DO_PAIR, NO, NO, 1, "[socket]" },
+	{ " socketpair ", DO_PAIR, NO, NO, 1, SOCKET_LABEL },
 	{ " close ", DO_CLOSE, 0, NO },
 	{ " close_range ", DO_CLOSE_RANGE, NO, NO },
 	{ " dup dup2 ", DO_DUP, 0, NO, NO },
@@ -204,18 +204,26 @@ static bool closes_on_exec(const struct call *call)
 	return flags == ALWAYS || (flags != NO && call->actor->arguments[flags] & O_CLOEXEC);
 }
 
+static struct file *create_file(struct model *model, const struct file_call *how)
+{
+	if (model->sockets && !strcmp(how->creates, SOCKET_LABEL))
+		return file_of_socket(model, 0);
+	return file_called(model, how->creates);
+}
+
 /* Their numbers are returned in memory, but are always the two lowest that are free. */
 static void open_pair(struct model *model, const struct call *call)
 {
 	const struct process *process = call->actor->process;
+	struct file *ends[] = { create_file(model, call->syscall->on_files), call->file };
 
+	model->files->twin = ends[0];
 	if (!process->complete || !model->has.all_calls)
 		return;
 	for (u32 fd = 0, left = 2; left; fd++) {
 		if (descriptors_get(&process->descriptors, fd).file)
 			continue;
-		set_descriptor(model, call->actor, fd, call->file, closes_on_exec(call));
-		left--;
+		set_descriptor(model, call->actor, fd, ends[--left], closes_on_exec(call));
 	}
 }
 
@@ -241,7 +249,7 @@ static void succeed(struct model *model, struct call *call)
 	if (!process)
 		return;
 	if (how->creates)
-		call->file = file_called(model, how->creates);
+		call->file = create_file(model, how);
 	if (how->action == DO_OPEN || how->action == DO_DUP)
 		set_descriptor(model, call->actor, call->result, call->file, closes_on_exec(call));
 	else if (how->action == DO_PAIR)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/model/files/processes.h"
+#include "consumer/model/parts.h"
 
 #define LENGTH_MAX (2 * (size_t)PATH_MAX) /* a folder's path and one that is relative to it */
 #define FIRST_SWEEP 8192
@@ -94,6 +95,20 @@ struct file *mystery_new(struct model *model, const char *text)
 	return mystery;
 }
 
+struct file *file_of_socket(struct model *model, u64 inode)
+{
+	struct file *label = file_called(model, SOCKET_LABEL), *file;
+	u64 name[] = { '/', inode, inode ? 0 : ++model->files->serials };
+
+	file = label ? file_in(model, label, (const char *)name, sizeof(name)) : NULL;
+	if (!file)
+		return NULL;
+	file->standing = FILE_MYSTERIOUS;
+	file->is_socket = true;
+	mystery_solve(file, label);
+	return file;
+}
+
 void mystery_solve(struct file *mystery, struct file *solution)
 {
 	file_hold(solution);
@@ -184,6 +199,8 @@ void files_sweep(struct model *model)
 			continue;
 		if (folder_of(file))
 			folder_of(file)->children--;
+		if (file->socket)
+			sockets_drop(model, file->socket);
 		file_drop(file->solution);
 		map_remove(&files->tree, map_entry_of(file));
 	}

@@ -5,11 +5,15 @@
  *
  * What a descriptor or a working folder stands for may come out only later, when a listing says.
  * Until then it is a mystery: a folder of the tree that is yet to be moved to its true place.
+ *
+ * Each socket is a mystery too, so that it is told from the others. Its solution is "[socket]".
  */
 #ifndef RUBATO_FILES_FILES_H
 #define RUBATO_FILES_FILES_H
 
 #include "consumer/model/model.h"
+
+#define SOCKET_LABEL "[socket]"
 
 enum file_standing {
 	FILE_NAMED,
@@ -19,10 +23,12 @@ enum file_standing {
 
 struct file {
 	struct file *solution; /* of a mystery: its true place, or until then its label */
+	struct socket *socket; /* or NULL: see sockets/ */
 	u32 holds;
 	u32 children;
 	u16 length; /* of its path */
 	u8 standing;
+	bool is_socket;
 	bool used; /* some call on it has ended */
 	bool counted; /* set by the listener whose `data` it is */
 	u64 data[]; /* see files_count() */
@@ -31,6 +37,7 @@ struct file {
 struct files {
 	struct map tree; /* by folder and name */
 	struct file *root;
+	struct file *twin; /* the second end of the pair that this event has made, or NULL */
 	u32 sweep_at; /* so many files */
 	void (*add)(void *sum, const void *more);
 
@@ -77,6 +84,8 @@ struct file *file_called(struct model *model, const char *name);
 /* `folder` may be NULL if the path is absolute. */
 struct file *file_below(struct model *model, struct file *folder, const char *path, size_t length);
 struct file *mystery_new(struct model *model, const char *label);
+/* By its inode, or with 0 a new one. */
+struct file *file_of_socket(struct model *model, u64 inode);
 void mystery_solve(struct file *mystery, struct file *solution);
 
 static inline bool file_is_unsolved(const struct file *file)

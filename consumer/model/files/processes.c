@@ -147,14 +147,16 @@ struct file *process_file(struct model *model, struct actor *actor, s32 fd)
 
 /* Listings */
 
-/* "socket:[42]" is "[socket]", and "anon_inode:[eventfd]" is "[eventfd]". */
+/* "pipe:[42]" is "[pipe]", and "anon_inode:[eventfd]" is "[eventfd]". */
 static struct file *listed_file(struct model *model, const char *path)
 {
-	static const char anonymous[] = "anon_inode:";
+	static const char anonymous[] = "anon_inode:", socket[] = "socket:[";
 	char name[64];
 
 	if (*path == '/')
 		return file_below(model, NULL, path, strlen(path));
+	if (!strncmp(path, socket, strlen(socket)))
+		return file_of_socket(model, strtoull(path + strlen(socket), NULL, 10));
 	if (!strncmp(path, anonymous, strlen(anonymous)))
 		path += strlen(anonymous);
 	path += *path == '[';
@@ -163,17 +165,22 @@ static struct file *listed_file(struct model *model, const char *path)
 }
 
 /* What the events have told stands, and so does any change that the listing may have missed. */
-static void take_listed(struct model *model, struct process *process, s32 fd, const char *path,
+static void take_listed(struct model *model, struct process *process, s32 fd, struct file *listed,
 			bool closes_on_exec, u64 time)
 {
 	struct descriptor descriptor = descriptor_of(process, fd);
-	struct file *known = descriptor.file, *listed = listed_file(model, path);
+	struct file *known = descriptor.file;
+	bool is_unsolved;
 
-	if (!listed || !*path || descriptor.changed >= time)
+	if (descriptor.changed >= time)
 		return;
-	if (known && file_is_unsolved(known))
-		mystery_solve(known, listed);
-	else if (!known || known->standing == FILE_MYSTERIOUS)
+	is_unsolved = known && file_is_unsolved(known);
+	if (is_unsolved)
+		mystery_solve(known, listed->solution ?: listed);
+	if (is_unsolved && listed->socket)
+		sockets_solve(model, known, listed->socket);
+	if (!known || (known->standing == FILE_MYSTERIOUS && !known->is_socket &&
+		       (!is_unsolved || listed->is_socket)))
 		descriptor.file = listed;
 	descriptor.closes_on_exec = closes_on_exec;
 	process_set(model, process, fd, descriptor);
@@ -275,8 +282,12 @@ void processes_release(struct files *files)
 void process_list(struct model *model, s32 pid, s32 fd, const char *path, bool closes_on_exec,
 		  u64 time)
 {
+	struct file *listed = *path ? listed_file(model, path) : NULL;
 	struct process *process = process_get(model, pid);
 
-	if (process)
-		take_listed(model, process, fd, path, closes_on_exec, time);
+	if (!process || !listed)
+		return;
+	take_listed(model, process, fd, listed, closes_on_exec, time);
+	if (listed->socket)
+		sockets_hold(listed->socket, pid);
 }
