@@ -57,8 +57,9 @@ static int start_views(struct making *making)
 			continue;
 		report->view_count++;
 		output->name = views[i].name;
-		making->views[i] = view_start(views[i].type, making->model, &making->profile,
-					      report, output, rows);
+		making->views[i] = view_start(
+			views[i].type, &(struct view){ making->model, &making->profile,
+						       &making->paths, report, output, rows });
 		if (!making->views[i])
 			return -ENOMEM;
 	}

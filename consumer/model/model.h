@@ -62,7 +62,7 @@ struct cpu {
 	u64 data[]; /* the listeners' own: see model_reserve() */
 };
 
-#define LISTENERS_MAX 32
+#define LISTENERS_MAX 48
 
 #define TOPIC(type)                                           \
 	struct {                                              \

@@ -4,6 +4,7 @@
 
 /* A thread wakes the one that joins it just before the kernel tells of its exit. */
 #define JOIN_NS (2 * MS)
+#define RETRY_NS (10 * MS)
 #define MERE_PARTS 30
 
 static bool is_join(const struct stall *stall)
@@ -117,6 +118,42 @@ static void examine(struct findings *findings, struct stall *stall)
 		origin_examine(findings->paths, &stall->origin);
 }
 
+/* A wait that times out has no waker. It belongs with the wait for the same thing that has one. */
+static bool is_retry(const struct stall *timed_out, const struct stall *other)
+{
+	const struct wait *wait = &timed_out->wait;
+
+	return other->origin.depth && other->account.score && other->kind == timed_out->kind &&
+	       other->victim.serial == timed_out->victim.serial &&
+	       other->wait.note.subject == wait->note.subject &&
+	       other->account.when.end >= timed_out->account.when.end &&
+	       other->account.when.start <= timed_out->account.when.end + RETRY_NS;
+}
+
+static void account_absorb(struct account *sum, struct account *more)
+{
+	sum->count += more->count;
+	sum->total_ns += more->total_ns;
+	sum->longest_ns = MAX(sum->longest_ns, more->longest_ns);
+	sum->score += more->score;
+	sum->when.start = MIN(sum->when.start, more->when.start);
+	sum->when.end = MAX(sum->when.end, more->when.end);
+	sum->qualifies |= more->qualifies;
+	sum->is_plain |= more->is_plain;
+	more->score = 0;
+}
+
+static void join_retries(struct findings *findings, struct stall *stall)
+{
+	const struct interrupt *waker = stall->wait.waker.interrupt;
+
+	if (stall->wait.kind != WAIT_SLEEP || stall->wait.reason || !waker || !waker->is_timer)
+		return;
+	for (size_t i = 0; stall->account.score && i < findings->candidate_count; i++)
+		if (is_retry(stall, findings->candidates[i]))
+			account_absorb(&findings->candidates[i]->account, &stall->account);
+}
+
 /* The same keeps happening to one task, or to one after another of one name. */
 static bool is_repeat(const struct stall *first, const struct stall *again)
 {
@@ -140,18 +177,10 @@ static void add_up_repeats(struct stall *first, struct stall *const *later, size
 	struct account sum = first->account;
 
 	for (size_t i = 0; i < count; i++) {
-		struct account *more = &later[i]->account;
-
 		if (!is_repeat(first, later[i]))
 			continue;
 		first->namesakes += later[i]->victim.serial != first->victim.serial;
-		sum.count += more->count;
-		sum.total_ns += more->total_ns;
-		sum.longest_ns = MAX(sum.longest_ns, more->longest_ns);
-		sum.score += more->score;
-		sum.when.start = MIN(sum.when.start, more->when.start);
-		sum.when.end = MAX(sum.when.end, more->when.end);
-		more->score = 0;
+		account_absorb(&sum, &later[i]->account);
 	}
 	first->account = sum;
 }
@@ -206,6 +235,7 @@ static void give_verdict(struct findings *findings)
 		const struct stall *stall = findings->candidates[i];
 
 		if (stall->account.score && !stall->is_mere && !stall->kind->is_stretch &&
+		    stall->duration < threshold &&
 		    (!longest || stall->duration > longest->duration))
 			longest = stall;
 	}
@@ -249,6 +279,8 @@ void findings_rank(struct findings *findings)
 		return;
 	}
 	candidates_sort(findings);
+	for (size_t i = 0; i < findings->candidate_count; i++)
+		join_retries(findings, all[i]);
 	for (size_t i = 0; i < findings->candidate_count; i++)
 		examine(findings, all[i]);
 	join_chains(findings);

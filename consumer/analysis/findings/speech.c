@@ -47,9 +47,10 @@ static void say_sum(const struct speech *speech)
 
 	if (stall->namesakes)
 		say(speech, " and %s more of that name", value_count(stall->namesakes).text);
-	say(speech, " %s %s in %s like %s within %s. In %s it", stall->is_mere ? "spent" : "lost",
-	    LENGTH(account->total_ns), value_count(account->count).text,
-	    stall->is_mere ? "stretches" : "stalls", LENGTH(when_length(&account->when)),
+	say(speech, " %s %s in %s %s of one kind within %s. In %s it",
+	    stall->is_mere ? "spent" : "lost", LENGTH(account->total_ns),
+	    value_count(account->count).text, stall->is_mere ? "stretches" : "stalls",
+	    LENGTH(when_length(&account->when)),
 	    stall->duration >= account->longest_ns ? "the longest" : "one of them");
 }
 
@@ -66,18 +67,25 @@ void say_lead(const struct speech *speech, const char *verb)
 	    LENGTH(stall->duration));
 }
 
+/* "load (main > load > read > io_schedule)" */
 static void say_spot(const struct speech *speech, const struct spot *spot)
 {
+	const char *names[] = { spot->caller, spot->function, spot->call, spot->kernel };
+	const char *lead = " (";
+
 	say(speech, "%s", spot->function);
-	if (spot->caller)
-		say(speech, " (called from %s)", spot->caller);
-	if (spot->call || spot->kernel)
-		say(speech, ", which was in %s", spot->call ?: "the kernel's ");
-	if (spot->kernel)
-		say(speech, "%s%s", spot->call ? " and the kernel's " : "", spot->kernel);
+	if (!spot->caller && !spot->call && !spot->kernel)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (!names[i])
+			continue;
+		say(speech, "%s%s", lead, names[i]);
+		lead = " \u2192 ";
+	}
+	say(speech, ")");
 }
 
-/* ", mostly in f (called from g)" */
+/* ", mostly in f" */
 static void say_sampled_spot(const struct speech *speech)
 {
 	const struct stall *stall = speech->stall;
@@ -341,7 +349,7 @@ static void say_places(const struct speech *speech)
 		say_spot(speech, stall->spot);
 		say(speech, ".");
 	}
-	if (stall->waker_spot && stall->wait.intent == INTENT_LOCK)
+	if (stall->waker_spot && stall->wait.intent == INTENT_LOCK && speech->origin->depth == 1)
 		say(speech, " %s let go in %s.", stall->wait.waker.task.comm,
 		    stall->waker_spot->function);
 }

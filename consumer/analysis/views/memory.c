@@ -25,7 +25,7 @@ struct lost_time {
 	struct length by_loss[LOSSES];
 };
 
-struct cause {
+struct pressure {
 	enum loss loss;
 	struct tally time;
 	u64 samples;
@@ -58,9 +58,9 @@ static void add_time(struct lost_time *time, const char *cgroup, enum loss loss,
 	length_add(&time->by_loss[loss], length);
 }
 
-static struct cause *cause_of(struct memory_view *view, struct actor *actor, enum loss loss)
+static struct pressure *cause_of(struct memory_view *view, struct actor *actor, enum loss loss)
 {
-	struct cause *cause = task_row(view->causes, actor, loss);
+	struct pressure *cause = task_row(view->causes, actor, loss);
 
 	if (cause)
 		cause->loss = loss;
@@ -71,7 +71,7 @@ static void count_wait(struct memory_view *view, const struct wait *wait, enum l
 {
 	struct length length = view_wait_length(&view->view, wait);
 	const char *cgroup;
-	struct cause *cause;
+	struct pressure *cause;
 
 	if (!length.ns)
 		return;
@@ -100,7 +100,7 @@ static void on_reclaim(void *self, const struct wait *wait)
 static void on_sample(void *self, const struct event *event, const void *fields)
 {
 	struct memory_view *view = self;
-	struct cause *cause;
+	struct pressure *cause;
 	enum loss loss;
 
 	if (!event->counts || !event->actor || !event->actor->selected)
@@ -151,7 +151,7 @@ static void list_cause(struct table *table, const struct who *task, const void *
 		[LOSS_RECLAIM] = "reclaim",    [LOSS_FAULT] = "fault", [LOSS_SWAP] = "swap",
 		[LOSS_LIMIT] = "memory-limit", [LOSS_DIRTY] = "dirty",
 	};
-	const struct cause *cause = row;
+	const struct pressure *cause = row;
 
 	ADD_CELLS(table, TASK_CELLS(task), cell_text(names[cause->loss]),
 		  cell_number(cause->time.count), TALLY_CELLS(&cause->time),
@@ -178,7 +178,7 @@ static const struct table_type causes = {
 	COLUMNS(TASK_COLUMNS, { "cause", "Cause", REPORT_TEXT }, { "count", "Times", REPORT_COUNT },
 		TALLY_COLUMNS, { "samples", "Samples", REPORT_COUNT }),
 	.detail = true,
-	ROWS(struct cause, list_cause),
+	ROWS(struct pressure, list_cause),
 };
 
 static const struct table_type kills = {

@@ -11,6 +11,7 @@
 struct processes_view {
 	struct view view;
 	struct table *tree;
+	struct table *path;
 	struct process_lives lives;
 };
 
@@ -129,6 +130,44 @@ static const struct table_type tree = {
 		{ "line", "Command", REPORT_TEXT, FOR_PEOPLE }),
 };
 
+/* The critical path */
+
+static void list_path(struct processes_view *view, const struct actor *actor)
+{
+	const struct split *split;
+	struct when life;
+
+	split = paths_split_life(view->view.paths, actor, &life);
+	for (const struct share *share = split->shares; share < split->shares + split->count;
+	     share++)
+		ADD_CELLS(view->path, cell_number(actor->who.pid),
+			  cell_text(share->task.comm ?: "[others]"),
+			  cell_if(share->task.serial, cell_number(share->task.tid)),
+			  cell_text(cause_words[share->cause].word), cell_ns(share->ns, 0),
+			  cell_percent(share->ns, when_length(&life)),
+			  cell_text(spot_function(share->spot)));
+}
+
+/* Of the recorded command; or of each selected process, if there is a selection. */
+static void on_forget(void *self, struct actor *actor)
+{
+	struct processes_view *view = self;
+
+	if (view->view.model->selector.by_task ?
+		    actor->selected && actor->who.tid == actor->who.pid && !actor_is_idle(actor) :
+		    actor->is_command)
+		list_path(view, actor);
+}
+
+static const struct table_type path = {
+	"processes.path",
+	"The command's critical path",
+	"duration_ns",
+	COLUMNS({ "pid", "Of process", REPORT_ID }, TASK_COLUMNS, { "cause", "Cause", REPORT_TEXT },
+		{ "duration_ns", "Time", REPORT_NS }, { "percent", "Share", REPORT_PERCENT },
+		{ "function", "Above all in", REPORT_TEXT }),
+};
+
 static const char *start(struct view *base)
 {
 	struct processes_view *view = (struct processes_view *)base;
@@ -137,6 +176,11 @@ static const char *start(struct view *base)
 		return "-e 'sched_process_*'";
 	view->tree = view_table(base, &tree);
 	view->tree->output->comes_in_order = true;
+	if (!base->model->has.switches || !base->model->has.wakeups)
+		return NULL;
+	view->path = view_table(base, &path);
+	paths_listen(base->paths, base->model);
+	model_listen(base->model, forget, on_forget, view);
 	return NULL;
 }
 

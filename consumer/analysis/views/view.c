@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/analysis/views/view.h"
 
-struct view *view_start(const struct view_type *type, struct model *model, struct profile *profile,
-			struct report *report, struct report_view *output, size_t row_limit)
+struct view *view_start(const struct view_type *type, const struct view *start)
 {
 	struct view *view = calloc(1, type->size);
 
 	if (!view)
 		return NULL;
-	*view = (struct view){ model, profile, report, output, row_limit };
-	output->needs = type->start(view);
+	*view = *start;
+	view->output->needs = type->start(view);
 	return view;
 }
 

@@ -7,6 +7,7 @@
 #ifndef RUBATO_VIEWS_VIEW_H
 #define RUBATO_VIEWS_VIEW_H
 
+#include "consumer/analysis/path/paths.h"
 #include "consumer/analysis/profile/profile.h"
 #include "consumer/analysis/report/histogram.h"
 #include "consumer/analysis/report/request.h"
@@ -52,6 +53,7 @@ struct table {
 struct view {
 	struct model *model;
 	struct profile *profile; /* the views share it: start() adds the weights that it needs */
+	struct paths *paths; /* likewise: start() calls paths_listen() */
 	struct report *report;
 	struct report_view *output;
 	size_t row_limit;
@@ -71,9 +73,8 @@ struct view_type {
 #define DECLARE_VIEW(name) extern const struct view_type view_##name;
 REPORT_VIEWS(DECLARE_VIEW)
 
-/* NULL if memory is short. */
-struct view *view_start(const struct view_type *type, struct model *model, struct profile *profile,
-			struct report *report, struct report_view *output, size_t row_limit);
+/* `start` has all but the tables. NULL if memory is short. */
+struct view *view_start(const struct view_type *type, const struct view *start);
 void view_finish(const struct view_type *type, struct view *view);
 void view_free(const struct view_type *type, struct view *view);
 
