@@ -18,12 +18,21 @@
 static void read_steps(struct paths *paths, const struct actor *actor, u64 start, u64 end,
 		       struct pieces *pieces, u32 links);
 
-static void add_unseen(struct paths *paths, const struct who *task, u64 ns, struct pieces *pieces)
+static void add_plain(struct paths *paths, const struct who *task, bool of_kernel, enum cause cause,
+		      u64 ns, struct pieces *pieces)
 {
-	struct part *part = part_get(&paths->parts, task, false, (struct part_key){ CAUSE_UNSEEN });
+	struct part *part = part_get(&paths->parts, task, of_kernel, (struct part_key){ cause });
 
 	pieces_add(&paths->parts, pieces, part, ns);
 	part_drop(&paths->parts, part);
+}
+
+static void read_slowed(struct paths *paths, const struct part *part, u64 ns, struct pieces *pieces)
+{
+	u64 lost = ns / 100 * part->lost_percent;
+
+	add_plain(paths, &part->task, part->of_kernel, CAUSE_FREQUENCY, lost, pieces);
+	add_plain(paths, &part->task, part->of_kernel, CAUSE_RUNNING, ns - lost, pieces);
 }
 
 static void read_step(struct paths *paths, struct part *part, u64 start, u64 end,
@@ -31,15 +40,19 @@ static void read_step(struct paths *paths, struct part *part, u64 start, u64 end
 {
 	const struct actor *other;
 
-	if (likely(part->form != FORM_LINK)) {
+	if (likely(part->form < FORM_SLOWED)) {
 		pieces_add(&paths->parts, pieces, part, end - start);
+		return;
+	}
+	if (part->form == FORM_SLOWED) {
+		read_slowed(paths, part, end - start, pieces);
 		return;
 	}
 	other = actor_find(paths->model, &part->task);
 	if (other && links < LINKS_MAX)
 		read_steps(paths, other, start, end, pieces, links + 1);
 	else
-		add_unseen(paths, &part->task, end - start, pieces);
+		add_plain(paths, &part->task, false, CAUSE_UNSEEN, end - start, pieces);
 }
 
 /* After its last step it has run, but for any time in which it was not seen to. */
@@ -51,7 +64,7 @@ static void read_rest(struct paths *paths, const struct actor *actor, u64 start,
 	struct part **cached = &course_of(paths, actor)->running;
 
 	if (running < end - start)
-		add_unseen(paths, &actor->who, end - start - running, pieces);
+		add_plain(paths, &actor->who, false, CAUSE_UNSEEN, end - start - running, pieces);
 	if (running)
 		pieces_add(&paths->parts, pieces, plain_part(paths, actor, cached, CAUSE_RUNNING),
 			   running);

@@ -100,15 +100,17 @@ void examples_release(struct examples *examples)
 struct part *part_get(struct parts *parts, const struct who *task, bool of_kernel,
 		      struct part_key key)
 {
-	struct part *part = model_row(parts->model, &parts->all,
-				      MAP_KEY(task->serial << 16 | key.cause << 8 | key.form,
-					      KEY_OF(task->comm), KEY_OF(key.spot),
-					      KEY_OF(key.subject), KEY_OF(key.call)));
+	struct part *part = model_row(
+		parts->model, &parts->all,
+		MAP_KEY(task->serial << 24 | key.lost_percent << 16 | key.cause << 8 | key.form,
+			KEY_OF(task->comm), KEY_OF(key.spot), KEY_OF(key.subject),
+			KEY_OF(key.call)));
 
 	if (unlikely(!part))
 		return part_hold(&parts->spare);
 	if (!part->holds)
-		*part = (struct part){ *task, key.spot, key.cause, key.form, of_kernel };
+		*part = (struct part){ *task,	 key.spot,  key.cause,
+				       key.form, of_kernel, key.lost_percent };
 	return part_hold(part);
 }
 

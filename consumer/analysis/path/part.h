@@ -32,6 +32,7 @@ void examples_release(struct examples *examples);
 enum form {
 	FORM_TIME,
 	FORM_SAMPLE, /* each nanosecond of it stands for one sample of a running task */
+	FORM_SLOWED, /* running, of which a frequency limit has cost a share */
 	FORM_LINK /* stands for whatever the task did meanwhile */
 };
 
@@ -42,6 +43,7 @@ struct part {
 	u8 cause;
 	u8 form;
 	bool of_kernel;
+	u8 lost_percent; /* if it is slowed */
 	u32 holds;
 	struct examples examples;
 
@@ -57,13 +59,14 @@ struct parts {
 	struct part spare; /* given out if memory is short */
 };
 
-/* Parts of one task and cause are told apart by these. The two last are only compared. */
+/* Parts of one task and cause are told apart by these. `subject` and `call` are only compared. */
 struct part_key {
 	u8 cause;
 	u8 form;
 	const struct spot *spot;
 	const void *subject;
 	const void *call;
+	u8 lost_percent;
 };
 
 /* Held for the caller. */

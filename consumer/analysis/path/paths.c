@@ -10,6 +10,14 @@
 #define STOLEN_MIN_NS (200 * US)
 #define LONG_INTERRUPT_NS MS
 
+static void add_step(struct paths *paths, const struct actor *actor, struct part_key key, u64 end)
+{
+	struct part *part = part_of(paths, actor, key);
+
+	course_add(paths, course_of(paths, actor), part, end);
+	part_drop(&paths->parts, part);
+}
+
 /* Waits */
 
 const void *wait_subject(const struct wait *wait)
@@ -146,6 +154,10 @@ static void on_wake(void *self, const struct wait *wait)
 
 static void add_within_run(struct paths *paths, const struct wait *wait)
 {
+	struct cpu *cpu = model_cpu(paths->model, wait->cpu);
+
+	if (unlikely(cpu && cpu->held))
+		model_cut_run(paths->model, cpu, wait->when.start, 0);
 	course_run(paths, wait->actor, wait->when.start);
 	add_wait(paths, wait,
 		 (struct part_key){ cause_of_wait(wait), .subject = wait_subject(wait) });
@@ -220,25 +232,16 @@ static void on_handling(void *self, const struct handling *handling)
 /* Under a limit, the work would have taken so much less at the top frequency. */
 static void on_run(void *self, const struct run *run)
 {
+	struct part_key key = { CAUSE_FREQUENCY, FORM_SLOWED };
 	const struct cpu *cpu = run->cpu;
 	struct paths *paths = self;
-	struct course *course;
-	struct part *part;
-	double kept;
 
 	if (likely(!cpu->held) || actor_is_idle(run->actor) || run->actor->reclaim_depth)
 		return;
 	model_settle(paths->model, run->actor, true);
-	course = course_of(paths, run->actor);
-	kept = (double)cpu->speed.max_khz / cpu->top_khz;
 	course_run(paths, run->actor, run->when.start);
-	if (course->end >= run->when.end)
-		return;
-	course_run(paths, run->actor,
-		   course->end + (u64)((double)(run->when.end - course->end) * kept));
-	part = part_of(paths, run->actor, (struct part_key){ CAUSE_FREQUENCY });
-	course_add(paths, course, part, run->when.end);
-	part_drop(&paths->parts, part);
+	key.lost_percent = 100 - 100ULL * cpu->speed.max_khz / cpu->top_khz;
+	add_step(paths, run->actor, key, run->when.end);
 }
 
 static bool is_of_interrupt(const struct cpu *cpu)
@@ -254,7 +257,6 @@ static void on_sample(void *self, const struct event *event, const void *fields)
 	struct paths *paths = self;
 	struct model *model = paths->model;
 	struct part_key key = { .form = FORM_SAMPLE };
-	struct part *part;
 
 	if (!actor || actor != event->cpu->current || actor_is_idle(actor) ||
 	    is_of_interrupt(event->cpu))
@@ -268,9 +270,7 @@ static void on_sample(void *self, const struct event *event, const void *fields)
 	if (unlikely(event->cpu->held))
 		model_cut_run(model, event->cpu, event->time - 1, 0);
 	course_run(paths, actor, event->time - 1);
-	part = part_of(paths, actor, key);
-	course_add(paths, course_of(paths, actor), part, event->time);
-	part_drop(&paths->parts, part);
+	add_step(paths, actor, key, event->time);
 }
 
 /* For users */
