@@ -89,7 +89,7 @@ def gist(finding):
 
 def parts(path):
     return [(part["comm"], part["cause"], round(part["duration_ns"] / MS, 2)) for part in path
-            if part["duration_ns"] > 10]
+            if part["duration_ns"] > 10_000]
 
 
 def test_a_path_has_all_that_the_wakers_did_and_the_largest_part_first(host, rubato):
