@@ -94,7 +94,7 @@ static void add_rates(struct report *report, struct map *changes, const struct m
 
 	for (size_t i = 0; i < table->row_count; i++) {
 		const struct report_cell *row = report_row(table, i);
-		struct value_text number = report_cell_text(&row[subject], subject_unit);
+		struct value_text number = report_cell_text(NULL, &row[subject], subject_unit);
 		const char *name = subject_unit == REPORT_TEXT ? row[subject].text : number.text;
 		struct change *change;
 
@@ -144,9 +144,9 @@ static struct value_text rate_text(const struct change *change, enum side side)
 
 	if (change->unit == REPORT_COUNT && change->rate[side] && change->rate[side] < 100)
 		return report_cell_text(
-			&(struct report_cell){ .real = change->rate[side], .present = true },
+			NULL, &(struct report_cell){ .real = change->rate[side], .present = true },
 			REPORT_REAL);
-	return change->rate[side] ? report_cell_text(&cell, change->unit) :
+	return change->rate[side] ? report_cell_text(NULL, &cell, change->unit) :
 				    (struct value_text){ "none" };
 }
 

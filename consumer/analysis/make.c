@@ -77,6 +77,7 @@ static int start(struct making *making)
 	making->report = calloc(1, sizeof(*making->report));
 	if (!making->report)
 		return -ENOMEM;
+	making->report->clock = request->clock;
 	ret = model_new(request->trace, request->selection, &making->report->texts, &making->model);
 	if (ret)
 		return ret;

@@ -30,7 +30,8 @@ static bool note_stretches(struct report *report)
 			continue;
 		counted |= all.counted;
 		report_note(report, &report->notes, "Between %s and %s, %s.",
-			    report_moment(all.since).text, report_moment(all.until).text,
+			    report_moment(report->clock, all.since).text,
+			    report_moment(report->clock, all.until).text,
 			    stretch_sentence(&all).text);
 	}
 	return counted;
@@ -47,9 +48,10 @@ static void note_holes(struct report *report, const struct model *model)
 			report, notes,
 			"All CPUs cover the window from %s to %s. Before it, the flight recorder "
 			"had overwritten some CPUs' events, so the %s from %s is left out.",
-			report_moment(report->start).text, report_moment(report->end).text,
+			report_moment(report->clock, report->start).text,
+			report_moment(report->clock, report->end).text,
 			report_length(model->start - trace->start).text,
-			report_moment(trace->start).text);
+			report_moment(report->clock, trace->start).text);
 	if (report->lost)
 		report_note(
 			report, notes,
@@ -98,13 +100,13 @@ void summary_finish(struct report *report, const struct model *model,
 	if (report->incomplete.items)
 		report_own(report, report->incomplete.items);
 	report->title = join_paths(report, request);
-	report->summary =
-		report_printf(report, "%s from %s%s%s, %s%s event%s, %s lost%s.",
-			      report_length(report->end - report->start).text,
-			      report_moment(report->start).text, *host ? " on " : "", host,
-			      cpus ? report_printf(report, "%llu CPU%s, ", cpus, plural(cpus)) : "",
-			      value_count(report->events).text, plural(report->events),
-			      report->lost ? value_count(report->lost).text : "none",
-			      report->incomplete.count ? ", incomplete" : "");
+	report->summary = report_printf(
+		report, "%s from %s%s%s, %s%s event%s, %s lost%s.",
+		report_length(report->end - report->start).text,
+		report_moment(report->clock, report->start).text, *host ? " on " : "", host,
+		cpus ? report_printf(report, "%llu CPU%s, ", cpus, plural(cpus)) : "",
+		value_count(report->events).text, plural(report->events),
+		report->lost ? value_count(report->lost).text : "none",
+		report->incomplete.count ? ", incomplete" : "");
 	note_holes(report, model);
 }

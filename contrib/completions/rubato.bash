@@ -25,6 +25,12 @@ _rubato() {
 	answer=$("$1" --complete "${words[@]:1:cword}" 2>/dev/null)
 	case $answer in
 	:files) _filedir ;;
+	:readable)
+		_filedir
+		while IFS= read -r choice; do
+			[[ $choice == "$cur"* ]] && COMPREPLY+=("$choice")
+		done < <(_rubato_choices "$1" :traces)
+		;;
 	:command) mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
 	*)
 		[[ $answer == :events* && $cur == *,* ]] && head=${cur%,*},

@@ -16,6 +16,7 @@ case $choices[1] in
 		choices=($events ${events#*:} $choices[2,-1])
 	fi
 	;;
+:readable) _files ;&
 :traces)
 	choices=(${(M)${(f)"$($words[1] status --format prometheus 2>/dev/null)"}:#rubato_healthy\{*})
 	choices=(${${choices#*\"}%%\"*})

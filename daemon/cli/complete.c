@@ -49,6 +49,8 @@ static void complete_operand(const struct command *command)
 		puts(":traces");
 	else if (!strncmp(usage, "GLOB", strlen("GLOB")))
 		puts(":events");
+	else if (!strncmp(command->usage, "[TRACE", strlen("[TRACE")))
+		puts(":readable"); /* files, and running traces */
 	else if (command->max_operands)
 		puts(":files");
 }

@@ -16,6 +16,7 @@ rubato_sources = files(
   'read/print_stretches.c',
   'read/reading.c',
   'read/report.c',
+  'read/running.c',
   'read/search.c',
   'read/search_dump.c',
   'read/search_trace.c',

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 daemon_sources += files(
   'client.c',
+  'shelve.c',
   'spec.c',
   'spool.c',
   'varlink.c',

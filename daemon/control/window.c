@@ -6,6 +6,7 @@
 #include "consumer/base/clock.h"
 #include "consumer/read/trace/shelves.h"
 #include "daemon/control/client.h"
+#include "daemon/control/shelve.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)
 #define RINGS_MAX (RUBATO_CHANNELS * SCHEMA_CPUS_MAX)
@@ -83,20 +84,8 @@ static int receive_round(struct window *window, struct error *error)
 
 static int take_files(struct window *window, json_object *files)
 {
-	struct json_object_iter file;
-
 	window->shelves = shelves_new(window->name);
-	if (!window->shelves)
-		return -ENOMEM;
-	if (!files)
-		return 0;
-	json_object_object_foreachC(files, file) {
-		const char *text = varlink_string(files, file.key);
-
-		if (text && shelves_put_file(window->shelves, file.key, text, strlen(text)))
-			return -ENOMEM;
-	}
-	return 0;
+	return window->shelves ? shelve_files(files, window->shelves) : -ENOMEM;
 }
 
 static int subscribe(struct window *window, u64 since_ns, struct rubato_trace **trace,

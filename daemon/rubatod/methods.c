@@ -127,17 +127,29 @@ static int resume_trace(struct call *call, struct error *error)
 	return change_state(call, trace_resume, "resumed", error);
 }
 
-static int rotate(struct call *call, struct error *error)
+static int store_chunk(struct call *call,
+		       int (*store)(struct trace *, u64, char[PATH_MAX], struct error *),
+		       struct error *error)
 {
 	CLEANUP(live_put) struct live *live = NULL;
 	char path[PATH_MAX];
 	int ret = find_own(call, &live, error);
 
 	if (!ret)
-		ret = trace_rotate(live->trace, OUTPUT_NS, path, error);
+		ret = store(live->trace, OUTPUT_NS, path, error);
 	if (!ret)
 		varlink_put_string(call->out, "path", path);
 	return ret;
+}
+
+static int rotate(struct call *call, struct error *error)
+{
+	return store_chunk(call, trace_rotate, error);
+}
+
+static int flush(struct call *call, struct error *error)
+{
+	return store_chunk(call, trace_flush, error);
 }
 
 static int snapshot(struct call *call, struct error *error)
@@ -338,6 +350,7 @@ const struct method control_methods[] = {
 	{ "Pause", pause_trace, { NAME } },
 	{ "Resume", resume_trace, { NAME } },
 	{ "Rotate", rotate, { NAME } },
+	{ "Flush", flush, { NAME } },
 	{ "Snapshot", snapshot, { NAME } },
 	{ "Fetch", fetch, { NAME } },
 	{ "Follow", follow, { NAME, { "since_ns", json_type_int } } },

@@ -224,13 +224,14 @@ static void end(struct keeper *keeper)
 		trace->listener.ended(trace->listener.context);
 }
 
-static int rotate_on_request(struct keeper *keeper, struct request *request)
+static int store_on_request(struct keeper *keeper, struct request *request)
 {
 	int ret = settle(keeper, true, &request->error);
 
 	if (!ret) {
 		strlcpy(request->path, keeper->trace->current->path, sizeof(request->path));
-		ret = rotate(keeper, &request->error);
+		ret = request->task == KEEPER_ROTATE ? rotate(keeper, &request->error) :
+						       chunks_flush(keeper->trace, &request->error);
 	}
 	report(keeper, ret, &request->error);
 	return ret;
@@ -257,10 +258,10 @@ static int perform(struct keeper *keeper, struct request *request)
 	}
 	if (keeper->ended)
 		return error_set(&request->error, -EBUSY, "the trace has stopped");
-	if (request->task == KEEPER_ROTATE)
-		ret = rotate_on_request(keeper, request);
-	else
+	if (request->task == KEEPER_SNAPSHOT)
 		ret = snapshot_on_request(keeper, request);
+	else
+		ret = store_on_request(keeper, request);
 	tidy(keeper, output_tidy);
 	return ret;
 }

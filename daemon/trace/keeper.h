@@ -7,6 +7,7 @@
 
 enum keeper_task {
 	KEEPER_ROTATE,
+	KEEPER_FLUSH,
 	KEEPER_SNAPSHOT,
 	KEEPER_END
 };

@@ -56,6 +56,14 @@ int trace_rotate(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struc
 	return keeper_call(trace->keeper, KEEPER_ROTATE, timeout_ns, path, error);
 }
 
+int trace_flush(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error)
+{
+	if (trace->rings.flight_recorder)
+		return error_set(error, -ENOTSUP, "a flight recorder has nothing to flush");
+	waits_sweep(trace);
+	return keeper_call(trace->keeper, KEEPER_FLUSH, timeout_ns, path, error);
+}
+
 int trace_check_snapshot(const struct trace *trace, struct error *error)
 {
 	if (trace->rings.flight_recorder)

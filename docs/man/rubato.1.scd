@@ -381,6 +381,9 @@ A _TRACE_ is a trace, or a folder of chunks or snapshots. Several read as one if
 they are from one boot, and an event that two snapshots of a trace share counts
 once. With none, a command takes the newest trace in the current folder.
 
+If no file is called so, a _TRACE_ may be the name of a running trace. That reads
+what a flight recorder holds now, or all that another trace has stored up to now.
+
 A flat file is read in place. *-* is one on standard input; a pipe is first
 copied to its end into *TMPDIR*, and so cannot be followed.
 
@@ -538,6 +541,11 @@ the messages from around it.
 *--top* _N_|*all*
 	So many findings, and rows of each table. The default is 5 findings, or 20
 	with *--around*; and 5 rows, 20 with *--view*, or all in JSON.
+
+*--time* boot|start|local|utc
+	Show moments as *print* does. The default is *local* for a trace of the
+	daemon's, and otherwise *boot*. In JSON, numbers stay nanoseconds since boot,
+	and with another style a finding also has its time as text, in *at*.
 
 *--format* text|json|html
 	JSON is one object, with *findings* and *views*. Times are nanoseconds.

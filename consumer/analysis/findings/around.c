@@ -184,8 +184,9 @@ static const char *describe(struct findings *findings, const struct rubato_item 
 	if (span)
 		return report_printf(report, "During %s, which took %s up to %s", text,
 				     report_length(span).text,
-				     report_moment(item->stamp.time).text);
-	return report_printf(report, "Before %s at %s", text, report_moment(item->stamp.time).text);
+				     report_moment(report->clock, item->stamp.time).text);
+	return report_printf(report, "Before %s at %s", text,
+			     report_moment(report->clock, item->stamp.time).text);
 }
 
 static void keep(struct findings *findings, struct stall *stall, const struct event *event,

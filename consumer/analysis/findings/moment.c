@@ -43,12 +43,14 @@ static const char *print_command(struct findings *findings, const struct stall *
 		fputs("rubato print", out);
 		for (size_t i = 0; i < request->path_count; i++)
 			put_word(request->paths[i], out);
-		fprintf(out, " --since %s --until %s", report_moment(start).text,
-			report_moment(end).text);
+		fprintf(out, " --since %s --until %s", report_moment(NULL, start).text,
+			report_moment(NULL, end).text);
 		if (stall->limit_khz)
 			fputs(" -e 'frequency:*,*'", out);
 		else if (is_local(stall) && !findings->model->trace->log_count)
 			fprintf(out, " --cpu %u", stall->wait.cpu);
+		if (request->clock)
+			fprintf(out, " --time %s", request->clock->style);
 		findings->report->failed |= fclose(out) != 0;
 	}
 	return report_own(findings->report, text);

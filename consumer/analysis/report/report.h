@@ -128,7 +128,15 @@ struct report_finding {
 	size_t message_count;
 };
 
+/* How moments are shown, if not since boot. It is the caller's, and outlives the report. */
+struct report_clock {
+	const char *style; /* as --time calls it */
+	struct value_text (*spell)(void *context, u64 time);
+	void *context;
+};
+
 struct report {
+	const struct report_clock *clock; /* or NULL */
 	const char *title; /* the traces' paths */
 	const char *summary; /* one sentence: host, length, CPUs, events and losses */
 	u64 start; /* of the window that it is about */
@@ -166,6 +174,7 @@ char *report_stack_text(const struct report_cell *cell);
  * Any cell but a text or a stack, rounded for reading: "1.5 ms", "2.4 GHz", or "" if it is absent. A length
  * below its time error comes with that: "40 ns ±1 us".
  */
-struct value_text report_cell_text(const struct report_cell *cell, enum report_unit unit);
+struct value_text report_cell_text(const struct report_clock *clock, const struct report_cell *cell,
+				   enum report_unit unit);
 
 #endif

@@ -42,6 +42,7 @@ struct report_request {
 	size_t findings; /* the most to give; with 0 none are looked for */
 	u64 threshold_ns; /* the shortest stall that is a finding, or 0 for the default */
 	const struct expr *around; /* or NULL; condition_check() has passed it */
+	const struct report_clock *clock; /* or NULL */
 	/* Both optional. */
 	void (*on_damage)(void *context, const char *damage);
 	void (*on_progress)(void *context, u64 done, u64 all);

@@ -94,8 +94,10 @@ struct value_text report_length(u64 ns)
 	return spell("%.2f s", (double)ns / 1e9);
 }
 
-struct value_text report_moment(u64 time)
+struct value_text report_moment(const struct report_clock *clock, u64 time)
 {
+	if (clock)
+		return clock->spell(clock->context, time);
 	return spell("%llu.%06llu", time / NS_PER_SECOND, time % NS_PER_SECOND / 1000);
 }
 
@@ -105,7 +107,8 @@ struct value_text report_khz(u64 khz)
 				spell("%.4g MHz", (double)khz / 1e3);
 }
 
-struct value_text report_cell_text(const struct report_cell *cell, enum report_unit unit)
+struct value_text report_cell_text(const struct report_clock *clock, const struct report_cell *cell,
+				   enum report_unit unit)
 {
 	if (!cell->present)
 		return (struct value_text){ 0 };
@@ -118,7 +121,7 @@ struct value_text report_cell_text(const struct report_cell *cell, enum report_u
 		return spell("%s \u00b1%s", report_length(cell->number).text,
 			     cell->error_ns == UINT64_MAX ? "?" : value_time(cell->error_ns).text);
 	case REPORT_TIME:
-		return report_moment(cell->number);
+		return report_moment(clock, cell->number);
 	case REPORT_BYTES:
 		return value_size(cell->number);
 	case REPORT_KHZ:

@@ -15,8 +15,8 @@ void report_note(struct report *report, struct report_notes *notes, const char *
 
 /* As value_time(), but no coarser than a hundredth of a second. */
 struct value_text report_length(u64 ns);
-/* As `print` shows a time, to the microsecond. */
-struct value_text report_moment(u64 time);
+/* As `print` shows a time, to the microsecond. With NULL it is since boot. */
+struct value_text report_moment(const struct report_clock *clock, u64 time);
 struct value_text report_khz(u64 khz);
 
 static inline const char *plural(u64 count)

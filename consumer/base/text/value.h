@@ -28,7 +28,7 @@ int value_check_quotes(const char *text, struct error *error);
 
 /* Returned by value, for use as an argument: printf("%s", value_size(bytes).text). */
 struct value_text {
-	char text[32];
+	char text[40];
 };
 
 /* Rounded for reading: "1.5 MiB", "200 ms", "1,234,567". */

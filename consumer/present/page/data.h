@@ -8,6 +8,7 @@
 struct data {
 	struct json *json;
 	u64 origin; /* times count from this whole second, so that a double holds them exactly */
+	const struct report_clock *clock; /* for the tables */
 };
 
 static inline void data_time(struct data *data, const char *key, u64 time)

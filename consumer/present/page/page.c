@@ -39,7 +39,7 @@ static void put_finding(struct data *data, const struct report_finding *finding)
 	json_string(data->json, "command", finding->command);
 	data_time(data, "time", finding->time);
 	json_signed(data->json, "duration", finding->duration_ns);
-	json_string(data->json, "length", report_cell_text(&length, REPORT_NS).text);
+	json_string(data->json, "length", report_cell_text(data->clock, &length, REPORT_NS).text);
 	json_signed(data->json, "count", finding->count);
 	json_signed(data->json, "cpu", finding->cpu);
 	put_task(data, "victim", &finding->victim);
@@ -95,7 +95,7 @@ static void put_cell(struct data *data, const struct report_cell *cell, enum rep
 		return;
 	}
 	json_open(data->json, NULL, '[');
-	json_string(data->json, NULL, report_cell_text(cell, unit).text);
+	json_string(data->json, NULL, report_cell_text(data->clock, cell, unit).text);
 	if (unit == REPORT_PERCENT || unit == REPORT_REAL)
 		json_real(data->json, NULL, cell->real, JSON_EXACT);
 	else if (unit == REPORT_TIME)
@@ -165,6 +165,7 @@ static void put_view(struct data *data, const struct report_view *view, size_t r
 
 static void put_report(struct data *data, const struct report *report, size_t rows)
 {
+	data->clock = report->clock;
 	json_string(data->json, "version", RUBATO_VERSION);
 	json_string(data->json, "title", report->title);
 	json_string(data->json, "summary", report->summary);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A report as one JSON object. It is written as it goes, since a view may have millions of rows. */
+#include "consumer/analysis/report/table.h"
 #include "consumer/base/text/json_write.h"
 #include "consumer/present/report/output.h"
 
@@ -52,12 +53,15 @@ static void write_message(struct json *json, const struct report_message *messag
 	json_close(json, '}');
 }
 
-static void write_finding(struct json *json, const struct report_finding *finding)
+static void write_finding(struct json *json, const struct report_clock *clock,
+			  const struct report_finding *finding)
 {
 	json_new_line(json);
 	json_open(json, NULL, '{');
 	json_string(json, "text", finding->text);
 	json_unsigned(json, "time", finding->time);
+	if (clock && finding->command)
+		json_string(json, "at", report_moment(clock, finding->time).text);
 	json_unsigned(json, "duration_ns", finding->duration_ns);
 	json_unsigned(json, "total_ns", finding->total_ns);
 	json_optional(json, "error_ns", finding->error_ns, finding->error_ns != UINT64_MAX);
@@ -197,7 +201,7 @@ void report_write_json(const struct report *report, size_t rows, struct outbuf *
 	json_unsigned(json, "findings_omitted", report->findings_omitted);
 	json_open(json, "findings", '[');
 	for (size_t i = 0; i < report->finding_count; i++)
-		write_finding(json, &report->findings[i]);
+		write_finding(json, report->clock, &report->findings[i]);
 	json_close(json, ']');
 	write_views(json, report, rows);
 	write_about(json, report);

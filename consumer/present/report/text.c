@@ -84,18 +84,21 @@ static char *escape_command(char *to, const void *bytes, size_t size)
 	return put_bytes(to, bytes, size);
 }
 
-static void write_finding(struct outbuf *output, const struct report_finding *finding,
-			  size_t number, size_t width)
+static void write_finding(struct outbuf *output, const struct report_clock *clock,
+			  const struct report_finding *finding, size_t number, size_t width)
 {
 	char lead[32];
 
 	snprintf(lead, sizeof(lead), "%zu. ", number);
 	write_plain(output, "\n");
 	write_sentences(output, lead, finding->text, width);
+	/* The command below tells the time since boot. */
+	if (clock && finding->command)
+		write_plain(output, "   At %s\n", report_moment(clock, finding->time).text);
 	for (size_t i = 0; i < finding->message_count; i++) {
 		const struct report_message *message = &finding->messages[i];
 
-		write_plain(output, "     %s ", report_moment(message->time).text);
+		write_plain(output, "     %s ", report_moment(clock, message->time).text);
 		write_escaped(output, message->task.comm, escape_text);
 		write_plain(output, " (%d):", message->task.tid);
 		write_sentences(output, " ", message->text, 0);
@@ -111,7 +114,8 @@ static void write_finding(struct outbuf *output, const struct report_finding *fi
 
 /* Tables */
 
-static size_t cell_width(const struct report_cell *cell, enum report_unit unit)
+static size_t cell_width(const struct report_clock *clock, const struct report_cell *cell,
+			 enum report_unit unit)
 {
 	struct value_text number;
 	char escaped[ESCAPE_GROWTH * WIDTH_MAX + OUTBUF_SLACK];
@@ -122,13 +126,14 @@ static size_t cell_width(const struct report_cell *cell, enum report_unit unit)
 		return MIN(characters(escaped, escape_text(escaped, cell->text,
 							   strnlen(cell->text, WIDTH_MAX))),
 			   WIDTH_MAX);
-	number = report_cell_text(cell, unit);
+	number = report_cell_text(clock, cell, unit);
 	return characters(number.text, number.text + strlen(number.text));
 }
 
 struct layout {
 	size_t widths[REPORT_COLUMNS_MAX]; /* 0 for a column that has nothing in it */
 	size_t rows;
+	const struct report_clock *clock;
 };
 
 static void measure(const struct report_table *table, struct layout *layout)
@@ -139,8 +144,8 @@ static void measure(const struct report_table *table, struct layout *layout)
 		if (table->columns[c].audience == FOR_SCRIPTS)
 			continue;
 		for (size_t r = 0; r < layout->rows; r++)
-			width = MAX(width,
-				    cell_width(&report_row(table, r)[c], table->columns[c].unit));
+			width = MAX(width, cell_width(layout->clock, &report_row(table, r)[c],
+						      table->columns[c].unit));
 		layout->widths[c] = width ? MAX(width, strlen(table->columns[c].title)) : 0;
 	}
 }
@@ -155,7 +160,8 @@ static void write_row(struct outbuf *output, const struct report_table *table,
 		const struct report_column *column = &table->columns[c];
 		struct report_cell cell = row ? row[c] : cell_text(column->title);
 		enum report_unit unit = row ? column->unit : REPORT_TEXT;
-		size_t spare = layout->widths[c] - MIN(layout->widths[c], cell_width(&cell, unit));
+		size_t spare = layout->widths[c] -
+			       MIN(layout->widths[c], cell_width(layout->clock, &cell, unit));
 
 		if (!layout->widths[c])
 			continue;
@@ -166,7 +172,8 @@ static void write_row(struct outbuf *output, const struct report_table *table,
 			if (unit == REPORT_TEXT)
 				write_escaped(output, cell.text, escape_text);
 			else
-				write_plain(output, "%s", report_cell_text(&cell, unit).text);
+				write_plain(output, "%s",
+					    report_cell_text(layout->clock, &cell, unit).text);
 		}
 		owed += column->unit == REPORT_TEXT ? spare : 0;
 	}
@@ -200,11 +207,12 @@ static void write_stacks(struct outbuf *output, const struct report_table *table
 	}
 }
 
-static void write_table(struct outbuf *output, const struct report_table *table,
-			const struct report_style *style)
+static void write_table(struct outbuf *output, const struct report_clock *clock,
+			const struct report_table *table, const struct report_style *style)
 {
 	struct layout layout = { .rows = table->whole ? table->row_count :
-							MIN(style->rows, table->row_count) };
+							MIN(style->rows, table->row_count),
+				 .clock = clock };
 
 	write_plain(output, "\n%s (%s)%s\n", table->title, table->name,
 		    layout.rows ? "" : ": none");
@@ -221,8 +229,8 @@ static void write_table(struct outbuf *output, const struct report_table *table,
 			    value_count(table->row_total - layout.rows).text);
 }
 
-static void write_view(struct outbuf *output, const struct report_view *view,
-		       const struct report_style *style)
+static void write_view(struct outbuf *output, const struct report_clock *clock,
+		       const struct report_view *view, const struct report_style *style)
 {
 	bool overview = style->overview, shown = !overview;
 
@@ -235,7 +243,7 @@ static void write_view(struct outbuf *output, const struct report_view *view,
 
 		if (overview && (table->detail || !table->row_count))
 			continue;
-		write_table(output, table, style);
+		write_table(output, clock, table, style);
 		shown = true;
 	}
 	if (shown && view->notes.count && !view->table_count)
@@ -275,12 +283,12 @@ void report_write_text(const struct report *report, const struct report_style *s
 		write_sentences(output, "", report->verdict, style->width);
 	}
 	for (size_t i = 0; i < report->finding_count; i++)
-		write_finding(output, &report->findings[i], i + 1, style->width);
+		write_finding(output, report->clock, &report->findings[i], i + 1, style->width);
 	if (report->findings_omitted)
 		write_plain(output, "\nand %s more, which --top N shows\n",
 			    value_count(report->findings_omitted).text);
 	for (size_t i = 0; i < report->view_count; i++)
-		write_view(output, &report->views[i], style);
+		write_view(output, report->clock, &report->views[i], style);
 	if (style->overview && report->view_count)
 		write_ending(output, report);
 }

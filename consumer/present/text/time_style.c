@@ -83,3 +83,21 @@ char *put_styled_time(char *to, struct time_style *style, const struct rubato_it
 		return put_wall(to, style, time);
 	return put_literal(put_wall(put_literal(to, "\""), style, time), "\"");
 }
+
+struct value_text time_style_moment(void *context, u64 time)
+{
+	const size_t nanoseconds = 3, fraction = 1 + 9;
+	struct time_style *style = context;
+	char text[TIME_STYLE_SIZE + OUTBUF_SLACK], *start, *rest;
+	struct value_text moment;
+
+	if (time_style_is_wall(style->kind))
+		*put_wall(text, style, time) = '\0';
+	else
+		*put_length(text, style->start, time, true) = '\0';
+	start = text + strspn(text, " ");
+	rest = strchr(start, '.') + fraction;
+	snprintf(moment.text, sizeof(moment.text), "%.*s%s", (int)(rest - nanoseconds - start),
+		 start, rest);
+	return moment;
+}

@@ -3,6 +3,7 @@
 #ifndef RUBATO_TEXT_TIME_STYLE_H
 #define RUBATO_TEXT_TIME_STYLE_H
 
+#include "consumer/base/text/value.h"
 #include "consumer/read/item/item.h"
 #include "consumer/read/timing/wall.h"
 
@@ -41,5 +42,8 @@ static inline bool time_style_is_wall(enum time_style_kind kind)
 /* As a column of text, or else as a value of JSON and CSV, with lengths in nanoseconds. */
 char *put_styled_time(char *to, struct time_style *style, const struct rubato_item *item,
 		      bool as_text);
+
+/* For a sentence, to the microsecond. `style` is a time_style of SHOW_START or the wall clock. */
+struct value_text time_style_moment(void *style, u64 time);
 
 #endif

@@ -52,7 +52,9 @@ static int add_folder(struct rubato_trace *trace, const struct part *first, cons
 						  strerror(EACCES));
 			continue;
 		}
+		trace->source_grows = part->grows;
 		ret = trace_add_path(trace, part->path, &failure);
+		trace->source_grows = false;
 		if (ret)
 			trace_note_damage(trace, "%s", failure.cause);
 	}
@@ -74,6 +76,8 @@ static int add_parts(struct rubato_trace *trace, const struct parts *parts, stru
 			next++;
 		if (part->folder)
 			ret = add_folder(trace, part, next, error);
+		else if (part->shelves)
+			ret = shelves_add_to(part->shelves, trace, error);
 		else if (!part->is_log && !part->skipped)
 			ret = trace_add_path(trace, part->path, error);
 	}

@@ -120,9 +120,10 @@ static int add_folder(struct parts *parts, const char *path, u32 operand, struct
 	return 0;
 }
 
-static int add_operand(struct parts *parts, const char *typed, u32 operand, struct error *error)
+int parts_add(struct parts *parts, const char *path, struct error *error)
 {
-	struct part *part = add_part(parts, "", typed);
+	struct part *part = add_part(parts, "", path);
+	u32 operand = ++parts->operands;
 
 	if (!part)
 		return error_no_memory(error);
@@ -133,6 +134,27 @@ static int add_operand(struct parts *parts, const char *typed, u32 operand, stru
 		return 0;
 	parts->count--;
 	return add_folder(parts, part->path, operand, error);
+}
+
+struct shelves *parts_add_shelves(struct parts *parts, const char *name)
+{
+	struct part *part = add_part(parts, "", name);
+
+	if (!part)
+		return NULL;
+	part->number = 0; /* whatever it is called */
+	part->shelves = shelves_new(name);
+	return part->shelves;
+}
+
+void parts_expect_growth(struct parts *parts, const char *chunk)
+{
+	struct part first = { .path = (char *)chunk, .name_at = basename(chunk) - chunk };
+
+	read_chunk_name(&first);
+	for (struct part *part = parts->items; part < parts->items + parts->count; part++)
+		if (part->folder == parts->operands && part->number >= first.number)
+			part->grows = true;
 }
 
 static bool is_newer(const struct timespec *a, const struct timespec *b)
@@ -172,12 +194,14 @@ int parts_list(const char *const *paths, size_t count, struct parts *parts, stru
 	int ret = count ? 0 : add_newest(parts, error);
 
 	for (size_t i = 0; i < count && !ret; i++)
-		ret = add_operand(parts, paths[i], i + 1, error);
+		ret = parts_add(parts, paths[i], error);
 	return ret;
 }
 
 void cleanup_parts(struct parts *parts)
 {
+	for (size_t i = 0; i < parts->count; i++)
+		shelves_release(parts->items[i].shelves);
 	for (size_t i = 0; i < parts->block_count; i++)
 		free(parts->blocks[i]);
 	free(parts->blocks);

@@ -7,16 +7,18 @@
 #define RUBATO_OPEN_PARTS_H
 
 #include "consumer/base/text/value.h"
-#include "consumer/read/trace/trace.h"
+#include "consumer/read/trace/shelves.h"
 
 /* A trace, chunk, snapshot or log. In a folder it may also be something else. */
 struct part {
 	char *path;
+	struct shelves *shelves; /* if it is in memory, and the path is only its name */
 	u64 number; /* of a chunk, by its name; else 0 */
 	u64 date; /* the rest of that name's digits */
 	u32 folder; /* from 1, the operand in which it was found; 0 if it was named itself */
 	u16 name_at; /* in the path */
 	bool is_log;
+	bool grows; /* it is known to be still recorded */
 	bool skipped;
 };
 
@@ -24,6 +26,7 @@ struct part {
 struct parts {
 	struct part *items;
 	size_t count;
+	u32 operands;
 	char **blocks; /* hold the paths, which are too many to allocate one by one */
 	size_t block_count;
 	size_t block_left;
@@ -34,6 +37,13 @@ struct parts {
 /* With no paths, it takes the newest trace in the current folder. */
 int parts_list(const char *const *paths, size_t count, struct parts *parts, struct error *error);
 void cleanup_parts(struct parts *parts);
+
+/* What one more path names. */
+int parts_add(struct parts *parts, const char *path, struct error *error);
+/* A trace in memory, which the caller fills. NULL if memory is short. */
+struct shelves *parts_add_shelves(struct parts *parts, const char *name);
+/* In the folder that was added last, this chunk and the later ones may lack their ends. */
+void parts_expect_growth(struct parts *parts, const char *chunk);
 
 /* Opens those that are not skipped. An outline lacks the symbols, and checks no side file. */
 int parts_open(const struct parts *parts, bool outline, struct rubato_trace **trace,

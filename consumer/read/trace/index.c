@@ -99,6 +99,7 @@ static void drop_damaged_history(struct rubato_trace *trace, struct trace_stream
 int index_scan(struct rubato_trace *trace, struct trace_stream *stream, u32 source_index,
 	       u32 source_stream)
 {
+	static const char cut_short[] = "a packet is cut short";
 	struct source *source = trace->sources[source_index];
 	const struct source_stream *file = &source->streams[source_stream];
 	u64 offset = 0, last = 0;
@@ -108,11 +109,13 @@ int index_scan(struct rubato_trace *trace, struct trace_stream *stream, u32 sour
 		struct rubato_packet_header header;
 		ssize_t got = source->ops->read(source, file, offset, &header, HEADER_SIZE);
 		const char *fault = got < 0	      ? strerror(-got) :
-				    got < HEADER_SIZE ? "a packet is cut short" :
+				    got < HEADER_SIZE ? cut_short :
 							packet_header_fault(&header, stream);
 
 		if (!fault && rubato_packet_size(&header) > file->size - offset)
-			fault = "a packet is cut short";
+			fault = cut_short;
+		if (fault == cut_short && trace->source_grows)
+			break;
 		if (fault) {
 			/* If bytes went missing, the next packet starts inside the last one. */
 			u64 next = resynchronise(source, file, stream, last + 1);

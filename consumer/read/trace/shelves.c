@@ -55,6 +55,17 @@ static int read_file(struct source *source, const char *path, size_t limit, char
 	return 0;
 }
 
+static int visit_files(struct source *source, int (*visit)(void *context, const char *path),
+		       void *context)
+{
+	const struct map *files = &((struct shelves *)source)->files;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < files->count; i++)
+		ret = visit(context, files->entries[i]->key);
+	return ret;
+}
+
 static void release_source(struct source *source)
 {
 	shelves_release((struct shelves *)source);
@@ -64,7 +75,8 @@ struct shelves *shelves_new(const char *name)
 {
 	static const struct source_ops ops = { .read = read_ring,
 					       .side_file = read_file,
-					       .free = release_source };
+					       .free = release_source,
+					       .side_names = visit_files };
 	struct shelves *shelves = malloc(sizeof(*shelves) + strlen(name) + 1);
 
 	if (!shelves)
@@ -216,14 +228,19 @@ void shelves_drop_before(struct shelves *shelves, u64 time)
 	}
 }
 
+int shelves_add_to(struct shelves *shelves, struct rubato_trace *trace, struct error *error)
+{
+	shelves->users++;
+	return trace_add_source(trace, &shelves->source, error);
+}
+
 int shelves_open(struct shelves *shelves, struct rubato_trace **opened, struct error *error)
 {
 	CLEANUP(rubato_trace_close) struct rubato_trace *trace = calloc(1, sizeof(*trace));
 
 	if (!trace)
 		return error_no_memory(error);
-	shelves->users++;
-	if (trace_add_source(trace, &shelves->source, error) || trace_finish(trace, error))
+	if (shelves_add_to(shelves, trace, error) || trace_finish(trace, error))
 		return error_code(error);
 	*opened = TAKE(trace);
 	return 0;

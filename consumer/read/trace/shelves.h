@@ -27,5 +27,7 @@ void shelves_drop_before(struct shelves *shelves, u64 time);
 
 /* After further changes to the packets, the trace needs trace_rescan(). */
 int shelves_open(struct shelves *shelves, struct rubato_trace **trace, struct error *error);
+/* As one source among others. */
+int shelves_add_to(struct shelves *shelves, struct rubato_trace *trace, struct error *error);
 
 #endif

@@ -232,7 +232,7 @@ static int scan_source(struct rubato_trace *trace, u32 index)
 	for (u32 cpu = 0; cpu < MIN(SCHEMA_CPUS_MAX, CPU_LIST_MAX); cpu++)
 		if (cpu_list_has(&trace->schema_cpus, cpu) && isclr(present, cpu))
 			trace_note_damage(trace, "%s/events_%u is missing", source->name, cpu);
-	if (open)
+	if (open && !trace->source_grows)
 		trace_note_damage(
 			trace,
 			"%s was cut short, or is still being recorded: no closing packet in %s_%u%s",

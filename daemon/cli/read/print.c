@@ -163,8 +163,8 @@ const struct command command_print = {
 	.usage = "[TRACE...] [OPTIONS]",
 	.summary = "Print a trace's events in time order",
 	.details =
-		"TRACE is a trace, or a folder of chunks or snapshots. With none, it is the newest\n"
-		"trace in the current folder. With --follow it may be the name of a running trace.\n\n"
+		"TRACE is a trace, a folder of chunks or snapshots, or the name of a running trace.\n"
+		"With none, it is the newest trace in the current folder.\n\n"
 		"  rubato print --follow flight -e mark\n"
 		"  rubato print -e 'sys_*_openat' --comm make\n"
 		"  rubato print build.trace --cpu 0 --format json\n",

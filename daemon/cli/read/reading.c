@@ -13,6 +13,7 @@
 #include "consumer/read/symbols/demangle.h"
 #include "consumer/read/timing/when.h"
 #include "daemon/base/message.h"
+#include "daemon/cli/read/running.h"
 
 #define FIELD(name) offsetof(struct reading_options, name)
 
@@ -238,6 +239,15 @@ int reading_set_naming(const struct option_strings *folders, struct error *error
 	return 0;
 }
 
+/* What is followed has a feed of its own, which knows the operands as files. */
+static int list_parts(const struct reading *reading, int argc, char **argv, struct parts *parts,
+		      struct error *error)
+{
+	if (reading->grows)
+		return parts_list((const char *const *)argv, argc, parts, error);
+	return running_list_parts(argv, argc, parts, error);
+}
+
 int reading_open(struct reading *reading, const struct reading_options *options, int argc,
 		 char **argv, struct error *error)
 {
@@ -251,7 +261,7 @@ int reading_open(struct reading *reading, const struct reading_options *options,
 		return error_code(error);
 	if (reading_set_naming(&options->symbols, error))
 		return error_code(error);
-	if (!reading->trace && parts_list((const char *const *)argv, argc, &parts, error))
+	if (!reading->trace && list_parts(reading, argc, argv, &parts, error))
 		return error_code(error);
 	if ((options->since || options->until) && parts_can_skip(&parts))
 		ret = open_window(reading, options, &parts, error);

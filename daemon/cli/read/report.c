@@ -8,6 +8,7 @@
 #include "consumer/present/export/file.h"
 #include "consumer/present/page/page.h"
 #include "consumer/present/report/output.h"
+#include "consumer/present/text/time_style.h"
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"
 #include "daemon/cli/read/reading.h"
@@ -26,6 +27,9 @@ enum format {
 
 static const char *const format_names[] = { "text", "json", "html", NULL };
 
+/* Of print's styles, those that need no event. */
+static const char *const time_names[] = { "boot", "start", "local", "utc", NULL };
+
 /* As enum view_id, and then two more. */
 #define QUOTED(name) #name,
 static const char *const view_names[] = { REPORT_VIEWS(QUOTED) "findings", "all", NULL };
@@ -38,6 +42,7 @@ struct report_settings {
 	char *baseline;
 	u64 threshold_ns;
 	char *top;
+	char *time;
 	char *format;
 	char *output;
 	bool force;
@@ -55,6 +60,8 @@ static const struct option_spec report_options[] = {
 	{ "threshold", 0, "TIME", &option_time, FIELD(threshold_ns),
 	  "the shortest stall to report (default: 10ms)" },
 	{ "top", 0, "N", &option_string, FIELD(top), "so many findings and rows, or all" },
+	{ "time", 0, "STYLE", &option_string, FIELD(time),
+	  "boot, start, local or utc (default: local for the daemon's traces)", time_names },
 	{ "format", 0, "FORMAT", &option_string, FIELD(format),
 	  "text, json or html (default: as FILE ends, or text)", format_names },
 	{ "output", 'o', "FILE", &option_string, FIELD(output), "write it there" },
@@ -69,6 +76,8 @@ struct plan {
 	size_t findings;
 	size_t rows;
 	struct expr *around;
+	struct time_style time;
+	struct report_clock clock;
 };
 
 static void cleanup_plan(struct plan *plan)
@@ -131,6 +140,35 @@ static int choose_top(const struct report_settings *settings, struct plan *plan,
 	return 0;
 }
 
+static int choose_time(const char *name, struct time_style *style, struct error *error)
+{
+	int kind;
+
+	if (value_parse_choice(name, time_names, &kind, error))
+		return error_prefix(error, "--time");
+	value_parse_choice(time_names[kind], time_style_names, &kind, NULL);
+	style->kind = kind;
+	return 0;
+}
+
+/* Who reads the daemon's traces knows when the trouble was, but not how long after the boot. */
+static int set_clock(const struct report_settings *settings, struct reading *reading,
+		     struct plan *plan, struct error *error)
+{
+	const struct rubato_trace *trace = reading->trace;
+	struct time_style *style = &plan->time;
+
+	if (!settings->time && trace->recording_count > trace->log_count &&
+	    *schema_description(trace->recordings[0]->schema)->name)
+		style->kind = SHOW_LOCAL;
+	style->start = reading->start;
+	plan->clock = (struct report_clock){ time_style_names[style->kind], time_style_moment,
+					     style };
+	if (!time_style_is_wall(style->kind))
+		return 0;
+	return reading_wall_clock(reading, &style->wall, error);
+}
+
 static int make_plan(const struct report_settings *settings, struct plan *plan, struct error *error)
 {
 	int ret = choose_views(&settings->views, &plan->views, error);
@@ -139,6 +177,8 @@ static int make_plan(const struct report_settings *settings, struct plan *plan, 
 		ret = choose_format(settings, &plan->format, error);
 	if (!ret)
 		ret = choose_top(settings, plan, error);
+	if (!ret && settings->time)
+		ret = choose_time(settings->time, &plan->time, error);
 	if (ret)
 		return ret;
 	if (plan->format == FORMAT_HTML) {
@@ -361,7 +401,10 @@ static int run_report(void *data, int argc, char **argv, struct error *error)
 		ret = reading_open(&reading, &settings->reading, argc, argv, error);
 	if (!ret && settings->around)
 		ret = parse_around(settings->around, reading.trace, &plan.around, error);
+	if (!ret)
+		ret = set_clock(settings, &reading, &plan, error);
 	request.around = plan.around;
+	request.clock = plan.time.kind == SHOW_BOOT ? NULL : &plan.clock;
 	if (!ret)
 		ret = export_file_open(&file, &place, NULL, error);
 	if (!ret && plan.format == FORMAT_HTML && terminal_changes_output(file.output.fd)) {
@@ -387,6 +430,7 @@ const struct command command_report = {
 		"Selecting tasks chooses the victims, and hides no culprit.\n\n"
 		"  rubato report\n"
 		"  rubato report -o report.html\n"
+		"  rubato report flight --since -30s\n"
 		"  rubato report build.trace --comm postgres --view findings,offcpu\n"
 		"  rubato report --around 'span:syscall && duration > 50ms'\n"
 		"  rubato report slow.trace --baseline fast.trace\n",

@@ -7,6 +7,7 @@
 
 #include "consumer/read/dump/dump.h"
 #include "daemon/base/command.h"
+#include "daemon/cli/read/running.h"
 
 #define FIELD(name) offsetof(struct search_settings, name)
 
@@ -66,7 +67,9 @@ static bool is_dump(const char *path)
 	if (!stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode))
 		return false;
 	fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
-	return fd < 0 ? strstr(path, "core") || strstr(path, "dump") : dump_recognise(fd);
+	if (fd >= 0)
+		return dump_recognise(fd);
+	return (strstr(path, "core") || strstr(path, "dump")) && !running_is_named(path);
 }
 
 static bool selects_events(const struct reading_options *options)
