@@ -781,7 +781,7 @@ Keep the last few seconds of every syscall until Ctrl-C:
 
 Record without end, in at most 10 GiB:
 
-	sudo rubato record -o /var/tmp/always --keep-size 10G
+	sudo rubato record -e default -o /var/tmp/always --keep-size 10G
 
 Store the trace on another machine, and write nothing on this one:
 

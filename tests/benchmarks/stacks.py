@@ -127,7 +127,7 @@ def memory_under_a_build(guest):
     """The recorder's own resident memory in MiB, after each round. Its rings are left out."""
     guest.insmod("rubato")
     output = guest.run(f"""
-        rubato record --profile 499 --stacks span:offcpu -o /tmp/trace & recorder=$!
+        rubato record -e default --profile 499 --stacks span:offcpu -o /tmp/trace & recorder=$!
         for round in 1 2 3 4; do
             ls {ROOT}/consumer/base/*.c | xargs -P4 -n1 gcc -I{ROOT} -I{build.PLAIN.path} \\
                 -D_GNU_SOURCE -w -O1 -c -o /dev/null

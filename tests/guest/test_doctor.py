@@ -11,7 +11,8 @@ def problems(guest, prefix=""):
     doctor = guest.run(f"{prefix} rubato doctor --format json", check=False)
     assert doctor.status == 1 and not doctor.json()["can_trace"]
     found = [check for check in doctor.json()["checks"] if check["status"] == "problem"]
-    record = guest.run(f"{prefix} rubato record --duration 0.1 -o /tmp/trace", check=False)
+    record = guest.run(f"{prefix} rubato record -e default --duration 0.1 -o /tmp/trace",
+                       check=False)
     assert record.status == 1
     assert found[0]["text"] in record.stderr and found[0]["remedy"] in record.stderr
     guest.run("test ! -e /tmp/trace")

@@ -132,6 +132,7 @@ def test_a_cgroup_is_followed_by_its_path(tracer, rubato):
     ("--mode overwrite --trigger 'span:wakeup && lenght > 1'", "duration"),
 ])
 def test_a_refusal_leaves_nothing_behind(tracer, options, words):
-    refusal = tracer.run(f"rubato record -o /tmp/trace --duration 1s {options}", check=False)
+    refusal = tracer.run(f"rubato record -e default -o /tmp/trace --duration 1s {options}",
+                         check=False)
     assert refusal.status in (1, 2) and words in refusal.stderr
     tracer.run("test ! -e /tmp/trace; rmmod rubato")

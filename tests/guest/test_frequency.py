@@ -152,7 +152,8 @@ def test_hotplug_and_cpus_that_are_not_traced(tracer, rubato):
     set_up(tracer, "active")
     on_second = f"taskset -c 1 sh -c '{burst(20)}'"
     online = "/sys/devices/system/cpu/cpu1/online"
-    record(tracer, f"{on_second}; echo 0 >{online}; echo 1 >{online}; {on_second}", "--cpu 1")
+    record(tracer, f"{on_second}; echo 0 >{online}; echo 1 >{online}; {on_second}",
+           "-e default --cpu 1")
     gone, back = (each["time"] for each in rubato.events("trace", "-e", "frequency:hotplug"))
     measured = measurements(rubato)
     assert {each["cpu"] for each in measured} == {1}

@@ -150,7 +150,7 @@ def test_tasks_from_before_the_trace_have_names(tracer, rubato):
         cp /bin/sleep /tmp/old-timer
         /tmp/old-timer 100 &
         until [[ $(</proc/$!/stat) == *'(old-timer) S'* ]]; do sleep 0.05; done
-        rubato record -o trace -- sh -c "kill -STOP $!; sleep 0.3"
+        rubato record -e default -o trace -- sh -c "kill -STOP $!; sleep 0.3"
         kill -KILL $!; echo $!""").stdout)
     events = rubato.events("trace")
     assert {event["comm"] for event in events if event["tid"] == pid} == {"old-timer"}

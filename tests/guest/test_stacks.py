@@ -115,4 +115,5 @@ def test_each_chunk_has_its_own_symbols_across_a_restart(tracer, daemon, rubato)
 def test_wrong_options_are_refused(tracer):
     for options, reason in [("--stacks kmalloc", "none of the recorded events matches"),
                             ("--profile 20001", "at most 20000")]:
-        assert reason in tracer.run(f"rubato record {options} -- true", check=False).stderr
+        assert reason in tracer.run(f"rubato record -e default {options} -- true",
+                                    check=False).stderr

@@ -56,8 +56,9 @@ def test_no_span_fires_on_time_spent_suspended(tracer, rubato, host):
     doze = "echo dozing >&2; sleep 0.1; echo freeze >/sys/power/state"
     steps = "; ".join(f"rubato mark --begin {name}; {step}; rubato mark --end {name}"
                       for name, step in (("doze", doze), ("nap", NAP), ("awake", "sleep 1")))
-    recorders = " ".join(f"rubato record --counter {counter} --mode overwrite --holdoff 1ms "
-                         f"--trigger 'span:mark && duration > 900ms' -o /tmp/{counter} --"
+    recorders = " ".join(f"rubato record -e default --counter {counter} --mode overwrite "
+                         "--holdoff 1ms --trigger 'span:mark && duration > 900ms' "
+                         f"-o /tmp/{counter} --"
                          for counter in counters)
     run_from_memory(tracer, host, f"cd /tmp; {recorders} bash -ec '{steps}; sleep 0.5'", *counters,
                     meanwhile=press_the_button)

@@ -320,7 +320,7 @@ def test_hotplug(tracer, rubato):
 def test_an_untrusted_tsc(tracer, rubato):
     tracer.insmod("true_time")
     both = f"{stamp(200, 200, 4)} & {stamp(200, 200, 4, cpu=1)}; wait"
-    tracer.run(f"rubato record -o default -- {stamp(10)}")
+    tracer.run(f"rubato record -e default -o default -- {stamp(10)}")
     assert rubato.info("default")["time"]["counter"]["name"] == "clock"
     record(tracer, both, ["tsc"])
     assert not rubato.info("tsc")["time"]["counter"]["shared"]

@@ -23,7 +23,8 @@ def marks(rubato, trace):
 def test_a_slow_wakeup_is_caught_with_what_came_before_and_after(tracer, rubato):
     result = tracer.run(f"""
         cp /bin/bash /tmp/victim
-        {RECORD} --trigger 'span:wakeup && duration > 400ms && comm == victim' --post-trigger 1s \\
+        {RECORD} -e default \\
+            --trigger 'span:wakeup && duration > 400ms && comm == victim' --post-trigger 1s \\
             -- taskset 2 bash -c '
             /tmp/victim -c "kill -STOP \\$\\$" &
             until [[ $(</proc/$!/stat) == *") T "* ]]; do sleep 0.05; done
@@ -104,7 +105,8 @@ def test_marks_of_one_text_pair_within_a_thread_first(tracer, rubato, story, opt
 
 @pytest.mark.slow
 def test_the_oldest_marks_give_way_when_too_many_are_open(tracer):
-    result = tracer.run(f"""{RECORD} --trigger 'span:mark && text == last' -- bash -c '
+    result = tracer.run(f"""{RECORD} -e default --trigger 'span:mark && text == last' \\
+        -- bash -c '
         for text in {{1..4100}} last; do printf "\\002$text"; done
         printf "\\3last"' >/dev/rubato""")
     assert "triggers: 1 fired" in result.stderr and "rubato: 5 open spans gave way" in result.stderr
@@ -115,7 +117,7 @@ def test_the_oldest_marks_give_way_when_too_many_are_open(tracer):
 def test_a_span_fires_only_past_its_length(tracer, rubato, test):
     extra_ms = 6 if tracer.machine.kernel == "debug" else 0  # by which its stalls overrun
     stalls = "; ".join(f"plant-stall hog {ms - extra_ms}" for ms in (22, 28))
-    record(tracer, stalls, f"""--mode overwrite --holdoff 1ms \\
+    record(tracer, stalls, f"""-e default --mode overwrite --holdoff 1ms \\
            --comm victim --trigger 'span:runnable && {test}'""", "plant-stall")
     trigger, = rubato.info(snapshots(tracer)[-1])["triggers"]
     assert 27e6 < trigger["duration_ns"] < 30e6
@@ -123,7 +125,8 @@ def test_a_span_fires_only_past_its_length(tracer, rubato, test):
 
 def test_a_trigger_as_the_trace_stops_is_saved_once(tracer):
     for _ in range(4):
-        tracer.run(f"{RECORD} --force --trigger 'text == now' -- sh -c 'echo now >/dev/rubato'")
+        tracer.run(f"{RECORD} -e default --force --trigger 'text == now' -- "
+                   "sh -c 'echo now >/dev/rubato'")
         assert 1 <= len(snapshots(tracer)) <= 2
 
 
@@ -162,6 +165,7 @@ def test_a_storm_is_held_off_and_counted_across_a_restart(daemon, guest):
 
 @pytest.mark.kernel_trouble
 def test_a_kernel_warning_fires(tracer, rubato):
-    tracer.run(f"{RECORD} --trigger oops -- bash -c 'insmod {tracer.module('misbehave')}; sleep 1'")
+    tracer.run(f"{RECORD} -e default --trigger oops -- "
+               f"bash -c 'insmod {tracer.module('misbehave')}; sleep 1'")
     fired, _ = snapshots(tracer)
     assert [each["trigger"] for each in rubato.info(fired)["triggers"]] == ["oops"]

@@ -37,7 +37,7 @@ def test_cpu_time_and_waiting_agree_with_proc(tracer, rubato):
         done
         sleep 2
         for pid in ${pids[@]}; do echo $pid $(</proc/$pid/schedstat); done
-        sleep 0.01""", "", "sleep").stdout.splitlines()
+        sleep 0.01""", "-e default", "sleep").stdout.splitlines()
     assert len(lines) == 2
     tolerance = 0.01 * tracer.machine.patience
     for pid, ran, waited, switches in (map(int, line.split()) for line in lines):
@@ -68,7 +68,7 @@ def test_residency_agrees_with_time_in_state(tracer, rubato):
     tracer.insmod("test_cpufreq")
     rest = f"echo 1000000 >{POLICY}/scaling_setspeed"
     tracer.run(f"echo userspace >{POLICY}/scaling_governor; {rest}; echo >{POLICY}/stats/reset")
-    record(tracer, f"change-speed 0 60 20000 200000; {rest}", "", "change-speed")
+    record(tracer, f"change-speed 0 60 20000 200000; {rest}", "-e default", "change-speed")
     changes, *words = map(int, tracer.run(f"cat {POLICY}/stats/{{total_trans,time_in_state}}")
                           .stdout.split())
     views = report(rubato, "trace", "--cpu", "0")["views"]

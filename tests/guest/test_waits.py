@@ -209,4 +209,5 @@ def test_other_spans_have_stacks_at_their_beginnings(tracer, rubato):
                             ("--stacks span:ofcpu", "no kind of span matches"),
                             ("--long-wait 1ms", "none are asked for"),
                             ("--stacks span:offcpu --long-wait 2h", "at most")]:
-        assert reason in tracer.run(f"rubato record {options} -- true", check=False).stderr
+        assert reason in tracer.run(f"rubato record -e default {options} -- true",
+                                    check=False).stderr

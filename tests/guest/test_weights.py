@@ -12,7 +12,7 @@ def weight_of(weights, function):
 
 @pytest.mark.machine(kernel="6.12", cpus=1, icount=True)
 @pytest.mark.parametrize("options", ["-e default --stacks sched_switch,sched_waking",
-                                     "--stacks span:offcpu"])
+                                     "-e default --stacks span:offcpu"])
 def test_a_long_wait_outweighs_many_naps(tracer, rubato, options):
     told = tracer.run(f"""
         cp $(which lock-and-naps) /tmp/napper
