@@ -19,7 +19,6 @@
 #define FCNTL_SETLKW64 14
 #define FCNTL_OFD_SETLKW 38
 #define FUTEX_OP_LOCK_PI2 13
-#define MUTEX_CONTENDED 2
 
 enum syscall_role {
 	ROLE_PLAIN,

@@ -142,6 +142,7 @@ void interrupts_unwind(struct model *model, struct cpu *cpu, u32 depth, u64 time
 void interrupts_switch(struct model *model, struct cpu *cpu, struct actor *next, u64 time);
 
 /* calls.c */
+#define MUTEX_CONTENDED 2 /* a futex's value */
 void calls_probe(struct model *model);
 void calls_bind(struct model *model);
 /* The address of the futex call that it is in, or 0. */

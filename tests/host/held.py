@@ -33,8 +33,9 @@ FIELDS = {name: [field.split(":") for field in fields.split()] for name, fields 
 IDS = {name: number for number, name in enumerate(EVENTS, 300)}
 
 
-def verdicts(host, trace="trace"):
-    lines = host.call("tell-reasons", trace).stdout.splitlines()
+def verdicts(told):
+    """From a run of tell-reasons."""
+    lines = told.stdout.splitlines()
     return [Verdict(comm, kind, int(ns), *rest)
             for comm, kind, ns, *rest in (line.split("\t") for line in lines)]
 
@@ -98,6 +99,5 @@ class HeldStory(StackStory):
 
     def verdicts(self, *keys, comm="player", **options):
         """Of that task, as tuples of these fields."""
-        self.write(1000, **options)
-        return [tuple(getattr(each, key) for key in keys) for each in verdicts(self.host)
-                if each.comm == comm]
+        found = verdicts(self.host.call("tell-reasons", self.write(1000, **options)))
+        return [tuple(getattr(each, key) for key in keys) for each in found if each.comm == comm]

@@ -101,9 +101,11 @@ def test_futexes(host):
     futex(story, 10, 10.1, 0x20, WAIT_BITSET, 3)
     futex(story, 11, 11.1, 0x10, WAIT_BITSET, 0)
     futex(story, 12, 19, 0x30, WAIT, 2, "pthread_barrier_wait")
+    futex(story, 20, 29, 0x40, WAIT_BITSET, 2, "Mutex::lock_contended")
+    futex(story, 30, 30.1, 0x40, WAIT_BITSET, 2)
     assert story.verdicts("intent", "subject") == [
         ("lock", "the mutex at 0x10"), *[("lock", "the read-write lock at 0x20")] * 2,
-        ("", ""), ("", "")]
+        ("", ""), ("", ""), *[("lock", "the mutex at 0x40")] * 2]
 
 
 def paging(host):

@@ -110,7 +110,9 @@ bool kernel_lock_note(struct reasons *reasons, struct wait *wait)
 
 	if (likely(!clues->contended))
 		return false;
-	if (crosses_gap(reasons->model, clues->contended_since, wait->when.end)) {
+	/* Its end was not seen. */
+	if (clues->contended_since < wait->actor->call.when.end ||
+	    crosses_gap(reasons->model, clues->contended_since, wait->when.end)) {
 		clues->contended = 0;
 		return false;
 	}

@@ -38,6 +38,7 @@ static const struct {
 	  "_raw_spin_lock* _raw_read_lock* _raw_write_lock* rt_spin_lock* rt_read_lock "
 	  "rt_write_lock",
 	  "a kernel spinlock" },
+	{ SIGN_LOCK, "rt_mutex_lock*", "an rtmutex" },
 	{ SIGN_LOCKING, "rt_mutex_* __rt_mutex_* rtlock_slowlock*" },
 	{ SIGN_IO_LOCK,
 	  "__down __down_common __down_*able __down_timeout down down_*able "

@@ -88,8 +88,9 @@ bool user_lock_note(struct reasons *reasons, struct wait *wait)
 		return false;
 	clues_of(reasons, actor)->lock = futex;
 	known = known_lock_at(reasons, actor->who.pid, futex);
-	/* A mutex's memory may have become something else, but its waits speak for themselves. */
-	if (known->address == futex && known->pid == actor->who.pid && known->kind != mutex)
+	/* A mutex's memory may have become something else, which would wait on another value. */
+	if (known->address == futex && known->pid == actor->who.pid &&
+	    (known->kind != mutex || (u32)actor->arguments[2] == MUTEX_CONTENDED))
 		return give_intent(wait, INTENT_LOCK, known->note);
 	return wait->intent == INTENT_LOCK && give_lock(reasons, wait, mutex);
 }
