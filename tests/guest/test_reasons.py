@@ -33,7 +33,6 @@ def of(found, comm, *keys):
     return {tuple(getattr(each, key) for key in keys) for each in found if each.comm == comm}
 
 
-@pytest.mark.newest
 def test_locks_and_stops(tracer, host):
     found = record(tracer, host, {"held-up": "held-up", "sleep": "sleeper"}, """
         for what in mutex rwlock condition semaphore vfork mmap flock; do
@@ -82,7 +81,7 @@ def test_memory_and_disks(tracer, host):
     on_disks = [each for each in found if each.kind == "disk"]
     assert ("swap",) in of(on_disks, "swapper", "reason")
     assert ("fault",) not in of(on_disks, "swapper", "reason")
-    assert of(on_disks, "mapper", "call", "reason") - {("openat", "")} == {("", "fault")}
+    assert of([each for each in on_disks if not each.call], "mapper", "reason") == {("fault",)}
     assert ("memory-limit", "because its cgroup /high was over its memory.high") in of(
         found, "high", "reason", "phrase")
     assert ("io-limit", "/slowed") in of(on_disks, "slowed", "reason", "subject")

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from host.held import HeldStory
-from host.story import ASLEEP, BLOCKED, HOLDER, IDLE, MS, PLAYER, report, table
+from host.story import ASLEEP, BLOCKED, HOLDER, IDLE, MIDDLE, MS, PLAYER, report, table
 
 STOPPED, TRACED, IDLING = 4, 8, 0x80
 SPIN, WRITE, MUTEX = 1, 4, 32
@@ -289,6 +289,21 @@ def test_the_view_of_locks(host, rubato):
         ("save", 2), ("trim", 1), (None, 1)]
     assert table(found["locks.spins"], "lock", "function", "samples") == [("mmap_lock", "grow", 1)]
     assert report(rubato, "trace", "--view", "locks", "--comm", "holder")["views"]["locks"] == []
+
+
+def test_the_holder_of_a_lock_with_a_queue(host, rubato):
+    """The player is woken by the middle one, which had only waited before it."""
+    story = HeldStory(host)
+    for ms, following in (1, MIDDLE), (2, IDLE):
+        story.add(ms, 0, "sys_enter_futex", 0x10, WAIT, 2)
+        story.switch(ms, 0, following)
+    story.wake(50, 1, MIDDLE, 0)
+    story.switch(51, 0, MIDDLE)
+    story.add(51, 0, "sys_exit_futex", 0)
+    story.wake(52, 0, PLAYER)
+    story.switch(53, 0, PLAYER)
+    found = report(rubato, story.write(100), "--view", "locks")["views"]
+    assert table(found["locks"], "comm", "holder") == [("player", "holder"), ("middle", "holder")]
 
 
 def test_the_view_of_memory(host, rubato):

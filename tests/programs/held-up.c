@@ -14,6 +14,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -22,7 +23,8 @@
 #include <unistd.h>
 
 #define PAGE 4096
-#define HOLD_US 60000
+#define HOLD_US 30000
+#define POLL_US 2000
 #define LARGE (24 << 20)
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -30,6 +32,7 @@ static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static sem_t semaphore, held;
 static atomic_bool done;
+static atomic_int waiter_tid;
 static const char *path;
 
 static int open_file(void)
@@ -50,10 +53,32 @@ static char *map(size_t size, int flags, int fd)
 	return memory;
 }
 
+static void start_waiter(void)
+{
+	sem_post(&held);
+	while (!waiter_tid)
+		usleep(POLL_US);
+}
+
+static bool waiter_sleeps(void)
+{
+	char text[64] = "";
+	int fd;
+
+	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", waiter_tid);
+	fd = open(text, O_RDONLY);
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		err(1, "the waiter's state");
+	close(fd);
+	return strstr(text, ") S ");
+}
+
 /* The holder has what the waiter will want. */
 static void linger(void)
 {
-	sem_post(&held);
+	start_waiter();
+	while (!waiter_sleeps())
+		usleep(POLL_US);
 	usleep(HOLD_US);
 }
 
@@ -127,7 +152,7 @@ static void want_flock(void)
 
 static void hold_mmap(void)
 {
-	sem_post(&held);
+	start_waiter();
 	for (int i = 0; i < 3; i++)
 		munmap(map(LARGE, MAP_ANONYMOUS | MAP_POPULATE, -1), LARGE);
 }
@@ -140,7 +165,7 @@ static void want_mmap(void)
 
 static void hold_inode(void)
 {
-	sem_post(&held);
+	start_waiter();
 	if (write(open_file(), map(LARGE, MAP_ANONYMOUS, -1), LARGE) < 0)
 		err(1, "write");
 }
@@ -183,6 +208,7 @@ static void *waiter(void *argument)
 
 	sem_wait(&held);
 	pthread_setname_np(pthread_self(), "waiter");
+	waiter_tid = gettid();
 	contest->want();
 	return NULL;
 }

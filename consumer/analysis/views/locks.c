@@ -11,6 +11,7 @@ struct locks_view {
 	struct table *holders;
 	struct table *spins;
 	struct stacks stacks;
+	struct place place; /* of each actor's last_wait */
 };
 
 /* Either may be NULL. */
@@ -25,6 +26,13 @@ struct lock_waits {
 	struct party holder; /* in a caller's row, the one behind most of the time */
 	u64 holder_ns;
 	struct tally time;
+};
+
+struct last_wait {
+	const char *lock;
+	struct party holder;
+	u64 start;
+	u64 end;
 };
 
 struct lock_spins {
@@ -78,23 +86,39 @@ static void on_sample(void *self, const struct event *event, const void *fields)
 		*spins = (struct lock_spins){ lock, spinner, spins->samples + 1 };
 }
 
+/* In a queue, the waker has spent most of the time waiting too, and its holder is the true one. */
+static struct party find_holder(struct locks_view *view, const struct settled *settled)
+{
+	const struct wait *wait = settled->wait;
+	const struct actor *waker = actor_find(view->view.model, &wait->waker.task);
+	const struct last_wait *last = waker ? actor_data(waker, view->place) : NULL;
+	const struct when *when = &wait->when;
+
+	if (!wait->waker.task.comm)
+		return (struct party){ 0 };
+	if (last && last->lock == wait->note.subject && last->end <= when->end &&
+	    overlap(last->start, last->end, when->start, when->end) > when_length(when) / 2)
+		return last->holder;
+	return (struct party){ wait->waker.task.comm, function_of(view, settled->waker_stack) };
+}
+
 static void on_settled(void *self, const struct settled *settled)
 {
 	const struct wait *wait = settled->wait;
 	struct locks_view *view = self;
 	struct lock_waits key, *waits;
+	struct last_wait *last;
 	struct length length;
 
 	if (wait->intent != INTENT_LOCK || wait->kind == WAIT_RUNNABLE)
 		return;
+	key = (struct lock_waits){ wait->note.subject, .holder = find_holder(view, settled) };
+	last = actor_data(wait->actor, view->place);
+	*last = (struct last_wait){ key.lock, key.holder, wait->when.start, wait->when.end };
 	length = view_wait_length(&view->view, wait);
 	if (!length.ns)
 		return;
-	key = (struct lock_waits){ wait->note.subject,
-				   { wait->actor->who.comm, function_of(view, settled->stack) },
-				   { wait->waker.task.comm } };
-	if (key.holder.comm)
-		key.holder.function = function_of(view, settled->waker_stack);
+	key.waiter = (struct party){ wait->actor->who.comm, function_of(view, settled->stack) };
 	waits = table_row(view->holders, KEY_OF(key.lock), KEY_OF(key.waiter.comm),
 			  KEY_OF(key.waiter.function), KEY_OF(key.holder.comm),
 			  KEY_OF(key.holder.function));
@@ -160,6 +184,7 @@ static const char *start(struct view *base)
 	view->holders = view_table(base, &holders);
 	view->spins = view_table(base, &spins);
 	model_on(model, "rubato:sample", NULL, on_sample, view);
+	view->place = model_reserve(model, sizeof(struct last_wait), 0);
 	files_follow(model);
 	model->parts |= PART_ABSENCES;
 	model_listen(model, settled, on_settled, view);

@@ -6,6 +6,9 @@
 
 #include "consumer/read/trace/cgroups.h"
 
+#define SERVER_ADVICE \
+	"Keep those files on a local disk, let the mount cache more, or see why its server is slow."
+
 const char *reasons_text(struct reasons *reasons, const char *format, ...)
 {
 	char text[PATH_MAX + 256];
@@ -77,6 +80,8 @@ static void explain_the_rest(struct reasons *reasons, struct wait *wait, const s
 {
 	enum sign site = signs->site->sign;
 
+	if (shows(signs, SIGN_SERVER) && !wait->note.phrase)
+		wait->note = (struct note){ NULL, signs->words[SIGN_SERVER], SERVER_ADVICE };
 	if (shows(signs, SIGN_OTHER) && !wait->note.phrase)
 		wait->note.phrase = signs->words[SIGN_OTHER];
 	if (site == SIGN_CHILD || site == SIGN_FORK)

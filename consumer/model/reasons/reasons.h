@@ -50,6 +50,7 @@ enum sign {
 	SIGN_IO_LIMIT,
 	SIGN_IO_RELEASE, /* a work function, like the next */
 	SIGN_IO_END,
+	SIGN_SERVER, /* of a file system */
 	SIGN_OTHER, /* it has only words */
 	SIGNS
 };
