@@ -228,6 +228,7 @@ static struct reasons *reasons_new(struct model *model)
 	reasons->model = model;
 	reasons->place = model_reserve(model, sizeof(struct clues), sizeof(u64));
 	reasons->kernel_functions.value_size = sizeof(struct kernel_function);
+	reasons->addresses.value_size = sizeof(struct kernel_function *);
 	return reasons;
 }
 
@@ -255,6 +256,7 @@ void reasons_release(struct model *model)
 	if (!model->reasons)
 		return;
 	map_release(&model->reasons->kernel_functions);
+	map_release(&model->reasons->addresses);
 	map_release(&model->reasons->user_functions);
 	free(model->reasons);
 }

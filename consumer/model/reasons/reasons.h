@@ -118,7 +118,8 @@ struct freeze {
 struct reasons {
 	struct model *model;
 	struct place place;
-	struct map kernel_functions; /* by recording and address */
+	struct map kernel_functions; /* by name */
+	struct map addresses; /* pointers to those, by recording and address */
 	struct map user_functions; /* by where their names are */
 	bool has_page_cache;
 	bool has_signals;

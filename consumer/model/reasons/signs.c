@@ -132,49 +132,67 @@ static const struct {
 	  "for an RCU grace period" },
 };
 
+/* Most globs fail by their first piece of plain text, which is far cheaper to see. */
+static bool may_match(const char *name, const char *glob)
+{
+	if (*glob == '*')
+		return memmem(name, strlen(name), glob + 1, strcspn(glob + 1, " *?"));
+	return *glob == *name && !strncmp(name, glob, strcspn(glob, " *?"));
+}
+
 bool name_matches(const char *name, const char *globs)
 {
 	char glob[GLOB_MAX];
 
-	for (size_t length; *globs; globs += length + !!globs[length]) {
-		length = strcspn(globs, " ");
-		if (*globs != *name && *globs != '*')
+	for (const char *end; *globs; globs = end + !!*end) {
+		end = strchrnul(globs, ' ');
+		if (!may_match(name, globs))
 			continue;
-		snprintf(glob, sizeof(glob), "%.*s", (int)length, globs);
+		snprintf(glob, sizeof(glob), "%.*s", (int)(end - globs), globs);
 		if (!fnmatch(glob, name, FNM_NOESCAPE))
 			return true;
 	}
 	return false;
 }
 
-static struct kernel_function function_called(struct model *model, const char *symbol)
-{
-	const char *name = model_text(model, symbol, strcspn(symbol, "."));
-
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
-		if (name_matches(name, rows[i].globs))
-			return (struct kernel_function){ name, rows[i].words, rows[i].sign };
-	return (struct kernel_function){ name };
-}
-
 static const struct kernel_function unknown;
+
+static const struct kernel_function *function_called(struct reasons *reasons, const char *symbol)
+{
+	struct kernel_function *function;
+
+	function = model_row(reasons->model, &reasons->kernel_functions, symbol,
+			     strcspn(symbol, "."));
+	if (!function || function->name)
+		return function ?: &unknown;
+	function->name = model_string(reasons->model, map_entry_of(function)->key);
+	for (size_t i = 0; i < ARRAY_SIZE(rows) && !function->sign; i++) {
+		if (!name_matches(function->name, rows[i].globs))
+			continue;
+		function->sign = rows[i].sign;
+		function->words = rows[i].words;
+	}
+	return function;
+}
 
 const struct kernel_function *kernel_function_at(struct reasons *reasons,
 						 const struct rubato_item *item, u64 address)
 {
-	struct map *known = &reasons->kernel_functions;
 	u64 recording = KEY_OF(item->stream->recording);
-	struct kernel_function *function = map_value(map_find(known, MAP_KEY(recording, address)));
+	const struct kernel_function **known;
 	const char *symbol;
 
-	if (likely(function))
-		return function;
+	known = map_value(map_find(&reasons->addresses, MAP_KEY(recording, address)));
+	if (likely(known))
+		return *known;
+	/* A trace that grows may name it later. */
 	symbol = item_kernel_address(item, address).symbol;
-	function = symbol ? model_row(reasons->model, known, MAP_KEY(recording, address)) : NULL;
-	if (!function)
+	if (symbol)
+		known = model_row(reasons->model, &reasons->addresses, MAP_KEY(recording, address));
+	if (!known)
 		return &unknown;
-	*function = function_called(reasons->model, symbol);
-	return function;
+	*known = function_called(reasons, symbol);
+	return *known;
 }
 
 static const u8 *kernel_record(const struct rubato_item *item)
