@@ -38,6 +38,7 @@ def zsh(line):
     ("rubato record -e sched_swi", {"sched_switch"}),
     ("rubato record -e sched_switch,sys_enter_openat2", {"sched_switch,sys_enter_openat2"}),
     ("rubato record --stacks sched_switch,span:off", {"offcpu"}),
+    ("rubato report --view pro", {"processes", "profile"}),
     ("rubato print tr", {"trace.rbt"}),
     ("rubato nonsense ", set()),
 ])

@@ -81,8 +81,8 @@ def processes(rubato, trace, *keys, options=()):
 
 def lines(rubato, trace, *options):
     """The last column of the text, with its indentation."""
-    _, _, _, titles, *rows = rubato("report", trace, "--view", "processes",
-                                    *options).stdout.splitlines()
+    text = rubato("report", trace, "--view", "processes", *options).stdout
+    _, titles, *rows = text.split("\n\n")[1].splitlines()
     return [row[titles.index("Command"):] or row.strip() for row in rows]
 
 
