@@ -46,6 +46,7 @@ static const struct measure {
 	{ "block", "device", "total_ns", "Time in requests to the disk" },
 	{ "locks", "comm", "total_ns", "Waiting for locks by" },
 	{ "memory", "comm", "total_ns", "Time lost to memory by" },
+	{ "net", "comm", "waited_ns", "Waiting for replies by" },
 	{ "frequency.cpus", "cpu", "held_ns", "Time at a frequency limit on CPU" },
 	{ "idle.wakers", "name", "count", "Wakeups of idle CPUs by" },
 	{ "power.sources", "name", "total_ns", "Holding of the wakeup source" },

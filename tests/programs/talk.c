@@ -2,11 +2,12 @@
 /*
  * talk ROLE PROTOCOL ADDRESS PORT [NUMBER]: one side of a conversation. It takes the role's name.
  * PROTOCOL is tcp, udp or unix, whose ADDRESS is a path. The roles:
- *   server   answers each byte after NUMBER ms. It prints "ready" once it listens
- *   tardy    the same, with a backlog of 0, and accepts or reads nothing for the first NUMBER ms
- *   reader   asks NUMBER times, resting after each, and waits in read()
- *   poller   the same, and waits in poll() for at most a second
- *   flooder  sends NUMBER KiB, and ends
+ *   server     answers each byte after NUMBER ms. It prints "ready" once it listens
+ *   tardy      answers at once. But its backlog is 0, and it lets the first comer wait NUMBER ms
+ *   reader     asks NUMBER times, resting after each, and waits in read()
+ *   poller     the same, and waits in poll() for at most a second
+ *   latecomer  fills the server's queue from another socket, and is then a poller
+ *   flooder    sends NUMBER KiB, and ends
  */
 #include <netdb.h>
 #include <poll.h>
@@ -61,7 +62,8 @@ static void answer(int fd, long delay_ms)
 	char data[SMALL_BUFFER];
 	ssize_t length;
 
-	while ((length = recvfrom(fd, data, sizeof(data), 0, (struct sockaddr *)&from, &size)) > 0) {
+	while ((length = recvfrom(fd, data, sizeof(data), 0, (struct sockaddr *)&from, &size)) >
+	       0) {
 		if (*data != '?')
 			continue;
 		if (delay_ms)
@@ -80,7 +82,7 @@ static void serve(int fd, bool is_tardy, long ms)
 		must(listen(fd, is_tardy ? 0 : 16), "listen");
 	puts("ready");
 	fclose(stdout);
-	if (is_tardy)
+	if (is_tardy && poll(&(struct pollfd){ fd, POLLIN }, 1, -1) > 0)
 		usleep(ms * 1000);
 	for (;;) {
 		int client = type == SOCK_DGRAM ? dup(fd) : accept(fd, NULL, NULL);
@@ -111,6 +113,20 @@ static void flood(int fd, long kib)
 		must(write(fd, data, sizeof(data)), "write");
 }
 
+static void fill_queue(void)
+{
+	int fd = (int)must(socket(address.ss_family, type, 0), "socket");
+
+	must(connect(fd, (struct sockaddr *)&address, address_size), "connect");
+	if (type == SOCK_DGRAM) {
+		flood(fd, 4 * SMALL_BUFFER / 1024);
+		/* What is smaller may still fit. */
+		for (int i = 0; i < 32; i++)
+			must(write(fd, "", 1), "write");
+	}
+	close(fd);
+}
+
 int main(int argc, char **argv)
 {
 	long number = argc > 5 ? strtol(argv[5], NULL, 10) : 0;
@@ -124,10 +140,12 @@ int main(int argc, char **argv)
 	fd = open_socket(argv[2], argv[3], argv[4]);
 	if (!strcmp(role, "server") || !strcmp(role, "tardy"))
 		serve(fd, !strcmp(role, "tardy"), number);
+	if (!strcmp(role, "latecomer"))
+		fill_queue();
 	must(connect(fd, (struct sockaddr *)&address, address_size), "connect");
 	if (!strcmp(role, "flooder"))
 		flood(fd, number);
 	else
-		ask(fd, !strcmp(role, "poller"), number);
+		ask(fd, strcmp(role, "reader") != 0, number);
 	return 0;
 }

@@ -220,7 +220,7 @@ static const struct table_type connections = {
 };
 
 static const struct table_type services = {
-	"services",
+	"net.services",
 	"Connections by task name and server's address",
 	"waited_ns",
 	COLUMNS(TRAFFIC_COLUMNS, { "connections", "Connections", REPORT_COUNT },
@@ -231,7 +231,7 @@ static const struct table_type services = {
 };
 
 static const struct table_type drops = {
-	"drops",
+	"net.drops",
 	"Datagrams that a full receive queue dropped",
 	"drops",
 	COLUMNS({ "drops", "Drops", REPORT_COUNT }, { "port", "UDP port", REPORT_ID },

@@ -22,8 +22,6 @@ static struct address address_of(const u8 *host, size_t size, u16 port)
 
 	memcpy(address.host, v4_prefix, sizeof(v4_prefix));
 	memcpy(address.host + V6_SIZE - size, host, size);
-	if (is_v4(&address) && !memcmp(address.host + sizeof(v4_prefix), wildcard, V4_SIZE))
-		return (struct address){ .port = port };
 	return address;
 }
 
@@ -71,6 +69,11 @@ const char *address_name(struct model *model, const struct address *address)
 	snprintf(name, sizeof(name), is_wild || is_v4(address) ? "%s:%u" : "[%s]:%u", host,
 		 address->port);
 	return model_string(model, name);
+}
+
+struct address address_wildcard(const struct address *address)
+{
+	return address_of(wildcard, is_v4(address) ? V4_SIZE : V6_SIZE, address->port);
 }
 
 bool address_is_loopback(const struct address *address)

@@ -7,11 +7,15 @@
 #include "consumer/model/sockets/sockets.h"
 
 #define TYPE_MASK 0xf /* of socket()'s second argument, without its flags */
+#define POLLS                                                                                   \
+	" epoll_pwait epoll_pwait2 epoll_wait poll ppoll ppoll_time64 pselect6 pselect6_time64" \
+	" select _newselect "
 #define RESTARTED (-512) /* ERESTARTSYS: a signal came */
 
 static const char *const call_names[] = {
 	[SOCKET_CREATE] = " socket ",
 	[SOCKET_PAIR] = " socketpair ",
+	[SOCKET_BIND] = " bind ",
 	[SOCKET_CONNECT] = " connect ",
 	[SOCKET_LISTEN] = " listen ",
 	[SOCKET_ACCEPT] = " accept accept4 ",
@@ -20,15 +24,14 @@ static const char *const call_names[] = {
 	[SOCKET_READ] = " read readv ",
 	[SOCKET_SEND] = " send sendto sendmsg sendmmsg ",
 	[SOCKET_RECEIVE] = " recv recvfrom recvmsg recvmmsg recvmmsg_time64 ",
-	[SOCKET_POLL] = " epoll_pwait epoll_pwait2 epoll_wait poll ppoll ppoll_time64 pselect6"
-			" pselect6_time64 select _newselect ",
+	[SOCKET_POLL] = POLLS,
 };
 
 u8 sockets_find_call(const struct model *model, const char *name)
 {
 	if (!model->sockets || !model->sockets->has.calls)
 		return SOCKET_NOTHING;
-	for (u8 call = SOCKET_NOTHING + 1; call < ARRAY_SIZE(call_names); call++)
+	for (size_t call = SOCKET_NOTHING + 1; call < ARRAY_SIZE(call_names); call++)
 		if (name_is_among(name, call_names[call]))
 			return call;
 	return SOCKET_NOTHING;
@@ -83,8 +86,6 @@ static void connected(struct model *model, const struct call *call, struct socke
 		socket_ask(model, socket, call->actor, call->when.start);
 	else
 		socket_stop_asking(socket);
-	if (socket->flow && !socket->is_connecting)
-		socket->flow->resends = 0;
 }
 
 static void accepted(struct model *model, const struct call *call, struct socket *listening)
@@ -175,21 +176,13 @@ static void sent(struct model *model, const struct call *call, struct socket *so
 		socket_ask(model, socket, call->actor, call->when.start);
 }
 
-static void answered(struct model *model, const struct call *call, struct socket *socket)
+static void answered(const struct call *call, struct socket *socket)
 {
-	struct flow *flow = socket->flow, *mirror;
-
 	socket->was_answered |= socket->asker && !socket->is_connecting;
 	socket->answer_time = call->when.end;
 	socket->is_connecting = false;
 	socket->idle_sleeps = 0;
 	socket_stop_asking(socket);
-	if (!flow || socket->side != SIDE_CLIENT)
-		return;
-	flow->resends = 0;
-	mirror = model->sockets->has_resends ? flow_mirror(model, flow) : NULL;
-	if (mirror)
-		mirror->resends = 0;
 }
 
 static void received(struct model *model, const struct call *call, struct socket *socket)
@@ -212,7 +205,7 @@ static void received(struct model *model, const struct call *call, struct socket
 		socket->received_bytes += bytes_in(call);
 	socket->user = call->actor->who;
 	socket->counts |= call->when.counts && call->result > 0;
-	answered(model, call, socket);
+	answered(call, socket);
 }
 
 static void transfer(struct model *model, const struct call *call)
@@ -235,6 +228,9 @@ static void control(struct model *model, const struct call *call)
 	if (!socket)
 		return;
 	switch (call->syscall->on_sockets) {
+	case SOCKET_BIND:
+		socket->is_bound = true;
+		break;
 	case SOCKET_CONNECT:
 		connected(model, call, socket);
 		break;

@@ -13,10 +13,13 @@ static struct listener *listener_at(const struct model *model, const struct addr
 struct listener *listener_find(const struct model *model, const struct address *address)
 {
 	struct listener *exact = listener_at(model, address);
+	const struct address any = address_wildcard(address);
 
 	if (exact || !host_is_own(model, address))
 		return exact;
-	return listener_at(model, &(struct address){ .port = address->port });
+	/* One on :: takes IPv4 too. */
+	return listener_at(model, &any) ?:
+		       listener_at(model, &(struct address){ .port = address->port });
 }
 
 struct listener *listener_open(struct model *model, const struct address *address,

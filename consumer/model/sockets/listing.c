@@ -44,7 +44,12 @@ static void list_tcp(struct model *model, struct socket *socket, const struct en
 		return;
 	}
 	flow = flow_get(model, ends);
-	if (flow && !(flow->socket && flow->socket->is_made))
+	if (!flow)
+		return;
+	/* The listeners are listed first, and none has its port. */
+	if (!flow->side && ends->local.port > ends->remote.port)
+		flow->side = SIDE_CLIENT;
+	if (!flow->socket || !flow->socket->is_made)
 		flow_join(model, flow, socket);
 }
 
@@ -54,9 +59,7 @@ static void list_udp(struct model *model, struct socket *socket, const struct en
 		return;
 	socket_take_port(model, socket, &ends->local);
 	socket->ends.remote = ends->remote;
-	if (!address_is_ephemeral(&ends->local))
-		socket->side = SIDE_SERVER;
-	else if (ends->remote.port)
+	if (!socket->side && ends->remote.port)
 		socket->side = SIDE_CLIENT;
 }
 

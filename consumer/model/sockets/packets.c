@@ -29,7 +29,6 @@ struct packet {
 		s64 protocol;
 		s64 proto;
 	};
-	s64 data_len;
 	s64 snd_wnd;
 };
 
@@ -49,7 +48,6 @@ static const struct event_field flow_fields[] = { ENDS_V6, NUMBER_FIELD(packet, 
 static const struct event_field ends_fields[] = { ENDS, { 0 } };
 static const struct event_field segment_fields[] = {
 	ENDS,
-	NUMBER_FIELD(packet, data_len),
 	NUMBER_FIELD(packet, snd_wnd),
 	{ 0 },
 };
@@ -231,7 +229,8 @@ static void on_retransmit(void *self, const struct event *event, const void *fie
 
 	if (!flow)
 		return;
-	if (flow->resent_syn != flow->is_connecting)
+	if (flow->resent_syn != flow->is_connecting ||
+	    (flow->socket && flow->socket->last_send_time > flow->resend_time))
 		flow->resends = 0;
 	model->sockets->has_resends = true;
 	flow->resends++;

@@ -44,6 +44,7 @@ struct socket *socket_in_use(struct model *model, struct actor *actor)
 	case SOCKET_PAIR:
 	case SOCKET_POLL:
 		return NULL;
+	case SOCKET_BIND:
 	case SOCKET_CONNECT:
 	case SOCKET_LISTEN:
 	case SOCKET_ACCEPT:
@@ -74,6 +75,9 @@ void socket_take_port(struct model *model, struct socket *socket, const struct a
 	struct port *port = model_row(model, &model->sockets->ports, MAP_KEY(local->port));
 
 	socket->ends.local = *local;
+	/* Even if it speaks first, as to announce itself. */
+	if (!address_is_ephemeral(local) && (socket->is_bound || !socket->is_made))
+		socket->side = SIDE_SERVER;
 	if (!port)
 		return;
 	port->number = local->port;
@@ -114,8 +118,11 @@ void sockets_drop(struct model *model, struct socket *socket)
 	if (--socket->files)
 		return;
 	tell_socket(model, socket);
-	if (socket->flow)
-		socket->flow->counts = false;
+	/* It may outlive the socket, and be told again. */
+	if (socket->flow) {
+		socket->flow->counts = socket->flow->connect.counts = false;
+		socket->flow->retransmits = socket->flow->resets = 0;
+	}
 	flow_part(model, socket);
 	socket_stop_asking(socket);
 	if (socket->listener && socket->listener->socket == socket) {

@@ -34,6 +34,7 @@ enum socket_call {
 	SOCKET_NOTHING,
 	SOCKET_CREATE,
 	SOCKET_PAIR,
+	SOCKET_BIND,
 	SOCKET_CONNECT,
 	SOCKET_LISTEN,
 	SOCKET_ACCEPT,
@@ -69,7 +70,7 @@ struct flow {
 	struct when connect; /* zero unless it was seen to connect */
 	struct backlog met; /* by its last attempt to get into the listener's queue */
 	struct backlog refused; /* the same, of the last that failed */
-	u32 resends; /* since it was last answered */
+	u32 resends; /* since its socket last sent anything */
 	u64 resend_time;
 	bool resent_syn;
 	u64 window_closed_time; /* when the peer was last seen to take nothing */
@@ -100,6 +101,7 @@ struct socket {
 	bool was_answered; /* ever */
 	bool is_certain; /* to be a socket, although its protocol may not be known */
 	bool is_made; /* it was seen to be */
+	bool is_bound; /* by bind(), and not only by its first use */
 	bool is_paired;
 	struct flow *flow; /* or NULL, like the next two */
 	struct listener *listener; /* that it is */

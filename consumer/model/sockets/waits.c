@@ -143,23 +143,28 @@ static bool would_show_arrival(const struct model *model, const struct socket *s
 	       !(socket->flow && socket->flow->is_closing);
 }
 
+/* Whether it is fair to take that socket for one of those that are polled. */
+static bool seems_polled(const struct socket *socket, const struct wait *wait)
+{
+	return is_client(socket) &&
+	       (socket->was_answered || socket->is_connecting || polls_one_descriptor(wait->actor));
+}
+
 static bool fits_ending(struct model *model, const struct wait *wait, const struct socket *socket,
 			const struct ending *ending)
 {
 	bool serves = talker_of(model, wait->actor)->serves;
 
-	switch (ending->by) {
-	case ENDED_BY_TASK:
+	if (ending->by == ENDED_BY_TASK)
 		return !would_show_arrival(model, socket) && is_answering(ending, socket);
-	case ENDED_BY_NETWORK:
+	if (ending->by == ENDED_BY_NETWORK)
 		return !would_show_arrival(model, socket) && is_client(socket) && !serves &&
 		       socket->protocol != PROTOCOL_UNIX;
-	case ENDED_NEVER:
-		return is_client(socket) && !serves && !socket->is_paired &&
-		       (socket->was_answered || polls_one_descriptor(wait->actor));
-	default:
+	if (!seems_polled(socket, wait))
 		return false;
-	}
+	if (ending->by == ENDED_NEVER && !serves && !socket->is_paired)
+		return true;
+	return trouble_explains(model, wait, socket);
 }
 
 /* A packet's addresses say which socket it was for, but that may not yet have been joined. */
@@ -183,14 +188,16 @@ static struct socket *awaited_in_poll(struct model *model, const struct wait *wa
 	struct socket *socket, *found = NULL;
 	u32 left = ASKED_MAX;
 
-	if (ending->arrival)
-		return awaited_by_arrival(model, wait, ending);
+	if (ending->arrival) {
+		found = awaited_by_arrival(model, wait, ending);
+		if (found || model->event->cpu->depth)
+			return found;
+	}
 	LIST_FOREACH(socket, &talker_of(model, wait->actor)->asked, among_asked) {
 		if (!left--)
 			break;
 		if (!found && is_expecting(socket, wait) &&
-		    (fits_ending(model, wait, socket, ending) ||
-		     (ending->by != ENDED_BY_TASK && trouble_explains(model, wait, socket))))
+		    fits_ending(model, wait, socket, ending))
 			found = socket;
 		else if (socket->asked_time < socket->last_send_time)
 			socket->idle_sleeps++;
