@@ -334,7 +334,7 @@ static void note_completion(const struct event *event, const struct io_place *pl
 	cpu->completed_time = event->time;
 	cpu->completed_depth = cpu->depth;
 	/* The empty write completes right after the flush that it asked for. */
-	if (place->kind == IO_EMPTY_WRITE && follows)
+	if ((place->kind == IO_EMPTY_WRITE && follows) || was_held_below)
 		return;
 	cpu->completed = done->transfer;
 	cpu->completed_for = done->actor ? done->actor->who.pid : -1;
@@ -344,8 +344,6 @@ static void note_completion(const struct event *event, const struct io_place *pl
 						    .bytes = bytes_of(place) };
 	if (place->kind == IO_EMPTY_WRITE)
 		cpu->completed.operation = "flush";
-	if (was_held_below)
-		cpu->completed.reason = REASON_IO_LIMIT;
 }
 
 /* An empty write is never issued, and another request may fail before it is. */

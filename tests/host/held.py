@@ -24,6 +24,7 @@ EVENTS = {
     "workqueue:workqueue_execute_start": "function:Q",
     "workqueue:workqueue_execute_end": "",
     "block:block_bio_queue": "dev:I sector:Q nr_sector:I rwbs:s",
+    "block:block_bio_complete": "dev:I sector:Q nr_sector:I rwbs:s",
     "raw_syscalls:sys_enter": "id:q",
     "raw_syscalls:sys_exit": "id:q ret:q",
     "syscalls:sys_enter_io_uring_enter": "",

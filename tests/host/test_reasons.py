@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from host.held import HeldStory
+from host.held import DISK, HeldStory
 from host.story import ASLEEP, BLOCKED, HOLDER, IDLE, MIDDLE, MS, PLAYER, report, table
 
 STOPPED, TRACED, IDLING = 4, 8, 0x80
@@ -177,6 +177,19 @@ def test_a_request_that_a_kworker_sends_on(host, function, issued, state, verdic
     story.complete(50)
     story.back(51)
     assert story.verdicts("kind", "reason", "subject") == [verdict]
+
+
+def test_a_limit_below_a_mapped_device(host):
+    story, mapped = HeldStory(host), (253 << 20, 0, 8)
+    story.tell(1, 0, "bio_queue", *mapped, text=b"R")
+    story.switch(1, 0, IDLE, BLOCKED)
+    story.work(49, 1, "blk_throtl_dispatch_work_fn")
+    story.issue(49, 1)
+    story.add(50, 0, "block_rq_complete", DISK, 0, 8, 0, text=b"R")
+    story.tell(50, 0, "bio_complete", *mapped, text=b"R")
+    story.wake(50, 0, PLAYER)
+    story.back(51)
+    assert story.verdicts("kind", "reason") == [("disk", "io-limit")]
 
 
 @pytest.mark.parametrize("function, kind", [("iomap_dio_complete_work", "disk"),

@@ -20,14 +20,14 @@ struct user_wait {
 	const char *advice;
 };
 
-/* The first row that matches counts. */
+/* The first row that matches counts. Rust's names match mangled too. */
 static const struct user_wait waits[] = {
 	{ "*pthread_mutex_lock* *pthread_mutex_timedlock* *pthread_mutex_clocklock* "
-	  "*pthread_mutex_cond_lock* *Mutex*::lock_contended* *RawMutex::lock_slow* "
+	  "*pthread_mutex_cond_lock* *Mutex*lock_contended* *RawMutex*lock_slow* "
 	  "g_mutex_lock* QBasicMutex::lockInternal*",
 	  INTENT_LOCK, "the mutex", true },
-	{ "*pthread_rwlock_*rdlock* *pthread_rwlock_*wrlock* *RwLock*::read_contended* "
-	  "*RwLock*::write_contended* *RawRwLock::lock_*_slow*",
+	{ "*pthread_rwlock_*rdlock* *pthread_rwlock_*wrlock* *RwLock*read_contended* "
+	  "*RwLock*write_contended* *RawRwLock*lock_*_slow*",
 	  INTENT_LOCK, "the read-write lock", true },
 	{ "take_gil PyEval_RestoreThread PyEval_AcquireThread", INTENT_LOCK, "Python's GIL",
 	  .advice = GIL_ADVICE },
@@ -42,7 +42,7 @@ static const struct user_wait waits[] = {
 	{ "*pthread_join *pthread_clockjoin* *pthread_timedjoin* std::thread::join*",
 	  INTENT_CHILD },
 	/* Their futexes may have a mutex's value by chance. */
-	{ "*pthread_barrier_wait gomp_*barrier_wait* *Condvar*::wait*", INTENT_UNSURE },
+	{ "*pthread_barrier_wait gomp_*barrier_wait* *Condvar*wait*", INTENT_UNSURE },
 };
 
 static const struct user_wait *const mutex = &waits[0], *const gil = &waits[2];
