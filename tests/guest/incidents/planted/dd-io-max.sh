@@ -4,7 +4,6 @@
 # victim: dd
 # cause: io-limit
 # needs: dd
-# machine: real-time
 
 modprobe null_blk gb=1 irqmode=0
 cgroup backup io.max="$(</sys/block/nullb0/dev) riops=50"
