@@ -34,8 +34,9 @@ tc -n far qdisc add dev far root netem delay 100ms
 
 
 def waits(host):
-    """Those that tell-reasons says are for replies. Nothing but a client may have any."""
-    found = [each for each in verdicts(host) if each.intent == "reply"]
+    """Those for replies. Nothing but a client may have any."""
+    told = verdicts(host.call("tell-reasons", "trace"))
+    found = [each for each in told if each.intent == "reply"]
     assert {each.comm for each in found} <= {"reader", "poller", "latecomer", "flooder"}
     return found
 

@@ -197,5 +197,5 @@ class Talk(Story):
     def replies(self, *keys, **options):
         """These fields of each wait that was for a reply or has a reason."""
         return [tuple(getattr(each, key) for key in keys)
-                for each in verdicts(self.host, self.store(**options))
+                for each in verdicts(self.host.call("tell-reasons", self.store(**options)))
                 if each.intent == "reply" or each.reason]
