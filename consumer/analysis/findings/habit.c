@@ -9,6 +9,9 @@
 /* Beyond so many for one task, they are told apart only by kind and cause. */
 #define HABITS_MAX 24
 
+#define MARGIN 8
+#define QUALIFIES (1ULL << 63)
+
 /* Short stalls are a finding once they have taken so much more than one part in LEAK of the time. */
 #define LEAK 8
 #define HEAP_THRESHOLDS 10
@@ -107,7 +110,7 @@ static void update_stall(const struct habit *habit)
 /* A sum that is no finding must not push out one that is. */
 static u64 rank_of(const struct account *account)
 {
-	return account->score | (u64)(account->qualifies && account->score) << 63;
+	return account->score | (account->qualifies && account->score ? QUALIFIES : 0);
 }
 
 static int compare_stalls(const void *left, const void *right)
@@ -198,7 +201,9 @@ void habit_add(struct findings *findings, const struct offer *offer)
 		return;
 	is_longest = offer->lost_ns > habit->account.longest_ns;
 	add_to_account(findings, habit, offer);
-	if (rank_of(&habit->account) <= findings->floor)
+	/* All sums grow, so one that is only just ahead would soon have to give way again. */
+	if (!habit->best &&
+	    rank_of(&habit->account) <= findings->floor + (findings->floor & ~QUALIFIES) / MARGIN)
 		return;
 	if (habit->best ? is_longest :
 			  habit->account.qualifies || offer->lost_ns >= findings->notable_ns)

@@ -31,8 +31,7 @@ void offer_trace(struct findings *findings, struct offer *offer)
 	offer->lost_ns = offer->burst ? offer->burst->total : when_length(&wait->when);
 	offer->score = offer->lost_ns;
 	offer->threshold = stall_threshold(findings, actor, wait->prio);
-	if (!offer->path && !offer->burst &&
-	    (offer->kind->is_stretch || wait_leads_on(wait) || wait->kind == WAIT_RUNNABLE))
+	if (!offer->path && !offer->burst && (offer->kind->is_stretch || wait_leads_on(wait)))
 		offer->path = paths_split(findings->paths, actor, wait->when.start, wait->when.end);
 	if (offer->path && offer->path->count) {
 		offer->share = offer->path->shares[0];
@@ -42,6 +41,12 @@ void offer_trace(struct findings *findings, struct offer *offer)
 	offer->share = (struct share){ actor->who, offer->lost_ns,
 				       offer->burst ? offer->kind->cause : cause_of_wait(wait),
 				       actor->of_kernel };
+	if (wait->kind != WAIT_RUNNABLE)
+		return;
+	offer->share.part = paths_last_part(findings->paths, actor);
+	offer->example = share_example(&offer->share, &wait->when);
+	if (offer->example)
+		offer->share.cause = offer->share.part->cause;
 }
 
 static const struct spot *name_stack(struct findings *findings, const struct kept_stack *stack)

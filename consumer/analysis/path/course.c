@@ -7,7 +7,7 @@
  */
 #include "consumer/analysis/path/course.h"
 
-#define STEPS_MIN 8
+#define STEPS_MIN 4
 #define STEPS_EXACT 256 /* it does not blur before it has so many */
 #define BLUR 8 /* the order is lost within at most this part of a step's age */
 #define BLURRED_PARTS_MAX 32
@@ -95,6 +95,12 @@ static void read_steps(struct paths *paths, const struct actor *actor, u64 start
 {
 	struct course *course = course_of(paths, actor);
 
+	if (unlikely(start < course->start)) {
+		u64 until = MIN(course->start, end);
+
+		add_plain(paths, &actor->who, false, CAUSE_UNSEEN, until - start, pieces);
+		start = until;
+	}
 	for (u32 at = find_step(course, start); at < course->count && start < end; at++) {
 		u64 until = MIN(course->steps[at].end, end);
 
@@ -123,7 +129,7 @@ static u32 blur_group(struct paths *paths, const struct course *course, u32 at,
 		      struct pieces *blurred)
 {
 	const struct step *steps = course->steps;
-	u64 start = at ? steps[at - 1].end : 0;
+	u64 start = at ? steps[at - 1].end : course->start;
 	struct pieces *group = &paths->group;
 	u32 next = at + 1;
 
@@ -165,8 +171,8 @@ static void drop_steps(struct paths *paths, struct course *course)
 static bool make_room(struct paths *paths, struct course *course)
 {
 	struct pieces *blurred = &paths->blurred;
+	u64 end = course->start;
 	bool has_room;
-	u64 end = 0;
 
 	if (course->capacity < STEPS_EXACT)
 		return resize(paths, course, MAX(2 * course->capacity, STEPS_MIN));
@@ -209,7 +215,9 @@ void course_run(struct paths *paths, const struct actor *actor, u64 end)
 {
 	struct course *course = course_of(paths, actor);
 
-	if (unlikely(actor->known_since > course->end)) {
+	if (unlikely(!course->count)) {
+		course->start = course->end = MAX(course->end, MIN(actor->known_since, end));
+	} else if (unlikely(actor->known_since > course->end)) {
 		struct part *unseen = part_of(paths, actor, (struct part_key){ CAUSE_UNSEEN });
 
 		course_add(paths, course, unseen, MIN(actor->known_since, end));
@@ -233,7 +241,7 @@ void course_rewind(struct paths *paths, const struct actor *actor, u64 time)
 
 	while (course->end > time) {
 		struct step *last = &course->steps[course->count - 1];
-		u64 start = course->count > 1 ? last[-1].end : 0;
+		u64 start = course->count > 1 ? last[-1].end : course->start;
 
 		if (!is_on_cpu(last->part, actor))
 			return;
@@ -249,12 +257,14 @@ void course_rewind(struct paths *paths, const struct actor *actor, u64 time)
 
 void course_release(struct paths *paths, struct course *course)
 {
+	struct part *cached[] = { course->running, course->runnable, course->waits[0],
+				  course->waits[1] };
+
 	drop_steps(paths, course);
 	free(course->steps);
-	if (course->running)
-		part_drop(&paths->parts, course->running);
-	if (course->runnable)
-		part_drop(&paths->parts, course->runnable);
+	for (size_t i = 0; i < ARRAY_SIZE(cached); i++)
+		if (cached[i])
+			part_drop(&paths->parts, cached[i]);
 	examples_release(&course->sleeps);
 	lineage_free(paths, course->lineage);
 	*course = (struct course){ 0 };

@@ -5,7 +5,7 @@
 
 #include "consumer/analysis/path/paths.h"
 
-/* It lasts from the end of the step before, or from time 0. */
+/* It lasts from the end of the step before, or from the course's start. */
 struct step {
 	u64 end;
 	struct part *part;
@@ -16,9 +16,11 @@ struct course {
 	struct step *steps;
 	u32 count;
 	u32 capacity;
+	u64 start; /* the task was not seen before */
 	u64 end;
-	struct part *running; /* the task's own, or NULL, like the next */
-	struct part *runnable;
+	struct part *running; /* these are the last of their kinds, or NULL */
+	struct part *runnable; /* briefly */
+	struct part *waits[2]; /* for anything else, and for a CPU */
 
 	/* Short interrupts, until they come to enough for a step. */
 	u64 stolen_ns;
@@ -40,7 +42,23 @@ static inline struct part *part_of(struct paths *paths, const struct actor *acto
 	return part_get(&paths->parts, &actor->who, actor->of_kernel, key);
 }
 
-/* One with no details, which `cached` holds. */
+/* The same, for one that is likely to be the last one again. `cached` holds it. */
+static inline struct part *cached_part(struct paths *paths, const struct actor *actor,
+				       struct part **cached, struct part_key key)
+{
+	struct part *last = *cached;
+
+	if (likely(last && last->task.comm == actor->who.comm && last->cause == key.cause &&
+		   last->spot == key.spot && last->subject == key.subject &&
+		   last->call == key.call))
+		return last;
+	*cached = part_of(paths, actor, key);
+	if (last)
+		part_drop(&paths->parts, last);
+	return *cached;
+}
+
+/* Likewise for one with no details. */
 static inline struct part *plain_part(struct paths *paths, const struct actor *actor,
 				      struct part **cached, enum cause cause)
 {
@@ -48,7 +66,7 @@ static inline struct part *plain_part(struct paths *paths, const struct actor *a
 		return *cached;
 	if (*cached)
 		part_drop(&paths->parts, *cached);
-	*cached = part_of(paths, actor, (struct part_key){ cause });
+	*cached = part_new(&paths->parts, actor, cause);
 	return *cached;
 }
 

@@ -109,16 +109,32 @@ struct part *part_get(struct parts *parts, const struct who *task, bool of_kerne
 	if (unlikely(!part))
 		return part_hold(&parts->spare);
 	if (!part->holds)
-		*part = (struct part){ *task,	 key.spot,  key.cause,
-				       key.form, of_kernel, key.lost_percent };
+		*part = (struct part){ *task,	  key.spot,	    key.subject,
+				       key.call,  key.cause,	    key.form,
+				       of_kernel, key.lost_percent, .is_listed = true };
 	return part_hold(part);
+}
+
+struct part *part_new(struct parts *parts, const struct actor *actor, enum cause cause)
+{
+	struct part *part = malloc(sizeof(*part));
+
+	if (unlikely(!part)) {
+		model_fail(parts->model, -ENOMEM);
+		return part_hold(&parts->spare);
+	}
+	*part = (struct part){ actor->who, .cause = cause, .of_kernel = actor->of_kernel,
+			       .holds = 1 };
+	return part;
 }
 
 void part_free(struct parts *parts, struct part *part)
 {
 	examples_release(&part->examples);
-	if (part != &parts->spare)
+	if (part->is_listed)
 		map_remove(&parts->all, map_entry_of(part));
+	else if (part != &parts->spare)
+		free(part);
 }
 
 void parts_release(struct parts *parts)

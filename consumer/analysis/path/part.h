@@ -40,10 +40,13 @@ enum form {
 struct part {
 	struct who task;
 	const struct spot *spot; /* or NULL */
+	const void *subject;
+	const void *call;
 	u8 cause;
 	u8 form;
 	bool of_kernel;
 	u8 lost_percent; /* if it is slowed */
+	bool is_listed;
 	u32 holds;
 	struct examples examples;
 
@@ -72,6 +75,8 @@ struct part_key {
 /* Held for the caller. */
 struct part *part_get(struct parts *parts, const struct who *task, bool of_kernel,
 		      struct part_key key);
+/* The same with no details, and quicker: part_get() will not find it. */
+struct part *part_new(struct parts *parts, const struct actor *actor, enum cause cause);
 void part_free(struct parts *parts, struct part *part);
 void parts_release(struct parts *parts);
 

@@ -32,15 +32,14 @@ const void *wait_subject(const struct wait *wait)
 /* Returns its example for the caller to add to, or NULL. */
 static struct example *add_wait(struct paths *paths, const struct wait *wait, struct part_key key)
 {
-	struct part *part = part_of(paths, wait->actor, key);
+	struct course *course = course_of(paths, wait->actor);
+	struct part *part = cached_part(paths, wait->actor,
+					&course->waits[wait->kind == WAIT_RUNNABLE], key);
 	struct example *example = examples_add(&part->examples, paths->model, wait);
 
 	if (example)
 		example->spot = key.spot;
-	course_add(paths, course_of(paths, wait->actor), part, wait->when.end);
-	if (part->holds == 1)
-		example = NULL;
-	part_drop(&paths->parts, part);
+	course_add(paths, course, part, wait->when.end);
 	return example;
 }
 
@@ -336,6 +335,13 @@ const struct split *paths_split(struct paths *paths, const struct actor *actor, 
 	course_read(paths, actor, start, end, &paths->asked);
 	split_make(&paths->split, &paths->parts, &paths->asked);
 	return &paths->split;
+}
+
+const struct part *paths_last_part(const struct paths *paths, const struct actor *actor)
+{
+	const struct course *course = course_of(paths, actor);
+
+	return course->count ? course->steps[course->count - 1].part : NULL;
 }
 
 const struct example *paths_sleep(const struct paths *paths, const struct actor *actor, u64 start,

@@ -41,6 +41,9 @@ const struct split *paths_split(struct paths *paths, const struct actor *actor, 
 const struct split *paths_split_life(struct paths *paths, const struct actor *actor,
 				     struct when *life);
 
+/* Of a wait for a CPU, as that is told. It may be NULL. */
+const struct part *paths_last_part(const struct paths *paths, const struct actor *actor);
+
 /* Of the task's recent sleeps that another task ended, the most in that stretch; or NULL. */
 const struct example *paths_sleep(const struct paths *paths, const struct actor *actor, u64 start,
 				  u64 end);
