@@ -104,7 +104,7 @@ void sched_finish(struct model *model, u64 time);
 
 /* settle.c */
 /* The actor's wait is over. */
-void settle_hold(struct model *model, struct actor *actor);
+void settle_take(struct model *model, struct actor *actor);
 /* The stacks that its absence has now are all that will come. */
 void settle(struct model *model, struct actor *actor);
 void settle_finish(struct model *model);

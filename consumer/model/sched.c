@@ -114,7 +114,7 @@ static void tell_wait(struct model *model, struct actor *actor)
 	wait->within_reclaim = actor->reclaim_depth;
 	model_tell(model, wait, wait);
 	if (model->topics.settled.count)
-		settle_hold(model, actor);
+		settle_take(model, actor);
 	if (unlikely(wait->when.extent == EXTENT_BROKEN))
 		actor_lose_track(actor, wait->when.end);
 }
@@ -203,8 +203,6 @@ static void switch_in(struct model *model, struct actor *actor, const struct eve
 		absence_end(model, actor, event);
 	actor->state = ACTOR_RUNNING;
 	actor->woken_early = false;
-	if (!model->has.wait_stacks)
-		settle(model, actor);
 }
 
 static void on_switch(void *self, const struct event *event, const void *fields)

@@ -15,6 +15,16 @@ struct unsettled {
 	struct wait waits[2];
 };
 
+static void tell(struct model *model, struct wait *wait, const struct kept_stack *stack,
+		 const struct kept_stack *waker_stack)
+{
+	const struct settled news = { wait, stack, waker_stack };
+
+	if (wait->kind != WAIT_RUNNABLE)
+		reasons_explain(model, wait, stack, waker_stack);
+	model_tell(model, settled, &news);
+}
+
 static void tell_held(struct model *model, struct unsettled *held, const struct kept_stack *stack,
 		      const struct kept_stack *waker_stack)
 {
@@ -22,11 +32,7 @@ static void tell_held(struct model *model, struct unsettled *held, const struct 
 
 	held->count = 0;
 	for (struct wait *wait = held->waits; wait < held->waits + count; wait++) {
-		const struct settled news = { wait, stack, waker_stack };
-
-		if (wait->kind != WAIT_RUNNABLE)
-			reasons_explain(model, wait, stack, waker_stack);
-		model_tell(model, settled, &news);
+		tell(model, wait, stack, waker_stack);
 		file_drop(wait->file);
 	}
 }
@@ -38,10 +44,9 @@ void settle(struct model *model, struct actor *actor)
 			  absence_waker_stack(actor));
 }
 
-void settle_hold(struct model *model, struct actor *actor)
+static void hold(struct model *model, struct actor *actor)
 {
 	struct unsettled *held = actor->unsettled;
-	struct wait *wait;
 
 	if (unlikely(!held) && !(held = actor->unsettled = model_alloc(model, sizeof(*held))))
 		return;
@@ -49,13 +54,24 @@ void settle_hold(struct model *model, struct actor *actor)
 	if (unlikely(held->count > actor->wait.woken ||
 		     (held->count && held->waits[0].kind == WAIT_RUNNABLE)))
 		tell_held(model, held, NULL, NULL);
-	wait = &held->waits[held->count++];
-	*wait = actor->wait;
-	file_hold(wait->file);
+	held->waits[held->count++] = actor->wait;
+	file_hold(actor->wait.file);
+}
+
+void settle_take(struct model *model, struct actor *actor)
+{
+	struct wait *wait = &actor->wait;
+
 	if (wait->kind != WAIT_RUNNABLE) {
 		sockets_note(model, wait);
 		reasons_note(model, wait);
 	}
+	if (model->has.wait_stacks && follows_absences(model))
+		hold(model, actor);
+	else if (actor->absentee)
+		tell(model, wait, absence_stack_so_far(actor), absence_waker_stack(actor));
+	else
+		tell(model, wait, NULL, NULL);
 }
 
 bool model_settle(struct model *model, struct actor *actor, bool urgent)

@@ -18,6 +18,13 @@ static void add_step(struct paths *paths, const struct actor *actor, struct part
 	part_drop(&paths->parts, part);
 }
 
+/* Until it is told, a run would count as one at full speed. */
+static void cut_if_slowed(struct model *model, struct cpu *cpu, u64 time)
+{
+	if (unlikely(cpu && cpu->held))
+		model_cut_run(model, cpu, time, 0);
+}
+
 /* Waits */
 
 const void *wait_subject(const struct wait *wait)
@@ -97,6 +104,8 @@ static void follow_waker(struct paths *paths, const struct settled *settled)
 		example->waker_spot = spot_of_stack(&paths->spots, paths->model,
 						    settled->waker_stack);
 	}
+	if (paths->model->event)
+		cut_if_slowed(paths->model, paths->model->event->cpu, wait->when.end);
 	/* A link to a task that has ended would soon lead nowhere. */
 	if (waker && (waker->exit_time ||
 		      course_is_within(course_of(paths, waker), course->end, SPLICED_MAX)))
@@ -141,8 +150,7 @@ static void on_wake(void *self, const struct wait *wait)
 	if (!waker || waker->who.serial != wait->waker.task.serial)
 		return;
 	model_settle(paths->model, waker, true);
-	if (unlikely(event->cpu->held))
-		model_cut_run(paths->model, event->cpu, event->time, event->error);
+	cut_if_slowed(paths->model, event->cpu, event->time);
 	if (likely(wait->actor->creator != waker->who.serial || course->end))
 		return;
 	add_link(paths, course, &waker->who, event->time);
@@ -153,10 +161,7 @@ static void on_wake(void *self, const struct wait *wait)
 
 static void add_within_run(struct paths *paths, const struct wait *wait)
 {
-	struct cpu *cpu = model_cpu(paths->model, wait->cpu);
-
-	if (unlikely(cpu && cpu->held))
-		model_cut_run(paths->model, cpu, wait->when.start, 0);
+	cut_if_slowed(paths->model, model_cpu(paths->model, wait->cpu), wait->when.start);
 	course_run(paths, wait->actor, wait->when.start);
 	add_wait(paths, wait,
 		 (struct part_key){ cause_of_wait(wait), .subject = wait_subject(wait) });
@@ -266,8 +271,7 @@ static void on_sample(void *self, const struct event *event, const void *fields)
 		return;
 	key.cause = cause_of_reason(model_reason_of_sample(model, event->item));
 	model_settle(model, actor, true);
-	if (unlikely(event->cpu->held))
-		model_cut_run(model, event->cpu, event->time - 1, 0);
+	cut_if_slowed(model, event->cpu, event->time - 1);
 	course_run(paths, actor, event->time - 1);
 	add_step(paths, actor, key, event->time);
 }
