@@ -509,9 +509,10 @@ gaps in their history, and the worst bound; above ten million events it needs
 
 ## report [TRACE...] [SELECTION]
 
-Opens with the worst stalls: who waited, how long, for what, and the *print*
-command that shows the moment. The first rows of each view follow. A task that
-sleeps by choice is no stall. Where the events cannot show a cause or a view, the
+Opens with the stalls that lost the most time: who waited, how long, for what and
+in which function, the *print* command that shows the moment, and what to try. The
+first rows of each view follow. A task that sleeps by choice is no stall.
+Where the events cannot show a cause or a view, the
 report names the *-e* to record with. A span that crosses a loss, a pause or a
 suspend is left out and counted.
 

@@ -3,7 +3,7 @@
 # nginx's listen queue is full when a client connects, so its SYN is sent again a second later.
 # victim: client
 # cause: network
-# function: open_connection
+# culprit: nginx
 # needs: nginx ab
 
 start_nginx backlog=1
