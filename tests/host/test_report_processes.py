@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: MIT
 """The tree of processes, totals by group, percentiles, and what all views have in common."""
+import re
 import struct
 
 import pytest
 
+from harness import ROOT
 from host.scene import event
 from host.story import DEAD, HOLDER, MS, PLAYER, Story, report, table
 from host.traces import CLOSING, OPENING, Ring, Traces, context, record, switch, task
@@ -292,3 +294,15 @@ def test_a_baseline_compares_locks_and_memory(host, rubato):
                     "measure", "subject", "old", "new")
     assert {("locks.total_ns", "player", 10, 40), ("memory.total_ns", "player", 10, 40)} \
         <= set(changes)
+
+
+def test_every_view_is_in_the_manuals(host, rubato):
+    found = report(rubato, build(host).write(50), "--view", "all")
+    views = set(found["about"])
+    assert {name.split(".")[0] for name in found["views"]} == views
+    helped = re.search(r"The views are (.*?)\.", rubato("report", "--help").stdout, re.S)[1]
+    manual = re.search(r"Only these views(.*?)\.", (ROOT / "docs/man/rubato.1.scd").read_text(),
+                       re.S)[1]
+    for text in helped, manual:
+        assert views <= set(re.findall(r"\w+", text))
+    assert views <= set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/views.md").read_text(), re.M))
