@@ -3,6 +3,7 @@
 "use strict";
 
 const FIRST_ROWS = 15;
+const UNBROKEN_LENGTH = 24;  // of a name or an address, which must not wrap
 
 /**
  * @param {Cell} cell
@@ -105,6 +106,7 @@ class Table {
                                                            textOf(cell)) :
                                                    textOf(cell));
 
+    node.classList.toggle("unbroken", textOf(cell).length <= UNBROKEN_LENGTH);
     if (at === this.measured) {
       node.classList.add("measured");
       node.style.setProperty("--share", `${100 * Math.max(0, figureOf(cell)) / largest || 0}%`);
