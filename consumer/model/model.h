@@ -140,6 +140,8 @@ struct file_hooks {
 	/* From a listing that was begun at `time`. The working folder is AT_FDCWD. */
 	void (*list)(struct model *model, s32 pid, s32 fd, const char *path, bool closes_on_exec,
 		     u64 time);
+	void (*hold)(const struct file *file);
+	void (*drop)(const struct file *file);
 	/* Events are missing, so no descriptor is known any more. */
 	void (*forget)(struct model *model);
 	void (*finish)(struct model *model);

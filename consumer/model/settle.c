@@ -4,7 +4,6 @@
  * what the wait was for. So a sleep and the wait for a CPU after it are held back until then.
  */
 #include "consumer/model/absences.h"
-#include "consumer/model/files/files.h"
 #include "consumer/model/parts.h"
 
 /* The stack comes before the task returns to its program, but after any interrupts that are due. */
@@ -33,7 +32,8 @@ static void tell_held(struct model *model, struct unsettled *held, const struct 
 	held->count = 0;
 	for (struct wait *wait = held->waits; wait < held->waits + count; wait++) {
 		tell(model, wait, stack, waker_stack);
-		file_drop(wait->file);
+		if (wait->file)
+			model->on_files->drop(wait->file);
 	}
 }
 
@@ -55,7 +55,8 @@ static void hold(struct model *model, struct actor *actor)
 		     (held->count && held->waits[0].kind == WAIT_RUNNABLE)))
 		tell_held(model, held, NULL, NULL);
 	held->waits[held->count++] = actor->wait;
-	file_hold(actor->wait.file);
+	if (actor->wait.file)
+		model->on_files->hold(actor->wait.file);
 }
 
 void settle_take(struct model *model, struct actor *actor)

@@ -131,6 +131,29 @@ def test_both_functions_are_named(host, rubato):
     assert f"   To try: {finding['advice']}\n" in rubato("report", trace).stdout
 
 
+def test_no_function_is_blamed_in_a_flat_profile(host, rubato):
+    story = PathStory(host, PLAYER, HOLDER)
+    story.add(10, 0, "sys_enter_futex", 0x1000, 128, 2)
+    story.switch(10, 0, IDLE)
+    for ms in range(15, 300, 10):
+        story.sample(ms, 1, f"main pass{ms}")
+    story.resume(300, 1, PLAYER, 0)
+    finding, = findings(rubato, story.write(400))
+    assert finding["culprit"]["function"] is None and "in many different" in finding["text"]
+
+
+def test_a_culprit_never_gets_the_function_of_its_namesake(host, rubato):
+    story = PathStory(host, PLAYER)
+    story.comms[MIDDLE] = b"holder"
+    for start, length, tid, function in ((10, 50, MIDDLE, "mix"), (100, 50, MIDDLE, "mix"),
+                                         (200, 60, HOLDER, "save")):
+        story.switch(start, 0, tid, RUNNABLE)
+        story.sample(start + 1, 0, f"main {function}")
+        story.switch(start + length, 0, PLAYER)
+    finding, = findings(rubato, story.write(300))
+    assert finding["culprit"] == {"tid": HOLDER, "comm": "holder", "function": "save"}
+
+
 def test_the_function_of_a_task_that_kept_the_cpu(host, rubato):
     story = PathStory(host, PLAYER)
     story.pids[HOG] = PLAYER

@@ -26,14 +26,25 @@ struct habit {
 
 	struct account account;
 	u64 heap;
+	u64 polled; /* the culprit of the longest: only its functions count */
 	struct spot_poll poll;
 	struct stall *best; /* or NULL, if that is no candidate */
 };
 
-static struct habit *habit_of(struct findings *findings, const struct offer *offer)
+/* Nobody if that is the victim, or is not known yet. */
+static const struct who *culprit_of(const struct offer *offer)
 {
 	const struct hindrance *blocker = example_blocker(offer->example);
-	const char *culprit = blocker ? blocker->blocker.comm : offer->share.task.comm;
+	static const struct who nobody;
+
+	if (blocker)
+		return &blocker->blocker;
+	return offer->share.task.serial == offer->actor->who.serial ? &nobody : &offer->share.task;
+}
+
+static struct habit *habit_of(struct findings *findings, const struct offer *offer)
+{
+	const char *culprit = culprit_of(offer)->comm;
 	struct habit **place = &victim_of(findings, offer->actor)->habits, *like = NULL;
 	const void *subject = wait_leads_on(offer->wait) && offer->wait->intent != INTENT_LOCK ?
 				      NULL :
@@ -80,7 +91,6 @@ static void add_to_heap(struct findings *findings, struct habit *habit, const st
 static void add_to_account(struct findings *findings, struct habit *habit,
 			   const struct offer *offer)
 {
-	const struct hindrance *blocker = example_blocker(offer->example);
 	struct account *account = &habit->account;
 
 	add_to_heap(findings, habit, offer);
@@ -91,12 +101,19 @@ static void add_to_account(struct findings *findings, struct habit *habit,
 	account->when.end = MAX(account->when.end, offer->wait->when.end);
 	account->qualifies |= offer->score >= offer->threshold;
 	account->is_plain |= offer->score >= MAX(offer->threshold, THRESHOLD_NS);
-	if (blocker)
-		spot_poll_add(&habit->poll, blocker->spot, blocker->hindered_ns);
-	else
-		spot_poll_add(&habit->poll, offer->share.spot, offer->share.spot_ns);
-	if (!blocker && offer->share.spot)
-		account->votes_ns += offer->share.ns;
+}
+
+static void add_vote(struct habit *habit, const struct offer *offer, bool is_longest)
+{
+	const struct hindrance *blocker = example_blocker(offer->example);
+	u64 culprit = culprit_of(offer)->serial;
+
+	if (culprit != habit->polled && !is_longest)
+		return;
+	if (culprit != habit->polled)
+		habit->poll = (struct spot_poll){ 0 };
+	habit->polled = culprit;
+	spot_poll_merge(&habit->poll, blocker ? &blocker->winner : &offer->share.winner);
 }
 
 /* Candidates */
@@ -104,7 +121,8 @@ static void add_to_account(struct findings *findings, struct habit *habit,
 static void update_stall(const struct habit *habit)
 {
 	habit->best->account = habit->account;
-	habit->best->account.vote = spot_poll_winner(&habit->poll);
+	habit->best->account.winner = spot_poll_winner(&habit->poll);
+	habit->best->account.polled = habit->polled;
 }
 
 /* A sum that is no finding must not push out one that is. */
@@ -201,6 +219,7 @@ void habit_add(struct findings *findings, const struct offer *offer)
 		return;
 	is_longest = offer->lost_ns > habit->account.longest_ns;
 	add_to_account(findings, habit, offer);
+	add_vote(habit, offer, is_longest);
 	/* All sums grow, so one that is only just ahead would soon have to give way again. */
 	if (!habit->best &&
 	    rank_of(&habit->account) <= findings->floor + (findings->floor & ~QUALIFIES) / MARGIN)

@@ -18,7 +18,7 @@ static void publish_path(struct report *report, const struct stall *stall,
 		const struct share *share = i ? &stall->path.shares[i] : &stall->origin.share;
 
 		finding->path[finding->path_length++] =
-			(struct report_part){ publish_task(share->task, share->spot),
+			(struct report_part){ publish_task(share->task, share->winner.spot),
 					      cause_words[share->cause].word, share->ns };
 		finding->path_ns += share->ns;
 	}
@@ -27,7 +27,7 @@ static void publish_path(struct report *report, const struct stall *stall,
 static void publish(struct findings *findings, const struct stall *stall,
 		    struct report_finding *finding)
 {
-	const struct spot *blamed = stall_blamed_spot(stall);
+	const struct spot *blamed = stall_blame(stall).spot;
 	struct who culprit = stall_culprit(stall);
 	bool blames_itself = !culprit.serial && !stall->origin.depth && blamed;
 	struct report *report = findings->report;

@@ -88,17 +88,16 @@ static void say_spot(const struct speech *speech, const struct spot *spot)
 /* ", mostly in f" */
 static void say_sampled_spot(const struct speech *speech)
 {
-	const struct stall *stall = speech->stall;
-	const struct spot *spot = stall_blamed_spot(stall);
-	const struct account *account = &stall->account;
-	const struct share *share = &speech->origin->share;
-	bool is_most = account->votes_ns ? account->vote.ns > account->votes_ns / 2 :
-					   share->spot_ns > share->ns / 2;
+	struct winner blame = stall_blame(speech->stall);
 
-	if (!spot || (spot == stall->waker_spot && !share->spot))
+	if (!blame.total)
 		return;
-	say(speech, ", %s in ", is_most ? "mostly" : "most often");
-	say_spot(speech, spot);
+	if (!blame.spot) {
+		say(speech, ", in many different functions");
+		return;
+	}
+	say(speech, ", %s in ", blame.ns > blame.total / 2 ? "mostly" : "most often");
+	say_spot(speech, blame.spot);
 }
 
 static void say_hindered(const struct speech *speech)
@@ -246,9 +245,9 @@ static void say_worst_wait(const struct speech *speech)
 	if (origin->share.cause == CAUSE_BLOCK) {
 		say_call(speech, &origin->example.wait);
 		say_request(speech);
-		if (origin->depth && origin->share.spot) {
+		if (origin->depth && origin->share.winner.spot) {
 			say(speech, " That was in ");
-			say_spot(speech, origin->share.spot);
+			say_spot(speech, origin->share.winner.spot);
 			say(speech, ".");
 		}
 	} else {
@@ -281,16 +280,16 @@ void say_origin(const struct speech *speech)
 		say(speech, ", above all by %s", wait->waker.interrupt->title);
 	else if (wait && !wait->reason)
 		say_woken(speech, wait);
-	if (wait && stall_blamed_spot(speech->stall) && share->spot) {
+	if (wait && share->winner.spot) {
 		say(speech, ". That was in ");
-		say_spot(speech, stall_blamed_spot(speech->stall));
-	} else {
+		say_spot(speech, share->winner.spot);
+	} else if (!wait) {
 		say_sampled_spot(speech);
 	}
 	say(speech, ".");
 	if (wait)
 		say_author(speech, wait);
-	if (share->cause == CAUSE_BLOCKED && !share->spot)
+	if (share->cause == CAUSE_BLOCKED && !share->winner.spot)
 		say_remedy(speech);
 }
 

@@ -66,10 +66,10 @@ static void take_origin(struct findings *findings, struct stall *stall, const st
 		origin->example = *offer->example;
 	else if (origin->has_example)
 		origin->example = (struct example){ stall->wait, offer->actor->task.cgroup };
-	if (is_own && !origin->share.spot)
-		origin->share.spot = stall->spot;
+	if (is_own && !origin->share.winner.spot)
+		origin->share.winner.spot = stall->spot;
 	if (is_own && !stall->spot)
-		stall->spot = origin->share.spot;
+		stall->spot = origin->share.winner.spot;
 	origin_find_chain(findings->paths, origin, &stall->victim,
 			  offer->kind->is_stretch ? NULL : offer->wait);
 }
@@ -214,20 +214,20 @@ struct who stall_culprit(const struct stall *stall)
 	return author->serial != stall->victim.serial ? *author : (struct who){ 0 };
 }
 
-const struct spot *stall_blamed_spot(const struct stall *stall)
+struct winner stall_blame(const struct stall *stall)
 {
 	const struct origin *origin = &stall->origin;
 	const struct hindrance *blocker = example_blocker(&origin->example);
+	const struct winner *once = blocker ? &blocker->winner : &origin->share.winner;
 	u64 culprit = stall_culprit(stall).serial;
 
 	if (!blocker && culprit && culprit != origin->share.task.serial)
-		return NULL;
-	if (stall->account.vote.spot)
-		return stall->account.vote.spot;
-	if (blocker)
-		return blocker->spot;
-	if (origin->share.spot)
-		return origin->share.spot;
+		return (struct winner){ 0 };
+	if (stall->account.winner.total && stall->account.polled == culprit)
+		return stall->account.winner;
+	if (once->total || once->spot)
+		return *once;
 	/* With no sample, all that is known is where it was at the end. */
-	return culprit == stall->wait.waker.task.serial ? stall->waker_spot : NULL;
+	return (struct winner){ culprit == stall->wait.waker.task.serial ? stall->waker_spot :
+									   NULL };
 }

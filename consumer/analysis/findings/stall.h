@@ -53,8 +53,8 @@ struct account {
 	struct when when; /* from the first's start to the last's end */
 	bool qualifies; /* for a finding */
 	bool is_plain; /* no user would doubt that it is a stall */
-	struct vote vote; /* for the culprit's function */
-	u64 votes_ns;
+	struct winner winner; /* among the functions of one culprit, or else of the victim */
+	u64 polled; /* that culprit's serial, or 0 */
 };
 
 struct stall {
@@ -106,8 +106,8 @@ void stall_free(struct findings *findings, struct stall *stall);
 const char *stall_word(const struct stall *stall);
 const char *stall_advice(const struct stall *stall);
 struct who stall_culprit(const struct stall *stall);
-/* What the culprit ran, or with none what the victim did. NULL if the trace does not show it. */
-const struct spot *stall_blamed_spot(const struct stall *stall);
+/* What the culprit ran, or with none what the victim did. Its spot is NULL if the trace does not show it. */
+struct winner stall_blame(const struct stall *stall);
 
 /* habit.c */
 

@@ -160,7 +160,7 @@ static void find_spot(const struct rota *rota, const struct cpu *cpu, const stru
 			spot_poll_add(&poll, slice->spot,
 				      overlap(slice->start, slice->end, wait->queued.start,
 					      wait->queued.end));
-	found->spot = spot_poll_winner(&poll).spot;
+	found->winner = spot_poll_winner(&poll);
 }
 
 void hindrance_find(struct rota *rota, const struct wait *wait, u64 cgroup_id,

@@ -294,6 +294,7 @@ void paths_listen(struct paths *paths, struct model *model)
 	paths->model = paths->parts.model = model;
 	paths->parts.all.value_size = sizeof(struct part);
 	paths->spots = SPOTS_INIT;
+	paths->spots.stacks.by_object = true;
 	paths->place = model_reserve(model, sizeof(struct course), 0);
 	model->parts |= PART_SPEEDS;
 	if (profile_may_name_time(model))

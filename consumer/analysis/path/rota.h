@@ -45,7 +45,7 @@ struct hindrance {
 	s16 blocker_prio;
 	u32 blockers;
 	struct who blocker;
-	const struct spot *spot; /* that it ran, or NULL */
+	struct winner winner; /* among the functions that it ran */
 	const struct interrupt *interrupt;
 	u64 hindered_ns; /* by that task or interrupt, or idle */
 	u64 examined_ns;

@@ -94,8 +94,7 @@ static const struct piece *add_share(struct split *split, const struct piece *fi
 
 		for (; first < piece; first++)
 			spot_poll_add(&poll, first->part->spot, first->ns);
-		share.spot = spot_poll_winner(&poll).spot;
-		share.spot_ns = spot_poll_winner(&poll).ns;
+		share.winner = spot_poll_winner(&poll);
 	}
 	if (share.ns)
 		split->shares[split->count++] = share;

@@ -10,8 +10,7 @@ struct share {
 	u64 ns;
 	u8 cause;
 	bool of_kernel;
-	const struct spot *spot; /* the function with the most of it, or NULL */
-	u64 spot_ns;
+	struct winner winner; /* the function with the most of it */
 	const struct part *part; /* the largest, or NULL in a copy */
 };
 

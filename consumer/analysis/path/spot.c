@@ -3,6 +3,9 @@
 
 #include "consumer/analysis/profile/site.h"
 
+/* In a profile where none has one part in so many, no function is to blame. */
+#define WINNER_PARTS 12
+
 void cleanup_spots(struct spots *spots)
 {
 	cleanup_stacks(&spots->stacks);
@@ -99,12 +102,20 @@ void spot_poll_add(struct spot_poll *poll, const struct spot *spot, u64 ns)
 		*least = (struct vote){ spot, ns - given, ns - given };
 }
 
-struct vote spot_poll_winner(const struct spot_poll *poll)
+void spot_poll_merge(struct spot_poll *poll, const struct winner *winner)
+{
+	spot_poll_add(poll, winner->spot, winner->ns);
+	poll->total += winner->total - winner->ns;
+}
+
+struct winner spot_poll_winner(const struct spot_poll *poll)
 {
 	struct vote winner = poll->votes[0];
 
 	for (size_t i = 1; i < POLL_SIZE; i++)
 		if (poll->votes[i].ns > winner.ns)
 			winner = poll->votes[i];
-	return winner;
+	if (winner.ns <= poll->total / WINNER_PARTS)
+		return (struct winner){ .total = poll->total };
+	return (struct winner){ winner.spot, winner.ns, poll->total };
 }

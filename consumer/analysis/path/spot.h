@@ -52,8 +52,16 @@ struct spot_poll {
 
 /* The spot may be NULL, and then nothing counts. */
 void spot_poll_add(struct spot_poll *poll, const struct spot *spot, u64 ns);
-/* Its spot is NULL if there were no votes. Its time is never too high. */
-struct vote spot_poll_winner(const struct spot_poll *poll);
+
+struct winner {
+	const struct spot *spot; /* NULL if none stands out */
+	u64 ns; /* never too high */
+	u64 total; /* of all functions */
+};
+
+struct winner spot_poll_winner(const struct spot_poll *poll);
+/* Adds the result of another. */
+void spot_poll_merge(struct spot_poll *poll, const struct winner *winner);
 
 /*
  * Finds whatever takes more than half of the time, if anything does, with no table. `lead` is the

@@ -145,7 +145,7 @@ static void list_path(struct processes_view *view, const struct actor *actor)
 			  cell_if(share->task.serial, cell_number(share->task.tid)),
 			  cell_text(cause_words[share->cause].word), cell_ns(share->ns, 0),
 			  cell_percent(share->ns, when_length(&life)),
-			  cell_text(spot_function(share->spot)));
+			  cell_text(spot_function(share->winner.spot)));
 }
 
 /* Of the recorded command; or of each selected process, if there is a selection. */

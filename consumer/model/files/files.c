@@ -283,6 +283,8 @@ void files_follow(struct model *model)
 		.exit = files_exit,
 		.exit_alone = files_exit_alone,
 		.list = process_list,
+		.hold = file_hold,
+		.drop = file_drop,
 		.forget = files_forget,
 		.finish = files_finish,
 		.release = files_release,
