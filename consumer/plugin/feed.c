@@ -4,27 +4,18 @@
 #include <poll.h>
 #include <sys/param.h>
 
+#include "consumer/model/live/arrivals.h"
 #include "consumer/plugin/channel.h"
-#include "consumer/read/symbols/symbols.h"
-#include "consumer/read/trace/shelves.h"
 
-#define HEADER_SIZE sizeof(struct rubato_packet_header)
-/* With this much waiting for a line, order across CPUs is given up. */
-#define WAITING_MAX (32 << 20)
 /* A worker that is behind takes so much in one round, however many lines that passes. */
 #define ROUND_SIZE (1 << 20)
 
 struct host_feed {
-	struct feed feed;
+	struct arrivals arrivals;
 	int fd;
 	void (*progress)(void);
-	struct shelves *shelves;
 	struct feed_header header; /* of the message */
 	u8 *message;
-	bool schema_grew;
-	u64 line;
-	u64 newest; /* the end of any packet of events */
-	size_t waiting; /* bytes, since the last round */
 };
 
 static bool read_all(int fd, void *buffer, size_t size)
@@ -58,33 +49,7 @@ static int take_file(struct host_feed *host, struct rubato_trace *trace)
 	const char *name = (char *)host->message, *data = name + strlen(name) + 1;
 	size_t size = host->header.size - (data - name);
 
-	host->schema_grew |= !strcmp(name, SCHEMA_JSON_PATH);
-	if (trace && is_symbols_file(name) &&
-	    recording_add_symbols(trace->recordings[0], data, size) == -ENOMEM)
-		return -ENOMEM;
-	return shelves_put_file(host->shelves, name, data, size);
-}
-
-/* One that is unsound is left out. The counts of the next make it a loss. */
-static int take_packet(struct host_feed *host)
-{
-	const struct rubato_packet_header *header = (void *)host->message;
-	size_t size = host->header.size;
-	void *records;
-	int ret;
-
-	if (size < HEADER_SIZE || rubato_packet_size(header) != size)
-		return 0;
-	ret = shelves_put_packet(host->shelves, header, &records);
-	if (ret)
-		return ret == -EBADMSG ? 0 : ret;
-	memcpy(records, header + 1, size - HEADER_SIZE);
-	if (header->channel == RUBATO_CHANNEL_EVENTS)
-		host->newest = MAX(host->newest, header->end.boot_ns);
-	host->waiting += size;
-	if (host->waiting > WAITING_MAX)
-		host->line = MAX(host->line + 1, host->newest);
-	return 0;
+	return arrivals_put_file(&host->arrivals, trace, name, data, size);
 }
 
 static int take_message(struct host_feed *host, struct rubato_trace *trace)
@@ -93,23 +58,24 @@ static int take_message(struct host_feed *host, struct rubato_trace *trace)
 	case FEED_FILE:
 		return take_file(host, trace);
 	case FEED_PACKET:
-		return take_packet(host);
+		return arrivals_put_packet(&host->arrivals, host->message, host->header.size);
 	case FEED_LINE:
-		host->line = MAX(host->line, *(u64 *)host->message);
+		host->arrivals.line = MAX(host->arrivals.line, *(u64 *)host->message);
 		return 0;
 	default:
-		host->feed.final = true;
+		host->arrivals.feed.final = true;
 		return 0;
 	}
 }
 
 static bool round_is_due(const struct host_feed *host)
 {
-	if (host->feed.final)
+	if (host->arrivals.feed.final)
 		return true;
-	if (host->line <= host->feed.reach)
+	if (host->arrivals.line <= host->arrivals.feed.reach)
 		return false;
-	return host->waiting >= ROUND_SIZE || poll(&(struct pollfd){ host->fd, POLLIN }, 1, 0) <= 0;
+	return host->arrivals.waiting >= ROUND_SIZE ||
+	       poll(&(struct pollfd){ host->fd, POLLIN }, 1, 0) <= 0;
 }
 
 static int host_wait(struct feed *feed, struct rubato_trace *trace, struct rubato_trace **reopened,
@@ -117,26 +83,22 @@ static int host_wait(struct feed *feed, struct rubato_trace *trace, struct rubat
 {
 	struct host_feed *host = (struct host_feed *)feed;
 
-	shelves_drop_before(host->shelves, feed->reach);
-	for (host->waiting = 0; !round_is_due(host);) {
+	arrivals_drop_read(&host->arrivals);
+	while (!round_is_due(host)) {
 		int ret = read_message(host);
 
 		if (ret < 0 || (ret && take_message(host, trace)))
 			return error_no_memory(error);
 		feed->final |= !ret;
 	}
-	feed->reach = feed->final ? FEED_NO_REACH : host->line;
-	if (trace && !host->schema_grew)
-		return trace_rescan(trace) ? error_no_memory(error) : 0;
-	host->schema_grew = false;
-	return shelves_open(host->shelves, reopened, error);
+	return arrivals_make_round(&host->arrivals, trace, reopened, error);
 }
 
 static void host_free(struct feed *feed)
 {
 	struct host_feed *host = (struct host_feed *)feed;
 
-	shelves_release(host->shelves);
+	shelves_release(host->arrivals.shelves);
 	free(host->message);
 	free(host);
 }
@@ -149,20 +111,20 @@ int feed_of_host(int fd, void (*progress)(void), struct feed **feed)
 	if (!host)
 		return -ENOMEM;
 	*host = (struct host_feed){
-		.feed = { .wait = host_wait, .free = host_free },
+		.arrivals.feed = { .wait = host_wait, .free = host_free },
 		.fd = fd,
 		.progress = progress,
-		.shelves = shelves_new("the link"),
+		.arrivals.shelves = shelves_new("the link"),
 	};
 	/* A recording starts with its side files. */
-	for (ret = host->shelves ? 1 : -ENOMEM; ret > 0 && !host->schema_grew;) {
+	for (ret = host->arrivals.shelves ? 1 : -ENOMEM; ret > 0 && !host->arrivals.schema_grew;) {
 		ret = read_message(host);
 		if (ret > 0 && host->header.kind == FEED_FILE && take_file(host, NULL))
 			ret = -ENOMEM;
 	}
 	if (ret > 0)
-		*feed = &host->feed;
+		*feed = &host->arrivals.feed;
 	else
-		host_free(&host->feed);
+		host_free(&host->arrivals.feed);
 	return ret;
 }

@@ -46,7 +46,7 @@ struct keeper {
 	atomic_int waiting;
 
 	u64 end_at;
-	u64 flush_at;
+	_Atomic u64 flush_at;
 	u64 retry_at;
 	u64 snapshot_at; /* for a trigger that has fired */
 	int failure; /* of the last attempt */
@@ -87,6 +87,12 @@ int keeper_new(struct trace *trace, struct error *error)
 void keeper_alert(void *keeper)
 {
 	eventfd_write(((struct keeper *)keeper)->wake, 1);
+}
+
+void keeper_hurry(struct keeper *keeper)
+{
+	keeper->flush_at = 0;
+	keeper_alert(keeper);
 }
 
 static void watch_chunk(struct keeper *keeper)

@@ -20,6 +20,7 @@ void keeper_free(struct keeper *keeper);
 
 /* Makes it look at the output. */
 void keeper_alert(void *keeper);
+void keeper_hurry(struct keeper *keeper);
 
 /* `path` may be NULL. */
 int keeper_call(struct keeper *keeper, enum keeper_task task, u64 timeout_ns, char *path,

@@ -47,6 +47,7 @@ static int take_setup(struct trace *trace, const struct trace_setup *setup, stru
 
 	trace->path = strdup(setup->options->output ?: setup->output);
 	trace->note = strdup(setup->note ?: "");
+	trace->given_sink = setup->sink;
 	trace->owner = setup->owner;
 	trace->command = setup->command;
 	trace->continues = setup->continues;
@@ -137,6 +138,7 @@ static int new_output(struct trace *trace, struct error *error)
 		.side_size = side_size(trace),
 		.hook = trace->hook,
 		.compress = trace->options.compress,
+		.sink = trace->given_sink,
 		.prompt = trace_options_flush_ns(&trace->options),
 		.notice = trace->listener.notice,
 		.name = trace->description.name,

@@ -24,6 +24,7 @@ struct trace {
 	struct rubato_trace_description description;
 	struct trace_options options;
 	char *path;
+	struct sink *given_sink; /* or NULL */
 	char *note;
 	struct folder_owner owner;
 	bool continues;

@@ -24,14 +24,14 @@ static bool read_oldest(const struct ring *ring, struct ring_status *status,
 }
 
 /* Returns the time of the oldest event if older ones were overwritten, else 0. */
-static u64 count_ring(struct trace *trace, size_t index, struct trace_counts *counts)
+static u64 count_ring(struct trace *trace, size_t index, struct event_counts *counts)
 {
 	const struct ring *ring = &trace->rings.rings[index];
 	struct rubato_packet_header oldest;
 	struct ring_status status;
 	u64 since = 0;
 
-	*counts = (struct trace_counts){ .buffer = ring_size(ring) };
+	*counts = (struct event_counts){ .buffer = ring_size(ring) };
 	counts->unstored = drain_unstored(trace->drain, index);
 	if (ring_status(ring, &status, NULL))
 		return 0;
@@ -46,7 +46,7 @@ static u64 count_ring(struct trace *trace, size_t index, struct trace_counts *co
 	return since;
 }
 
-void trace_ring_counts(struct trace *trace, size_t ring, struct trace_counts *counts)
+void trace_ring_counts(struct trace *trace, size_t ring, struct event_counts *counts)
 {
 	count_ring(trace, ring, counts);
 }
@@ -56,7 +56,7 @@ u64 trace_window_size(struct trace *trace)
 	u64 size = 0;
 
 	for (size_t i = 0; i < trace->rings.count; i++) {
-		struct trace_counts counts;
+		struct event_counts counts;
 
 		count_ring(trace, i, &counts);
 		size += counts.buffered;
@@ -66,11 +66,11 @@ u64 trace_window_size(struct trace *trace)
 
 static void add_rings(struct trace *trace, struct trace_status *status)
 {
-	struct trace_counts *total = &status->total;
+	struct event_counts *total = &status->total;
 	u64 since = trace->started_ns, now;
 
 	for (size_t i = 0; i < trace->rings.count; i++) {
-		struct trace_counts counts;
+		struct event_counts counts;
 		u64 oldest = count_ring(trace, i, &counts);
 
 		if (trace->rings.rings[i].channel == RUBATO_CHANNEL_FREQUENCY) {

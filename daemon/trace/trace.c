@@ -64,6 +64,11 @@ int trace_flush(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct
 	return keeper_call(trace->keeper, KEEPER_FLUSH, timeout_ns, path, error);
 }
 
+void trace_hurry(struct trace *trace)
+{
+	keeper_hurry(trace->keeper);
+}
+
 int trace_check_snapshot(const struct trace *trace, struct error *error)
 {
 	if (trace->rings.flight_recorder)

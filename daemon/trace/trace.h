@@ -8,8 +8,8 @@
  * for the keeper; after ETIMEDOUT the work still gets done once the output answers. The others
  * never wait for the trace's output.
  */
-#ifndef RUBATO_TRACE_TRACE_H
-#define RUBATO_TRACE_TRACE_H
+#ifndef RUBATO_DAEMON_TRACE_H
+#define RUBATO_DAEMON_TRACE_H
 
 #include <limits.h>
 
@@ -40,6 +40,7 @@ struct trace_listener {
 struct trace_setup {
 	const struct trace_options *options; /* copied */
 	const char *output; /* if the options name none */
+	struct sink *sink; /* optional: it takes the whole trace, and `output` only names it */
 	/*
 	 * With a name the trace outlives this process and always writes a series, so give it an
 	 * absolute path.
@@ -89,6 +90,9 @@ int trace_snapshot(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], str
 /* Stores all so far, with the stacks of waits that last. `path` gets the chunk's, which stays open. */
 int trace_flush(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error);
 
+/* With `flush_ns`, makes the next flush come at once. It does not wait. */
+void trace_hurry(struct trace *trace);
+
 /* Fails unless it is a flight recorder. */
 int trace_check_snapshot(const struct trace *trace, struct error *error);
 /* In the caller's thread. The caller finishes and frees the sink. */
@@ -108,7 +112,7 @@ const struct ring_set *trace_rings(const struct trace *trace);
 const struct sink_file *trace_files(const struct trace *trace);
 
 /* events + lost + overwritten is all that happened while the trace was running. */
-struct trace_counts {
+struct event_counts {
 	u64 events; /* stored, or still in the buffer */
 	u64 lost;
 	u64 unstored; /* the part of `lost` that the output failed to take or keep */
@@ -127,7 +131,7 @@ struct trace_status {
 	enum rubato_state state;
 	bool ended;
 	u64 elapsed_ns;
-	struct trace_counts total;
+	struct event_counts total;
 	unsigned int fill_percent; /* of the fullest CPU */
 	u64 history_ns; /* in a flight recorder, on the CPU that has least */
 	u64 frequency_lost;
@@ -148,6 +152,6 @@ struct trace_status {
 
 void trace_status(struct trace *trace, struct trace_status *status);
 /* For the ring with this index in trace_rings(). */
-void trace_ring_counts(struct trace *trace, size_t ring, struct trace_counts *counts);
+void trace_ring_counts(struct trace *trace, size_t ring, struct event_counts *counts);
 
 #endif

@@ -96,7 +96,7 @@ int outlet_claim(struct outlet *outlet, bool patient, struct error *error)
 {
 	const char *path = outlet->config->path;
 
-	if (outlet->link || outlet->fd >= 0)
+	if (outlet->link || outlet->fd >= 0 || outlet->config->sink)
 		return 0;
 	if (!output_is_stream(path))
 		return claim_file(outlet, error);
@@ -112,7 +112,9 @@ int outlet_begin(struct outlet *outlet, const struct sink_file *files, struct si
 	int ret = outlet_claim(outlet, true, error);
 	struct file_sink_config file = { outlet->fd, name, config->compress, outlet->own };
 
-	if (!ret)
+	if (config->sink)
+		*sink = config->sink;
+	else if (!ret)
 		ret = outlet->link ? link_sink_new(outlet->link, config->compress, sink, error) :
 				     file_sink_new(&file, sink, error);
 	if (!ret && (ret = sink_put_all(*sink, files, error)))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* An output that is not a folder: one flat file, standard output, or a link. */
+/* An output that is not a folder: one flat file, standard output, a link or a given sink. */
 #ifndef RUBATO_SINK_OUTLET_H
 #define RUBATO_SINK_OUTLET_H
 

@@ -79,7 +79,7 @@ int output_new(const struct output_config *config, struct output **out, struct e
 	output->config = *config;
 	output->config.path = memcpy(output->path, config->path, length);
 	output->config.flat |= config->compress || output_names_file(config->path);
-	output->is_folder = !stream && (config->series || !output->config.flat);
+	output->is_folder = !stream && !config->sink && (config->series || !output->config.flat);
 	output->outlet = (struct outlet){ &output->config, -1 };
 	output->folder = -1;
 	output->rotate_at = CLOCK_NEVER;

@@ -26,6 +26,7 @@ struct output_config {
 	struct hook *hook; /* optional; it must outlive the output */
 	bool flat; /* a flat file, or a series of them, whatever the path is called */
 	bool compress;
+	struct sink *sink; /* optional: the caller's own, and the path only names it */
 
 	/* For a link, as in link_config. The last two also tell of failures of retention. */
 	bool prompt;

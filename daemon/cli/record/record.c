@@ -7,47 +7,7 @@
 #include "consumer/format/flat/block.h"
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"
-#include "daemon/cli/record/child.h"
-#include "daemon/control/client.h"
-#include "daemon/trace/trace.h"
-
-#define PATIENCE_SECONDS 3
-
-struct recording {
-	struct trace *trace;
-	struct child child;
-	sigset_t signals; /* blocked, and waited for */
-	bool timed_out; /* COMMAND was told to end because the time was up */
-};
-
-static void print_notice(const char *name, const char *text)
-{
-	message("%s", text);
-}
-
-/* SIGCHLD only ever means "look again". */
-static void wake_main_thread(void *context)
-{
-	kill(getpid(), SIGCHLD);
-}
-
-static void block_signals(sigset_t *awaited, sigset_t *before)
-{
-	struct sigaction hangup;
-	sigset_t blocked;
-
-	sigemptyset(awaited);
-	sigaddset(awaited, SIGINT);
-	sigaddset(awaited, SIGTERM);
-	sigaddset(awaited, SIGCHLD);
-	/* Under nohup the recording outlives the terminal. */
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
-		sigaddset(awaited, SIGHUP);
-	blocked = *awaited;
-	sigaddset(&blocked, SIGPIPE);
-	sigaddset(&blocked, SIGXFSZ);
-	sigprocmask(SIG_BLOCK, &blocked, before);
-}
+#include "daemon/cli/record/recording.h"
 
 static void name_output(char *name, size_t size, unsigned int attempt)
 {
@@ -59,18 +19,13 @@ static void name_output(char *name, size_t size, unsigned int attempt)
 		snprintf(name + length, size - length, "-%u", attempt);
 }
 
-static int start(struct recording *recording, const struct trace_options *options,
+static int start(struct recording_run *recording, const struct trace_options *options,
 		 struct error *error)
 {
 	char name[64];
-	struct trace_setup setup = {
-		.options = options,
-		.output = name,
-		.command = recording->child.pid,
-		.owner = folder_sudo_owner(),
-		.listener = { print_notice, wake_main_thread, .snapshot = client_snapshot },
-	};
+	struct trace_setup setup = recording_setup(recording, options);
 
+	setup.output = name;
 	for (unsigned int attempt = 1;; attempt++) {
 		int ret;
 
@@ -84,80 +39,6 @@ static int start(struct recording *recording, const struct trace_options *option
 		if (options->output || (ret != -EEXIST && ret != -EBUSY) || access(name, F_OK))
 			return ret;
 		*error = (struct error){ 0 };
-	}
-}
-
-static void wait_for_end(struct recording *recording)
-{
-	for (;;) {
-		struct trace_status status;
-		siginfo_t signal;
-
-		if (sigwaitinfo(&recording->signals, &signal) < 0)
-			continue;
-		if (signal.si_signo != SIGCHLD) {
-			/* The terminal has sent its Ctrl-C to COMMAND too. */
-			if (signal.si_signo != SIGINT || signal.si_code != SI_KERNEL)
-				child_signal(&recording->child, signal.si_signo);
-			return;
-		}
-		if (child_reap(&recording->child))
-			return;
-		trace_status(recording->trace, &status);
-		if (status.ended) {
-			child_signal(&recording->child, SIGTERM);
-			recording->timed_out = true;
-			return;
-		}
-	}
-}
-
-static bool is_interrupted(const struct recording *recording, time_t seconds)
-{
-	int number = sigtimedwait(&recording->signals, NULL, &(struct timespec){ seconds });
-
-	return number > 0 && number != SIGCHLD;
-}
-
-/* Signals that came before we say so do not count: timeout(1), for one, sends two. */
-static void announce_wait(const struct recording *recording, const char *what)
-{
-	while (sigtimedwait(&recording->signals, NULL, &(struct timespec){ 0 }) > 0)
-		continue;
-	message("waiting for %s; Ctrl-C stops waiting", what);
-}
-
-static int stop(struct recording *recording, struct error *error)
-{
-	int ret = trace_stop(recording->trace, PATIENCE_SECONDS * NS_PER_SECOND, error);
-
-	if (ret == -ETIMEDOUT)
-		announce_wait(recording, "the rest of the trace to be written");
-	for (struct trace_status status = { 0 }; ret == -ETIMEDOUT && !status.ended;) {
-		if (is_interrupted(recording, 1))
-			return error_set(error, -EINTR,
-					 "%s is incomplete: its last events were not written",
-					 trace_output(recording->trace));
-		trace_status(recording->trace, &status);
-	}
-	*error = (struct error){ 0 };
-	return trace_stop(recording->trace, CLOCK_NEVER, error);
-}
-
-static void wait_for_child(struct recording *recording)
-{
-	u64 patience = clock_ns(CLOCK_MONOTONIC) + PATIENCE_SECONDS * NS_PER_SECOND;
-	bool announced = false;
-
-	while (recording->child.pid && !child_reap(&recording->child)) {
-		if (is_interrupted(recording, 1) && announced) {
-			recording->child.status = 128 + SIGINT;
-			return;
-		}
-		if (!announced && clock_ns(CLOCK_MONOTONIC) >= patience) {
-			announce_wait(recording, "the command to end");
-			announced = true;
-		}
 	}
 }
 
@@ -227,15 +108,11 @@ static void summarise(struct trace *trace)
 static int record(const struct trace_options *options, char **argv, struct error *error)
 {
 	bool piped = options->output && !strcmp(options->output, "-");
-	struct recording recording = { 0 };
-	sigset_t before;
+	struct recording_run recording = { 0 };
 	int ret;
 
 	message_keep_out_of(options->output);
-	block_signals(&recording.signals, &before);
-	ret = *argv ? child_fork(&recording.child, argv, &before,
-				 piped ? STDERR_FILENO : STDOUT_FILENO, error) :
-		      0;
+	ret = recording_prepare(&recording, argv, piped ? STDERR_FILENO : STDOUT_FILENO, error);
 	if (!ret)
 		ret = start(&recording, options, error);
 	if (ret) {
@@ -244,24 +121,17 @@ static int record(const struct trace_options *options, char **argv, struct error
 	}
 	if (!*argv && !options->duration_ns && isatty(STDERR_FILENO))
 		message("recording to %s; Ctrl-C ends it", trace_output(recording.trace));
-	child_release(&recording.child);
-
-	wait_for_end(&recording);
-	ret = stop(&recording, error);
-	/* The trace's threads are stuck in the output, and only exiting can end them. */
+	ret = recording_see_through(&recording, error);
 	if (ret == -EINTR)
 		return ret;
-	wait_for_child(&recording);
 	summarise(recording.trace);
 	/* All is stored, so a signal may now cut short the wait for hooks. */
 	if (options->hook)
 		sigprocmask(SIG_UNBLOCK, &recording.signals, NULL);
 	trace_free(recording.trace, true);
-	if (recording.timed_out && recording.child.status == 128 + SIGTERM)
-		return ret;
 	if (ret)
 		return ret;
-	return recording.child.status;
+	return recording_exit_status(&recording);
 }
 
 static int choose_events(struct trace_options *options, struct error *error)

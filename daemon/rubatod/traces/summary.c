@@ -36,7 +36,7 @@ static u64 per_second(u64 now, u64 before, u64 ns)
 static void put_rates(json_object *out, struct live *live, const struct trace_status *status)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	const struct trace_counts *total = &status->total;
+	const struct event_counts *total = &status->total;
 	struct live_sample now = { status->elapsed_ns, total->events + total->overwritten,
 				   total->lost };
 	struct live_sample base;
@@ -56,7 +56,7 @@ static void put_rates(json_object *out, struct live *live, const struct trace_st
 	varlink_put_number(out, "rate_ns", ns);
 }
 
-static json_object *put_counts(json_object *out, const struct trace_counts *counts)
+static json_object *put_counts(json_object *out, const struct event_counts *counts)
 {
 	varlink_put_number(out, "events", counts->events);
 	varlink_put_number(out, "lost", counts->lost);
@@ -70,7 +70,7 @@ static json_object *list_cpus(struct trace *trace)
 	json_object *cpus = json_object_new_array();
 
 	for (size_t i = 0; cpus && i < set->count; i++) {
-		struct trace_counts counts;
+		struct event_counts counts;
 
 		if (set->rings[i].channel != RUBATO_CHANNEL_EVENTS)
 			continue;
