@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/base/error.h"
 
+#include "consumer/base/cleanup.h"
+
 #include <bsd/string.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -56,4 +58,16 @@ void error_describe_place(struct error *error, const char *format, ...)
 	strlcat(text, ": ", sizeof(text));
 	strlcat(text, error->cause, sizeof(text));
 	strlcpy(error->cause, text, sizeof(error->cause));
+}
+
+const char *errno_name(int number)
+{
+	/* A program never sees these, but a tracepoint does. */
+	static const char *const internal[] = {
+		"ERESTARTSYS",		 "ERESTARTNOINTR", "ERESTARTNOHAND",  "ENOIOCTLCMD",
+		"ERESTART_RESTARTBLOCK", "EPROBE_DEFER",   [12] = "ENOTSUPP",
+	};
+	unsigned int index = number - 512U;
+
+	return index < ARRAY_SIZE(internal) ? internal[index] : strerrorname_np(number);
 }

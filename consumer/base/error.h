@@ -60,4 +60,7 @@ static inline int error_code(const struct error *error)
 #define error_remedy(error, ...) (error_describe_remedy(error, __VA_ARGS__), error_code(error))
 #define error_prefix(error, ...) (error_describe_place(error, __VA_ARGS__), error_code(error))
 
+/* "ENOENT" for 2, also the kernel's own such as ERESTARTSYS. NULL if it has no name. */
+const char *errno_name(int number);
+
 #endif

@@ -36,16 +36,6 @@ const char *model_text(struct model *model, const void *bytes, size_t length)
 	return value ? map_entry_of(value)->key : "";
 }
 
-bool name_is_among(const char *name, const char *names)
-{
-	size_t length = strlen(name);
-
-	for (const char *at = names; length && (at = strstr(at + 1, name));)
-		if (at[-1] == ' ' && at[length] == ' ')
-			return true;
-	return false;
-}
-
 /* Setting up */
 
 static int take_trace(struct model *model, const struct rubato_trace *trace)

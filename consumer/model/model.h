@@ -10,6 +10,7 @@
 #define RUBATO_MODEL_MODEL_H
 
 #include "consumer/base/map.h"
+#include "consumer/base/text/words.h"
 #include "consumer/model/actor.h"
 #include "consumer/model/events.h"
 #include "consumer/model/gaps.h"
@@ -305,9 +306,6 @@ static inline const char *model_string(struct model *model, const char *text)
 {
 	return model_text(model, text, strlen(text));
 }
-
-/* `names` has a space on both sides of each. */
-bool name_is_among(const char *name, const char *names);
 
 static inline u64 within_window(const struct model *model, u64 start, u64 end)
 {

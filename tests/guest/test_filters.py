@@ -66,6 +66,29 @@ def test_recording_with_an_expression_equals_reading_with_it(tracer, rubato, see
     assert narrowed >= 6
 
 
+VALUES = ["fd == -1", "fd < 0", "args[4] == -1", "daddr == 127.0.0.9", "daddr == ::1",
+          "daddr != 127.0.0.8/29 && saddr[0] != 77", "daddr == *:7"]
+
+
+def test_the_kernel_compares_negative_numbers_addresses_and_elements(tracer, rubato):
+    events = "sys_enter_mmap,raw_syscalls:sys_enter,inet_sock_set_state,tcp_probe"
+    command = "bash -c " + shlex.quote("""
+        echo begin >/dev/rubato
+        for to in 127.0.0.9 127.0.0.1 ::1; do (: <>/dev/tcp/$to/7) 2>&- || :; done
+        python3 -Sc 'import _socket as s; a, b = s.socket(), s.socket(); a.bind(("127.0.0.1", 7))
+a.listen(); b.connect(("127.0.0.1", 7)); b.send(b"x")'
+        echo end >/dev/rubato""")
+    for name, expression in [("all", "cpu >= 0"), *enumerate(VALUES)]:
+        command = (f"rubato record -e {events} --comm bash --comm python3 --buffer 2M "
+                   f"-o /tmp/t/{name} --where '{expression} || rubato:mark' -- {command}")
+    tracer.run(f"ip link set lo up; mkdir /tmp/t; {command}; cp -r /tmp/t .", timeout=180)
+    for number, expression in enumerate(VALUES):
+        where = ["--where", f"{expression} || rubato:mark"]
+        recorded = between_marks(rubato.events(f"t/{number}"))
+        assert recorded == between_marks(rubato.events("t/all", *where)), expression
+        assert recorded.total() > 1, expression
+
+
 GLOBS = ["", "*", "**", "ab", "ab*", "*ab", "a*b", "ab*ba", "*ab*", "*a*b*", "a**b*a", "*aab*ab",
          "a?b", "?*", "a*[!a]", "[ab]*b", "ab*?ba", "a]*", "abababab", "ababababa*", "*babababab",
          "*abababab*b", "*[!a]*", "a*[!a]?*", "[]a]*", "*[a-b]", "*[!a-b]*b", "*[b"]

@@ -35,7 +35,7 @@ def varied(traces):
 
 
 @pytest.mark.parametrize("expression, times", [
-    ("fd == 3", [11]), ("FD=3", [11]), ("fd != 3", [15]), ("fd == -1", [15]), ("fd > -1", [11, 15]),
+    ("fd == 3", [11]), ("FD=3", [11]), ("fd != 3", [15]), ("fd == -1", [15]), ("fd > -1", [11]),
     ("count == 4K", [11]), ("count >= 0x1000", [11, 15]), ("count > 4KiB", [15]),
     ("count < 4096", []), ("count <= 010000", [11]), ("ret < 0", [12]), ("ret == 5ms", [16]),
     ("ret == -ENOENT", [12]), ("ret == enoent", [12]), ("ret < 18446744073709551615", [12, 16]),
@@ -67,6 +67,11 @@ def test_a_cgroup_covers_its_descendants(varied, rubato, path, count):
     ("ret == ENOINT", 8, "ENOENT"), ("comm == \u201csh\u201d", 9, "word processor's quotes"),
     ("count == 09", 10, "'09' is none"), ("count == 1.5", 10, "'1.5' is none"),
     ("filename < 3", 1, "is text"), ("sched_swich", 1, "sched:sched_switch"),
+    ("count < 0", 9, "never holds: count goes from 0 to 18446744073709551615"),
+    ("prev_prio == 64K", 14, "never holds: prev_prio goes from -32768 to 32767"),
+    ("(fd & 6) == 1", 13, "keeps only the bits 0x6"), ("fd & 0", 6, "stands for 0"),
+    ("comm == systemd-journald", 9, "'systemd-journal'"), ("cgroup == a.slice", 11, "*/a.slice"),
+    ("fd[0] == 1", 1, "no array"), ("fd[x] == 1", 3, "no index"),
     ("ret", 1, "ret != 0"),
     ("(" * 33 + "fd == 3" + ")" * 33, 34, "32 deep"), ("||".join(["fd==3"] * 65), 449, "64 tests"),
 ])

@@ -2,7 +2,6 @@
 #include "consumer/present/page/activity.h"
 
 #include "consumer/base/array.h"
-#include "consumer/present/text/hint.h"
 
 #define TASKS_MAX 500 /* with a row of their own, besides those of the findings */
 #define LABEL_ROOM (SCHEMA_NAME_MAX + TIMELINE_PATH_MAX + 2 * OUTBUF_SLACK)
@@ -79,7 +78,7 @@ static struct field_value path_of(const struct kept_event *entry)
 
 static u32 call_label(struct timeline *timeline, const struct call *call)
 {
-	const char *failure = call_failed(call->result) ? hint_errno_name(-call->result) : NULL;
+	const char *failure = call_failed(call->result) ? errno_name(-call->result) : NULL;
 	struct field_value path = path_of(call->entry);
 	char text[LABEL_ROOM], *to = stpcpy(text, call->syscall->name);
 	size_t shown = path.length;

@@ -3,7 +3,9 @@
 
 #include <sys/param.h>
 
+#include "consumer/base/text/address.h"
 #include "consumer/base/text/json_write.h"
+#include "consumer/format/schema/address_fields.h"
 #include "consumer/present/text/frames.h"
 #include "consumer/present/text/hint.h"
 #include "consumer/read/item/message.h"
@@ -84,12 +86,26 @@ static char *put_remembered(char *to, struct field_form *form, const struct sche
 	return end;
 }
 
+static char *put_address(char *to, enum address_form form, struct field_value value)
+{
+	struct socket_address address;
+	char text[ADDRESS_TEXT_MAX];
+
+	if (form == ADDRESS_HOST)
+		return put_host(to, value.data, value.length);
+	address = socket_address_from(value.data, value.length);
+	return escape_text(to, text, put_socket_address(text, &address) - text);
+}
+
 static char *put_array(char *to, const struct schema_field *field, struct field_value value,
 		       bool json)
 {
 	/* Names could make an element any length. */
 	bool hinted = !json && !field->table;
+	enum address_form form = json ? ADDRESS_NONE : field_address_form(field);
 
+	if (form)
+		return put_address(to, form, value);
 	*to++ = '[';
 	for (size_t i = 0; i < value.length; i++) {
 		u64 element = field_load(field, value.data + i * field->size);

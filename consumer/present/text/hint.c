@@ -5,23 +5,12 @@
 #include <math.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/error.h"
 #include "consumer/base/text/escape.h"
 #include "consumer/base/text/outbuf.h"
 
 #define ERRNO_MAX 4095
 #define MINOR_BITS 20
-
-const char *hint_errno_name(int number)
-{
-	/* A program never sees these, but a tracepoint does. */
-	static const char *const internal[] = {
-		"ERESTARTSYS",		 "ERESTARTNOINTR", "ERESTARTNOHAND",  "ENOIOCTLCMD",
-		"ERESTART_RESTARTBLOCK", "EPROBE_DEFER",   [12] = "ENOTSUPP",
-	};
-	unsigned int index = number - 512U;
-
-	return index < ARRAY_SIZE(internal) ? internal[index] : strerrorname_np(number);
-}
 
 size_t hint_size(const struct schema_field *field)
 {
@@ -102,7 +91,7 @@ char *put_hinted(char *to, const struct schema_field *field, u64 value)
 	case SCHEMA_OCTAL:
 		return put_octal(to, own_bits(field, value));
 	case SCHEMA_ERRNO:
-		name = value >= (u64)-ERRNO_MAX ? hint_errno_name(-value) : NULL;
+		name = value >= (u64)-ERRNO_MAX ? errno_name(-value) : NULL;
 		return name ? stpcpy(put_literal(to, "-"), name) : put_decimal(to, field, value);
 	case SCHEMA_DEVICE:
 		to = put_literal(put_unsigned(to, value >> MINOR_BITS), ",");

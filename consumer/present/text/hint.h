@@ -5,9 +5,6 @@
 
 #include "consumer/format/schema/schema.h"
 
-/* "ENOENT" for 2, also the kernel's own such as ERESTARTSYS. NULL if it has no name. */
-const char *hint_errno_name(int number);
-
 /* The most that put_hinted() writes for this field. */
 size_t hint_size(const struct schema_field *field);
 char *put_hinted(char *to, const struct schema_field *field, u64 value);

@@ -82,24 +82,77 @@ static int refuse_field(const struct expr *expr, const struct expr_node *leaf,
 	return error_remedy(error, "the fields are%s and cpu, tid, pid, comm, cgroup", list);
 }
 
+/* What the names of events alone decide. */
+static enum expr_outcome outcome_by_name(const struct expr_node *node,
+					 const struct schema_class *class)
+{
+	enum expr_outcome left, right, decisive = node->kind == EXPR_OR ? EXPR_TRUE : EXPR_FALSE;
+
+	if (node->kind == EXPR_TEST)
+		return EXPR_DEPENDS;
+	if (node->kind == EXPR_EVENT)
+		return pattern_matches(node->name.text, class->name) ? EXPR_TRUE : EXPR_FALSE;
+	left = outcome_by_name(node->left, class);
+	if (node->kind == EXPR_NOT)
+		return left == EXPR_DEPENDS ? left : left == EXPR_TRUE ? EXPR_FALSE : EXPR_TRUE;
+	right = outcome_by_name(node->right, class);
+	if (left == decisive || right == decisive)
+		return decisive;
+	return left == right ? left : EXPR_DEPENDS;
+}
+
+/* Whether the leaf is below the node, and could sway it for an event of this class. */
+static bool matters(const struct expr_node *leaf, const struct expr_node *node,
+		    const struct schema_class *class)
+{
+	if (!node || node == leaf)
+		return node;
+	return (matters(leaf, node->left, class) || matters(leaf, node->right, class)) &&
+	       outcome_by_name(node, class) == EXPR_DEPENDS;
+}
+
+/* The higher, the more likely it is that the user meant this field. */
+static int likelihood(const struct schema_field *field, int refusal)
+{
+	return 1 + 2 * (refusal == EXPR_NEVER) + !!field->table;
+}
+
+/* Returns 1 if no class has the field. With `picky`, only of those for which the leaf matters. */
+static int check_among(const struct expr *expr, const struct expr_node *leaf,
+		       struct classes classes, bool picky, u32 *at, struct error *error)
+{
+	const struct schema_class *unsuited = NULL;
+	struct expr_test test;
+	int best = 0;
+
+	for (size_t i = 0; i < classes.count; i++) {
+		const struct schema_class *class = classes.items[i];
+		const struct schema_field *field = expr_find_subject(leaf, class, &test);
+		int ret;
+
+		if (!field || (picky && !matters(leaf, expr->root, class)))
+			continue;
+		ret = expr_bind(leaf, field, &test, at, NULL);
+		if (ret >= 0)
+			return 0;
+		if (likelihood(field, ret) > best) {
+			best = likelihood(field, ret);
+			unsuited = class;
+		}
+	}
+	if (!unsuited)
+		return 1;
+	return expr_bind(leaf, expr_find_subject(leaf, unsuited, &test), &test, at, error);
+}
+
 static int check_test(const struct expr *expr, const struct expr_node *leaf, struct classes classes,
 		      u32 *at, struct error *error)
 {
-	const struct schema_field *unsuited = NULL;
-	struct expr_test test;
+	int ret = check_among(expr, leaf, classes, true, at, error);
 
-	for (size_t i = 0; i < classes.count; i++) {
-		const struct schema_field *field = expr_find_field(leaf->name.text,
-								   classes.items[i], &test);
-
-		if (field && expr_bind(leaf, field, &test, at, NULL) >= 0)
-			return 0;
-		if (field && (!unsuited || (field->table && !unsuited->table)))
-			unsuited = field;
-	}
-	*at = leaf->name.at;
-	return unsuited ? expr_bind(leaf, unsuited, &test, at, error) :
-			  refuse_field(expr, leaf, classes, error);
+	if (ret > 0)
+		ret = check_among(expr, leaf, classes, false, at, error);
+	return ret > 0 ? refuse_field(expr, leaf, classes, error) : ret;
 }
 
 int expr_check(const struct expr *expr, const struct schema_class *const *items, size_t count,

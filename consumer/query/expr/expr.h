@@ -13,6 +13,8 @@
 #define EXPR_LENGTH_MAX 4096
 #define EXPR_DEPTH_MAX 32
 #define EXPR_LEAVES_MAX 64
+#define EXPR_PARTS_MAX 16
+#define GLOB_SPECIAL "*?[\\"
 
 enum expr_kind {
 	EXPR_EVENT, /* a leaf: the event's name matches a glob */
@@ -46,6 +48,8 @@ struct expr_node {
 	struct expr_word mask;
 	struct expr_word value;
 	enum expr_relation relation;
+	bool is_indexed;
+	u32 index; /* of an array's element; `name` is without it */
 	u32 leaf; /* its place in expr.leaves */
 };
 
@@ -61,7 +65,7 @@ int expr_parse(const char *text, struct expr **expr, struct error *error);
 void expr_free(struct expr *expr);
 DEFINE_CLEANUP(struct expr *, expr_free)
 
-/* Refuses a name that none of the classes has, and a value that suits none of them. */
+/* Refuses a name that none of the classes has, and a test that could hold for none of them. */
 int expr_check(const struct expr *expr, const struct schema_class *const *classes, size_t count,
 	       struct error *error);
 
@@ -75,7 +79,31 @@ struct expr_test {
 	u64 low;
 	u64 span;
 	const char *text; /* or else, a text passes if it is this or matches it as a glob */
+	const struct expr_node *in_parts; /* or else, see expr_parts_of() */
 };
+
+/* A comparison of some of a field's stored bytes, which in a sequence begin with its count. */
+struct expr_part {
+	u16 offset;
+	u8 size; /* they are loaded as an unsigned integer */
+	u16 if_true; /* a later part, RUBATO_STEP_ACCEPT or RUBATO_STEP_REJECT */
+	u16 if_false;
+	u64 mask;
+	u64 low;
+	u64 span;
+};
+
+struct expr_parts {
+	u16 count;
+	u16 accepted; /* while they are made: where the latest alternative begins */
+	bool negated; /* the jumps allow for it */
+	struct expr_part items[EXPR_PARTS_MAX];
+};
+
+/* For a test that is `in_parts`. The first part runs first. */
+void expr_parts_of(const struct expr_test *test, const struct schema_field *field,
+		   struct expr_parts *parts);
+bool expr_parts_pass(const struct expr_parts *parts, const u8 *bytes, size_t size);
 
 enum expr_outcome {
 	EXPR_FALSE,

@@ -7,7 +7,7 @@
 #include "consumer/base/text/value.h"
 #include "consumer/query/expr/internal.h"
 
-#define ERRNO_LIMIT 256
+#define ERRNO_LIMIT 544
 #define MINOR_BITS 20
 
 static bool find_symbol(const char *word, const struct schema_table *table, u64 *value)
@@ -27,7 +27,7 @@ static bool find_symbol(const char *word, const struct schema_table *table, u64 
 static bool find_errno(const char *word, u64 *value)
 {
 	for (int code = 1; code < ERRNO_LIMIT; code++) {
-		if (strerrorname_np(code) && !strcasecmp(word, strerrorname_np(code))) {
+		if (errno_name(code) && !strcasecmp(word, errno_name(code))) {
 			*value = code;
 			return true;
 		}
@@ -74,8 +74,8 @@ static int refuse(const char *word, const struct schema_field *field, struct err
 	for (u32 i = 0; field->table && i < field->table->count; i++)
 		nearest_offer(&nearest, field->table->symbols[i].name);
 	for (int code = 1; field->display == SCHEMA_ERRNO && code < ERRNO_LIMIT; code++)
-		if (strerrorname_np(code))
-			nearest_offer(&nearest, strerrorname_np(code));
+		if (errno_name(code))
+			nearest_offer(&nearest, errno_name(code));
 	error_usage(error, "%s is a number, and '%s' is none", field->name, word);
 	return nearest_remedy(&nearest, "write one such as 10, 0x1f, 4K or 5ms", error);
 }

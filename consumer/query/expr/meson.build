@@ -2,9 +2,12 @@
 expr_needs = [base_dep, schema_dep]
 expr_lib = static_library(
   'expr',
+  'address.c',
   'check.c',
+  'integer.c',
   'literal.c',
   'parse.c',
+  'parts.c',
   'program.c',
   dependencies: expr_needs,
   gnu_symbol_visibility: 'hidden',

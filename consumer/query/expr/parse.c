@@ -5,7 +5,9 @@
  *	unary = "!" unary | "(" or ")" | EVENT | FIELD [ "&" VALUE ] [ RELATION VALUE ]
  */
 #include <ctype.h>
+#include <stdint.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "consumer/base/text/value.h"
 #include "consumer/query/expr/internal.h"
@@ -176,6 +178,25 @@ static int take_comparison(struct parser *parser, struct expr_node *leaf)
 	return 0;
 }
 
+/* Only a field has one. In an event's name, brackets belong to the glob. */
+static int take_index(struct parser *parser, struct expr_node *leaf)
+{
+	char *bracket = strchr(leaf->name.text, '['), *end;
+	unsigned long index;
+
+	if (!bracket || leaf->kind != EXPR_TEST)
+		return 0;
+	index = strtoul(bracket + 1, &end, 10);
+	if (!isdigit((unsigned char)bracket[1]) || strcmp(end, "]")) {
+		parser->at = parser->expr->text + leaf->name.at + (bracket - leaf->name.text);
+		return fail(parser, "this is no index", "write a number from 0 up, as in args[0]");
+	}
+	*bracket = '\0';
+	leaf->is_indexed = true;
+	leaf->index = MIN(index, UINT16_MAX);
+	return 0;
+}
+
 static int parse_leaf(struct parser *parser, struct expr_node *leaf)
 {
 	struct expr *expr = parser->expr;
@@ -192,7 +213,9 @@ static int parse_leaf(struct parser *parser, struct expr_node *leaf)
 		leaf->kind = EXPR_TEST;
 		ret = take_word(parser, &leaf->mask, true);
 	}
-	return ret ?: take_comparison(parser, leaf);
+	if (!ret)
+		ret = take_comparison(parser, leaf);
+	return ret ?: take_index(parser, leaf);
 }
 
 static int parse_chain(struct parser *parser, enum expr_kind kind, struct expr_node **node);

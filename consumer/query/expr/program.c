@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* From an expression and a class of event to a table of tests. */
 #include <fnmatch.h>
-#include <math.h>
 #include <strings.h>
 
+#include "consumer/format/schema/address_fields.h"
 #include "consumer/format/schema/pattern.h"
 #include "consumer/query/expr/internal.h"
 
@@ -22,6 +22,12 @@ static const enum rubato_source context_sources[] = {
 	RUBATO_SOURCE_COMM, RUBATO_SOURCE_CGROUP,
 };
 
+static bool is_text(const struct schema_field *field)
+{
+	return field->type == SCHEMA_STRING || field->type == SCHEMA_CHARS ||
+	       field->type == SCHEMA_COMM;
+}
+
 const struct schema_field *expr_find_field(const char *name, const struct schema_class *class,
 					   struct expr_test *test)
 {
@@ -29,8 +35,8 @@ const struct schema_field *expr_find_field(const char *name, const struct schema
 	for (u32 i = 0; i < class->field_count; i++) {
 		if (strcasecmp(name, class->fields[i].name))
 			continue;
-		test->source = class->fields[i].type == SCHEMA_INTEGER ? RUBATO_SOURCE_FIELD :
-									 RUBATO_SOURCE_STRING;
+		test->source = is_text(&class->fields[i]) ? RUBATO_SOURCE_STRING :
+							    RUBATO_SOURCE_FIELD;
 		test->field = i;
 		return &class->fields[i];
 	}
@@ -44,103 +50,77 @@ const struct schema_field *expr_find_field(const char *name, const struct schema
 	return NULL;
 }
 
-/*
- * Numbers compare by their value, with one exception: the kernel declares many a descriptor and
- * flag word unsigned, so `fd == -1` means those bits.
- */
-static enum expr_outcome bind_range(struct expr_test *test, enum expr_relation relation,
-				    const struct schema_field *field, u64 value, bool negative)
+/* An IPv6 address is in the field beside that of IPv4. */
+const struct schema_field *expr_find_subject(const struct expr_node *leaf,
+					     const struct schema_class *class,
+					     struct expr_test *test)
 {
-	u64 least = field->is_signed ? 1ULL << 63 : 0, most = least - 1;
-	bool below = relation == EXPR_LESS || relation == EXPR_LESS_OR_EQUAL;
+	const struct schema_field *field = expr_find_field(leaf->name.text, class, test);
+	const char *value = leaf->value.text;
+	char name[SCHEMA_NAME_MAX + sizeof("_v6")];
+	int index;
 
-	if (relation == EXPR_EQUAL || relation == EXPR_UNEQUAL) {
-		test->low = negative && !field->is_signed ?
-				    value & ~0ULL >> (64 - 8 * field->size) :
-				    value;
-		test->negated = relation == EXPR_UNEQUAL;
-		return EXPR_DEPENDS;
+	if (!field || !value || !field_address_form(field) ||
+	    strchr(value, ':') == strrchr(value, ':'))
+		return field;
+	snprintf(name, sizeof(name), "%s_v6", field->name);
+	index = schema_field_index(class, name);
+	return index < 0 ? field : expr_find_field(name, class, test);
+}
+
+static int check_text(const char *text, const struct schema_field *field,
+		      const struct expr_test *test, struct error *error)
+{
+	size_t most = field->type == SCHEMA_COMM ? RUBATO_COMM_SIZE - 1 : field->length;
+
+	if (test->source == RUBATO_SOURCE_CGROUP && *text && !strchr("/" GLOB_SPECIAL, *text)) {
+		error_usage(error, "this never holds: a cgroup's path begins with /");
+		error_describe_remedy(error, "write cgroup == '*/%s'", text);
+		return EXPR_NEVER;
 	}
-	if (negative && !field->is_signed)
-		return below ? EXPR_FALSE : EXPR_TRUE;
-	if (!negative && field->is_signed && value > most)
-		return below ? EXPR_TRUE : EXPR_FALSE;
-
-	if (relation == EXPR_LESS_OR_EQUAL || relation == EXPR_GREATER) {
-		test->low = least;
-		test->span = value - least;
-		test->negated = relation == EXPR_GREATER;
-	} else {
-		test->low = value;
-		test->span = most - value;
-		test->negated = relation == EXPR_LESS;
+	if (most && strcspn(text, GLOB_SPECIAL) > most) {
+		error_usage(error, "this never holds: %s has at most %zu bytes", field->name, most);
+		error_describe_remedy(error, "the kernel cuts it to '%.*s'", (int)most, text);
+		return EXPR_NEVER;
 	}
 	return EXPR_DEPENDS;
 }
 
-/* A double's bits rise with its distance from zero, so all that lie beyond one are a range. */
-static int bind_real(struct expr_test *test, const struct expr_node *leaf, const char *name,
-		     struct error *error)
+static int bind_text(const struct expr_node *leaf, const struct schema_field *field,
+		     struct expr_test *test, u32 *at, struct error *error)
 {
-	const u64 sign = 1ULL << 63;
-	enum expr_relation relation = leaf->relation;
-	bool below = relation == EXPR_LESS || relation == EXPR_LESS_OR_EQUAL, negative;
-	bool strict = relation == EXPR_LESS || relation == EXPR_GREATER;
-	char *end;
-	double value;
-
-	if (leaf->mask.text || relation == EXPR_ANY_BIT)
-		return error_usage(error, "%s is a real number, which has no bits to test", name);
-	value = strtod(leaf->value.text, &end);
-	if (*end || end == leaf->value.text || isnan(value))
-		return error_usage(error, "%s is a number, and '%s' is none", name,
-				   leaf->value.text);
-	/* Of the two zeros, take the one on whose side the strict range lies. */
-	if (value == 0)
-		value = relation > EXPR_UNEQUAL && below == strict ? -0.0 : 0.0;
-	memcpy(&test->low, &value, sizeof(value));
-	if (relation <= EXPR_UNEQUAL) {
-		test->mask = value == 0 ? ~sign : ~0ULL;
-		test->negated = relation == EXPR_UNEQUAL;
-		return EXPR_DEPENDS;
-	}
-	negative = test->low & sign;
-	test->negated = below != negative;
-	test->low += strict != test->negated;
-	test->span = (test->low | ~sign) - test->low;
-	return EXPR_DEPENDS;
+	if (leaf->mask.text || leaf->relation > EXPR_UNEQUAL)
+		return error_usage(error, "%s is text, which takes only == and !=", field->name);
+	test->text = leaf->value.text;
+	test->negated = leaf->relation == EXPR_UNEQUAL;
+	*at = leaf->value.at;
+	return test->negated ? EXPR_DEPENDS : check_text(test->text, field, test, error);
 }
 
 int expr_bind(const struct expr_node *leaf, const struct schema_field *field,
 	      struct expr_test *test, u32 *at, struct error *error)
 {
-	bool negative = false;
-	u64 value = 0;
+	bool is_array = field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE;
+	struct expr_parts parts;
+	int outcome;
 
 	*at = leaf->name.at;
-	if (field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE)
-		return error_usage(error, "%s is an array, which cannot be compared", field->name);
-	if (field->type != SCHEMA_INTEGER) {
-		if (leaf->mask.text || leaf->relation > EXPR_UNEQUAL)
-			return error_usage(error,
-					   "%s is text, which takes only == and !=", field->name);
-		test->text = leaf->value.text;
-		test->negated = leaf->relation == EXPR_UNEQUAL;
-		return EXPR_DEPENDS;
+	if (leaf->is_indexed && !is_array)
+		return error_usage(error, "%s is no array", field->name);
+	if (is_text(field))
+		return bind_text(leaf, field, test, at, error);
+	outcome = expr_bind_parts(leaf, field, &parts, at, error);
+	if (outcome != EXPR_DEPENDS)
+		return outcome;
+	if (is_array || parts.count > 1) {
+		test->in_parts = leaf;
+		return outcome;
 	}
-
-	test->mask = ~0ULL;
-	if (field->display == SCHEMA_REAL)
-		return bind_real(test, leaf, field->name, error);
-	*at = leaf->mask.at;
-	if (leaf->mask.text && expr_literal(leaf->mask.text, field, &test->mask, &negative, error))
-		return -EINVAL;
-	if (leaf->relation == EXPR_ANY_BIT)
-		return bind_range(test, EXPR_UNEQUAL, field, 0, false);
-	*at = leaf->value.at;
-	if (expr_literal(leaf->value.text, field, &value, &negative, error))
-		return -EINVAL;
-	return bind_range(test, leaf->relation, field, value, negative);
+	test->negated = parts.negated;
+	test->mask = parts.items->mask;
+	test->low = parts.items->low;
+	test->span = parts.items->span;
+	return outcome;
 }
 
 enum expr_outcome expr_resolve(const struct expr_node *leaf, const struct schema_class *class,
@@ -152,7 +132,7 @@ enum expr_outcome expr_resolve(const struct expr_node *leaf, const struct schema
 
 	if (leaf->kind == EXPR_EVENT)
 		return pattern_matches(leaf->name.text, class->name) ? EXPR_TRUE : EXPR_FALSE;
-	field = expr_find_field(leaf->name.text, class, test);
+	field = expr_find_subject(leaf, class, test);
 	outcome = field ? expr_bind(leaf, field, test, &at, NULL) : -ENOENT;
 	return outcome < 0 ? EXPR_FALSE : outcome;
 }

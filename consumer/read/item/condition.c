@@ -5,6 +5,7 @@
 
 struct compiled {
 	u16 first;
+	struct expr_parts *parts; /* one for each step, behind them; or NULL if none is in parts */
 	struct expr_step steps[];
 };
 
@@ -68,6 +69,7 @@ static const struct compiled *compile(struct condition *condition, const struct 
 {
 	struct expr_program program;
 	struct compiled *compiled;
+	size_t size, parted = 0;
 
 	if (type->index >= condition->type_count) {
 		struct compiled **grown = reallocarray(condition->by_type, type->index + 1,
@@ -80,11 +82,21 @@ static const struct compiled *compile(struct condition *condition, const struct 
 			grown[condition->type_count++] = NULL;
 	}
 	expr_compile(condition->expr, type->class, &program);
-	compiled = malloc(sizeof(*compiled) + program.count * sizeof(*program.steps));
+	for (u16 i = 0; i < program.count; i++)
+		parted = program.steps[i].test.in_parts ? program.count : parted;
+	size = sizeof(*compiled) + program.count * sizeof(*program.steps);
+	compiled = malloc(size + parted * sizeof(*compiled->parts));
 	if (!compiled)
 		return NULL;
 	compiled->first = program.first;
 	memcpy(compiled->steps, program.steps, program.count * sizeof(*program.steps));
+	compiled->parts = parted ? (void *)compiled + size : NULL;
+	for (size_t i = 0; i < parted; i++) {
+		const struct expr_test *test = &program.steps[i].test;
+
+		if (test->in_parts)
+			expr_parts_of(test, &type->class->fields[test->field], &compiled->parts[i]);
+	}
 	return condition->by_type[type->index] = compiled;
 }
 
@@ -102,6 +114,17 @@ u64 condition_operand(const struct expr_test *test, const struct rubato_item *ev
 	default:
 		return 0;
 	}
+}
+
+static bool parts_pass(const struct expr_parts *parts, const struct rubato_item *event, u32 index)
+{
+	const struct schema_field *field = &event->type->class->fields[index];
+	struct field_value value = field_get(event, index);
+	size_t lead = field->type == SCHEMA_SEQUENCE ? sizeof(u16) : 0;
+
+	if (field->type == SCHEMA_INTEGER)
+		return expr_parts_pass(parts, (const u8 *)&value.number, field->size);
+	return expr_parts_pass(parts, value.data - lead, lead + value.length * field->size);
 }
 
 static int passes(const struct condition *condition, const struct expr_test *test,
@@ -136,7 +159,9 @@ int condition_holds(struct condition *condition, const struct rubato_item *event
 		return -ENOMEM;
 	for (next = compiled->first; next < RUBATO_STEP_REJECT;) {
 		const struct expr_step *step = &compiled->steps[next];
-		int ret = passes(condition, &step->test, event);
+		int ret = unlikely(step->test.in_parts) ?
+				  parts_pass(&compiled->parts[next], event, step->test.field) :
+				  passes(condition, &step->test, event);
 
 		if (ret < 0)
 			return ret;

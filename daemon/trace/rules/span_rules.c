@@ -48,6 +48,9 @@ static enum expr_outcome resolve_at_end(const struct expr_node *leaf, const void
 	if (origin.side == SPAN_FROM_STEM)
 		return expr_text_passes(test, shape->stem) != test->negated ? EXPR_TRUE :
 									      EXPR_FALSE;
+	/* Only an equation with a negative number is in parts. */
+	if (origin.side == SPAN_FROM_DURATION && test->in_parts)
+		return leaf->relation == EXPR_EQUAL ? EXPR_FALSE : EXPR_TRUE;
 	if (origin.side == SPAN_FROM_DURATION)
 		test->source = RUBATO_SOURCE_DURATION;
 	test->field = origin.field;

@@ -3,9 +3,8 @@
 
 #include <stdint.h>
 
-#define GLOB_SPECIAL "*?[\\"
-
 static const char too_large[] = "it has too many tests, or too much text";
+static const char too_deep[] = "the field lies too deep in the event";
 
 void table_init(struct table *table, const struct schema_class *class, enum rubato_action action,
 		unsigned int trigger)
@@ -34,7 +33,7 @@ static struct rubato_operand locate(struct table *table, u32 index)
 		if (field->type != SCHEMA_STRING && field->type != SCHEMA_SEQUENCE)
 			continue;
 		if (operand.segment == RUBATO_SEGMENTS_MAX) {
-			table->fault = "the field lies too deep in the event";
+			table->fault = too_deep;
 			break;
 		}
 		table->rule.segments[operand.segment++] = (struct rubato_segment_shape){
@@ -112,10 +111,45 @@ static u32 add_glob(struct table *table, const char *text, bool literally)
 	return at;
 }
 
-/* Without '[' or a backslash, a glob matches its own text anyway. */
-static unsigned int steps_for(const struct expr_test *test)
+static unsigned int steps_for(const struct table *table, const struct expr_test *test)
 {
+	struct expr_parts parts;
+
+	if (test->in_parts) {
+		expr_parts_of(test, &table->class->fields[test->field], &parts);
+		return parts.count;
+	}
+	/* Without '[' or a backslash, a glob matches its own text anyway. */
 	return test->text && strpbrk(test->text, "[\\") ? 2 : 1;
+}
+
+static u16 part_target(u16 label, u16 first, u16 if_true, u16 if_false)
+{
+	if (label < RUBATO_STEP_REJECT)
+		return first + label;
+	return label == RUBATO_STEP_ACCEPT ? if_true : if_false;
+}
+
+static void add_parts(struct table *table, const struct expr_test *test,
+		      struct rubato_operand whole, u16 if_true, u16 if_false)
+{
+	u16 first = table->rule.step_count;
+	struct expr_parts parts;
+
+	expr_parts_of(test, &table->class->fields[test->field], &parts);
+	for (const struct expr_part *part = parts.items; part < parts.items + parts.count; part++) {
+		struct rubato_operand operand = { whole.source, 0, part->size, whole.segment,
+						  whole.offset + part->offset };
+		struct rubato_step *step = add_step(
+			table, operand, part_target(part->if_true, first, if_true, if_false),
+			part_target(part->if_false, first, if_true, if_false));
+
+		if (operand.offset < whole.offset)
+			table->fault = too_deep;
+		step->mask = part->mask;
+		step->low = part->low;
+		step->span = part->span;
+	}
 }
 
 /* What has passed so far goes on to the steps that come next. */
@@ -141,7 +175,7 @@ void table_require(struct table *table, const struct expr_program *program, bool
 		add_step(table, (struct rubato_operand){ 0 }, RUBATO_STEP_REJECT,
 			 RUBATO_STEP_REJECT);
 	for (u16 i = 0; i < program->count; i++)
-		places[i + 1] = places[i] + steps_for(&program->steps[i].test);
+		places[i + 1] = places[i] + steps_for(table, &program->steps[i].test);
 
 	for (u16 i = 0; i < program->count; i++) {
 		const struct expr_step *from = &program->steps[i];
@@ -153,7 +187,11 @@ void table_require(struct table *table, const struct expr_program *program, bool
 								     from->if_false;
 		struct rubato_step *step;
 
-		if (steps_for(test) == 2)
+		if (test->in_parts) {
+			add_parts(table, test, operand, if_true, if_false);
+			continue;
+		}
+		if (steps_for(table, test) == 2)
 			add_step(table, operand, if_true, places[i] + 1)->low =
 				add_glob(table, test->text, true);
 		step = add_step(table, operand, if_true, if_false);
