@@ -222,6 +222,15 @@ def test_a_reply_that_never_comes(host, near, peer, expected):
     assert talk.replies("reason", "subject", "author") == [expected]
 
 
+def test_a_local_server_that_never_answers_is_the_culprit(host, rubato):
+    talk = connected(host)
+    talk.send(CLIENT)
+    talk.sleep_for_good(CLIENT, "recvfrom")
+    talk.tick(500)
+    [finding] = report(rubato, talk.store(), "--view", "findings")["findings"]
+    assert (finding["victim"]["comm"], finding["culprit"]["comm"]) == ("client", "server")
+
+
 @pytest.mark.parametrize("listing, backlog, fillers, ending, author", [
     ((), 1, 2, ", as the listener's queue was full, with 2 connections waiting to be accepted",
      "server"),

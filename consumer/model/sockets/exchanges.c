@@ -7,10 +7,10 @@
 #include "consumer/model/sockets/sockets.h"
 
 #define TYPE_MASK 0xf /* of socket()'s second argument, without its flags */
-#define POLLS                                                                                   \
-	" epoll_pwait epoll_pwait2 epoll_wait poll ppoll ppoll_time64 pselect6 pselect6_time64" \
-	" select _newselect "
 #define RESTARTED (-512) /* ERESTARTSYS: a signal came */
+
+static const char polls[] = " epoll_pwait epoll_pwait2 epoll_wait poll ppoll ppoll_time64 pselect6"
+			    " pselect6_time64 select _newselect ";
 
 static const char *const call_names[] = {
 	[SOCKET_CREATE] = " socket ",
@@ -24,7 +24,7 @@ static const char *const call_names[] = {
 	[SOCKET_READ] = " read readv ",
 	[SOCKET_SEND] = " send sendto sendmsg sendmmsg ",
 	[SOCKET_RECEIVE] = " recv recvfrom recvmsg recvmmsg recvmmsg_time64 ",
-	[SOCKET_POLL] = POLLS,
+	[SOCKET_POLL] = polls,
 };
 
 u8 sockets_find_call(const struct model *model, const char *name)

@@ -257,10 +257,10 @@ const struct ends *packets_arrival(const struct model *model);
 /* words.c */
 /* Whether something was lost or refused, so that no answer could come. */
 bool trouble_explains(struct model *model, const struct wait *wait, const struct socket *socket);
-/* The task at its other end, or nobody. */
-struct who socket_peer(struct model *model, const struct socket *socket);
 /* These fill in the note. Trouble also sets the reason, and returns whether there was any. */
 bool words_for_trouble(struct model *model, struct wait *wait, struct socket *socket, bool by_task);
 void words_for_peer(struct model *model, struct wait *wait, struct socket *socket);
+/* The author and advice, where no waker leads to that peer. */
+void words_for_local_peer(struct model *model, struct wait *wait, const struct socket *socket);
 
 #endif

@@ -254,7 +254,7 @@ static void judge(struct model *model, struct wait *wait, struct socket *socket,
 		if (!local)
 			wait->reason = REASON_NETWORK;
 		else if (!leads_to_task(ending))
-			wait->author = socket_peer(model, socket);
+			words_for_local_peer(model, wait, socket);
 	}
 	wait->intent = INTENT_REPLY;
 	count(model, wait, socket);

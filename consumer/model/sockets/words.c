@@ -68,7 +68,8 @@ bool trouble_explains(struct model *model, const struct wait *wait, const struct
 	return trouble && trouble != TROUBLE_WINDOW;
 }
 
-struct who socket_peer(struct model *model, const struct socket *socket)
+/* The task at its other end, or nobody. */
+static struct who socket_peer(struct model *model, const struct socket *socket)
 {
 	const struct flow *mirror = socket->flow ? flow_mirror(model, socket->flow) : NULL;
 	const struct port *port = NULL;
@@ -140,6 +141,16 @@ void words_for_peer(struct model *model, struct wait *wait, struct socket *socke
 		wait->note = socket->reply_note;
 	else
 		wait->note = note_for(model, wait, socket);
+}
+
+void words_for_local_peer(struct model *model, struct wait *wait, const struct socket *socket)
+{
+	wait->author = socket_peer(model, socket);
+	if (wait->author.serial)
+		wait->note.advice = say(model, "Find out what held up %s, with --pid %d.",
+					wait->author.comm, wait->author.tid);
+	else
+		wait->note.advice = "Find out what held up the peer, which is on this machine.";
 }
 
 static const char *times(struct model *model, u32 count)
