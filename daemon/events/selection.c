@@ -23,12 +23,16 @@ struct matches {
 static void select_matches(struct catalog *catalog, const char *pattern, bool required,
 			   struct matches *matches)
 {
+	size_t group = pattern_group_length(pattern);
 	bool any = false;
 
 	for (int shy = 0; shy < 2 && !any; shy++) {
 		for (size_t i = 0; i < catalog->count; i++) {
 			struct catalog_event *event = &catalog->events[i];
 
+			/* A set tries dozens of patterns on thousands of events. */
+			if (group && (*pattern ^ *event->name) & ~('a' ^ 'A'))
+				continue;
 			if (event->shy != shy || event->replaced ||
 			    !pattern_matches(pattern, event->name))
 				continue;

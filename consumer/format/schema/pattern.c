@@ -137,14 +137,19 @@ static bool name_matches(const char *glob, const char *name)
 	return false;
 }
 
-bool pattern_matches(const char *pattern, const char *event)
+size_t pattern_group_length(const char *pattern)
 {
 	size_t plain = strcspn(pattern, ":/*?[\\");
+
+	return pattern[plain] == ':' && pattern[plain + 1] != ':' ? plain : 0;
+}
+
+bool pattern_matches(const char *pattern, const char *event)
+{
 	struct parts wanted, found;
 
 	/* Most events are in another group, which shows without taking anything apart. */
-	if (pattern[plain] == ':' && pattern[plain + 1] != ':' &&
-	    strncasecmp(pattern, event, plain))
+	if (strncasecmp(pattern, event, pattern_group_length(pattern)))
 		return false;
 	split(pattern, &wanted);
 	split(event, &found);

@@ -56,6 +56,8 @@ void pattern_list_clear(struct pattern_list *list);
  * and so is a syscall's name in unistd.h.
  */
 bool pattern_matches(const char *pattern, const char *event);
+/* So many of the pattern's first letters begin every event that it matches, in either case. */
+size_t pattern_group_length(const char *pattern);
 
 /* nearest_offer() for events, where `typed` is a pattern that matched none. */
 void pattern_offer(struct nearest *nearest, const char *event);

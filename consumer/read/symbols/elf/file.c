@@ -30,7 +30,7 @@ static size_t window_holds(const struct elf_window *window, u64 offset)
 	return at < window->length ? window->length - at : 0;
 }
 
-bool elf_window_read(struct elf_window *window, u64 offset, void *to, size_t size)
+bool elf_window_read_slow(struct elf_window *window, u64 offset, void *to, size_t size)
 {
 	if (window_holds(window, offset) < size)
 		move_window(window, offset, ELF_WINDOW_SIZE);

@@ -7,6 +7,7 @@
 #define RUBATO_ELF_FILE_H
 
 #include <gelf.h>
+#include <string.h>
 
 #include "consumer/base/cleanup.h"
 #include "consumer/read/symbols/elf/build_id.h"
@@ -61,8 +62,19 @@ struct elf_window {
 	char bytes[ELF_WINDOW_SIZE];
 };
 
-/* False if the file does not have that many bytes there. */
-bool elf_window_read(struct elf_window *window, u64 offset, void *to, size_t size);
+bool elf_window_read_slow(struct elf_window *window, u64 offset, void *to, size_t size);
+
+/* False if the file does not have that many bytes there. Tables are walked a few bytes at a time. */
+static inline bool elf_window_read(struct elf_window *window, u64 offset, void *to, size_t size)
+{
+	u64 at = offset - window->start;
+
+	if (at >= window->length || size > window->length - at)
+		return elf_window_read_slow(window, offset, to, size);
+	memcpy(to, window->bytes + at, size);
+	return true;
+}
+
 /* A string of a string table, valid until the window is used again; or NULL. */
 const char *elf_window_string(struct elf_window *window, const GElf_Shdr *table, u64 index);
 

@@ -10,6 +10,7 @@
 
 #define BUCKETS 16384
 #define BUCKET_MAX (128 << 10) /* entries; no real code is so dense */
+#define FEW 24 /* entries in a bucket */
 /* Of the entries that start at one address, so many of each kind are kept. */
 #define ALIASES_MAX 16
 /* How many labels and aliases may lie between a function's start and an address within it. */
@@ -160,13 +161,30 @@ static int compare_entries(const void *left, const void *right)
 	return (a->name > b->name) - (a->name < b->name);
 }
 
+/* Most buckets have a few entries or none, for which qsort() does more to set out than to sort. */
+static void sort_entries(struct entry *entries, size_t count)
+{
+	if (count > FEW) {
+		qsort(entries, count, sizeof(*entries), compare_entries);
+		return;
+	}
+	for (size_t i = 1; i < count; i++) {
+		struct entry moved = entries[i];
+		size_t at = i;
+
+		for (; at && compare_entries(&entries[at - 1], &moved) > 0; at--)
+			entries[at] = entries[at - 1];
+		entries[at] = moved;
+	}
+}
+
 /* Sorts a bucket, and appends what is worth keeping of it to the finished entries before it. */
 static void finish_bucket(struct elf_index *index, struct entry *entries, size_t count)
 {
 	struct entry last = { 0 };
 	size_t aliases = 0;
 
-	qsort(entries, count, sizeof(*entries), compare_entries);
+	sort_entries(entries, count);
 	for (size_t i = 0; i < count; i++) {
 		if (entries[i].start != last.start || entries[i].kind != last.kind)
 			aliases = 0;

@@ -33,7 +33,7 @@ struct cursor {
 	struct elf_window window;
 };
 
-static u64 take(struct cursor *cursor, size_t size)
+static inline u64 take(struct cursor *cursor, size_t size)
 {
 	u64 value = 0;
 
