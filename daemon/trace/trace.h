@@ -87,7 +87,7 @@ int trace_resume(struct trace *trace, struct error *error);
 /* `path` gets the finished chunk's, or the snapshot's. CLOCK_NEVER sets no timeout. */
 int trace_rotate(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error);
 int trace_snapshot(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error);
-/* Stores all so far, with the stacks of waits that last. `path` gets the chunk's, which stays open. */
+/* Stores all so far, and the stacks of waits that last. `path` gets the open chunk's. */
 int trace_flush(struct trace *trace, u64 timeout_ns, char path[PATH_MAX], struct error *error);
 
 /* With `flush_ns`, makes the next flush come at once. It does not wait. */

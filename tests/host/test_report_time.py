@@ -11,7 +11,7 @@ NOON = 1_741_953_600 * 10**9  # 2025-03-14T12:00:00Z
 
 
 def stalled(host, name=""):
-    """The player waits from 20 ms on, in a trace that starts at noon. A name makes it a daemon's."""
+    """The player waits from 20 ms on, in a trace that starts at noon. The daemon's has a name."""
     story = Story(host, PLAYER, BUSY)
     story.switch(10, 0, HOG)
     story.irq(19.9, 0, 20, wakes=PLAYER)

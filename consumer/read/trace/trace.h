@@ -100,7 +100,7 @@ struct rubato_trace {
 	size_t damage_count;
 	u64 damage_total;
 	bool is_series; /* a folder of chunks was named, so its last is taken for the end */
-	bool source_grows; /* while opening: this source is still recorded, so its end is no damage */
+	bool source_grows; /* while opening: this one is still recorded, so it has no end yet */
 	char *schema_text; /* while opening: the last one parsed, which most chunks repeat */
 	size_t schema_size;
 	struct recording *schema_owner;

@@ -64,7 +64,7 @@ struct elf_window {
 
 bool elf_window_read_slow(struct elf_window *window, u64 offset, void *to, size_t size);
 
-/* False if the file does not have that many bytes there. Tables are walked a few bytes at a time. */
+/* False if the file does not have that many bytes there. Inline, since most reads are tiny. */
 static inline bool elf_window_read(struct elf_window *window, u64 offset, void *to, size_t size)
 {
 	u64 at = offset - window->start;
