@@ -38,6 +38,8 @@ static void on_end(void *self, const struct event *event, const void *fields)
 	wait = (struct wait){ actor->reclaim,	   actor,
 			      WAIT_RECLAIM,	   .reclaim = actor->reclaim_kind,
 			      .prio = actor->prio, .cpu = event->cpu->number };
+	if (wait.reclaim == RECLAIM_CGROUP)
+		wait.note.subject = model_cgroup(model, actor);
 	when_end(model, &wait.when, event);
 	model_tell(model, reclaim, &wait);
 }

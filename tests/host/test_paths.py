@@ -248,6 +248,25 @@ def test_a_kill_comes_first(host, rubato):
         [("oom", "player", "holder", 0), ("interrupt", "player", None, 79)]
 
 
+def test_reclaim_names_its_cgroup_and_the_function_that_asked_for_memory(host, rubato):
+    story = HeldStory(host, b"/service")
+    story.tell(10, 0, "memcg_reclaim_begin")
+    story.sample(20, 0, "main grow | shrink_node")
+    story.tell(40, 0, "memcg_reclaim_end")
+    finding, = findings(rubato, story.write(100))
+    assert (finding["cause"], finding["victim"]["function"]) == ("reclaim", "grow")
+    assert "That cgroup is /service." in finding["text"]
+
+
+def test_spinning_for_a_lock_of_the_kernel_is_no_work(host, rubato):
+    story = HeldStory(host)
+    for ms in range(5, 100, 10):
+        story.sample(ms, 0, "main append | rwsem_down_write_slowpath rwsem_spin_on_owner")
+    finding, = findings(rubato, story.write(100))
+    assert gist(finding) == ("lock", "player", None, 100)
+    assert finding["victim"]["function"] == "append"
+
+
 def test_stolen_time_is_a_stall_and_a_part_of_paths(host, rubato):
     story = HeldStory(host)
     story.add(5, 0, "sys_enter_futex", 0x1000, 128, 2)

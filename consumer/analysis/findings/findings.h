@@ -42,6 +42,7 @@ LOOKOUTS(DECLARE_LOOKOUT)
 struct victim {
 	struct habit *habits;
 	struct burst *bursts;
+	const struct spot *reclaiming_for; /* by a sample of the round in progress, or NULL */
 	u64 awake_since;
 	u64 sleeps; /* before the one that is being judged, like the next */
 	u64 slept_ns;

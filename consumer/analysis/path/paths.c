@@ -270,6 +270,8 @@ static void on_sample(void *self, const struct event *event, const void *fields)
 	if (actor->reclaim_depth)
 		return;
 	key.cause = cause_of_reason(model_reason_of_sample(model, event->item));
+	if (model_lock_of_sample(model, event->item))
+		key.cause = CAUSE_LOCK;
 	model_settle(model, actor, true);
 	cut_if_slowed(model, event->cpu, event->time - 1);
 	course_run(paths, actor, event->time - 1);

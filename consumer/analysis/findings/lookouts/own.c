@@ -30,8 +30,8 @@ static bool judge_own(struct findings *findings, struct offer *offer)
 static bool judge_busy(struct findings *findings, struct offer *offer)
 {
 	offer->score = offer->lost_ns = offer->share.ns;
-	/* Swap that is in memory, such as zram, takes CPU time and no waits. */
-	if (offer->share.cause == CAUSE_SWAP) {
+	/* Swap that is in memory, such as zram, takes CPU time and no waits. So does spinning. */
+	if (offer->share.cause == CAUSE_SWAP || offer->share.cause == CAUSE_LOCK) {
 		offer->threshold = MAX(offer->threshold, LONG_NS / DISCOUNT);
 		return true;
 	}
