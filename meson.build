@@ -36,6 +36,10 @@ if zydis_dep.found() and not cc.has_header_symbol('Zydis/Zydis.h', 'ZydisDecoder
   zydis_dep = dependency('', required: false)
 endif
 zstd_dep = dependency('libzstd', required: get_option('zstd'))
+sqlite_option = get_option('sqlite').require(get_option('analysis').allowed(), error_message: 'it needs -Danalysis')
+sqlite_dep = dependency('sqlite3', version: '>= 3.38', required: sqlite_option)
+edit_dep = dependency('libedit', required: get_option('edit').require(sqlite_dep.found(),
+                      error_message: 'it needs -Dsqlite'))
 
 config = configuration_data()
 config.set('_GNU_SOURCE', true)
@@ -56,6 +60,8 @@ config.set('HAVE_LZMA', lzma_dep.found() ? 1 : false)
 config.set('HAVE_DEBUGINFOD', debuginfod_dep.found() ? 1 : false)
 config.set('HAVE_ZYDIS', zydis_dep.found() ? 1 : false)
 config.set('HAVE_ZSTD', zstd_dep.found() ? 1 : false)
+config.set('HAVE_SQLITE', sqlite_dep.found() ? 1 : false)
+config.set('HAVE_EDIT', edit_dep.found() ? 1 : false)
 configure_file(output: 'config.h', configuration: config)
 
 # Headers are named from the root, as "common/packet.h".
@@ -108,5 +114,7 @@ summary({
   'lzo': lzo_dep.found(),
   'snappy': snappy_dep.found(),
   'zstd': zstd_dep.found(),
+  'SQLite': sqlite_dep.found(),
+  'libedit': edit_dep.found(),
   'man pages': scdoc.found(),
 }, bool_yn: true)

@@ -73,3 +73,7 @@ report_lib = static_library(
 )
 report_dep = declare_dependency(link_with: report_lib, dependencies: profile_dep)
 consumer_deps += [search_dep, report_dep]
+
+if sqlite_dep.found()
+  subdir('sql')
+endif

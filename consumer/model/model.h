@@ -262,6 +262,9 @@ struct progress_report {
 
 /* Reads the trace up to the window's end, with the three functions below. */
 int model_run(struct model *model, struct progress_report progress);
+/* Starts it, for a caller who feeds it the reader's items. `everything` must outlive that. */
+int model_prepare_run(struct model *model, struct rubato_selection *everything,
+		      struct rubato_reader **reader);
 /*
  * Feeds it only the marks, up to the window's end or until `enough`, which may be NULL, is set. What
  * is open then stays so.

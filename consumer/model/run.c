@@ -5,23 +5,31 @@
 
 #define PROGRESS_ITEMS (1 << 19)
 
-int model_run(struct model *model, struct progress_report progress)
+int model_prepare_run(struct model *model, struct rubato_selection *everything,
+		      struct rubato_reader **reader)
 {
 	static char events[] = "*", frequency[] = "frequency:*", *globs[] = { events, frequency };
 	const struct rubato_selection *selection = model->selector.selection;
-	const struct rubato_selection everything = { .events = { globs, ARRAY_SIZE(globs) },
-						     .until = selection->until,
-						     .has_until = selection->has_until };
-	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
-	CLEANUP(ahead_free) struct ahead *ahead = NULL;
-	u64 done = 0, all = trace_counts(model->trace, -1).events;
-	const struct rubato_item *item;
 	int ret = model_start(model);
 
 	if (ret)
 		return ret;
 	system_read(model);
-	ret = reader_new(model->trace, &everything, NULL, &reader);
+	*everything = (struct rubato_selection){ .events = { globs, ARRAY_SIZE(globs) },
+						 .until = selection->until,
+						 .has_until = selection->has_until };
+	return reader_new(model->trace, everything, NULL, reader);
+}
+
+int model_run(struct model *model, struct progress_report progress)
+{
+	struct rubato_selection everything;
+	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;
+	CLEANUP(ahead_free) struct ahead *ahead = NULL;
+	u64 done = 0, all = trace_counts(model->trace, -1).events;
+	const struct rubato_item *item;
+	int ret = model_prepare_run(model, &everything, &reader);
+
 	if (!ret)
 		ret = ahead_new(reader, &ahead);
 	while (!ret && (ret = ahead_next(ahead, &item)) > 0) {

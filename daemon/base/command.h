@@ -21,6 +21,7 @@
 	X(print) \
 	X(info) \
 	ANALYSIS(report) \
+	ANALYSIS(sql) \
 	ANALYSIS(export) \
 	X(list) \
 	X(doctor) \

@@ -21,6 +21,7 @@ rubato_sources = files(
   'read/search.c',
   'read/search_dump.c',
   'read/search_trace.c',
+  'read/sql/command.c',
   'record/child.c',
   'record/control.c',
   'record/doctor.c',
@@ -36,6 +37,10 @@ rubato_sources = files(
   'store/repair.c',
 )
 rubato_deps = [plugin_host_dep, daemon_dep]
+if sqlite_dep.found()
+  rubato_sources += files('read/sql/editor.c', 'read/sql/prompt.c', 'read/sql/shell.c')
+  rubato_deps += [sql_dep, edit_dep]
+endif
 
 if one_program
   parts = {'rubato': [rubato_sources, rubato_deps], 'rubatod': [rubatod_sources, rubatod_deps]}

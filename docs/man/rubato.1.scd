@@ -560,6 +560,30 @@ the messages from around it.
 
 # EXPORTING
 
+## sql [TRACE...] [QUERY] [-o FILE] [SELECTION]
+
+Runs SQLite's SQL on the trace in place. _QUERY_ is the operand that is no file
+and has a space in it. Without one it is a prompt, or reads statements from
+standard input. A query opens and changes no file. Lost events are told on
+standard error.
+
+Each event and span is a table, such as *sched_switch* and *span_syscall*, with
+the columns *time*, *cpu*, *tid*, *pid*, *comm* and *cgroup*, and then its
+fields. A field with one of those names has *field\_* in front. The other tables
+are *events*, *tasks*, *runs*, *waits*, *samples*, *findings* and *losses*. Times
+are nanoseconds. In place of a statement, *.tables* lists the tables and
+*.schema* _TABLE_ a table's columns.
+
+*--format* text|json|csv
+	The form of the rows. JSON is an array with an object for each.
+
+*-o*, *--output* _FILE_
+	Write an ordinary database of all tables, or with _QUERY_ of its rows, as
+	the table *result*.
+
+*--force*
+	Replace an earlier database. Nothing else is ever replaced.
+
 ## export [TRACE...] --format FORMAT -o PATH [SELECTION]
 
 Rewrites the selected events for another tool.
@@ -767,7 +791,8 @@ signal that ended it; with 0 if *--duration* ended it; and otherwise with:
 	The owner of the traces that root records.
 
 *TMPDIR*
-	Where a trace from a pipe is held while it is read: _/var/tmp_ by default.
+	Where a trace from a pipe is held while it is read, and where large sorts
+	and joins of *sql* overflow: _/var/tmp_ by default.
 
 # EXAMPLES
 

@@ -5,7 +5,7 @@ import os
 from harness import ROOT
 from harness.process import run
 
-CHOSEN = "RUBATO_ANALYSIS", "ZSTD", "ELFUTILS", "XZ", "BINUTILS"
+CHOSEN = "RUBATO_ANALYSIS", "ZSTD", "ELFUTILS", "XZ", "BINUTILS", "SQLITE", "LIBEDIT"
 
 
 def test_the_buildroot_package_names_real_options_and_files(tmp_path):
@@ -21,6 +21,7 @@ $(RUBATO_SITE)/all:
     run("make", f"BR2_EXTERNAL_RUBATO_PATH={ROOT}/contrib/buildroot", "INSTALL=install",
         "TARGET_DIR=target", *(f"BR2_PACKAGE_{name}=y" for name in CHOSEN), cwd=tmp_path)
     config = (tmp_path / "build/config.h").read_text()
-    assert all(f"#define HAVE_{name} " in config for name in ("ANALYSIS", "DW", "LZMA", "IBERTY"))
+    assert all(f"#define HAVE_{name} " in config
+               for name in ("ANALYSIS", "DW", "LZMA", "IBERTY", "SQLITE", "EDIT"))
     assert "#undef HAVE_NUMA" in config and "#undef HAVE_DEBUGINFOD" in config
     assert os.access(tmp_path / "target/etc/init.d/S15rubatod", os.X_OK)

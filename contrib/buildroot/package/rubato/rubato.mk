@@ -40,6 +40,15 @@ RUBATO_CONF_OPTS += -Dzstd=enabled
 RUBATO_DEPENDENCIES += zstd
 endif
 
+ifeq ($(BR2_PACKAGE_RUBATO_ANALYSIS)$(BR2_PACKAGE_SQLITE),yy)
+RUBATO_CONF_OPTS += -Dsqlite=enabled
+RUBATO_DEPENDENCIES += sqlite
+ifeq ($(BR2_PACKAGE_LIBEDIT),y)
+RUBATO_CONF_OPTS += -Dedit=enabled
+RUBATO_DEPENDENCIES += libedit
+endif
+endif
+
 ifeq ($(BR2_INIT_SYSTEMD),y)
 RUBATO_CONF_OPTS += -Dsystemd=enabled
 RUBATO_DEPENDENCIES += systemd
