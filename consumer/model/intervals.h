@@ -194,6 +194,7 @@ struct wait {
 	struct waker waker; /* if an interrupt only passed on what a task had sent, that task */
 	struct who author; /* who brought the reason about, as by a signal; or nobody */
 	struct note note;
+	u64 retried_ns; /* just before it, in waits for the same reply that timed out */
 	const char *call; /* the syscall that it was in, or NULL */
 	const struct file *file; /* of that call, or NULL; see file_hold() */
 	union {

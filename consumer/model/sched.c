@@ -269,6 +269,10 @@ static struct waker find_waker(const struct actor *actor, const struct event *ev
 	}
 	if (waker.interrupt && waker.interrupt->is_net_rx && delivers_for_task(event, actor))
 		waker.interrupt = NULL;
+	/* Once the softirqs are over, what is left of that work goes to ksoftirqd. */
+	if (context == RUBATO_WAKER_SOFTIRQ && !cpu->depth && actor->of_kernel &&
+	    cpu->net_rx_is_raised && event->actor && cpu->sender == event->actor->who.serial)
+		waker.interrupt = NULL;
 	if (!waker.interrupt && event->actor && event->actor != cpu->idle && event->actor != actor)
 		waker.task = event->actor->who;
 	return waker;

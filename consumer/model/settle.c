@@ -59,6 +59,13 @@ static void hold(struct model *model, struct actor *actor)
 		model->on_files->hold(actor->wait.file);
 }
 
+/* At the end it still waits for another task, whose own last wait should be told first. */
+static bool is_owed(const struct wait *wait)
+{
+	return wait->when.extent == EXTENT_UNFINISHED && wait->intent == INTENT_REPLY &&
+	       wait->waker.task.serial;
+}
+
 void settle_take(struct model *model, struct actor *actor)
 {
 	struct wait *wait = &actor->wait;
@@ -67,7 +74,7 @@ void settle_take(struct model *model, struct actor *actor)
 		sockets_note(model, wait);
 		reasons_note(model, wait);
 	}
-	if (model->has.wait_stacks && follows_absences(model))
+	if ((model->has.wait_stacks && follows_absences(model)) || unlikely(is_owed(wait)))
 		hold(model, actor);
 	else if (actor->absentee)
 		tell(model, wait, absence_stack_so_far(actor), absence_waker_stack(actor));
@@ -87,15 +94,25 @@ bool model_settle(struct model *model, struct actor *actor, bool urgent)
 	return true;
 }
 
-void settle_finish(struct model *model)
+static void finish_some(struct model *model, bool owed)
 {
 	struct actor *actor;
 
 	LIST_FOREACH(actor, &model->actors, link) {
+		struct unsettled *held = actor->unsettled;
+
+		if (!held || !held->count || is_owed(&held->waits[0]) != owed)
+			continue;
 		if (model->end >= model->trace->end)
 			settle(model, actor);
-		else if (actor->unsettled && actor->unsettled->count)
-			tell_held(model, actor->unsettled, absence_stack(model, actor),
+		else
+			tell_held(model, held, absence_stack(model, actor),
 				  absence_waker_stack(actor));
 	}
+}
+
+void settle_finish(struct model *model)
+{
+	finish_some(model, false);
+	finish_some(model, true);
 }

@@ -4,10 +4,11 @@ import errno
 
 import pytest
 
-from host.story import BUSY, MS, PLAYER, report, table
+from host.story import BUSY, IDLE, MS, PLAYER, report, table
 from host.talks import (CLIENT, CLOSE, ESTABLISHED, FIN_WAIT, SERVER, SYN_RECV, SYN_SENT, TCP, UDP,
                         UNIX, Talk)
 
+STOPPED = 4
 NEAR, SERVICE = "127.0.0.1:40000", "127.0.0.1:80"
 OWN, FAR = "10.0.0.1:40000", "10.0.0.2:5432"
 REPLY, FAR_REPLY = f"for a reply from {SERVICE}", f"for a reply from {FAR}"
@@ -229,6 +230,30 @@ def test_a_local_server_that_never_answers_is_the_culprit(host, rubato):
     talk.tick(500)
     [finding] = report(rubato, talk.store(), "--view", "findings")["findings"]
     assert (finding["victim"]["comm"], finding["culprit"]["comm"]) == ("client", "server")
+
+
+def test_the_path_of_a_reply_that_never_comes_leads_into_the_server(host, rubato):
+    talk = connected(host)
+    talk.switch(talk.tick(), SERVER, IDLE, STOPPED)
+    talk.send(CLIENT)
+    talk.sleep_for_good(CLIENT, "recvfrom")
+    talk.tick(500)
+    [finding] = report(rubato, talk.store(), "--view", "findings")["findings"]
+    assert (finding["victim"]["comm"], finding["cause"], finding["culprit"]["comm"]) == \
+        ("client", "stopped", "server")
+
+
+def test_polls_that_time_out_before_the_reply_are_one_wait(host, rubato):
+    talk = connected(host)
+    talk.send(CLIENT)
+    for _ in range(9):
+        with talk.asleep(CLIENT, "poll", result=0):
+            talk.time_out(CLIENT)
+    with talk.asleep(CLIENT, "poll"):
+        talk.deliver(SERVER, 4, NEAR, SERVICE)
+    [finding] = report(rubato, talk.store(), "--view", "findings")["findings"]
+    assert table(finding["path"], "comm", "cause", "duration_ns") == \
+        [("server", "running", pytest.approx(200 * MS, rel=0.01))]
 
 
 @pytest.mark.parametrize("listing, backlog, fillers, ending, author", [

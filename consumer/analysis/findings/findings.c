@@ -42,7 +42,8 @@ const struct stall_kind *stall_kind_of(const struct wait *wait)
 
 static void judge_wait(struct findings *findings, const struct settled *settled)
 {
-	const struct wait *wait = settled->wait;
+	struct wait copy;
+	const struct wait *wait = wait_with_retries(settled->wait, &copy);
 	const struct stall_kind *kind;
 	const struct lookout *lookout = lookout_for(wait, &kind);
 

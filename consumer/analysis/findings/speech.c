@@ -295,11 +295,12 @@ void say_origin(const struct speech *speech)
 
 void say_chain(const struct speech *speech)
 {
+	bool is_owed = speech->stall->wait.when.extent == EXTENT_UNFINISHED;
 	const struct origin *origin = speech->origin;
 
-	say(speech, ", until ");
+	say(speech, is_owed ? ", which " : ", until ");
 	say_task(speech, &origin->chain[0]);
-	say(speech, " woke it. ");
+	say(speech, is_owed ? " had not given. " : " woke it. ");
 	for (u32 i = 1; i < origin->depth; i++) {
 		say(speech,
 		    i == 1 ? "That task had itself waited for " : ", which had waited for ");

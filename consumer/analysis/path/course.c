@@ -235,15 +235,15 @@ static bool is_on_cpu(const struct part *part, const struct actor *actor)
 		part->cause == CAUSE_INTERRUPT || part->cause == CAUSE_FREQUENCY);
 }
 
-void course_rewind(struct paths *paths, const struct actor *actor, u64 time)
+void course_rewind(struct paths *paths, const struct actor *actor, u64 time, bool with_waits)
 {
 	struct course *course = course_of(paths, actor);
 
-	while (course->end > time) {
+	while (course->count && course->end > time) {
 		struct step *last = &course->steps[course->count - 1];
 		u64 start = course->count > 1 ? last[-1].end : course->start;
 
-		if (!is_on_cpu(last->part, actor))
+		if (!with_waits && !is_on_cpu(last->part, actor))
 			return;
 		if (start < time) {
 			last->end = course->end = time;

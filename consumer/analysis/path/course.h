@@ -75,7 +75,7 @@ void course_add(struct paths *paths, struct course *course, struct part *part, u
 /* The task has run up to then, as far as it was seen. */
 void course_run(struct paths *paths, const struct actor *actor, u64 end);
 /* Takes back its own running from then on, for something that is told only once it is over. */
-void course_rewind(struct paths *paths, const struct actor *actor, u64 time);
+void course_rewind(struct paths *paths, const struct actor *actor, u64 time, bool with_waits);
 /* Whether reading from then on would take at most so many steps. */
 bool course_is_within(const struct course *course, u64 start, u32 steps);
 /* Adds what that stretch went to, in order and with no links. */

@@ -92,9 +92,9 @@ static void copy_steps(struct paths *paths, struct course *course, const struct 
 	pieces_clear(&paths->parts, pieces);
 }
 
-static void follow_waker(struct paths *paths, const struct settled *settled)
+static void follow_waker(struct paths *paths, const struct wait *wait,
+			 const struct settled *settled)
 {
-	const struct wait *wait = settled->wait;
 	const struct actor *waker = actor_find(paths->model, &wait->waker.task);
 	struct course *course = course_of(paths, wait->actor);
 	struct example *example = examples_add(&course->sleeps, paths->model, wait);
@@ -118,17 +118,20 @@ static void follow_waker(struct paths *paths, const struct settled *settled)
 
 static void on_settled(void *self, const struct settled *settled)
 {
-	const struct wait *wait = settled->wait;
+	struct wait copy;
+	const struct wait *wait = wait_with_retries(settled->wait, &copy);
 	struct paths *paths = self;
 
 	/* What happens during reclaim is part of it. A broken wait leaves its task unseen. */
 	if (wait->within_reclaim || wait->when.extent == EXTENT_BROKEN)
 		return;
+	if (unlikely(wait->retried_ns))
+		course_rewind(paths, wait->actor, wait->when.start, true);
 	course_run(paths, wait->actor, wait->when.start);
 	if (wait->kind == WAIT_RUNNABLE) {
 		add_runnable(paths, wait);
 	} else if (wait_leads_on(wait)) {
-		follow_waker(paths, settled);
+		follow_waker(paths, wait, settled);
 	} else {
 		const struct spot *spot = spot_of_stack(&paths->spots, paths->model,
 							settled->stack);
@@ -174,7 +177,7 @@ static void on_lost_time(void *self, const struct wait *wait)
 	if (wait->when.extent != EXTENT_WHOLE || actor_is_idle(wait->actor))
 		return;
 	model_settle(paths->model, wait->actor, true);
-	course_rewind(paths, wait->actor, wait->when.start);
+	course_rewind(paths, wait->actor, wait->when.start, false);
 	add_within_run(paths, wait);
 }
 

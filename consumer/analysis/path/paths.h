@@ -63,6 +63,16 @@ static inline bool wait_leads_on(const struct wait *wait)
 	return wait->kind <= WAIT_BLOCKED && !wait->reason && wait->waker.task.serial;
 }
 
+/* The wait itself, or in `copy` one that begins with the tries before it. */
+static inline const struct wait *wait_with_retries(const struct wait *wait, struct wait *copy)
+{
+	if (likely(!wait->retried_ns))
+		return wait;
+	*copy = *wait;
+	copy->when.start -= wait->retried_ns;
+	return copy;
+}
+
 /* What like waits have in common, such as their lock or disk. It is only compared. */
 const void *wait_subject(const struct wait *wait);
 

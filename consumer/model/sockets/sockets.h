@@ -150,6 +150,7 @@ struct talker {
 	LIST_HEAD(, socket) asked; /* the latest first */
 	bool serves; /* it has accepted, or received as a server */
 	struct ends woken_by; /* of a flow that has no socket, until its next read */
+	struct when timeouts; /* its last sleeps, if they timed out one right after another */
 };
 
 /* In each CPU: the last thing that TCP took in. */

@@ -5,6 +5,7 @@
 
 #define ASKED_MAX 16 /* a task's latest requests, among which the answered one is looked for */
 #define IDLE_SLEEPS_MAX 3 /* then a socket that was never answered is taken to be one-way */
+#define RETRY_PARTS 8 /* between tries it may be awake for one part in so many */
 #define SIGNALS " kill tkill tgkill pidfd_send_signal rt_sigqueueinfo rt_tgsigqueueinfo "
 
 enum ender {
@@ -236,6 +237,35 @@ static void count(struct model *model, const struct wait *wait, struct socket *s
 	socket->waited_error = error_sum(socket->waited_error, wait->when.error);
 }
 
+static bool is_retry(const struct when *timeouts, const struct wait *wait)
+{
+	return wait->when.start - MIN(timeouts->end, wait->when.start) <
+	       when_length(timeouts) / RETRY_PARTS;
+}
+
+/* Only the sleep that gets the reply shows that those before it were waits for that too. */
+static void note_retries(struct model *model, struct wait *wait, const struct socket *socket)
+{
+	const struct when *timeouts = &talker_of(model, wait->actor)->timeouts;
+	u64 since = MAX(timeouts->start, MAX(socket->asked_time, model->whole_since));
+
+	if (is_retry(timeouts, wait) && has_asked(socket, wait) && since < wait->when.start)
+		wait->retried_ns = wait->when.start - since;
+}
+
+static void note_timeout(struct model *model, const struct wait *wait)
+{
+	struct when *timeouts = &talker_of(model, wait->actor)->timeouts;
+	const struct interrupt *waker = wait->waker.interrupt;
+
+	if (!waker || !waker->is_timer || wait->intent == INTENT_REPLY)
+		*timeouts = (struct when){ 0 };
+	else if (is_retry(timeouts, wait))
+		timeouts->end = wait->when.end;
+	else
+		*timeouts = wait->when;
+}
+
 static void judge(struct model *model, struct wait *wait, struct socket *socket,
 		  const struct ending *ending)
 {
@@ -256,7 +286,11 @@ static void judge(struct model *model, struct wait *wait, struct socket *socket,
 		else if (!leads_to_task(ending))
 			words_for_local_peer(model, wait, socket);
 	}
+	/* The path goes on with the task that owes the reply. */
+	if (ending->by == ENDED_NEVER && !wait->reason)
+		wait->waker.task = wait->author;
 	wait->intent = INTENT_REPLY;
+	note_retries(model, wait, socket);
 	count(model, wait, socket);
 }
 
@@ -300,4 +334,6 @@ void sockets_note(struct model *model, struct wait *wait)
 	}
 	if (socket)
 		judge(model, wait, socket, &ending);
+	if (call)
+		note_timeout(model, wait);
 }

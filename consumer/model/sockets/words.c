@@ -146,10 +146,7 @@ void words_for_peer(struct model *model, struct wait *wait, struct socket *socke
 void words_for_local_peer(struct model *model, struct wait *wait, const struct socket *socket)
 {
 	wait->author = socket_peer(model, socket);
-	if (wait->author.serial)
-		wait->note.advice = say(model, "Find out what held up %s, with --pid %d.",
-					wait->author.comm, wait->author.tid);
-	else
+	if (!wait->author.serial)
 		wait->note.advice = "Find out what held up the peer, which is on this machine.";
 }
 
