@@ -1,18 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The fast probe for exec, which writes the program's arguments as a shell would take them. */
 #include <linux/binfmts.h>
-#include <linux/ctype.h>
 #include <linux/mm.h>
 #include <linux/uaccess.h>
 #include <trace/events/sched.h>
 
+#include "kmod/probes/command_line.h"
 #include "kmod/probes/probe.h"
-
-/* As a word of its own, this says that the arguments go on. */
-#define CUT "..."
-#define QUOTE_IN_QUOTES "'\\''"
-/* What may have to follow a byte: the closing quote, a space and the mark. */
-#define ENDING_SIZE (sizeof("' " CUT) - 1)
 
 struct scratch {
 	struct {
@@ -22,47 +16,6 @@ struct scratch {
 	char raw[RUBATO_ARGS_MAX + 1];
 	char text[RUBATO_ARGS_MAX + 1];
 };
-
-struct line {
-	char *at;
-	char *end; /* leaves room for the ending */
-};
-
-static bool put(struct line *line, const char *bytes, size_t size)
-{
-	if (line->at + size > line->end)
-		return false;
-	memcpy(line->at, bytes, size);
-	line->at += size;
-	return true;
-}
-
-static bool needs_quotes(const char *word)
-{
-	for (const char *at = word; *at; at++)
-		if (isascii(*at) && !isalnum(*at) && !strchr("%+,-./:=@_", *at))
-			return true;
-	return !*word || !strcmp(word, CUT);
-}
-
-/* Returns false if not all of it fits. What is written is a whole word even then. */
-static bool put_word(struct line *line, const char *word)
-{
-	bool quoted = needs_quotes(word);
-	bool fits = true;
-
-	/* A word that begins with the mark must not be cut down to it. */
-	if (line->at + sizeof(CUT) > line->end)
-		return false;
-	if (quoted)
-		*line->at++ = '\'';
-	for (; fits && *word; word++)
-		fits = *word == '\'' ? put(line, QUOTE_IN_QUOTES, strlen(QUOTE_IN_QUOTES)) :
-				       put(line, word, 1);
-	if (quoted)
-		*line->at++ = '\'';
-	return fits;
-}
 
 /* Of the memory that exec has just filled. The environment begins at arg_end. */
 static size_t read_arguments(char *raw, const struct mm_struct *mm)
@@ -78,23 +31,10 @@ static size_t read_arguments(char *raw, const struct mm_struct *mm)
 /* Returns the length of the text. */
 static u32 describe_arguments(struct scratch *scratch, const struct mm_struct *mm)
 {
-	struct line line = { scratch->text, scratch->text + RUBATO_ARGS_MAX - ENDING_SIZE };
 	size_t size = read_arguments(scratch->raw, mm);
-	bool fits = true;
 
-	for (size_t at = 0; fits && at < size; at += strlen(scratch->raw + at) + 1) {
-		char *before = line.at;
-
-		fits = put_word(&line, scratch->raw + at);
-		if (line.at != before)
-			*line.at++ = ' ';
-	}
-	if (!fits || size < mm->arg_end - mm->arg_start)
-		return line.at - scratch->text + strscpy(line.at, CUT, sizeof(CUT));
-	if (line.at != scratch->text)
-		line.at--;
-	*line.at = '\0';
-	return line.at - scratch->text;
+	return rubato_command_line(scratch->text, scratch->raw, size,
+				   size < mm->arg_end - mm->arg_start);
 }
 
 static void write_exec(const struct rubato_event *event, struct scratch *scratch, pid_t old_pid,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The numbers of calls in progress that will have lost them by their exits. */
+/* A number for each call in progress that will have lost it by its exit, such as its own. */
 #ifndef RUBATO_KMOD_NOTED_H
 #define RUBATO_KMOD_NOTED_H
 

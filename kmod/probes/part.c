@@ -128,6 +128,11 @@ static int enable_syscall(void *trace, void *request)
 	return rubato_syscall_enable(trace, enable);
 }
 
+static int capture_syscall(void *trace, void *request)
+{
+	return rubato_syscall_capture(trace, request);
+}
+
 static const struct rubato_request_type module_requests[] = {
 	RUBATO_REQUEST(RUBATO_IOC_PROBE_INFO, rubato_probe_info, probe_info, .answers = true),
 	{},
@@ -137,6 +142,8 @@ static const struct rubato_request_type trace_requests[] = {
 	RUBATO_REQUEST(RUBATO_IOC_ENABLE_PROBE, rubato_enable_probe, enable_probe),
 	RUBATO_REQUEST(RUBATO_IOC_ENABLE_SYSCALL, rubato_enable_syscall, enable_syscall,
 		       .flags = RUBATO_SYSCALL_NUMBERED | RUBATO_SYSCALL_NOTED),
+	RUBATO_REQUEST(RUBATO_IOC_CAPTURE, rubato_capture_syscall, capture_syscall,
+		       .flags = RUBATO_CAPTURE_AT_EXIT),
 	{},
 };
 

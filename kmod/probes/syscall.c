@@ -9,6 +9,7 @@
 #include <trace/events/syscalls.h>
 
 #include "kmod/compat.h"
+#include "kmod/probes/capture.h"
 #include "kmod/probes/noted.h"
 #include "kmod/probes/path.h"
 #include "kmod/probes/probe.h"
@@ -16,7 +17,7 @@
 
 #define ENTRY_MAX                                               \
 	(sizeof(s32) + RUBATO_SYSCALL_ARGUMENTS * sizeof(u64) + \
-	 RUBATO_SYSCALL_PATHS * RUBATO_PATH_MAX)
+	 RUBATO_SYSCALL_PATHS * RUBATO_PATH_MAX + RUBATO_CAPTURE_SCRATCH)
 
 struct layout {
 	/* The same ids as below if the inline path can write that end, else 0. */
@@ -33,6 +34,8 @@ struct layout {
 	u8 last_offset;
 	bool ends_wide : 1;
 	bool direct_paths : 1; /* only its paths keep the entry from the inline path */
+	bool direct_captures : 1; /* or only its captures */
+	bool captures : 1;
 	bool numbered : 1;
 	bool noted : 1;
 	bool enabled : 1;
@@ -50,6 +53,8 @@ struct rubato_syscalls {
 	DECLARE_BITMAP(ids, RUBATO_ID_WIDE);
 	const struct rubato_probe *attached;
 	struct rubato_noted_call noted[RUBATO_NOTED_CALLS];
+	struct rubato_noted_call rooms[RUBATO_NOTED_CALLS]; /* see rubato_captures_begin() */
+	struct rubato_captures *captures[RUBATO_SYSCALL_ABIS * (RUBATO_SYSCALL_NUMBERS + 1)];
 };
 
 #ifdef CONFIG_X86_64
@@ -88,6 +93,22 @@ static __always_inline struct layout *layout_of(struct rubato_syscalls *syscalls
 	return layout;
 }
 
+static struct rubato_captures **captures_of(struct rubato_syscalls *syscalls,
+					    const struct layout *layout)
+{
+	return &syscalls->captures[layout - (const struct layout *)syscalls->layouts];
+}
+
+/* The upper halves of a 32-bit caller's registers mean nothing. */
+static void get_arguments(unsigned long *arguments)
+{
+	syscall_get_arguments(current, current_pt_regs(), arguments);
+	if (!is_32bit_call())
+		return;
+	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++)
+		arguments[i] = (u32)arguments[i];
+}
+
 static __always_inline bool is_owner(const struct rubato_syscalls *syscalls)
 {
 	return current->tgid == READ_ONCE(syscalls->trace->owner);
@@ -111,11 +132,12 @@ static void write_entry(struct rubato_syscalls *syscalls, const struct layout *l
 	struct rubato_record records[1 + RUBATO_SYSCALL_PATHS];
 	u8 *payload = this_cpu_ptr(syscalls->scratch), *at = payload;
 	unsigned int count = 1;
+	u32 id = layout->enter_id;
 
 	if (layout->numbered)
 		at = put_integer(at, number, false);
 	for (unsigned int i = 0; i < layout->count; i++) {
-		unsigned long value = is_32bit_call() ? (u32)arguments[i] : arguments[i];
+		unsigned long value = arguments[i];
 		u32 size;
 
 		if (!(layout->paths & BIT(i))) {
@@ -135,9 +157,12 @@ static void write_entry(struct rubato_syscalls *syscalls, const struct layout *l
 		}
 		at += size;
 	}
-	records[0] = (struct rubato_record){ layout->enter_id, at - payload, payload };
-	if (!rubato_event_submit(&syscalls->events[layout->enter_id], records, count, NULL) &&
-	    count > 1)
+	if (layout->captures)
+		at = rubato_captures_enter(*captures_of(syscalls, layout), arguments, at, &id);
+	records[0] = (struct rubato_record){ id, at - payload, payload };
+	if (count == 1)
+		rubato_event_offer(&syscalls->events[id], payload, at - payload, NULL, false);
+	else if (!rubato_event_submit(&syscalls->events[id], records, count, NULL))
 		rubato_paths_deliver(&syscalls->late, NULL, NULL, NULL);
 }
 
@@ -151,11 +176,14 @@ static noinline void enter_generally(struct rubato_syscalls *syscalls)
 
 	if (unlikely(layout->noted))
 		rubato_call_note(syscalls->noted, number, is_32bit_call());
-	if (!layout->enter_id || is_owner(syscalls))
+	if ((!layout->enter_id && !layout->captures) || is_owner(syscalls) ||
+	    !rubato_trace_is_running(syscalls->trace) ||
+	    rubato_event_ignores_task(&syscalls->events[layout->enter_id ?: layout->exit_id]))
 		return;
-	syscall_get_arguments(current, regs, arguments);
-	if (rubato_trace_is_running(syscalls->trace) &&
-	    !rubato_event_ignores_task(&syscalls->events[layout->enter_id]))
+	get_arguments(arguments);
+	if (layout->captures)
+		rubato_captures_begin(*captures_of(syscalls, layout), arguments, syscalls->rooms);
+	if (layout->enter_id)
 		write_entry(syscalls, layout, arguments, number);
 }
 
@@ -229,6 +257,28 @@ static void deliver_paths(struct rubato_syscalls *syscalls, const struct linux_b
 	preempt_enable_notrace();
 }
 
+/* Returns whether it has dealt with the exit. It does so only if a capture yields. */
+static noinline bool exit_capturing(struct rubato_syscalls *syscalls, const struct layout *layout,
+				    long result)
+{
+	const struct rubato_captures *captures = *captures_of(syscalls, layout);
+	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS + 1];
+	u8 *payload = this_cpu_ptr(syscalls->scratch), *at;
+	u32 id = 0, room;
+
+	get_arguments(arguments);
+	arguments[RUBATO_CAPTURE_RESULT] = result;
+	room = rubato_captures_end(captures, arguments, syscalls->rooms);
+	if (result != (s32)result || is_owner(syscalls) ||
+	    rubato_event_ignores_task(&syscalls->events[layout->exit_id]))
+		return false;
+	at = put_integer(payload, result, false);
+	at = rubato_captures_leave(captures, arguments, room, at, &id);
+	if (id)
+		rubato_event_offer(&syscalls->events[id], payload, at - payload, NULL, false);
+	return id;
+}
+
 static noinline void exit_generally(struct rubato_syscalls *syscalls, long result)
 {
 	long number = syscall_get_nr(current, current_pt_regs());
@@ -244,6 +294,8 @@ static noinline void exit_generally(struct rubato_syscalls *syscalls, long resul
 	wide = result != (s32)result && layout->wide_exit_id;
 	id = wide ? layout->wide_exit_id : layout->exit_id;
 	deliver_paths(syscalls, NULL);
+	if (id && layout->captures && exit_capturing(syscalls, layout, result))
+		return;
 	if (!id || is_owner(syscalls))
 		return;
 	if (layout->numbered)
@@ -333,6 +385,24 @@ static __always_inline void write_call(struct rubato_syscalls *syscalls, u32 id,
 		rubato_event_watch(event, slot.payload, size, NULL);
 }
 
+/* Most calls that have captures point to nothing, such as a futex's wake or a plain send(). */
+static noinline void enter_otherwise(struct rubato_syscalls *syscalls, struct pt_regs *regs,
+				     const struct layout *layout)
+{
+	const struct call call = { layout, regs, .entry = true, .ruled = true };
+	unsigned long arguments[RUBATO_SYSCALL_ARGUMENTS];
+
+	if (RUBATO_SMALL || !layout->direct_captures)
+		return enter_generally(syscalls);
+#pragma GCC unroll 6
+	for (unsigned int i = 0; i < RUBATO_SYSCALL_ARGUMENTS; i++)
+		arguments[i] = native_argument(regs, i);
+	if (rubato_captures_want_entry(*captures_of(syscalls, layout), arguments))
+		enter_generally(syscalls);
+	else
+		write_call(syscalls, layout->enter_id, layout->size, &call);
+}
+
 static __always_inline void enter(struct rubato_syscalls *syscalls, struct pt_regs *regs,
 				  long number, bool ruled)
 {
@@ -347,7 +417,7 @@ static __always_inline void enter(struct rubato_syscalls *syscalls, struct pt_re
 	else if (layout->direct_paths)
 		enter_with_paths(syscalls, regs, layout);
 	else
-		enter_generally(syscalls);
+		enter_otherwise(syscalls, regs, layout);
 	rubato_syscall_unpin();
 }
 
@@ -411,7 +481,7 @@ u64 rubato_syscalls_features(void)
 	for (const struct rubato_probe *probe = ruled_probes; probe->name; probe++)
 		if (!probe->function)
 			return 0;
-	return RUBATO_FEATURE_SYSCALLS | RUBATO_FEATURE_NOTED_SYSCALLS |
+	return RUBATO_FEATURE_SYSCALLS | RUBATO_FEATURE_NOTED_SYSCALLS | RUBATO_FEATURE_CAPTURES |
 	       (IS_ENABLED(CONFIG_COMPAT) ? RUBATO_FEATURE_COMPAT_SYSCALLS : 0);
 }
 
@@ -509,6 +579,40 @@ int rubato_syscall_enable(struct rubato_trace *trace, const struct rubato_enable
 	return 0;
 }
 
+int rubato_syscall_capture(struct rubato_trace *trace, const struct rubato_capture_syscall *request)
+{
+	bool at_exit = request->request.flags & RUBATO_CAPTURE_AT_EXIT;
+	struct rubato_syscalls *syscalls = trace->syscalls;
+	struct layout *layout;
+	int error;
+
+	if (request->abi >= RUBATO_SYSCALL_ABIS || request->number >= RUBATO_SYSCALL_NUMBERS)
+		return -EINVAL;
+	if (trace->description.state != RUBATO_STATE_NEW)
+		return -EBUSY;
+	if (!syscalls)
+		return -ENOENT;
+	layout = layout_of(syscalls, request->abi == RUBATO_SYSCALL_COMPAT, request->number);
+	if (!(at_exit ? layout->exit_id : layout->enter_id))
+		return -ENOENT;
+	/* The registers of a noted call are others by its exit. */
+	if (layout->numbered || (at_exit && layout->noted))
+		return -EINVAL;
+	error = rubato_captures_add(captures_of(syscalls, layout), request);
+	if (error)
+		return error;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(request->ids); i++)
+		__set_bit(array_index_nospec(request->ids[i], RUBATO_ID_WIDE), syscalls->ids);
+	layout->captures = true;
+	layout->direct_captures |= layout->direct_enter_id != 0;
+	layout->direct_enter_id = 0;
+	layout->direct_paths = false;
+	if (at_exit)
+		layout->direct_exit_id = 0;
+	return 0;
+}
+
 bool rubato_syscalls_have(const struct rubato_trace *trace, u32 id)
 {
 	if (!trace->syscalls || id >= RUBATO_ID_WIDE)
@@ -552,6 +656,8 @@ void rubato_syscalls_free(struct rubato_trace *trace)
 {
 	if (!trace->syscalls)
 		return;
+	for (unsigned int i = 0; i < ARRAY_SIZE(trace->syscalls->captures); i++)
+		kfree(trace->syscalls->captures[i]);
 	kvfree(trace->syscalls->events);
 	free_percpu(trace->syscalls->scratch);
 	kvfree(trace->syscalls);

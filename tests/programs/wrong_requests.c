@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/capture.h"
 #include "common/generated.h"
 #include "common/incomplete.h"
 #include "common/rules.h"
@@ -75,6 +76,7 @@ static void malformed(int fd, unsigned long command, u32 size)
 	X(PERSIST, rubato_request)               \
 	X(ENABLE_PROBE, rubato_enable_probe)     \
 	X(ENABLE_SYSCALL, rubato_enable_syscall) \
+	X(CAPTURE, rubato_capture_syscall)       \
 	X(SET_STATE, rubato_set_state)           \
 	X(SET_BLOB, rubato_blob)                 \
 	X(GET_BLOB, rubato_blob)                 \
@@ -169,6 +171,32 @@ static void creating(void)
 	close(fd);
 }
 
+#define TRY_CAPTURE(result, kind, argument, length, ...)                                    \
+	TRY(fd, CAPTURE, rubato_capture_syscall, result, .number = 1000, .ids = { ID },     \
+	    .captures = { { RUBATO_CAPTURE_##kind, argument, length, RUBATO_CAPTURE_UNUSED, \
+			    __VA_ARGS__ } })
+
+/* The call 1000 has an entry, and no exit. */
+static void try_captures(int fd)
+{
+	TRY(fd, CAPTURE, rubato_capture_syscall, -EINVAL, .number = RUBATO_SYSCALL_OTHER);
+	TRY(fd, CAPTURE, rubato_capture_syscall, -ENOENT, .number = 999);
+	TRY(fd, CAPTURE, rubato_capture_syscall, -ENOENT, .number = 1000,
+	    .request.flags = RUBATO_CAPTURE_AT_EXIT);
+	TRY(fd, CAPTURE, rubato_capture_syscall, -EINVAL, .number = 1000);
+	TRY(fd, CAPTURE, rubato_capture_syscall, -EINVAL, .number = 1000,
+	    .captures = { { RUBATO_CAPTURE_ADDRESS } });
+	TRY_CAPTURE(-EINVAL, KINDS, 0, 1);
+	TRY_CAPTURE(-EINVAL, ENDS, RUBATO_CAPTURE_RESULT, 1);
+	TRY_CAPTURE(-EINVAL, ADDRESS, 0, RUBATO_CAPTURE_UNUSED);
+	TRY_CAPTURE(-EINVAL, WORDS, 0, 1, .unit = 16);
+	TRY_CAPTURE(-EINVAL, MEMBERS, 0, 1, .members = { { 0, 3, 4 } });
+	TRY_CAPTURE(-EINVAL, MEMBERS, 0, 1, .members = { { RUBATO_CAPTURE_EXTENT - 4, 8, 8 } });
+	TRY_CAPTURE(-EINVAL, ARRAY, 0, 1, .unit = 1000, .members = { { 0, 4, 4 } });
+	TRY_CAPTURE(0, ADDRESS, 0, 1);
+	TRY_CAPTURE(-EEXIST, ADDRESS, 0, 1);
+}
+
 static void enabling(int fd)
 {
 	enum {
@@ -193,6 +221,7 @@ static void enabling(int fd)
 	    .arguments = { PATH, PATH, PATH, PATH });
 	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, 0, .number = 1000, .enter_id = ID);
 	TRY(fd, ENABLE_SYSCALL, rubato_enable_syscall, -EEXIST, .number = 1000, .enter_id = ID);
+	try_captures(fd);
 }
 
 static void on_a_ring(int device)
