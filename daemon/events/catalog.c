@@ -30,7 +30,7 @@ static const struct catalog_source *const sources[] = {
 static u64 features_of(const struct event_provider *provider)
 {
 	u64 usual = RUBATO_FEATURE_SYSCALLS | RUBATO_FEATURE_RULES | RUBATO_FEATURE_BRIDGE |
-		    RUBATO_FEATURE_WAITS;
+		    RUBATO_FEATURE_WAITS | RUBATO_FEATURE_CAPTURES;
 
 	if (provider)
 		return provider->features;

@@ -11,7 +11,9 @@ daemon_sources += files(
   'profile.c',
   'selection.c',
   'sets.c',
+  'syscall_captures.c',
   'syscall_layout.c',
+  'syscall_meanings.c',
   'syscall_symbols.c',
   'syscalls.c',
   'tracefs.c',
@@ -28,5 +30,11 @@ daemon_sources += custom_target(
     cc.cmd_array(),
     get_option('c_args'),
   ],
+  capture: true,
+)
+daemon_sources += custom_target(
+  input: 'syscall_names.txt',
+  output: 'syscall_names.h',
+  command: [find_program('syscall-names'), '@INPUT@', cc.cmd_array(), get_option('c_args')],
   capture: true,
 )

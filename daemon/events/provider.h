@@ -3,12 +3,19 @@
 #ifndef RUBATO_EVENTS_PROVIDER_H
 #define RUBATO_EVENTS_PROVIDER_H
 
+#include "common/capture.h"
 #include "common/generated.h"
 #include "common/waits.h"
 
 struct fast_probe {
 	char tracepoint[RUBATO_NAME_SIZE]; /* without its group */
 	u32 revision; /* of its payload */
+};
+
+/* Those of one end of a call. With no ids there are none. */
+struct capture_request {
+	u32 ids[(1 << RUBATO_CAPTURES) - 1];
+	struct rubato_capture captures[RUBATO_CAPTURES];
 };
 
 /* Both ends of one call in one ABI. An id of 0 leaves that end out. */
@@ -21,6 +28,8 @@ struct syscall_request {
 	u32 exit_id;
 	u32 wide_exit_id; /* for a result that needs more than 32 bits */
 	u8 arguments[RUBATO_SYSCALL_ARGUMENTS]; /* enum rubato_argument */
+	struct capture_request at_entry;
+	struct capture_request at_exit;
 };
 
 /* A generated probe serves it if one can, and otherwise the bridge. */

@@ -26,10 +26,14 @@ const struct event_set event_sets[] = {
 	  "compaction:mm_compaction_begin,compaction:mm_compaction_end,oom:mark_victim,"
 	  "lock:contention_begin,lock:contention_end,"
 	  "workqueue:workqueue_execute_start,workqueue:workqueue_execute_end,"
-	  "signal:signal_generate,cgroup:cgroup_freeze,rubato:steal,"
+	  "signal:signal_generate,signal:signal_deliver,cgroup:cgroup_freeze,rubato:steal,"
 	  "sock:inet_sock_set_state,tcp:tcp_retransmit_skb,tcp:tcp_receive_reset,tcp:tcp_probe,"
 	  "udp:udp_fail_queue_rcv_skb,fib:fib_table_lookup,fib6:fib6_table_lookup" },
 	{ "syscalls", SYSCALLS },
+	/* All that `print --format strace` shows. */
+	{ "strace",
+	  SYSCALLS ",signal:signal_generate,signal:signal_deliver,sched:sched_process_fork,"
+		   "sched:sched_process_exec,sched:sched_process_exit" },
 	{ "io",
 	  "block:block_rq_insert,block:block_rq_issue,block:block_rq_complete,block:block_rq_requeue,"
 	  "block:block_bio_queue,block:block_bio_complete,block:block_split,"

@@ -3,6 +3,9 @@
 
 #include <event-parse.h>
 
+#include "consumer/base/text/words.h"
+#include "daemon/events/syscall_meanings.h"
+
 #define AT(argument) (1U << (argument))
 
 /*
@@ -38,18 +41,13 @@ static const struct {
 #define ALWAYS_64 " loff_t u64 __u64 "
 /* An unsigned long with one of these names is a quantity. The others are addresses or bits. */
 #define QUANTITIES \
-	" fd len old_len new_len size off pgoff vlen nr_segs nr_pages maxnode liovcnt riovcnt "
+	" fd len len_in old_len new_len size off pgoff vlen nr_segs nr_pages maxnode liovcnt riovcnt "
 /* Under these names a 32-bit caller passes other arguments than the kernel's event lists. */
 #define OTHER_ON_32_BITS " mmap select umount "
 
-static bool is_among(const char *word, const char *list)
+bool syscall_is_usual(const char *call, size_t word)
 {
-	size_t length = strlen(word);
-
-	for (const char *at = list; length && (at = strstr(at + 1, word));)
-		if (at[-1] == ' ' && at[length] == ' ')
-			return true;
-	return false;
+	return word == sizeof(u64) || !name_is_among(call, OTHER_ON_32_BITS);
 }
 
 static u8 path_arguments(const char *call, size_t word)
@@ -58,7 +56,7 @@ static u8 path_arguments(const char *call, size_t word)
 	if (!strcmp(call, "fanotify_mark"))
 		return word == sizeof(u64) ? AT(4) : AT(5);
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
-		if (is_among(call, paths[i].calls))
+		if (name_is_among(call, paths[i].calls))
 			return paths[i].arguments;
 	return 0;
 }
@@ -70,40 +68,33 @@ static const char *unqualified(const char *type)
 
 static bool is_unsigned_32(const char *type)
 {
-	return is_among(type, UNSIGNED_32) || !strcmp(type, "unsigned int") ||
+	return name_is_among(type, UNSIGNED_32) || !strcmp(type, "unsigned int") ||
 	       (!strncmp(type, "enum ", strlen("enum ")) && !strchr(type, '*'));
 }
 
-static struct schema_field typed_field(const char *call, const char *name, const char *type,
-				       size_t word)
+static struct schema_field typed_field(const char *name, const char *type, size_t word)
 {
 	struct schema_field field = { .name = name, .size = word };
 
-	if (is_among(type, SIGNED_32)) {
+	if (name_is_among(type, SIGNED_32)) {
 		field.size = sizeof(s32);
 		field.is_signed = true;
 	} else if (is_unsigned_32(type)) {
 		field.size = sizeof(u32);
-	} else if (is_among(type, SIGNED_WORD)) {
+	} else if (name_is_among(type, SIGNED_WORD)) {
 		field.is_signed = true;
 	} else if (strcmp(type, "size_t") &&
-		   (strcmp(type, "unsigned long") || !is_among(name, QUANTITIES))) {
+		   (strcmp(type, "unsigned long") || !name_is_among(name, QUANTITIES))) {
 		field.display = SCHEMA_HEX;
 		return field;
 	}
 
-	if (!strcmp(type, "umode_t")) {
+	if (!strcmp(type, "umode_t"))
 		field.display = SCHEMA_OCTAL;
-	} else if (field.is_signed && is_among(name, " dfd olddfd newdfd from_dfd to_dfd ")) {
-		field.display = SCHEMA_ENUM;
-		field.table = &syscall_folder_fds;
-	} else if (!strcmp(name, "flags") && is_among(call, " open openat open_by_handle_at ")) {
-		field.display = SCHEMA_FLAGS;
-		field.table = &syscall_open_flags;
-	} else if (is_among(name, " flags flag mask ") ||
-		   (!strcmp(name, "cmd") && !strcmp(call, "ioctl"))) {
+	else if (name_is_among(type, " uid_t gid_t "))
+		syscall_field_name_values(&field, "same_id");
+	else if (name_is_among(name, " flags flag mask "))
 		field.display = SCHEMA_HEX;
-	}
 	return field;
 }
 
@@ -112,7 +103,7 @@ static bool fill_typed(struct syscall_layout *layout, const char *call,
 {
 	bool narrow = word < sizeof(u64);
 
-	if (narrow && is_among(call, OTHER_ON_32_BITS))
+	if (!syscall_is_usual(call, word))
 		return false;
 	layout->count = 0;
 	for (const struct tep_format_field *field = format->format.fields; field;
@@ -123,12 +114,12 @@ static bool fill_typed(struct syscall_layout *layout, const char *call,
 		if (!strcmp(field->name, "__syscall_nr") || field->flags & TEP_FIELD_IS_DYNAMIC)
 			continue;
 		if (layout->count == RUBATO_SYSCALL_ARGUMENTS ||
-		    (narrow && is_among(type, ALWAYS_64)))
+		    (narrow && name_is_among(type, ALWAYS_64)))
 			return false;
 		/* The order of clone's arguments depends on the ABI. */
 		if (field->size != word && !strcmp(call, "clone"))
 			return false;
-		layout->fields[layout->count++] = typed_field(call, field->name, type, word);
+		layout->fields[layout->count++] = typed_field(field->name, type, word);
 	}
 	return true;
 }
@@ -147,9 +138,12 @@ void syscall_layout_init(struct syscall_layout *layout, const char *call,
 			 const struct tep_event *format, size_t word)
 {
 	u8 texts = path_arguments(call, word);
+	bool typed = format && fill_typed(layout, call, format, word);
 
-	if (!format || !fill_typed(layout, call, format, word))
+	if (!typed)
 		fill_registers(layout, word);
+	for (u32 i = 0; i < layout->count && syscall_is_usual(call, word); i++)
+		syscall_field_mean(&layout->fields[i], call, i, !typed);
 	for (u32 i = 0; i < layout->count; i++)
 		if (texts & AT(i))
 			layout->fields[i] = (struct schema_field){ .name = layout->fields[i].name,

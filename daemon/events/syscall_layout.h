@@ -20,12 +20,13 @@ struct syscall_layout {
 void syscall_layout_init(struct syscall_layout *layout, const char *call,
 			 const struct tep_event *format, size_t word);
 
+/* Whether such a caller passes the arguments that a call of this name has elsewhere. */
+bool syscall_is_usual(const char *call, size_t word);
+
 /* Whether a 32-bit caller's arguments read the same when they are stored as `wide` says. */
 bool syscall_layout_holds(const struct syscall_layout *wide, const struct syscall_layout *narrow);
 
 /* As rubato_enable_syscall wants them. */
 void syscall_layout_arguments(const struct syscall_layout *layout, u8 *arguments);
-
-extern const struct schema_table syscall_open_flags, syscall_folder_fds;
 
 #endif

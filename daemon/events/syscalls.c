@@ -5,7 +5,9 @@
  */
 #include "consumer/format/schema/pattern.h"
 #include "daemon/events/catalog.h"
+#include "daemon/events/syscall_captures.h"
 #include "daemon/events/syscall_layout.h"
+#include "daemon/events/syscall_meanings.h"
 #include "daemon/events/tracefs.h"
 
 #define NO_NUMBER (-1)
@@ -39,6 +41,7 @@ struct plan {
 	int formats; /* tracefs's events, or a negative errno */
 	struct tep_handle *tep;
 	size_t abis;
+	size_t first_class; /* of the call that is being prepared */
 	bool taken[RUBATO_SYSCALL_ABIS][RUBATO_SYSCALL_OTHER + 1];
 	bool noted[RUBATO_SYSCALL_ABIS][RUBATO_SYSCALL_OTHER + 1];
 };
@@ -92,14 +95,32 @@ static int offer(struct catalog *catalog, struct error *error)
 	return offer_pair(catalog, raw, "", NULL, error);
 }
 
+static bool is_same_class(const struct schema_class *a, const struct schema_class *b)
+{
+	if (a->field_count != b->field_count || strcmp(a->name, b->name))
+		return false;
+	for (u32 i = 0; i < a->field_count; i++)
+		if (strcmp(a->fields[i].name, b->fields[i].name) ||
+		    a->fields[i].size != b->fields[i].size)
+			return false;
+	return true;
+}
+
+/* The two ABIs share a class where they can. */
 static int add_class(struct plan *plan, const struct catalog_event *event,
 		     const struct schema_field *fields, u32 count, u32 *id)
 {
 	const struct schema_class class = { .name = event->name,
 					    .fields = fields,
 					    .field_count = count };
-	int ret = catalog_add_class(plan->schema, &class, plan->error);
+	int ret;
 
+	for (size_t i = plan->first_class; i < schema_class_count(plan->schema); i++) {
+		*id = schema_class_at(plan->schema, i)->id;
+		if (is_same_class(schema_class_at(plan->schema, i), &class))
+			return 0;
+	}
+	ret = catalog_add_class(plan->schema, &class, plan->error);
 	if (ret < 0)
 		return ret;
 	*id = ret;
@@ -107,20 +128,67 @@ static int add_class(struct plan *plan, const struct catalog_event *event,
 }
 
 static const struct schema_field number_field = { .name = "id", .size = 4, .is_signed = true };
+static const struct schema_field result_field = {
+	.name = "ret", .size = sizeof(s32), .is_signed = true, .display = SCHEMA_ERRNO
+};
+
+/* A kernel may give an argument any name. */
+static bool names_clash(const struct schema_class *class, const struct syscall_captures *captures)
+{
+	for (u32 i = 0; i < captures->count; i++)
+		for (u32 f = 0; f < captures->field_counts[i]; f++)
+			if (schema_field_index(class, captures->fields[i][f].name) >= 0)
+				return true;
+	return false;
+}
+
+/* One for each set of captures that may yield. The fullest comes first, and is the one listed. */
+static int add_capture_classes(struct plan *plan, const struct catalog_event *event,
+			       const struct schema_field *own, u32 own_count,
+			       struct syscall_request *enable)
+{
+	struct schema_field
+		fields[RUBATO_SYSCALL_ARGUMENTS + RUBATO_CAPTURES * RUBATO_CAPTURE_MEMBERS_MAX];
+	const struct schema_class plain = { .fields = own, .field_count = own_count };
+	bool at_exit = own == &result_field;
+	struct capture_request *request = at_exit ? &enable->at_exit : &enable->at_entry;
+	size_t word = word_of(plan->catalog, enable->abi);
+	const struct call *call = event->data;
+	struct syscall_captures captures;
+	int ret = 0;
+
+	*request = (struct capture_request){ 0 };
+	if (!(plan->catalog->features & RUBATO_FEATURE_CAPTURES) ||
+	    !syscall_is_usual(call->name, word))
+		return 0;
+	syscall_captures_init(&captures, call->name, at_exit, word);
+	if (names_clash(&plain, &captures))
+		return 0;
+	memcpy(request->captures, captures.items, sizeof(request->captures));
+	memcpy(fields, own, own_count * sizeof(*own));
+	for (u32 yielded = (1U << captures.count) - 1; !ret && yielded; yielded--) {
+		u32 count = own_count;
+
+		for (u32 i = 0; i < captures.count; i++)
+			for (u32 f = 0; yielded & 1U << i && f < captures.field_counts[i]; f++)
+				fields[count++] = captures.fields[i][f];
+		ret = add_class(plan, event, fields, count, &request->ids[yielded - 1]);
+	}
+	return ret;
+}
 
 /* Adds those that `enable` needs and does not have yet. */
 static int add_exit_classes(struct plan *plan, const struct catalog_event *event,
 			    struct syscall_request *enable)
 {
-	struct schema_field fields[] = {
-		number_field,
-		{ .name = "ret", .size = sizeof(s32), .is_signed = true, .display = SCHEMA_ERRNO },
-	};
+	struct schema_field fields[] = { number_field, result_field };
 	u32 first = !enable->numbered;
 	u32 count = ARRAY_SIZE(fields) - first;
 	int ret = 0;
 
-	if (!enable->exit_id)
+	if (!enable->numbered)
+		ret = add_capture_classes(plan, event, &result_field, 1, enable);
+	if (!ret && !enable->exit_id)
 		ret = add_class(plan, event, fields + first, count, &enable->exit_id);
 	fields[1].size = sizeof(s64);
 	if (!ret && !enable->wide_exit_id && enable->abi == RUBATO_SYSCALL_NATIVE)
@@ -161,8 +229,11 @@ static int prepare_named(struct plan *plan, const struct catalog_event *pair)
 	struct syscall_request enable = { 0 };
 	const struct call *call = pair->data;
 	struct syscall_layout layout, stored = { 0 };
-	int ret = 0;
+	int ret = syscall_add_dependent_tables(plan->schema, call->name);
 
+	if (ret)
+		return error_errno(plan->error, ret, "cannot describe the event %s", pair->name);
+	plan->first_class = schema_class_count(plan->schema);
 	for (; !ret && enable.abi < plan->abis; enable.abi++) {
 		int number = number_of(plan->catalog, call, enable.abi);
 
@@ -172,11 +243,13 @@ static int prepare_named(struct plan *plan, const struct catalog_event *pair)
 		if (pair[ENTER].selected) {
 			syscall_layout_init(&layout, call->name, format,
 					    word_of(plan->catalog, enable.abi));
-			if (!enable.enter_id || !syscall_layout_holds(&stored, &layout)) {
+			if (!enable.enter_id || !syscall_layout_holds(&stored, &layout))
 				stored = layout;
+			ret = add_capture_classes(plan, &pair[ENTER], stored.fields, stored.count,
+						  &enable);
+			if (!ret)
 				ret = add_class(plan, &pair[ENTER], stored.fields, stored.count,
 						&enable.enter_id);
-			}
 			syscall_layout_arguments(&stored, enable.arguments);
 		}
 		if (!ret && pair[EXIT].selected)

@@ -163,8 +163,8 @@ static void arguments_are_stored_by_their_types(void **state)
 	const char *const odd[] = { "const clockid_t clock", "const enum kind kind", "new_t new",
 				    "int * out", NULL };
 
-	laid_out("pwrite64", pwrite, 8, "fd:u32 buf:u64 count:u64 pos:s64");
-	laid_out("pwrite64", pwrite, 4, "arg0:u32 arg1:u32 arg2:u32 arg3:u32 arg4:u32 arg5:u32");
+	laid_out("pwrite64", pwrite, 8, "fd:s32 buf:u64 count:u64 pos:s64");
+	laid_out("pwrite64", pwrite, 4, "arg0:s32 arg1:u32 arg2:u32 arg3:u32 arg4:u32 arg5:u32");
 	laid_out("truncate", truncate, 8, "path:string length:s64");
 	laid_out("truncate", truncate, 4, "path:string length:s32");
 	laid_out("odd", odd, 8, "clock:s32 kind:u32 new:u64 out:u64");

@@ -30,8 +30,14 @@ struct socket_address socket_address_from(const void *bytes, size_t size)
 
 char *put_host(char *to, const void *bytes, size_t size)
 {
-	inet_ntop(size == sizeof(struct in_addr) ? AF_INET : AF_INET6, bytes, to, INET6_ADDRSTRLEN);
-	return to + strlen(to);
+	if (size != sizeof(struct in_addr)) {
+		inet_ntop(AF_INET6, bytes, to, INET6_ADDRSTRLEN);
+		return to + strlen(to);
+	}
+	/* inet_ntop() would take ten times as long. */
+	for (size_t i = 0; i < size; i++)
+		to = put_unsigned(i ? put_literal(to, ".") : to, ((const u8 *)bytes)[i]);
+	return to;
 }
 
 static char *put_local(char *to, const struct socket_address *address)

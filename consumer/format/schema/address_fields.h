@@ -17,6 +17,8 @@ enum address_form {
 /* The kernel's are arrays of bytes. Their names and lengths tell them, in traces of any age. */
 static inline enum address_form field_address_form(const struct schema_field *field)
 {
+	if (field->display == SCHEMA_SOCKADDR)
+		return ADDRESS_SOCKET;
 	if (field->type != SCHEMA_ARRAY || field->size != 1 ||
 	    !name_is_among(field->name, " daddr daddr_v6 dst dstaddr gw gw4 gw6 ipaddr primary_key4"
 					" primary_key6 saddr saddr_v6 src srcaddr "))

@@ -6,16 +6,12 @@
 #include "consumer/format/schema/schema.h"
 
 #define SCHEMA_UUID_TEXT_SIZE 37
-#define SCHEMA_DISPLAYS (SCHEMA_FLAGS + 1)
+#define SCHEMA_DISPLAYS (SCHEMA_SOCKADDR + 1)
 
 extern const char *const schema_display_names[SCHEMA_DISPLAYS];
 
 struct schema *schema_new_empty(void);
 
-/* Returns the schema's own table of that name, which is copied from this one if it is new. */
-int schema_add_table(struct schema *schema, const struct schema_table *table,
-		     const struct schema_table **own);
-const struct schema_table *schema_table_by_name(const struct schema *schema, const char *name);
 size_t schema_table_count(const struct schema *schema);
 const struct schema_table *schema_table_at(const struct schema *schema, size_t index);
 

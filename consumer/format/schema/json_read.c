@@ -278,10 +278,13 @@ static void read_field(struct parser *parser, struct json_object *list, struct s
 		return;
 	}
 	field->display = parse_display(get_optional_text(parser, options, "display"));
-	if (field->display == SCHEMA_ENUM || field->display == SCHEMA_FLAGS)
+	if (schema_display_has_table(field->display))
 		field->table = schema_table_by_name(parser->schema,
 						    get_text(parser, options, "table"));
 	field->task = get_optional_text(parser, options, "task");
+	if (member(options, "pointer"))
+		field->pointer = 1 + get_unsigned(parser, options, "pointer",
+						  RUBATO_SYSCALL_ARGUMENTS - 1);
 	field->is_path = member(options, "argument");
 	if (field->is_path)
 		field->argument = get_unsigned(parser, options, "argument", UINT8_MAX);

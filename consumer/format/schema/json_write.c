@@ -6,9 +6,10 @@
 #include "consumer/format/schema/internal.h"
 
 const char *const schema_display_names[SCHEMA_DISPLAYS] = {
-	[SCHEMA_DECIMAL] = "decimal", [SCHEMA_HEX] = "hex",	  [SCHEMA_OCTAL] = "octal",
-	[SCHEMA_ERRNO] = "errno",     [SCHEMA_DEVICE] = "device", [SCHEMA_ENUM] = "enum",
-	[SCHEMA_REAL] = "real",	      [SCHEMA_SYMBOL] = "symbol", [SCHEMA_FLAGS] = "flags",
+	[SCHEMA_DECIMAL] = "decimal", [SCHEMA_HEX] = "hex",	      [SCHEMA_OCTAL] = "octal",
+	[SCHEMA_ERRNO] = "errno",     [SCHEMA_DEVICE] = "device",     [SCHEMA_ENUM] = "enum",
+	[SCHEMA_REAL] = "real",	      [SCHEMA_SYMBOL] = "symbol",     [SCHEMA_FLAGS] = "flags",
+	[SCHEMA_SIGNALS] = "signals", [SCHEMA_SOCKADDR] = "sockaddr",
 };
 
 void schema_uuid_format(const u8 *uuid, char text[SCHEMA_UUID_TEXT_SIZE])
@@ -119,8 +120,11 @@ static void write_hints(struct json *json, const struct schema_field *field)
 		json_string(json, "task", field->task);
 	} else {
 		json_string(json, "display", schema_display_names[field->display]);
-		json_string(json, "table", field->table->name);
+		if (field->table)
+			json_string(json, "table", field->table->name);
 	}
+	if (field->pointer)
+		json_unsigned(json, "pointer", field->pointer - 1);
 	json_close(json, '}');
 }
 
@@ -132,7 +136,7 @@ static void write_field(struct json *json, const struct schema_field *field)
 	json_open(json, NULL, '[');
 	json_string(json, NULL, field->name);
 	json_string(json, NULL, type);
-	if (field->is_path || field->task || field->table)
+	if (field->is_path || field->task || field->table || field->pointer)
 		write_hints(json, field);
 	else if (field->display != SCHEMA_DECIMAL)
 		json_string(json, NULL, schema_display_names[field->display]);

@@ -177,7 +177,8 @@ void tsdl_print_field(FILE *out, const struct schema_field *field)
 	static const char *const bases[SCHEMA_DISPLAYS] = { [SCHEMA_HEX] = "x",
 							    [SCHEMA_OCTAL] = "o",
 							    [SCHEMA_SYMBOL] = "x",
-							    [SCHEMA_FLAGS] = "x" };
+							    [SCHEMA_FLAGS] = "x",
+							    [SCHEMA_SIGNALS] = "x" };
 	const char *name = field->name;
 
 	if (field->type == SCHEMA_COMM)

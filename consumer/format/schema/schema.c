@@ -245,7 +245,7 @@ static bool field_is_valid(const struct schema_class *class, const struct schema
 	bool numeric = field->type == SCHEMA_INTEGER || field->type == SCHEMA_ARRAY ||
 		       field->type == SCHEMA_SEQUENCE;
 	bool counted = field->type == SCHEMA_CHARS || field->type == SCHEMA_ARRAY;
-	bool named = field->display == SCHEMA_ENUM || field->display == SCHEMA_FLAGS;
+	bool named = schema_display_has_table(field->display);
 	u8 size = field->size;
 
 	if (field->type > SCHEMA_COMM || field->display >= SCHEMA_DISPLAYS)
@@ -253,6 +253,11 @@ static bool field_is_valid(const struct schema_class *class, const struct schema
 	if (numeric && size != 1 && size != 2 && size != 4 && size != 8)
 		return false;
 	if (field->display == SCHEMA_REAL && (field->type != SCHEMA_INTEGER || size != 8))
+		return false;
+	if (field->display == SCHEMA_SOCKADDR &&
+	    (!numeric || field->type == SCHEMA_INTEGER || size != 1))
+		return false;
+	if (field->pointer > RUBATO_SYSCALL_ARGUMENTS)
 		return false;
 	if (counted != (field->length != 0) || named != (field->table != NULL))
 		return false;

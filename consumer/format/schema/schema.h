@@ -41,8 +41,15 @@ enum schema_display {
 	SCHEMA_SYMBOL, /* an address in the kernel: by its name, if the trace has that */
 	SCHEMA_ENUM, /* the symbol with this value, or else decimal */
 	SCHEMA_REAL, /* its 8 bytes are an IEEE 754 double */
-	SCHEMA_FLAGS /* each symbol that matches, in order and joined by '|', then other bits in hex */
+	SCHEMA_FLAGS, /* each symbol that matches, in order and joined by '|', then other bits in hex */
+	SCHEMA_SIGNALS, /* flags, as "[INT CHLD]"; or if most are set, as "~[KILL STOP]" */
+	SCHEMA_SOCKADDR /* an array or sequence of bytes that begins a struct sockaddr */
 };
+
+static inline bool schema_display_has_table(enum schema_display display)
+{
+	return display == SCHEMA_ENUM || display == SCHEMA_FLAGS || display == SCHEMA_SIGNALS;
+}
 
 /*
  * Among flags, a symbol matches if (bits & mask) == value, and then uses up its mask: later symbols
@@ -67,13 +74,14 @@ struct schema_field {
 	const char *name;
 	enum schema_type type;
 	enum schema_display display;
-	const struct schema_table *table; /* for SCHEMA_ENUM and SCHEMA_FLAGS */
+	const struct schema_table *table; /* if schema_display_has_table() */
 	const char *task; /* for SCHEMA_COMM: an integer field of the class, or NULL */
 	u16 length;
 	u8 size; /* 1, 2, 4 or 8 */
 	bool is_signed;
 	bool is_path; /* a syscall's string, which unread and late path records may complete */
 	u8 argument; /* with is_path: its place among the arguments, from 0 */
+	u8 pointer; /* if a syscall's argument pointed to it: that one's place, from 1 */
 
 	/* Set by schema_add_class(). */
 	s16 task_index; /* of `task`, or -1 */
@@ -139,6 +147,11 @@ const struct schema_description *schema_description(const struct schema *schema)
  * EINVAL: malformed; a field's name must be a C identifier, and unique in its class.
  */
 int schema_add_class(struct schema *schema, const struct schema_class *class);
+
+/* Returns the schema's own table of that name, which is copied from this one if it is new. */
+int schema_add_table(struct schema *schema, const struct schema_table *table,
+		     const struct schema_table **own);
+const struct schema_table *schema_table_by_name(const struct schema *schema, const char *name);
 
 /* Whether a class, table or symbol may have this name. */
 bool schema_name_is_plain(const char *name);

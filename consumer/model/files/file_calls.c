@@ -211,13 +211,23 @@ static struct file *create_file(struct model *model, const struct file_call *how
 	return file_called(model, how->creates);
 }
 
-/* Their numbers are returned in memory, but are always the two lowest that are free. */
+/* An older trace lacks their numbers, but those are always the two lowest that are free. */
 static void open_pair(struct model *model, const struct call *call)
 {
 	const struct process *process = call->actor->process;
 	struct file *ends[] = { create_file(model, call->syscall->on_files), call->file };
+	const struct rubato_item *exit = model->event->item;
+	int first = schema_field_index(exit->type->class, "first_fd");
+	int second = schema_field_index(exit->type->class, "second_fd");
 
 	model->files->twin = ends[0];
+	if (first >= 0 && second >= 0) {
+		set_descriptor(model, call->actor, field_get(exit, first).number, ends[1],
+			       closes_on_exec(call));
+		set_descriptor(model, call->actor, field_get(exit, second).number, ends[0],
+			       closes_on_exec(call));
+		return;
+	}
 	if (!process->complete || !model->has.all_calls)
 		return;
 	for (u32 fd = 0, left = 2; left; fd++) {

@@ -48,6 +48,8 @@ struct class_form *class_form_new(const struct schema_class *class, bool json)
 		form->fixed_size += hint_size(field) + ESCAPE_GROWTH * RUBATO_COMM_SIZE;
 		if (field->display == SCHEMA_SYMBOL)
 			form->fixed_size += FRAMES_SYMBOL_SIZE;
+		if (field->display == SCHEMA_SOCKADDR)
+			form->fixed_size += ESCAPE_GROWTH * ADDRESS_TEXT_MAX;
 		if (field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE)
 			form->element_size = OUTBUF_NUMBER_MAX;
 		to = end;
@@ -127,6 +129,17 @@ static char *put_text(char *to, const struct schema_field *field, struct field_v
 	return put_literal(escape_text(to, value.data, value.length), "\"");
 }
 
+static char *put_sockaddr(char *to, const struct schema_field *field, struct field_value value,
+			  bool json)
+{
+	struct socket_address address = socket_address_from(value.data, value.length);
+	char text[ADDRESS_TEXT_MAX];
+
+	value.data = (const u8 *)text;
+	value.length = put_socket_address(text, &address) - text;
+	return put_text(to, field, value, json);
+}
+
 char *put_fields(char *to, struct class_form *form, const struct rubato_item *event)
 {
 	const struct schema_field *field = event->type->class->fields;
@@ -146,7 +159,9 @@ char *put_fields(char *to, struct class_form *form, const struct rubato_item *ev
 			continue;
 		}
 		at = field_read(event, field, at, &value);
-		if (field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE)
+		if (field->display == SCHEMA_SOCKADDR)
+			to = put_sockaddr(to, field, value, form->json);
+		else if (field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE)
 			to = put_array(to, field, value, form->json);
 		else
 			to = put_text(to, field, value, form->json);

@@ -11,10 +11,12 @@
 
 #define ERRNO_MAX 4095
 #define MINOR_BITS 20
+#define SIGNALS 64
 
 size_t hint_size(const struct schema_field *field)
 {
-	size_t size = OUTBUF_NUMBER_MAX;
+	size_t size = field->display == SCHEMA_SIGNALS ? SIGNALS * sizeof("64 ") :
+							 OUTBUF_NUMBER_MAX;
 
 	for (u32 i = 0; field->table && i < field->table->count; i++)
 		size += ESCAPE_GROWTH * strlen(field->table->symbols[i].name) + 1;
@@ -65,6 +67,35 @@ static char *put_flags(char *to, const struct schema_field *field, u64 value)
 	return put_hex(to + (to != start), value);
 }
 
+static char *put_signal(char *to, const struct schema_table *table, u32 number)
+{
+	for (u32 i = 0; i < table->count; i++) {
+		const char *name = table->symbols[i].name;
+
+		if (table->symbols[i].value != 1ULL << (number - 1))
+			continue;
+		name += strncmp(name, "SIG", strlen("SIG")) ? 0 : strlen("SIG");
+		return escape_text(to, name, strlen(name));
+	}
+	return put_unsigned(to, number);
+}
+
+static char *put_signals(char *to, const struct schema_table *table, u64 set)
+{
+	if (__builtin_popcountll(set) >= SIGNALS * 2 / 3) {
+		*to++ = '~';
+		set = ~set;
+	}
+	*to++ = '[';
+	while (set) {
+		to = put_signal(to, table, __builtin_ctzll(set) + 1);
+		set &= set - 1;
+		if (set)
+			*to++ = ' ';
+	}
+	return put_literal(to, "]");
+}
+
 /* With the fewest digits that give it back. JSON has no word for the numbers that are not finite. */
 static char *put_real(char *to, u64 bits)
 {
@@ -100,8 +131,11 @@ char *put_hinted(char *to, const struct schema_field *field, u64 value)
 		return put_enum(to, field, value);
 	case SCHEMA_FLAGS:
 		return put_flags(to, field, value);
+	case SCHEMA_SIGNALS:
+		return put_signals(to, field->table, value);
 	case SCHEMA_REAL:
 		return put_real(to, value);
+	case SCHEMA_SOCKADDR:
 	case SCHEMA_DECIMAL:
 		break;
 	}

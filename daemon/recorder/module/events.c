@@ -24,6 +24,22 @@ static int enable_probe(int fd, u32 id, const struct fast_probe *probe)
 	return module_call(fd, RUBATO_IOC_ENABLE_PROBE, &enable);
 }
 
+static int capture(int fd, const struct syscall_request *call, bool at_exit)
+{
+	const struct capture_request *end = at_exit ? &call->at_exit : &call->at_entry;
+	struct rubato_capture_syscall request = {
+		.request.flags = at_exit ? RUBATO_CAPTURE_AT_EXIT : 0,
+		.abi = call->abi,
+		.number = call->number,
+	};
+
+	if (!*end->ids)
+		return 0;
+	memcpy(request.ids, end->ids, sizeof(request.ids));
+	memcpy(request.captures, end->captures, sizeof(request.captures));
+	return module_call(fd, RUBATO_IOC_CAPTURE, &request);
+}
+
 static int enable_syscall(const struct module *module, const struct syscall_request *call)
 {
 	struct rubato_enable_syscall enable = {
@@ -34,11 +50,17 @@ static int enable_syscall(const struct module *module, const struct syscall_requ
 		.exit_id = call->exit_id,
 		.wide_exit_id = call->wide_exit_id,
 	};
+	int ret;
 
 	memcpy(enable.arguments, call->arguments, sizeof(enable.arguments));
 	if (call->noted && module->info.features & RUBATO_FEATURE_NOTED_SYSCALLS)
 		enable.request.flags |= RUBATO_SYSCALL_NOTED;
-	return module_call(module->fd, RUBATO_IOC_ENABLE_SYSCALL, &enable);
+	ret = module_call(module->fd, RUBATO_IOC_ENABLE_SYSCALL, &enable);
+	if (!ret)
+		ret = capture(module->fd, call, false);
+	if (!ret)
+		ret = capture(module->fd, call, true);
+	return ret;
 }
 
 static int enable_bridge(const struct module *module, u32 id, const struct tracefs_request *event)
