@@ -14,6 +14,7 @@ rubato_sources = files(
   'read/own.c',
   'read/plugin.c',
   'read/print.c',
+  'read/print_strace.c',
   'read/print_stretches.c',
   'read/reading.c',
   'read/report.c',

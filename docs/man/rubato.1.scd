@@ -244,7 +244,8 @@ visible.
 # EVENTS
 
 *-e* takes an event (*sched:sched_switch*, or *sched_switch*), a group, a glob,
-or one of the sets *default*, *explain*, *syscalls*, *io*, *net*, *memory* and *power*.
+or one of the sets *default*, *explain*, *syscalls*, *strace*, *io*, *net*,
+*memory* and *power*.
 Syscalls and the common scheduler, IRQ, block and idle events are _fast_. Most
 of the kernel's others have probes that are _generated_ from its headers. Any
 other tracepoint is _bridged_, through perf, and costs more.
@@ -403,7 +404,7 @@ events or tasks are selected. Another stands where an incomplete stretch begins.
 A path that could not be read shows as its address. If it was read much later,
 it follows by itself as *rubato:late_path*, which no count includes.
 
-*--format* text|json|csv|message
+*--format* text|json|csv|message|strace
 	Text shows states, flags and errors by name, and escapes control
 	characters and invalid UTF-8 as \\xNN.
 
@@ -423,6 +424,12 @@ it follows by itself as *rubato:late_path*, which no count includes.
 	*message* gives only the messages of logs and of *rubato_printk*(), byte
 	for byte as *printf*(3) would have. On a terminal, control characters are
 	escaped. Losses are told on standard error.
+
+	*strace* gives a line for each syscall in the notation of *strace*(1), with
+	its result and duration, and lines for signals and exits. Descriptors have
+	their path or connection. The line has the time of the call's entry, and
+	is printed when the call ends. A call is shown if its entry, its exit or
+	its span is selected. The sets *strace* and *explain* record all of this.
 
 *--count*
 	Print only the number of selected events.

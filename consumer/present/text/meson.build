@@ -6,6 +6,12 @@ text_lib = static_library(
   'hint.c',
   'listing.c',
   'printer.c',
+  'strace/descriptors.c',
+  'strace/entries.c',
+  'strace/habits.c',
+  'strace/notices.c',
+  'strace/strace.c',
+  'strace/values.c',
   'time_style.c',
   dependencies: search_dep,
 )

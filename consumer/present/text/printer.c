@@ -216,6 +216,11 @@ static inline char *put_head(char *to, struct printer *printer, const struct rub
 	return put_context(to, printer, item);
 }
 
+char *printer_put_head(char *to, struct printer *printer, const struct rubato_item *item)
+{
+	return put_head(to, printer, item);
+}
+
 /* Turns text that is already safe for a terminal into the inside of a quoted CSV cell. */
 static char *double_quotes(char *start, char *end)
 {

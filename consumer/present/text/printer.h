@@ -39,6 +39,8 @@ void printer_set_time_style(struct printer *printer, const struct time_style *st
 int printer_begin(struct printer *printer);
 /* If not, they too are for the caller to tell. */
 bool printer_shows_losses(const struct printer *printer);
+/* The time, CPU and task with which a line begins, in up to 256 bytes. */
+char *printer_put_head(char *to, struct printer *printer, const struct rubato_item *item);
 /* An event or a loss. Damage is for the caller to tell. */
 int printer_put(struct printer *printer, const struct rubato_item *item);
 /* Only if it shows losses. */

@@ -63,7 +63,7 @@ int follow_open(struct reading *reading, const struct reading_options *options, 
 		reading->selection->since = since_ns;
 	if (from_daemon && isatty(STDERR_FILENO))
 		message("following '%s'; Ctrl-C ends it, and leaves the trace running", argv[0]);
-	reading->live = live_new(feed, reading->selection);
+	reading->live = live_new(feed, reading_read(reading));
 	if (!reading->live)
 		return error_no_memory(error);
 	feed = NULL;

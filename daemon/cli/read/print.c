@@ -7,7 +7,7 @@
 #include "daemon/base/message.h"
 #include "daemon/cli/read/follow.h"
 #include "daemon/cli/read/listing.h"
-#include "daemon/cli/read/print_stretches.h"
+#include "daemon/cli/read/print_strace.h"
 
 struct print_settings {
 	struct reading_options reading;
@@ -18,11 +18,15 @@ struct print_settings {
 	bool follow;
 };
 
+/* The printer's, and one more. */
+#define FORMAT_STRACE (PRINTER_MESSAGE + 1)
+static const char *const format_names[] = { "text", "json", "csv", "message", "strace", NULL };
+
 #define FIELD(name) offsetof(struct print_settings, name)
 
 static const struct option_spec print_options[] = {
 	{ "format", 0, "FORMAT", &option_choice, FIELD(format),
-	  "text (the default), json, csv or message", printer_format_names },
+	  "text (the default), json, csv, message or strace", format_names },
 	{ "time", 0, "STYLE", &option_choice, FIELD(time),
 	  "boot (the default), start, delta, local, utc or cycles", time_style_names },
 	{ "count", 0, NULL, &option_flag, FIELD(count), "print only the number of events" },
@@ -96,11 +100,16 @@ static int print_lines(struct reading *reading, struct print_stretches *stretche
 		       const struct print_settings *settings, struct error *error)
 {
 	struct outbuf output = { .fd = STDOUT_FILENO };
+	bool as_strace = settings->format == FORMAT_STRACE;
+	enum printer_format format = as_strace ? PRINTER_TEXT : settings->format;
 	CLEANUP(printer_free)
-	struct printer *printer = printer_new(printer_format_for(settings->format, output.fd),
-					      &output);
+	struct printer *printer = printer_new(printer_format_for(format, output.fd), &output);
 	int ret = printer ? set_time_style(reading, printer, settings->time, error) : -ENOMEM;
 
+	if (!ret && as_strace) {
+		ret = print_strace(reading, stretches, printer, &output, error);
+		return reading_end_output(&output, ret, error);
+	}
 	if (!ret)
 		ret = printer_begin(printer);
 	if (!ret)
@@ -126,7 +135,7 @@ static bool suits_threads(const struct print_settings *settings)
 	return ((select->events.count && !settings->count) || select->pids.count ||
 		select->comms.count || select->cgroups.count || select->where) &&
 	       !settings->follow && settings->time == SHOW_BOOT &&
-	       settings->format != PRINTER_MESSAGE;
+	       settings->format < PRINTER_MESSAGE;
 }
 
 static int run_print(void *data, int argc, char **argv, struct error *error)
@@ -139,6 +148,9 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 
 	if (settings->follow && settings->count)
 		return error_usage(error, "--count waits for the end, and --follow for ever");
+	if (settings->count && settings->format == FORMAT_STRACE)
+		return error_usage(error, "--count counts events, and --format strace joins them");
+	reading.pairs = reading.takes_all = settings->format == FORMAT_STRACE;
 	ret = settings->follow ? follow_open(&reading, &settings->reading, argc, argv, error) :
 				 reading_open(&reading, &settings->reading, argc, argv, error);
 	if (!ret)
@@ -167,6 +179,7 @@ const struct command command_print = {
 		"With none, it is the newest trace in the current folder.\n\n"
 		"  rubato print --follow flight -e mark\n"
 		"  rubato print -e 'sys_*_openat' --comm make\n"
+		"  rubato print --format strace --comm make\n"
 		"  rubato print build.trace --cpu 0 --format json\n",
 	.groups = { { NULL, print_options },
 		    { "Selection", reading_option_table, FIELD(reading) } },

@@ -269,7 +269,9 @@ int reading_open(struct reading *reading, const struct reading_options *options,
 		ret = open_whole(reading, options, &parts, error);
 	if (ret)
 		return ret;
-	if (rubato_reader_new(reading->trace, reading->selection, &reading->reader))
+	reading->all.until = reading->selection->until;
+	reading->all.has_until = reading->selection->has_until;
+	if (rubato_reader_new(reading->trace, reading_read(reading), &reading->reader))
 		return error_no_memory(error);
 	return 0;
 }

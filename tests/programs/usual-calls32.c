@@ -1,0 +1,2 @@
+// SPDX-License-Identifier: MIT
+#include "usual-calls.c" /* NOLINT(bugprone-suspicious-include) */
