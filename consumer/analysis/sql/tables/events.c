@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "consumer/analysis/profile/profile.h"
+#include "consumer/base/text/address.h"
 
 struct event_scan {
 	struct sql_scan scan;
@@ -162,6 +163,18 @@ static struct sql_cell array_cell(struct outbuf *space, const struct schema_fiel
 	return sql_text(space->data, to - space->data);
 }
 
+static struct sql_cell address_cell(struct outbuf *space, struct field_value value)
+{
+	struct socket_address address = socket_address_from(value.data, value.length);
+	char *to;
+
+	space->length = 0;
+	to = outbuf_reserve(space, ADDRESS_TEXT_MAX);
+	if (!to)
+		return sql_string(NULL);
+	return sql_text(to, put_socket_address(to, &address) - to);
+}
+
 static inline struct sql_cell field_cell(struct sql_scan *scan, const struct rubato_item *item,
 					 u32 index)
 {
@@ -176,6 +189,8 @@ static inline struct sql_cell field_cell(struct sql_scan *scan, const struct rub
 		return cell;
 	}
 	value = field_get(item, index);
+	if (field->display == SCHEMA_SOCKADDR)
+		return address_cell(&scan->space, value);
 	if (field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE)
 		return array_cell(&scan->space, field, value);
 	return sql_text(value.data, value.length);
