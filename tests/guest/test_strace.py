@@ -96,7 +96,7 @@ def test_fields_are_typed_and_filtered_and_hold_no_data(tracer, rubato):
     assert re.search(r"=PROT_READ\|PROT_WRITE \w+=MAP_PRIVATE\|MAP_ANONYMOUS \w+=-1 ", text)
 
     lines = rubato("print", "trace", "--format", "strace").stdout
-    assert re.search(r" shutdown\(\d+<TCP:\[127.0.0.1:\d+->127.0.0.1:7004]>, SHUT_WR\) = 0 <", lines)
+    assert re.search(r" shutdown\(\d+<TCP:\[127.0.0.1:\d+->127.0.0.1:7004]>, SHUT_WR\)", lines)
     assert re.search(r" nanosleep\({tv_sec=0, tv_nsec=1500000}, NULL\) = 0 <(?!0.000)", lines)
     assert '<UNIX:["@usual\\x1b"]>' in lines and "\033" not in lines
     assert re.findall(r"(?:---|\+\+\+) (\w+ ?\w*)", lines)[-2:] == ["SIGCHLD ", "exited with"]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""`print --format strace` on traces with no names for constants, and with calls that lack an end."""
+"""`print --format strace` on traces with no names for constants, and calls that lack an end."""
 import re
 
 from host.story import HOG, PLAYER, Story
@@ -26,7 +26,7 @@ def test_each_call_is_a_line_when_it_ends(host, rubato):
     file = r'3</a \x1b\"file>'
     assert lines(rubato, tell(host, classes=DESCRIPTOR_CALLS)) == [
         "read(...) = 7",
-        rf'openat(AT_FDCWD, "/a \x1b\"file") = {file} <0.000010000>',
+        rf'openat(-100, "/a \x1b\"file") = {file} <0.000010000>',
         "read(-1, NULL, 4096) = -1 EBADF (Bad file descriptor) <0.001000000>",
         f"read({file}, NULL, 4096) = 100 <0.006000000>",
         f"read({file}, NULL, 4096) = ? ERESTARTSYS <0.001000000>",

@@ -206,7 +206,7 @@ static bool closes_on_exec(const struct call *call)
 
 static struct file *create_file(struct model *model, const struct file_call *how)
 {
-	if (model->sockets && !strcmp(how->creates, SOCKET_LABEL))
+	if (model->sockets && how->creates && !strcmp(how->creates, SOCKET_LABEL))
 		return file_of_socket(model, 0);
 	return file_called(model, how->creates);
 }

@@ -7,6 +7,10 @@
 
 #define AT(argument) (1U << (argument))
 #define FUTEX_OP_LOCK_PI2 13
+#define OPENERS                                                                  \
+	" accept accept4 creat dup dup2 dup3 epoll_create epoll_create1 eventfd" \
+	" eventfd2 inotify_init inotify_init1 memfd_create open openat openat2"  \
+	" signalfd signalfd4 socket timerfd_create "
 #define BITS " arg arg0 arg1 arg2 arg3 arg4 arg5 clone_flags cmd flag flags mask prot "
 
 static const struct schema_table no_names;
@@ -174,10 +178,7 @@ static const struct {
 static const char *const results[] = {
 	[RESULT_ADDRESS] = " brk mmap mmap2 mremap shmat ",
 	[RESULT_MODE] = " umask ",
-	[RESULT_DESCRIPTOR] =
-		" accept accept4 creat dup dup2 dup3 epoll_create epoll_create1 eventfd"
-		" eventfd2 inotify_init inotify_init1 memfd_create open openat openat2"
-		" signalfd signalfd4 socket timerfd_create ",
+	[RESULT_DESCRIPTOR] = OPENERS,
 	[RESULT_READY] = " _newselect poll ppoll ppoll_time64 pselect6 pselect6_time64 select ",
 	[RESULT_NEVER] = " exit exit_group ",
 };
@@ -188,8 +189,7 @@ static const char *const counts[] = {
 	[1] = " set_thread_area setgid32 setuid32 ",
 	[2] = " clock_getres_time64 clock_gettime64 fstat64 lstat64 socketcall stat64 ugetrlimit ",
 	[3] = " chown32 fchown32 fcntl64 fstatfs64 ftruncate64 statfs64 waitpid ",
-	[4] = " clock_nanosleep_time64 fstatat64 rt_sigtimedwait_time64 timerfd_settime64"
-	      " utimensat_time64 ",
+	[4] = " clock_nanosleep_time64 fstatat64 rt_sigtimedwait_time64 utimensat_time64 ",
 	[5] = " _llseek _newselect clone ppoll_time64 pread64 pwrite64 ",
 };
 
