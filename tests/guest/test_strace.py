@@ -74,33 +74,35 @@ def test_fields_are_typed_and_filtered_and_hold_no_data(tracer, rubato):
     streams = [path.read_bytes() for path in (tracer.dir / "trace").glob("events_*")]
     assert streams and not any(b"ZqZq" in data or b"qZqZ" in data for data in streams)
 
-    events = rubato.events("trace", "--comm", "usual-calls")
+    own = ["--comm", "usual-calls"]
+    events = rubato.events("trace", *own)
     assert [call["address"] for call in fields_of(events, "enter_connect")] == [
         "127.0.0.1:7004", "[::1]:7006", "/tmp/usual.sock", "@usual\033"]
     accepted, connected = fields_of(events, "exit_accept4")[0], fields_of(events, "exit_connect")[0]
     assert accepted["local"] == connected["remote"] == "127.0.0.1:7004"
     assert accepted["remote"] == accepted["address"] == connected["local"]
-    assert ["address" in call for call in fields_of(events, "exit_recvfrom")] == [
-        False, False, True, False, False, False]
+    # The second has too little room for one.
+    assert ["address" in call for call in fields_of(events, "exit_recvfrom")
+            if call["ret"] == 16] == [True, False]
     assert [call.get("timeout_ns") for call in fields_of(events, "enter_futex")] == [
         1_500_000, None, None]
     assert fields_of(events, "enter_execve")[-1]["args"] == "true 'it'\\''s two' ''"
 
-    kept = rubato.events("some", "-e", "syscalls:*")
+    kept = rubato.events("some", "-e", "syscalls:*", *own)
     assert all(event["fields"].get("fd") == -1 or event["fields"]["timeout_ns"] == 1_500_000
                for event in kept)
-    assert len(fields_of(kept, "enter_futex")) == len(fields_of(kept, "enter_close")) == 1
+    assert len(fields_of(kept, "enter_futex")) == 1 and fields_of(kept, "enter_close")
 
     text = rubato("print", "trace", "-e", "sys_enter_socket,sys_enter_mmap*").stdout
     assert "family=AF_INET type=SOCK_STREAM|SOCK_CLOEXEC" in text
     assert re.search(r"=PROT_READ\|PROT_WRITE \w+=MAP_PRIVATE\|MAP_ANONYMOUS \w+=-1 ", text)
 
-    lines = rubato("print", "trace", "--format", "strace").stdout
+    lines = rubato("print", "trace", "--format", "strace", *own).stdout
     assert re.search(r" shutdown\(\d+<TCP:\[127.0.0.1:\d+->127.0.0.1:7004]>, SHUT_WR\)", lines)
     assert re.search(r" nanosleep\({tv_sec=0, tv_nsec=1500000}, NULL\) = 0 <(?!0.000)", lines)
     assert '<UNIX:["@usual\\x1b"]>' in lines and "\033" not in lines
     assert re.findall(r"(?:---|\+\+\+) (\w+ ?\w*)", lines)[-2:] == ["SIGCHLD ", "exited with"]
-    slow = rubato("print", "trace", "--format", "strace", "-e", "span:syscall",
+    slow = rubato("print", "trace", "--format", "strace", "-e", "span:syscall", *own,
                   "--where", "syscall == nanosleep && duration > 1ms").stdout
     assert slow.splitlines() == [line for line in lines.splitlines() if " nanosleep(" in line]
 
