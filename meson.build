@@ -28,6 +28,8 @@ lzma_dep = dependency('liblzma', required: get_option('lzma'))
 # Loaded when it is needed, so only its header is used here.
 debuginfod_dep = dependency('libdebuginfod', required: get_option('debuginfod').require(dw_dep.found(),
                             error_message: 'it needs -Ddw')).partial_dependency(compile_args: true)
+ncurses_dep = dependency('ncursesw', required: get_option('ncurses').require(get_option('analysis').allowed(),
+                         error_message: 'it needs -Danalysis'))
 zydis_option = get_option('zydis').require(dw_dep.found(), error_message: 'it needs -Ddw')
 zydis_option = zydis_option.disable_auto_if(host_machine.cpu_family() != 'x86_64')
 zydis_dep = cc.find_library('Zydis', required: zydis_option)
@@ -48,6 +50,7 @@ config.set('_TIME_BITS', 64)
 config.set_quoted('RUBATO_VERSION', meson.project_version())
 # A HAVE_ flag is 1 or undefined, so both #if and #ifdef work.
 config.set('HAVE_ANALYSIS', get_option('analysis').allowed() ? 1 : false)
+config.set('HAVE_NCURSES', ncurses_dep.found() ? 1 : false)
 config.set('HAVE_NUMA', numa_dep.found() ? 1 : false)
 config.set('HAVE_SYSTEMD', systemd_dep.found() ? 1 : false)
 config.set('HAVE_ZLIB', zlib_dep.found() ? 1 : false)
@@ -102,6 +105,7 @@ endif
 summary({
   'kernel module': kernel_dir == '' ? false : kernel_dir,
   'analysis commands': get_option('analysis').allowed(),
+  'ncurses': ncurses_dep.found(),
   'NUMA placement': numa_dep.found(),
   'systemd': systemd_dep.found(),
   'libelf': elf_dep.found(),

@@ -69,6 +69,9 @@ report_lib = static_library(
   'views/syscalls.c',
   'views/view.c',
   'views/wakeup.c',
+  'watch/cut.c',
+  'watch/news.c',
+  'watch/watch.c',
   dependencies: profile_dep,
 )
 report_dep = declare_dependency(link_with: report_lib, dependencies: profile_dep)

@@ -170,13 +170,36 @@ int model_start(struct model *model)
 	return model->failure;
 }
 
+/* The new index may no longer reach back to a gap. */
+static void pass_gaps(struct model *model)
+{
+	for (size_t i = 0; i < model->gaps.count && model->gaps.items[i].start < model->now; i++)
+		model->whole_since = MAX(model->whole_since, model->gaps.items[i].end);
+}
+
+int model_extend(struct model *model)
+{
+	int ret;
+
+	pass_gaps(model);
+	scout_free(TAKE(model->scout));
+	ret = window_find(model);
+	if (ret)
+		return ret;
+	return cpus_list(model);
+}
+
+void model_reach(struct model *model, u64 time)
+{
+	window_reach(model, time);
+	model->now = MAX(model->now, time);
+}
+
 int model_move(struct model *model, const struct rubato_trace *trace)
 {
 	int ret;
 
-	/* The new index may no longer reach back to a gap. */
-	for (size_t i = 0; i < model->gaps.count && model->gaps.items[i].start < model->now; i++)
-		model->whole_since = MAX(model->whole_since, model->gaps.items[i].end);
+	pass_gaps(model);
 	ret = take_trace(model, trace);
 	if (ret)
 		return ret;

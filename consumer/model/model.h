@@ -281,6 +281,10 @@ void model_forget_all(struct model *model);
 
 /* Goes on with the same trace as it has grown. Subscriptions to events are lost. */
 int model_move(struct model *model, const struct rubato_trace *trace);
+/* The same at less cost, if the trace is still the same object. Its speeds do not go on. */
+int model_extend(struct model *model);
+/* No item is left before this time, so a pause or a hotplug up to then takes effect. */
+void model_reach(struct model *model, u64 time);
 
 /* For listeners */
 
@@ -364,5 +368,7 @@ const char *model_cgroup(struct model *model, const struct actor *actor);
 
 /* Its frequency; but no two measurements are the same, so those are rounded to 100 MHz. */
 u32 speed_step(const struct speed *speed);
+/* Whether it is at a cap that is well below that top frequency. */
+bool speed_is_held(const struct speed *speed, u32 top_khz);
 
 #endif

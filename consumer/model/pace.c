@@ -12,7 +12,7 @@ u32 speed_step(const struct speed *speed)
 }
 
 /* The limit of a CPU that boosts above it is no cap. */
-static bool is_held(const struct speed *speed, u32 top_khz)
+bool speed_is_held(const struct speed *speed, u32 top_khz)
 {
 	u32 limit = speed->max_khz;
 
@@ -45,5 +45,5 @@ void pace_change(struct model *model, const struct speed *speed)
 	cpu->speed = *speed;
 	cpu->khz = speed_step(speed);
 	cpu->top_khz = MAX(MAX(cpu->top_khz, cpu->khz), MAX(speed->max_khz, speed->top_khz));
-	cpu->held = is_held(speed, cpu->top_khz);
+	cpu->held = speed_is_held(speed, cpu->top_khz);
 }

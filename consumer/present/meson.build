@@ -2,5 +2,6 @@
 subdir('rows')
 subdir('text')
 subdir('report')
+subdir('top')
 subdir('export')
 subdir('page')

@@ -22,6 +22,7 @@
 	X(info) \
 	ANALYSIS(report) \
 	ANALYSIS(sql) \
+	ANALYSIS(top) \
 	ANALYSIS(export) \
 	X(list) \
 	X(doctor) \

@@ -23,6 +23,8 @@ rubato_sources = files(
   'read/search_dump.c',
   'read/search_trace.c',
   'read/sql/command.c',
+  'read/top/command.c',
+  'read/top/source.c',
   'record/child.c',
   'record/control.c',
   'record/doctor.c',
@@ -41,6 +43,10 @@ rubato_deps = [plugin_host_dep, daemon_dep]
 if sqlite_dep.found()
   rubato_sources += files('read/sql/editor.c', 'read/sql/prompt.c', 'read/sql/shell.c')
   rubato_deps += [sql_dep, edit_dep]
+endif
+if ncurses_dep.found()
+  rubato_sources += files('read/top/keys.c', 'read/top/screen.c')
+  rubato_deps += ncurses_dep
 endif
 
 if one_program

@@ -18,6 +18,7 @@ struct window {
 	const char *name;
 	struct varlink link;
 	u64 rings;
+	u64 round_ns;
 	struct shelves *shelves;
 	bool started;
 };
@@ -88,16 +89,33 @@ static int take_files(struct window *window, json_object *files)
 	return window->shelves ? shelve_files(files, window->shelves) : -ENOMEM;
 }
 
+static int call_follow(struct window *window, u64 since_ns, struct client_reply *reply,
+		       struct error *error)
+{
+	json_object *parameters = varlink_put_string(NULL, "name", window->name);
+
+	varlink_put_number(parameters, "since_ns", since_ns);
+	if (window->round_ns)
+		varlink_put_number(parameters, "round_ns", window->round_ns);
+	return client_upgrade("Follow", parameters, reply, &window->link, error);
+}
+
 static int subscribe(struct window *window, u64 since_ns, struct rubato_trace **trace,
 		     struct error *error)
 {
-	json_object *parameters = varlink_put_string(NULL, "name", window->name);
 	CLIENT_REPLY(reply);
 	int ret;
 
 	disconnect(window);
-	varlink_put_number(parameters, "since_ns", since_ns);
-	ret = client_upgrade("Follow", parameters, &reply, &window->link, error);
+	ret = call_follow(window, since_ns, &reply, error);
+	/* An older daemon keeps its own pace. */
+	if (ret && !strcmp(varlink_string(reply.parameters, "parameter") ?: "", "round_ns")) {
+		window->round_ns = 0;
+		*error = (struct error){ 0 };
+		cleanup_client_reply(&reply);
+		reply.descriptor = -1;
+		ret = call_follow(window, since_ns, &reply, error);
+	}
 	if (ret)
 		return ret;
 	window->rings = varlink_number(reply.parameters, "rings");
@@ -141,7 +159,7 @@ static int window_wait(struct feed *feed, struct rubato_trace *trace,
 		window->started = true;
 		return 0;
 	}
-	shelves_drop_before(window->shelves, feed->reach);
+	shelves_drop_before(window->shelves, feed_horizon(feed));
 	ret = receive_round(window, error);
 	if (ret == -ECONNRESET)
 		return reconnect(window, reopened, error);
@@ -150,8 +168,8 @@ static int window_wait(struct feed *feed, struct rubato_trace *trace,
 	return trace_rescan(trace) ? error_no_memory(error) : 0;
 }
 
-int window_open(const char *name, u64 since_ns, struct feed **feed, struct rubato_trace **trace,
-		struct error *error)
+int window_open(const char *name, u64 since_ns, u64 round_ns, struct feed **feed,
+		struct rubato_trace **trace, struct error *error)
 {
 	struct window *window = malloc(sizeof(*window));
 	int ret;
@@ -161,6 +179,7 @@ int window_open(const char *name, u64 since_ns, struct feed **feed, struct rubat
 	*window = (struct window){
 		.feed = { .wait = window_wait, .free = window_free },
 		.name = name,
+		.round_ns = round_ns,
 		.link.socket = -1,
 	};
 	ret = subscribe(window, since_ns, trace, error);
@@ -173,4 +192,9 @@ int window_open(const char *name, u64 since_ns, struct feed **feed, struct rubat
 		(*trace)->end = MAX((*trace)->end, window->feed.reach);
 	*feed = &window->feed;
 	return 0;
+}
+
+int window_descriptor(const struct feed *feed)
+{
+	return ((const struct window *)feed)->link.socket;
 }

@@ -5,8 +5,14 @@
 
 #include "consumer/model/live/live.h"
 
-/* Waits for the first packets, which are the trace. It keeps `name`. */
-int window_open(const char *name, u64 since_ns, struct feed **feed, struct rubato_trace **trace,
-		struct error *error);
+/*
+ * Waits for the first packets, which are the trace. It keeps `name`. Rounds may be `round_ns` apart,
+ * or with 0, come as soon as they can.
+ */
+int window_open(const char *name, u64 since_ns, u64 round_ns, struct feed **feed,
+		struct rubato_trace **trace, struct error *error);
+
+/* Polls readable when a round is coming. It changes if the daemon restarts. */
+int window_descriptor(const struct feed *feed);
 
 #endif

@@ -10,6 +10,12 @@
 	"sched:sched_migrate_task,sched:sched_process_fork,sched:sched_process_exec,"         \
 	"sched:sched_process_exit,irq:irq_handler_*,irq:softirq_*,irq_vectors:local_timer_*," \
 	"irq_vectors:reschedule_*,irq_vectors:call_function_*,power:cpu_idle"
+#define DISKS_AND_MEMORY                                                                             \
+	"block:block_rq_insert,block:block_rq_issue,block:block_rq_complete,block:block_rq_requeue," \
+	"block:block_bio_queue,block:block_bio_complete,block:block_split,"                          \
+	"writeback:balance_dirty_pages,filemap:mm_filemap_add_to_page_cache,"                        \
+	"vmscan:mm_vmscan_direct_reclaim_*,vmscan:mm_vmscan_memcg_reclaim_*,"                        \
+	"compaction:mm_compaction_begin,compaction:mm_compaction_end,oom:mark_victim"
 #define SYSCALLS "syscalls:*,raw_syscalls:*"
 
 #define STACKS SELECTION_SAMPLE "," SELECTION_WAITER "," SELECTION_WAKER
@@ -18,17 +24,15 @@ const struct event_set event_sets[] = {
 	{ "default", DEFAULT },
 	/* All that findings use. */
 	{ "explain", DEFAULT
-	  "," SYSCALLS "," STACKS ","
-	  "block:block_rq_insert,block:block_rq_issue,block:block_rq_complete,block:block_rq_requeue,"
-	  "block:block_bio_queue,block:block_bio_complete,block:block_split,"
-	  "writeback:balance_dirty_pages,filemap:mm_filemap_add_to_page_cache,"
-	  "vmscan:mm_vmscan_direct_reclaim_*,vmscan:mm_vmscan_memcg_reclaim_*,"
-	  "compaction:mm_compaction_begin,compaction:mm_compaction_end,oom:mark_victim,"
+	  "," SYSCALLS "," STACKS "," DISKS_AND_MEMORY ","
 	  "lock:contention_begin,lock:contention_end,"
 	  "workqueue:workqueue_execute_start,workqueue:workqueue_execute_end,"
 	  "signal:signal_generate,signal:signal_deliver,cgroup:cgroup_freeze,rubato:steal,"
 	  "sock:inet_sock_set_state,tcp:tcp_retransmit_skb,tcp:tcp_receive_reset,tcp:tcp_probe,"
 	  "udp:udp_fail_queue_rcv_skb,fib:fib_table_lookup,fib6:fib6_table_lookup" },
+	/* Of those, what costs little and still tells why a task waited. */
+	{ "stalls", DEFAULT "," DISKS_AND_MEMORY
+			    ",signal:signal_generate,cgroup:cgroup_freeze,rubato:steal" },
 	{ "syscalls", SYSCALLS },
 	/* All that `print --format strace` shows. */
 	{ "strace",

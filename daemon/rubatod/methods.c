@@ -205,7 +205,7 @@ static void feed(struct call *call, int socket)
 	CLEANUP(free_follower) struct follower *follower = call->context;
 
 	feed_run(follower->live->trace, follower->rings, varlink_number(call->in, "since_ns"),
-		 socket);
+		 varlink_number(call->in, "round_ns"), socket);
 }
 
 static int follow(struct call *call, struct error *error)
@@ -353,7 +353,8 @@ const struct method control_methods[] = {
 	{ "Flush", flush, { NAME } },
 	{ "Snapshot", snapshot, { NAME } },
 	{ "Fetch", fetch, { NAME } },
-	{ "Follow", follow, { NAME, { "since_ns", json_type_int } } },
+	{ "Follow", follow, { NAME, { "since_ns", json_type_int },
+			      { "round_ns", json_type_int, true } } },
 	{ "Stop", stop, { NAME } },
 	{ "Status", status, { { "name", json_type_string, true } } },
 	{ "Mark", mark, { { "text", json_type_string }, { "kind", json_type_string, true } } },

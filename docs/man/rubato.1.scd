@@ -244,8 +244,8 @@ visible.
 # EVENTS
 
 *-e* takes an event (*sched:sched_switch*, or *sched_switch*), a group, a glob,
-or one of the sets *default*, *explain*, *syscalls*, *strace*, *io*, *net*,
-*memory* and *power*.
+or one of the sets *default*, *explain*, *stalls*, *syscalls*, *strace*, *io*,
+*net*, *memory* and *power*.
 Syscalls and the common scheduler, IRQ, block and idle events are _fast_. Most
 of the kernel's others have probes that are _generated_ from its headers. Any
 other tracepoint is _bridged_, through perf, and costs more.
@@ -305,7 +305,11 @@ constant by *==*, *!=*, *<*, *<=*, *>* or *>=*, and its bits are tested by *&*.
 Text is matched as a glob. Tests combine with *&&*, *||*, *!* and parentheses.
 A constant may be a size, a time, an errno, or a name that *print* shows for
 the field. Every event has the fields *cpu*, *tid*, *pid*, *comm* and *cgroup*.
-A test of a field that the event lacks is false.
+A test of a field that the event lacks is false. One that can never hold for the
+field's type is an error. *fd == -1* matches at any width and sign.
+
+An array's element is *args[2]*. An address is compared as in
+*daddr == 10.0.0.0/8*, *daddr == ::1* or *daddr == 127.0.0.1:80*.
 
 A span is a pair of events, with a *duration* and the fields of both:
 *span:wakeup*, *runnable*, *blocked*, *syscall*, *irq*, *softirq*, *block* and
@@ -564,6 +568,37 @@ the messages from around it.
 
 *-o*, *--output* _FILE_, *--force*
 	Write the report there; and replace a file that exists.
+
+## top [NAME] [OPTIONS]
+
+Shows who runs, who waits and for what, each CPU's frequency, the disks and the
+latest findings. It follows the running trace _NAME_; or else a flight recorder
+of the daemon's that sees the whole machine; or else it records the set *stalls*
+by itself, and stores nothing. Its own work is left out. Without a terminal it
+prints each interval as plain text.
+
+The arrows choose a task and the column to sort by, *Enter* opens the task, */*
+filters, *c*, *d* and *f* list all CPUs, disks and findings, *w* writes a
+snapshot, *Space* holds the figures, *?* explains and *q* quits.
+
+*-d*, *--every* _TIME_
+	The length of an interval, from 100ms to 1h. The default is 1s.
+
+*-n*, *--count* _N_
+	End after so many intervals.
+
+*--sort* run|queued|blocked|longest|wakeups|tid|name
+	The column to sort by. The default is *run*.
+
+*--filter* _TEXT_
+	Only the tasks with this in their name, or whose name matches it as a glob,
+	or with this tid or pid. With a slash, it is also sought in the cgroup's path.
+
+*-b*, *--plain*
+	Print plain text on a terminal too.
+
+*--own*, *-e*, *--events* _GLOB_[,_GLOB_...]
+	Record by itself even if there is a flight recorder; and add these events.
 
 # EXPORTING
 

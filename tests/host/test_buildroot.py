@@ -5,7 +5,8 @@ import os
 from harness import ROOT
 from harness.process import run
 
-CHOSEN = "RUBATO_ANALYSIS", "ZSTD", "ELFUTILS", "XZ", "BINUTILS", "SQLITE", "LIBEDIT"
+CHOSEN = ("RUBATO_ANALYSIS", "ZSTD", "ELFUTILS", "XZ", "BINUTILS", "SQLITE", "LIBEDIT",
+          "NCURSES_WCHAR")
 
 
 def test_the_buildroot_package_names_real_options_and_files(tmp_path):
@@ -22,6 +23,6 @@ $(RUBATO_SITE)/all:
         "TARGET_DIR=target", *(f"BR2_PACKAGE_{name}=y" for name in CHOSEN), cwd=tmp_path)
     config = (tmp_path / "build/config.h").read_text()
     assert all(f"#define HAVE_{name} " in config
-               for name in ("ANALYSIS", "DW", "LZMA", "IBERTY", "SQLITE", "EDIT"))
+               for name in ("ANALYSIS", "DW", "LZMA", "IBERTY", "SQLITE", "EDIT", "NCURSES"))
     assert "#undef HAVE_NUMA" in config and "#undef HAVE_DEBUGINFOD" in config
     assert os.access(tmp_path / "target/etc/init.d/S15rubatod", os.X_OK)

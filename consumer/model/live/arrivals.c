@@ -41,7 +41,7 @@ int arrivals_put_packet(struct arrivals *arrivals, const void *packet, size_t si
 
 void arrivals_drop_read(struct arrivals *arrivals)
 {
-	shelves_drop_before(arrivals->shelves, arrivals->feed.reach);
+	shelves_drop_before(arrivals->shelves, feed_horizon(&arrivals->feed));
 	arrivals->waiting = 0;
 }
 

@@ -50,6 +50,11 @@ void live_free(struct live *live)
 	free(live);
 }
 
+struct feed *live_feed(const struct live *live)
+{
+	return live->feed;
+}
+
 static struct cursor *attach_cursor(struct live *live, const struct trace_stream *stream)
 {
 	struct cursor **cursor = map_value(map_add(&live->streams, MAP_KEY(KEY_OF(stream))));

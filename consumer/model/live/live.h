@@ -20,6 +20,7 @@ struct feed {
 		    struct error *error);
 	void (*free)(struct feed *feed);
 	u64 reach; /* every CPU's events are there up to this time, if the feed can tell */
+	u64 keep_ns; /* a feed in memory holds on to what was read for so long; it starts as 0 */
 	bool final; /* there will be no more */
 	bool doubted; /* the reader holds packets back, and asks for another look at once */
 };
@@ -33,6 +34,14 @@ struct live;
 struct live *live_new(struct feed *feed, const struct rubato_selection *selection);
 void live_free(struct live *live);
 DEFINE_CLEANUP(struct live *, live_free)
+
+struct feed *live_feed(const struct live *live);
+
+/* What ended before this time need not be kept. */
+static inline u64 feed_horizon(const struct feed *feed)
+{
+	return feed->reach > feed->keep_ns ? feed->reach - feed->keep_ns : 0;
+}
 
 enum live_round {
 	LIVE_END,

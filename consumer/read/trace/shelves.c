@@ -245,3 +245,69 @@ int shelves_open(struct shelves *shelves, struct rubato_trace **opened, struct e
 	*opened = TAKE(trace);
 	return 0;
 }
+
+struct shelves *shelves_of(const struct rubato_trace *trace)
+{
+	return (struct shelves *)trace->sources[0];
+}
+
+size_t shelves_size(const struct shelves *shelves)
+{
+	const struct shelf *ring;
+	size_t size = 0;
+
+	map_for_each(ring, &shelves->rings)
+		size += ring->size;
+	return size;
+}
+
+struct sink_file *shelves_files(const struct shelves *shelves)
+{
+	struct sink_file *files = calloc(shelves->files.count + 1, sizeof(*files)), *next = files;
+	const struct shelf *file;
+
+	if (!files)
+		return NULL;
+	map_for_each(file, &shelves->files)
+		*next++ = (struct sink_file){ map_entry_of(file)->key, (char *)file->bytes,
+					      file->size };
+	return files;
+}
+
+static int append(struct sink *sink, struct sink_stream *stream,
+		  const struct rubato_packet_header *header, struct error *error)
+{
+	const struct iovec packet = { (void *)header, rubato_packet_size(header) };
+
+	if (sink->ops->append(sink, stream, &packet, 1, error) < 0)
+		return error_code(error);
+	stream->offset += packet.iov_len;
+	sink->bytes += packet.iov_len;
+	return 0;
+}
+
+static int write_ring(const struct shelf *ring, struct sink *sink, struct error *error)
+{
+	const struct rubato_packet_header *last = packet_at(ring, ring->last);
+	struct sink_stream stream = { last->channel, last->cpu, .handle = -1 };
+	struct rubato_packet_header closing = edge_after(last);
+	int ret = sink->ops->open ? sink->ops->open(sink, &stream, error) : 0;
+
+	while (!ret && stream.offset < ring->size)
+		ret = append(sink, &stream, packet_at(ring, stream.offset), error);
+	if (ret || last->flags & RUBATO_PACKET_CLOSING)
+		return ret;
+	closing.flags = RUBATO_PACKET_CLOSING;
+	closing.checksum = rubato_packet_checksum(&closing);
+	return append(sink, &stream, &closing, error);
+}
+
+int shelves_write(const struct shelves *shelves, struct sink *sink, struct error *error)
+{
+	const struct shelf *ring;
+
+	map_for_each(ring, &shelves->rings)
+		if (ring->size && write_ring(ring, sink, error))
+			return error_code(error);
+	return 0;
+}

@@ -3,6 +3,7 @@
 #ifndef RUBATO_TRACE_SHELVES_H
 #define RUBATO_TRACE_SHELVES_H
 
+#include "consumer/format/sink.h"
 #include "consumer/read/trace/trace.h"
 
 struct shelves;
@@ -29,5 +30,14 @@ void shelves_drop_before(struct shelves *shelves, u64 time);
 int shelves_open(struct shelves *shelves, struct rubato_trace **trace, struct error *error);
 /* As one source among others. */
 int shelves_add_to(struct shelves *shelves, struct rubato_trace *trace, struct error *error);
+
+/* Of a trace that shelves_open() has made. */
+struct shelves *shelves_of(const struct rubato_trace *trace);
+/* Of all their packets. */
+size_t shelves_size(const struct shelves *shelves);
+/* As sink_put_all() takes them. They point into the shelves; free only the array. */
+struct sink_file *shelves_files(const struct shelves *shelves);
+/* Appends each ring's packets, and closes its stream. */
+int shelves_write(const struct shelves *shelves, struct sink *sink, struct error *error);
 
 #endif

@@ -15,7 +15,7 @@ static int try_daemon(const char *name, u64 since_ns, struct feed **feed,
 
 	if (spec_check_name(name, NULL))
 		return 0;
-	ret = window_open(name, since_ns, feed, trace, error);
+	ret = window_open(name, since_ns, 0, feed, trace, error);
 	if (ret && access(name, F_OK))
 		return ret;
 	*error = (struct error){ 0 };

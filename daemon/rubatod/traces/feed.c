@@ -8,6 +8,7 @@
 #include "consumer/base/cleanup.h"
 
 #define ROUND_MS 40
+#define ROUND_MOST_MS 1000
 #define CHECK_MS 200
 #define FAREWELL_NS (2 * NS_PER_SECOND) /* that a slow follower may keep a stopped trace */
 
@@ -23,6 +24,7 @@ struct feed {
 	int socket;
 	u64 give_up_at;
 	void *copy;
+	bool is_pressed; /* a ring has come a good way round since the last round */
 };
 
 static bool has_stopped(struct feed *feed)
@@ -78,6 +80,8 @@ static int send_ring(struct feed *feed, const struct ring *ring, struct place *p
 	struct rubato_packet_header edge = place->cut.edge;
 	u64 last = edge.sequence, oldest = last - MIN(last, ring->geometry.subbuf_count) + 1;
 
+	if (place->next && last >= place->next + MAX(2, ring->geometry.subbuf_count / 4))
+		feed->is_pressed = true;
 	if (!place->next)
 		place->next = find_first(ring, oldest, last, feed->since_ns);
 	for (place->next = MAX(place->next, oldest); place->next <= last; place->next++) {
@@ -109,13 +113,14 @@ size_t feed_memory(const struct trace *trace)
 	return largest;
 }
 
-void feed_run(struct trace *trace, size_t rings, u64 since_ns, int socket)
+void feed_run(struct trace *trace, size_t rings, u64 since_ns, u64 round_ns, int socket)
 {
 	const struct ring_set *set = trace_rings(trace);
 	CLEANUP(free) struct place *places = calloc(rings, sizeof(*places));
 	CLEANUP(free) void *copy = malloc(feed_memory(trace));
 	struct feed feed = { trace, since_ns, socket, .copy = copy };
-	int ret = places && copy ? 0 : -ENOMEM;
+	int most_ms = MAX(ROUND_MS, MIN(round_ns / (NS_PER_SECOND / 1000), ROUND_MOST_MS));
+	int ret = places && copy ? 0 : -ENOMEM, pause_ms = most_ms;
 
 	while (!ret && set->count == rings) {
 		bool final = has_stopped(&feed);
@@ -125,7 +130,10 @@ void feed_run(struct trace *trace, size_t rings, u64 since_ns, int socket)
 			ret = cut(&set->rings[i], &places[i]);
 		for (size_t i = 0; !ret && i < rings; i++)
 			ret = send_ring(&feed, &set->rings[i], &places[i], final);
-		if (final || poll(&(struct pollfd){ socket }, 1, ROUND_MS) > 0)
+		pause_ms = feed.is_pressed ? MAX(pause_ms / 4, ROUND_MS) :
+					     MIN(pause_ms + pause_ms / 4, most_ms);
+		feed.is_pressed = false;
+		if (final || poll(&(struct pollfd){ socket }, 1, pause_ms) > 0)
 			return;
 	}
 }

@@ -10,8 +10,8 @@ size_t feed_memory(const struct trace *trace);
 
 /*
  * Returns when the trace has stopped, the follower has left, or the trace has more `rings` than the
- * follower was told of. The follower then calls again.
+ * follower was told of. The follower then calls again. Rounds are up to `round_ns` apart.
  */
-void feed_run(struct trace *trace, size_t rings, u64 since_ns, int socket);
+void feed_run(struct trace *trace, size_t rings, u64 since_ns, u64 round_ns, int socket);
 
 #endif

@@ -49,6 +49,11 @@ RUBATO_DEPENDENCIES += libedit
 endif
 endif
 
+ifeq ($(BR2_PACKAGE_RUBATO_ANALYSIS)$(BR2_PACKAGE_NCURSES_WCHAR),yy)
+RUBATO_CONF_OPTS += -Dncurses=enabled
+RUBATO_DEPENDENCIES += ncurses
+endif
+
 ifeq ($(BR2_INIT_SYSTEMD),y)
 RUBATO_CONF_OPTS += -Dsystemd=enabled
 RUBATO_DEPENDENCIES += systemd
