@@ -12,6 +12,7 @@ static const struct schema_field shapes[] = {
 	{ "daddr", SCHEMA_ARRAY, .length = 4, .size = 1 },
 	{ "daddr_v6", SCHEMA_ARRAY, .length = 16, .size = 1 },
 	{ "saddr", SCHEMA_ARRAY, .length = 28, .size = 1 },
+	{ "address", SCHEMA_SEQUENCE, SCHEMA_SOCKADDR, .size = 1 },
 };
 static const struct schema_class shaped = { .name = "test:shapes",
 					    .fields = shapes,

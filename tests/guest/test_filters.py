@@ -67,11 +67,11 @@ def test_recording_with_an_expression_equals_reading_with_it(tracer, rubato, see
 
 
 VALUES = ["fd == -1", "fd < 0", "args[4] == -1", "daddr == 127.0.0.9", "daddr == ::1",
-          "daddr != 127.0.0.8/29 && saddr[0] != 77", "daddr == *:7"]
+          "daddr != 127.0.0.8/29 && saddr[0] != 77", "daddr == *:7", "address == 127.0.0.9:7"]
 
 
 def test_the_kernel_compares_negative_numbers_addresses_and_elements(tracer, rubato):
-    events = "sys_enter_mmap,raw_syscalls:sys_enter,inet_sock_set_state,tcp_probe"
+    events = "sys_enter_mmap,sys_enter_connect,raw_syscalls:sys_enter,inet_sock_set_state,tcp_probe"
     command = "bash -c " + shlex.quote("""
         echo begin >/dev/rubato
         for to in 127.0.0.9 127.0.0.1 ::1; do (: <>/dev/tcp/$to/7) 2>&- || :; done

@@ -120,3 +120,19 @@ def test_arrays_are_indexed(host, rubato):
             "ids[0] != 100K": [101, 102], "!(ids[1] == 7) && kind1": [100, 101, 102]}.items():
         assert selected(rubato, trace, expression) == times, expression
     assert "such as args[0]" in refusal(host, trace, "args == 5")
+
+
+def test_a_syscalls_address_compares_as_it_prints(host, rubato):
+    def local(name):
+        return struct.pack("<H", socket.AF_UNIX) + name
+
+    given = [sockaddr("127.0.0.1", 80)[:8], sockaddr("::1", 80), local(b"/run/a.sock"),
+             local(b"/run/a.sock2"), local(b"\0bus"), local(b"/" + b"x" * 107),
+             struct.pack("<HHII", socket.AF_NETLINK, 0, 7, 0), struct.pack("<H", 17)]
+    trace = write(host, ([["address", "u8[]", "sockaddr"]],
+                         [struct.pack("<H", len(each)) + each for each in given]))
+    for event in rubato.events(trace):
+        assert selected(rubato, trace, f"address == {event['fields']['address']}") == [event["time"]]
+    assert selected(rubato, trace, "address == /run/*") == [2, 3]
+    assert selected(rubato, trace, "address != *:80") == [2, 3, 4, 5, 6, 7]
+    assert "only at its end" in refusal(host, trace, "address == /run/*.sock")
