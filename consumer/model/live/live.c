@@ -166,8 +166,13 @@ static int begin_round(struct live *live, struct rubato_trace *trace, struct rub
 	}
 	if (rubato_reader_new(trace, live->selection, reader))
 		return -ENOMEM;
-	reader_continue(*reader, earlier, is_new, live);
+	reader_continue(*reader, earlier, is_new, live, live->feed->reach);
 	return 0;
+}
+
+u64 live_reach(const struct live *live, const struct rubato_trace *trace)
+{
+	return MIN(live->feed->reach, trace->end);
 }
 
 static bool has_ended(const struct live *live, const struct rubato_trace *trace)
@@ -178,7 +183,7 @@ static bool has_ended(const struct live *live, const struct rubato_trace *trace)
 		return true;
 	if (!live->selection->has_until || feed->doubted)
 		return false;
-	return MIN(feed->reach, trace->end) > live->selection->until;
+	return live_reach(live, trace) > live->selection->until;
 }
 
 int live_next(struct live *live, struct rubato_trace **trace, struct rubato_reader **reader,

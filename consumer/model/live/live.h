@@ -56,4 +56,7 @@ enum live_round {
 int live_next(struct live *live, struct rubato_trace **trace, struct rubato_reader **reader,
 	      struct error *error);
 
+/* The time up to which the events of this round are all there, as far as the feed can tell. */
+u64 live_reach(const struct live *live, const struct rubato_trace *trace);
+
 #endif

@@ -6,6 +6,7 @@
 
 #include "consumer/read/item/frame_table.h"
 #include "consumer/read/item/message.h"
+#include "consumer/read/item/selection.h"
 #include "consumer/read/trace/cgroups.h"
 #include "consumer/read/trace/packet.h"
 
@@ -308,6 +309,114 @@ static void lane_skip(struct lane *base, u64 *count)
 	leave_packet(lane);
 }
 
+/* The last counter value of the segment that is no later than `until`, as the lane's is not. */
+static u64 find_counter(struct stream_lane *lane, u64 until)
+{
+	u64 low = lane->cursor.counter, high = lane->cursor.header.end.counter;
+
+	if (lane->segment.end_time <= until)
+		return high;
+	while (low < high) {
+		u64 middle = high - (high - low) / 2;
+
+		if (rubato_segment_time(&lane->segment, middle) <= until)
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return low;
+}
+
+static inline int sweep_event(struct stream_lane *lane, const struct record *record,
+			      struct selector *selector, struct sweeper *sweeper)
+{
+	struct rubato_item *item = &lane->lane.item;
+	int ret = 0;
+
+	item->type = record->type;
+	item->payload = record->payload;
+	item->size = record->size;
+	item->position++;
+	if (sweeper && selector->types[record->type->index]) {
+		if (unlikely(lane->task_stale)) {
+			find_task(lane);
+			item->task = lane->task;
+			sweeper->task_changed = true;
+		}
+		if (selector->only_types || selector_takes(selector, item))
+			ret = sweeper->take(sweeper, item);
+	}
+	if (unlikely(record->type->sets_context))
+		set_context(lane, field_number(item, record->type->class->context_index));
+	return ret;
+}
+
+/* One of varying size, say. Returns whether it has nothing attached. */
+static bool walk_slowly(struct stream_lane *lane, struct packet_walk *walk, struct record *record)
+{
+	struct packet_cursor *cursor = &lane->cursor;
+	struct record found;
+
+	packet_walk_end(cursor, walk);
+	if (packet_next_slow(cursor, &found) <= 0 || found.attached_size)
+		return false;
+	*record = found;
+	walk->at = cursor->at;
+	walk->counter = cursor->counter;
+	return true;
+}
+
+static inline bool is_usual_event(u32 id)
+{
+	return id >= RUBATO_ID_FIRST_FREE;
+}
+
+static int sweep_records(struct stream_lane *lane, u64 last, struct selector *selector,
+			 struct sweeper *sweeper)
+{
+	struct packet_walk walk = packet_walk_from(&lane->cursor), next = walk;
+	struct record record;
+	int ret = 0;
+
+	while (!ret &&
+	       (likely(packet_walk_next(&next, &record)) || walk_slowly(lane, &next, &record)) &&
+	       next.counter <= last) {
+		if (likely(is_usual_event(record.id))) {
+			lane->lane.item.counter = next.counter;
+			ret = sweep_event(lane, &record, selector, sweeper);
+		} else if (record.id == RUBATO_ID_TASK || record.id == RUBATO_ID_CONTEXT) {
+			ret = keep_books(lane,
+					 &(struct record){ .payload = record.payload, record.id });
+		} else {
+			break;
+		}
+		walk = next;
+	}
+	packet_walk_end(&lane->cursor, &walk);
+	return ret;
+}
+
+static int lane_sweep(struct lane *base, u64 until, struct selector *selector,
+		      struct sweeper *sweeper)
+{
+	struct stream_lane *lane = (struct stream_lane *)base;
+	const struct packet_cursor *cursor = &lane->cursor;
+	struct rubato_item *item = &base->item;
+	int ret;
+
+	/* A record that is not for it is put back, so the window must not move. */
+	if (lane->step != STEP_RECORDS ||
+	    cursor->end - cursor->window != current_packet(lane)->size)
+		return 0;
+	item->attached_size = item->unread_count = 0;
+	item->text = NULL;
+	ret = sweep_records(lane, find_counter(lane, until), selector, sweeper);
+	item->stamp = rubato_segment_stamp(&lane->segment, item->counter);
+	rubato_stamp_raise(&item->stamp, lane->floor);
+	lane->floor = item->stamp.time;
+	return ret;
+}
+
 static void lane_free(struct lane *base)
 {
 	struct stream_lane *lane = (struct stream_lane *)base;
@@ -320,8 +429,8 @@ static void lane_free(struct lane *base)
 	free(lane);
 }
 
-static const struct lane_ops stream_lane_ops = { lane_next, lane_seek, lane_scout, lane_skip,
-						 lane_free };
+static const struct lane_ops stream_lane_ops = { lane_next, lane_seek, lane_scout,
+						 lane_skip, lane_free, lane_sweep };
 
 struct lane *stream_lane_new(const struct rubato_trace *trace, const struct trace_stream *stream,
 			     size_t window, struct late_paths *late)

@@ -7,6 +7,16 @@
 #include "consumer/read/trace/late_path.h"
 
 struct lane;
+struct selector;
+
+/* Takes events in no order and without their times, which is much quicker: see reader_sweep(). */
+struct sweeper {
+	/* Before those that follow this event on its CPU. Returns up to when it will take them. */
+	u64 (*begin)(struct sweeper *sweeper, const struct rubato_item *event);
+	/* The eight bytes before the payload can be read too. */
+	int (*take)(struct sweeper *sweeper, const struct rubato_item *event);
+	bool task_changed; /* set for it, and cleared by it */
+};
 
 struct lane_ops {
 	/* Returns 1 with lane->item filled in, or 0 at the end. */
@@ -18,6 +28,12 @@ struct lane_ops {
 	/* Optional: adds the current packet's remaining events to *count, and passes them over. */
 	void (*skip)(struct lane *lane, u64 *count);
 	void (*free)(struct lane *lane);
+	/*
+	 * Optional: moves on over the usual events that follow the current one, up to that time. The
+	 * sweeper, which may be NULL, gets those that the selector takes. The last becomes the item.
+	 */
+	int (*sweep)(struct lane *lane, u64 until, struct selector *selector,
+		     struct sweeper *sweeper);
 };
 
 struct lane {

@@ -148,6 +148,24 @@ unsigned int selection_span_kinds(const struct rubato_selection *selection)
 	return kinds;
 }
 
+struct rubato_selection *selection_widen(const struct rubato_selection *narrow)
+{
+	CLEANUP(rubato_selection_free) struct rubato_selection *wide = rubato_selection_new();
+	unsigned int kinds = selection_span_kinds(narrow);
+	int ret = wide ? rubato_selection_add_events(wide, "*") : -ENOMEM;
+
+	for (size_t i = 0; !ret && i < narrow->events.count; i++)
+		ret = rubato_selection_add_events(wide, narrow->events.patterns[i]);
+	for (int kind = 0; !ret && kind < SPAN_KINDS; kind++)
+		if (kinds & 1U << kind)
+			ret = rubato_selection_add_events(wide, span_kinds[kind].name);
+	if (ret)
+		return NULL;
+	wide->until = narrow->until;
+	wide->has_until = narrow->has_until;
+	return TAKE(wide);
+}
+
 int selection_check(const struct rubato_selection *selection, const struct rubato_trace *trace,
 		    struct error *error)
 {
@@ -235,6 +253,8 @@ int selector_init(struct selector *selector, const struct rubato_selection *sele
 		.by_task = selection->pid_count || selection->comm_count || selection->cgroup_count,
 		.comm_matched = takes_comm(selection, ""),
 	};
+	selector->only_types = !selection->cpus.count && !selector->by_task && !selection->where &&
+			       !selection->accepts;
 	if (!selector->types || (selection->where && !selector->where))
 		return -ENOMEM;
 	for (size_t i = 0; i < trace->recording_count; i++) {

@@ -33,6 +33,9 @@ int selection_add_cgroup(struct rubato_selection *selection, const char *path);
 /* A bit for each kind of span that it selects. */
 unsigned int selection_span_kinds(const struct rubato_selection *selection);
 
+/* Takes every event up to the same end, and whatever else `narrow` takes. NULL if memory is short. */
+struct rubato_selection *selection_widen(const struct rubato_selection *narrow);
+
 /* Refuses a glob or CPU that the trace cannot have, and names the nearest events. */
 int selection_check(const struct rubato_selection *selection, const struct rubato_trace *trace,
 		    struct error *error);
@@ -43,6 +46,7 @@ struct selector {
 	bool *types; /* by record_type.index */
 	bool channels[RUBATO_CHANNELS];
 	bool all_types; /* of the events channel, and no others */
+	bool only_types; /* nothing else is tested */
 	unsigned int span_kinds; /* a bit for each that is selected */
 	struct condition *where;
 	struct cgroups *cgroups;

@@ -13,6 +13,7 @@
 #define WINDOWS_BUDGET (24 << 20)
 #define WINDOW_MIN (8 << 10)
 #define WINDOW_MAX (1 << 20)
+#define SWEEP_MARGIN_NS 50000
 
 struct heap_entry {
 	u64 key;
@@ -31,6 +32,9 @@ struct rubato_reader {
 	struct span_maker *spans; /* if any are selected */
 	reader_gate *is_new;
 	void *gate_context;
+	u64 reach;
+	struct sweeper *sweeper;
+	bool may_sweep; /* after the current item */
 	struct lane **lanes;
 	size_t lane_count;
 	struct heap by_counter;
@@ -245,6 +249,45 @@ static struct rubato_item *next_span(struct rubato_reader *reader)
 	return span;
 }
 
+void reader_sweep(struct rubato_reader *reader, struct sweeper *sweeper)
+{
+	if (!reader->spans && !reader->selector.selection->accepts)
+		reader->sweeper = sweeper;
+}
+
+/* An event's time may be raised to that of another CPU's, so those near a limit are merged. */
+static __attribute__((noinline)) int sweep(struct rubato_reader *reader)
+{
+	const struct rubato_selection *selection = reader->selector.selection;
+	struct lane *lane = first_lane(reader, reader->current);
+	const struct rubato_stamp stamp = lane->item.stamp;
+	struct sweeper *sweeper = stamp.time >= reader->since ? reader->sweeper : NULL;
+	u64 until = sweeper ? sweeper->begin(sweeper, &lane->item) : reader->since - 1;
+	u64 margin = SWEEP_MARGIN_NS + 4 * MIN(stamp.error, UINT32_MAX);
+	int ret;
+
+	until = MIN(until, reader->reach);
+	if (selection->has_until)
+		until = MIN(until, selection->until);
+	if (!lane->ops->sweep || until < stamp.time + margin)
+		return 0;
+	ret = lane->ops->sweep(lane, until - margin, &reader->selector, sweeper);
+	if (reader->is_new)
+		reader->is_new(reader->gate_context, &lane->item);
+	return ret;
+}
+
+static inline struct rubato_item *sweep_and_merge(struct rubato_reader *reader)
+{
+	if (unlikely(reader->may_sweep)) {
+		reader->may_sweep = false;
+		reader->failure = reader->current ? sweep(reader) : 0;
+		if (reader->failure)
+			reader->current = NULL;
+	}
+	return merge(reader);
+}
+
 int rubato_reader_next(struct rubato_reader *reader, const struct rubato_item **next)
 {
 	const struct rubato_selection *selection = reader->selector.selection;
@@ -254,7 +297,7 @@ int rubato_reader_next(struct rubato_reader *reader, const struct rubato_item **
 		*next = item;
 		return 1;
 	}
-	while (likely(item = merge(reader))) {
+	while (likely(item = sweep_and_merge(reader))) {
 		bool wanted;
 		int ret;
 
@@ -266,6 +309,8 @@ int rubato_reader_next(struct rubato_reader *reader, const struct rubato_item **
 		wanted = is_wanted(reader, item);
 		if (unlikely(reader->is_new) && !reader->is_new(reader->gate_context, item))
 			continue;
+		if (unlikely(reader->sweeper))
+			reader->may_sweep = item->kind == RUBATO_ITEM_EVENT;
 		ret = unlikely(reader->spans) ? reader->spans->feed(reader->spans, item) : 0;
 		if (unlikely(ret))
 			return ret;
@@ -363,8 +408,9 @@ const struct rubato_item *rubato_reader_attached(struct rubato_reader *reader, s
 }
 
 void reader_continue(struct rubato_reader *reader, struct rubato_reader *earlier,
-		     reader_gate *is_new, void *context)
+		     reader_gate *is_new, void *context, u64 reach)
 {
+	reader->reach = reach;
 	reader->is_new = is_new;
 	reader->gate_context = context;
 	if (reader->spans)
@@ -401,6 +447,7 @@ int reader_new(const struct rubato_trace *trace, const struct rubato_selection *
 	if (selector_init(&reader->selector, selection, trace))
 		return -ENOMEM;
 	reader->trace = trace;
+	reader->reach = UINT64_MAX;
 	reader->since = reader->selector.selection->since;
 	for (size_t i = 0; i < trace->stream_count; i++)
 		wanted += reader->selector.channels[trace->streams[i]->channel];

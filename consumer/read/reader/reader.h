@@ -28,9 +28,16 @@ int reader_new(const struct rubato_trace *trace, const struct rubato_selection *
 /*
  * For a trace that grows, before the first item is read. An item that `is_new` refuses is neither
  * given nor paired into a span. Spans that `earlier`, which may be NULL, left open stay open.
+ * Once it takes an event, it must take the later ones of that CPU up to `reach`.
  */
 typedef bool reader_gate(void *context, const struct rubato_item *item);
 void reader_continue(struct rubato_reader *reader, struct rubato_reader *earlier,
-		     reader_gate *is_new, void *context);
+		     reader_gate *is_new, void *context, u64 reach);
+
+/*
+ * From now on most of the selected events go to the sweeper, instead of being given. Each of those
+ * is within the window, and no later than the sweeper said. It has no effect on a reader of spans.
+ */
+void reader_sweep(struct rubato_reader *reader, struct sweeper *sweeper);
 
 #endif

@@ -193,6 +193,22 @@ static int note_bookkeeping(struct packet_cursor *cursor, const struct record *r
 	return add_anchor(cursor, &anchor);
 }
 
+/* Passes over the usual events that come next, and returns how many. */
+static __attribute__((noinline)) u32 pass_events(struct packet_cursor *cursor)
+{
+	struct packet_walk walk = packet_walk_from(cursor), next = walk;
+	struct record record;
+	u32 events = 0;
+
+	while (packet_walk_next(&next, &record) && record.id >= RUBATO_ID_FIRST_EVENT &&
+	       next.counter >= walk.counter) {
+		walk = next;
+		events++;
+	}
+	packet_walk_end(cursor, &walk);
+	return events;
+}
+
 static int check_records(struct packet_cursor *cursor, struct late_paths *late)
 {
 	u64 previous = cursor->counter;
@@ -203,11 +219,11 @@ static int check_records(struct packet_cursor *cursor, struct late_paths *late)
 	while ((ret = packet_next(cursor, &record)) > 0) {
 		if (unlikely(cursor->counter < previous))
 			return refuse(cursor, "a packet's counter runs backward");
-		previous = cursor->counter;
 		if (likely(record.id >= RUBATO_ID_FIRST_EVENT))
-			events++;
+			events += 1 + pass_events(cursor);
 		else if ((ret = note_bookkeeping(cursor, &record, late)))
 			return ret;
+		previous = cursor->counter;
 	}
 	if (ret)
 		return ret;

@@ -77,31 +77,74 @@ static inline u64 record_counter(u64 previous, u32 word)
 	return previous + (((word >> RUBATO_ID_BITS) - previous) & (RUBATO_STAMP_RANGE - 1));
 }
 
-/* Returns 1 with the next record, valid until the next call, or 0 at the end, or as above. */
-static inline int packet_next(struct packet_cursor *cursor, struct record *record)
+/* A copy of what walking needs, which a loop can keep in registers. */
+struct packet_walk {
+	const struct record_type *types;
+	u32 id_limit;
+	u8 channel_bit;
+	const u8 *at;
+	const u8 *end;
+	u64 counter;
+};
+
+static inline struct packet_walk packet_walk_from(const struct packet_cursor *cursor)
 {
 	const struct recording *recording = cursor->stream->recording;
-	size_t room = cursor->end - cursor->at;
+
+	return (struct packet_walk){
+		.types = recording->types,
+		.id_limit = recording->id_limit < RUBATO_ID_WIDE ? recording->id_limit :
+								   RUBATO_ID_WIDE,
+		.channel_bit = 1 << cursor->stream->channel,
+		.at = cursor->at,
+		.end = cursor->end,
+		.counter = cursor->counter,
+	};
+}
+
+static inline void packet_walk_end(struct packet_cursor *cursor, const struct packet_walk *walk)
+{
+	cursor->at = walk->at;
+	cursor->counter = walk->counter;
+}
+
+/*
+ * Most records have a short header and a fixed size, and so has the one that follows. It takes the
+ * next if that is so, and else leaves it to packet_next_slow().
+ */
+static inline bool packet_walk_next(struct packet_walk *walk, struct record *record)
+{
+	size_t room = walk->end - walk->at;
 	const struct record_type *type;
 	u32 word, id, next;
 
-	/* Most records have a short header and a fixed size, and so has the one that follows. */
 	if (unlikely(room < RUBATO_SHORT_HEADER))
-		return packet_next_slow(cursor, record);
-	word = record_word(cursor->at);
+		return false;
+	word = record_word(walk->at);
 	id = word & RUBATO_ID_WIDE;
-	if (unlikely(id >= recording->id_limit || id == RUBATO_ID_WIDE))
-		return packet_next_slow(cursor, record);
-	type = &recording->types[id];
-	if (unlikely(!(type->channels >> cursor->stream->channel & 1) || type->varies ||
+	if (unlikely(id >= walk->id_limit))
+		return false;
+	type = &walk->types[id];
+	if (unlikely(!(type->channels & walk->channel_bit) || type->varies ||
 		     room < type->size + 2 * (size_t)RUBATO_SHORT_HEADER))
-		return packet_next_slow(cursor, record);
-	next = record_word(cursor->at + RUBATO_SHORT_HEADER + type->size) & RUBATO_ID_WIDE;
+		return false;
+	next = record_word(walk->at + RUBATO_SHORT_HEADER + type->size) & RUBATO_ID_WIDE;
 	if (unlikely(record_is_attached(next) || next == RUBATO_ID_WIDE))
+		return false;
+	*record = (struct record){ type, walk->at + RUBATO_SHORT_HEADER, id, type->size };
+	walk->at += RUBATO_SHORT_HEADER + type->size;
+	walk->counter = record_counter(walk->counter, word);
+	return true;
+}
+
+/* Returns 1 with the next record, valid until the next call, or 0 at the end, or as above. */
+static inline int packet_next(struct packet_cursor *cursor, struct record *record)
+{
+	struct packet_walk walk = packet_walk_from(cursor);
+
+	if (unlikely(!packet_walk_next(&walk, record)))
 		return packet_next_slow(cursor, record);
-	*record = (struct record){ type, cursor->at + RUBATO_SHORT_HEADER, id, type->size };
-	cursor->at += RUBATO_SHORT_HEADER + type->size;
-	cursor->counter = record_counter(cursor->counter, word);
+	packet_walk_end(cursor, &walk);
 	return 1;
 }
 
