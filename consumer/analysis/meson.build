@@ -77,6 +77,22 @@ report_lib = static_library(
 report_dep = declare_dependency(link_with: report_lib, dependencies: profile_dep)
 consumer_deps += [search_dep, report_dep]
 
+count_needs = [search_dep, report_dep]
+count_lib = static_library(
+  'count',
+  'count/counter.c',
+  'count/groups.c',
+  'count/key.c',
+  'count/paths.c',
+  'count/plan.c',
+  'count/question.c',
+  'count/spread.c',
+  'count/stored.c',
+  dependencies: count_needs,
+)
+count_dep = declare_dependency(link_with: count_lib, dependencies: count_needs)
+consumer_deps += count_dep
+
 if sqlite_dep.found()
   subdir('sql')
 endif

@@ -73,6 +73,27 @@ static inline struct map_entry *map_find(const struct map *map, const void *key,
 	return map_lookup(map, map_hash(key, size), key, size);
 }
 
+/* The same for a key of whole words, with no call. */
+static inline struct map_entry *map_find_words(const struct map *map, const u64 *key, size_t words)
+{
+	u64 hash = map_hash((const u8 *)key, words * sizeof(u64));
+
+	for (u32 at = hash >> 32; map->slots; at++) {
+		struct map_entry *entry = map->slots[at & (map->slot_count - 1)];
+		u64 difference = 0;
+
+		if (!entry)
+			break;
+		if (entry->hash != hash || entry->size != words * sizeof(u64))
+			continue;
+		for (size_t i = 0; i < words; i++)
+			difference |= ((const u64 *)entry->key)[i] ^ key[i];
+		if (likely(!difference))
+			return entry;
+	}
+	return NULL;
+}
+
 /* Finds or adds. NULL if memory is short. */
 static inline struct map_entry *map_add(struct map *map, const void *key, size_t size)
 {

@@ -20,6 +20,7 @@
 	X(reload) \
 	X(print) \
 	X(info) \
+	ANALYSIS(count) \
 	ANALYSIS(report) \
 	ANALYSIS(sql) \
 	ANALYSIS(top) \

@@ -33,6 +33,10 @@ static void complete_value(const struct option_spec *spec)
 	if (spec->choices)
 		for (const char *const *choice = spec->choices; *choice; choice++)
 			puts(*choice);
+	else if (!strcmp(spec->name, "by"))
+		puts("cpu\ntid\npid\ncomm\ncgroup\nevent\npath\nstack\nfunction");
+	else if (!strcmp(spec->name, "of"))
+		puts("duration\nret");
 	else if (spec->letter == 'e' || !strcmp(spec->name, "stacks"))
 		complete_events();
 	else
@@ -61,7 +65,8 @@ static void complete_argument(const struct command *command, int count, char **w
 
 	for (int i = 1; i < count - 1; i++) {
 		if (!strcmp(words[i], "--")) {
-			puts(command->runs_program && i == count - 2 ? ":command" : ":files");
+			puts(strstr(command->usage, "COMMAND") && i == count - 2 ? ":command" :
+										   ":files");
 			return;
 		}
 	}

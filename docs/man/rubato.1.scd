@@ -518,6 +518,57 @@ gaps in their history, and the worst bound; above ten million events it needs
 
 # REPORTING
 
+## count [TRACE...|NAME|--live] [SELECTION] [-- COMMAND...]
+
+Counts the selected events or spans: in all, or with a row for each value of
+some fields. If any events were lost, the column *lost* says how many.
+
+*--by* _FIELD_[,_FIELD_...]
+	Up to 16 fields, or elements such as *args[0]*. Every event also has *cpu*,
+	*tid*, *pid*, *comm*, *cgroup*, *event* (its name), *stack* and *function*
+	(the innermost frame). A syscall has *path*, the file that it is about. An
+	event's own field comes first, except after *context.* in front. Events that
+	lack a field are counted under null.
+
+*--of* _FIELD_
+	Add the *sum*, *min*, *p50*, *p99* and *max* of this integer. The two
+	percentiles are within 0.4%, and the rest is exact.
+
+*--histogram*
+	Also count the values of *--of* by powers of two.
+
+*--every* _TIME_
+	Count each interval of this length apart. *time* is its start.
+
+*--top* _N_
+	Only the first _N_ rows, of each interval. The default is all, but 30 for
+	text on a terminal.
+
+*--sort* count|sum|p50|p99|max|key
+	What comes first: the largest count, which is the default without *--of*;
+	the largest sum, which is the default with it; and so on. *key* sorts by the
+	values of *--by*.
+
+*--format* text|json|csv
+	JSON is an array with an object for each row.
+
+*--max-groups* _N_
+	The most rows that may be held, by default 1,000,000. They may take up to
+	1 GiB. Beyond either limit a stored trace is refused. With *--live* or
+	*--follow*, further values are counted together as *(other)*.
+
+*-j*, *--jobs* _THREADS_
+	As for *print*. Spans and paths take one thread.
+
+*-f*, *--follow*
+	Keep counting as the trace grows, as *print* does, until it ends or Ctrl-C.
+
+*--live*
+	Record the events of *-e*, count them and store nothing. It lasts until
+	_COMMAND_ ends, *--duration* passes or Ctrl-C, and the status is that of
+	*record*. With JSON or CSV, _COMMAND_ writes to standard error. It takes the
+	trace options *--duration*, *--only-command*, *--buffer* and *--profile*.
+
 ## report [TRACE...] [SELECTION]
 
 Opens with the stalls that lost the most time: who waited, how long, for what and

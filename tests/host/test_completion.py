@@ -39,6 +39,7 @@ def zsh(line):
     ("rubato record -e sched_switch,sys_enter_openat2", {"sched_switch,sys_enter_openat2"}),
     ("rubato record --stacks sched_switch,span:off", {"offcpu"}),
     ("rubato report --view pro", {"processes", "profile"}),
+    ("rubato count --by c", {"cpu", "comm", "cgroup"}),
     ("rubato print tr", {"trace.rbt"}),
     ("rubato nonsense ", set()),
 ])

@@ -28,25 +28,27 @@ void histogram_release(struct histogram *histogram)
 	free(histogram->counts);
 }
 
-static u64 bucket_middle(u32 bucket)
+u32 histogram_find(const struct histogram *histogram, u64 place)
 {
-	u32 shift = MAX(bucket / STEPS, 1) - 1;
+	u32 i = 0;
 
-	return ((u64)(bucket - shift * STEPS) << shift) + (1ULL << shift) / 2;
+	for (u64 seen = 0; i + 1 < histogram->size; i++) {
+		seen += histogram->counts[i];
+		if (seen >= place)
+			break;
+	}
+	return histogram->first + i;
 }
 
 struct report_cell cell_percentile(const struct histogram *histogram, const struct tally *tally,
 				   u64 per_mille)
 {
-	u64 rank = (tally->count * per_mille + 999) / 1000, seen = 0;
+	u64 place = histogram_place(tally->count, per_mille);
 
-	if (rank == tally->count)
+	if (place == tally->count)
 		return cell_if(tally->count, cell_length(tally->max));
-	for (u32 i = 0; i < histogram->size; i++) {
-		seen += histogram->counts[i];
-		if (seen >= rank)
-			return cell_ns(MIN(bucket_middle(histogram->first + i), tally->max.ns),
-				       cell_mean(tally).error_ns);
-	}
-	return (struct report_cell){ 0 };
+	if (!histogram->size)
+		return (struct report_cell){ 0 };
+	return cell_ns(MIN(histogram_middle(histogram_find(histogram, place)), tally->max.ns),
+		       cell_mean(tally).error_ns);
 }

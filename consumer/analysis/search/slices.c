@@ -87,3 +87,14 @@ int slices_cut(struct slices *slices, const struct rubato_trace *trace,
 				   READERS_BUDGET / MIN(cost + (1 << 20), READER_MAX) };
 	return 0;
 }
+
+void slices_narrow(const struct slices *slices, size_t slice, const struct rubato_selection *whole,
+		   struct rubato_selection *part, u64 *first, u64 *last)
+{
+	bool is_last = slice + 1 == slices->count;
+
+	*first = slices->starts[slice];
+	*last = is_last ? UINT64_MAX : slices->starts[slice + 1] - 1;
+	part->has_until = !is_last || whole->has_until;
+	part->until = is_last ? whole->until : *last;
+}

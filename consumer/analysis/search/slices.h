@@ -15,4 +15,8 @@ struct slices {
 int slices_cut(struct slices *slices, const struct rubato_trace *trace,
 	       const struct rubato_selection *selection);
 
+/* Makes `part`, a copy of `whole`, end with the slice. The slice's times include *last. */
+void slices_narrow(const struct slices *slices, size_t slice, const struct rubato_selection *whole,
+		   struct rubato_selection *part, u64 *first, u64 *last);
+
 #endif

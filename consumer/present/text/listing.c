@@ -112,14 +112,11 @@ static int list_slice(void *state, u64 slice, struct pool_output *output)
 	struct worker *worker = state;
 	const struct slices *slices = &worker->plan->slices;
 	const struct rubato_selection *whole = worker->plan->listing->selection;
-	bool last = slice + 1 == slices->count;
-	u64 first_time = slices->starts[slice];
-	u64 last_time = last ? UINT64_MAX : slices->starts[slice + 1] - 1;
+	u64 first_time, last_time;
 	const struct rubato_item *item;
 	int ret;
 
-	worker->selection.has_until = !last || whole->has_until;
-	worker->selection.until = last ? whole->until : last_time;
+	slices_narrow(slices, slice, whole, &worker->selection, &first_time, &last_time);
 	ret = rubato_reader_seek(worker->reader, first_time);
 	while (!ret && (ret = rubato_reader_next(worker->reader, &item)) > 0) {
 		/* Readers on both sides of a boundary tell of the losses and damage near it. */

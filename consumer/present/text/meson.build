@@ -5,6 +5,7 @@ text_lib = static_library(
   'frames.c',
   'hint.c',
   'listing.c',
+  'one_field.c',
   'printer.c',
   'strace/descriptors.c',
   'strace/entries.c',

@@ -148,14 +148,15 @@ unsigned int selection_span_kinds(const struct rubato_selection *selection)
 	return kinds;
 }
 
-struct rubato_selection *selection_widen(const struct rubato_selection *narrow)
+struct rubato_selection *selection_widen(const struct rubato_selection *narrow, bool spans)
 {
 	CLEANUP(rubato_selection_free) struct rubato_selection *wide = rubato_selection_new();
-	unsigned int kinds = selection_span_kinds(narrow);
+	unsigned int kinds = spans ? selection_span_kinds(narrow) : 0;
 	int ret = wide ? rubato_selection_add_events(wide, "*") : -ENOMEM;
 
 	for (size_t i = 0; !ret && i < narrow->events.count; i++)
-		ret = rubato_selection_add_events(wide, narrow->events.patterns[i]);
+		if (!span_kinds_matching(narrow->events.patterns[i]))
+			ret = rubato_selection_add_events(wide, narrow->events.patterns[i]);
 	for (int kind = 0; !ret && kind < SPAN_KINDS; kind++)
 		if (kinds & 1U << kind)
 			ret = rubato_selection_add_events(wide, span_kinds[kind].name);

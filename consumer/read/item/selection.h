@@ -33,8 +33,8 @@ int selection_add_cgroup(struct rubato_selection *selection, const char *path);
 /* A bit for each kind of span that it selects. */
 unsigned int selection_span_kinds(const struct rubato_selection *selection);
 
-/* Takes every event up to the same end, and whatever else `narrow` takes. NULL if memory is short. */
-struct rubato_selection *selection_widen(const struct rubato_selection *narrow);
+/* Takes every event up to the same end, and `spans` if `narrow` does. NULL if memory is short. */
+struct rubato_selection *selection_widen(const struct rubato_selection *narrow, bool spans);
 
 /* Refuses a glob or CPU that the trace cannot have, and names the nearest events. */
 int selection_check(const struct rubato_selection *selection, const struct rubato_trace *trace,

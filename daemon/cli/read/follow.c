@@ -40,6 +40,16 @@ static void cleanup_feed(struct feed **feed)
 		(*feed)->free(*feed);
 }
 
+int follow_feed(struct reading *reading, struct feed *feed, struct error *error)
+{
+	reading->live = live_new(feed, reading_read(reading));
+	if (!reading->live) {
+		feed->free(feed);
+		return error_no_memory(error);
+	}
+	return follow_wait(reading, error) < 0 ? error_code(error) : 0;
+}
+
 int follow_open(struct reading *reading, const struct reading_options *options, int argc,
 		char **argv, struct error *error)
 {
@@ -63,9 +73,5 @@ int follow_open(struct reading *reading, const struct reading_options *options, 
 		reading->selection->since = since_ns;
 	if (from_daemon && isatty(STDERR_FILENO))
 		message("following '%s'; Ctrl-C ends it, and leaves the trace running", argv[0]);
-	reading->live = live_new(feed, reading_read(reading));
-	if (!reading->live)
-		return error_no_memory(error);
-	feed = NULL;
-	return follow_wait(reading, error) < 0 ? error_code(error) : 0;
+	return follow_feed(reading, TAKE(feed), error);
 }

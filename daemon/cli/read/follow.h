@@ -9,6 +9,9 @@
 int follow_open(struct reading *reading, const struct reading_options *options, int argc,
 		char **argv, struct error *error);
 
+/* After reading_open(): takes the feed, also on failure, and waits for the first round. */
+int follow_feed(struct reading *reading, struct feed *feed, struct error *error);
+
 /* Waits until there is more, and gives the reading a new reader. Returns a live_round. */
 static inline int follow_wait(struct reading *reading, struct error *error)
 {

@@ -75,10 +75,7 @@ static int open_reading(struct own *own, const struct reading_options *select,
 	reading->grows = true;
 	if (reading_open(reading, select, 0, NULL, error))
 		return error_code(error);
-	reading->live = live_new(feed, reading->selection);
-	if (!reading->live)
-		return error_no_memory(error);
-	return follow_wait(reading, error) < 0 ? error_code(error) : 0;
+	return follow_feed(reading, feed, error);
 }
 
 int own_open(const struct own_request *request, struct reading *reading, struct own **made,

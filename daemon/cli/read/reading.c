@@ -269,8 +269,11 @@ int reading_open(struct reading *reading, const struct reading_options *options,
 		ret = open_whole(reading, options, &parts, error);
 	if (ret)
 		return ret;
-	reading->all.until = reading->selection->until;
-	reading->all.has_until = reading->selection->has_until;
+	if (reading->takes_all) {
+		reading->all = selection_widen(reading->selection, reading->takes_spans);
+		if (!reading->all)
+			return error_no_memory(error);
+	}
 	if (rubato_reader_new(reading->trace, reading_read(reading), &reading->reader))
 		return error_no_memory(error);
 	return 0;
@@ -281,6 +284,7 @@ void cleanup_reading_close(struct reading *reading)
 	history_release(&reading->history);
 	rubato_reader_free(reading->reader);
 	live_free(reading->live);
+	rubato_selection_free(reading->all);
 	rubato_selection_free(reading->selection);
 	rubato_trace_close(reading->trace);
 }

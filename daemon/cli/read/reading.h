@@ -31,7 +31,8 @@ struct reading {
 	bool pairs; /* the command makes intervals of events, whatever is selected */
 	bool grows; /* it is followed, so a window may lie beyond it */
 	bool takes_all; /* the reader gives every event up to the window's end, as a model needs */
-	struct rubato_selection all;
+	bool takes_spans; /* with that, also the spans that the selection names */
+	struct rubato_selection *all;
 	struct history history; /* once reading_wall_clock() has been called */
 	bool damaged; /* the command is to exit with 1 */
 };
@@ -44,7 +45,7 @@ void cleanup_reading_close(struct reading *reading);
 /* What the reader goes by. */
 static inline const struct rubato_selection *reading_read(const struct reading *reading)
 {
-	return reading->takes_all ? &reading->all : reading->selection;
+	return reading->takes_all ? reading->all : reading->selection;
 }
 
 int reading_wall_clock(struct reading *reading, const struct wall_clock **clock,
