@@ -30,7 +30,8 @@ def test_live_spans_have_their_paths_and_the_command_its_status(tracer):
             "max": 4096} in result.json()
 
 
-@pytest.mark.parametrize("source", ["--live", "--follow t"])
+@pytest.mark.parametrize("source", ["--live",
+                                    pytest.param("--follow t", marks=pytest.mark.slow)])
 def test_intervals_come_as_they_end_and_a_signal_ends_the_table(daemon, guest, source):
     guest.run("rubato start t --mode overwrite -e mark")
     job = guest.start(f"exec rubato count {source} -e mark --by text --every 100ms --format json")
@@ -46,6 +47,7 @@ def test_intervals_come_as_they_end_and_a_signal_ends_the_table(daemon, guest, s
     assert len({(row["time"], row["text"]) for row in rows}) == len(rows)
 
 
+@pytest.mark.slow
 def test_a_running_trace_is_counted_by_its_name(daemon, guest):
     result = guest.run(f"""
         rubato start t --mode overwrite -e sys_enter_getppid >&2; load syscall 5000 >&2
@@ -62,6 +64,7 @@ def test_live_gathers_the_groups_beyond_its_limit(tracer):
     assert "3 events are counted as (other)" in result.stderr
 
 
+@pytest.mark.slow
 def test_live_counts_what_it_loses(tracer):
     result = tracer.run("""
         rubato count --live -e sys_enter_getppid --comm load --buffer 64K --format json -- \
