@@ -12,6 +12,8 @@
 #define STATE_TRACED 0x08
 #define STATE_DEAD 0x30
 
+#define KSOFTIRQD "ksoftirqd/"
+
 struct task_switch {
 	s64 prev_prio;
 	s64 prev_state;
@@ -295,6 +297,11 @@ static void note_waker(struct actor *actor, const struct event *event, const str
 	    request_ends_wait(event->cpu, actor, event->time)) {
 		actor->wait.kind = WAIT_DISK;
 		actor->wait.transfer = event->cpu->completed;
+		/* A driver may be a thread, as the loop device's is, and leave the end to ksoftirqd. */
+		if (event->cpu->depth == 1 && waker->interrupt &&
+		    waker->interrupt->kind == INTERRUPT_SOFTIRQ && event->actor &&
+		    !strncmp(event->actor->who.comm, KSOFTIRQD, strlen(KSOFTIRQD)))
+			actor->wait.waker.task = event->actor->who;
 	}
 }
 

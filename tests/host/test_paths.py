@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from host.held import HeldStory
+from host.held import DISK, HeldStory
 from host.story import (ASLEEP, BLOCKED, BUSY, DEAD, HOG, HOLDER, IDLE, MIDDLE, MS, PLAYER,
                         RUNNABLE, report, table)
 from host.traces import record
@@ -237,6 +237,24 @@ def test_the_path_stops_at_a_stopped_task_and_not_at_who_let_it_go_on(host, ruba
     finding, = findings(rubato, story.write(200))
     assert gist(finding) == ("lock", "player", "holder", 91)
     assert parts(finding["path"]) == [("holder", "stopped", 90), ("holder", "running", 1)]
+
+
+@pytest.mark.parametrize("state, cause, culprit", [(RUNNABLE, "runnable", "hog"),
+                                                   (ASLEEP, "block", None)])
+def test_a_request_leads_to_the_thread_that_ends_it_unless_that_slept(host, rubato, state, cause,
+                                                                      culprit):
+    story = HeldStory(host)
+    story.comms[HOLDER] = b"kworker/1:0"
+    story.switch(5, 1, HOG, state)
+    story.issue(10, 0)
+    story.switch(10, 0, IDLE, BLOCKED)
+    if state == ASLEEP:
+        story.irq(58.9, 1, 59, wakes=HOLDER)
+    story.switch(59, 1, HOLDER)
+    story.add(60, 1, "block_rq_complete", DISK, 0, 8, 0, text=b"R")
+    story.wake(60, 1, PLAYER, 0)
+    story.back(60.01)
+    assert gist(findings(rubato, story.write(100))[0]) == (cause, "player", culprit, 50)
 
 
 def test_a_kill_comes_first(host, rubato):

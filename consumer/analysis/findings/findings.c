@@ -40,10 +40,9 @@ const struct stall_kind *stall_kind_of(const struct wait *wait)
 	return kind;
 }
 
-static void judge_wait(struct findings *findings, const struct settled *settled)
+static void judge_wait(struct findings *findings, const struct wait *wait,
+		       const struct settled *settled)
 {
-	struct wait copy;
-	const struct wait *wait = wait_with_retries(settled->wait, &copy);
 	const struct stall_kind *kind;
 	const struct lookout *lookout = lookout_for(wait, &kind);
 
@@ -55,9 +54,9 @@ static void judge_wait(struct findings *findings, const struct settled *settled)
 
 static void on_settled(void *self, const struct settled *settled)
 {
-	const struct wait *wait = settled->wait;
-	u64 length = when_length(&wait->when);
 	struct findings *findings = self;
+	const struct wait *wait = findings->paths->wait;
+	u64 length = when_length(&wait->when);
 	struct victim *victim;
 
 	/* What happens during reclaim is part of it. */
@@ -65,11 +64,11 @@ static void on_settled(void *self, const struct settled *settled)
 		return;
 	if (wait->kind == WAIT_RUNNABLE) {
 		if (length >= findings->notable_ns)
-			judge_wait(findings, settled);
+			judge_wait(findings, wait, settled);
 		return;
 	}
 	own_take_sleep(findings, settled);
-	judge_wait(findings, settled);
+	judge_wait(findings, wait, settled);
 	victim = victim_of(findings, wait->actor);
 	victim->sleeps++;
 	victim->slept_ns += length;

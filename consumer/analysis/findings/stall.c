@@ -207,10 +207,8 @@ struct who stall_culprit(const struct stall *stall)
 
 	if (blocker)
 		return blocker->blocker;
-	/* A journal's thread or a kworker only waits for the disk on the victim's behalf. */
 	if (share->task.serial != stall->victim.serial)
-		return share->cause == CAUSE_BLOCK && share->of_kernel ? (struct who){ 0 } :
-									 share->task;
+		return share->task;
 	return author->serial != stall->victim.serial ? *author : (struct who){ 0 };
 }
 

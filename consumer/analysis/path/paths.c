@@ -116,12 +116,39 @@ static void follow_waker(struct paths *paths, const struct wait *wait,
 		lineage_join(paths, wait->actor, waker, wait->when.end);
 }
 
-static void on_settled(void *self, const struct settled *settled)
+/* Whether a request took its time in the kernel's thread that ended it, and not in a device. */
+static bool is_held_by_thread(struct paths *paths, const struct wait *wait)
 {
-	struct wait copy;
-	const struct wait *wait = wait_with_retries(settled->wait, &copy);
-	struct paths *paths = self;
+	const struct actor *thread = actor_find(paths->model, &wait->waker.task);
+	u64 length = when_length(&wait->when);
+	const struct share *largest;
 
+	if (!thread || !thread->of_kernel || wait->reason || length < MS)
+		return false;
+	largest = paths_split(paths, thread, wait->when.start, wait->when.end)->shares;
+	return largest && largest->ns > length / 2 && largest->of_kernel &&
+	       largest->cause > CAUSE_BLOCKED && largest->cause != CAUSE_SLEEPING &&
+	       largest->cause != CAUSE_BLOCK;
+}
+
+/* A wait may reach back over the tries before it, and one for a disk may lead to a thread. */
+static const struct wait *take_up(struct paths *paths, const struct wait *wait)
+{
+	bool leads_to_thread = wait->kind == WAIT_DISK && is_held_by_thread(paths, wait);
+
+	if (likely(!wait->retried_ns && !leads_to_thread))
+		return wait;
+	paths->retold = *wait;
+	paths->retold.when.start -= wait->retried_ns;
+	if (leads_to_thread) {
+		paths->retold.kind = WAIT_BLOCKED;
+		paths->retold.note.phrase = "for a block request";
+	}
+	return &paths->retold;
+}
+
+static void add_settled(struct paths *paths, const struct wait *wait, const struct settled *settled)
+{
 	/* What happens during reclaim is part of it. A broken wait leaves its task unseen. */
 	if (wait->within_reclaim || wait->when.extent == EXTENT_BROKEN)
 		return;
@@ -140,6 +167,15 @@ static void on_settled(void *self, const struct settled *settled)
 			 (struct part_key){ cause_of_wait(wait), FORM_TIME, spot,
 					    wait_subject(wait), wait->call });
 	}
+}
+
+static void on_settled(void *self, const struct settled *settled)
+{
+	struct paths *paths = self;
+	const struct wait *wait = take_up(paths, settled->wait);
+
+	add_settled(paths, wait, settled);
+	paths->wait = wait;
 }
 
 /* Up to its birth, a new task's path is its parent's. */

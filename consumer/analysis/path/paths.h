@@ -15,7 +15,11 @@ struct paths {
 	struct spots spots;
 	bool names_sleeps; /* paths_sleep() is to give spots */
 
+	/* The wait that is being told as `settled`, as the path has it: see take_up(). */
+	const struct wait *wait;
+
 	/* The rest is its own. */
+	struct wait retold;
 	struct place place;
 	struct parts parts;
 	struct pieces asked;
@@ -61,16 +65,6 @@ const struct brood *paths_brood(const struct paths *paths, const struct actor *a
 static inline bool wait_leads_on(const struct wait *wait)
 {
 	return wait->kind <= WAIT_BLOCKED && !wait->reason && wait->waker.task.serial;
-}
-
-/* The wait itself, or in `copy` one that begins with the tries before it. */
-static inline const struct wait *wait_with_retries(const struct wait *wait, struct wait *copy)
-{
-	if (likely(!wait->retried_ns))
-		return wait;
-	*copy = *wait;
-	copy->when.start -= wait->retried_ns;
-	return copy;
 }
 
 /* What like waits have in common, such as their lock or disk. It is only compared. */

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# Appends wait while a file system is frozen for a snapshot.
+# Appends wait while a file system is frozen for a snapshot. The script thaws it after a `sleep`.
 # victim: appender
 # cause: lock
-# culprit: fsfreeze
+# culprit: sleep
 # needs: fsfreeze
 
 modprobe null_blk gb=1 irqmode=0 memory_backed=1
