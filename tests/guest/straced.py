@@ -25,7 +25,7 @@ UNREAD = {
 }
 # strace shows these without a place for each argument.
 NOT_BY_PLACE = {"clone", "rt_sigreturn", "sigreturn", "restart_syscall"}
-SAME = {"RT_1": "33", "WSTOPPED": "WUNTRACED", "RLIM_INFINITY": "RLIM64_INFINITY", "NULL": "0",
+SAME = {"WSTOPPED": "WUNTRACED", "RLIM_INFINITY": "RLIM64_INFINITY", "NULL": "0",
         "SCHED_OTHER": "SCHED_NORMAL", "SNDCTL_TMR_START or TCSETS": "TCSETS",
         "BTRFS_IOC_CLONE or FICLONE": "FICLONE"}
 
@@ -97,6 +97,8 @@ def plain(word):
     """Flags in any order, and numbers in any base."""
     def term(text):
         text = SAME.get(text, text)
+        if real_time := re.fullmatch(r"(?:SIG)?RT_(\d+)", text):
+            return str(32 + int(real_time[1]))
         if product := re.fullmatch(r"(\d+)\*1024", text):
             return str(int(product[1]) * 1024)
         if re.fullmatch(r"0x[0-9a-f]+|0[0-7]+", text):
@@ -104,7 +106,8 @@ def plain(word):
         return text
     if word.startswith(('"', '@"')):
         return word.encode().decode("unicode_escape")
-    label, equals, value = word.rpartition("=")
+    # The C library widens sa_flags with its sign, and the kernel ignores that half.
+    label, equals, value = word.removesuffix("|0xffffffff00000000").rpartition("=")
     if " or " not in value and " " in value:
         return label + equals + " ".join(map(term, value.split()))
     return label + equals + "|".join(sorted(map(term, value.split("|"))))
@@ -187,7 +190,8 @@ class Comparison:
         if theirs.startswith("-1 "):
             return ours == theirs
         if theirs.startswith("?"):
-            return ours.split()[:2] == theirs.split()[:2]
+            # A bare one: the thread was killed in the call.
+            return ours.split()[:2] == theirs.split()[:2] or theirs == ours[0]
         return self.same_part(ours.split(" (")[0], theirs.split(" (")[0])
 
     def compare_task(self, ours, theirs):

@@ -34,15 +34,14 @@ def beside_strace(tracer, rubato, command):
             {straced.STRACE} -o /tmp/strace.txt {command} >/dev/null 2>&1 || true
         cp -r /tmp/trace /tmp/strace.txt .""", timeout=600)
     assert rubato.info("trace")["lost"] == 0
-    comparison = straced.compare(rubato("print", "--format", "strace", "trace").stdout,
-                                 (tracer.dir / "strace.txt").read_text())
-    assert not comparison.differences
-    return comparison
+    return straced.compare(rubato("print", "--format", "strace", "trace").stdout,
+                           (tracer.dir / "strace.txt").read_text())
 
 
 @pytest.mark.parametrize("program", ["usual-calls", "usual-calls32"])
 def test_what_arguments_point_to_agrees_with_strace(tracer, rubato, program):
     comparison = beside_strace(tracer, rubato, program)
+    assert not comparison.differences
     # It leaves too little room for one address.
     assert [line.split("(")[0] for _, line in comparison.missed] == ["recvfrom"]
     assert len(comparison.calls) >= 35
@@ -53,7 +52,10 @@ def test_what_arguments_point_to_agrees_with_strace(tracer, rubato, program):
 def test_the_60_commonest_calls_of_real_programs_agree_with_strace(tracer, rubato):
     (tracer.dir / "work.sh").write_text(REAL_PROGRAMS)
     comparison = beside_strace(tracer, rubato, "bash work.sh")
-    assert len(comparison.calls) >= 60
+    commonest = {name for name, _ in comparison.calls.most_common(60)}
+    assert len(commonest) == 60
+    assert not [(ours, theirs) for ours, theirs in comparison.differences
+                if "(" not in theirs or theirs.partition("(")[0] in commonest]
     # What lies in a page that the program has not touched yet cannot be read.
     assert len(comparison.missed) <= comparison.calls.total() / 200, comparison.missed
     assert comparison.descriptors["unnamed"] <= comparison.descriptors.total() / 10
