@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # make -j2 runs eight short steps, and one that computes for most of the build.
 # victim: make
+# speed: quick
 # cause: running
 # culprit: codegen
 # function: generate_code

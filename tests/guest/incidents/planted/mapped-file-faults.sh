@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # A search reads here and there in a mapped file that is not in memory, on a disk that takes 4 ms.
 # victim: searcher
+# speed: quick
 # cause: fault
 # function: search_index
 

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Three threads look things up in a table, which a fourth keeps locked while it rehashes.
 # victim: worker
+# speed: quick
 # cause: lock
 # culprit: janitor
 # function: rehash_table
