@@ -15,6 +15,7 @@ from harness.process import install_packages
 from harness.table import Table, Targets
 
 RUNS = 3
+JSON = " --format json"
 GROUPED = "SELECT comm, event, count(*) FROM events GROUP BY comm, event"
 QUERIES = {
     "By comm and event": GROUPED,
@@ -27,6 +28,12 @@ QUERIES = {
     "A join of wakeups with switches":
         "SELECT count(*) FROM sched_waking w JOIN sched_switch s "
         "ON s.next_pid = w.field_pid AND s.time BETWEEN w.time AND w.time + 10000",
+}
+WINDOWED = {
+    "Counting one event": "SELECT count(*) FROM sched_switch WHERE {}",
+    "One task's rows": "SELECT * FROM sched_switch WHERE {} AND tid = 1003",
+    "One event by comm": "SELECT comm, sum(count) FROM sys_enter_read WHERE {} GROUP BY comm",
+    "All events by comm": "SELECT comm, count(*) FROM events WHERE {} GROUP BY comm",
 }
 
 
@@ -43,7 +50,7 @@ def whole(folder, trace, targets):
               f"'.import --csv e.csv events' '{GROUPED}' >rows; rm e.csv e.db")
     seconds, peak = measure(f"sh -c {shlex.quote(script)}", 1)
     table.add("By comm and event, through CSV and sqlite3", seconds * 1e3, peak)
-    rows = json.loads(shell(f"{ask(trace, GROUPED)} --format json"))
+    rows = json.loads(shell(ask(trace, GROUPED) + JSON))
     if ["|".join(map(str, row.values())) for row in rows] != shell(f"cat {folder}/rows").split():
         raise HarnessError("sqlite3 has other rows")
     targets.at_least("GROUP BY, times the speed of CSV and sqlite3",
@@ -53,18 +60,19 @@ def whole(folder, trace, targets):
 
 
 def window(trace, targets):
-    table = Table("One second of 100 million events", "Query", "Events", "ms", "Peak MiB")
-    [ends] = json.loads(shell(ask(trace, "SELECT trace_start(), trace_end()") + " --format json"))
-    middle = sum(ends.values()) // 2
-    second = f"WHERE time BETWEEN {middle} AND {middle + 10**9}"
-    events = int(shell(ask(trace, f"SELECT count(*) FROM events {second}")).split()[-1])
-    for name, query in (
-            ("One event by comm",
-             f"SELECT comm, sum(count) FROM sys_enter_read {second} GROUP BY 1"),
-            ("All events by comm", f"SELECT comm, count(*) FROM events {second} GROUP BY 1")):
-        seconds, peak = measure(ask(trace, query), RUNS)
-        table.add(name, events, seconds * 1e3, peak)
-        targets.at_most(f"ms for one second: {name.lower()}", seconds * 1e3, 200)
+    """Each CPU has a million events a second. The target is for a second that has a million."""
+    table = Table("One second of 100 million events", "Query", "Events in it", "ms", "Peak MiB")
+    for cpus in 1, 4:
+        generate(trace, 10 * EVENTS, cpus)
+        [ends] = json.loads(shell(ask(trace, "SELECT trace_start(), trace_end()") + JSON))
+        middle = sum(ends.values()) // 2
+        second = f"time BETWEEN {middle} AND {middle + 10**9}"
+        events = int(shell(ask(trace, f"SELECT count(*) FROM events WHERE {second}")).split()[-1])
+        for name, query in WINDOWED.items():
+            seconds, peak = measure(ask(trace, query.format(second)), RUNS)
+            table.add(name, events, seconds * 1e3, peak)
+            if cpus == 1:
+                targets.at_most(f"ms for one second: {name.lower()}", seconds * 1e3, 200)
     return table
 
 
@@ -76,6 +84,5 @@ def run(options):
         trace = f"{folder}/trace"
         generate(trace, EVENTS, 4)
         yield whole(folder, trace, targets)
-        generate(trace, 10 * EVENTS, 4)
         yield window(trace, targets)
     yield targets

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
 """`rubato sql` on a real trace."""
+import pytest
+
+from host import agreement
 from host.queries import answer, answers, documented
 
 WORK = """
@@ -10,9 +13,18 @@ rubato mark --end work
 """
 
 
-def test_the_manuals_queries_have_answers(tracer, rubato):
+@pytest.fixture
+def trace(tracer):
     (tracer.dir / "work").write_text(WORK)
     tracer.run("rubato record --buffer 16M -o /tmp/trace -- sh work; cp -r /tmp/trace .")
+
+
+@pytest.mark.slow
+def test_count_sql_and_a_script_agree(trace, rubato):
+    agreement.check(rubato, "trace", seed=1, count=150)
+
+
+def test_the_manuals_queries_have_answers(trace, rubato):
     results = answers(rubato, "trace", documented())
     assert len(results) == 10 and all(results)
     assert answer(rubato, "trace", "SELECT comm, ret_text FROM span_syscall "

@@ -74,6 +74,14 @@ def test_names_that_would_clash_get_their_group(host, rubato):
     assert '"order"' in rubato("sql", "t", "SELECT order FROM kprobe_run", check=False).stderr
 
 
+def test_addresses_are_as_people_write_them(host, rubato):
+    fields = [["saddr", "u8[4]"], ["daddr_v6", "u8[16]"]]
+    Traces(host).write(
+        "t", Ring().stream([*running(1), record(1, 100, bytes([127, 0, 0, 1, *[0] * 15, 1]))]),
+        classes=[{"id": 100, "name": "net:sent", "fields": fields}])
+    assert answer(rubato, "t", "SELECT daddr_v6 FROM sent WHERE saddr = '127.0.0.1'") == [("::1",)]
+
+
 def test_a_log_is_a_table(rubato):
     log = ROOT / "tests/samples/log-1/stream"
     assert answer(rubato, log, "SELECT time, message FROM message") == \
@@ -156,7 +164,8 @@ def test_mistakes_are_named(rubato, trace, query, words):
 
 def test_comparisons_that_cannot_hold_are_pointed_out(rubato, trace):
     warnings = rubato("sql", trace, "SELECT * FROM sys_exit_read WHERE ret = 'EIO' AND time < 10.5;"
-                      "SELECT * FROM samples").stderr
+                      "SELECT * FROM samples; SELECT * FROM sys_enter_read WHERE fd = -1").stderr
+    assert "fd is unsigned" in warnings
     assert "ret_text" in warnings and "nanoseconds" in warnings and "--profile" in warnings
 
 

@@ -37,6 +37,10 @@ class Asker:
             f"BETWEEN {one} AND {other}", f"IN ({one}, {other})", "IS NULL",
             f"= upper({one}) COLLATE NOCASE"))
 
+    def window(self, table):
+        since, until = sorted(self.literal(table, "time") for _ in range(2))
+        return f"time > {since} AND time <= {until}"
+
     def query(self):
         """Each gives its rows in one order only."""
         a, b = self.random.choices(list(TABLES), k=2)
@@ -48,6 +52,10 @@ class Asker:
         return self.random.choice((
             f"SELECT count(*), sum(time) FROM {a} a WHERE {on_a} AND {self.condition(a, 'a')}",
             f"SELECT count(*), sum(time) FROM {a} a WHERE {on_a} OR {self.condition(a, 'a')}",
+            f"SELECT count(*), max({x}), sum(tid) FROM {a} a WHERE {on_a}",
+            f"SELECT {x}, count(DISTINCT {y}) FROM {a} a WHERE {self.window(a)} GROUP BY 1",
+            f"SELECT tid % 3, min({x}) FROM {a} a WHERE {self.window(a)} AND {on_a} GROUP BY 1",
+            f"SELECT count(*), sum(tid) FROM (SELECT tid FROM {a} LIMIT 300)",
             f"SELECT {x}, count(*), max({y}), min(time) FROM {a} a WHERE {on_a} GROUP BY 1",
             f"SELECT {x}, {y}, count(*) FROM {a} GROUP BY 1, 2 ORDER BY 1 {way}, 2 DESC",
             f"SELECT {x}, {y}, sum(time) FROM {a} GROUP BY 1, 2 ORDER BY 3 {way}, 1, 2",
@@ -68,13 +76,27 @@ class Asker:
 
 @pytest.mark.parametrize("seed, count", [(0, 150), pytest.param(1, 3000, marks=pytest.mark.slow)])
 def test_random_queries(host, rubato, seed, count):
-    host.call("make_trace", "t", "800", "3", "4096", seed + 1)
+    host.call("make_trace", "t", "1200", "3", "4096", seed + 1)
     rubato("sql", "t", "-o", "t.db")
     with closing(sqlite3.connect(host.dir / "t.db")) as database:
         asker = Asker(database, seed)
         queries = [asker.query() for _ in range(count)]
         for query, rows in zip(queries, answers(rubato, "t", queries), strict=True):
             assert rows == database.execute(query).fetchall(), query
+
+
+def test_rows_keep_their_order_wherever_it_shows(host, rubato):
+    host.call("make_trace", "t", "20000")
+    ids = [event["tid"] for event in rubato.events("t")]
+    assert answers(rubato, "t", [
+        "SELECT tid FROM events", "SELECT group_concat(tid) FROM events",
+        "SELECT sum(tid) OVER (ROWS 1 PRECEDING) FROM events",
+        "SELECT sum(tid) FROM (SELECT tid FROM events LIMIT 9000)",
+        "CREATE TABLE one AS SELECT 0 AS n;"
+        "SELECT (SELECT count(*) FROM one WHERE n < tid) * tid FROM events",
+    ]) == [[(tid,) for tid in ids], [(",".join(map(str, ids)),)],
+           [(a + b,) for a, b in zip([0, *ids], ids)], [(sum(ids[:9000]),)],
+           [(tid,) for tid in ids]]
 
 
 def test_a_text_joins_a_number_as_in_any_table(host, rubato):

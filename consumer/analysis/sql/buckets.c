@@ -24,10 +24,12 @@ struct group {
 };
 
 struct buckets {
+	struct sql_taker taker;
 	const struct plan *plan;
 	int *others; /* the columns that are used, and not in the key */
 	int other_count;
 	struct map map; /* by the packed key */
+	struct map_entry *latest; /* or NULL; a row often has the key of the one before */
 	size_t memory;
 	struct outbuf packed;
 	sqlite3 *db; /* or NULL, if all fitted */
@@ -54,6 +56,7 @@ static void forget_groups(struct buckets *buckets)
 		}
 	}
 	map_release(&buckets->map);
+	buckets->latest = NULL;
 	buckets->memory = 0;
 }
 
@@ -150,17 +153,6 @@ static struct block *add_block(struct buckets *buckets, struct group *group, siz
 	return block;
 }
 
-static inline int pack_column(struct outbuf *packed, struct sql_scan *scan, int column)
-{
-	struct sql_cell cell;
-	int ret = sql_scan_get(scan, column, &cell);
-
-	if (unlikely(ret))
-		return ret;
-	sql_pack(packed, &cell);
-	return packed->failure;
-}
-
 /* From there to the end. Packed cells then compare the other way round. */
 static void invert(struct outbuf *packed, size_t from)
 {
@@ -176,15 +168,25 @@ static inline int pack_key(struct outbuf *packed, struct sql_scan *scan, const s
 	for (int i = 0; !ret && i < plan->order_count; i++) {
 		size_t start = packed->length;
 
-		ret = pack_column(packed, scan, plan->order[i]);
+		ret = sql_scan_pack(scan, plan->order[i], packed);
 		if (plan->descends[i])
 			invert(packed, start);
 	}
 	return ret;
 }
 
-static int add_row(struct buckets *buckets, struct sql_scan *scan)
+static inline struct group *find_group(struct buckets *buckets, const char *key, size_t size)
 {
+	const struct map_entry *latest = buckets->latest;
+
+	if (!latest || latest->size != size || memcmp(latest->key, key, size) != 0)
+		buckets->latest = map_add(&buckets->map, key, size);
+	return map_value(buckets->latest);
+}
+
+static int add_row(struct sql_taker *taker, struct sql_scan *scan)
+{
+	struct buckets *buckets = (struct buckets *)taker;
 	struct outbuf *packed = &buckets->packed;
 	size_t key_size, size;
 	struct group *group;
@@ -194,11 +196,11 @@ static int add_row(struct buckets *buckets, struct sql_scan *scan)
 	ret = pack_key(packed, scan, buckets->plan);
 	key_size = packed->length;
 	for (int i = 0; !ret && i < buckets->other_count; i++)
-		ret = pack_column(packed, scan, buckets->others[i]);
+		ret = sql_scan_pack(scan, buckets->others[i], packed);
 	if (ret)
 		return ret;
 	size = packed->length - key_size;
-	group = map_value(map_add(&buckets->map, packed->data, key_size));
+	group = find_group(buckets, packed->data, key_size);
 	if (!group)
 		return -ENOMEM;
 	block = group->last;
@@ -254,9 +256,12 @@ int buckets_new(const struct plan *plan, struct sql_scan *scan, struct buckets *
 	buckets->plan = plan;
 	buckets->map.value_size = sizeof(struct group);
 	buckets->packed.fd = -1;
+	buckets->taker.take = add_row;
+	if (plan->takes_any_order)
+		scan->taker = &buckets->taker;
 	ret = list_others(buckets);
 	while (!ret && (ret = sql_scan_next(scan)) > 0)
-		ret = add_row(buckets, scan);
+		ret = add_row(&buckets->taker, scan);
 	if (!ret && buckets->db)
 		ret = select_spilled(buckets);
 	if (ret)

@@ -18,6 +18,9 @@ DEFINE_CLEANUP(struct copy *, copy_free)
 
 static bool has_column(const struct plan *plan, int column)
 {
+	for (int i = 0; i < plan->term_count; i++)
+		if (plan->terms[i].column == column)
+			return true;
 	return column == COLUMN_ROWID || plan->used[column];
 }
 

@@ -177,6 +177,7 @@ static int run_first(struct sql *sql, const char **rest, struct sql_sink *sink, 
 			    sqlite3_bind_parameter_name(statement, 1) ?: "?");
 		return error_remedy(error, "write the value in its place");
 	}
+	program_relax_plans(sql, statement);
 	/* Most failures come with the first step, and so before any output. */
 	delivery.statement = statement;
 	delivery.code = sqlite3_step(statement);

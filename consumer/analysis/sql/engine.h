@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the files of this folder share. SQLite sees each table as a virtual one, and asks for a plan
- * wherever a statement names it. A plan's rows then come in one of three ways:
+ * wherever a statement names it. A plan's rows then come in one of four ways:
  *
  *   straight from a scan, to which the conditions on time, CPU and task are bounds;
+ *   through batch.c, in any order, which is quicker and does for a statement that only adds up;
  *   through buckets.c, which spares SQLite the sort that it would do for a GROUP BY;
  *   from copy.c, with an index, once a join has asked for them often enough to pay for that.
  *
@@ -35,6 +36,7 @@ struct plan {
 	bool descends[PLAN_ORDER_MAX];
 	int order_count;
 	bool *used; /* by column; and at COLUMN_ROWID */
+	bool takes_any_order; /* but for that of `order` */
 
 	/* Its scans so far. */
 	u64 work;
@@ -80,6 +82,10 @@ static inline bool term_is_equality(const struct plan_term *term)
 {
 	return term->op == SQLITE_INDEX_CONSTRAINT_EQ || term->op == SQLITE_INDEX_CONSTRAINT_IS;
 }
+
+/* program.c */
+/* Between preparing and running: frees the plans of what the statement turns out not to need. */
+void program_relax_plans(struct sql *sql, sqlite3_stmt *statement);
 
 /* guard.c */
 int guard_install(struct sql *sql);

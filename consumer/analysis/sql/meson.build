@@ -2,6 +2,7 @@
 sql_needs = [report_dep, sqlite_dep]
 sql_lib = static_library(
   'sql',
+  'batch.c',
   'buckets.c',
   'copy.c',
   'database.c',
@@ -10,6 +11,7 @@ sql_lib = static_library(
   'guard.c',
   'mistakes.c',
   'plan.c',
+  'program.c',
   'save.c',
   'tables/backlog.c',
   'tables/catalog.c',

@@ -212,6 +212,9 @@ void mistake_check_term(struct sql *sql, const struct sql_table *table, int colu
 		sql_input_warn(&sql->input, "%s holds numbers; %s has their names", name, shown);
 	else if (is_word(value))
 		sql_input_warn(&sql->input, "%s holds numbers, and is compared with a text", name);
+	else if (number < 0 && table->columns[column].is_natural)
+		sql_input_warn(&sql->input, "%s is unsigned: an int's -1 is 0xffffffff in it",
+			       name);
 	else if (!strcmp(name, "time") && number > 0 && number < SECONDS_MAX &&
 		 number < (double)sql->input.request.start)
 		sql_input_warn(&sql->input, "time is in nanoseconds since boot: 12.5 s is 12.5e9");

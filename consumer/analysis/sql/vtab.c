@@ -2,6 +2,7 @@
 /* The tables as SQLite sees them. */
 #include <sys/param.h>
 
+#include "consumer/analysis/sql/batch.h"
 #include "consumer/analysis/sql/copy.h"
 #include "consumer/analysis/sql/buckets.h"
 #include "consumer/analysis/sql/database.h"
@@ -16,14 +17,15 @@ struct vtab {
 	struct sql_table *table;
 };
 
-/* At most one of the three ways is in use. */
+/* At most one of the ways is in use. A batch needs its scan. */
 struct cursor {
 	sqlite3_vtab_cursor base;
 	struct sql *sql;
 	struct plan *plan;
 	struct sql_scan *scan;
 	struct buckets *buckets;
-	const struct sql_cell *row; /* of those */
+	struct batch *batch;
+	const struct sql_cell *row; /* of either of those, or NULL */
 	struct copy_search search;
 	bool has_row;
 };
@@ -115,6 +117,8 @@ static void end_rows(struct cursor *cursor)
 {
 	end_scan(cursor);
 	buckets_free(TAKE(cursor->buckets));
+	batch_free(TAKE(cursor->batch));
+	cursor->row = NULL;
 	copy_search_end(&cursor->search);
 	cursor->has_row = false;
 }
@@ -161,13 +165,24 @@ static bool comes_in_order(const struct plan *plan)
 				      plan->order[0] == COLUMN_TIME && !plan->descends[0]);
 }
 
+static int start_batch(struct cursor *cursor)
+{
+	cursor->batch = batch_new(cursor->scan);
+	if (!cursor->batch)
+		return -ENOMEM;
+	cursor->row = batch_row(cursor->batch);
+	return 0;
+}
+
 static int start_scan(struct cursor *cursor, const struct sql_bounds *bounds)
 {
 	const struct plan *plan = cursor->plan;
 	int ret = sql_scan_new(&cursor->sql->input, plan->table, bounds, plan->used, &cursor->scan);
 
-	if (ret || comes_in_order(plan))
+	if (ret)
 		return ret;
+	if (comes_in_order(plan))
+		return plan->takes_any_order ? start_batch(cursor) : 0;
 	ret = buckets_new(plan, cursor->scan, &cursor->buckets);
 	end_scan(cursor);
 	if (!ret)
@@ -182,6 +197,8 @@ static int next(sqlite3_vtab_cursor *base)
 
 	if (cursor->buckets)
 		ret = buckets_next(cursor->buckets);
+	else if (cursor->batch)
+		ret = batch_next(cursor->batch);
 	else if (cursor->scan)
 		ret = sql_scan_next(cursor->scan);
 	else
@@ -219,9 +236,9 @@ static int is_at_end(sqlite3_vtab_cursor *cursor)
 static inline int get_cell(struct cursor *cursor, int column, struct sql_cell *cell)
 {
 	/* SQLite has not said that it would want this one. A NULL for it would be a wrong answer. */
-	if (unlikely(!cursor->plan->used[column]) && (column != COLUMN_ROWID || cursor->buckets))
+	if (unlikely(!cursor->plan->used[column]) && (column != COLUMN_ROWID || cursor->row))
 		return -ENODATA;
-	if (cursor->buckets)
+	if (cursor->row)
 		*cell = cursor->row[column];
 	else if (cursor->scan)
 		return sql_scan_get(cursor->scan, column, cell);

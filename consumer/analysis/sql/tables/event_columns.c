@@ -2,6 +2,7 @@
 /* The columns of an event's table: the context, the fields of all its classes, and hidden ones. */
 #include "consumer/analysis/sql/tables/events.h"
 #include "consumer/base/array.h"
+#include "consumer/format/schema/syscall_fields.h"
 
 #define FIELDS_MAX 960 /* two columns for each stay below SQLite's 2,000 */
 #define FIELDS_SHOWN 32 /* of more, `*` gives only those that most classes have */
@@ -12,6 +13,7 @@ struct field_use {
 	enum sql_kind kind;
 	u32 classes;
 	bool is_hinted;
+	bool may_be_negative;
 	int column; /* or 0, like the next */
 	int shown_column;
 };
@@ -55,6 +57,8 @@ static int gather_fields(struct layout *layout, const struct schema_class *class
 			return -ENOMEM;
 		use->kind = !use->classes || use->kind == kind ? kind : SQL_NULL;
 		use->classes++;
+		use->may_be_negative |= field->is_signed || (field->size == sizeof(s64) &&
+							     !syscall_field_is_descriptor(field));
 		use->is_hinted |= kind == SQL_INTEGER && field->display != SCHEMA_DECIMAL;
 	}
 	return layout->fields.count > FIELDS_MAX ? -E2BIG : 0;
@@ -91,7 +95,7 @@ static int add_field(struct layout *layout, struct field_use *use)
 {
 	const char *name = map_entry_of(use)->key;
 	bool is_rare = layout->fields.count > FIELDS_SHOWN && 2 * use->classes < layout->classes;
-	struct sql_column column = { name, use->kind, is_rare, FROM_FIELD };
+	struct sql_column column = { name, use->kind, is_rare, FROM_FIELD, !use->may_be_negative };
 	char other[sizeof(CLASH_PREFIX) + SCHEMA_NAME_MAX + OUTBUF_NUMBER_MAX];
 	int ret;
 

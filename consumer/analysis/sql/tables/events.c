@@ -5,6 +5,7 @@
 
 #include "consumer/analysis/profile/profile.h"
 #include "consumer/base/text/address.h"
+#include "consumer/format/schema/address_fields.h"
 
 struct event_scan {
 	struct sql_scan scan;
@@ -12,11 +13,13 @@ struct event_scan {
 	char glob[SCHEMA_NAME_MAX + 1];
 	char *globs[3];
 	bool *types; /* by record_type.index: whether the table takes it */
-	struct rubato_reader *reader;
+	struct rubato_reader *reader; /* from the first row on */
+	struct sweeper sweeper;
 	const struct rubato_item *item;
 	u64 last_time;
 	u64 ties; /* earlier rows at that time */
 	int tie_bits;
+	bool is_bounded; /* by more than time */
 };
 
 static bool takes_type(const struct sql_scan *scan, u32 index)
@@ -31,19 +34,25 @@ static bool takes_type(const struct sql_scan *scan, u32 index)
 	return !table->event || !strcmp(class->name, table->event);
 }
 
+static inline bool is_row(struct event_scan *events, const struct rubato_item *event)
+{
+	if (!events->types[event->type->index])
+		return false;
+	events->scan.rows_met++;
+	return !events->is_bounded ||
+	       sql_bounds_take(&events->scan.bounds, event->cpu, event->task);
+}
+
 /* The reader calls it. Rows are numbered here, before bounds that differ between scans. */
 static bool accepts(void *context, const struct rubato_item *event)
 {
 	struct event_scan *events = context;
 
-	if (unlikely(sql_scan_is_interrupted(&events->scan)))
-		return true;
-	if (!events->types[event->type->index])
-		return false;
-	events->ties = event->stamp.time == events->last_time ? events->ties + 1 : 0;
-	events->last_time = event->stamp.time;
-	events->scan.rows_met++;
-	return sql_bounds_take(&events->scan.bounds, event->cpu, event->task);
+	if (events->types[event->type->index]) {
+		events->ties = event->stamp.time == events->last_time ? events->ties + 1 : 0;
+		events->last_time = event->stamp.time;
+	}
+	return is_row(events, event) || sql_scan_is_interrupted(&events->scan);
 }
 
 /* The glob may match more than the table's events, which `types` then keeps out. */
@@ -92,25 +101,74 @@ static int start(struct sql_scan *scan)
 		sql_input_warn(scan->input, "this trace has no samples; record with --profile 99");
 	events->tie_bits = MAX(__builtin_clzll((trace->end - trace->start) | 1) - 2, 0);
 	events->selection = *scan->input->request.selection;
-	events->selection.accepts = accepts;
-	events->selection.context = events;
+	events->is_bounded = sql_bounds_test_context(&scan->bounds);
 	select_events(events);
 	select_time(&events->selection, &scan->bounds);
-	return rubato_reader_new(trace, &events->selection, &events->reader);
+	return 0;
+}
+
+static struct event_scan *scan_of(struct sweeper *sweeper)
+{
+	return (struct event_scan *)((char *)sweeper - offsetof(struct event_scan, sweeper));
+}
+
+static u64 begin_sweep(struct sweeper *sweeper, const struct rubato_item *event)
+{
+	const struct sql_scan *scan = &scan_of(sweeper)->scan;
+
+	return scan->taker->is_full || sql_scan_is_interrupted(scan) ? 0 : UINT64_MAX;
+}
+
+static int take_swept(struct sweeper *sweeper, const struct rubato_item *event)
+{
+	struct event_scan *events = scan_of(sweeper);
+	struct sql_scan *scan = &events->scan;
+
+	if (!is_row(events, event))
+		return 0;
+	events->item = event;
+	return scan->taker->take(scan->taker, scan);
+}
+
+static bool may_sweep(const struct sql_scan *scan)
+{
+	for (int i = 0; i < scan->table->column_count; i++)
+		if (scan->table->columns[i].origin == FROM_ERROR && sql_scan_uses(scan, i))
+			return false;
+	return scan->taker;
+}
+
+static int open_reader(struct event_scan *events)
+{
+	bool sweeps = may_sweep(&events->scan);
+	int ret;
+
+	events->selection.accepts = sweeps ? NULL : accepts;
+	events->selection.context = events;
+	ret = rubato_reader_new(events->scan.input->request.trace, &events->selection,
+				&events->reader);
+	events->sweeper = (struct sweeper){ begin_sweep, take_swept };
+	if (!ret && sweeps)
+		reader_sweep(events->reader, &events->sweeper);
+	return ret;
 }
 
 static int next(struct sql_scan *scan)
 {
 	struct event_scan *events = (struct event_scan *)scan;
 	const struct rubato_item *item;
-	int ret;
+	int ret = likely(events->reader) ? 0 : open_reader(events);
 
+	if (unlikely(ret))
+		return ret;
 	while ((ret = rubato_reader_next(events->reader, &item)) > 0) {
 		if (unlikely(sql_scan_is_interrupted(scan)))
 			return -EINTR;
 		if (likely(item->kind == RUBATO_ITEM_EVENT)) {
 			u64 offset = item->stamp.time - scan->input->request.trace->start;
 
+			if (!events->selection.accepts && !is_row(events, item))
+				continue;
 			events->item = item;
 			scan->reached = item->stamp.time;
 			scan->rowid = (s64)((offset << events->tie_bits) + events->ties);
@@ -163,16 +221,23 @@ static struct sql_cell array_cell(struct outbuf *space, const struct schema_fiel
 	return sql_text(space->data, to - space->data);
 }
 
-static struct sql_cell address_cell(struct outbuf *space, struct field_value value)
+static struct sql_cell address_cell(struct outbuf *space, enum address_form form,
+				    struct field_value value)
 {
 	struct socket_address address = socket_address_from(value.data, value.length);
-	char *to;
+	char *start, *end;
 
 	space->length = 0;
-	to = outbuf_reserve(space, ADDRESS_TEXT_MAX);
-	if (!to)
+	start = outbuf_reserve(space, ADDRESS_TEXT_MAX);
+	if (!start)
 		return sql_string(NULL);
-	return sql_text(to, put_socket_address(to, &address) - to);
+	end = form == ADDRESS_HOST ? put_host(start, value.data, value.length) :
+				     put_socket_address(start, &address);
+	/* An abstract name may go on after a NUL, which a text cannot. */
+	for (char *at = start; at < end; at++)
+		if (!*at)
+			*at = '@';
+	return sql_text(start, end - start);
 }
 
 static inline struct sql_cell field_cell(struct sql_scan *scan, const struct rubato_item *item,
@@ -189,8 +254,8 @@ static inline struct sql_cell field_cell(struct sql_scan *scan, const struct rub
 		return cell;
 	}
 	value = field_get(item, index);
-	if (field->display == SCHEMA_SOCKADDR)
-		return address_cell(&scan->space, value);
+	if (field_address_form(field))
+		return address_cell(&scan->space, field_address_form(field), value);
 	if (field->type == SCHEMA_ARRAY || field->type == SCHEMA_SEQUENCE)
 		return array_cell(&scan->space, field, value);
 	return sql_text(value.data, value.length);

@@ -14,6 +14,14 @@ struct sql_bounds sql_no_bounds(void)
 	return bounds;
 }
 
+bool sql_bounds_test_context(const struct sql_bounds *bounds)
+{
+	for (int i = COLUMN_CPU; i < COLUMN_COMM; i++)
+		if (bounds->of[i].low > INT64_MIN || bounds->of[i].high < INT64_MAX)
+			return true;
+	return bounds->has_comm;
+}
+
 int sql_table_describe(struct sql_table *table, const struct rubato_trace *trace)
 {
 	return table->columns ? 0 : table->source->describe(table, trace);

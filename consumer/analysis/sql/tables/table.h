@@ -30,6 +30,7 @@ struct sql_column {
 	enum sql_kind kind;
 	bool hidden; /* `*` leaves it out */
 	u8 origin; /* the source's own */
+	bool is_natural; /* what a program gave as -1 is a large number in it */
 };
 
 /* What a row's context must lie within. An unknown CPU or task is -1. */
@@ -58,6 +59,8 @@ static inline bool sql_bounds_take(const struct sql_bounds *bounds, int cpu,
 
 /* Those that take every row. */
 struct sql_bounds sql_no_bounds(void);
+/* Whether sql_bounds_take() can refuse anything. */
+bool sql_bounds_test_context(const struct sql_bounds *bounds);
 
 struct sql_scan;
 struct sql_table;
@@ -100,11 +103,18 @@ int sql_table_find_column(const struct sql_table *table, const char *name);
 /* As a column: a number that no other row has, and that is the same in every scan. */
 #define COLUMN_ROWID (-1)
 
+/* Takes rows in any order, without their times and rowids, from within sql_scan_next(). */
+struct sql_taker {
+	int (*take)(struct sql_taker *taker, struct sql_scan *scan);
+	bool is_full; /* so that call should soon return */
+};
+
 struct sql_scan {
 	struct sql_input *input;
 	const struct sql_table *table;
 	struct sql_bounds bounds;
 	const bool *used; /* by column, or NULL for all. The others may be NULL in its rows */
+	struct sql_taker *taker; /* optional, before the first row: it may get any of them */
 	s64 rowid;
 	u64 rows_met; /* with those that its bounds kept out */
 	u64 reached; /* the time up to which it has read */
@@ -127,6 +137,17 @@ static inline int sql_scan_get(struct sql_scan *scan, int column, struct sql_cel
 		return scan->table->source->get(scan, column, cell);
 	*cell = sql_integer(scan->rowid);
 	return 0;
+}
+
+static inline int sql_scan_pack(struct sql_scan *scan, int column, struct outbuf *packed)
+{
+	struct sql_cell cell;
+	int ret = sql_scan_get(scan, column, &cell);
+
+	if (unlikely(ret))
+		return ret;
+	sql_pack(packed, &cell);
+	return packed->failure;
 }
 
 static inline bool sql_scan_uses(const struct sql_scan *scan, int column)
