@@ -118,6 +118,7 @@ static const struct {
 	const char *tables[8];
 } dependents[] = {
 	{ " fcntl fcntl64 ", { "F_SETFD", "F_ADD_SEALS", "open_flags" } },
+	{ " prctl ", { "capability" } },
 	{ " socket socketpair ", { "AF_INET", "AF_NETLINK" } },
 	{ " getsockopt setsockopt ", { "SOL_SOCKET", "SOL_TCP", "SOL_IP", "SOL_IPV6" } },
 	/* A trace with signals has this call, and the kernel's events of them have no names. */

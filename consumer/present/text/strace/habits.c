@@ -150,6 +150,14 @@ static void vary_fcntl(struct arguments *arguments)
 	}
 }
 
+static void vary_prctl(struct arguments *arguments)
+{
+	if (!name_is_among(name_of(arguments, 0), " PR_CAPBSET_DROP PR_CAPBSET_READ "))
+		return;
+	keep_only(arguments, AT(0) | AT(1));
+	show_by(arguments, 1, "capability");
+}
+
 static void vary_socket(struct arguments *arguments)
 {
 	const char *family = name_of(arguments, 0);
@@ -171,6 +179,7 @@ static const struct {
 	{ " mremap ", vary_mremap },
 	{ " futex futex_time64 ", vary_futex },
 	{ " fcntl fcntl64 ", vary_fcntl },
+	{ " prctl ", vary_prctl },
 	{ " socket socketpair ", vary_socket },
 	{ " getsockopt setsockopt ", vary_option },
 };
