@@ -90,6 +90,9 @@ def test_addresses_print_as_they_are_typed(addresses, rubato):
         "daddr=127.0.0.1 daddr_v6=::ffff:127.0.0.1", "daddr=0.0.0.0 daddr_v6=::1",
         "daddr=127.0.0.1:80", "daddr=[::ffff:127.0.0.1]:443"]
     assert rubato.events(addresses)[0]["fields"]["daddr"] == [127, 0, 0, 1]
+    query = "SELECT daddr_v6 FROM kind0 WHERE daddr = '10.129.2.3'"
+    assert rubato("sql", addresses, query, "--format", "json").json() == [
+        {"daddr_v6": "::ffff:10.129.2.3"}]
 
 
 def test_addresses_compare_with_prefixes_and_ports(addresses, host, rubato):
