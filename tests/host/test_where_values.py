@@ -67,7 +67,7 @@ def mapped(text):
 def sockaddr(text, port):
     packed = ipaddress.ip_address(text).packed
     if len(packed) == 4:
-        return (struct.pack("<H", socket.AF_INET) + struct.pack(">H", port) + packed).ljust(28, b"\0")
+        return struct.pack("<H", socket.AF_INET) + struct.pack(">H", port) + packed + bytes(20)
     return struct.pack("<H", socket.AF_INET6) + struct.pack(">HI", port, 0) + packed + bytes(4)
 
 
@@ -100,7 +100,8 @@ def test_addresses_compare_with_prefixes_and_ports(addresses, host, rubato):
             "daddr == 127.0.0.1": [0, 100, 102], "daddr == ::1": [2, 101],
             "daddr != 127.0.0.0/8": [1, 2, 3, 101, 103], "daddr == 10.128.0.0/9": [1],
             "daddr_v6 == 10.0.0.0/8": [1], "daddr == FE80::/10": [3], "daddr == [::1]:80": [101],
-            "daddr == 127.0.0.1:443": [102], "daddr == *:80": [100, 101], "daddr[0] == 10": [1, 101, 102],
+            "daddr == 127.0.0.1:443": [102], "daddr == *:80": [100, 101],
+            "daddr[0] == 10": [1, 101, 102],
             "daddr == 0.0.0.0/0 && kind1": [100, 102, 103]}.items():
         assert selected(rubato, addresses, expression) == times, expression
     for expression, words in {
@@ -135,7 +136,8 @@ def test_a_syscalls_address_compares_as_it_prints(host, rubato):
     trace = write(host, ([["address", "u8[]", "sockaddr"]],
                          [struct.pack("<H", len(each)) + each for each in given]))
     for event in rubato.events(trace):
-        assert selected(rubato, trace, f"address == {event['fields']['address']}") == [event["time"]]
+        printed = event["fields"]["address"]
+        assert selected(rubato, trace, f"address == {printed}") == [event["time"]]
     assert selected(rubato, trace, "address == /run/*") == [2, 3]
     assert selected(rubato, trace, "address != *:80") == [2, 3, 4, 5, 6, 7]
     assert "only at its end" in refusal(host, trace, "address == /run/*.sock")

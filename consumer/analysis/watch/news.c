@@ -4,6 +4,7 @@
 #include "consumer/analysis/make.h"
 
 #define FINDINGS_AT_ONCE 3
+#define PATIENCE_NS (250 * MS)
 
 static void release_item(struct news_item *item)
 {
@@ -62,6 +63,13 @@ static bool blames_watcher(const struct watch *watch, const struct report_findin
 	return culprit && watch_is_own(watch, culprit);
 }
 
+/* A stall that has only just begun is told better once it is over. */
+static bool is_premature(const struct report_finding *finding, u64 until)
+{
+	return finding->count == 1 && finding->duration_ns < PATIENCE_NS &&
+	       finding->time + finding->duration_ns + MS >= until;
+}
+
 int news_gather(struct news *news, const struct watch *watch, const struct rubato_trace *recent,
 		u64 since, u64 until)
 {
@@ -74,7 +82,8 @@ int news_gather(struct news *news, const struct watch *watch, const struct rubat
 
 	/* The worst comes last, and so stands first. */
 	for (size_t i = ret ? 0 : report->finding_count; !ret && i--;)
-		if (!blames_watcher(watch, &report->findings[i]))
+		if (!blames_watcher(watch, &report->findings[i]) &&
+		    !is_premature(&report->findings[i], until))
 			ret = add(news, &report->findings[i]);
 	return ret;
 }

@@ -102,7 +102,7 @@ void watch_add_wait(struct watch *watch, const struct wait *wait)
 		return;
 	*(cause == CAUSE_RUNNABLE ? &figures->queued_ns : &figures->blocked_ns) += ns;
 	figures->longest_ns = MAX(figures->longest_ns, length);
-	watch->has_stalls |= figures->queued_ns + figures->blocked_ns >=
+	watch->has_stalls |= MAX(length, figures->queued_ns + figures->blocked_ns) >=
 			     (wait->prio < PRIO_FAIR ? THRESHOLD_KEEN_NS : THRESHOLD_NS);
 }
 

@@ -10,10 +10,11 @@
 static inline bool syscall_field_is_descriptor(const struct schema_field *field)
 {
 	return field->type == SCHEMA_INTEGER && field->display != SCHEMA_HEX &&
-	       name_is_among(field->name,
-			     " dfd epfd fanotify_fd fd fd_in fd_out fdin fdout fildes first_fd"
-			     " from_dfd fs_fd group_fd in_fd initrd_fd kernel_fd mountdirfd mqdes"
-			     " newdfd newfd olddfd oldfd out_fd pidfd ruleset_fd second_fd to_dfd ufd ");
+	       name_is_among(
+		       field->name,
+		       " dfd epfd fanotify_fd fd fd_in fd_out fdin fdout fildes first_fd"
+		       " from_dfd fs_fd group_fd in_fd initrd_fd kernel_fd mountdirfd mqdes"
+		       " newdfd newfd olddfd oldfd out_fd pidfd ruleset_fd second_fd to_dfd ufd ");
 }
 
 #endif

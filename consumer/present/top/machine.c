@@ -10,9 +10,14 @@
 #define BAR_MOST 40
 #define BUSY_PERCENT 90
 
+static u64 rounded_ratio(double amount, u64 whole)
+{
+	return (u64)(2 * amount / whole + 1) / 2;
+}
+
 struct value_text top_percent(const struct scene *scene, u64 ns)
 {
-	u64 tenths = 1000.0 * MIN(ns, scene_length(scene)) / scene_length(scene) + 0.5;
+	u64 tenths = rounded_ratio(1000.0 * MIN(ns, scene_length(scene)), scene_length(scene));
 	struct value_text percent;
 
 	snprintf(percent.text, sizeof(percent.text), "%u.%u", (u32)tenths / 10, (u32)tenths % 10);
@@ -21,7 +26,7 @@ struct value_text top_percent(const struct scene *scene, u64 ns)
 
 u64 top_per_second(const struct scene *scene, u64 amount)
 {
-	return (double)amount * NS_PER_SECOND / scene_length(scene) + 0.5;
+	return rounded_ratio((double)amount * NS_PER_SECOND, scene_length(scene));
 }
 
 static void draw_bar(struct canvas *canvas, int width, u32 percent)
@@ -37,7 +42,7 @@ static void draw_bar(struct canvas *canvas, int width, u32 percent)
 /* The share is of the time for which the trace shows the CPU. */
 static void draw_cpu(struct canvas *canvas, const struct scene_cpu *cpu, int bar)
 {
-	u32 percent = cpu->known_ns ? 100.0 * cpu->busy_ns / cpu->known_ns + 0.5 : 0;
+	u32 percent = cpu->known_ns ? rounded_ratio(100.0 * cpu->busy_ns, cpu->known_ns) : 0;
 	u32 hundredths = (cpu->khz + 5000) / 10000;
 
 	canvas_printf(canvas, STYLE_STRONG, "%*u", NUMBER_COLUMNS - 1, cpu->number);

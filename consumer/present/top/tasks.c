@@ -106,15 +106,16 @@ static struct canvas_text wait_words(const struct scene_wait *wait)
 						       [CAUSE_BLOCK] = "disk",
 						       [CAUSE_SLEEPING] = "asleep",
 						       [CAUSES] = "others" };
-	static const char *const links[CAUSES + 1] = {
-		[CAUSE_BLOCKED] = " on ", [CAUSE_RUNNABLE] = " behind ", [CAUSE_SLEEPING] = ""
-	};
+	static const char *const links[CAUSES + 1] = { [CAUSE_BLOCKED] = " on ",
+						       [CAUSE_RUNNABLE] = " behind ",
+						       [CAUSE_LOCK] = "",
+						       [CAUSE_SLEEPING] = "" };
 	const char *word = words[wait->cause] ?: cause_words[wait->cause].word, *link = "";
 	struct canvas_text text;
 
 	if (wait->subject) {
 		link = links[wait->cause] ?: " ";
-		word = is_sleep(wait) ? "" : word;
+		word = *link ? word : "";
 	}
 	snprintf(text.text, sizeof(text.text), "%s%s%.160s%s%s", word, link,
 		 wait->subject ? canvas_name(wait->subject).text : "", wait->call ? " in " : "",
@@ -176,6 +177,24 @@ static void draw_cell(const struct scene *scene, struct canvas *canvas,
 	canvas_cell(canvas, style, width, text.text);
 }
 
+/* Where room is short the call goes first, and then the end of the rest. */
+static void draw_wait(struct canvas *canvas, enum style style, struct scene_wait wait, size_t spare)
+{
+	size_t room = MAX(canvas->width - canvas->x - (int)spare, 0);
+	struct canvas_text words = wait_words(&wait);
+
+	if (strlen(words.text) > room) {
+		wait.call = NULL;
+		words = wait_words(&wait);
+	}
+	if (strlen(words.text) <= room || room < strlen("..")) {
+		canvas_put(canvas, style, words.text);
+		return;
+	}
+	canvas_cell(canvas, style, room - strlen(".."), words.text);
+	canvas_put(canvas, style, "..");
+}
+
 static void draw_row(const struct top *top, struct canvas *canvas, const struct scene_task *task)
 {
 	const struct scene_wait *wait = main_wait(top->scene, task);
@@ -189,7 +208,7 @@ static void draw_row(const struct top *top, struct canvas *canvas, const struct 
 	if (style != STYLE_CHOSEN)
 		style = wait && !is_sleep(wait) ? STYLE_STRONG : STYLE_FAINT;
 	if (wait)
-		canvas_put(canvas, style, wait_words(wait).text);
+		draw_wait(canvas, style, *wait, task->ended ? strlen(", ended") : 0);
 	if (task->ended)
 		canvas_put(canvas, style, wait ? ", ended" : "ended");
 	if (style == STYLE_CHOSEN)

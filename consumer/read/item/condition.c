@@ -85,7 +85,7 @@ static const struct compiled *compile(struct condition *condition, const struct 
 	for (u16 i = 0; i < program.count; i++)
 		parted = program.steps[i].test.in_parts ? program.count : parted;
 	size = sizeof(*compiled) + program.count * sizeof(*program.steps);
-	compiled = malloc(size + parted * sizeof(*compiled->parts));
+	compiled = calloc(1, size + parted * sizeof(*compiled->parts));
 	if (!compiled)
 		return NULL;
 	compiled->first = program.first;

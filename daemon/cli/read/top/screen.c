@@ -70,10 +70,10 @@ static void choose_styles(attr_t *styles)
 	bool has_colours = !(refusal && *refusal) && has_colors() && start_color() == OK &&
 			   use_default_colors() == OK;
 
-	for (short style = 0; style < STYLES; style++) {
+	for (int style = 0; style < STYLES; style++) {
 		styles[style] = looks[style].plain;
 		if (has_colours && looks[style].colour &&
-		    init_pair(style, looks[style].colour, -1) == OK)
+		    init_pair((short)style, looks[style].colour, -1) == OK)
 			styles[style] = looks[style].coloured | COLOR_PAIR(style);
 	}
 }
