@@ -52,7 +52,6 @@ def run(options):
     machine = Machine(kernel=options.kernel, cpus=1, icount=True)
     with shared_folder() as share, Guest(machine, share) as guest:
         guest.insmod("rubato")
-        guest.run("sleep 0; cat /dev/null")
         guest.run(f"cat >/tmp/measure.py <<'END'\n{MEASURE}\nEND")
         idle, _ = measure(guest, "sleep infinity")
         peer, processes = measure(guest, "top -d 1", "PID")

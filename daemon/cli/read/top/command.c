@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The options of `rubato top`, and its plain text. */
 #include <locale.h>
 
 #include "daemon/base/command.h"

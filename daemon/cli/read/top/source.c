@@ -65,12 +65,7 @@ static int follow(struct top_source *source, json_object *trace, struct error *e
 	source->is_flight_recorder = overwrites(trace);
 	source->watch.start = feed->reach - MIN(feed->reach, source->interval_ns);
 	source->has_stalls = true;
-	reading->live = live_new(feed, reading->selection);
-	if (!reading->live) {
-		feed->free(feed);
-		return error_no_memory(error);
-	}
-	return follow_wait(reading, error) < 0 ? error_code(error) : 0;
+	return follow_feed(reading, feed, error);
 }
 
 static void let_go(struct top_source *source)
@@ -217,7 +212,7 @@ int top_source_next(struct top_source *source, struct scene **scene, struct erro
 		return 0;
 	limit_history(source);
 	/* Rounds come a little early or late. */
-	reach = MIN(live_feed(reading->live)->reach, reading->trace->end);
+	reach = live_reach(reading->live, reading->trace);
 	if (reach + source->round_ns / 8 < source->watch.start + source->interval_ns)
 		return 1;
 	return cut(source, reach, scene, error) ?: 1;
