@@ -5,6 +5,8 @@ import pytest
 from host import agreement
 from host.queries import answer, answers, documented
 
+pytestmark = pytest.mark.slow
+
 WORK = """
 rubato mark --begin work
 cat /etc/passwd /no/such/file >/dev/null || true
@@ -19,7 +21,6 @@ def trace(tracer):
     tracer.run("rubato record --buffer 16M -o /tmp/trace -- sh work; cp -r /tmp/trace .")
 
 
-@pytest.mark.slow
 def test_count_sql_and_a_script_agree(trace, rubato):
     agreement.check(rubato, "trace", seed=1, count=150)
 
