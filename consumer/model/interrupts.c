@@ -53,6 +53,7 @@ static void describe(struct model *model, struct interrupt *interrupt,
 	interrupt->title = model_string(model, title);
 	interrupt->is_timer = name_is_among(interrupt->name, TIMERS);
 	interrupt->is_ipi = name_is_among(interrupt->name, IPIS);
+	interrupt->is_rcu = interrupt->kind == INTERRUPT_SOFTIRQ && !strcmp(interrupt->name, "RCU");
 	interrupt->is_net_rx = interrupt->kind == INTERRUPT_SOFTIRQ &&
 			       interrupt->number == NET_RX_SOFTIRQ;
 }

@@ -87,6 +87,7 @@ struct interrupt {
 	bool is_timer;
 	bool is_ipi;
 	bool is_net_rx;
+	bool is_rcu;
 };
 
 /* One call of an interrupt's handler. */

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Holds a report against what was planted."""
+import json
 import re
 from dataclasses import dataclass, field
 
@@ -48,21 +49,31 @@ def _function(incident, finding):
     return _differences({key: task.get("function")}, {key: incident.function})
 
 
-def _paths(findings):
+def _paths(findings, spans):
+    """With --around, a path is that of one of the spans."""
     wrong = []
     for number, finding in enumerate(findings, 1):
         total = sum(part["duration_ns"] for part in finding.get("path") or [])
-        length = finding["duration_ns"] or 0
+        length = next((span["fields"]["duration"] for span in spans
+                       if 0 <= span["time"] - finding["time"] <= span["fields"]["duration"]),
+                      finding["duration_ns"])
         if abs(total - length) > PATH_TOLERANCE * length:
             wrong.append(f"the path of finding {number} adds up to {total} ns, not {length}")
     return wrong
+
+
+def _spans(incident, folder, rubato):
+    if "--around" not in incident.options:
+        return []
+    listing = run(rubato, "print", folder / incident.name, "-e", "span:mark", "--format", "json")
+    return [json.loads(line) for line in listing.stdout.splitlines()]
 
 
 def score(incident, folder, rubato):
     """Reports on the incident's trace in that folder, with that program."""
     findings = run(rubato, "report", folder / incident.name, *incident.options, "--format", "json",
                    "--view", "findings").json()["findings"]
-    result = Score(findings, paths=_paths(findings))
+    result = Score(findings, paths=_paths(findings, _spans(incident, folder, rubato)))
     if incident.healthy:
         result.blame = [f"it is healthy, yet has findings: {len(findings)}"] if findings else []
         return result

@@ -77,6 +77,19 @@ static bool judge_reply(struct findings *findings, struct offer *offer)
 	return true;
 }
 
+/* A grace period of RCU's takes a few ticks by design. */
+static bool judge_blocked(struct findings *findings, struct offer *offer)
+{
+	const struct waker *waker = &offer->wait->waker;
+	bool is_by_rcu = waker->interrupt ?
+				 waker->interrupt->is_rcu :
+				 waker->task.comm && !strncmp(waker->task.comm, "rcu", 3);
+
+	if (is_by_rcu && offer->share.cause <= CAUSE_SLEEPING && !findings->request->threshold_ns)
+		offer->threshold = THRESHOLD_NS * ANSWER_THRESHOLDS;
+	return true;
+}
+
 static void note_doubt(struct findings *findings, const struct offer *offer)
 {
 	struct stall stall;
@@ -121,7 +134,7 @@ static bool judge_asleep(struct findings *findings, struct offer *offer)
 	return true;
 }
 
-static const struct stall_kind blocked = { say_blocked };
+static const struct stall_kind blocked = { say_blocked, judge_blocked };
 static const struct stall_kind lock = { say_lock, .word = "lock" };
 static const struct stall_kind reply = { say_reply, judge_reply };
 static const struct stall_kind asleep = { say_asleep, judge_asleep, .may_be_choice = true };
