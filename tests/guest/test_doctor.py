@@ -103,7 +103,7 @@ def test_list_shows_what_the_kernel_has(tracer):
     events = {event["name"]: event for event in result.json()["events"]}
     assert events["syscalls:sys_enter_close"] == {
         "name": "syscalls:sys_enter_close", "kind": "fast",
-        "fields": [{"name": "fd", "type": "u32"}]}
+        "fields": [{"name": "fd", "type": "s32"}]}
     assert events["rubato:mark"]["kind"] == "always"
     kernels = tracer.run("cat /sys/kernel/tracing/available_events").stdout.split()
     assert "sched:sched_switch" in events and "syscalls:sys_enter_newstat" in events

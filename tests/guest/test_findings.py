@@ -22,7 +22,7 @@ def plant(tracer, rubato, stall, events="default"):
     findings = found["findings"]
     busiest = next(row for row in found["views"]["cpu"] if row["comm"] != "planter")
     assert busiest["comm"] == "innocent"
-    assert findings[0]["victim"] == {"tid": truth["victim"], "comm": "victim", "function": None}, findings
+    assert findings[0]["victim"] == {"tid": truth["victim"], "comm": "victim", "function": None}
     assert findings[0]["duration_ns"] == pytest.approx(truth["ns"], rel=0.05), findings
     return findings[0], truth
 

@@ -183,7 +183,7 @@ static void hold(struct outbuf *held, const struct rows_cell *cell, struct colum
 	if (!start)
 		return;
 	text = start + sizeof(head);
-	if (cell->text && !is_string(cell))
+	if (!is_string(cell) && cell->text)
 		end = escape_text(text, cell->text, cell->length);
 	else if (cell->kind == ROWS_NULL)
 		end = put_literal(text, "-");

@@ -7,10 +7,6 @@
 
 #define AT(argument) (1U << (argument))
 #define FUTEX_OP_LOCK_PI2 13
-#define OPENERS                                                                  \
-	" accept accept4 creat dup dup2 dup3 epoll_create epoll_create1 eventfd" \
-	" eventfd2 inotify_init inotify_init1 memfd_create open openat openat2"  \
-	" signalfd signalfd4 socket timerfd_create "
 #define BITS " arg arg0 arg1 arg2 arg3 arg4 arg5 clone_flags cmd flag flags mask prot "
 
 static const struct schema_table no_names;
@@ -184,10 +180,15 @@ static const struct {
 	{ " getsockopt setsockopt ", vary_option },
 };
 
+static const char openers[] =
+	" accept accept4 creat dup dup2 dup3 epoll_create epoll_create1"
+	" eventfd eventfd2 inotify_init inotify_init1 memfd_create open openat"
+	" openat2 signalfd signalfd4 socket timerfd_create ";
+
 static const char *const results[] = {
 	[RESULT_ADDRESS] = " brk mmap mmap2 mremap shmat ",
 	[RESULT_MODE] = " umask ",
-	[RESULT_DESCRIPTOR] = OPENERS,
+	[RESULT_DESCRIPTOR] = openers,
 	[RESULT_READY] = " _newselect poll ppoll ppoll_time64 pselect6 pselect6_time64 select ",
 	[RESULT_NEVER] = " exit exit_group ",
 };
