@@ -47,7 +47,9 @@ def test_it_follows_the_flight_recorder(daemon, tracer):
         rubato top -n 3 -d 0.5""").stdout
     print(text)
     check_rivals(text)
-    assert text.count("from 'flight'") == 3 and not rows(text, "rubato.*")
+    assert text.count("from 'flight'") == 3
+    # The command that started the recorder may show, as it ends.
+    assert all(row[3].endswith("ended") for row in rows(text, r"rubato\S*"))
 
 
 @pytest.mark.slow
