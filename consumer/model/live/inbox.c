@@ -17,7 +17,6 @@ struct letter {
 	STAILQ_ENTRY(letter) link;
 	const char *name;
 	size_t size;
-	size_t capacity;
 	u64 data[];
 };
 
@@ -33,7 +32,6 @@ struct inbox {
 	pthread_mutex_t lock;
 	pthread_cond_t has_room;
 	struct letters letters;
-	struct letters spare; /* those that have been read: new memory costs more than the copy */
 	size_t queued;
 	size_t since_line;
 	u64 line;
@@ -54,27 +52,9 @@ static void free_letters(struct letters *letters)
 
 /* The sink */
 
-static struct letter *letter_new(struct inbox *inbox, size_t capacity)
-{
-	struct letter *letter;
-
-	pthread_mutex_lock(&inbox->lock);
-	letter = STAILQ_FIRST(&inbox->spare);
-	if (letter)
-		STAILQ_REMOVE_HEAD(&inbox->spare, link);
-	pthread_mutex_unlock(&inbox->lock);
-	if (letter && letter->capacity >= capacity)
-		return letter;
-	free(letter);
-	letter = malloc(sizeof(*letter) + capacity);
-	if (letter)
-		letter->capacity = capacity;
-	return letter;
-}
-
 static int post(struct inbox *inbox, const char *name, const void *data, size_t size)
 {
-	struct letter *letter = letter_new(inbox, size + (name ? strlen(name) + 1 : 0));
+	struct letter *letter = malloc(sizeof(*letter) + size + (name ? strlen(name) + 1 : 0));
 	bool is_due;
 
 	if (!letter)
@@ -179,11 +159,7 @@ static int take_letters(struct inbox *inbox, struct rubato_trace *trace)
 		if (ret)
 			break;
 	}
-	pthread_mutex_lock(&inbox->lock);
-	/* They go first, so that no more grow than a round needs. */
-	STAILQ_CONCAT(&letters, &inbox->spare);
-	STAILQ_CONCAT(&inbox->spare, &letters);
-	pthread_mutex_unlock(&inbox->lock);
+	free_letters(&letters);
 	return ret;
 }
 
@@ -229,7 +205,6 @@ struct inbox *inbox_new(void (*hurry)(void *context), void *context)
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.has_room = PTHREAD_COND_INITIALIZER,
 		.letters = STAILQ_HEAD_INITIALIZER(inbox->letters),
-		.spare = STAILQ_HEAD_INITIALIZER(inbox->spare),
 	};
 	if (inbox->arrivals.shelves && inbox->bell >= 0)
 		return inbox;
@@ -242,7 +217,6 @@ void inbox_free(struct inbox *inbox)
 	if (!inbox)
 		return;
 	free_letters(&inbox->letters);
-	free_letters(&inbox->spare);
 	shelves_release(inbox->arrivals.shelves);
 	cleanup_close(&inbox->bell);
 	free(inbox);

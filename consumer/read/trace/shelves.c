@@ -14,7 +14,6 @@
 struct shelf {
 	u8 *bytes;
 	size_t size;
-	size_t capacity;
 	size_t last; /* where the newest packet starts */
 };
 
@@ -110,18 +109,13 @@ void shelves_release(struct shelves *shelves)
 	free(shelves);
 }
 
-/* It keeps its memory, or the kernel would have to find and clear the pages again in each round. */
 static int resize(struct shelf *shelf, size_t size)
 {
-	if (size >= shelf->capacity) {
-		size_t capacity = size + size / 2 + 1;
-		u8 *bytes = realloc(shelf->bytes, capacity);
+	u8 *bytes = realloc(shelf->bytes, MAX(size, 1));
 
-		if (!bytes)
-			return -ENOMEM;
-		shelf->bytes = bytes;
-		shelf->capacity = capacity;
-	}
+	if (!bytes)
+		return -ENOMEM;
+	shelf->bytes = bytes;
 	shelf->size = size;
 	return 0;
 }
