@@ -68,7 +68,7 @@ def fields_of(events, name):
 @pytest.mark.arm
 @pytest.mark.newest
 def test_fields_are_typed_and_filtered_and_hold_no_data(tracer, rubato):
-    tracer.run(f"""{LOOPBACK}
+    tracer.run("""
         rubato record -e strace -o /tmp/trace -- usual-calls || test $? = 3
         rubato record -e 'sys_enter_*' --where 'timeout_ns > 1ms || fd == -1' -o /tmp/some \\
             -- usual-calls || test $? = 3
@@ -101,7 +101,8 @@ def test_fields_are_typed_and_filtered_and_hold_no_data(tracer, rubato):
 
     lines = rubato("print", "trace", "--format", "strace", *own).stdout
     assert re.search(r" shutdown\(\d+<TCP:\[127.0.0.1:\d+->127.0.0.1:7004]>, SHUT_WR\)", lines)
-    assert re.search(r" nanosleep\({tv_sec=0, tv_nsec=1500000}, NULL\) = 0 <(?!0.000)", lines)
+    assert re.search(r" clock_nanosleep\(CLOCK_MONOTONIC, 0, {tv_sec=0, tv_nsec=1500000}, NULL\)"
+                     r" = 0 <(?!0.000)", lines)
     assert '<UNIX:["@usual\\x1b"]>' in lines and "\033" not in lines
     assert re.findall(r"(?:---|\+\+\+) (\w+ ?\w*)", lines)[-2:] == ["SIGCHLD ", "exited with"]
     slow = rubato("print", "trace", "--format", "strace", "-e", "span:syscall", *own,
