@@ -162,17 +162,6 @@ static int list_classes(const struct rubato_trace *trace, const struct rubato_se
 	return ret;
 }
 
-static void list_name(char list[LIST_MAX], const char *name)
-{
-	char item[SCHEMA_NAME_MAX + 3];
-
-	snprintf(item, sizeof(item), " %s,", name);
-	if (strstr(list, item) || strstr(list, "..."))
-		return;
-	strlcat(list, strlen(list) + strlen(item) + sizeof(" ...,") < LIST_MAX ? item : " ...,",
-		LIST_MAX);
-}
-
 static int refuse_term(const struct term *term, struct classes classes, struct error *error)
 {
 	struct nearest nearest = { .typed = term->name };
@@ -183,7 +172,7 @@ static int refuse_term(const struct term *term, struct classes classes, struct e
 	for (size_t i = 0; !term->only_context && i < classes.count; i++) {
 		for (u32 f = 0; f < classes.items[i]->field_count; f++) {
 			nearest_offer(&nearest, classes.items[i]->fields[f].name);
-			list_name(list, classes.items[i]->fields[f].name);
+			field_list_add(list, LIST_MAX, classes.items[i]->fields[f].name);
 		}
 	}
 	error_usage(error, "none of the selected events has %s '%s'",

@@ -33,15 +33,14 @@ static int check_event(const struct expr_node *leaf, struct classes classes, str
 	return nearest_remedy(&nearest, "select it with -e", error);
 }
 
-static void list_field(char list[LIST_SIZE], const char *name)
+void field_list_add(char *list, size_t size, const char *name)
 {
 	char item[SCHEMA_NAME_MAX + 3];
 
 	snprintf(item, sizeof(item), " %s,", name);
 	if (strstr(list, item) || strstr(list, "..."))
 		return;
-	strlcat(list, strlen(list) + strlen(item) + sizeof(" ...,") < LIST_SIZE ? item : " ...,",
-		LIST_SIZE);
+	strlcat(list, strlen(list) + strlen(item) + sizeof(" ...,") < size ? item : " ...,", size);
 }
 
 static bool names_events(const struct expr *expr, const struct schema_class *class)
@@ -62,7 +61,7 @@ static int refuse_field(const struct expr *expr, const struct expr_node *leaf,
 
 	for (int pass = 0; pass < 2; pass++) {
 		for (unsigned int i = 0; i < nearest.count; i++)
-			list_field(list, nearest.best[i].name);
+			field_list_add(list, LIST_SIZE, nearest.best[i].name);
 		/* From the last: the marks, which every trace has, come first. */
 		for (size_t i = classes.count; i-- > 0;) {
 			const struct schema_class *class = classes.items[i];
@@ -70,7 +69,7 @@ static int refuse_field(const struct expr *expr, const struct expr_node *leaf,
 			if (names_events(expr, NULL) && !names_events(expr, class))
 				continue;
 			for (u32 f = 0; f < class->field_count; f++)
-				pass ? list_field(list, class->fields[f].name) :
+				pass ? field_list_add(list, LIST_SIZE, class->fields[f].name) :
 				       nearest_offer(&nearest, class->fields[f].name);
 		}
 	}

@@ -137,4 +137,7 @@ void expr_compile(const struct expr *expr, const struct schema_class *class,
 void expr_compile_with(const struct expr *expr, expr_resolver *resolve, const void *context,
 		       struct expr_program *program);
 
+/* For messages: adds " NAME," once, or " ...," when the list is full. */
+void field_list_add(char *list, size_t size, const char *name);
+
 #endif
