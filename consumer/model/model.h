@@ -361,8 +361,6 @@ bool model_settle(struct model *model, struct actor *actor, bool urgent);
 enum reason model_reason_of_sample(struct model *model, const struct rubato_item *sample);
 /* The kernel's lock for which such a task was spinning, or NULL. */
 const char *model_lock_of_sample(struct model *model, const struct rubato_item *sample);
-/* The work function that a kworker is running now, or NULL. It needs PART_REASONS. */
-const char *model_work_function(const struct model *model, const struct actor *actor);
 /* The path of its cgroup; but NULL for the root, and if it is not known. */
 const char *model_cgroup(struct model *model, const struct actor *actor);
 

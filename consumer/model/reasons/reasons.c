@@ -178,15 +178,6 @@ static void on_work_done(void *self, const struct event *event, const void *fiel
 		clues_of(self, event->actor)->work = NULL;
 }
 
-const char *model_work_function(const struct model *model, const struct actor *actor)
-{
-	const struct kernel_function *work = NULL;
-
-	if (model->reasons)
-		work = clues_of(model->reasons, actor)->work;
-	return work ? work->name : NULL;
-}
-
 /* Stolen time */
 
 struct steal {
