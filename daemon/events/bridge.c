@@ -101,13 +101,14 @@ int bridge_read_layout(const struct catalog *catalog, const char *name, struct c
 		       struct bridge_layout **layout)
 {
 	CLEANUP(free) char *group = strndup(name, strcspn(name, ":")), *format = NULL;
+	const struct kernel_words words = constants_words(constants);
 	int ret = group ? tracefs_read_format(constants->events, group, name + strlen(group) + 1,
 					      &format) :
 			  -ENOMEM;
 
 	if (ret)
 		return ret;
-	return bridge_layout_new(format, catalog_word(catalog), constants, layout);
+	return bridge_layout_new(format, catalog_word(catalog), &words, layout);
 }
 
 /* A module that comes back unchanged gets its old ids again. */

@@ -2,8 +2,9 @@
 #ifndef RUBATO_DAEMON_EVENTS_BRIDGE_H
 #define RUBATO_DAEMON_EVENTS_BRIDGE_H
 
-#include "daemon/events/bridge_layout.h"
+#include "consumer/format/kernel/bridge_layout.h"
 #include "daemon/events/catalog.h"
+#include "daemon/events/constants.h"
 
 /* Reads an event's layout from the constants' tracefs. `name` is "group:name" there. */
 int bridge_read_layout(const struct catalog *catalog, const char *name, struct constants *constants,

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/events/constants.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <linux/btf.h>
 
 #include "consumer/base/array.h"
 #include "daemon/events/tracefs.h"
 
-#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 /* By number, since older headers lack the later kinds. */
 #define KIND_DECL_TAG 17
 #define KIND_TYPE_TAG 18
@@ -96,9 +94,9 @@ static void read_btf(struct constants *constants)
 		      compare_names);
 }
 
-static const struct schema_symbol *find_enum(struct constants *constants, const char *word,
-					     int length)
+static const struct schema_symbol *find_enum(void *context, const char *word, int length)
 {
+	struct constants *constants = context;
 	char name[SCHEMA_NAME_MAX + 1];
 
 	if (!constants->has_btf)
@@ -166,100 +164,22 @@ int constants_result_size(struct constants *constants, const char *function, boo
 	return first;
 }
 
-/* Names of types are in lower case. */
-static bool is_constant(const char *word)
+static const struct schema_symbol *find_strings(void *context, u32 *count)
 {
-	return isupper((u8)word[strspn(word, "_")]);
-}
+	struct constants *constants = context;
 
-/*
- * Writes the value of `{ value, "name" }`. libtraceevent takes an unknown word in a sum for zero,
- * and passes one that stands alone through, so that is what becomes of such a value.
- */
-static void expand_value(struct constants *constants, const char *value, const char *end, FILE *out)
-{
-	off_t start = ftello(out);
-
-	while (value < end) {
-		size_t length = strspn(value, WORD) ?: 1;
-		const struct schema_symbol *known;
-
-		if (!is_constant(value)) {
-			fwrite(value, 1, length, out);
-		} else if ((known = find_enum(constants, value, length))) {
-			fprintf(out, "%#llx", known->value);
-		} else {
-			fseeko(out, start, SEEK_SET);
-			fputs("unknown", out);
-			return;
-		}
-		value += length;
-	}
-}
-
-static const char *skip_string(const char *at)
-{
-	for (at++; *at && *at != '"'; at++)
-		at += at[0] == '\\' && at[1];
-	return at + !!*at;
-}
-
-char *constants_expand(struct constants *constants, const char *format)
-{
-	const char *at = strstr(format, TRACEFS_PRINT_START) ?: "", *copied = format;
-	char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-
-	if (!out)
-		return NULL;
-	while ((at = strpbrk(at, "\"{"))) {
-		const char *end;
-
-		if (*at == '"') {
-			at = skip_string(at);
-			continue;
-		}
-		at++;
-		end = at + strcspn(at, ",;\"{}");
-		if (*end != ',')
-			continue;
-		fwrite(copied, 1, at - copied, out);
-		expand_value(constants, at, end, out);
-		copied = at = end;
-	}
-	fputs(copied, out);
-	if (fclose(out))
-		free(TAKE(text));
-	return text;
-}
-
-/* A line is: 0xffffffff81234567 : "text" */
-static void read_strings(struct constants *constants)
-{
-	char *rest, *line;
-
+	if (!constants->has_strings &&
+	    !tracefs_read(constants->events, "../printk_formats", &constants->formats, NULL))
+		constants->string_count = format_list_strings(constants->formats,
+							      &constants->strings);
 	constants->has_strings = true;
-	if (tracefs_read(constants->events, "../printk_formats", &constants->formats, NULL))
-		return;
-	for (rest = constants->formats; (line = strsep(&rest, "\n"));) {
-		char *text = strchr(line, '"'), *end = strrchr(line, '"');
-
-		if (text == end || array_grow(&constants->strings, constants->string_count,
-					      sizeof(*constants->strings)))
-			continue;
-		*end = '\0';
-		constants->strings[constants->string_count++] =
-			(struct schema_symbol){ text + 1, strtoull(line, NULL, 16) };
-	}
-}
-
-const struct schema_symbol *constants_strings(struct constants *constants, u32 *count)
-{
-	if (!constants->has_strings)
-		read_strings(constants);
 	*count = constants->string_count;
 	return constants->strings;
+}
+
+struct kernel_words constants_words(struct constants *constants)
+{
+	return (struct kernel_words){ find_enum, find_strings, constants };
 }
 
 void constants_clear(struct constants *constants)

@@ -3,7 +3,7 @@
 #ifndef RUBATO_DAEMON_EVENTS_CONSTANTS_H
 #define RUBATO_DAEMON_EVENTS_CONSTANTS_H
 
-#include "consumer/format/schema/schema.h"
+#include "consumer/format/kernel/format_file.h"
 
 /* Starts zeroed but for the first two. Each kind is read when it is first needed. */
 struct constants {
@@ -27,17 +27,10 @@ struct constants {
 
 #define CONSTANTS_BTF_PATH "/sys/kernel/btf/vmlinux"
 
-/*
- * Copies a format file, with numbers for the enum constants in its lists of symbols. The caller
- * frees the result, which is NULL if memory is short.
- */
-char *constants_expand(struct constants *constants, const char *format);
+struct kernel_words constants_words(struct constants *constants);
 
 /* The bytes in a kernel function's result; 0 if it is unknown, or no integer. */
 int constants_result_size(struct constants *constants, const char *function, bool *is_signed);
-
-/* The strings that events may store by address. */
-const struct schema_symbol *constants_strings(struct constants *constants, u32 *count);
 
 void constants_clear(struct constants *constants);
 

@@ -2,19 +2,14 @@
 daemon_sources += files(
   'awaited.c',
   'bridge.c',
-  'bridge_layout.c',
   'catalog.c',
   'constants.c',
   'dynamic.c',
-  'hints.c',
   'probes.c',
   'profile.c',
   'selection.c',
   'sets.c',
   'syscall_captures.c',
-  'syscall_layout.c',
-  'syscall_meanings.c',
-  'syscall_symbols.c',
   'syscalls.c',
   'tracefs.c',
   'waits.c',
@@ -30,11 +25,5 @@ daemon_sources += custom_target(
     cc.cmd_array(),
     get_option('c_args'),
   ],
-  capture: true,
-)
-daemon_sources += custom_target(
-  input: 'syscall_names.txt',
-  output: 'syscall_names.h',
-  command: [find_program('syscall-names'), '@INPUT@', cc.cmd_array(), get_option('c_args')],
   capture: true,
 )

@@ -11,7 +11,7 @@
 #include <linux/futex.h>
 
 #include "consumer/base/text/words.h"
-#include "daemon/events/syscall_meanings.h"
+#include "consumer/format/kernel/syscalls/syscall_meanings.h"
 
 #define WORD 0 /* as a size: the caller's, stored as 64 bits */
 #define BIT(number) (1ULL << (number))

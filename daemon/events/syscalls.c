@@ -6,8 +6,8 @@
 #include "consumer/format/schema/pattern.h"
 #include "daemon/events/catalog.h"
 #include "daemon/events/syscall_captures.h"
-#include "daemon/events/syscall_layout.h"
-#include "daemon/events/syscall_meanings.h"
+#include "consumer/format/kernel/syscalls/syscall_layout.h"
+#include "consumer/format/kernel/syscalls/syscall_meanings.h"
 #include "daemon/events/tracefs.h"
 
 #define NO_NUMBER (-1)

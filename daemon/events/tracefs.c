@@ -59,11 +59,11 @@ int tracefs_read_fields(int events, const char *group, const char *name, struct 
 {
 	CLEANUP(free) char *text = NULL;
 	int ret = tracefs_read_format(events, group, name, &text);
-	char *end = ret ? NULL : strstr(text, TRACEFS_PRINT_START "\"");
+	char *end = ret ? NULL : strstr(text, FORMAT_PRINT_START "\"");
 
-	if (!end || !end[sizeof(TRACEFS_PRINT_START)])
+	if (!end || !end[sizeof(FORMAT_PRINT_START)])
 		return ret ?: -EBADMSG;
 	/* The print format would take as long to parse as all the rest. */
-	end = stpcpy(end, TRACEFS_PRINT_START "\"\"");
+	end = stpcpy(end, FORMAT_PRINT_START "\"\"");
 	return tep_parse_format(tep, event, text, end - text, group) ? -EBADMSG : 0;
 }

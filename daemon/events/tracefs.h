@@ -3,12 +3,7 @@
 #ifndef RUBATO_DAEMON_EVENTS_TRACEFS_H
 #define RUBATO_DAEMON_EVENTS_TRACEFS_H
 
-#include <event-parse.h>
-
-#include "consumer/base/cleanup.h"
-
-/* In a format file, the fields end here. */
-#define TRACEFS_PRINT_START "\nprint fmt: "
+#include "consumer/format/kernel/format_file.h"
 
 /* Returns a descriptor of the folder "events", mounted or not, or a negative errno. */
 int tracefs_open_events(void);
@@ -20,7 +15,5 @@ int tracefs_read_format(int events, const char *group, const char *name, char **
 /* Parses an event's fields, but not how it is printed. `tep` owns the result. */
 int tracefs_read_fields(int events, const char *group, const char *name, struct tep_handle *tep,
 			struct tep_event **event);
-
-DEFINE_CLEANUP(struct tep_handle *, tep_free)
 
 #endif

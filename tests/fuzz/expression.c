@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Expressions, from their text to the module's tables. */
-#include "daemon/events/probes.h"
+#include "consumer/format/kernel/probe_classes.h"
 #include "daemon/trace/rules/table.h"
 #include "tests/fuzz/fuzz.h"
 

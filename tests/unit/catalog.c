@@ -9,9 +9,9 @@
 #include "consumer/format/schema/fixed.h"
 #include "consumer/format/schema/pattern.h"
 #include "daemon/base/kernelfs.h"
-#include "daemon/events/probes.h"
+#include "consumer/format/kernel/probe_classes.h"
 #include "daemon/events/selection.h"
-#include "daemon/events/syscall_layout.h"
+#include "consumer/format/kernel/syscalls/syscall_layout.h"
 #include "daemon/events/tracefs.h"
 
 /* Takes the place of the library's, so that no result depends on this machine's kernel. */

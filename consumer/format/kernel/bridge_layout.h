@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Turns an event's format file into its class, and into the copies that make its payload. */
-#ifndef RUBATO_DAEMON_EVENTS_BRIDGE_LAYOUT_H
-#define RUBATO_DAEMON_EVENTS_BRIDGE_LAYOUT_H
+#ifndef RUBATO_KERNEL_BRIDGE_LAYOUT_H
+#define RUBATO_KERNEL_BRIDGE_LAYOUT_H
 
 #include "common/bridge.h"
-#include "daemon/events/constants.h"
+#include "consumer/format/kernel/format_file.h"
 
 #define BRIDGE_NAME_SIZE 80
 
@@ -16,6 +16,7 @@ struct bridge_layout {
 
 	/* What the fields point to. */
 	struct tep_handle *tep;
+	struct tep_event *event;
 	u32 stored; /* stays when fields are taken out */
 	struct {
 		char name[BRIDGE_NAME_SIZE];
@@ -25,7 +26,7 @@ struct bridge_layout {
 };
 
 /* `word` is the size of the kernel's long. EBADMSG: the format is not understood. */
-int bridge_layout_new(const char *format, size_t word, struct constants *constants,
+int bridge_layout_new(const char *format, size_t word, const struct kernel_words *words,
 		      struct bridge_layout **layout);
 void bridge_layout_free(struct bridge_layout *layout);
 DEFINE_CLEANUP(struct bridge_layout *, bridge_layout_free)

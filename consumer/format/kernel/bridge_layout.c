@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/events/bridge_layout.h"
+#include "consumer/format/kernel/bridge_layout.h"
 
 #include <ctype.h>
 
-#include "daemon/events/hints.h"
+#include "consumer/format/kernel/hints.h"
 
 #define FNV_BASIS 0xcbf29ce484222325ULL
 #define FNV_PRIME 0x100000001b3ULL
@@ -164,10 +164,10 @@ static int name_values(struct bridge_layout *layout, const struct hint *hint)
 	return 0;
 }
 
-static int name_strings(struct bridge_layout *layout, struct constants *constants)
+static int name_strings(struct bridge_layout *layout, const struct kernel_words *words)
 {
 	u32 count;
-	const struct schema_symbol *strings = constants_strings(constants, &count);
+	const struct schema_symbol *strings = words->strings(words->context, &count);
 	struct schema_symbol *symbols = calloc(count + 1, sizeof(*symbols));
 
 	if (!symbols)
@@ -179,7 +179,7 @@ static int name_strings(struct bridge_layout *layout, struct constants *constant
 }
 
 static int choose_display(struct bridge_layout *layout, const struct tep_format_field *from,
-			  const struct hint *hint, struct constants *constants)
+			  const struct hint *hint, const struct kernel_words *words)
 {
 	struct schema_field *field = &layout->fields[layout->count];
 	bool is_pointer = strchr(from->type, '*');
@@ -201,7 +201,7 @@ static int choose_display(struct bridge_layout *layout, const struct tep_format_
 		field->display = SCHEMA_DEVICE;
 	else if (field->is_signed && (!strcmp(from->name, "error") || !strcmp(from->name, "err")))
 		field->display = SCHEMA_ERRNO;
-	return is_pointer && hint->as_text ? name_strings(layout, constants) : 0;
+	return is_pointer && hint->as_text ? name_strings(layout, words) : 0;
 }
 
 /* Some events have members of structs as fields, and a few have one name twice. */
@@ -221,7 +221,7 @@ static void choose_name(struct bridge_layout *layout, const char *wanted)
 }
 
 static int add_fields(struct bridge_layout *layout, const struct tep_event *event, size_t word,
-		      struct constants *constants)
+		      const struct kernel_words *words)
 {
 	for (const struct tep_format_field *from = event->format.fields; from; from = from->next) {
 		struct hint hint = hint_for(from);
@@ -238,7 +238,7 @@ static int add_fields(struct bridge_layout *layout, const struct tep_event *even
 			   &layout->copies[layout->count]))
 			continue;
 		choose_name(layout, from->name);
-		ret = choose_display(layout, from, &hint, constants);
+		ret = choose_display(layout, from, &hint, words);
 		if (ret)
 			return ret;
 		layout->count++;
@@ -256,11 +256,11 @@ static bool has_all_fields(const struct tep_event *event, const char *format)
 	return count == event->format.nr_common + event->format.nr_fields;
 }
 
-int bridge_layout_new(const char *format, size_t word, struct constants *constants,
+int bridge_layout_new(const char *format, size_t word, const struct kernel_words *words,
 		      struct bridge_layout **out)
 {
 	CLEANUP(bridge_layout_free) struct bridge_layout *layout = malloc(sizeof(*layout));
-	CLEANUP(free) char *text = constants_expand(constants, format);
+	CLEANUP(free) char *text = format_expand(words, format);
 	struct tep_event *event = NULL;
 	int ret;
 
@@ -274,8 +274,9 @@ int bridge_layout_new(const char *format, size_t word, struct constants *constan
 	if (tep_parse_format(layout->tep, &event, text, strlen(text), "bridged") || !event ||
 	    !has_all_fields(event, format))
 		return -EBADMSG;
+	layout->event = event;
 	layout->tracefs_id = event->id;
-	ret = add_fields(layout, event, word, constants);
+	ret = add_fields(layout, event, word, words);
 	if (!ret)
 		*out = TAKE(layout);
 	return ret;

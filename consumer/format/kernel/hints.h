@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* What an event's print format says about each of its fields. */
-#ifndef RUBATO_DAEMON_EVENTS_HINTS_H
-#define RUBATO_DAEMON_EVENTS_HINTS_H
+#ifndef RUBATO_KERNEL_HINTS_H
+#define RUBATO_KERNEL_HINTS_H
 
-#include "consumer/format/schema/schema.h"
-#include "daemon/events/tracefs.h"
+#include "consumer/format/kernel/format_file.h"
 
 struct hint {
 	enum schema_display display;

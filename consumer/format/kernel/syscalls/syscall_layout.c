@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/events/syscall_layout.h"
+#include "consumer/format/kernel/syscalls/syscall_layout.h"
 
 #include <event-parse.h>
 
 #include "consumer/base/text/words.h"
-#include "daemon/events/syscall_meanings.h"
+#include "consumer/format/kernel/syscalls/syscall_meanings.h"
 
 #define AT(argument) (1U << (argument))
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What a syscall's integers mean, which their C types do not tell. Calls are named as in unistd.h. */
-#ifndef RUBATO_DAEMON_EVENTS_SYSCALL_MEANINGS_H
-#define RUBATO_DAEMON_EVENTS_SYSCALL_MEANINGS_H
+#ifndef RUBATO_KERNEL_SYSCALL_MEANINGS_H
+#define RUBATO_KERNEL_SYSCALL_MEANINGS_H
 
 #include "consumer/format/schema/schema.h"
 

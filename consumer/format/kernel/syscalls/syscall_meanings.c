@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/events/syscall_meanings.h"
+#include "consumer/format/kernel/syscalls/syscall_meanings.h"
 
 #include "consumer/base/text/words.h"
 #include "consumer/format/schema/syscall_fields.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* How a syscall's arguments are stored and shown. */
-#ifndef RUBATO_DAEMON_EVENTS_SYSCALL_LAYOUT_H
-#define RUBATO_DAEMON_EVENTS_SYSCALL_LAYOUT_H
+#ifndef RUBATO_KERNEL_SYSCALL_LAYOUT_H
+#define RUBATO_KERNEL_SYSCALL_LAYOUT_H
 
 #include "consumer/format/schema/schema.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/events/hints.h"
+#include "consumer/format/kernel/hints.h"
 
 #include <ctype.h>
 

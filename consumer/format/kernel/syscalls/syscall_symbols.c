@@ -12,7 +12,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include "daemon/events/syscall_meanings.h"
+#include "consumer/format/kernel/syscalls/syscall_meanings.h"
 
 /*
  * As initializers of struct schema_symbol they would take a tenth of a small device's program. So
@@ -48,7 +48,7 @@ struct packed_value {
 /* clang-format off */
 #define ROW(word, value) word "\0"
 static const char words[] = OWN_ROWS
-#include "daemon/events/syscall_names.h"
+#include "consumer/format/kernel/syscalls/syscall_names.h"
 	;
 #undef ROW
 
@@ -57,7 +57,7 @@ static const char words[] = OWN_ROWS
 	{ (u32)((u64)(value) >> (IS_HIGH(value) ? 32 : 0)), IS_HIGH(value), (u64)(value) >> 63 },
 static const struct packed_value values[] = {
 	OWN_ROWS
-#include "daemon/events/syscall_names.h"
+#include "consumer/format/kernel/syscalls/syscall_names.h"
 };
 /* clang-format on */
 
