@@ -8,8 +8,8 @@
 
 #include <sys/uio.h>
 
-#include "common/packet.h"
 #include "consumer/base/error.h"
+#include "consumer/format/channel.h"
 
 #define SINK_BATCH 64 /* the most packets in one append */
 

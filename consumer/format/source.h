@@ -5,8 +5,8 @@
 
 #include <sys/types.h>
 
-#include "common/packet.h"
 #include "consumer/base/error.h"
+#include "consumer/format/channel.h"
 
 #define SOURCE_MENDED 1
 
@@ -44,7 +44,7 @@ struct source {
 };
 
 /* A stream's file is named this, '_' and the CPU. */
-extern const char *const source_channel_names[RUBATO_CHANNELS];
+extern const char *const source_channel_names[STREAM_CHANNELS];
 
 bool directory_is_trace(const char *path);
 int directory_open(const char *path, struct source **source, struct error *error);

@@ -14,9 +14,9 @@ int gaps_add(struct gaps *gaps, u64 start, u64 end)
 	return 0;
 }
 
-static int add_losses(struct gaps *gaps, const struct trace_stream *stream)
+int gaps_add_losses(struct gaps *gaps, const struct trace_stream *stream)
 {
-	for (size_t i = 0; stream->channel == RUBATO_CHANNEL_EVENTS && i < stream->count; i++) {
+	for (size_t i = 0; i < stream->count; i++) {
 		const struct packet_entry *packet = &stream->packets[i];
 
 		if ((packet->lost || packet->written) &&
@@ -169,7 +169,8 @@ int gaps_find(const struct rubato_trace *trace, struct gaps *gaps, struct stops 
 	if (!ret)
 		ret = add_stretches(gaps, trace);
 	for (size_t i = 0; !ret && i < trace->stream_count; i++)
-		ret = add_losses(gaps, trace->streams[i]);
+		if (trace->streams[i]->channel == RUBATO_CHANNEL_EVENTS)
+			ret = gaps_add_losses(gaps, trace->streams[i]);
 	gaps_merge(gaps);
 	return ret;
 }

@@ -43,6 +43,7 @@ struct gap gaps_around(const struct gaps *gaps, u64 start, u64 end);
 
 /* For other sets of stretches: add to zeroes in any order, then merge. */
 int gaps_add(struct gaps *gaps, u64 start, u64 end);
+int gaps_add_losses(struct gaps *gaps, const struct trace_stream *stream);
 void gaps_merge(struct gaps *gaps);
 
 #endif

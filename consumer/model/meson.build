@@ -11,6 +11,7 @@ model_lib = static_library(
   'files/file_calls.c',
   'files/files.c',
   'files/processes.c',
+  'functions.c',
   'gaps.c',
   'interrupts.c',
   'kept_stack.c',

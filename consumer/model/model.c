@@ -12,6 +12,7 @@ static const struct {
 	{ 0, sched_probe, sched_bind },
 	{ PART_INTERRUPTS, interrupts_probe, interrupts_bind },
 	{ PART_CALLS, calls_probe, calls_bind },
+	{ PART_FUNCTIONS, NULL, functions_bind },
 	{ PART_REQUESTS, requests_probe, requests_bind },
 	{ PART_MARKS, NULL, marks_bind },
 	{ PART_RECLAIM, reclaim_probe, reclaim_bind },
@@ -64,6 +65,7 @@ int model_new(const struct rubato_trace *trace, const struct rubato_selection *s
 	model->texts = texts;
 	model->choosy = selection && (selection->events.count || selection->where);
 	model->whole_since = trace->start;
+	model->spans.events = selection ? &selection->events : NULL;
 	model_keep_spans(model, model->selector.span_kinds);
 	ret = take_trace(model, trace);
 	if (!ret)
@@ -77,6 +79,7 @@ void model_free(struct model *model)
 
 	if (!model)
 		return;
+	functions_release(model);
 	requests_release(model);
 	marks_release(model);
 	reasons_release(model);
@@ -143,6 +146,8 @@ static unsigned int parts_asked_for(const struct model *model)
 		asked |= PART_INTERRUPTS;
 	if (topics->call.count || model->on_files || spans & 1U << SPAN_SYSCALL)
 		asked |= PART_CALLS;
+	if (topics->function.count || spans & 1U << SPAN_FUNCTION)
+		asked |= PART_FUNCTIONS;
 	if (topics->request.count || spans & 1U << SPAN_BLOCK)
 		asked |= PART_REQUESTS;
 	if (topics->mark.count || spans & 1U << SPAN_MARK)
@@ -182,6 +187,7 @@ int model_extend(struct model *model)
 	int ret;
 
 	pass_gaps(model);
+	functions_find_gaps(model);
 	scout_free(TAKE(model->scout));
 	ret = window_find(model);
 	if (ret)
@@ -239,6 +245,8 @@ static inline void take_event(struct model *model, const struct rubato_item *ite
 	if (likely(cpu->current && actor_matches(cpu->current, item->task))) {
 		event.actor = cpu->current;
 		cpu->leaving = -1;
+	} else if (item->stream->channel == CHANNEL_GRAPH) {
+		event.actor = functions_actor(model, cpu, item->task);
 	} else {
 		event.actor = cpu_meet_task(model, cpu, item);
 	}
@@ -280,7 +288,7 @@ int model_feed(struct model *model, const struct rubato_item *item)
 	model->now = item->stamp.time;
 	if (unlikely(item->kind != RUBATO_ITEM_EVENT))
 		window_take_loss(model, item);
-	else if (likely(item->stream && item->stream->channel == RUBATO_CHANNEL_EVENTS))
+	else if (likely(item->stream && channel_has_events(item->stream->channel)))
 		take_event(model, item);
 	else
 		take_other(model, item);
@@ -310,6 +318,7 @@ int model_finish(struct model *model)
 		absences_finish(model, covered);
 	LIST_FOREACH(actor, &model->actors, link)
 		call_give_up(model, actor, model->end);
+	functions_finish(model);
 	requests_finish(model);
 	marks_finish(model);
 	sockets_finish(model);

@@ -13,6 +13,7 @@
 #include "consumer/base/text/words.h"
 #include "consumer/model/actor.h"
 #include "consumer/model/events.h"
+#include "consumer/model/functions.h"
 #include "consumer/model/gaps.h"
 #include "consumer/model/spans.h"
 #include "consumer/model/system.h"
@@ -86,6 +87,7 @@ struct topics {
 	TOPIC(const struct absence) absence;
 	TOPIC(const struct handling) handling;
 	TOPIC(const struct call) call;
+	TOPIC(const struct function_call) function; /* see functions.h */
 	TOPIC(const struct request) request;
 	TOPIC(const struct mark) mark;
 	TOPIC(struct mark) mark_begun; /* for one listener, who may set its tag */
@@ -103,6 +105,7 @@ struct topics {
 enum model_part {
 	PART_INTERRUPTS = 1 << 0,
 	PART_CALLS = 1 << 1,
+	PART_FUNCTIONS = 1 << 15,
 	PART_REQUESTS = 1 << 2,
 	PART_MARKS = 1 << 3,
 	PART_SPEEDS = 1 << 4,
@@ -201,6 +204,7 @@ struct model {
 	struct scout *scout; /* or NULL */
 	struct map interrupts;
 	struct map syscalls;
+	struct functions *functions;
 	struct requests *requests;
 	struct marks *marks;
 	struct reasons *reasons;

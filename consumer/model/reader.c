@@ -9,6 +9,7 @@ struct pairing {
 	struct span_maker maker;
 	const struct rubato_trace *trace;
 	unsigned int kinds;
+	const struct pattern_list *events;
 	bool grows;
 	struct map models; /* by uuid */
 	struct map *texts;
@@ -30,6 +31,7 @@ static int find_model(struct pairing *pairing, const struct recording *recording
 		if (ret)
 			return ret;
 		model_keep_spans(*model, pairing->kinds);
+		(*model)->spans.events = pairing->events;
 		(*model)->grows = pairing->grows;
 		model_start(*model);
 		if (pairing->kinds & 1U << SPAN_BLOCK)
@@ -123,6 +125,7 @@ int rubato_reader_new(const struct rubato_trace *trace, const struct rubato_sele
 	*pairing = (struct pairing){ { feed, next, reset, take_over, destroy },
 				     trace,
 				     kinds,
+				     &selection->events,
 				     .models.value_size = sizeof(struct model *),
 				     .texts = TAKE(texts) };
 	return reader_new(trace, selection, &pairing->maker, reader);

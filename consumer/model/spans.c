@@ -106,8 +106,9 @@ struct field_value kept_field(const struct kept_event *kept, u32 index)
 	return value;
 }
 
-static void build_payload(struct outbuf *payload, const struct span_shape *shape, u64 duration,
-			  const struct kept_event *begin, const struct kept_event *end)
+static void build_payload(struct outbuf *payload, const struct span_shape *shape, const char *stem,
+			  u64 duration, const struct kept_event *begin,
+			  const struct kept_event *end)
 {
 	struct kept_cursor of_begin = { begin->fields }, of_end = { end->fields };
 
@@ -120,8 +121,8 @@ static void build_payload(struct outbuf *payload, const struct span_shape *shape
 		char *to;
 
 		if (origin.side == SPAN_FROM_STEM) {
-			bytes = shape->stem;
-			size = strlen(shape->stem) + 1;
+			bytes = stem;
+			size = strlen(stem) + 1;
 		} else if (origin.side == SPAN_FROM_BEGIN) {
 			bytes = seek_field(&of_begin, origin.field, &size);
 		} else if (origin.side == SPAN_FROM_END) {
@@ -189,14 +190,16 @@ void span_make(struct model *model, enum span_kind_id kind, const struct kept_ev
 	struct ended_span *span = &spans->ended[spans->count];
 	int shape = find_shape(kind, begin, end);
 	const struct kept_stack *stack;
+	const char *stem;
 
 	if (shape < 0 || spans->count == ARRAY_SIZE(spans->ended))
 		return;
 	span_keep(model, &spans->end, event, NULL);
 	if (!spans->end)
 		return;
-	build_payload(&span->payload, &recording->spans.shapes[shape], when_length(when), begin,
-		      spans->end);
+	stem = kind == SPAN_FUNCTION ? spans->function : recording->spans.shapes[shape].stem;
+	build_payload(&span->payload, &recording->spans.shapes[shape], stem, when_length(when),
+		      begin, spans->end);
 	model_fail(model, span->payload.failure);
 	if (model->failure)
 		return;

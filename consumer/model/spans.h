@@ -9,6 +9,7 @@
 #define RUBATO_MODEL_SPANS_H
 
 #include "consumer/base/text/outbuf.h"
+#include "consumer/format/schema/pattern.h"
 #include "consumer/model/intervals.h"
 #include "consumer/model/kept_stack.h"
 
@@ -39,6 +40,8 @@ struct spans {
 	struct ended_span ended[SPAN_KINDS]; /* by the last item */
 	u32 count;
 	struct kept_event *end;
+	const char *function; /* the name for the next span:function */
+	const struct pattern_list *events; /* of the selection, which may name graphs; or NULL */
 };
 
 void spans_release(struct spans *spans);

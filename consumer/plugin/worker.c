@@ -146,7 +146,7 @@ static bool is_for_plugin(const struct rubato_item *item)
 {
 	if (item->kind == RUBATO_ITEM_EVENT)
 		return item->type->class->id != RUBATO_ID_LATE_PATH;
-	return !item->stream || item->stream->channel == RUBATO_CHANNEL_EVENTS;
+	return !item->stream || channel_has_events(item->stream->channel);
 }
 
 static int read_items(struct rubato_reader *reader)

@@ -92,7 +92,7 @@ static int replay(const u8 *at, const u8 *end, struct streams *streams, struct s
 		struct iovec packet = { (void *)at };
 		struct sink_stream *stream;
 
-		if (end - at >= sizeof(*header) && header->channel < RUBATO_CHANNELS)
+		if (end - at >= sizeof(*header) && header->channel < STREAM_CHANNELS)
 			packet.iov_len = rubato_packet_size(header);
 		if (packet.iov_len < sizeof(*header) || packet.iov_len > end - at)
 			return error_set(error, -EBADMSG, "the daemon sent a damaged snapshot");

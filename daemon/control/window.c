@@ -9,7 +9,7 @@
 #include "daemon/control/shelve.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)
-#define RINGS_MAX (RUBATO_CHANNELS * SCHEMA_CPUS_MAX)
+#define RINGS_MAX (STREAM_CHANNELS * SCHEMA_CPUS_MAX)
 #define RETRY_NS (NS_PER_SECOND / 20)
 #define RESTART_NS (30 * NS_PER_SECOND)
 
@@ -64,7 +64,7 @@ static int receive_ring(struct window *window, u64 *reach)
 	window->feed.final = !(header.flags & RUBATO_PACKET_PARTIAL);
 	if (window->feed.final)
 		return receive_records(window, &header);
-	if (header.channel == RUBATO_CHANNEL_EVENTS)
+	if (channel_has_events(header.channel))
 		*reach = MIN(*reach, header.end.boot_ns);
 	return shelves_begin_ring(window->shelves, &header);
 }

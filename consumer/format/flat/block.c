@@ -41,7 +41,7 @@ int flat_header_check(const struct flat_header *header)
 		return -EBADMSG;
 	if (header->version != FLAT_VERSION || header->codec >= FLAT_CODECS)
 		return -EPROTONOSUPPORT;
-	if (header->channel >= RUBATO_CHANNELS || header->cpu >= SCHEMA_CPUS_MAX ||
+	if (header->channel >= STREAM_CHANNELS || header->cpu >= SCHEMA_CPUS_MAX ||
 	    header->total > FLAT_UNIT_MAX || header->length > MIN(header->total, FLAT_BLOCK_MAX) ||
 	    header->start > header->total - header->length || (header->total && !header->length))
 		return -EBADMSG;

@@ -299,7 +299,7 @@ static void read_class(struct parser *parser, struct json_object *object)
 	class.id = get_unsigned(parser, object, "id", RUBATO_ID_MAX);
 	class.name = get_text(parser, object, "name");
 	if (member(object, "channel"))
-		class.channel = get_unsigned(parser, object, "channel", RUBATO_CHANNELS - 1);
+		class.channel = get_unsigned(parser, object, "channel", STREAM_CHANNELS - 1);
 	class.context = get_optional_text(parser, object, "context");
 	class.field_count = as_length(parser, list, "fields", SCHEMA_FIELDS_MAX);
 	for (u32 i = 0; i < class.field_count; i++)

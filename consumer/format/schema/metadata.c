@@ -11,12 +11,17 @@
 
 /* CTF's names for these tie them to a clock. With none declared, babeltrace2 would invent one. */
 struct counter_names {
-	const char *event, *begin, *end, *mapping;
+	const char *event, *begin, *end;
 };
 
-static const struct counter_names with_clock = { "timestamp", "timestamp_begin", "timestamp_end",
-						 " map = clock.counter.value;" };
-static const struct counter_names without_clock = { "counter", "begin_counter", "end_counter", "" };
+static const struct counter_names with_clock = { "timestamp", "timestamp_begin", "timestamp_end" };
+static const struct counter_names without_clock = { "counter", "begin_counter", "end_counter" };
+
+/* The graph channel has a clock of its own, and so its own copy of each type that holds a time. */
+static const char *prefix_of(int channel)
+{
+	return channel == CHANNEL_GRAPH ? "graph_" : "";
+}
 
 bool schema_has_clock(const struct schema *schema)
 {
@@ -92,10 +97,12 @@ static void print_trace(FILE *out, const struct schema_description *trace)
 }
 
 /* CTF wants the wall time at which the counter was zero, as seconds and cycles. */
-static void print_clock(FILE *out, const struct schema_description *trace)
+static void print_clock(FILE *out, const struct schema *schema, int channel)
 {
-	bool is_clock = trace->counter.properties & RUBATO_COUNTER_IS_CLOCK;
-	u64 counter = is_clock ? 0 : trace->anchor_counter, hz = trace->counter.max_hz;
+	const struct rubato_counter_description *source = schema_counter(schema, channel);
+	const struct schema_description *trace = schema_description(schema);
+	bool is_clock = source->properties & RUBATO_COUNTER_IS_CLOCK;
+	u64 counter = is_clock ? 0 : trace->anchor_counter, hz = source->max_hz;
 	s64 wall_ns = (is_clock ? 0 : trace->anchor_boot_ns) + trace->wall_offset_ns;
 	u64 ns = (wall_ns % NS_PER_S + NS_PER_S) % NS_PER_S;
 	u64 seconds = wall_ns / NS_PER_S - (wall_ns % NS_PER_S < 0) - counter / hz;
@@ -107,37 +114,45 @@ static void print_clock(FILE *out, const struct schema_description *trace)
 	}
 	fprintf(out,
 		"clock {\n"
-		"\tname = counter;\n"
+		"\tname = %scounter;\n"
 		"\tfreq = %llu;\n"
 		"\toffset_s = %lld;\n"
 		"\toffset = %llu;\n"
 		"\tabsolute = true;\n"
 		"};\n\n",
-		hz, (s64)seconds, cycles - counter % hz);
+		prefix_of(channel), hz, (s64)seconds, cycles - counter % hz);
 }
 
-static void print_anchor(FILE *out, const char *counter, const char *edge)
+static void print_anchor(FILE *out, const char *prefix, const char *counter, const char *edge)
 {
 	fprintf(out,
-		"\tcounter64 %s;\n"
+		"\t%scounter64 %s;\n"
 		"\tu64 %s_boot_ns;\n"
 		"\tu64 %s_raw_ns;\n"
 		"\tu32 %s_uncertainty_ns;\n"
 		"\tu32 %s_khz;\n"
 		"\txu32 %s_flags;\n",
-		counter, edge, edge, edge, edge, edge);
+		prefix, counter, edge, edge, edge, edge, edge);
 }
 
 /* Mirrors struct rubato_packet_header and the record header of packet.h. seal.c edits it. */
-static void print_streams(FILE *out, const struct counter_names *names)
+static void print_headers(FILE *out, const struct schema *schema, int channel)
 {
+	const struct counter_names *names = schema_has_clock(schema) ? &with_clock : &without_clock;
+	const char *prefix = prefix_of(channel);
+	char mapping[64] = "";
+
+	if (schema_has_clock(schema)) {
+		print_clock(out, schema, channel);
+		snprintf(mapping, sizeof(mapping), " map = clock.%scounter.value;", prefix);
+	}
 	fprintf(out,
-		"typealias integer { size = %d; align = 1;%s } := counter20;\n"
+		"typealias integer { size = %d; align = 1;%s } := %scounter20;\n"
 		/* A struct takes its widest alignment, and the wide header starts within a byte. */
-		"typealias integer { size = 64; align = 1;%s } := counter64;\n\n",
-		RUBATO_STAMP_BITS, names->mapping, names->mapping);
-	fputs("struct packet_context {\n"
-	      "\tu16 version;\n"
+		"typealias integer { size = 64; align = 1;%s } := %scounter64;\n\n",
+		RUBATO_STAMP_BITS, mapping, prefix, mapping, prefix);
+	fprintf(out, "struct %spacket_context {\n", prefix);
+	fputs("\tu16 version;\n"
 	      "\txu16 flags;\n"
 	      "\tu32 cpu_id;\n"
 	      "\tu32 content_size;\n"
@@ -148,27 +163,34 @@ static void print_streams(FILE *out, const struct counter_names *names)
 	      "\tu32 events;\n"
 	      "\txu32 checksum;\n",
 	      out);
-	print_anchor(out, names->begin, "begin");
-	print_anchor(out, names->end, "end");
+	print_anchor(out, prefix, names->begin, "begin");
+	print_anchor(out, prefix, names->end, "end");
 	fprintf(out,
 		"};\n\n"
-		"struct record_header {\n"
+		"struct %srecord_header {\n"
 		"\tenum : integer { size = %d; align = 1; } { narrow = 0 ... %u, wide = %u } id;\n"
 		"\tvariant <id> {\n"
-		"\t\tstruct { counter20 %s; } narrow;\n"
-		"\t\tstruct { integer { size = %d; align = 1; } id; counter64 %s; } wide;\n"
+		"\t\tstruct { %scounter20 %s; } narrow;\n"
+		"\t\tstruct { integer { size = %d; align = 1; } id; %scounter64 %s; } wide;\n"
 		"\t} v;\n"
 		"} align(8);\n\n",
-		RUBATO_ID_BITS, RUBATO_ID_WIDE - 1, RUBATO_ID_WIDE, names->event, RUBATO_STAMP_BITS,
-		names->event);
-	for (int channel = 0; channel < RUBATO_CHANNELS; channel++)
+		prefix, RUBATO_ID_BITS, RUBATO_ID_WIDE - 1, RUBATO_ID_WIDE, prefix, names->event,
+		RUBATO_STAMP_BITS, prefix, names->event);
+}
+
+static void print_streams(FILE *out, const struct schema *schema, int channels)
+{
+	print_headers(out, schema, RUBATO_CHANNEL_EVENTS);
+	if (channels > CHANNEL_GRAPH)
+		print_headers(out, schema, CHANNEL_GRAPH);
+	for (int channel = 0; channel < channels; channel++)
 		fprintf(out,
 			"stream {\n"
 			"\tid = %d;\n"
-			"\tpacket.context := struct packet_context;\n"
-			"\tevent.header := struct record_header;\n"
+			"\tpacket.context := struct %spacket_context;\n"
+			"\tevent.header := struct %srecord_header;\n"
 			"};\n\n",
-			channel);
+			channel, prefix_of(channel), prefix_of(channel));
 }
 
 /* Readers strip the underscore, which keeps a name such as `align` from being a keyword. */
@@ -209,14 +231,22 @@ static void print_class(FILE *out, const struct schema_class *class, int channel
 	fputs(" }; };\n", out);
 }
 
+static int count_channels(const struct schema *schema)
+{
+	for (size_t i = 0; i < schema_class_count(schema); i++)
+		if (schema_class_at(schema, i)->channel == CHANNEL_GRAPH)
+			return STREAM_CHANNELS;
+	return RUBATO_CHANNELS;
+}
+
 static void print_metadata(FILE *out, const struct schema *schema)
 {
+	int channels = count_channels(schema);
+
 	fputs("/* CTF 1.8 */\n\n", out);
 	tsdl_print_integer_types(out);
 	print_trace(out, schema_description(schema));
-	if (schema_has_clock(schema))
-		print_clock(out, schema_description(schema));
-	print_streams(out, schema_has_clock(schema) ? &with_clock : &without_clock);
+	print_streams(out, schema, channels);
 	for (size_t i = 0; i < schema_class_count(schema); i++) {
 		const struct schema_class *class = schema_class_at(schema, i);
 
@@ -224,6 +254,8 @@ static void print_metadata(FILE *out, const struct schema *schema)
 		/* Any ring may hold anchors, and a CTF class belongs to one stream. */
 		if (class->id == RUBATO_ID_ANCHOR)
 			print_class(out, class, RUBATO_CHANNEL_FREQUENCY);
+		if (class->id < RUBATO_ID_FIRST_ATTACHED && channels > CHANNEL_GRAPH)
+			print_class(out, class, CHANNEL_GRAPH);
 	}
 }
 

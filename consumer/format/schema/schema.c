@@ -142,6 +142,15 @@ int schema_describe(struct schema *schema, const struct schema_description *desc
 	return 0;
 }
 
+const struct rubato_counter_description *schema_counter(const struct schema *schema, u32 channel)
+{
+	static const struct rubato_counter_description clock = {
+		"clock", 1000000000, 64, RUBATO_COUNTER_SHARED | RUBATO_COUNTER_IS_CLOCK
+	};
+
+	return channel == CHANNEL_GRAPH ? &clock : &schema_description(schema)->counter;
+}
+
 const struct schema_description *schema_description(const struct schema *schema)
 {
 	return &schema->description;
@@ -275,7 +284,7 @@ static bool class_is_valid(const struct schema_class *class)
 
 	if (!colon || colon == class->name || !colon[1])
 		return false;
-	if (!class->id || class->id > RUBATO_ID_MAX || class->channel >= RUBATO_CHANNELS)
+	if (!class->id || class->id > RUBATO_ID_MAX || class->channel >= STREAM_CHANNELS)
 		return false;
 	for (u32 i = 0; i < class->field_count; i++)
 		if (!is_identifier(class->fields[i].name))

@@ -8,6 +8,7 @@
 
 #include "common/abi.h"
 #include "consumer/base/cleanup.h"
+#include "consumer/format/channel.h"
 
 /* Where the two stored forms are, in a trace's folder. */
 #define SCHEMA_JSON_PATH "rubato/schema.json"
@@ -141,6 +142,8 @@ DEFINE_CLEANUP(struct schema *, schema_free)
 /* Replaces the description with a copy of this one. format_version is not taken from it. */
 int schema_describe(struct schema *schema, const struct schema_description *description);
 const struct schema_description *schema_description(const struct schema *schema);
+/* What times that channel's records. */
+const struct rubato_counter_description *schema_counter(const struct schema *schema, u32 channel);
 
 /*
  * Adds a deep copy, with the fields' tables. EEXIST: the id is taken. E2BIG: past a limit.

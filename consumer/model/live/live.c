@@ -111,8 +111,8 @@ static void trim_stream(struct feed *feed, struct trace_stream *stream, struct c
 			packet.lost = packet.written = 0;
 		else if (packet.lost || packet.written)
 			cursor->losses = loss_key(&packet);
-		/* Its end is where a later loss begins. The other channel is read anew for its state. */
-		if (stream->channel == RUBATO_CHANNEL_EVENTS &&
+		/* Its end is where a later loss begins. The frequency channel is read anew for its state. */
+		if (channel_has_events(stream->channel) &&
 		    was_given(cursor, packet.sequence, packet.events))
 			packet.size = sizeof(struct rubato_packet_header);
 		if (packet.sequence >= cursor->done)

@@ -12,6 +12,7 @@ export_lib = static_library(
   'packets.c',
   'perfetto.c',
   'perfetto_fields.c',
+  'perfetto_functions.c',
   'perfetto_stacks.c',
   'perfetto_writer.c',
   'proto.c',

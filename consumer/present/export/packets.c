@@ -89,7 +89,7 @@ static void choose_entries(const struct copy *copy, struct track *track)
 	const struct trace_stream *stream = track->stream;
 
 	track->end = stream->count;
-	track->sifted = copy->selects && stream->channel == RUBATO_CHANNEL_EVENTS;
+	track->sifted = copy->selects && channel_has_events(stream->channel);
 	if (!track->sifted)
 		return;
 	if (selection->cpus.count && !cpu_list_has(&selection->cpus, stream->cpu))
@@ -109,7 +109,7 @@ static int open_track(struct copy *copy, size_t slot, struct sink *sink, struct 
 	struct rubato_packet_header edge;
 	int ret;
 
-	writer_init(&track->writer, sink, slot % RUBATO_CHANNELS, slot / RUBATO_CHANNELS);
+	writer_init(&track->writer, sink, slot % STREAM_CHANNELS, slot / STREAM_CHANNELS);
 	if (track->stream)
 		choose_entries(copy, track);
 	ret = find_edge(copy, track, false, &edge, error);
@@ -143,7 +143,7 @@ static void drop_unsound(struct copy *copy, struct track *track, const struct pa
 		       source_channel_names[stream->channel], stream->cpu, entry->offset,
 		       entry->offset + entry->size, fault);
 	report(copy->job, text.cause);
-	if (stream->channel == RUBATO_CHANNEL_EVENTS) {
+	if (channel_has_events(stream->channel)) {
 		copy->job->events -= entry->events;
 		copy->job->lost += entry->events;
 		copy->job->missing += entry->events;
@@ -201,7 +201,7 @@ static int copy_next(struct copy *copy, struct track *track, struct error *error
 	if (read_entry(copy, entry, &header, sizeof(header), error))
 		return error_code(error);
 	track->lost += entry->lost;
-	if (!track->sifted && track->stream->channel == RUBATO_CHANNEL_EVENTS)
+	if (!track->sifted && channel_has_events(track->stream->channel))
 		count(copy->job, track, entry, &header);
 	if (!packet_is_empty(entry))
 		return copy_records(copy, track, entry, error);
@@ -214,7 +214,7 @@ static int copy_next(struct copy *copy, struct track *track, struct error *error
 static int mark(struct copy *copy, const struct rubato_item *item, struct error *error)
 {
 	const struct trace_stream *stream = item->stream;
-	struct track *track = &copy->tracks[stream->cpu * RUBATO_CHANNELS + stream->channel];
+	struct track *track = &copy->tracks[stream->cpu * STREAM_CHANNELS + stream->channel];
 	const struct packet_entry *entry;
 
 	while (track->next < track->end && stream->packets[track->next].sequence < item->sequence)
@@ -242,7 +242,7 @@ static int sift(struct copy *copy, struct error *error)
 		return error_no_memory(error);
 	while ((ret = export_next(copy->job, reader, &item, error)) > 0)
 		if (item->kind == RUBATO_ITEM_EVENT && item->stream &&
-		    item->stream->channel == RUBATO_CHANNEL_EVENTS && mark(copy, item, error))
+		    channel_has_events(item->stream->channel) && mark(copy, item, error))
 			return error_code(error);
 	return ret;
 }
@@ -292,7 +292,7 @@ static int open_tracks(struct copy *copy, struct sink *sink, struct error *error
 
 	copy->count = copy->recording->stream_slots;
 	for (u32 i = 0; i < about->cpu_count; i++)
-		copy->count = MAX(copy->count, (size_t)about->cpus[i] * RUBATO_CHANNELS + 1);
+		copy->count = MAX(copy->count, (size_t)about->cpus[i] * STREAM_CHANNELS + 1);
 	copy->tracks = calloc(copy->count + 1, sizeof(*copy->tracks));
 	if (!copy->tracks)
 		return error_no_memory(error);
@@ -301,7 +301,7 @@ static int open_tracks(struct copy *copy, struct sink *sink, struct error *error
 		ret = copy->tracks[slot].stream ? open_track(copy, slot, sink, error) : 0;
 	}
 	for (u32 i = 0; !ret && i < about->cpu_count; i++) {
-		size_t slot = (size_t)about->cpus[i] * RUBATO_CHANNELS;
+		size_t slot = (size_t)about->cpus[i] * STREAM_CHANNELS;
 
 		ret = copy->tracks[slot].writer.sink ? 0 : open_track(copy, slot, sink, error);
 	}

@@ -8,6 +8,7 @@
 #include "consumer/base/array.h"
 #include "consumer/present/export/names.h"
 #include "consumer/present/export/perfetto_fields.h"
+#include "consumer/present/export/perfetto_functions.h"
 #include "consumer/present/export/perfetto_stacks.h"
 
 #define MARKS "Marks"
@@ -16,6 +17,7 @@ enum role {
 	ROLE_KERNEL,
 	ROLE_VECTOR,
 	ROLE_CALL,
+	ROLE_FUNCTION,
 	ROLE_MARK,
 	ROLE_SAMPLE,
 	ROLE_VALUE
@@ -39,6 +41,7 @@ struct exporter {
 	u64 since;
 	bool in_slice; /* the current event is an end of one, so it needs no instant */
 	struct map roll;
+	struct map function_tracks;
 
 	u32 track_count;
 	struct map tracks; /* by name */
@@ -57,6 +60,9 @@ static struct plan plan_for(const struct schema_class *class)
 		plan.role = ROLE_VALUE;
 	else if (!strcmp(class->name, PROFILE_SAMPLE))
 		plan.role = ROLE_SAMPLE;
+	else if (!strcmp(class->name, GRAPH_ENTRY) || !strcmp(class->name, GRAPH_EXIT) ||
+		 !strcmp(class->name, span_kinds[SPAN_FUNCTION].name))
+		plan.role = ROLE_FUNCTION;
 	else if (plan.vector.end)
 		plan.role = ROLE_VECTOR;
 	else if (name_after(class, "syscalls:sys_") || name_after(class, "raw_syscalls:sys_"))
@@ -242,6 +248,19 @@ static void on_mark(void *self, const struct mark *mark)
 		exporter->spare_tracks[exporter->spare_count++] = track;
 }
 
+static void on_function(void *self, const struct function_call *call)
+{
+	struct exporter *exporter = self;
+	struct model *model = exporter->model;
+
+	if (!call->when.counts || call->when.end < exporter->since ||
+	    (model->selector.by_task && !selector_takes_task(&model->selector, call->task)))
+		return;
+	introduce_early(exporter, call->task);
+	model_fail(model, perfetto_put_function(&exporter->writer, &exporter->function_tracks, call,
+						exporter->since));
+}
+
 static void on_run(void *self, const struct run *run)
 {
 	struct exporter *exporter = self;
@@ -409,7 +428,7 @@ static void on_event(void *self, const struct event *event)
 		export_count(exporter->job, item);
 		model_fail(model, put_speeds(exporter, event->time));
 		model_fail(model, roll_call(&exporter->roll, item, introduce, exporter));
-		if (!exporter->in_slice)
+		if (!exporter->in_slice && plan->role != ROLE_FUNCTION)
 			put_event(exporter, item, plan);
 		model_fail(model, exporter->writer.file.output.failure);
 	}
@@ -455,6 +474,7 @@ static int listen_to_model(struct exporter *exporter)
 	model_keep_beginnings(model, 1U << SPAN_SYSCALL | 1U << SPAN_MARK);
 	if (has_calls)
 		model_listen(model, call, on_call, exporter);
+	model_listen(model, function, on_function, exporter);
 	if (takes_all_switches(model))
 		model_listen(model, run, on_run, exporter);
 	perfetto_stacks_start(&exporter->stacks, &exporter->writer, model);
@@ -478,6 +498,7 @@ static void cleanup_exporter(struct exporter *exporter)
 	free(exporter->plans);
 	speeds_free(exporter->speeds);
 	map_release(&exporter->roll);
+	map_release(&exporter->function_tracks);
 	map_release(&exporter->tracks);
 	map_release(&exporter->counters);
 	free(exporter->spare_tracks);

@@ -33,6 +33,15 @@ char *frames_put_symbol(char *to, const struct rubato_item *event, u64 address)
 	return put_named(to, &frame, strnlen(frame.symbol, FIELD_NAME_MAX));
 }
 
+char *frames_put_function(char *to, const struct rubato_item *event, u64 address)
+{
+	const char *symbol = item_kernel_address(event, address).symbol;
+
+	if (!symbol)
+		return put_hex(to, address);
+	return escape_text(to, symbol, strnlen(symbol, FIELD_NAME_MAX));
+}
+
 /* With all that it takes to find the name later. */
 static char *put_text_unnamed(char *to, const struct stack_frame *frame,
 			      const struct lengths *lengths)

@@ -14,5 +14,7 @@ int frames_put(struct outbuf *output, enum printer_format format, const struct r
 /* "name+0x10", or the address. It takes FRAMES_SYMBOL_SIZE bytes at most. */
 #define FRAMES_SYMBOL_SIZE 2048
 char *frames_put_symbol(char *to, const struct rubato_item *event, u64 address);
+/* The same without an offset. */
+char *frames_put_function(char *to, const struct rubato_item *event, u64 address);
 
 #endif

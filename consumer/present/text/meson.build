@@ -5,6 +5,7 @@ text_lib = static_library(
   'frames.c',
   'hint.c',
   'listing.c',
+  'nesting.c',
   'one_field.c',
   'printer.c',
   'strace/descriptors.c',

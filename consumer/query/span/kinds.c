@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "consumer/format/channel.h"
 #include "consumer/format/schema/pattern.h"
 
 #define SWITCH "sched:sched_switch"
@@ -89,6 +90,12 @@ static const struct span_edge mark[] = {
 	{ 0 },
 };
 
+static const struct span_edge function[] = {
+	{ GRAPH_ENTRY, SPAN_BEGINS, { "depth", "context.tid" } },
+	{ GRAPH_EXIT, SPAN_ENDS, { "depth", "context.tid" } },
+	{ 0 },
+};
+
 const struct span_kind span_kinds[SPAN_KINDS] = {
 	[SPAN_WAKEUP] = { "span:wakeup", WAKES, NULL, wakeup },
 	[SPAN_RUNNABLE] = { "span:runnable", WAKES, NULL, runnable },
@@ -99,12 +106,22 @@ const struct span_kind span_kinds[SPAN_KINDS] = {
 	[SPAN_BLOCK] = { "span:block", BLOCK, NULL, block },
 	[SPAN_MARK] = { "span:mark", "rubato:mark", NULL, mark },
 	[SPAN_OFFCPU] = { "span:offcpu", WAKES, NULL, offcpu },
+	[SPAN_FUNCTION] = { "span:function", NULL, "name", function },
 };
+
+const char *span_graph_glob(const char *pattern)
+{
+	static const char prefix[] = "graph:";
+
+	return strncasecmp(pattern, prefix, strlen(prefix)) ? NULL : pattern + strlen(prefix);
+}
 
 unsigned int span_kinds_matching(const char *glob)
 {
 	unsigned int kinds = 0;
 
+	if (span_graph_glob(glob))
+		return 1U << SPAN_FUNCTION;
 	for (int i = 0; i < SPAN_KINDS && !strncasecmp(glob, "span", strlen("span")); i++)
 		kinds |= (unsigned int)pattern_matches(glob, span_kinds[i].name) << i;
 	return kinds;

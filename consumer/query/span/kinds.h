@@ -15,6 +15,7 @@ enum span_kind_id {
 	SPAN_BLOCK,
 	SPAN_MARK,
 	SPAN_OFFCPU,
+	SPAN_FUNCTION,
 	SPAN_KINDS
 };
 
@@ -38,7 +39,8 @@ struct span_edge {
 
 struct span_kind {
 	const char *name; /* "span:wakeup" */
-	const char *needs; /* the events to record for it, as for -e */
+	const char
+		*needs; /* the events to record for it, as for -e; NULL if the user must choose */
 	/* If set, only ends with the same stem pair up, and a field of this name holds it. */
 	const char *stem_field;
 	const struct span_edge *edges; /* ends with one that has no events */
@@ -46,7 +48,10 @@ struct span_kind {
 
 extern const struct span_kind span_kinds[SPAN_KINDS];
 
-/* A bit for each kind that the glob selects. It must start with "span". */
+/* The GLOB of "graph:GLOB", or NULL for any other pattern. */
+const char *span_graph_glob(const char *pattern);
+
+/* A bit for each kind that the glob selects. It must start with "span", or be a graph. */
 unsigned int span_kinds_matching(const char *glob);
 
 #endif

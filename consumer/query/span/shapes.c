@@ -120,6 +120,9 @@ static void add_end_fields(struct builder *builder)
 			repeats_key |= found >= 0 && is_key(builder->begins[i], found) &&
 				       is_key(end, f);
 		}
+		/* The rest of a function's exit repeats its entry, or is the tracer's own. */
+		if (end->kind == SPAN_FUNCTION && strcmp(field->name, "retval") != 0)
+			continue;
 		if (!repeats_key && !names_waiter(end, f))
 			add_field(builder, shared ? "end_" : "", field,
 				  (struct span_origin){ SPAN_FROM_END, f });

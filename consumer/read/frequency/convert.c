@@ -95,7 +95,7 @@ static u64 position(const struct rubato_anchor *anchor, bool by_counter)
 
 static int find_stream(struct piece *piece, const struct rubato_trace *trace, u32 cpu)
 {
-	size_t slot = (size_t)cpu * RUBATO_CHANNELS + RUBATO_CHANNEL_EVENTS;
+	size_t slot = (size_t)cpu * STREAM_CHANNELS + RUBATO_CHANNEL_EVENTS;
 	const struct trace_stream *stream = NULL;
 
 	for (size_t i = 0; i < trace->recording_count; i++) {

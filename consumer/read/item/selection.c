@@ -111,6 +111,8 @@ static bool glob_takes(const char *glob, const struct schema_class *class)
 		return false;
 	if (class->channel == RUBATO_CHANNEL_FREQUENCY && strncasecmp(glob, group, strlen(group)))
 		return false;
+	if (span_graph_glob(glob))
+		return !strcmp(class->name, span_kinds[SPAN_FUNCTION].name);
 	if (!strncmp(class->name, "span:", strlen("span:")) && !span_kinds_matching(glob))
 		return false;
 	return pattern_matches(glob, class->name);
@@ -133,7 +135,8 @@ static int check_glob(const char *glob, const struct rubato_trace *trace, struct
 			&span_kinds[__builtin_ctz(span_kinds_matching(glob))];
 
 		error_usage(error, "this trace lacks the events that %s is made of", kind->name);
-		return error_remedy(error, "record with -e %s", kind->name);
+		return error_remedy(error, "record with -e %s",
+				    kind->needs ? kind->name : "graph:FUNCTION");
 	}
 	error_usage(error, "no event that this trace recorded matches '%s'", glob);
 	return nearest_remedy(&nearest, "'rubato info --events' lists those that it holds", error);
@@ -143,6 +146,7 @@ unsigned int selection_span_kinds(const struct rubato_selection *selection)
 {
 	unsigned int kinds = selection->events.count ? 0 : condition_span_kinds(selection->where);
 
+	kinds |= selection->more_spans;
 	for (size_t i = 0; i < selection->events.count; i++)
 		kinds |= span_kinds_matching(selection->events.patterns[i]);
 	return kinds;
@@ -193,7 +197,7 @@ static bool takes_class(const struct rubato_selection *selection, const struct s
 	for (size_t i = 0; i < selection->events.count; i++)
 		if (glob_takes(selection->events.patterns[i], class))
 			return true;
-	return !selection->events.count && class->channel == RUBATO_CHANNEL_EVENTS;
+	return !selection->events.count && channel_has_events(class->channel);
 }
 
 static void select_types(struct selector *selector, const struct recording *recording)
@@ -221,6 +225,7 @@ static void select_spans(struct selector *selector, const struct recording *reco
 			kinds & 1U << recording->spans.shapes[i].kind;
 	selector->span_kinds = kinds;
 	selector->channels[RUBATO_CHANNEL_EVENTS] |= kinds;
+	selector->channels[CHANNEL_GRAPH] |= kinds & 1U << SPAN_FUNCTION;
 }
 
 static bool takes_cgroup(const struct rubato_selection *selection, const char *path)

@@ -16,6 +16,7 @@ struct rubato_selection {
 	char **cgroups; /* as cgroup_glob() makes them */
 	size_t cgroup_count;
 	struct expr *where;
+	unsigned int more_spans; /* a bit for each kind, beside what `events` and `where` select */
 	struct cpu_list cpus;
 	u64 since;
 	u64 until; /* inclusive, if has_until */
@@ -44,8 +45,8 @@ int selection_check(const struct rubato_selection *selection, const struct rubat
 struct selector {
 	const struct rubato_selection *selection;
 	bool *types; /* by record_type.index */
-	bool channels[RUBATO_CHANNELS];
-	bool all_types; /* of the events channel, and no others */
+	bool channels[STREAM_CHANNELS];
+	bool all_types; /* of events, and none of the frequency channel */
 	bool only_types; /* nothing else is tested */
 	unsigned int span_kinds; /* a bit for each that is selected */
 	struct condition *where;

@@ -10,7 +10,7 @@
 #include "consumer/format/schema/seal.h"
 #include "consumer/format/source.h"
 
-const char *const source_channel_names[RUBATO_CHANNELS] = { "events", "frequency" };
+const char *const source_channel_names[STREAM_CHANNELS] = { "events", "frequency", "graph" };
 
 struct directory {
 	struct source source;
@@ -143,7 +143,7 @@ static bool parse_stream_name(const char *name, struct source_stream *stream)
 	const char *number = strchr(name, '_');
 	unsigned long cpu = number ? strtoul(number + 1, NULL, 10) : SCHEMA_CPUS_MAX;
 
-	for (u32 channel = 0; channel < RUBATO_CHANNELS && cpu < SCHEMA_CPUS_MAX; channel++) {
+	for (u32 channel = 0; channel < STREAM_CHANNELS && cpu < SCHEMA_CPUS_MAX; channel++) {
 		char exact[32];
 
 		snprintf(exact, sizeof(exact), "%s_%lu", source_channel_names[channel], cpu);

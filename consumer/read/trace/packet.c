@@ -284,7 +284,7 @@ static int borrow_anchors(struct packet_cursor *cursor)
 	struct record record;
 	int ret;
 
-	if (!rubato_anchors_await_report(&schema_description(stream->recording->schema)->counter,
+	if (!rubato_anchors_await_report(schema_counter(stream->recording->schema, stream->channel),
 					 cursor->anchors, cursor->anchor_count))
 		return 0;
 	while (entry < end && packet_is_empty(entry))
@@ -330,8 +330,8 @@ void packet_release(struct packet_cursor *cursor)
 void packet_segment(const struct packet_cursor *cursor, size_t anchor,
 		    struct rubato_segment *segment)
 {
-	rubato_segment_init(segment,
-			    &schema_description(cursor->stream->recording->schema)->counter,
-			    cursor->anchors, cursor->anchor_count, anchor);
+	rubato_segment_init(
+		segment, schema_counter(cursor->stream->recording->schema, cursor->stream->channel),
+		cursor->anchors, cursor->anchor_count, anchor);
 	rubato_segment_use_sightings(segment, cursor->sightings, cursor->sighting_count, anchor);
 }

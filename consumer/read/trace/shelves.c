@@ -166,7 +166,7 @@ int shelves_put_packet(struct shelves *shelves, const struct rubato_packet_heade
 	struct shelf *ring;
 	size_t offset;
 
-	if (size < HEADER_SIZE || size > RUBATO_SUBBUF_MAX || header->channel >= RUBATO_CHANNELS ||
+	if (size < HEADER_SIZE || size > RUBATO_SUBBUF_MAX || header->channel >= STREAM_CHANNELS ||
 	    header->cpu >= SCHEMA_CPUS_MAX)
 		return -EBADMSG;
 	ring = find_ring(shelves, header) ?: add_ring(shelves, header);

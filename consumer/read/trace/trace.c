@@ -186,7 +186,7 @@ static void read_side_files(struct rubato_trace *trace, struct source *source)
 static struct trace_stream *get_stream(struct rubato_trace *trace, u32 channel, u32 cpu)
 {
 	struct recording *recording = trace->schema_owner;
-	size_t slot = (size_t)cpu * RUBATO_CHANNELS + channel;
+	size_t slot = (size_t)cpu * STREAM_CHANNELS + channel;
 	struct trace_stream **streams, *stream;
 
 	if (slot >= recording->stream_slots) {
@@ -474,7 +474,7 @@ struct trace_counts trace_counts(const struct rubato_trace *trace, int cpu)
 	for (size_t i = 0; i < trace->stream_count; i++) {
 		const struct trace_stream *stream = trace->streams[i];
 
-		if (stream->channel != RUBATO_CHANNEL_EVENTS || (cpu >= 0 && stream->cpu != cpu))
+		if (!channel_has_events(stream->channel) || (cpu >= 0 && stream->cpu != cpu))
 			continue;
 		sum.events += stream->counts.events;
 		sum.lost += stream->counts.lost;

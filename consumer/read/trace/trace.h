@@ -68,7 +68,7 @@ struct recording {
 	struct symbols *symbols; /* of all its chunks; NULL if none has any */
 	struct span_shapes spans;
 	struct record_type *span_types; /* by shape */
-	struct trace_stream **streams; /* by 2 * cpu + channel, with gaps */
+	struct trace_stream **streams; /* by STREAM_CHANNELS * cpu + channel, with gaps */
 	size_t stream_slots;
 };
 
@@ -122,7 +122,7 @@ bool trace_finish_index(struct rubato_trace *trace);
 int trace_rescan(struct rubato_trace *trace);
 void trace_note_damage(struct rubato_trace *trace, const char *format, ...) PRINTF_LIKE(2);
 
-/* Of the events channel, for one CPU or, with -1, for all. */
+/* Of the channels that have events, for one CPU or, with -1, for all. */
 struct trace_counts trace_counts(const struct rubato_trace *trace, int cpu);
 
 /* Adds the packets of one of a source's streams. Returns whether a closing packet ends it. */

@@ -129,6 +129,8 @@ static int redirect(struct drain *drain, struct sink *sink, turn_fn *turn, struc
 		provider->restate(provider);
 		ret = turn_channel(drain, RUBATO_CHANNEL_EVENTS, sink, turn, error);
 	}
+	if (!ret)
+		ret = turn_channel(drain, CHANNEL_GRAPH, sink, turn, error);
 	drain->bytes = sink_size(sink);
 	drain->full = false;
 	return ret;

@@ -56,7 +56,7 @@ static int add_channel(struct ring_set *set, const struct rubato_trace_descripti
 {
 	int ret = 0;
 
-	for (u32 cpu = 0; !ret && cpu < set->capacity / RUBATO_CHANNELS; cpu++)
+	for (u32 cpu = 0; !ret && cpu < set->capacity / STREAM_CHANNELS; cpu++)
 		if (!ring_set_find(set, channel, cpu))
 			ret = add_ring(set, trace, channel, cpu, error);
 	return ret;
@@ -78,7 +78,7 @@ int ring_set_open(struct ring_set *set, struct ring_provider *provider,
 	*set = (struct ring_set){
 		.provider = provider,
 		.flight_recorder = trace->mode == RUBATO_MODE_OVERWRITE,
-		.capacity = (size_t)cpus * RUBATO_CHANNELS,
+		.capacity = (size_t)cpus * STREAM_CHANNELS,
 	};
 	set->rings = calloc(set->capacity, sizeof(struct ring));
 	return set->rings ? ring_set_extend(set, trace, error) : error_no_memory(error);

@@ -122,7 +122,7 @@ static void store(struct capture *captures, size_t count, struct sink *sink,
 			store_packets(capture, failure);
 			unstored = writer_end(&capture->writer, &capture->edge, failure);
 		}
-		if (capture->ring->channel == RUBATO_CHANNEL_EVENTS) {
+		if (channel_has_events(capture->ring->channel)) {
 			counts->events += held - unstored;
 			counts->unstored += unstored;
 		}

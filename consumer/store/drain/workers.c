@@ -141,7 +141,7 @@ static int add_ring(struct workers *workers, size_t index)
 		    epoll_ctl(team->epoll, EPOLL_CTL_ADD, workers->stop, &event))
 			return -errno;
 	}
-	team->limit += ring->channel == RUBATO_CHANNEL_EVENTS;
+	team->limit += channel_has_events(ring->channel);
 	return arm(team, EPOLL_CTL_ADD, index) ? -errno : 0;
 }
 

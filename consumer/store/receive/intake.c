@@ -135,7 +135,7 @@ static int begin(struct intake *intake, struct error *error)
 /* Snapshots overlap. Each is stored whole, but the observer sees no packet twice. */
 static bool is_unseen(struct intake *intake, const struct rubato_packet_header *packet)
 {
-	u32 slot = packet->cpu * RUBATO_CHANNELS + packet->channel;
+	u32 slot = packet->cpu * STREAM_CHANNELS + packet->channel;
 	u64 *last = map_value(map_add(&intake->observed, &slot, sizeof(slot)));
 	bool empty = rubato_packet_size(packet) == sizeof(*packet);
 
@@ -157,7 +157,7 @@ static int take_packet(struct intake *intake, const struct rubato_packet_header 
 	ret = store_packet(intake->store, packet, intake->files, error);
 	if (ret <= 0 || !is_unseen(intake, packet))
 		return ret < 0 ? ret : 0;
-	if (packet->channel == RUBATO_CHANNEL_EVENTS)
+	if (channel_has_events(packet->channel))
 		intake->events += packet->events;
 	if (intake->observer.packet)
 		intake->observer.packet(intake->observer.context, packet);

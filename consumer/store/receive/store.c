@@ -27,7 +27,7 @@ struct store {
 
 static struct place *place_of(struct store *store, const struct rubato_packet_header *packet)
 {
-	u32 slot = packet->cpu * RUBATO_CHANNELS + packet->channel;
+	u32 slot = packet->cpu * STREAM_CHANNELS + packet->channel;
 
 	return map_value(map_add(&store->places, &slot, sizeof(slot)));
 }

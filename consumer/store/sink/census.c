@@ -8,10 +8,10 @@
 #include "consumer/format/flat/index.h"
 #include "consumer/store/sink/folder.h"
 
-/* Returns whether it is a packet of the events channel. */
+/* Returns whether it is a packet of events. */
 static bool count_packet(const struct rubato_packet_header *header, struct census *census)
 {
-	if (header->magic != RUBATO_PACKET_MAGIC || header->channel != RUBATO_CHANNEL_EVENTS ||
+	if (header->magic != RUBATO_PACKET_MAGIC || !channel_has_events(header->channel) ||
 	    rubato_packet_size(header) < sizeof(*header))
 		return false;
 	census->events += header->events;

@@ -14,7 +14,7 @@
 /* In the side folder, since babeltrace2 takes any file beside the metadata for a stream. */
 #define TEMPORARY ".new"
 
-static const char *const stream_prefixes[RUBATO_CHANNELS] = { "events_", "frequency_" };
+static const char *const stream_prefixes[STREAM_CHANNELS] = { "events_", "frequency_", "graph_" };
 
 struct folder_owner folder_sudo_owner(void)
 {
@@ -122,7 +122,7 @@ void folder_stream_name(const struct sink_stream *stream, char name[FOLDER_NAME_
 
 static bool is_stream(const char *name)
 {
-	for (int channel = 0; channel < RUBATO_CHANNELS; channel++) {
+	for (int channel = 0; channel < STREAM_CHANNELS; channel++) {
 		size_t length = strlen(stream_prefixes[channel]);
 
 		if (!strncmp(name, stream_prefixes[channel], length))

@@ -2,7 +2,7 @@
 #include <signal.h>
 
 #include "consumer/base/text/value.h"
-#include "consumer/present/text/printer.h"
+#include "consumer/present/text/nesting.h"
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"
 #include "daemon/cli/read/follow.h"
@@ -60,18 +60,22 @@ static void tell_loss(const struct rubato_item *loss)
 static int print_items(struct reading *reading, struct print_stretches *stretches,
 		       struct printer *printer, struct outbuf *output)
 {
+	struct nesting nesting = { printer, output };
 	const struct rubato_item *item;
 	int ret = 0;
 
 	while (!ret && (ret = rubato_reader_next(reading->reader, &item)) > 0) {
 		if (unlikely(item->stamp.time >= stretches->due)) {
-			ret = print_stretches_until(stretches, item->stamp.time, printer);
+			ret = nesting_flush(&nesting);
+			if (!ret)
+				ret = print_stretches_until(stretches, item->stamp.time, printer);
 			if (ret)
 				break;
 		}
 		if (likely(item->kind == RUBATO_ITEM_EVENT) ||
 		    (item->kind != RUBATO_ITEM_DAMAGE && printer_shows_losses(printer))) {
-			ret = printer_put(printer, item);
+			ret = reading->nests ? nesting_put(&nesting, item) :
+					       printer_put(printer, item);
 			continue;
 		}
 		ret = outbuf_flush(output);
@@ -80,6 +84,8 @@ static int print_items(struct reading *reading, struct print_stretches *stretche
 		else
 			tell_loss(item);
 	}
+	if (!ret)
+		ret = nesting_flush(&nesting);
 	if (!ret)
 		ret = print_stretches_until(stretches, UINT64_MAX, printer);
 	return outbuf_flush(output) ?: ret;
@@ -151,6 +157,7 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 	if (settings->count && settings->format == FORMAT_STRACE)
 		return error_usage(error, "--count counts events, and --format strace joins them");
 	reading.pairs = reading.takes_all = settings->format == FORMAT_STRACE;
+	reading.nests = settings->format == PRINTER_TEXT && !settings->count;
 	ret = settings->follow ? follow_open(&reading, &settings->reading, argc, argv, error) :
 				 reading_open(&reading, &settings->reading, argc, argv, error);
 	if (!ret)
@@ -161,7 +168,7 @@ static int run_print(void *data, int argc, char **argv, struct error *error)
 		return ret;
 	/* A reader that has left, as `head` does, is no failure, even under pipefail. */
 	signal(SIGPIPE, SIG_IGN);
-	if (suits_threads(settings) && stretches.due == UINT64_MAX)
+	if (suits_threads(settings) && !reading.nests && stretches.due == UINT64_MAX)
 		return reading_list(&reading, &listing, settings->count, error);
 	ret = settings->count ? print_count(&reading) :
 				print_lines(&reading, &stretches, settings, error);

@@ -7,6 +7,7 @@
 
 #include "consumer/format/schema/pattern.h"
 #include "consumer/model/lead_in.h"
+#include "consumer/present/text/nesting.h"
 #include "consumer/read/item/stack.h"
 #include "consumer/read/open/parts.h"
 #include "consumer/read/symbols/debug/sources.h"
@@ -269,6 +270,9 @@ int reading_open(struct reading *reading, const struct reading_options *options,
 		ret = open_whole(reading, options, &parts, error);
 	if (ret)
 		return ret;
+	reading->nests = reading->nests && nesting_suits(reading->trace, reading->selection);
+	if (reading->nests)
+		reading->selection->more_spans |= 1U << SPAN_FUNCTION;
 	if (reading->takes_all) {
 		reading->all = selection_widen(reading->selection, reading->takes_spans);
 		if (!reading->all)

@@ -28,6 +28,7 @@ struct reading {
 	struct rubato_reader *reader;
 	struct live *live; /* if it is followed */
 	u64 start; /* of the whole trace, of which only a part may be open */
+	bool nests; /* the command would nest calls of functions; once open, whether there are any */
 	bool pairs; /* the command makes intervals of events, whatever is selected */
 	bool grows; /* it is followed, so a window may lie beyond it */
 	bool takes_all; /* the reader gives every event up to the window's end, as a model needs */

@@ -53,12 +53,12 @@ static int send_all(struct feed *feed, const void *bytes, size_t size)
 	return 0;
 }
 
-/* Only the events channel has to say how far it reaches, so a quiet other ring costs no IPI. */
+/* Only a ring of events has to say how far it reaches, so a quiet other ring costs no IPI. */
 static int cut(const struct ring *ring, struct place *place)
 {
 	struct ring_status status;
 
-	if (place->next && ring->channel != RUBATO_CHANNEL_EVENTS &&
+	if (place->next && !channel_has_events(ring->channel) &&
 	    !ring_status(ring, &status, NULL) && status.written == place->cut.edge.written)
 		return 0;
 	return ring_cut(ring, false, &place->cut, NULL);

@@ -55,7 +55,7 @@ static int want_spans(struct rules *rules, unsigned int kinds, struct error *err
 	int ret = 0;
 
 	for (int kind = 0; !ret && kind < SPAN_KINDS; kind++)
-		if (kinds & 1U << kind)
+		if (kinds & 1U << kind && span_kinds[kind].needs)
 			ret = pattern_list_add(&rules->events, span_kinds[kind].needs, error);
 	return ret;
 }

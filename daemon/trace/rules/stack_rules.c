@@ -55,6 +55,9 @@ static int add_glob(struct stack_rules *stacks, const char *glob, struct pattern
 	unsigned int kinds = span_kinds_matching(glob);
 	int ret = 0;
 
+	if (kinds == 1U << SPAN_FUNCTION)
+		return error_usage(error, "--stacks: the calls of a graph have no stacks");
+	kinds &= ~(1U << SPAN_FUNCTION);
 	if (!kinds && !strncasecmp(glob, SPAN_PREFIX, strlen(SPAN_PREFIX)))
 		return refuse_span(glob, error);
 	if (!kinds)
