@@ -32,3 +32,13 @@ int kernelfs_open(const char *type, const char *place, const char *name)
 	root = syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 	return root < 0 ? -errno : open_at(root, name);
 }
+
+bool kernelfs_read(int folder, const char *name, char *text, size_t size)
+{
+	CLEANUP(close) int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+
+	if (length > 0)
+		text[length - (text[length - 1] == '\n')] = '\0';
+	return length > 0;
+}

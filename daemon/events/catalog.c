@@ -23,8 +23,8 @@ static int offer_fixed(struct catalog *catalog, struct error *error)
 static const struct catalog_source fixed = { .kind = "always", .offer = offer_fixed };
 
 static const struct catalog_source *const sources[] = {
-	&fixed,		 &catalog_probes,  &catalog_syscalls,
-	&catalog_bridge, &catalog_profile, &catalog_waits
+	&fixed,		  &catalog_probes, &catalog_syscalls, &catalog_bridge,
+	&catalog_profile, &catalog_waits,  &catalog_gauges
 };
 
 static u64 features_of(const struct event_provider *provider)

@@ -55,7 +55,7 @@ struct catalog_source {
 };
 
 extern const struct catalog_source catalog_probes, catalog_syscalls, catalog_bridge,
-	catalog_profile, catalog_waits, catalog_dynamic;
+	catalog_profile, catalog_waits, catalog_gauges, catalog_dynamic;
 
 /* The caller clears the catalog, even after a failure. */
 int catalog_fill(struct catalog *catalog, struct event_provider *provider, struct error *error);

@@ -5,6 +5,7 @@ daemon_sources += files(
   'catalog.c',
   'constants.c',
   'dynamic.c',
+  'gauges.c',
   'probes.c',
   'profile.c',
   'selection.c',

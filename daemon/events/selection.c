@@ -84,7 +84,8 @@ static int select_or_refuse(struct selection *selection, const char *pattern, st
 
 	if (ret || matches.found)
 		return ret;
-	if (matches.missing && pattern_matches("rubato:*", matches.missing->name))
+	if (matches.missing && (pattern_matches("rubato:*", matches.missing->name) ||
+				matches.missing->source == &catalog_gauges))
 		return error_set(error, -ENOTTY, "the loaded module cannot record %s",
 				 matches.missing->name);
 	if (matches.missing && matches.missing->source == &catalog_bridge)

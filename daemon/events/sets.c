@@ -64,6 +64,8 @@ const struct event_set event_sets[] = {
 	  "power:cpu_idle,power:cpu_frequency,power:cpu_frequency_limits,power:suspend_resume,"
 	  "power:wakeup_source_*,power:device_pm_callback_*,thermal:thermal_zone_trip,"
 	  "timer:hrtimer_expire_*,timer:timer_expire_*,workqueue:workqueue_execute_*" },
+	{ "counters", "machine:*,thermal:thermal_temperature,thermal:cdev_update,"
+		      "devfreq:devfreq_frequency" },
 	{ NULL },
 };
 

@@ -11,6 +11,7 @@
 #include <poll.h>
 
 #include "common/incomplete.h"
+#include "common/readings.h"
 #include "common/rules.h"
 #include "common/unwind.h"
 #include "consumer/base/cleanup.h"
@@ -83,6 +84,11 @@ struct recorder_ops {
 	int (*know_stack)(struct recorder *recorder, const struct rubato_know_stack *stack);
 	/* As common/waits.h describes it. ENOENT: it has no stacks of waits. EBUSY: it is not running. */
 	int (*sweep_waits)(struct recorder *recorder, struct rubato_sweep_waits *sweep);
+
+	/* With RUBATO_FEATURE_READINGS, as common/readings.h says. The first returns a descriptor. */
+	int (*open_pulse)(struct recorder *recorder, u64 interval_ns);
+	int (*put_reading)(struct recorder *recorder, u32 id,
+			   const struct rubato_gauge_reading *reading);
 
 	/* From now on, kernel modules that bring events wait until they have been served. */
 	int (*watch_modules)(struct recorder *recorder);

@@ -116,9 +116,11 @@ int chunks_advance(struct trace *trace, bool restart, struct error *error)
 	} else {
 		ret = drain_move(trace->drain, trace->current, error);
 	}
-	if (!ret)
-		system_store(trace, trace->current, SYSTEM_START_PATH);
-	return ret;
+	if (ret)
+		return ret;
+	sampler_take(trace->sampler);
+	system_store(trace, trace->current, SYSTEM_START_PATH);
+	return 0;
 }
 
 int chunks_flush(struct trace *trace, struct error *error)
@@ -166,6 +168,7 @@ int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct 
 	if (path)
 		strlcpy(path, sink->path, PATH_MAX);
 	waits_sweep(trace);
+	sampler_take(trace->sampler);
 	incomplete_count_kprobes(trace);
 	ret = namer_attach(trace->namer, sink, false, error);
 	if (!ret)

@@ -19,6 +19,7 @@ daemon_sources += files(
 )
 
 subdir('advice')
+subdir('machine')
 subdir('names')
 subdir('rules')
 subdir('stacks')

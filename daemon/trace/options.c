@@ -21,6 +21,8 @@
 #define SIZE_MIN (4 * KIB) /* of any option, and of a chunk */
 #define ADVICE_FLUSH_NS (20 * NS_PER_SECOND / 1000)
 #define FLUSH_NS_MIN (NS_PER_SECOND / 1000)
+#define SAMPLE_NS_MIN (10 * NS_PER_SECOND / 1000)
+#define SAMPLE_NS_MAX (3600 * NS_PER_SECOND)
 #define CHUNK_NS_MIN (10 * NS_PER_SECOND / 1000)
 
 static const char *const modes[] = { "discard", "overwrite", NULL };
@@ -129,6 +131,8 @@ const struct option_spec trace_option_table[] = {
 	  "a wait gets those stacks from this length on (default: 1ms)" },
 	{ "profile", 0, "HZ", &rate_type, FIELD(profile_hz),
 	  "sample the stacks of busy CPUs this many times a second" },
+	{ "sample-every", 0, "TIME", &option_time, FIELD(sample_ns),
+	  "read the machine's counters this often while it is busy (default: 500ms)" },
 	{ "trigger", 0, "EXPR", &option_list, FIELD(rules.triggers),
 	  "take a snapshot at such an event or span, or at an oops",
 	  .needs_root = selection_may_probe },
@@ -293,6 +297,15 @@ static int check_output(const struct trace_options *options, struct error *error
 	return output_check(&config, error);
 }
 
+static int check_sampling(const struct trace_options *options, struct error *error)
+{
+	u64 ns = options->sample_ns;
+
+	if (ns && (ns < SAMPLE_NS_MIN || ns > SAMPLE_NS_MAX))
+		return error_usage(error, "--sample-every is from 10 ms to an hour");
+	return 0;
+}
+
 static int check_rules(const struct trace_options *options, struct error *error)
 {
 	const struct rule_options *wanted = &options->rules;
@@ -315,6 +328,8 @@ int trace_options_check(const struct trace_options *options, struct error *error
 		ret = check_sizes(options, error);
 	if (!ret)
 		ret = check_rotation(options, error);
+	if (!ret)
+		ret = check_sampling(options, error);
 	if (!ret)
 		ret = check_output(options, error);
 	if (!ret)

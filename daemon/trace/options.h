@@ -23,6 +23,7 @@ struct trace_options {
 	char *counter;
 	struct cpu_list cpus;
 	u64 profile_hz; /* or SELECTION_NO_SAMPLES */
+	u64 sample_ns;
 	u64 duration_ns;
 	u64 rotate_size;
 	u64 rotate_ns;

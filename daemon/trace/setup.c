@@ -157,6 +157,20 @@ static int start_drain(struct trace *trace, struct error *error)
 	return drain_new(&drain, &trace->drain, error);
 }
 
+static int start_sampler(struct trace *trace, struct error *error)
+{
+	const struct sampler_config config = {
+		.recorder = trace->recorder,
+		.schema = trace->schema,
+		.interval_ns = trace->options.sample_ns,
+		.state = &trace->state,
+		.notice = trace->listener.notice,
+		.name = trace->description.name,
+	};
+
+	return sampler_new(&config, &trace->sampler, error);
+}
+
 typedef int step_fn(struct trace *trace, struct error *error);
 
 /* Up to the first that fails. The list ends with NULL. */
@@ -173,8 +187,8 @@ static int take_steps(step_fn *const *steps, struct trace *trace, struct error *
 static int build_path(struct trace *trace, struct error *error)
 {
 	static step_fn *const steps[] = {
-		describe_files, keeper_new, events_start_naming, start_hook,
-		start_advisor,	new_output, start_drain,	 NULL,
+		describe_files, keeper_new,  events_start_naming, start_hook, start_advisor,
+		new_output,	start_drain, start_sampler,	  NULL,
 	};
 
 	return take_steps(steps, trace, error);
@@ -316,6 +330,7 @@ int trace_attach(const char *name, const struct trace_listener *listener, struct
 	if (!ret) {
 		output_add_toll(trace->output, &removed);
 		drain_restore(trace->drain, memos);
+		sampler_take(trace->sampler);
 		ret = keeper_start(trace->keeper, error);
 	}
 	if (ret)
@@ -329,6 +344,7 @@ void trace_free(struct trace *trace, bool wait_for_hooks)
 		return;
 	/* The keeper uses the drain, whose threads alert the keeper and use the output's sinks. */
 	keeper_stop(trace->keeper);
+	sampler_free(trace->sampler);
 	drain_free(trace->drain);
 	keeper_free(trace->keeper);
 	output_free(trace->output);

@@ -6,6 +6,7 @@
 #include "consumer/store/drain/drain.h"
 #include "consumer/store/sink/output.h"
 #include "daemon/events/selection.h"
+#include "daemon/trace/machine/sampler.h"
 #include "daemon/trace/stacks/editor.h"
 #include "daemon/trace/trace.h"
 
@@ -43,6 +44,7 @@ struct trace {
 	struct drain *drain;
 	struct hook *hook;
 	struct advisor *advisor; /* if the output is a link */
+	struct sampler *sampler; /* or NULL */
 	struct keeper *keeper;
 
 	/* The keeper's. */

@@ -9,10 +9,14 @@
 #include <glob.h>
 
 #include "consumer/base/map.h"
+#include "daemon/base/kernelfs.h"
+#include "daemon/events/gauges.h"
 #include "daemon/trace/names/proc.h"
 #include "daemon/trace/system_sockets.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
+#define DEBUGFS "/sys/kernel/debug"
+#define ENERGY_MODEL "energy_model"
 #define CGROUP_DEPTH_MAX 32
 #define LINE_ROOM (4 * PATH_MAX + 128)
 /* Chunks can follow each other quickly. The keeper rests this many times as long as it lists. */
@@ -30,16 +34,6 @@ static void put_text(const char *text, FILE *out)
 
 	strvis(escaped, text, VIS_TAB | VIS_NL | VIS_OCTAL);
 	fprintf(out, "\t%s\n", escaped);
-}
-
-static bool read_text(int folder, const char *name, char *text, size_t size)
-{
-	CLEANUP(close) int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
-
-	if (length > 0)
-		text[length - (text[length - 1] == '\n')] = '\0';
-	return length > 0;
 }
 
 static void put_top_frequency(const char *path, const char *value, FILE *out)
@@ -81,9 +75,51 @@ static void put_each(const char *pattern, void (*put)(const char *, const char *
 
 	if (!glob(pattern, 0, NULL, &found))
 		for (size_t i = 0; i < found.gl_pathc && has_room(out); i++)
-			if (read_text(AT_FDCWD, found.gl_pathv[i], value, sizeof(value)))
+			if (kernelfs_read(AT_FDCWD, found.gl_pathv[i], value, sizeof(value)))
 				put(found.gl_pathv[i], value, out);
 	globfree(&found);
+}
+
+/* The path is …/cpuN/FILE, where N is the first CPU of a performance domain. */
+static void put_domain_fact(const char *path, const char *value, FILE *out)
+{
+	const char *domain = strstr(path, "/cpu") + strlen("/cpu");
+	const char *state = strstr(domain, "/ps:");
+
+	fprintf(out, "energy_%s %lu", strrchr(path, '/') + 1, strtoul(domain, NULL, 10));
+	if (state)
+		fprintf(out, " %lu", strtoul(state + strlen("/ps:"), NULL, 10));
+	put_text(value, out);
+}
+
+/* Mounting debugfs interrupts every CPU, which only a trace with counters has reason to do. */
+static void put_energy_model(bool may_mount, FILE *out)
+{
+	static const char *const files[] = { "cpus", "flags", "ps:*/power" };
+	CLEANUP(close)
+	int model = may_mount ? kernelfs_open("debugfs", DEBUGFS, ENERGY_MODEL) :
+				folder_open(AT_FDCWD, DEBUGFS "/" ENERGY_MODEL);
+	char pattern[64];
+
+	for (size_t i = 0; model >= 0 && i < ARRAY_SIZE(files); i++) {
+		snprintf(pattern, sizeof(pattern), "/proc/self/fd/%d/cpu[0-9]*/%s", model,
+			 files[i]);
+		put_each(pattern, put_domain_fact, out);
+	}
+}
+
+/* The event that began a long hold may be from before the trace. */
+static void put_held_source(const char *path, const char *value, FILE *out)
+{
+	char name_path[PATH_MAX], name[256];
+
+	if (!strcmp(value, "0"))
+		return;
+	snprintf(name_path, sizeof(name_path), "%.*s/name", (int)(strrchr(path, '/') - path), path);
+	if (!kernelfs_read(AT_FDCWD, name_path, name, sizeof(name)))
+		return;
+	fprintf(out, "held %s %llu", value, clock_ns(CLOCK_BOOTTIME));
+	put_text(name, out);
 }
 
 static DIR *open_folder(int parent, const char *name)
@@ -103,7 +139,7 @@ static void put_quotas(int parent, const char *name, char path[PATH_MAX], int de
 	size_t length = strlen(path);
 	char limit[64] = "";
 
-	if (!folder || (!read_text(dirfd(folder), "cpu.max", limit, sizeof(limit)) && depth))
+	if (!folder || (!kernelfs_read(dirfd(folder), "cpu.max", limit, sizeof(limit)) && depth))
 		return;
 	if (isdigit(*limit) && depth && has_room(out)) {
 		fprintf(out, "quota %s", limit);
@@ -131,7 +167,7 @@ static bool closes_on_exec(int process, const char *fd)
 	const char *flags;
 
 	snprintf(name, sizeof(name), "fdinfo/%s", fd);
-	flags = read_text(process, name, info, sizeof(info)) ? strstr(info, "flags:") : NULL;
+	flags = kernelfs_read(process, name, info, sizeof(info)) ? strstr(info, "flags:") : NULL;
 	return !flags || strtoul(flags + strlen("flags:"), NULL, 8) & O_CLOEXEC;
 }
 
@@ -191,10 +227,10 @@ static void put_processes(FILE *out)
 			put_process(entry->d_name, &networks, out);
 }
 
-static bool has_syscalls(const struct schema *schema)
+static bool has_events(const struct schema *schema, const char *prefix)
 {
 	for (size_t i = 0; i < schema_class_count(schema); i++)
-		if (!strncmp(schema_class_at(schema, i)->name, "syscalls:", strlen("syscalls:")))
+		if (!strncmp(schema_class_at(schema, i)->name, prefix, strlen(prefix)))
 			return true;
 	return false;
 }
@@ -223,10 +259,13 @@ void system_store(struct trace *trace, struct sink *sink, const char *path)
 		 out);
 	put_each("/sys/devices/system/cpu/cpu[0-9]*/cpuidle/state*/name", put_idle_state, out);
 	put_disks(out);
+	put_energy_model(has_events(trace->schema, GAUGE_GROUP), out);
+	if (has_events(trace->schema, "power:wakeup_source_"))
+		put_each("/sys/class/wakeup/*/active_time_ms", put_held_source, out);
 	if (!trace->command || has_kernel_pids())
 		fprintf(out, "command %d\n", trace->command);
 	put_quotas(AT_FDCWD, CGROUP_ROOT, cgroup, 0, out);
-	if (has_syscalls(trace->schema))
+	if (has_events(trace->schema, "syscalls:"))
 		put_processes(out);
 	end = clock_ns(CLOCK_BOOTTIME);
 	trace->system_rests_until = end + REST_FACTOR * (end - start);

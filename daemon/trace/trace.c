@@ -13,6 +13,9 @@ int trace_set_state(struct trace *trace, enum rubato_state state, struct error *
 		advisor_end(trace->advisor);
 	if (state == RUBATO_STATE_STOPPED)
 		waits_sweep(trace);
+	/* The counters are read at both ends of each stretch in which the trace runs. */
+	if (state != RUBATO_STATE_RUNNING)
+		sampler_take(trace->sampler);
 	pthread_mutex_lock(&trace->state_lock);
 	if (trace->state != state) {
 		incomplete_count_kprobes(trace);
@@ -23,6 +26,8 @@ int trace_set_state(struct trace *trace, enum rubato_state state, struct error *
 	if (!ret)
 		trace->state = state;
 	pthread_mutex_unlock(&trace->state_lock);
+	if (state == RUBATO_STATE_RUNNING)
+		sampler_take(trace->sampler);
 	if (ret == -EBUSY)
 		return error_set(error, ret, "the trace has stopped");
 	return ret ? error_errno(error, ret, "the module cannot change the trace's state") : 0;
@@ -98,6 +103,7 @@ int trace_snapshot_to(struct trace *trace, enum snapshot_copy copy, struct sink 
 		ret = sink_put_all(sink, files, error);
 	if (!ret)
 		waits_sweep(trace);
+	sampler_take(trace->sampler);
 	incomplete_count_kprobes(trace);
 	if (!ret)
 		ret = namer_attach(trace->namer, sink, false, error);

@@ -167,6 +167,21 @@ static int sweep_waits(struct recorder *recorder, struct rubato_sweep_waits *swe
 	return module_call(device(recorder), RUBATO_IOC_SWEEP_WAITS, sweep);
 }
 
+static int open_pulse(struct recorder *recorder, u64 interval_ns)
+{
+	struct rubato_open_pulse request = { .interval_ms = interval_ns / 1000000 };
+
+	return module_call(device(recorder), RUBATO_IOC_OPEN_PULSE, &request);
+}
+
+static int put_reading(struct recorder *recorder, u32 id,
+		       const struct rubato_gauge_reading *reading)
+{
+	struct rubato_put_reading request = { .id = id, .reading = *reading };
+
+	return module_call(device(recorder), RUBATO_IOC_PUT_READING, &request);
+}
+
 static int watch_modules(struct recorder *recorder)
 {
 	struct rubato_watch_modules watch = { 0 };
@@ -264,6 +279,8 @@ const struct recorder_ops module_ops = {
 	.open_copies = open_copies,
 	.know_stack = know_stack,
 	.sweep_waits = sweep_waits,
+	.open_pulse = open_pulse,
+	.put_reading = put_reading,
 	.watch_modules = watch_modules,
 	.serve_modules = serve_modules,
 	.count_missed = count_missed,

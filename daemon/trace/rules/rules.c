@@ -34,6 +34,7 @@ static const char *const unfiltered[] = {
 	"sched:*",	     "irq:*",	       "irq_vectors:*",	   "ipi:*",
 	"power:*",	     "rubato:mark",    "block:block_rq_*", "block:block_bio_*",
 	"block:block_split", SELECTION_WAITER, SELECTION_WAKER,	   "rubato:steal",
+	"machine:*",	     "thermal:*",      "devfreq:*",
 };
 
 void rules_free(struct rules *rules)

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+daemon_sources += files('gauge.c', 'sampler.c')
