@@ -81,6 +81,7 @@ static int start(struct making *making)
 	ret = model_new(request->trace, request->selection, &making->report->texts, &making->model);
 	if (ret)
 		return ret;
+	making->model->frame_choice = (struct frame_choice){ request->frames, request->frame_ns };
 	summary_begin(making->report, making->model);
 	model_listen(making->model, loss, on_loss, request);
 	if (request->findings) {

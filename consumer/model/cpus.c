@@ -3,6 +3,8 @@
 #include "consumer/model/absences.h"
 #include "consumer/model/parts.h"
 
+#define AT_ONCE_NS (250 * US)
+
 struct cpu *cpu_get(struct model *model, u32 number)
 {
 	struct cpu *cpu = model_cpu(model, number), **grown;
@@ -153,4 +155,17 @@ struct actor *cpu_meet_task(struct model *model, struct cpu *cpu, const struct r
 	if (actor && actor != cpu->current && task->tid != cpu->leaving)
 		cpu_adopt(model, cpu, actor, item->stamp.time);
 	return actor;
+}
+
+bool occasion_leads_to(const struct occasion *occasion, const struct event *event)
+{
+	struct occasion now = occasion_of(event);
+	u64 within = now.time - MIN(now.time, AT_ONCE_NS);
+
+	if (now.depth)
+		within = event->cpu->open[now.depth - 1].handling.when.start;
+	else if (event->actor && event->actor->call.syscall)
+		within = MAX(event->actor->call.when.start, now.time - MIN(now.time, MS));
+	return occasion->time && occasion->time >= within && occasion->depth == now.depth &&
+	       occasion->serial == now.serial;
 }

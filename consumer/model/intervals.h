@@ -19,8 +19,10 @@ struct actor;
 struct connection;
 struct cpu;
 struct file;
+struct gpu_job;
 struct kept_event;
 struct kept_stack;
+struct shown_frame;
 
 /* A task under the name that it had at some moment. All zero stands for nobody. */
 struct who {
@@ -154,6 +156,7 @@ enum reason {
 	REASON_NETWORK,
 	REASON_STEAL,
 	REASON_OOM,
+	REASON_GPU,
 	REASONS
 };
 
@@ -306,6 +309,14 @@ struct pace {
 	struct when when;
 	struct cpu *cpu;
 	u32 next_khz; /* the step that follows */
+};
+
+/* The kernel's thermal governor holds a CPU down. It lasts as long as the model. */
+struct heat_cap {
+	const char *zone; /* or NULL */
+	s32 millidegrees; /* of that, at most, as such a cap began */
+	struct who heater; /* that had used the CPUs most before then, or nobody */
+	u8 heater_percent; /* of all such use */
 };
 
 enum stop_kind {

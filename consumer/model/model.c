@@ -19,6 +19,9 @@ static const struct {
 	{ PART_ABSENCES, absences_probe, absences_bind },
 	{ PART_REASONS, NULL, reasons_bind },
 	{ PART_SOCKETS, NULL, sockets_bind },
+	{ PART_FRAMES, NULL, frames_bind },
+	{ PART_GPU_JOBS, NULL, gpu_jobs_bind },
+	{ PART_HEAT, NULL, heat_bind },
 };
 
 void *model_alloc(struct model *model, size_t size)
@@ -84,6 +87,9 @@ void model_free(struct model *model)
 	marks_release(model);
 	reasons_release(model);
 	sockets_release(model);
+	frames_release(model);
+	gpu_jobs_release(model);
+	heat_release(model);
 	if (model->on_files)
 		model->on_files->release(model);
 	actors_release(model);
@@ -133,7 +139,7 @@ static unsigned int parts_asked_for(const struct model *model)
 
 	/* These tell why a task waited. */
 	if (topics->settled.count || topics->kill.count || topics->theft.count)
-		asked |= PART_REASONS | PART_RECLAIM | PART_SOCKETS;
+		asked |= PART_REASONS | PART_RECLAIM | PART_SOCKETS | PART_GPU_JOBS;
 	if (topics->wait.count || topics->wake.count || topics->settled.count)
 		asked |= PART_INTERRUPTS | PART_CALLS | PART_REQUESTS;
 	if (topics->connection.count)
@@ -152,6 +158,10 @@ static unsigned int parts_asked_for(const struct model *model)
 		asked |= PART_REQUESTS;
 	if (topics->mark.count || spans & 1U << SPAN_MARK)
 		asked |= PART_MARKS;
+	if (topics->frame.count || spans & 1U << SPAN_FRAME)
+		asked |= PART_FRAMES | PART_MARKS | PART_INTERRUPTS;
+	if (topics->gpu_job.count)
+		asked |= PART_GPU_JOBS;
 	if (topics->reclaim.count)
 		asked |= PART_RECLAIM;
 	if (topics->pace.count)
@@ -321,6 +331,7 @@ int model_finish(struct model *model)
 	functions_finish(model);
 	requests_finish(model);
 	marks_finish(model);
+	frames_finish(model);
 	sockets_finish(model);
 	if (model->on_files)
 		model->on_files->finish(model);

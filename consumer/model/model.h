@@ -59,6 +59,7 @@ struct cpu {
 	u32 top_khz; /* boost included */
 	bool held; /* at a cap that is well below that */
 	bool limit_moved;
+	const struct heat_cap *heat; /* that is behind its cap, or NULL; needs PART_HEAT */
 	u64 speed_since;
 
 	u64 data[]; /* the listeners' own: see model_reserve() */
@@ -91,6 +92,8 @@ struct topics {
 	TOPIC(const struct request) request;
 	TOPIC(const struct mark) mark;
 	TOPIC(struct mark) mark_begun; /* for one listener, who may set its tag */
+	TOPIC(const struct shown_frame) frame; /* see graphics/frames.h, as for the next */
+	TOPIC(const struct gpu_job) gpu_job;
 	TOPIC(const struct connection) connection; /* see sockets/sockets.h */
 	TOPIC(const struct pace) pace;
 	TOPIC(const struct stop) stop;
@@ -112,7 +115,10 @@ enum model_part {
 	PART_RECLAIM = 1 << 5,
 	PART_ABSENCES = 1 << 6,
 	PART_REASONS = 1 << 7,
-	PART_SOCKETS = 1 << 8
+	PART_SOCKETS = 1 << 8,
+	PART_FRAMES = 1 << 16,
+	PART_GPU_JOBS = 1 << 17,
+	PART_HEAT = 1 << 18
 };
 
 /* The events that the trace was recorded with. */
@@ -152,9 +158,17 @@ struct file_hooks {
 	void (*release)(struct model *model);
 };
 
+/* Both may be left zero. */
+struct frame_choice {
+	const char *text; /* a glob for the marks that are frames */
+	u64 limit_ns; /* a longer one is late */
+	bool only_measures; /* it reads ahead for another model */
+};
+
 struct model {
 	const struct rubato_trace *trace;
 	struct selector selector;
+	struct frame_choice frame_choice;
 	struct recorded has;
 	unsigned int parts;
 	int failure; /* the first negative errno */
@@ -209,6 +223,9 @@ struct model {
 	struct marks *marks;
 	struct reasons *reasons;
 	struct sockets *sockets;
+	struct frames *frames;
+	struct gpu_jobs *gpu_jobs;
+	struct heat *heat;
 	bool marks_stay_on_thread; /* it reads them ahead for another model */
 	const struct file_hooks *on_files; /* or NULL: see files_follow() */
 	struct files *files;
@@ -270,7 +287,7 @@ int model_run(struct model *model, struct progress_report progress);
 int model_prepare_run(struct model *model, struct rubato_selection *everything,
 		      struct rubato_reader **reader);
 /*
- * Feeds it only the marks, up to the window's end or until `enough`, which may be NULL, is set. What
+ * Feeds it only marks and frames, up to the window's end or until `enough`, which may be NULL, is set. What
  * is open then stays so.
  */
 int model_run_marks(struct model *model, const struct rubato_selection *window, const bool *enough);

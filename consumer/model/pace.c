@@ -34,6 +34,7 @@ void pace_cut(struct model *model, struct cpu *cpu, u64 time, u32 next_khz)
 void pace_change(struct model *model, const struct speed *speed)
 {
 	struct cpu *cpu = model_cpu(model, speed->cpu);
+	u32 was_khz;
 
 	if (!cpu)
 		return;
@@ -42,8 +43,11 @@ void pace_change(struct model *model, const struct speed *speed)
 	if (!gaps_cross(&model->gaps, speed->time - 1, speed->time))
 		model_cut_run(model, cpu, speed->time, 0);
 	cpu->limit_moved |= cpu->speed.max_khz && cpu->speed.max_khz != speed->max_khz;
+	was_khz = cpu->speed.max_khz;
 	cpu->speed = *speed;
 	cpu->khz = speed_step(speed);
 	cpu->top_khz = MAX(MAX(cpu->top_khz, cpu->khz), MAX(speed->max_khz, speed->top_khz));
 	cpu->held = speed_is_held(speed, cpu->top_khz);
+	if (model->heat && speed->max_khz && speed->max_khz != was_khz)
+		heat_take_limit(model, cpu, was_khz);
 }

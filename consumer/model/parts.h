@@ -44,6 +44,22 @@ static inline void when_give_up(const struct model *model, struct when *when, u6
 								    EXTENT_UNFINISHED;
 }
 
+/* An event that may be what wakes a task. It starts zeroed. */
+struct occasion {
+	u64 time;
+	u64 serial;
+	u32 depth;
+};
+
+static inline struct occasion occasion_of(const struct event *event)
+{
+	return (struct occasion){ event->time, event->actor ? event->actor->who.serial : 0,
+				  event->cpu->depth };
+}
+
+/* Whether an event of the same CPU follows at once, within the same handler or call. */
+bool occasion_leads_to(const struct occasion *occasion, const struct event *event);
+
 /* spans.c */
 
 void span_keep(struct model *model, struct kept_event **kept, const struct event *event,
@@ -161,6 +177,22 @@ void requests_release(struct model *model);
 void marks_bind(struct model *model);
 void marks_finish(struct model *model);
 void marks_release(struct model *model);
+
+/* graphics/ */
+void frames_bind(struct model *model);
+void frames_finish(struct model *model);
+void frames_release(struct model *model);
+void gpu_jobs_bind(struct model *model);
+/* Who had the most of the ring whose job has just ended on that CPU, within the stretch. */
+u64 gpu_jobs_find_user(const struct model *model, const struct cpu *cpu, const struct when *when,
+		       struct who *user);
+void gpu_jobs_release(struct model *model);
+
+/* reasons/heat.c */
+void heat_bind(struct model *model);
+/* The CPU's limit has just changed from that. */
+void heat_take_limit(struct model *model, struct cpu *cpu, u32 was_khz);
+void heat_release(struct model *model);
 
 /* reclaim.c */
 void reclaim_probe(struct model *model);

@@ -44,8 +44,8 @@ int model_run(struct model *model, struct progress_report progress)
 
 int model_run_marks(struct model *model, const struct rubato_selection *window, const bool *enough)
 {
-	static char glob[] = "rubato:mark", *globs[] = { glob };
-	const struct rubato_selection marks = { .events = { globs, 1 },
+	static char mark[] = "rubato:mark", shown[] = DISPLAY_DELIVERY, *globs[] = { shown, mark };
+	const struct rubato_selection marks = { .events = { globs, ARRAY_SIZE(globs) },
 						.until = window->until,
 						.has_until = window->has_until };
 	CLEANUP(rubato_reader_free) struct rubato_reader *reader = NULL;

@@ -16,6 +16,12 @@
 	"writeback:balance_dirty_pages,filemap:mm_filemap_add_to_page_cache,"                        \
 	"vmscan:mm_vmscan_direct_reclaim_*,vmscan:mm_vmscan_memcg_reclaim_*,"                        \
 	"compaction:mm_compaction_begin,compaction:mm_compaction_end,oom:mark_victim"
+#define HEAT "thermal:thermal_temperature,thermal:thermal_zone_trip,thermal:cdev_update"
+#define GPU                                                                                          \
+	"dma_fence:dma_fence_signaled,dma_fence:dma_fence_wait_*,"                                   \
+	"gpu_scheduler:drm_sched_job,gpu_scheduler:drm_run_job,gpu_scheduler:drm_sched_process_job," \
+	"gpu_scheduler:drm_sched_job_queue,gpu_scheduler:drm_sched_job_run,"                         \
+	"gpu_scheduler:drm_sched_job_done,drm:drm_vblank_event,drm:drm_vblank_event_delivered"
 #define SYSCALLS "syscalls:*,raw_syscalls:*"
 
 #define STACKS SELECTION_SAMPLE "," SELECTION_WAITER "," SELECTION_WAKER
@@ -24,16 +30,17 @@ const struct event_set event_sets[] = {
 	{ "default", DEFAULT },
 	/* All that findings use. */
 	{ "explain", DEFAULT
-	  "," SYSCALLS "," STACKS "," DISKS_AND_MEMORY ","
+	  "," SYSCALLS "," STACKS "," DISKS_AND_MEMORY "," HEAT "," GPU ","
 	  "lock:contention_begin,lock:contention_end,"
 	  "workqueue:workqueue_execute_start,workqueue:workqueue_execute_end,"
 	  "signal:signal_generate,signal:signal_deliver,cgroup:cgroup_freeze,rubato:steal,"
 	  "sock:inet_sock_set_state,tcp:tcp_retransmit_skb,tcp:tcp_receive_reset,tcp:tcp_probe,"
 	  "udp:udp_fail_queue_rcv_skb,fib:fib_table_lookup,fib6:fib6_table_lookup" },
 	/* Of those, what costs little and still tells why a task waited. */
-	{ "stalls", DEFAULT "," DISKS_AND_MEMORY
+	{ "stalls", DEFAULT "," DISKS_AND_MEMORY "," HEAT
 			    ",signal:signal_generate,cgroup:cgroup_freeze,rubato:steal" },
 	{ "syscalls", SYSCALLS },
+	{ "gpu", GPU "," HEAT },
 	/* All that `print --format strace` shows. */
 	{ "strace",
 	  SYSCALLS ",signal:signal_generate,signal:signal_deliver,sched:sched_process_fork,"
@@ -62,7 +69,7 @@ const struct event_set event_sets[] = {
 	  "sys_*_madvise" },
 	{ "power",
 	  "power:cpu_idle,power:cpu_frequency,power:cpu_frequency_limits,power:suspend_resume,"
-	  "power:wakeup_source_*,power:device_pm_callback_*,thermal:thermal_zone_trip,"
+	  "power:wakeup_source_*,power:device_pm_callback_*," HEAT ","
 	  "timer:hrtimer_expire_*,timer:timer_expire_*,workqueue:workqueue_execute_*" },
 	{ "counters", "machine:*,thermal:thermal_temperature,thermal:cdev_update,"
 		      "devfreq:devfreq_frequency" },

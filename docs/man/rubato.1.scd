@@ -245,7 +245,7 @@ visible.
 
 *-e* takes an event (*sched:sched_switch*, or *sched_switch*), a group, a glob,
 or one of the sets *default*, *explain*, *stalls*, *syscalls*, *strace*, *io*,
-*net*, *memory* and *power*.
+*net*, *memory*, *gpu* and *power*.
 Syscalls and the common scheduler, IRQ, block and idle events are _fast_. Most
 of the kernel's others have probes that are _generated_ from its headers. Any
 other tracepoint is _bridged_, through perf, and costs more.
@@ -585,8 +585,8 @@ the messages from around it.
 *--view* _NAME_[,_NAME_...]
 	Only these views, with all their tables: *findings*, *cpu*, *wakeup*,
 	*offcpu*, *processes*, *syscalls*, *files*, *irq*, *block*, *locks*,
-	*memory*, *net*, *frequency*, *idle*, *power*, *profile*, *marks* or
-	*all*. May be repeated.
+	*memory*, *net*, *frequency*, *idle*, *power*, *frames*, *profile*,
+	*marks* or *all*. May be repeated.
 
 *--around* _EXPR_
 	Explain each event or span that matches, or each mark with this text, the
@@ -600,6 +600,13 @@ the messages from around it.
 *--threshold* _TIME_
 	The shortest stall that is a finding. The default is 10ms, and 1ms for
 	real-time or selected tasks.
+
+*--frames* _GLOB_
+	The spans or marks that are a program's frames. The default is *frame*.
+
+*--frame-time* _TIME_
+	A longer frame is late. The default is a quarter more than the median time
+	from one frame to the next.
 
 *--top* _N_|*all*
 	So many findings, and rows of each table. The default is 5 findings, or 20
@@ -663,7 +670,8 @@ standard error.
 Each event and span is a table, such as *sched_switch* and *span_syscall*, with
 the columns *time*, *cpu*, *tid*, *pid*, *comm* and *cgroup*, and then its
 fields. A field with one of those names has *field\_* in front. The other tables
-are *events*, *tasks*, *runs*, *waits*, *samples*, *findings* and *losses*. Times
+are *events*, *tasks*, *runs*, *waits*, *samples*, *frames*, *findings* and
+*losses*. Times
 are nanoseconds. In place of a statement, *.tables* lists the tables and
 *.schema* _TABLE_ a table's columns.
 

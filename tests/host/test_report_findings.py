@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from host.scene import event
 from host.story import (BLOCKED, BUSY, DEAD, HOG, HOLDER, IDLE, MIDDLE, MS, PLAYER, RUNNABLE,
                         Story, report, table)
 
 DISK = 8 << 20
+TRIGGER = {"id": 56, "name": "rubato:trigger",
+           "fields": [["trigger", "u8"], ["event", "u32"], ["duration_ns", "u64"]]}
 
 
 def hogged(host, length=40, **more):
@@ -100,6 +103,20 @@ def test_one_cause_is_one_finding_about_the_most_urgent_task(host, rubato, prior
     finding = only_finding(rubato, story.write(100))
     assert finding["victim"]["comm"] == victim
     assert "The same held up 1 other task." in finding["text"]
+
+
+@pytest.mark.parametrize("fired, victim", [(True, "busy"), (False, "player")])
+def test_the_stall_that_fired_a_trigger_comes_first(host, rubato, fired, victim):
+    story = Story(host, PLAYER, BUSY)
+    story.priorities[HOLDER] = 10
+    story.switch(1, 0, HOG, RUNNABLE)
+    story.switch(10, 1, HOLDER, RUNNABLE)
+    story.switch(22, 1, BUSY)
+    if fired:
+        story.put(1, event(story.at(22.001), 56, "BIQ", 0, 64, 12 * MS))
+    story.switch(60, 0, PLAYER)
+    findings = report(rubato, story.write(100, classes=[TRIGGER]))["findings"]
+    assert len(findings) == 2 and findings[0]["victim"]["comm"] == victim
 
 
 def test_a_storm_of_short_interrupts_is_one_stall(host, rubato):

@@ -26,6 +26,7 @@ static void on_wait(void *self, const struct wait *wait)
 		[REASON_DIRTY] = "dirty",     [REASON_IO_LIMIT] = "io-limit",
 		[REASON_STOPPED] = "stopped", [REASON_NETWORK] = "network",
 		[REASON_STEAL] = "steal",     [REASON_OOM] = "oom",
+		[REASON_GPU] = "gpu",
 	};
 	static const char *const intents[] = {
 		[INTENT_UNSURE] = "",	  [INTENT_CHOICE] = "choice", [INTENT_LOCK] = "lock",

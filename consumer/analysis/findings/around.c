@@ -103,14 +103,7 @@ static void say_no_stall(const struct speech *speech)
 static void say_largest(const struct speech *speech)
 {
 	say_task(speech, &speech->stall->victim);
-	if (speech->origin->depth) {
-		say(speech, " waited above all for ");
-		say_task(speech, &speech->origin->share.task);
-		say(speech, ", which");
-	} else if (!speech->origin->share.task.serial) {
-		say(speech, " waited for many others, of which one or another");
-	}
-	say_origin(speech);
+	say_largest_part(speech, "");
 }
 
 static const struct stall_kind no_stall = { say_no_stall, .word = "none",
@@ -143,7 +136,7 @@ static void take_own_past(struct findings *findings, struct actor *actor, u64 st
 		*stall = (struct stall){ &no_stall, .wait = whole };
 		return;
 	}
-	model_settle(findings->model, actor, true);
+	paths_catch_up(findings->paths, actor);
 	offer_trace(findings, &offer);
 	offer.score = offer.lost_ns = offer.share.ns;
 	main_wait = find_main_wait(findings, &offer);

@@ -18,8 +18,10 @@ static void on_trigger(void *self, const struct event *event, const void *fields
 	u64 duration = ((const struct trigger *)fields)->duration_ns;
 	struct findings *findings = self;
 
-	if (duration && (!findings->trigger_ns || duration < findings->trigger_ns))
-		findings->trigger_ns = duration;
+	if (!duration || (findings->fired.end && duration >= when_length(&findings->fired)))
+		return;
+	findings->fired = (struct when){ event->time - MIN(duration, event->time), event->time };
+	findings->fired_on = event->cpu->current ? event->cpu->current->who.serial : 0;
 }
 
 static const struct lookout *lookout_for(const struct wait *wait, const struct stall_kind **kind)

@@ -22,6 +22,7 @@
 	X(sleep)     \
 	X(own)       \
 	X(step)      \
+	X(frame)     \
 	X(kill)
 
 /* All are optional. */
@@ -54,7 +55,8 @@ struct findings {
 	struct report *report;
 	const struct report_request *request;
 	u64 notable_ns; /* a shorter wait is nothing by itself */
-	u64 trigger_ns; /* the length of the span that fired one, or 0 */
+	struct when fired; /* the shortest span that fired a trigger; all zero if none did */
+	u64 fired_on; /* the serial of the task that then had the CPU, or 0 */
 	struct place victims;
 
 	struct stall **candidates;

@@ -39,7 +39,10 @@ static const struct who *culprit_of(const struct offer *offer)
 
 	if (blocker)
 		return &blocker->blocker;
-	return offer->share.task.serial == offer->actor->who.serial ? &nobody : &offer->share.task;
+	if (offer->share.task.serial != offer->actor->who.serial)
+		return &offer->share.task;
+	return offer->example && offer->share.cause == CAUSE_GPU ? &offer->example->wait.author :
+								   &nobody;
 }
 
 static struct habit *habit_of(struct findings *findings, const struct offer *offer)

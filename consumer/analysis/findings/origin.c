@@ -6,6 +6,30 @@ const struct example *share_example(const struct share *share, const struct when
 	return share->part ? examples_find(&share->part->examples, when->start, when->end) : NULL;
 }
 
+void origin_start(struct origin *origin, const struct share *share, const struct example *example)
+{
+	origin->share = *share;
+	origin->share.part = NULL;
+	if (share->cause == CAUSE_THERMAL && share->part)
+		origin->heat = share->part->subject;
+	origin->has_example = example;
+	if (example)
+		origin->example = *example;
+}
+
+struct who origin_culprit(const struct origin *origin, const struct who *victim)
+{
+	const struct hindrance *blocker = example_blocker(&origin->example);
+	const struct who *author = origin->heat ? &origin->heat->heater :
+						  &origin->example.wait.author;
+
+	if (blocker)
+		return blocker->blocker;
+	if (origin->share.task.serial != victim->serial)
+		return origin->share.task;
+	return author->serial != victim->serial ? *author : (struct who){ 0 };
+}
+
 static bool is_in_chain(const struct origin *origin, const struct who *task)
 {
 	for (u32 i = 0; i < origin->depth; i++)

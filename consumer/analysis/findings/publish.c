@@ -15,7 +15,8 @@ static void publish_path(struct report *report, const struct stall *stall,
 	finding->path = report_own(report, calloc(stall->path.count + 1, sizeof(*finding->path)));
 	for (u32 i = 0; finding->path && i < stall->path.count; i++) {
 		/* The origin has the same, but may have been examined since. */
-		const struct share *share = i ? &stall->path.shares[i] : &stall->origin.share;
+		const struct share *share = i == stall->blamed ? &stall->origin.share :
+								 &stall->path.shares[i];
 
 		finding->path[finding->path_length++] =
 			(struct report_part){ publish_task(share->task, share->winner.spot),

@@ -5,6 +5,7 @@
 /* A thread wakes the one that joins it just before the kernel tells of its exit. */
 #define JOIN_NS (2 * MS)
 #define RETRY_NS (10 * MS)
+#define SAME_EVENT_NS (20 * US)
 #define MERE_PARTS 30
 
 static bool is_join(const struct stall *stall)
@@ -66,6 +67,19 @@ static void yield_to_plain(struct stall *mere, const struct stall *other)
 		mere->account.score = 0;
 }
 
+/* A late frame and the wait that made it late are one story, and the frame is what was seen. */
+static void take_over_wait(struct stall *whole, struct stall *part)
+{
+	if (part->kind->sums_up_waits || !whole->account.score || !whole->account.qualifies ||
+	    part->origin.share.cause != whole->origin.share.cause || !overlaps(whole, part) ||
+	    (part->victim.serial != whole->victim.serial && !waits_for(whole, &part->victim)))
+		return;
+	if (mostly_within(part, whole) || part->account.total_ns <= 2 * whole->account.total_ns) {
+		whole->account.score = MAX(whole->account.score, part->account.score);
+		part->account.score = 0;
+	}
+}
+
 static void join_chains(struct findings *findings)
 {
 	struct stall **all = findings->candidates;
@@ -76,6 +90,8 @@ static void join_chains(struct findings *findings)
 			all[i]->account.score = 0;
 		for (size_t other = 0; all[i]->is_mere && other < count; other++)
 			yield_to_plain(all[i], all[other]);
+		for (size_t other = 0; all[i]->kind->sums_up_waits && other < count; other++)
+			take_over_wait(all[i], all[other]);
 	}
 	for (size_t outer = 0; outer < count; outer++)
 		for (size_t inner = 0; all[outer]->origin.depth && inner < count; inner++)
@@ -111,8 +127,8 @@ static bool is_finding(const struct stall *stall)
 
 static void examine(struct findings *findings, struct stall *stall)
 {
-	if (findings->trigger_ns && !stall->kind->may_be_choice && !stall->is_mere &&
-	    stall->duration >= findings->trigger_ns / 10 * 9)
+	if (findings->fired.end && !stall->kind->may_be_choice && !stall->is_mere &&
+	    stall->duration >= when_length(&findings->fired) / 10 * 9)
 		stall->account.qualifies = true;
 	if (is_finding(stall))
 		origin_examine(findings->paths, &stall->origin);
@@ -183,6 +199,34 @@ static void add_up_repeats(struct stall *first, struct stall *const *later, size
 		account_absorb(&sum, &later[i]->account);
 	}
 	first->account = sum;
+}
+
+/* The span is the stall itself, or is its victim's and consists mostly of it. */
+static bool fired_trigger(const struct findings *findings, const struct stall *stall)
+{
+	const struct when *span = &findings->fired, *wait = &stall->wait.when;
+
+	if (overlap(wait->start, wait->end, span->start, span->end) <= when_length(span) / 2)
+		return false;
+	return stall->victim.serial == findings->fired_on ||
+	       (wait->end <= span->end && span->end - wait->end < SAME_EVENT_NS);
+}
+
+/* A snapshot is read for what it was taken for. The candidates are in order. */
+static void put_fired_first(struct findings *findings)
+{
+	struct stall **all = findings->candidates;
+
+	for (size_t i = 0; i < findings->candidate_count; i++) {
+		struct stall *stall = all[i];
+
+		if (!is_finding(stall) || !fired_trigger(findings, stall))
+			continue;
+		stall->account.score = 2 * all[0]->account.score;
+		memmove(all + 1, all, i * sizeof(void *));
+		all[0] = stall;
+		return;
+	}
 }
 
 /* Of tasks that one cause held up about equally long, a real-time one is the news. */
@@ -289,6 +333,7 @@ void findings_rank(struct findings *findings)
 		if (is_finding(all[i]))
 			add_up_repeats(all[i], all + i + 1, findings->candidate_count - i - 1);
 	candidates_sort(findings);
+	put_fired_first(findings);
 	count = list_distinct(findings, kept, stories);
 	findings_publish(findings, kept, count);
 	if (!count)

@@ -256,6 +256,20 @@ static void say_worst_wait(const struct speech *speech)
 	}
 }
 
+void say_heat(const struct speech *speech)
+{
+	const struct heat_cap *heat = speech->origin->heat;
+
+	if (heat->zone)
+		say(speech, " The thermal zone %s had reached %.0f \u00b0C.", heat->zone,
+		    heat->millidegrees / 1000.0);
+	if (!heat->heater.serial)
+		return;
+	say(speech, " The CPUs had been heated above all by ");
+	say_task(speech, &heat->heater);
+	say(speech, ", with %u%% of their work.", heat->heater_percent);
+}
+
 void say_origin(const struct speech *speech)
 {
 	const struct origin *origin = speech->origin;
@@ -287,6 +301,8 @@ void say_origin(const struct speech *speech)
 		say_sampled_spot(speech);
 	}
 	say(speech, ".");
+	if (origin->heat)
+		say_heat(speech);
 	if (wait)
 		say_author(speech, wait);
 	if (share->cause == CAUSE_BLOCKED && !share->winner.spot)
@@ -312,6 +328,19 @@ void say_chain(const struct speech *speech)
 	say_origin(speech);
 }
 
+void say_largest_part(const struct speech *speech, const char *subject)
+{
+	say(speech, "%s", subject);
+	if (speech->origin->depth) {
+		say(speech, " waited above all for ");
+		say_task(speech, &speech->origin->share.task);
+		say(speech, ", which");
+	} else if (!speech->origin->share.task.serial) {
+		say(speech, " waited for many others, of which one or another");
+	}
+	say_origin(speech);
+}
+
 void say_rounds(const struct speech *speech, const char *what)
 {
 	const struct stall *stall = speech->stall;
@@ -325,19 +354,21 @@ static void say_other_parts(const struct speech *speech)
 {
 	const struct split *path = &speech->stall->path;
 	u64 least = speech->origin->share.ns / OTHER_PARTS;
-	u32 count = 1;
+	u32 told = 0;
 
-	while (count < MIN(path->count, PARTS_TOLD) && path->shares[count].ns > least)
-		count++;
-	for (u32 i = 1; i < count; i++) {
+	for (u32 i = 0; i < MIN(path->count, PARTS_TOLD) && path->shares[i].ns > least; i++) {
 		const struct share *share = &path->shares[i];
 
-		say(speech, i == 1 ? " Besides, " : ", and ");
+		if (i == speech->stall->blamed)
+			continue;
+		say(speech, told++ ? ", and " : " Besides, ");
 		if (share->task.serial)
 			say_task(speech, &share->task);
-		say(speech, "%s %s for %s%s", share->task.serial ? " was" : "many others were",
-		    cause_words[share->cause].state, LENGTH(share->ns), i + 1 == count ? "." : "");
+		say(speech, "%s %s for %s", share->task.serial ? " was" : "many others were",
+		    cause_words[share->cause].state, LENGTH(share->ns));
 	}
+	if (told)
+		say(speech, ".");
 }
 
 static void say_places(const struct speech *speech)

@@ -39,6 +39,10 @@ void say_runnable(const struct speech *speech);
 void say_request(const struct speech *speech);
 /* What the origin's task was doing. Goes on from its name. */
 void say_origin(const struct speech *speech);
+/* The same about a stretch of the victim's, from `subject` on. */
+void say_largest_part(const struct speech *speech, const char *subject);
+/* Sentences on the zone and the task behind the origin's thermal cap. */
+void say_heat(const struct speech *speech);
 /* ", until WAKER woke it. That task was running…" */
 void say_chain(const struct speech *speech);
 

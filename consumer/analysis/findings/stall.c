@@ -34,7 +34,7 @@ void offer_trace(struct findings *findings, struct offer *offer)
 	if (!offer->path && !offer->burst && (offer->kind->is_stretch || wait_leads_on(wait)))
 		offer->path = paths_split(findings->paths, actor, wait->when.start, wait->when.end);
 	if (offer->path && offer->path->count) {
-		offer->share = offer->path->shares[0];
+		offer->share = offer->path->shares[offer->blamed];
 		offer->example = share_example(&offer->share, &wait->when);
 		return;
 	}
@@ -59,13 +59,13 @@ static void take_origin(struct findings *findings, struct stall *stall, const st
 	struct origin *origin = &stall->origin;
 	bool is_own = offer->share.task.serial == stall->victim.serial;
 
-	origin->share = offer->share;
-	origin->share.part = NULL;
-	origin->has_example = offer->example || (is_own && !offer->kind->is_stretch);
-	if (offer->example)
-		origin->example = *offer->example;
-	else if (origin->has_example)
+	origin_start(origin, &offer->share, offer->example);
+	if (offer->burst)
+		origin->heat = offer->burst->heat;
+	if (!offer->example && is_own && !offer->kind->is_stretch) {
+		origin->has_example = true;
 		origin->example = (struct example){ stall->wait, offer->actor->task.cgroup };
+	}
 	if (is_own && !origin->share.winner.spot)
 		origin->share.winner.spot = stall->spot;
 	if (is_own && !stall->spot)
@@ -85,6 +85,8 @@ void stall_make(struct findings *findings, struct stall *stall, const struct off
 		.wait = *wait,
 		.duration = burst ? burst->total : when_length(&wait->when),
 		.rounds = burst ? burst->rounds : 1,
+		.period_ns = offer->period_ns,
+		.blamed = offer->blamed,
 		.is_mere = offer->is_mere,
 		.lacks_calls = !wait->call && !findings->model->has.all_calls,
 		.account = { 1, offer->lost_ns, offer->lost_ns, offer->score, wait->when },
@@ -200,16 +202,7 @@ const char *stall_advice(const struct stall *stall)
 
 struct who stall_culprit(const struct stall *stall)
 {
-	const struct origin *origin = &stall->origin;
-	const struct hindrance *blocker = example_blocker(&origin->example);
-	const struct who *author = &origin->example.wait.author;
-	const struct share *share = &origin->share;
-
-	if (blocker)
-		return blocker->blocker;
-	if (share->task.serial != stall->victim.serial)
-		return share->task;
-	return author->serial != stall->victim.serial ? *author : (struct who){ 0 };
+	return origin_culprit(&stall->origin, &stall->victim);
 }
 
 struct winner stall_blame(const struct stall *stall)

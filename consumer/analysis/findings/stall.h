@@ -22,7 +22,9 @@ struct offer {
 	const struct burst *burst;
 
 	const struct split *path; /* of the wait, unless it is set; a burst has none */
-	struct share share; /* its largest */
+	u32 blamed; /* the share of that which counts: the largest, unless it is set */
+	u64 period_ns; /* of a frame */
+	struct share share; /* that one */
 	const struct example *example; /* of that, or NULL */
 
 	/* The kind may change these. */
@@ -41,6 +43,7 @@ struct stall_kind {
 	u8 cause; /* of a burst */
 	bool on_one_cpu; /* that shows all of it */
 	bool may_be_choice;
+	bool sums_up_waits; /* the like stalls within it are no findings of their own */
 	bool is_stretch; /* its `wait` is no one wait, but only a time */
 };
 
@@ -65,12 +68,14 @@ struct stall {
 	const struct spot *waker_spot;
 	u64 duration; /* of a burst: less than its wait's length */
 	u64 rounds;
+	u64 period_ns; /* what a frame should have taken */
 	u32 limit_khz; /* that held the CPU down, or 0 */
 	u32 top_khz;
 	bool is_mere;
 	bool lacks_calls; /* the trace has no syscalls to tell why the victim slept */
 	struct origin origin;
 	struct split path; /* a copy owns it */
+	u32 blamed; /* its share that is the origin's */
 	struct account account; /* up to date once the victim is forgotten */
 	struct habit *habit; /* until then */
 	/* Held: its waker, if the victim may only have waited for that to end. */
@@ -134,10 +139,11 @@ struct burst {
 	u64 total;
 	u64 last;
 	u64 rounds; /* 0 if none is in progress */
-	u64 lead; /* the cause's own, like the next three */
+	u64 lead; /* the cause's own, like the next four */
 	u32 limit_khz;
 	u32 top_khz;
 	bool limit_is_standing;
+	const struct heat_cap *heat;
 };
 
 /* NULL on failure, and without `make` if the actor has had none. */

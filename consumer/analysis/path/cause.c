@@ -28,6 +28,9 @@ const struct cause_words cause_words[CAUSES] = {
 	[CAUSE_FREQUENCY] = { "frequency", "slowed by a frequency limit",
 			      "Find what set the limit: scaling_max_freq, a power profile or heat. "
 			      "--view frequency shows for how long it held." },
+	[CAUSE_THERMAL] = { "thermal", "slowed by a thermal cap",
+			    "Use less power before that moment, cool the device better, or raise the "
+			    "zone's trip point. --view counters shows the temperatures." },
 	[CAUSE_STEAL] = { "steal", "held up by the hypervisor",
 			  "Move this machine to a host with less load, or give it CPUs of its own." },
 	[CAUSE_RECLAIM] = { "reclaim", "reclaiming memory",
@@ -49,6 +52,8 @@ const struct cause_words cause_words[CAUSES] = {
 			  "Write less, use a faster disk, or raise vm.dirty_bytes." },
 	[CAUSE_NETWORK] = { "network", "waiting for the network",
 			    "Look at that peer, and at the way to it. --view net lists the connections." },
+	[CAUSE_GPU] = { "gpu", "waiting for the GPU",
+			"Give the GPU less to do, or raise its clock. --view frames shows who uses it." },
 	[CAUSE_STOPPED] = { "stopped", "stopped",
 			    "Find out why it was stopped: by a signal, a debugger or a frozen cgroup." },
 };
@@ -61,6 +66,7 @@ enum cause cause_of_reason(enum reason reason)
 		[REASON_IO_LIMIT] = CAUSE_IO_LIMIT, [REASON_DIRTY] = CAUSE_DIRTY,
 		[REASON_STOPPED] = CAUSE_STOPPED,   [REASON_NETWORK] = CAUSE_NETWORK,
 		[REASON_STEAL] = CAUSE_STEAL,	    [REASON_OOM] = CAUSE_OOM,
+		[REASON_GPU] = CAUSE_GPU,
 	};
 
 	return causes[reason];

@@ -16,6 +16,7 @@ enum cause {
 	CAUSE_QUOTA,
 	CAUSE_IDLE,
 	CAUSE_FREQUENCY,
+	CAUSE_THERMAL,
 	CAUSE_STEAL,
 	CAUSE_RECLAIM,
 	CAUSE_FAULT,
@@ -26,6 +27,7 @@ enum cause {
 	CAUSE_IO_LIMIT,
 	CAUSE_DIRTY,
 	CAUSE_NETWORK,
+	CAUSE_GPU,
 	CAUSE_STOPPED,
 	CAUSES
 };
@@ -42,6 +44,12 @@ extern const struct cause_words cause_words[CAUSES];
 enum cause cause_of_reason(enum reason reason);
 /* By the wait alone: without its waker, or what had its CPU. */
 enum cause cause_of_wait(const struct wait *wait);
+
+/* Of running under a cap, which may be NULL. */
+static inline enum cause cause_of_cap(const struct heat_cap *heat)
+{
+	return heat ? CAUSE_THERMAL : CAUSE_FREQUENCY;
+}
 
 /* Nothing held the task up. */
 static inline bool cause_is_own(enum cause cause)

@@ -29,9 +29,12 @@ static void add_plain(struct paths *paths, const struct who *task, bool of_kerne
 
 static void read_slowed(struct paths *paths, const struct part *part, u64 ns, struct pieces *pieces)
 {
+	struct part *capped = part_get(&paths->parts, &part->task, part->of_kernel,
+				       (struct part_key){ part->cause, .subject = part->subject });
 	u64 lost = ns / 100 * part->lost_percent;
 
-	add_plain(paths, &part->task, part->of_kernel, CAUSE_FREQUENCY, lost, pieces);
+	pieces_add(&paths->parts, pieces, capped, lost);
+	part_drop(&paths->parts, capped);
 	add_plain(paths, &part->task, part->of_kernel, CAUSE_RUNNING, ns - lost, pieces);
 }
 
@@ -232,7 +235,8 @@ static bool is_on_cpu(const struct part *part, const struct actor *actor)
 {
 	return part->task.serial == actor->who.serial &&
 	       (part->form == FORM_SAMPLE || part->cause == CAUSE_RUNNING ||
-		part->cause == CAUSE_INTERRUPT || part->cause == CAUSE_FREQUENCY);
+		part->cause == CAUSE_INTERRUPT || part->cause == CAUSE_FREQUENCY ||
+		part->cause == CAUSE_THERMAL);
 }
 
 void course_rewind(struct paths *paths, const struct actor *actor, u64 time, bool with_waits)

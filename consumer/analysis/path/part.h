@@ -40,7 +40,7 @@ enum form {
 struct part {
 	struct who task;
 	const struct spot *spot; /* or NULL */
-	const void *subject;
+	const void *subject; /* of CAUSE_THERMAL, its struct heat_cap */
 	const void *call;
 	u8 cause;
 	u8 form;

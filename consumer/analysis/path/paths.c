@@ -275,8 +275,8 @@ static void on_handling(void *self, const struct handling *handling)
 /* Under a limit, the work would have taken so much less at the top frequency. */
 static void on_run(void *self, const struct run *run)
 {
-	struct part_key key = { CAUSE_FREQUENCY, FORM_SLOWED };
 	const struct cpu *cpu = run->cpu;
+	struct part_key key = { cause_of_cap(cpu->heat), FORM_SLOWED, .subject = cpu->heat };
 	struct paths *paths = self;
 
 	if (likely(!cpu->held) || actor_is_idle(run->actor) || run->actor->reclaim_depth)
@@ -337,7 +337,7 @@ void paths_listen(struct paths *paths, struct model *model)
 	paths->spots = SPOTS_INIT;
 	paths->spots.stacks.by_object = true;
 	paths->place = model_reserve(model, sizeof(struct course), 0);
-	model->parts |= PART_SPEEDS;
+	model->parts |= PART_SPEEDS | PART_HEAT;
 	if (profile_may_name_time(model))
 		model->parts |= PART_ABSENCES;
 	rota_listen(&paths->rota, model);
@@ -373,6 +373,16 @@ void cleanup_paths(struct paths *paths)
 	split_release(&paths->split);
 	rota_release(&paths->rota);
 	cleanup_spots(&paths->spots);
+}
+
+void paths_catch_up(struct paths *paths, struct actor *actor)
+{
+	struct cpu *cpu;
+
+	model_settle(paths->model, actor, true);
+	for_each_cpu(cpu, paths->model)
+		if (cpu->current == actor)
+			cut_if_slowed(paths->model, cpu, MIN(paths->model->now, cpu->end));
 }
 
 const struct split *paths_split(struct paths *paths, const struct actor *actor, u64 start, u64 end)

@@ -39,6 +39,8 @@ void paths_listen_last(struct paths *paths);
 /* Before the model is freed. It may be zeroed. */
 void cleanup_paths(struct paths *paths);
 
+/* Before a split up to now: takes in what the model has not yet told of the task. */
+void paths_catch_up(struct paths *paths, struct actor *actor);
 /* These two hold until the next call of either, or the next event. */
 const struct split *paths_split(struct paths *paths, const struct actor *actor, u64 start, u64 end);
 /* Within the window, and once the life or the window is over. */

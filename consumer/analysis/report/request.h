@@ -21,6 +21,7 @@
 	X(frequency)    \
 	X(idle)         \
 	X(power)        \
+	X(frames)       \
 	X(profile)      \
 	X(marks)
 
@@ -41,6 +42,8 @@ struct report_request {
 	unsigned int uncut_views; /* these keep all of their rows in any case */
 	size_t findings; /* the most to give; with 0 none are looked for */
 	u64 threshold_ns; /* the shortest stall that is a finding, or 0 for the default */
+	const char *frames; /* a glob for the marks that are frames, or NULL */
+	u64 frame_ns; /* a longer frame is late; or 0 to go by their usual pace */
 	const struct expr *around; /* or NULL; condition_check() has passed it */
 	const struct report_clock *clock; /* or NULL */
 	/* Both optional. */

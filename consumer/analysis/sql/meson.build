@@ -18,6 +18,7 @@ sql_lib = static_library(
   'tables/event_columns.c',
   'tables/events.c',
   'tables/findings.c',
+  'tables/frames.c',
   'tables/input.c',
   'tables/losses.c',
   'tables/runs.c',

@@ -102,8 +102,8 @@ void reasons_note(struct model *model, struct wait *wait)
 	clues_of(reasons, wait->actor)->lock = 0;
 	disk_relay(reasons, wait);
 	if (stop_note(reasons, wait) || throttle_note(reasons, wait) ||
-	    kernel_lock_note(reasons, wait) || io_limit_note(reasons, wait) ||
-	    paging_note(reasons, wait) || vfork_note(reasons, wait))
+	    kernel_lock_note(reasons, wait) || fence_note(reasons, wait) ||
+	    io_limit_note(reasons, wait) || paging_note(reasons, wait) || vfork_note(reasons, wait))
 		return;
 	/* A program that polls for its own request has not chosen to wait for it. */
 	if (wait->kind == WAIT_DISK && !wait->actor->of_kernel && wait->intent == INTENT_CHOICE &&
@@ -119,12 +119,13 @@ void reasons_explain(struct model *model, struct wait *wait, const struct kept_s
 	struct rubato_item item;
 	struct signs signs;
 
-	if (!stack || wait->reason == REASON_NETWORK)
+	if (!stack || wait->reason == REASON_NETWORK || wait->reason == REASON_GPU)
 		return;
 	item = kept_stack_item(stack);
 	signs_read(reasons, &item, &signs);
 	if (stop_explain(reasons, wait, &signs) || throttle_explain(reasons, wait, &signs) ||
-	    kernel_lock_explain(reasons, wait, &signs) || io_limit_explain(reasons, wait, &signs))
+	    kernel_lock_explain(reasons, wait, &signs) || io_limit_explain(reasons, wait, &signs) ||
+	    fence_explain(reasons, wait, &signs))
 		return;
 	/* Events have shown a lock. Taking one may include other waits, as for RCU. */
 	if (wait->intent == INTENT_LOCK && wait->uninterruptible) {
@@ -218,6 +219,7 @@ static struct reasons *reasons_new(struct model *model)
 		return NULL;
 	reasons->model = model;
 	reasons->place = model_reserve(model, sizeof(struct clues), sizeof(u64));
+	fences_reserve(reasons);
 	reasons->kernel_functions.value_size = sizeof(struct kernel_function);
 	reasons->addresses.value_size = sizeof(struct kernel_function *);
 	return reasons;
@@ -237,6 +239,7 @@ void reasons_bind(struct model *model)
 	memory_bind(reasons);
 	stops_bind(reasons);
 	kills_bind(reasons);
+	fences_bind(reasons);
 	model_on(model, "rubato:steal", steal, on_steal, reasons);
 	if (model_on(model, "workqueue:workqueue_execute_end", NULL, on_work_done, reasons))
 		model_on(model, "workqueue:workqueue_execute_start", work, on_work, reasons);

@@ -50,6 +50,8 @@ enum sign {
 	SIGN_IO_LIMIT,
 	SIGN_IO_RELEASE, /* a work function, like the next */
 	SIGN_IO_END,
+	SIGN_GPU,
+	SIGN_DISPLAY,
 	SIGN_SERVER, /* of a file system */
 	SIGN_OTHER, /* it has only words */
 	SIGNS
@@ -81,6 +83,12 @@ struct deed {
 	u64 time; /* or 0 */
 };
 
+/* Both are from model_text(). With no timeline it is a display's, and not a GPU's. */
+struct fence {
+	const char *driver;
+	const char *timeline;
+};
+
 /* What a task's events have told so far. */
 struct clues {
 	const struct kernel_function *work; /* that a kworker is running, or NULL */
@@ -94,6 +102,8 @@ struct clues {
 	u64 unfilled; /* bytes that it has put into the page cache since, and not yet asked for */
 	struct transfer woken_for; /* the request that ended a kworker's last sleep */
 	u64 woken_time; /* or 0 if none did */
+	u64 fence_time; /* when it began to wait for a fence that it still waits for, or 0 */
+	struct fence fence;
 	s32 killed; /* the tid to which the kernel last sent SIGKILL on its behalf */
 
 	/* Of a process, in its leader. */
@@ -118,6 +128,8 @@ struct freeze {
 struct reasons {
 	struct model *model;
 	struct place place;
+	struct place signals; /* in each CPU, for fences.c */
+	bool has_fences;
 	struct map kernel_functions; /* by name */
 	struct map addresses; /* pointers to those, by recording and address */
 	struct map user_functions; /* by where their names are */
@@ -194,6 +206,12 @@ bool io_limit_explain(struct reasons *reasons, struct wait *wait, const struct s
 void stops_bind(struct reasons *reasons);
 bool stop_note(struct reasons *reasons, struct wait *wait);
 bool stop_explain(struct reasons *reasons, struct wait *wait, const struct signs *signs);
+
+/* fences.c */
+void fences_reserve(struct reasons *reasons);
+void fences_bind(struct reasons *reasons);
+bool fence_note(struct reasons *reasons, struct wait *wait);
+bool fence_explain(struct reasons *reasons, struct wait *wait, const struct signs *signs);
 
 /* kills.c */
 void kills_bind(struct reasons *reasons);

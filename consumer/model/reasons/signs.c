@@ -121,6 +121,12 @@ static const struct {
 	  "xfs_buf_ioend_work xlog_ioend_work btrfs_end_bio_work simple_end_io_work "
 	  "f2fs_post_read_work decrypt_work verity_work" },
 
+	/* Graphics. */
+	{ SIGN_DISPLAY, "drm_atomic_helper_wait_for_flip_done drm_atomic_helper_wait_for_vblanks "
+			"drm_crtc_commit_wait drm_wait_vblank_ioctl drm_*wait_one_vblank" },
+	{ SIGN_GPU, "dma_fence_default_wait dma_fence_wait_* dma_resv_wait_timeout "
+		    "drm_syncobj_array_wait* i915_request_wait*" },
+
 	{ SIGN_OTHER, "jbd2_log_wait_commit xlog_wait_on_iclog xlog_cil_force_seq wait_for_commit",
 	  "for the journal to commit" },
 	{ SIGN_OTHER, "blk_mq_get_tag", "for room in the disk's queue" },

@@ -96,6 +96,12 @@ static const struct span_edge function[] = {
 	{ 0 },
 };
 
+static const struct span_edge frame[] = {
+	{ DISPLAY_DELIVERY, SPAN_ENDS, { "file", "crtc" } },
+	{ DISPLAY_DELIVERY, SPAN_BEGINS, { "file", "crtc" } },
+	{ 0 },
+};
+
 const struct span_kind span_kinds[SPAN_KINDS] = {
 	[SPAN_WAKEUP] = { "span:wakeup", WAKES, NULL, wakeup },
 	[SPAN_RUNNABLE] = { "span:runnable", WAKES, NULL, runnable },
@@ -105,6 +111,7 @@ const struct span_kind span_kinds[SPAN_KINDS] = {
 	[SPAN_SOFTIRQ] = { "span:softirq", "irq:softirq_entry,irq:softirq_exit", NULL, softirq },
 	[SPAN_BLOCK] = { "span:block", BLOCK, NULL, block },
 	[SPAN_MARK] = { "span:mark", "rubato:mark", NULL, mark },
+	[SPAN_FRAME] = { "span:frame", DISPLAY_DELIVERY, NULL, frame },
 	[SPAN_OFFCPU] = { "span:offcpu", WAKES, NULL, offcpu },
 	[SPAN_FUNCTION] = { "span:function", NULL, "name", function },
 };

@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 
+#define DISPLAY_DELIVERY "drm:drm_vblank_event_delivered"
+
 enum span_kind_id {
 	SPAN_WAKEUP,
 	SPAN_RUNNABLE,
@@ -14,6 +16,7 @@ enum span_kind_id {
 	SPAN_SOFTIRQ,
 	SPAN_BLOCK,
 	SPAN_MARK,
+	SPAN_FRAME,
 	SPAN_OFFCPU,
 	SPAN_FUNCTION,
 	SPAN_KINDS

@@ -41,6 +41,8 @@ struct report_settings {
 	char *around;
 	char *baseline;
 	u64 threshold_ns;
+	char *frames;
+	u64 frame_ns;
 	char *top;
 	char *time;
 	char *format;
@@ -59,6 +61,10 @@ static const struct option_spec report_options[] = {
 	  "rank what changed per second since that trace" },
 	{ "threshold", 0, "TIME", &option_time, FIELD(threshold_ns),
 	  "the shortest stall to report (default: 10ms)" },
+	{ "frames", 0, "GLOB", &option_string, FIELD(frames),
+	  "the spans or marks that are frames (default: frame)" },
+	{ "frame-time", 0, "TIME", &option_time, FIELD(frame_ns),
+	  "a longer frame is late (default: by their usual pace)" },
 	{ "top", 0, "N", &option_string, FIELD(top), "so many findings and rows, or all" },
 	{ "time", 0, "STYLE", &option_string, FIELD(time),
 	  "boot, start, local or utc (default: local for the daemon's traces)", time_names },
@@ -393,7 +399,9 @@ static int run_report(void *data, int argc, char **argv, struct error *error)
 					  .views = plan.views & ALL_VIEWS,
 					  .rows = plan.rows == SIZE_MAX ? 0 : plan.rows,
 					  .findings = plan.findings,
-					  .threshold_ns = settings->threshold_ns };
+					  .threshold_ns = settings->threshold_ns,
+					  .frames = settings->frames,
+					  .frame_ns = settings->frame_ns };
 
 	if (!ret && plan.format == FORMAT_HTML)
 		message_keep_out_of(place.path);
@@ -426,7 +434,7 @@ const struct command command_report = {
 	.summary = "Explain the worst stalls, and where the time went",
 	.details =
 		"The views are cpu, wakeup, offcpu, processes, syscalls, files, irq, block, locks,\n"
-		"memory, net, frequency, idle, power, profile, marks and findings.\n"
+		"memory, net, frequency, idle, power, frames, profile, marks and findings.\n"
 		"Selecting tasks chooses the victims, and hides no culprit.\n\n"
 		"  rubato report\n"
 		"  rubato report -o report.html\n"

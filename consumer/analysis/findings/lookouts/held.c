@@ -23,6 +23,9 @@ static bool judge(struct findings *findings, struct offer *offer)
 {
 	const struct wait *wait = offer->wait;
 
+	/* Whoever uses a GPU waits for it. */
+	if (wait->reason == REASON_GPU && !wait->author.serial)
+		return judge_answer(findings, offer);
 	if (wait->reason != REASON_NETWORK)
 		return true;
 	/* Waiting for what a peer may send is no stall, and an answer always takes a while. */

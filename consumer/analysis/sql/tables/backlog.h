@@ -55,5 +55,6 @@ void backlog_release(struct sql_scan *scan);
 					      __VA_ARGS__ }
 
 extern const struct sql_table sql_tasks, sql_runs, sql_waits, sql_findings, sql_losses;
+extern const struct sql_table sql_frames;
 
 #endif
