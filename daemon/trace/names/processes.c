@@ -17,7 +17,8 @@
 #define PERIOD_NS (NS_PER_SECOND / 50)
 #define WAKINGS_PER_PERIOD 16
 #define PINS_MAX 256
-#define TEND_REST_NS (NS_PER_SECOND / 100)
+/* Out of step with samples at 99 Hz: each wakes this thread, which the next would then meet. */
+#define TEND_REST_NS (7 * NS_PER_SECOND / 1000)
 /* Without perf's records. */
 #define REREAD_NS NS_PER_SECOND
 

@@ -11,7 +11,7 @@
 
 #define BATCH_SIZE (512 << 10)
 /* While copies keep coming, they are left to gather for so long. */
-#define NAP_MS 20
+#define NAP_MS 17 /* out of step with samples at 99 Hz */
 #define SIGHTINGS 4096
 /* The least that an event with a ticket takes in a ring. */
 #define EVENT_SIZE_MIN 32
