@@ -104,7 +104,7 @@ def test_spans_across_a_loss_are_left_out_and_counted(host, rubato):
     story.read(55, 0, 56)
     found = report(rubato, story.write(100))
     assert {name: each["left_out"] for name, each in found["about"].items() if each["left_out"]} \
-        == dict.fromkeys(["syscalls", "files", "irq", "block", "power", "marks"], 1)
+        == dict.fromkeys(["syscalls", "files", "irq", "block", "power", "frames", "marks"], 1)
     assert table(found["views"]["syscalls"], "name", "count", "total_ns")[0] == ("read", 2, MS)
     assert found["views"]["irq"] == found["views"]["block"] == []
     assert table(found["views"]["cpu.cpus"], "busy_ns", "unknown_ns") == [(55 * MS, 45 * MS)]
@@ -242,7 +242,7 @@ def test_spans_across_a_suspend_are_left_out_and_counted(host, rubato):
     story.mark(54, 0, b"frame", 2)
     found = report(rubato, story.write(100))
     assert {name: each["left_out"] for name, each in found["about"].items() if each["left_out"]} \
-        == dict.fromkeys(["syscalls", "files", "block", "marks"], 1)
+        == dict.fromkeys(["syscalls", "files", "block", "frames", "marks"], 1)
     assert found["views"]["block"] == [] and found["views"]["marks"][0]["spans"] == 0
     assert rubato.events("trace", "-e", "span:*") == []
 
@@ -310,7 +310,8 @@ def test_a_view_names_the_events_that_it_needs(host, rubato):
     Story(host, PLAYER).write(10, without=("sched:", "sys", "irq", "block:", "power:", "vmscan:"))
     found = report(rubato, "trace")
     needs = {name: about["needs"] for name, about in found["about"].items() if about["needs"]}
-    assert set(found["views"]) - set(needs) == {"frequency", "marks"} and len(needs) >= 11
+    assert set(found["about"]) - set(needs) == {"frames", "frequency", "marks"}
+    assert len(needs) >= 11
     assert needs["syscalls"] == "-e syscalls" and found["views"]["syscalls"] == []
     for name, options in needs.items():
         assert f"record with {options}." in rubato("report", "trace", "--view", name).stdout
