@@ -20,6 +20,8 @@ enum rubato_cause {
 	RUBATO_CAUSE_THROTTLED, /* perf's limit on the rate of samples */
 	RUBATO_CAUSE_DEEP_RETURNS, /* the limit on nested uretprobes */
 	RUBATO_CAUSE_NO_BUFFER, /* there was no memory for a new CPU's rings */
+	RUBATO_CAUSE_OVERRUN, /* another tracer's buffer was full, and it does not say by how much */
+	RUBATO_CAUSE_DAMAGE, /* in the file that the trace was converted from */
 	RUBATO_CAUSES
 };
 

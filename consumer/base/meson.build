@@ -10,6 +10,7 @@ base_lib = static_library(
     'map.c',
     'pool.c',
     'read_at.c',
+    'scratch.c',
     'text/address.c',
     'text/escape.c',
     'text/json_parse.c',

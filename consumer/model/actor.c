@@ -75,9 +75,9 @@ struct actor *actor_get(struct model *model, const struct task *task)
 	if (!latest)
 		return NULL;
 	before = *latest;
-	if (before && (task->pid < 0 || actor_matches(before, task)))
+	if (before && (!task_is_named(task) || actor_matches(before, task)))
 		return before;
-	if (before && (before->task.pid < 0 || before->task.start_ns == task->start_ns)) {
+	if (before && (!task_is_named(&before->task) || before->task.start_ns == task->start_ns)) {
 		actor_name(model, before, task);
 		return before;
 	}

@@ -144,7 +144,7 @@ struct actor *cpu_meet_task(struct model *model, struct cpu *cpu, const struct r
 
 	/* Its time so far belongs to the old name, and the old cgroup. */
 	if (actor && actor->task.tid == task->tid && actor->task.start_ns == task->start_ns &&
-	    task->pid >= 0 &&
+	    task_is_named(task) &&
 	    (strcmp(actor->task.comm, task->comm) != 0 || actor->task.cgroup != task->cgroup))
 		model_cut_run(model, cpu, item->stamp.time, item->stamp.error);
 	actor = task->tid ? actor_get(model, task) : cpu->idle;

@@ -133,6 +133,8 @@ static int add_stretches(struct gaps *gaps, const struct rubato_trace *trace)
 		const struct stretch *stretch = &stretches.items[i];
 
 		if (stretch->cause == RUBATO_CAUSE_NO_BUFFER ||
+		    stretch->cause == RUBATO_CAUSE_OVERRUN ||
+		    stretch->cause == RUBATO_CAUSE_DAMAGE ||
 		    is_part_of_spans(trace, stretch->event))
 			ret = gaps_add(gaps, stretch->since, stretch->until);
 	}

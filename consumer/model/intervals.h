@@ -32,6 +32,12 @@ struct who {
 	s32 pid; /* or -1 */
 };
 
+/* As far as that is known. */
+static inline bool who_shares_process(const struct who *a, const struct who *b)
+{
+	return a->pid >= 0 && a->pid == b->pid;
+}
+
 enum extent {
 	EXTENT_WHOLE,
 	EXTENT_UNFINISHED, /* no end was seen; `end` is when the model gave up on one */

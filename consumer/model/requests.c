@@ -421,7 +421,7 @@ bool request_ends_wait(const struct cpu *cpu, const struct actor *actor, u64 tim
 	/* What io.max has held back seems to be a kworker's, and to be younger than it is. */
 	if (cpu->completed.reason == REASON_IO_LIMIT)
 		return actor->wait.call && name_is_among(actor->wait.call, ASYNC_CALLS);
-	return cpu->completed_for == actor->who.pid && start <= time &&
+	return actor->who.pid >= 0 && cpu->completed_for == actor->who.pid && start <= time &&
 	       time - start < 2 * cpu->completed.duration;
 }
 

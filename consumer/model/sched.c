@@ -284,7 +284,7 @@ static struct waker find_waker(const struct actor *actor, const struct event *ev
 static bool ends_vfork(const struct actor *actor, const struct waker *waker)
 {
 	return waker->task.serial && waker->task.serial == actor->last_child &&
-	       waker->task.pid != actor->who.pid;
+	       !who_shares_process(&waker->task, &actor->who);
 }
 
 static void note_waker(struct actor *actor, const struct event *event, const struct waker *waker)

@@ -5,10 +5,11 @@ subdir('unwind')
 subdir('dump')
 subdir('scan')
 
-# These five make one library.
+# These six make one library.
 reader_sources = []
 subdir('trace')
 subdir('item')
+subdir('import')
 subdir('open')
 subdir('frequency')
 subdir('reader')

@@ -161,7 +161,7 @@ static __attribute__((noinline)) int find_setting(struct counter *counter,
 		.cpu = sources & 1U << TERM_CPU ? event->cpu : 0,
 		.tid = sources & 1U << TERM_TID ? task->tid : 0,
 		.pid = sources & 1U << TERM_PID ? task->pid : 0,
-		.is_named = task->pid >= 0,
+		.is_named = task_is_named(task),
 	} };
 	struct map_entry *entry;
 

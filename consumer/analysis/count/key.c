@@ -147,7 +147,7 @@ void key_put_term(struct outbuf *key, struct term_place place, const struct ruba
 	} else if (place.source == TERM_FIELD) {
 		put_field(key, place.field, event, spell);
 	} else if (place.source == TERM_COMM) {
-		put_text(key, task->pid < 0 ? NULL : task->comm, task->comm_length);
+		put_text(key, task_is_named(task) ? task->comm : NULL, task->comm_length);
 	} else if (place.source == TERM_CGROUP) {
 		const char *path = cgroups_path(trace->cgroups, task);
 

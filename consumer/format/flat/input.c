@@ -2,11 +2,10 @@
 #include "consumer/format/flat/input.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <paths.h>
 #include <sys/stat.h>
 
 #include "consumer/base/cleanup.h"
+#include "consumer/base/scratch.h"
 #include "consumer/format/flat/index.h"
 #include "consumer/format/flat/source.h"
 
@@ -34,36 +33,23 @@ bool flat_is_piped(const char *path)
 	return !strcmp(path, "-") || (!stat(path, &status) && S_ISFIFO(status.st_mode));
 }
 
-static int cannot_hold(const char *name, const char *folder, struct error *error)
-{
-	error_errno(error, -errno, "cannot hold %s in %s", name, folder);
-	return error_remedy(error, "set TMPDIR to a folder with room for it");
-}
-
 static int spool(FILE *in, const char *name, struct error *error)
 {
-	const char *folder = secure_getenv("TMPDIR") ?: _PATH_VARTMP;
 	CLEANUP(free) u8 *buffer = malloc(SAMPLE_SIZE);
 	CLEANUP(close) int out = -1;
-	char path[PATH_MAX];
 	size_t size;
 
 	if (!buffer)
 		return error_no_memory(error);
-	snprintf(path, sizeof(path), "%s/rubato-XXXXXX", folder);
-	out = mkostemp(path, O_CLOEXEC);
+	out = scratch_open(name, error);
 	if (out < 0)
-		return cannot_hold(name, folder, error);
-	unlink(path);
+		return out;
 	for (bool first = true; (size = fread(buffer, 1, SAMPLE_SIZE, in)); first = false) {
 		/* Whatever else this is, it may never end. */
 		if (first && flat_header_find(buffer, size) + sizeof(struct flat_header) > size)
 			break;
-		for (ssize_t done = 0, written; done < size; done += written) {
-			written = write(out, buffer + done, size - done);
-			if (written < 0)
-				return cannot_hold(name, folder, error);
-		}
+		if (scratch_append(out, buffer, size, name, error))
+			return error_code(error);
 	}
 	return ferror(in) ? error_errno(error, -errno, "cannot read %s", name) : TAKE_FD(out);
 }

@@ -17,6 +17,8 @@ static const struct schema_symbol names[RUBATO_CAUSES] = {
 	{ "throttled", RUBATO_CAUSE_THROTTLED },
 	{ "deep_returns", RUBATO_CAUSE_DEEP_RETURNS },
 	{ "no_buffer", RUBATO_CAUSE_NO_BUFFER },
+	{ "overrun", RUBATO_CAUSE_OVERRUN },
+	{ "damage", RUBATO_CAUSE_DAMAGE },
 };
 
 const struct schema_table stretch_causes = LAYOUT_TABLE("incomplete_cause", names);
@@ -31,6 +33,8 @@ static const char *const reasons[RUBATO_CAUSES] = {
 	[RUBATO_CAUSE_THROTTLED] = "the rate was above kernel.perf_event_max_sample_rate",
 	[RUBATO_CAUSE_DEEP_RETURNS] = "calls nested as deep as the kernel probes their returns",
 	[RUBATO_CAUSE_NO_BUFFER] = "a CPU was plugged in, and there was no memory for its buffer",
+	[RUBATO_CAUSE_OVERRUN] = "the tracer's buffer was full",
+	[RUBATO_CAUSE_DAMAGE] = "the file that it was read from is damaged or cut short",
 };
 
 const char *stretch_cause_name(const struct stretch *stretch)

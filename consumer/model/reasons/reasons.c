@@ -62,7 +62,7 @@ static bool vfork_note(struct reasons *reasons, struct wait *wait)
 		return false;
 	waker = actor_find(reasons->model, &wait->waker.task);
 	if (!waker || waker->creator != wait->actor->who.serial ||
-	    waker->who.pid == wait->actor->who.pid)
+	    who_shares_process(&waker->who, &wait->actor->who))
 		return false;
 	return give_intent(wait, INTENT_CHILD, (struct note){ 0 });
 }

@@ -131,7 +131,7 @@ static char *put_json_context(char *to, const struct rubato_item *item)
 	to = put_optional(put_literal(to, ",\"pid\":"), task->pid, "null");
 	to = put_optional(put_literal(to, ",\"tid\":"), task->tid, "null");
 	to = put_literal(to, ",\"comm\":");
-	to = put_json_string(to, task->pid < 0 ? NULL : task->comm, task->comm_length);
+	to = put_json_string(to, task_is_named(task) ? task->comm : NULL, task->comm_length);
 	return put_literal(to, ",\"event\":\"");
 }
 

@@ -7,6 +7,7 @@
 #ifndef RUBATO_IMPORT_IMPORT_H
 #define RUBATO_IMPORT_IMPORT_H
 
+#include "common/incomplete.h"
 #include "consumer/base/error.h"
 #include "consumer/format/pack/roster.h"
 #include "consumer/format/schema/schema.h"
@@ -35,7 +36,7 @@ struct import {
 };
 
 struct importer {
-	const char *name; /* as in "%s is a trace-cmd file" */
+	const char *name; /* such as "a trace-cmd file" */
 	bool (*recognises)(const struct import_head *head);
 	/* It fails only if nothing can be had. NULL if this build has left it out. */
 	int (*read)(struct import *import, struct error *error);
@@ -53,6 +54,8 @@ struct packer *import_packer(struct import *import, u32 cpu);
 
 /* Events are missing between the CPU's last one and `until`. The count may be unknown. */
 void import_lose(struct import *import, u32 cpu, u64 count, u64 until);
+/* Events may be missing in this stretch. Its `until` may lie past the trace's end. */
+void import_doubt(struct import *import, const struct rubato_stretch *stretch);
 /* So many came before the CPU's first event, and were overwritten. Tell it before that event. */
 void import_overwritten(struct import *import, u32 cpu, u64 count);
 

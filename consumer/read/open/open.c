@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* From parts to the sources of a trace. */
 #include "consumer/format/flat/source.h"
+#include "consumer/read/import/frame.h"
 #include "consumer/read/item/log_source.h"
 #include "consumer/read/open/parts.h"
 
@@ -78,6 +79,8 @@ static int add_parts(struct rubato_trace *trace, const struct parts *parts, stru
 			ret = add_folder(trace, part, next, error);
 		else if (part->shelves)
 			ret = shelves_add_to(part->shelves, trace, error);
+		else if (part->is_foreign)
+			ret = import_add_to(trace, part->path, error);
 		else if (!part->is_log && !part->skipped)
 			ret = trace_add_path(trace, part->path, error);
 	}

@@ -8,6 +8,7 @@
 
 #include "consumer/base/array.h"
 #include "consumer/format/flat/source.h"
+#include "consumer/read/import/frame.h"
 #include "consumer/read/item/log_source.h"
 
 #define BLOCK_SIZE (64 << 10)
@@ -131,6 +132,9 @@ int parts_add(struct parts *parts, const char *path, struct error *error)
 		return 0;
 	part->is_log = log_source_detect(part->path);
 	if (part->is_log || flat_is_piped(part->path) || path_is_trace(part->path))
+		return 0;
+	part->is_foreign = import_recognises(part->path);
+	if (part->is_foreign)
 		return 0;
 	parts->count--;
 	return add_folder(parts, part->path, operand, error);

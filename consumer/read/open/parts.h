@@ -18,6 +18,7 @@ struct part {
 	u32 folder; /* from 1, the operand in which it was found; 0 if it was named itself */
 	u16 name_at; /* in the path */
 	bool is_log;
+	bool is_foreign; /* another tracer's */
 	bool grows; /* it is known to be still recorded */
 	bool skipped;
 };

@@ -2,6 +2,7 @@
 reader_needs = [
   base_dep,
   flat_dep,
+  import_needs,
   log_decoder_dep,
   schema_dep,
   span_dep,

@@ -8,7 +8,7 @@
 
 struct task {
 	s32 tid; /* -1 for no task */
-	s32 pid; /* -1 if the task was not named */
+	s32 pid; /* -1 if it is not known */
 	u64 start_ns;
 	u64 cgroup;
 	char comm[RUBATO_COMM_SIZE + 1]; /* padded with NULs */
@@ -17,6 +17,12 @@ struct task {
 };
 
 extern const struct task task_none;
+
+/* Another tracer's file may give a task's name and not its process. */
+static inline bool task_is_named(const struct task *task)
+{
+	return task->pid >= 0 || task->comm_length;
+}
 
 /* Starts zeroed. */
 struct task_table {

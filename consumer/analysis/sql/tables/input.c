@@ -83,7 +83,7 @@ void sql_input_sum_up(struct sql_input *input)
 
 struct sql_cell sql_comm(const struct task *task)
 {
-	return sql_text(task->pid < 0 ? NULL : task->comm, task->comm_length);
+	return sql_text(task_is_named(task) ? task->comm : NULL, task->comm_length);
 }
 
 struct sql_cell sql_cgroup(struct sql_input *input, const struct task *task)

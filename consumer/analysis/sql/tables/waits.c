@@ -59,9 +59,10 @@ static const char *state_of(const struct wait *wait)
 static void describe_waker(const struct waker *waker, struct sql_cell *cells)
 {
 	bool is_task = waker->task.serial;
+	bool is_nameless = is_task && waker->task.pid < 0 && !strcmp(waker->task.comm, "?");
 
 	cells[WAITS_WAKER_TID] = sql_integer_if(is_task, waker->task.tid);
-	cells[WAITS_WAKER_COMM] = sql_string(waker->task.pid < 0 ? NULL : waker->task.comm);
+	cells[WAITS_WAKER_COMM] = sql_string(is_nameless ? NULL : waker->task.comm);
 	cells[WAITS_INTERRUPT] = sql_string(waker->interrupt ? waker->interrupt->name : NULL);
 }
 
