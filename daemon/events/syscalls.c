@@ -127,11 +127,6 @@ static int add_class(struct plan *plan, const struct catalog_event *event,
 	return 0;
 }
 
-static const struct schema_field number_field = { .name = "id", .size = 4, .is_signed = true };
-static const struct schema_field result_field = {
-	.name = "ret", .size = sizeof(s32), .is_signed = true, .display = SCHEMA_ERRNO
-};
-
 /* A kernel may give an argument any name. */
 static bool names_clash(const struct schema_class *class, const struct syscall_captures *captures)
 {
@@ -150,7 +145,7 @@ static int add_capture_classes(struct plan *plan, const struct catalog_event *ev
 	struct schema_field
 		fields[RUBATO_SYSCALL_ARGUMENTS + RUBATO_CAPTURES * RUBATO_CAPTURE_MEMBERS_MAX];
 	const struct schema_class plain = { .fields = own, .field_count = own_count };
-	bool at_exit = own == &result_field;
+	bool at_exit = own == &syscall_result_field;
 	struct capture_request *request = at_exit ? &enable->at_exit : &enable->at_entry;
 	size_t word = word_of(plan->catalog, enable->abi);
 	const struct call *call = event->data;
@@ -181,13 +176,13 @@ static int add_capture_classes(struct plan *plan, const struct catalog_event *ev
 static int add_exit_classes(struct plan *plan, const struct catalog_event *event,
 			    struct syscall_request *enable)
 {
-	struct schema_field fields[] = { number_field, result_field };
+	struct schema_field fields[] = { syscall_number_field, syscall_result_field };
 	u32 first = !enable->numbered;
 	u32 count = ARRAY_SIZE(fields) - first;
 	int ret = 0;
 
 	if (!enable->numbered)
-		ret = add_capture_classes(plan, event, &result_field, 1, enable);
+		ret = add_capture_classes(plan, event, &syscall_result_field, 1, enable);
 	if (!ret && !enable->exit_id)
 		ret = add_class(plan, event, fields + first, count, &enable->exit_id);
 	fields[1].size = sizeof(s64);
@@ -263,14 +258,7 @@ static int prepare_named(struct plan *plan, const struct catalog_event *pair)
 static int prepare_raw(struct plan *plan, const struct catalog_event *pair)
 {
 	struct syscall_request enable = { .numbered = true };
-	const struct schema_field fields[] = {
-		number_field,
-		{ .name = "args",
-		  .type = SCHEMA_ARRAY,
-		  .size = sizeof(u64),
-		  .length = RUBATO_SYSCALL_ARGUMENTS,
-		  .display = SCHEMA_HEX },
-	};
+	const struct schema_field fields[] = { syscall_number_field, syscall_registers_field };
 	int ret = 0;
 
 	if (pair[ENTER].selected) {

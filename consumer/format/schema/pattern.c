@@ -25,6 +25,14 @@ const char *pattern_syscall_name(const char *name)
 	return name;
 }
 
+const char *pattern_unistd_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+		if (!strcmp(name, spellings[i].kernel))
+			return spellings[i].unistd;
+	return name;
+}
+
 int pattern_list_add(struct pattern_list *list, const char *text, struct error *error)
 {
 	size_t before = list->count;

@@ -64,5 +64,7 @@ void pattern_offer(struct nearest *nearest, const char *event);
 
 /* What the kernel's events call a syscall of unistd.h. Nearly always that is `name` itself. */
 const char *pattern_syscall_name(const char *name);
+/* The other way round. */
+const char *pattern_unistd_name(const char *name);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The compressions of makedumpfile's pages. */
+/* The compressions of makedumpfile's pages. trace-cmd's files use two of them. */
 #ifndef RUBATO_DUMP_CODEC_H
 #define RUBATO_DUMP_CODEC_H
 

@@ -12,6 +12,8 @@ dump_lib = static_library(
     'paging.c',
   ),
   dependencies: dump_deps,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
 )
 dump_dep = declare_dependency(link_with: dump_lib, dependencies: dump_deps)
 consumer_deps += dump_dep

@@ -8,7 +8,10 @@
 #include "consumer/read/import/frame.h"
 #include "consumer/read/import/import.h"
 
+extern const struct importer dat_importer;
+
 static const struct importer *const importers[] = {
+	&dat_importer,
 	NULL,
 };
 

@@ -45,6 +45,16 @@ static const struct {
 /* Under these names a 32-bit caller passes other arguments than the kernel's event lists. */
 #define OTHER_ON_32_BITS " mmap select umount "
 
+const struct schema_field syscall_number_field = { .name = "id", .size = 4, .is_signed = true };
+const struct schema_field syscall_result_field = {
+	.name = "ret", .size = sizeof(s32), .is_signed = true, .display = SCHEMA_ERRNO
+};
+const struct schema_field syscall_registers_field = { .name = "args",
+						      .type = SCHEMA_ARRAY,
+						      .size = sizeof(u64),
+						      .length = RUBATO_SYSCALL_ARGUMENTS,
+						      .display = SCHEMA_HEX };
+
 bool syscall_is_usual(const char *call, size_t word)
 {
 	return word == sizeof(u64) || !name_is_among(call, OTHER_ON_32_BITS);

@@ -7,6 +7,11 @@
 
 struct tep_event;
 
+/* raw_syscalls has a call's number at both ends, and all its registers at the entry. */
+extern const struct schema_field syscall_number_field, syscall_registers_field;
+/* One that needs more than 32 bits has another class. */
+extern const struct schema_field syscall_result_field;
+
 struct syscall_layout {
 	struct schema_field fields[RUBATO_SYSCALL_ARGUMENTS];
 	u32 count;
