@@ -52,6 +52,7 @@ report_lib = static_library(
   'report/table.c',
   'summary.c',
   'views/block.c',
+  'views/counters.c',
   'views/cpu.c',
   'views/files.c',
   'views/frames.c',

@@ -260,8 +260,11 @@ static void end_misnamed(struct model *model, const struct event *event, s64 res
 	item.attached_size = 0;
 	for (size_t i = 0; entry && i < recording->spans.count; i++) {
 		const struct span_shape *shape = &recording->spans.shapes[i];
-		const struct record_type *type = &recording->types[shape->end->id];
+		const struct record_type *type;
 
+		if (shape->kind != SPAN_SYSCALL)
+			continue;
+		type = &recording->types[shape->end->id];
 		if (shape->begin->id == entry->class_id && !type->varies &&
 		    type->size == item.size) {
 			item.type = type;

@@ -300,7 +300,7 @@ static inline bool call_failed(s64 result)
 	return result < 0 && result >= -4095;
 }
 
-/* From a mark that begins to the one that ends it. */
+/* From a mark that begins to the one that ends it. An end alone may have an empty text. */
 struct mark {
 	struct when when;
 	struct actor *actor; /* that began it, or NULL */
@@ -308,6 +308,9 @@ struct mark {
 	size_t length;
 	const struct kept_event *begin; /* or NULL: see model_keep_beginnings() */
 	u32 tag; /* 0 unless it was set as it began */
+	bool nests; /* among those of its thread, as the library's and atrace's do */
+	bool is_logged; /* it is the library's, and these nest apart from atrace's */
+	u32 depth; /* how many such are open around it */
 };
 
 /* A CPU was online and awake, and kept the speed that `cpu` still states. */

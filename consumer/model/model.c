@@ -15,6 +15,7 @@ static const struct {
 	{ PART_FUNCTIONS, NULL, functions_bind },
 	{ PART_REQUESTS, requests_probe, requests_bind },
 	{ PART_MARKS, NULL, marks_bind },
+	{ PART_COUNTERS, NULL, counters_bind },
 	{ PART_RECLAIM, reclaim_probe, reclaim_bind },
 	{ PART_ABSENCES, absences_probe, absences_bind },
 	{ PART_REASONS, NULL, reasons_bind },
@@ -85,6 +86,7 @@ void model_free(struct model *model)
 	functions_release(model);
 	requests_release(model);
 	marks_release(model);
+	counters_release(model);
 	reasons_release(model);
 	sockets_release(model);
 	frames_release(model);
@@ -156,12 +158,14 @@ static unsigned int parts_asked_for(const struct model *model)
 		asked |= PART_FUNCTIONS;
 	if (topics->request.count || spans & 1U << SPAN_BLOCK)
 		asked |= PART_REQUESTS;
-	if (topics->mark.count || spans & 1U << SPAN_MARK)
+	if (topics->mark.count || topics->instant.count || spans & 1U << SPAN_MARK)
 		asked |= PART_MARKS;
 	if (topics->frame.count || spans & 1U << SPAN_FRAME)
 		asked |= PART_FRAMES | PART_MARKS | PART_INTERRUPTS;
 	if (topics->gpu_job.count)
 		asked |= PART_GPU_JOBS;
+	if (topics->counter.count || spans & 1U << SPAN_COUNTER)
+		asked |= PART_COUNTERS;
 	if (topics->reclaim.count)
 		asked |= PART_RECLAIM;
 	if (topics->pace.count)
@@ -244,11 +248,24 @@ static void tell_spans(struct model *model, struct event *event)
 	}
 }
 
+static inline void pass_on(struct model *model, struct event *event)
+{
+	u32 index = event->item->type->index;
+
+	model->event = event;
+	for (struct binding *at = index < model->binding_count ? model->bindings[index] : NULL; at;
+	     at = at->next)
+		binding_call(at, event);
+	model_tell(model, event, event);
+	if (unlikely(model->topics.span.count))
+		tell_spans(model, event);
+	model->event = NULL;
+}
+
 static inline void take_event(struct model *model, const struct rubato_item *item)
 {
 	struct cpu *cpu = model_cpu(model, item->cpu) ?: cpu_get(model, item->cpu);
 	struct event event = { item, cpu, .time = item->stamp.time, .error = item->stamp.error };
-	u32 index = item->type->index;
 
 	if (unlikely(!cpu))
 		return;
@@ -264,14 +281,21 @@ static inline void take_event(struct model *model, const struct rubato_item *ite
 		model->events += item->type->class->id >= RUBATO_ID_FIRST_EVENT;
 		event.counts = cpu->selected && (!model->choosy || model_chooses(model, item));
 	}
-	model->event = &event;
-	for (struct binding *at = index < model->binding_count ? model->bindings[index] : NULL; at;
-	     at = at->next)
-		binding_call(at, &event);
-	model_tell(model, event, &event);
-	if (unlikely(model->topics.span.count))
-		tell_spans(model, &event);
-	model->event = NULL;
+	pass_on(model, &event);
+}
+
+/* A mark or value from the library. It has a task, which the kernel's events name better. */
+static void take_logged(struct model *model, const struct rubato_item *item)
+{
+	struct event event = { item, .time = item->stamp.time, .error = item->stamp.error };
+
+	event.actor = actor_latest(model, item->task->tid) ?: actor_get(model, item->task);
+	if (event.time >= model->start) {
+		model->events++;
+		event.counts = selector_takes_cpu(&model->selector, item->cpu) &&
+			       (!model->choosy || model_chooses(model, item));
+	}
+	pass_on(model, &event);
 }
 
 /* A log's message, which has a task but no CPU; or a record of the frequency channel. */
@@ -300,6 +324,8 @@ int model_feed(struct model *model, const struct rubato_item *item)
 		window_take_loss(model, item);
 	else if (likely(item->stream && channel_has_events(item->stream->channel)))
 		take_event(model, item);
+	else if (!item->stream && !item->text)
+		take_logged(model, item);
 	else
 		take_other(model, item);
 	if (unlikely(model->unheld))

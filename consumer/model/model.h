@@ -20,6 +20,8 @@
 #include "consumer/read/frequency/speeds.h"
 #include "consumer/read/reader/reader.h"
 
+struct counter_sample;
+
 #define HANDLING_DEPTH 8
 #define LINGERING 1024 /* tasks that have ended, and that a chain of wakers may still lead to */
 
@@ -91,9 +93,11 @@ struct topics {
 	TOPIC(const struct function_call) function; /* see functions.h */
 	TOPIC(const struct request) request;
 	TOPIC(const struct mark) mark;
-	TOPIC(struct mark) mark_begun; /* for one listener, who may set its tag */
 	TOPIC(const struct shown_frame) frame; /* see graphics/frames.h, as for the next */
 	TOPIC(const struct gpu_job) gpu_job;
+	TOPIC(struct mark) mark_begun; /* one of its listeners may set its tag */
+	TOPIC(const struct mark) instant; /* a mark that neither begins nor ends anything */
+	TOPIC(const struct counter_sample) counter; /* see counters.h */
 	TOPIC(const struct connection) connection; /* see sockets/sockets.h */
 	TOPIC(const struct pace) pace;
 	TOPIC(const struct stop) stop;
@@ -111,6 +115,7 @@ enum model_part {
 	PART_FUNCTIONS = 1 << 15,
 	PART_REQUESTS = 1 << 2,
 	PART_MARKS = 1 << 3,
+	PART_COUNTERS = 1 << 20,
 	PART_SPEEDS = 1 << 4,
 	PART_RECLAIM = 1 << 5,
 	PART_ABSENCES = 1 << 6,
@@ -221,6 +226,7 @@ struct model {
 	struct functions *functions;
 	struct requests *requests;
 	struct marks *marks;
+	struct counters *counters;
 	struct reasons *reasons;
 	struct sockets *sockets;
 	struct frames *frames;

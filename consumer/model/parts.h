@@ -66,6 +66,11 @@ void span_keep(struct model *model, struct kept_event **kept, const struct event
 	       const struct actor *actor);
 void span_make(struct model *model, enum span_kind_id kind, const struct kept_event *begin,
 	       struct when *when, const struct actor *actor);
+/* The same, if that is not the current event but stands in for it. */
+void span_make_from(struct model *model, enum span_kind_id kind, const struct kept_event *begin,
+		    const struct event *end, struct when *when, const struct actor *actor);
+/* The counter's value before this one was stated at `since`. */
+void span_make_counter(struct model *model, struct counter_sample *sample, u64 since);
 
 /* The event begins an interval of `actor`, which may be NULL, and which is a span of these kinds. */
 static inline void span_begin(struct model *model, unsigned int kinds, struct kept_event **kept,
@@ -175,6 +180,7 @@ void requests_release(struct model *model);
 
 /* marks.c */
 void marks_bind(struct model *model);
+void marks_take_loss(struct model *model, const struct rubato_item *loss);
 void marks_finish(struct model *model);
 void marks_release(struct model *model);
 
@@ -193,6 +199,10 @@ void heat_bind(struct model *model);
 /* The CPU's limit has just changed from that. */
 void heat_take_limit(struct model *model, struct cpu *cpu, u32 was_khz);
 void heat_release(struct model *model);
+
+/* counters.c */
+void counters_bind(struct model *model);
+void counters_release(struct model *model);
 
 /* reclaim.c */
 void reclaim_probe(struct model *model);

@@ -42,14 +42,27 @@ static int find_model(struct pairing *pairing, const struct recording *recording
 	return (*model)->failure;
 }
 
+/* A log's loss does not say whose it is. */
+static int feed_all(struct pairing *pairing, const struct rubato_item *loss)
+{
+	struct model **model;
+
+	map_for_each(model, &pairing->models)
+		if (*model && model_feed(*model, loss))
+			return (*model)->failure;
+	return 0;
+}
+
 static int feed(struct span_maker *maker, const struct rubato_item *item)
 {
 	struct pairing *pairing = (struct pairing *)maker;
+	const struct recording *recording;
 
-	if (!item->stream)
-		return 0;
-	if (unlikely(item->stream->recording != pairing->recording)) {
-		int ret = find_model(pairing, item->stream->recording);
+	if (unlikely(!item->stream && item->kind != RUBATO_ITEM_EVENT))
+		return feed_all(pairing, item);
+	recording = item->stream ? item->stream->recording : item->type->recording;
+	if (unlikely(recording != pairing->recording)) {
+		int ret = find_model(pairing, recording);
 
 		if (ret)
 			return ret;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Feeds a model a stored trace. */
 #include "consumer/model/ahead.h"
-#include "consumer/model/model.h"
+#include "consumer/model/mark_steps.h"
 
 #define PROGRESS_ITEMS (1 << 19)
 
@@ -44,7 +44,8 @@ int model_run(struct model *model, struct progress_report progress)
 
 int model_run_marks(struct model *model, const struct rubato_selection *window, const bool *enough)
 {
-	static char mark[] = "rubato:mark", shown[] = DISPLAY_DELIVERY, *globs[] = { shown, mark };
+	static char mark[] = MARK_EVENT, marker[] = MARKER_EVENT, shown[] = DISPLAY_DELIVERY;
+	static char *globs[] = { shown, mark, marker };
 	const struct rubato_selection marks = { .events = { globs, ARRAY_SIZE(globs) },
 						.until = window->until,
 						.has_until = window->has_until };

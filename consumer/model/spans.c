@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "consumer/model/absences.h"
+#include "consumer/model/counters.h"
 #include "consumer/model/parts.h"
 
 #define FIRST_CAPACITY 96
@@ -39,7 +40,7 @@ static bool is_text(const struct schema_field *field)
 
 static const u8 *uuid_of(const struct rubato_item *item)
 {
-	return schema_description(item->stream->recording->schema)->uuid;
+	return schema_description(item->type->recording->schema)->uuid;
 }
 
 void span_keep(struct model *model, struct kept_event **kept, const struct event *event,
@@ -138,7 +139,7 @@ static void build_payload(struct outbuf *payload, const struct span_shape *shape
 static int find_shape(enum span_kind_id kind, const struct kept_event *begin,
 		      const struct rubato_item *end)
 {
-	const struct span_shape *shapes = end->stream->recording->spans.shapes;
+	const struct span_shape *shapes = end->type->recording->spans.shapes;
 
 	/* An id means something else in another recording. */
 	if (memcmp(begin->uuid, uuid_of(end), RUBATO_UUID_SIZE) != 0)
@@ -180,50 +181,107 @@ static void attach_stack(struct model *model, struct ended_span *span,
 	span->item.stack_pid = stack->task.pid;
 }
 
-void span_make(struct model *model, enum span_kind_id kind, const struct kept_event *begin,
-	       struct when *when, const struct actor *actor)
+/* Of the span whose payload has been built. */
+static struct ended_span *fill_span(struct model *model, size_t shape, u64 error,
+				    const struct task *task, const struct actor *actor)
 {
-	const struct event *event = model->event;
-	const struct rubato_item *end = event->item;
-	const struct recording *recording = end->stream->recording;
-	struct spans *spans = &model->spans;
-	struct ended_span *span = &spans->ended[spans->count];
-	int shape = find_shape(kind, begin, end);
-	const struct kept_stack *stack;
-	const char *stem;
+	struct ended_span *span = &model->spans.ended[model->spans.count];
+	const struct rubato_item *end = model->event->item;
 
-	if (shape < 0 || spans->count == ARRAY_SIZE(spans->ended))
-		return;
-	span_keep(model, &spans->end, event, NULL);
-	if (!spans->end)
-		return;
-	stem = kind == SPAN_FUNCTION ? spans->function : recording->spans.shapes[shape].stem;
-	build_payload(&span->payload, &recording->spans.shapes[shape], stem, when_length(when),
-		      begin, spans->end);
 	model_fail(model, span->payload.failure);
 	if (model->failure)
-		return;
-	span->task = begin->task;
+		return NULL;
+	span->task = *task;
 	span->who = actor ? actor->who : (struct who){ 0 };
 	span->item = (struct rubato_item){
 		.kind = RUBATO_ITEM_EVENT,
 		.cpu = end->cpu,
-		.stamp = { end->stamp.time, when->error },
+		.stamp = { end->stamp.time, error },
 		.counter = end->counter,
 		.task = &span->task,
 		.stream = end->stream,
 		.sequence = end->sequence,
 		.position = end->position,
-		.type = &recording->span_types[shape],
+		.type = &end->type->recording->span_types[shape],
 		.payload = (const u8 *)span->payload.data,
 		.size = span->payload.length,
 	};
+	model->spans.count++;
+	return span;
+}
+
+static bool is_chosen(struct model *model, const struct ended_span *span)
+{
+	return model->choosy && model->event->time >= model->start &&
+	       selector_takes_cpu(&model->selector, span->item.cpu) &&
+	       model_chooses(model, &span->item);
+}
+
+void span_make_from(struct model *model, enum span_kind_id kind, const struct kept_event *begin,
+		    const struct event *end, struct when *when, const struct actor *actor)
+{
+	const struct recording *recording = end->item->type->recording;
+	struct spans *spans = &model->spans;
+	int shape = find_shape(kind, begin, end->item);
+	const struct kept_stack *stack;
+	struct ended_span *span;
+	const char *stem;
+
+	if (shape < 0 || spans->count == ARRAY_SIZE(spans->ended))
+		return;
+	span_keep(model, &spans->end, end, NULL);
+	if (!spans->end)
+		return;
+	stem = kind == SPAN_FUNCTION ? spans->function : recording->spans.shapes[shape].stem;
+	build_payload(&spans->ended[spans->count].payload, &recording->spans.shapes[shape], stem,
+		      when_length(when), begin, spans->end);
+	span = fill_span(model, shape, when->error, &begin->task, actor);
+	if (!span)
+		return;
 	stack = find_stack(model, kind, begin, actor);
 	if (unlikely(stack))
 		attach_stack(model, span, stack);
-	spans->count++;
-	if (model->choosy && !when->counts && event->time >= model->start && event->cpu->selected)
-		when->counts = model_chooses(model, &span->item);
+	if (!when->counts)
+		when->counts = is_chosen(model, span);
+}
+
+void span_make(struct model *model, enum span_kind_id kind, const struct kept_event *begin,
+	       struct when *when, const struct actor *actor)
+{
+	span_make_from(model, kind, begin, model->event, when, actor);
+}
+
+static s64 nearest_integer(double value)
+{
+	if (value >= 0x1p63)
+		return INT64_MAX;
+	if (value <= -0x1p63)
+		return INT64_MIN;
+	return (s64)(value < 0 ? value - 0.5 : value + 0.5);
+}
+
+void span_make_counter(struct model *model, struct counter_sample *sample, u64 since)
+{
+	const struct counter_track *track = sample->track;
+	const struct event *event = model->event;
+	u64 duration = event->time - MIN(since, event->time);
+	s64 value = sample->is_integer ? sample->integer : nearest_integer(sample->value);
+	struct spans *spans = &model->spans;
+	struct ended_span *span;
+	struct outbuf *payload;
+
+	if (spans->count == ARRAY_SIZE(spans->ended))
+		return;
+	payload = &spans->ended[spans->count].payload;
+	payload->fd = -1;
+	payload->length = 0;
+	outbuf_append(payload, &duration, sizeof(duration));
+	outbuf_append(payload, &value, sizeof(value));
+	outbuf_append(payload, track->name, strlen(track->name) + 1);
+	outbuf_append(payload, track->unit, strlen(track->unit) + 1);
+	span = fill_span(model, SPAN_COUNTER_SHAPE, event->error, event->item->task, event->actor);
+	if (span && !sample->counts)
+		sample->counts = is_chosen(model, span);
 }
 
 void spans_release(struct spans *spans)

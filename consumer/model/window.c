@@ -123,7 +123,9 @@ void window_take_loss(struct model *model, const struct rubato_item *loss)
 		return;
 	if (loss->kind == RUBATO_ITEM_LOST && loss->stamp.time >= model->start)
 		model->lost += loss->lost;
-	/* A log has no stream, and no interval depends on its messages. */
+	/* A log has no stream, and only marks depend on what it holds. */
+	if (!loss->stream)
+		marks_take_loss(model, loss);
 	cpu = loss->stream ? cpu_get(model, loss->cpu) : NULL;
 	if (!cpu)
 		return;

@@ -586,7 +586,7 @@ the messages from around it.
 	Only these views, with all their tables: *findings*, *cpu*, *wakeup*,
 	*offcpu*, *processes*, *syscalls*, *files*, *irq*, *block*, *locks*,
 	*memory*, *net*, *frequency*, *idle*, *power*, *frames*, *profile*,
-	*marks* or *all*. May be repeated.
+	*counters*, *marks* or *all*. May be repeated.
 
 *--around* _EXPR_
 	Explain each event or span that matches, or each mark with this text, the

@@ -71,7 +71,7 @@ class Perfetto:
         assert not result.stderr
         self.packets = parse(iter(result.stdout.splitlines()))["packet"]
         self.tracks = {track["uuid"]: track.get("name") or track["thread"][0]["tid"]
-                       for track in self.parts("track")}
+                       for track in self.parts("track") if "process" not in track}
         self.kernel, self.tracked, self.by_uuid = [], [], defaultdict(list)
         for bundle in self.parts("bundle"):
             for event in bundle.get("event", []):

@@ -310,7 +310,7 @@ def test_a_view_names_the_events_that_it_needs(host, rubato):
     Story(host, PLAYER).write(10, without=("sched:", "sys", "irq", "block:", "power:", "vmscan:"))
     found = report(rubato, "trace")
     needs = {name: about["needs"] for name, about in found["about"].items() if about["needs"]}
-    assert set(found["about"]) - set(needs) == {"frames", "frequency", "marks"}
+    assert set(found["about"]) - set(needs) == {"counters", "frames", "frequency", "marks"}
     assert len(needs) >= 11
     assert needs["syscalls"] == "-e syscalls" and found["views"]["syscalls"] == []
     for name, options in needs.items():

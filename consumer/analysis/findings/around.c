@@ -273,7 +273,7 @@ static void on_span(void *self, const struct event *span)
 		return;
 	actor = take_match(findings, span);
 	/* A mark's two ends may come from any task, such as `rubato mark`. */
-	if (!strcmp(name, "span:mark") && actor != unless_rubato(span->cpu->current))
+	if (!strcmp(name, "span:mark") && span->cpu && actor != unless_rubato(span->cpu->current))
 		actor = NULL;
 	if (actor || !take_recent(findings->around, span->actor, since, &stall))
 		take_own_past(findings, unless_rubato(actor), since, span->time, true, &stall);

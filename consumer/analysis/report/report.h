@@ -22,8 +22,14 @@ enum report_unit {
 	REPORT_BYTES,
 	REPORT_KHZ,
 	REPORT_PERCENT, /* in `real` */
+	REPORT_VALUE, /* in `real`: a counter's, of any size */
 	REPORT_REAL /* in `real` */
 };
+
+static inline bool report_unit_is_real(enum report_unit unit)
+{
+	return unit == REPORT_PERCENT || unit == REPORT_VALUE || unit == REPORT_REAL;
+}
 
 enum report_audience {
 	FOR_ALL,

@@ -23,6 +23,7 @@
 	X(power)        \
 	X(frames)       \
 	X(profile)      \
+	X(counters)     \
 	X(marks)
 
 #define VIEW_ID(name) VIEW_##name,

@@ -107,6 +107,14 @@ struct value_text report_khz(u64 khz)
 				spell("%.4g MHz", (double)khz / 1e3);
 }
 
+/* With five digits, or all that are before the point. */
+static struct value_text spell_value(double value)
+{
+	double size = value < 0 ? -value : value;
+
+	return size >= 1e4 && size < 1e19 ? spell("%.0f", value) : spell("%.5g", value);
+}
+
 struct value_text report_cell_text(const struct report_clock *clock, const struct report_cell *cell,
 				   enum report_unit unit)
 {
@@ -128,6 +136,8 @@ struct value_text report_cell_text(const struct report_clock *clock, const struc
 		return report_khz(cell->number);
 	case REPORT_PERCENT:
 		return spell("%.1f%%", cell->real);
+	case REPORT_VALUE:
+		return spell_value(cell->real);
 	case REPORT_REAL:
 		return spell("%.1f", cell->real);
 	default:
@@ -184,7 +194,7 @@ static int compare_cells(const struct report_cell *a, const struct report_cell *
 		return strcmp(a->text, b->text);
 	if (unit == REPORT_STACK)
 		return compare_stacks(a->frames, b->frames);
-	if (unit == REPORT_PERCENT || unit == REPORT_REAL)
+	if (report_unit_is_real(unit))
 		return (a->real > b->real) - (a->real < b->real);
 	return (a->number > b->number) - (a->number < b->number);
 }

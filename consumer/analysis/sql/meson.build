@@ -15,6 +15,7 @@ sql_lib = static_library(
   'save.c',
   'tables/backlog.c',
   'tables/catalog.c',
+  'tables/counters.c',
   'tables/event_columns.c',
   'tables/events.c',
   'tables/findings.c',

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The view `marks`, by their text. */
-#include "common/payload.h"
 #include "consumer/analysis/views/view.h"
 
 /* Marks that hold a counter would otherwise make memory follow the events. */
@@ -19,11 +18,6 @@ struct mark_sum {
 	struct tally spans;
 };
 
-struct mark_fields {
-	s64 kind;
-	struct field_value text;
-};
-
 static struct mark_sum *sum_of(struct marks_view *view, const void *text, size_t length, u64 time)
 {
 	struct map *rows = &view->texts->rows;
@@ -39,17 +33,22 @@ static struct mark_sum *sum_of(struct marks_view *view, const void *text, size_t
 	return sum;
 }
 
-static void on_event(void *self, const struct event *event, const void *fields)
+/* An instant, or a span as it begins. */
+static void count_mark(void *self, const struct mark *mark)
 {
-	const struct mark_fields *mark = fields;
 	struct marks_view *view = self;
 	struct mark_sum *sum;
 
-	if (!event->counts || !model_takes_task(view->view.model, event->actor))
+	if (!mark->when.counts || !model_takes_task(view->view.model, mark->actor))
 		return;
-	sum = sum_of(view, mark->text.data, mark->text.length, event->time);
+	sum = sum_of(view, mark->text, mark->length, mark->when.start);
 	if (sum)
-		sum->count += mark->kind != RUBATO_MARK_END;
+		sum->count++;
+}
+
+static void on_begun(void *self, struct mark *mark)
+{
+	count_mark(self, mark);
 }
 
 static void on_mark(void *self, const struct mark *mark)
@@ -57,12 +56,14 @@ static void on_mark(void *self, const struct mark *mark)
 	struct marks_view *view = self;
 	struct mark_sum *sum;
 
-	if (view_leaves_out(&view->view, &mark->when) || mark->when.extent != EXTENT_WHOLE)
-		return;
+	view_leaves_out(&view->view, &mark->when);
 	if (!mark->when.counts || !model_takes_task(view->view.model, mark->actor))
 		return;
+	/* An end that came alone has a row only if it has a text. */
+	if (mark->when.extent == EXTENT_HEADLESS && mark->nests)
+		return;
 	sum = sum_of(view, mark->text, mark->length, mark->when.end);
-	if (sum)
+	if (sum && mark->when.extent == EXTENT_WHOLE)
 		tally_add(&sum->spans, length_of(&mark->when), mark->when.end);
 }
 
@@ -85,13 +86,11 @@ static const struct table_type texts = {
 
 static const char *start(struct view *base)
 {
-	static const struct event_field fields[] = { NUMBER_FIELD(mark_fields, kind),
-						     TEXT_FIELD(mark_fields, text),
-						     { 0 } };
 	struct marks_view *view = (struct marks_view *)base;
 
 	view->texts = view_table(base, &texts);
-	model_on(base->model, "rubato:mark", fields, on_event, view);
+	model_listen(base->model, instant, count_mark, view);
+	model_listen(base->model, mark_begun, on_begun, view);
 	model_listen(base->model, mark, on_mark, view);
 	return NULL;
 }

@@ -12,6 +12,7 @@
 #include "consumer/present/export/perfetto_stacks.h"
 
 #define MARKS "Marks"
+#define SPANS "Spans"
 
 enum role {
 	ROLE_KERNEL,
@@ -45,9 +46,16 @@ struct exporter {
 
 	u32 track_count;
 	struct map tracks; /* by name */
-	struct map counters; /* the same */
+	struct map counters; /* by counter_track.index */
+	struct map nests; /* by the thread's track, and whether they are the library's */
 	u32 *spare_tracks; /* for marks, with none open */
 	size_t spare_count;
+};
+
+/* The track of one thread's spans that nest. */
+struct nest {
+	u32 track;
+	u64 last; /* the latest time on it */
 };
 
 static struct plan plan_for(const struct schema_class *class)
@@ -72,21 +80,20 @@ static struct plan plan_for(const struct schema_class *class)
 
 /* Tracks and tasks */
 
-static u32 add_track(struct exporter *exporter, const char *name, bool is_counter)
+static u32 add_track(struct exporter *exporter, const char *name)
 {
-	perfetto_name_track(&exporter->writer, ++exporter->track_count, name, strlen(name),
-			    is_counter);
+	perfetto_name_track(&exporter->writer, ++exporter->track_count, name);
 	return exporter->track_count;
 }
 
-static u32 find_track(struct exporter *exporter, struct map *tracks, const char *name)
+static u32 find_track(struct exporter *exporter, const char *name)
 {
-	u32 *track = model_row(exporter->model, tracks, name, strlen(name));
+	u32 *track = model_row(exporter->model, &exporter->tracks, name, strlen(name));
 
 	if (!track)
 		return 0;
 	if (!*track)
-		*track = add_track(exporter, name, tracks == &exporter->counters);
+		*track = add_track(exporter, name);
 	return *track;
 }
 
@@ -94,7 +101,7 @@ static u64 own_track(struct exporter *exporter, const struct task *task)
 {
 	if (task->tid > 0 && task->pid > 0)
 		return perfetto_thread_track(task);
-	return find_track(exporter, &exporter->tracks, "No task");
+	return find_track(exporter, "No task");
 }
 
 static void name_task(struct exporter *exporter, u64 time, const struct task *task)
@@ -164,12 +171,10 @@ static void put_beginning(struct exporter *exporter, u64 track, enum perfetto_ty
 }
 
 /* The current event is the end. */
-static void put_end(struct exporter *exporter, u64 track)
+static void put_end(struct exporter *exporter, u64 track, u64 time)
 {
-	const struct event *end = exporter->model->event;
-
-	perfetto_annotate(perfetto_track_begin(&exporter->writer, track, end->time, PERFETTO_END),
-			  end->item);
+	perfetto_annotate(perfetto_track_begin(&exporter->writer, track, time, PERFETTO_END),
+			  exporter->model->event->item);
 	perfetto_track_end(&exporter->writer);
 	exporter->in_slice = true;
 }
@@ -192,7 +197,7 @@ static void on_call(void *self, const struct call *call)
 		stpcpy(stpcpy(name, name_after(entry->class, "raw_") ? "" : "sys_"),
 		       call->syscall->name);
 		put_beginning(exporter, track, PERFETTO_BEGIN, name, start, entry);
-		put_end(exporter, track);
+		put_end(exporter, track, exporter->model->event->time);
 	} else if (start >= exporter->since) {
 		put_beginning(exporter, track, PERFETTO_INSTANT, entry->class->short_name, start,
 			      entry);
@@ -211,9 +216,59 @@ static void hold_entry(struct exporter *exporter, const struct event *event)
 	exporter->in_slice = true;
 }
 
+/* NULL on failure. */
+static struct nest *find_nest(struct exporter *exporter, const struct mark *mark)
+{
+	const struct task *task = &mark->begin->task;
+	u64 parent = own_track(exporter, task);
+	struct nest *nest = model_row(exporter->model, &exporter->nests,
+				      MAP_KEY(parent, task->tid, mark->is_logged));
+
+	if (nest && !nest->track) {
+		nest->track = ++exporter->track_count;
+		perfetto_name_child_track(&exporter->writer, nest->track, parent, SPANS);
+	}
+	return nest;
+}
+
 /*
- * Marks need not nest, so each has a track to itself while it is open. Perfetto shows tracks that
- * have one name as one.
+ * A slice is written after those within it, so it must begin before them. The tag is one more than
+ * the nanoseconds by which a beginning is put off for that.
+ */
+static void begin_nested(struct exporter *exporter, struct mark *mark)
+{
+	struct nest *nest = find_nest(exporter, mark);
+	u64 start = MAX(mark->when.start, exporter->since);
+
+	if (!nest)
+		return;
+	nest->last = MAX(start, nest->last + 1);
+	mark->tag = 1 + (nest->last - start);
+}
+
+static void end_nested(struct exporter *exporter, const struct mark *mark)
+{
+	u64 start = MAX(mark->when.start, exporter->since) + (mark->tag - 1);
+	struct nest *nest = find_nest(exporter, mark);
+
+	if (!nest)
+		return;
+	if (is_slice(exporter, &mark->when)) {
+		if (mark->when.start < exporter->since)
+			introduce_early(exporter, &mark->begin->task);
+		nest->last = MAX(nest->last, mark->when.end);
+		put_beginning(exporter, nest->track, PERFETTO_BEGIN, mark->text, start,
+			      mark->begin);
+		put_end(exporter, nest->track, nest->last);
+	} else if (mark->when.start >= exporter->since) {
+		put_beginning(exporter, nest->track, PERFETTO_INSTANT, mark->text, start,
+			      mark->begin);
+	}
+}
+
+/*
+ * A mark that need not nest has a track to itself while it is open, which is its tag. Perfetto
+ * shows tracks that have one name as one.
  */
 static void on_mark_begun(void *self, struct mark *mark)
 {
@@ -221,24 +276,23 @@ static void on_mark_begun(void *self, struct mark *mark)
 
 	if (!mark->begin || !takes_current(exporter))
 		return;
-	if (exporter->spare_count)
+	if (mark->nests)
+		begin_nested(exporter, mark);
+	else if (exporter->spare_count)
 		mark->tag = exporter->spare_tracks[--exporter->spare_count];
 	else
-		mark->tag = add_track(exporter, MARKS, false);
+		mark->tag = add_track(exporter, MARKS);
 	exporter->in_slice = true;
 }
 
-static void on_mark(void *self, const struct mark *mark)
+static void end_apart(struct exporter *exporter, const struct mark *mark)
 {
-	struct exporter *exporter = self;
 	u64 start = mark->when.start;
 	u32 track = mark->tag;
 
-	if (!track)
-		return;
 	if (is_slice(exporter, &mark->when)) {
 		put_beginning(exporter, track, PERFETTO_BEGIN, mark->text, start, mark->begin);
-		put_end(exporter, track);
+		put_end(exporter, track, exporter->model->event->time);
 	} else if (start >= exporter->since) {
 		put_beginning(exporter, track, PERFETTO_INSTANT, mark->text, start, mark->begin);
 	}
@@ -259,6 +313,57 @@ static void on_function(void *self, const struct function_call *call)
 	introduce_early(exporter, call->task);
 	model_fail(model, perfetto_put_function(&exporter->writer, &exporter->function_tracks, call,
 						exporter->since));
+}
+
+static void on_mark(void *self, const struct mark *mark)
+{
+	if (mark->tag && mark->nests)
+		end_nested(self, mark);
+	else if (mark->tag)
+		end_apart(self, mark);
+}
+
+static void on_instant(void *self, const struct mark *mark)
+{
+	struct exporter *exporter = self;
+	const struct rubato_item *event = exporter->model->event->item;
+
+	if (mark->when.start < exporter->since || !takes_current(exporter))
+		return;
+	put_instant(exporter, event,
+		    mark->nests ? own_track(exporter, event->task) : find_track(exporter, MARKS),
+		    mark->text, mark->length);
+	exporter->in_slice = true;
+}
+
+static void on_counter(void *self, const struct counter_sample *sample)
+{
+	struct exporter *exporter = self;
+	struct model *model = exporter->model;
+	struct outbuf *out;
+	u32 *track;
+	u64 bits;
+
+	if (sample->time < exporter->since || !takes_current(exporter))
+		return;
+	track = model_row(model, &exporter->counters, MAP_KEY(sample->track->index));
+	if (!track)
+		return;
+	if (!*track) {
+		*track = ++exporter->track_count;
+		perfetto_name_counter(&exporter->writer, *track, sample->track);
+	}
+	out = perfetto_track_begin(&exporter->writer, *track, sample->time, PERFETTO_COUNTER);
+	memcpy(&bits, &sample->value, sizeof(bits));
+	if (sample->is_integer)
+		proto_number(out, PERFETTO_VALUE, sample->integer);
+	else
+		proto_double(out, PERFETTO_REAL_VALUE, bits);
+	perfetto_track_end(&exporter->writer);
+	/* A kernel's event may have more to say than this value. */
+	if (sample->track->pid >= 0 ||
+	    exporter->plans[model->event->item->type->index].role == ROLE_VALUE)
+		exporter->in_slice = true;
 }
 
 static void on_run(void *self, const struct run *run)
@@ -290,17 +395,6 @@ static void on_absence(void *self, const struct absence *absence)
 
 /* The rest */
 
-static void put_value(struct exporter *exporter, const struct rubato_item *event)
-{
-	const struct rubato_value *value = (const void *)event->payload;
-	u64 track = find_track(exporter, &exporter->counters, value->name);
-
-	proto_number(
-		perfetto_track_begin(&exporter->writer, track, event->stamp.time, PERFETTO_COUNTER),
-		PERFETTO_VALUE, value->value);
-	perfetto_track_end(&exporter->writer);
-}
-
 static void put_message(struct exporter *exporter, const struct rubato_item *event)
 {
 	size_t length = event->text_length;
@@ -313,8 +407,7 @@ static void put_mark(struct exporter *exporter, const struct rubato_item *event)
 {
 	const struct rubato_mark *mark = (const void *)event->payload;
 
-	put_instant(exporter, event, find_track(exporter, &exporter->tracks, MARKS), mark->text,
-		    strlen(mark->text));
+	put_instant(exporter, event, find_track(exporter, MARKS), mark->text, strlen(mark->text));
 }
 
 static void put_vector(struct perfetto_writer *writer, const struct rubato_item *event,
@@ -357,8 +450,6 @@ static void put_event(struct exporter *exporter, const struct rubato_item *event
 		put_mark(exporter, event);
 	else if (plan->role == ROLE_SAMPLE)
 		perfetto_put_sample(&exporter->stacks, event);
-	else if (plan->role == ROLE_VALUE)
-		put_value(exporter, event);
 	else if (plan->role == ROLE_VECTOR)
 		put_vector(&exporter->writer, event, &plan->vector);
 	else
@@ -373,7 +464,7 @@ static void put_loss(struct exporter *exporter, const struct rubato_item *loss)
 	u64 track;
 
 	snprintf(name, sizeof(name), loss->cpu < 0 ? "Lost messages" : "Lost on CPU %d", loss->cpu);
-	track = find_track(exporter, &exporter->tracks, name);
+	track = find_track(exporter, name);
 	snprintf(name, sizeof(name), "%llu %s", loss->lost,
 		 loss->kind == RUBATO_ITEM_LOST ? "lost" : "overwritten");
 	proto_string(perfetto_track_begin(writer, track,
@@ -482,6 +573,8 @@ static int listen_to_model(struct exporter *exporter)
 		model_listen(model, absence, on_absence, exporter);
 	model_listen(model, mark_begun, on_mark_begun, exporter);
 	model_listen(model, mark, on_mark, exporter);
+	model_listen(model, instant, on_instant, exporter);
+	model_listen(model, counter, on_counter, exporter);
 	model_listen(model, event, on_event, exporter);
 	model_listen(model, loss, on_loss, exporter);
 	if (model->selector.span_kinds)
@@ -501,6 +594,7 @@ static void cleanup_exporter(struct exporter *exporter)
 	map_release(&exporter->function_tracks);
 	map_release(&exporter->tracks);
 	map_release(&exporter->counters);
+	map_release(&exporter->nests);
 	free(exporter->spare_tracks);
 }
 
@@ -511,6 +605,7 @@ int export_perfetto(struct export_job *job, struct error *error)
 				     .since = job->selection->since,
 				     .roll = ROLL_INIT,
 				     .tracks.value_size = sizeof(u32),
+				     .nests.value_size = sizeof(struct nest),
 				     .counters.value_size = sizeof(u32) };
 	int ret = listen_to_model(&exporter);
 

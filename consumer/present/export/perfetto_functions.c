@@ -30,7 +30,7 @@ static u64 find_track(struct perfetto_writer *writer, struct map *tracks,
 		perfetto_name_child_track(writer, track, perfetto_thread_track(task),
 					  "Kernel functions");
 	else if (entry->number == known)
-		perfetto_name_track(writer, track, name, strlen(name), false);
+		perfetto_name_track(writer, track, name);
 	return track;
 }
 

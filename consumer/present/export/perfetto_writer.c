@@ -22,7 +22,8 @@ enum { CLOCK_ID = 1, CLOCK_TIME };
 enum { ID_REALTIME = 1, ID_BOOTTIME = 6 };
 enum { SYSTEM_UTSNAME = 1 };
 enum { UTSNAME_SYSTEM = 1, UTSNAME_RELEASE = 3, UTSNAME_MACHINE };
-enum { TRACK_UUID = 1, TRACK_NAME, TRACK_THREAD = 4, TRACK_PARENT, TRACK_COUNTER = 8 };
+enum { TRACK_UUID = 1, TRACK_NAME, TRACK_PROCESS, TRACK_THREAD, TRACK_PARENT, TRACK_COUNTER = 8 };
+enum { COUNTER_UNIT = 6 };
 enum { OWNER_PID = 1, OWNER_TID };
 enum { EVENT_TYPE = 9, EVENT_TRACK = 11 };
 /* clang-format on */
@@ -211,15 +212,45 @@ void perfetto_name_task(struct perfetto_writer *writer, u64 time, const struct t
 	packet_end(writer);
 }
 
-void perfetto_name_track(struct perfetto_writer *writer, u64 track, const char *name, size_t length,
-			 bool is_counter)
+void perfetto_name_track(struct perfetto_writer *writer, u64 track, const char *name)
 {
 	struct outbuf *out = packet_begin(writer, NULL, PACKET_TRACK);
 
 	proto_number(out, TRACK_UUID, track);
-	proto_text(out, TRACK_NAME, name, length);
-	if (is_counter)
-		proto_end(out, proto_begin(out, TRACK_COUNTER));
+	proto_string(out, TRACK_NAME, name);
+	packet_end(writer);
+}
+
+/* No thread has that tid. */
+static u64 name_process_track(struct perfetto_writer *writer, s32 pid)
+{
+	u64 track = perfetto_thread_track(&(struct task){ .pid = pid, .tid = -1 });
+	struct outbuf *out = packet_begin(writer, NULL, PACKET_TRACK);
+	size_t part;
+
+	proto_number(out, TRACK_UUID, track);
+	part = proto_begin(out, TRACK_PROCESS);
+	proto_number(out, OWNER_PID, pid);
+	proto_end(out, part);
+	packet_end(writer);
+	return track;
+}
+
+void perfetto_name_counter(struct perfetto_writer *writer, u64 track,
+			   const struct counter_track *counter)
+{
+	u64 parent = counter->pid > 0 ? name_process_track(writer, counter->pid) : 0;
+	struct outbuf *out = packet_begin(writer, NULL, PACKET_TRACK);
+	size_t part;
+
+	proto_number(out, TRACK_UUID, track);
+	proto_string(out, TRACK_NAME, counter->name);
+	if (parent)
+		proto_number(out, TRACK_PARENT, parent);
+	part = proto_begin(out, TRACK_COUNTER);
+	if (*counter->unit)
+		proto_string(out, COUNTER_UNIT, counter->unit);
+	proto_end(out, part);
 	packet_end(writer);
 }
 

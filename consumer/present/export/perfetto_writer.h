@@ -6,6 +6,7 @@
 #ifndef RUBATO_EXPORT_PERFETTO_WRITER_H
 #define RUBATO_EXPORT_PERFETTO_WRITER_H
 
+#include "consumer/model/counters.h"
 #include "consumer/present/export/file.h"
 #include "consumer/present/export/proto.h"
 
@@ -39,8 +40,9 @@ static inline u64 perfetto_thread_track(const struct task *task)
 	return (u64)task->pid << 32 | (u32)task->tid;
 }
 
-void perfetto_name_track(struct perfetto_writer *writer, u64 track, const char *name, size_t length,
-			 bool is_counter);
+void perfetto_name_track(struct perfetto_writer *writer, u64 track, const char *name);
+void perfetto_name_counter(struct perfetto_writer *writer, u64 track,
+			   const struct counter_track *counter);
 void perfetto_name_child_track(struct perfetto_writer *writer, u64 track, u64 parent,
 			       const char *name);
 
@@ -61,7 +63,8 @@ enum perfetto_type {
 enum {
 	PERFETTO_ANNOTATION = 4,
 	PERFETTO_NAME = 23,
-	PERFETTO_VALUE = 30
+	PERFETTO_VALUE = 30,
+	PERFETTO_REAL_VALUE = 44
 };
 
 struct outbuf *perfetto_track_begin(struct perfetto_writer *writer, u64 track, u64 time,

@@ -96,7 +96,7 @@ static void put_cell(struct data *data, const struct report_cell *cell, enum rep
 	}
 	json_open(data->json, NULL, '[');
 	json_string(data->json, NULL, report_cell_text(data->clock, cell, unit).text);
-	if (unit == REPORT_PERCENT || unit == REPORT_REAL)
+	if (report_unit_is_real(unit))
 		json_real(data->json, NULL, cell->real, JSON_EXACT);
 	else if (unit == REPORT_TIME)
 		data_time(data, NULL, cell->number);

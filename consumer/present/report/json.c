@@ -106,6 +106,8 @@ static void write_cell(struct json *json, const struct report_column *column,
 		json_string(json, column->key, cell->text);
 	else if (column->unit == REPORT_STACK)
 		write_stack(json, column->key, cell->frames);
+	else if (column->unit == REPORT_VALUE)
+		json_real(json, column->key, cell->real, JSON_EXACT);
 	else if (column->unit == REPORT_PERCENT || column->unit == REPORT_REAL)
 		json_real(json, column->key, cell->real, DECIMALS);
 	else if (column->unit == REPORT_FLAG)

@@ -102,6 +102,9 @@ static const struct span_edge frame[] = {
 	{ 0 },
 };
 
+/* The model alone knows which events state counters. */
+static const struct span_edge counter[] = { { 0 } };
+
 const struct span_kind span_kinds[SPAN_KINDS] = {
 	[SPAN_WAKEUP] = { "span:wakeup", WAKES, NULL, wakeup },
 	[SPAN_RUNNABLE] = { "span:runnable", WAKES, NULL, runnable },
@@ -114,6 +117,7 @@ const struct span_kind span_kinds[SPAN_KINDS] = {
 	[SPAN_FRAME] = { "span:frame", DISPLAY_DELIVERY, NULL, frame },
 	[SPAN_OFFCPU] = { "span:offcpu", WAKES, NULL, offcpu },
 	[SPAN_FUNCTION] = { "span:function", NULL, "name", function },
+	[SPAN_COUNTER] = { "span:counter", "rubato:mark,rubato:value", NULL, counter },
 };
 
 const char *span_graph_glob(const char *pattern)
@@ -131,5 +135,6 @@ unsigned int span_kinds_matching(const char *glob)
 		return 1U << SPAN_FUNCTION;
 	for (int i = 0; i < SPAN_KINDS && !strncasecmp(glob, "span", strlen("span")); i++)
 		kinds |= (unsigned int)pattern_matches(glob, span_kinds[i].name) << i;
-	return kinds;
+	/* It is no stretch in which something went on, so only its own name selects it. */
+	return kinds == 1U << SPAN_COUNTER ? kinds : kinds & ~(1U << SPAN_COUNTER);
 }

@@ -19,6 +19,7 @@ enum span_kind_id {
 	SPAN_FRAME,
 	SPAN_OFFCPU,
 	SPAN_FUNCTION,
+	SPAN_COUNTER, /* from a counter's last value to its next */
 	SPAN_KINDS
 };
 

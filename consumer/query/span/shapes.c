@@ -224,13 +224,34 @@ static int pair_links(struct span_shapes *shapes)
 	return ret;
 }
 
+static int add_counter_shape(struct span_shapes *shapes)
+{
+	static const struct schema_field fields[] = {
+		{ .name = "duration", .size = sizeof(u64) },
+		{ .name = "value", .size = sizeof(s64), .is_signed = true },
+		{ "name", SCHEMA_STRING },
+		{ "unit", SCHEMA_STRING },
+	};
+	const struct schema_class class = { RUBATO_ID_FIRST_FREE + SPAN_COUNTER_SHAPE,
+					    .name = span_kinds[SPAN_COUNTER].name, .fields = fields,
+					    .field_count = ARRAY_SIZE(fields) };
+
+	if (array_grow(&shapes->shapes, shapes->count, sizeof(*shapes->shapes)) ||
+	    schema_add_class(shapes->schema, &class))
+		return -ENOMEM;
+	shapes->shapes[shapes->count++] =
+		(struct span_shape){ SPAN_COUNTER, schema_class_by_id(shapes->schema, class.id) };
+	return 0;
+}
+
 int span_shapes_build(struct span_shapes *shapes, const struct schema *schema)
 {
-	int ret = 0;
+	int ret;
 
 	shapes->schema = schema_new();
 	if (!shapes->schema)
 		return -ENOMEM;
+	ret = add_counter_shape(shapes);
 	for (size_t i = 0; !ret && i < schema_class_count(schema); i++)
 		for (int kind = 0; !ret && kind < SPAN_KINDS; kind++)
 			ret = add_links(shapes, schema_class_at(schema, i), kind);

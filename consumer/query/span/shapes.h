@@ -25,6 +25,8 @@ struct span_origin {
 };
 
 #define SPAN_STEM_SIZE 64
+/* Every schema has this one, of `duration`, `value`, `name` and `unit`. It has only a class. */
+#define SPAN_COUNTER_SHAPE 0
 
 struct span_shape {
 	enum span_kind_id kind;

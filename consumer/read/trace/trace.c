@@ -269,7 +269,8 @@ static bool names_tasks(const struct schema_class *class)
 	return false;
 }
 
-static struct record_type type_of(const struct schema_class *class)
+static struct record_type type_of(const struct recording *recording,
+				  const struct schema_class *class)
 {
 	return (struct record_type){
 		.class = class,
@@ -278,6 +279,7 @@ static struct record_type type_of(const struct schema_class *class)
 		.varies = class->size_varies,
 		.sets_context = class->context_index >= 0,
 		.names_tasks = names_tasks(class),
+		.recording = recording,
 	};
 }
 
@@ -290,7 +292,7 @@ int recording_list_types(struct recording *recording)
 	for (size_t i = 0; i < schema_class_count(recording->schema); i++) {
 		const struct schema_class *class = schema_class_at(recording->schema, i);
 
-		recording->types[class->id] = type_of(class);
+		recording->types[class->id] = type_of(recording, class);
 	}
 	return 0;
 }
@@ -305,7 +307,7 @@ static int list_span_types(struct recording *recording)
 	if (!recording->span_types)
 		return -ENOMEM;
 	for (size_t i = 0; i < spans->count; i++)
-		recording->span_types[i] = type_of(spans->shapes[i].class);
+		recording->span_types[i] = type_of(recording, spans->shapes[i].class);
 	for (size_t i = 0; i < spans->link_count; i++) {
 		struct record_type *type = &recording->types[spans->links[i].class->id];
 

@@ -24,6 +24,7 @@ struct record_type {
 	bool names_tasks; /* other than its context */
 	u8 link_count;
 	const struct span_link *links; /* what it does to spans */
+	const struct recording *recording;
 };
 
 /* Only the fields that order and count; the header has the rest. */

@@ -99,6 +99,10 @@ static int parse_trigger(struct rules *rules, size_t number, struct error *error
 		rules->oops = true;
 		return 0;
 	}
+	if (kinds & 1U << SPAN_COUNTER) {
+		error_usage(error, "span:counter is made when a trace is read");
+		return error_remedy(error, "name the event that states it, such as rubato:value");
+	}
 	if (kinds & (kinds - 1)) {
 		error_usage(error, "a trigger is about one kind of span");
 		return error_remedy(error, "give --trigger once for each");

@@ -56,5 +56,6 @@ void backlog_release(struct sql_scan *scan);
 
 extern const struct sql_table sql_tasks, sql_runs, sql_waits, sql_findings, sql_losses;
 extern const struct sql_table sql_frames;
+extern const struct sql_table sql_counters;
 
 #endif

@@ -8,9 +8,10 @@
 
 #define NAME_SIZE (sizeof("event_") + SCHEMA_NAME_MAX + OUTBUF_NUMBER_MAX)
 
-static const struct sql_table *const fixed_tables[] = { &sql_all_events, &sql_tasks,   &sql_runs,
-							&sql_waits,	 &sql_samples, &sql_frames,
-							&sql_findings,	 &sql_losses };
+static const struct sql_table *const fixed_tables[] = {
+	&sql_all_events, &sql_tasks,	&sql_runs,   &sql_waits,   &sql_samples,
+	&sql_frames,	 &sql_findings, &sql_losses, &sql_counters
+};
 
 /* A name that needs no quotes, and that SQLite does not keep for itself. */
 static void make_identifier(char name[NAME_SIZE], const char *text)
