@@ -227,7 +227,11 @@ def guests(request):
 @pytest.fixture
 def guest(request, guests, machine):
     """A clean guest, whose scripts start in guest.dir: a new folder that the host sees too."""
-    request.session.stash[BUILDS][system_of(request.node)].result()
+    built = request.session.stash[BUILDS][system_of(request.node)]
+    # Other checkouts can have the turn meanwhile.
+    if not built.done():
+        guests.stop()
+    built.result()
     guest = request.node.stash[GUEST] = guests.get(machine)
     name = re.sub(r"\W+", "-", request.node.name)[:40]
     guest.dir = Path(tempfile.mkdtemp(prefix=name, dir=guest.share))
