@@ -14,6 +14,7 @@ fs = import('fs')
 json_c_dep = dependency('json-c')
 bsd_dep = dependency('libbsd')
 traceevent_dep = dependency('libtraceevent')
+tracefs_dep = dependency('libtracefs', version: '>= 1.6', required: get_option('tracefs'))
 threads_dep = dependency('threads')
 numa_dep = dependency('numa', required: get_option('numa'))
 systemd_dep = dependency('libsystemd', required: get_option('systemd'))
@@ -51,6 +52,7 @@ config.set_quoted('RUBATO_VERSION', meson.project_version())
 # A HAVE_ flag is 1 or undefined, so both #if and #ifdef work.
 config.set('HAVE_ANALYSIS', get_option('analysis').allowed() ? 1 : false)
 config.set('HAVE_NCURSES', ncurses_dep.found() ? 1 : false)
+config.set('HAVE_TRACEFS', tracefs_dep.found() ? 1 : false)
 config.set('HAVE_NUMA', numa_dep.found() ? 1 : false)
 config.set('HAVE_SYSTEMD', systemd_dep.found() ? 1 : false)
 config.set('HAVE_ZLIB', zlib_dep.found() ? 1 : false)
@@ -106,6 +108,7 @@ summary({
   'kernel module': kernel_dir == '' ? false : kernel_dir,
   'analysis commands': get_option('analysis').allowed(),
   'ncurses': ncurses_dep.found(),
+  'ftrace recorder': tracefs_dep.found(),
   'NUMA placement': numa_dep.found(),
   'systemd': systemd_dep.found(),
   'libelf': elf_dep.found(),

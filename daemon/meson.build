@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # What rubato and rubatod share. A folder below adds its files to this list.
 daemon_sources = []
-daemon_deps = [consumer_deps, json_c_dep, threads_dep, traceevent_dep]
+daemon_deps = [consumer_deps, json_c_dep, threads_dep, traceevent_dep, tracefs_dep]
 
 subdir('base')
 subdir('events')

@@ -136,7 +136,10 @@ int bridge_request(struct catalog *catalog, const struct catalog_event *event, u
 		.tracefs.copy_count = layout->count,
 		.tracefs.is_uretprobe = is_uretprobe,
 	};
+	const char *group = event->source == &catalog_dynamic ? DYNAMIC_GROUP : event->name;
 
+	snprintf(enable.tracefs.in_tracefs, sizeof(enable.tracefs.in_tracefs), "%.*s:%s",
+		 (int)strcspn(group, ":"), group, layout->event->name);
 	enable.tracefs.copies = calloc(layout->count + 1, sizeof(*layout->copies));
 	if (!enable.tracefs.copies)
 		return error_no_memory(error);

@@ -5,15 +5,6 @@
 #include "consumer/format/kernel/probe_classes.h"
 #include "daemon/events/catalog.h"
 
-static u32 revision_of(const struct schema_class *class)
-{
-	u32 revision = 0;
-
-	for (size_t i = 0; i < earlier_count && &earlier_classes[i] != class; i++)
-		revision += !strcmp(earlier_classes[i].name, class->name);
-	return revision;
-}
-
 static const char *tracepoint_of(const struct schema_class *class)
 {
 	return strchr(class->name, ':') + 1;
@@ -27,9 +18,9 @@ static const struct schema_class *class_for(const struct fast_probe *info,
 		return NULL;
 	for (size_t i = 0; i < earlier_count; i++)
 		if (!strcmp(earlier_classes[i].name, latest->name) &&
-		    revision_of(&earlier_classes[i]) == info->revision)
+		    probe_revision(&earlier_classes[i]) == info->revision)
 			return &earlier_classes[i];
-	return revision_of(latest) == info->revision ? latest : NULL;
+	return probe_revision(latest) == info->revision ? latest : NULL;
 }
 
 static int offer(struct catalog *catalog, struct error *error)
@@ -71,7 +62,7 @@ static int prepare(struct catalog *catalog, struct catalog_event *events, size_t
 		if (ret < 0)
 			return ret;
 		enable.id = ret;
-		enable.probe.revision = revision_of(event->data);
+		enable.probe.revision = probe_revision(event->data);
 		strlcpy(enable.probe.tracepoint, tracepoint_of(event->data),
 			sizeof(enable.probe.tracepoint));
 		ret = catalog_add_request(catalog, event, &enable, error);

@@ -22,6 +22,7 @@ struct capture_request {
 struct syscall_request {
 	enum rubato_syscall_abi abi;
 	u32 number; /* or RUBATO_SYSCALL_OTHER */
+	char name[RUBATO_NAME_SIZE]; /* as in the kernel's events; empty if it is numbered */
 	bool numbered; /* each payload starts with the call's number */
 	bool noted; /* see RUBATO_SYSCALL_NOTED */
 	u32 enter_id;
@@ -35,6 +36,7 @@ struct syscall_request {
 /* A generated probe serves it if one can, and otherwise the bridge. */
 struct tracefs_request {
 	const char *name; /* "group:name" */
+	char in_tracefs[3 * RUBATO_NAME_SIZE]; /* the same, unless it is a dynamic probe */
 	u32 tracefs_id;
 	struct rubato_copy *copies; /* from the kernel's record to the payload; the request's own */
 	u32 copy_count;
@@ -67,8 +69,12 @@ struct event_request {
 	};
 };
 
-/* Operations return a negative errno. The last two need a trace. */
+/*
+ * Operations return a negative errno. The last two need a trace. ENODEV from enable(): the kernel
+ * does not implement that syscall.
+ */
 struct event_provider {
+	const char *name; /* of a recorder that has one way for all events; NULL for the module */
 	u64 features; /* RUBATO_FEATURE_* */
 	/* Each revision of each probe that this kernel allows. ENOENT ends the list. */
 	int (*list_probe)(struct event_provider *provider, u32 index, struct fast_probe *probe);

@@ -76,6 +76,21 @@ static int select_pattern(struct catalog *catalog, const char *pattern, struct m
 	return ret;
 }
 
+static const char *recorder_name(const struct catalog *catalog)
+{
+	return catalog->provider ? catalog->provider->name : NULL;
+}
+
+static int refuse_own_event(const struct catalog *catalog, const struct catalog_event *event,
+			    struct error *error)
+{
+	if (!recorder_name(catalog))
+		return error_set(error, -ENOTTY, "the loaded module cannot record %s", event->name);
+	error_set(error, -EOPNOTSUPP, "the %s recorder cannot record %s", recorder_name(catalog),
+		  event->name);
+	return error_remedy(error, "leave it out, or use --recorder module");
+}
+
 static int select_or_refuse(struct selection *selection, const char *pattern, struct error *error)
 {
 	struct catalog *catalog = &selection->catalog;
@@ -86,8 +101,7 @@ static int select_or_refuse(struct selection *selection, const char *pattern, st
 		return ret;
 	if (matches.missing && (pattern_matches("rubato:*", matches.missing->name) ||
 				matches.missing->source == &catalog_gauges))
-		return error_set(error, -ENOTTY, "the loaded module cannot record %s",
-				 matches.missing->name);
+		return refuse_own_event(catalog, matches.missing, error);
 	if (matches.missing && matches.missing->source == &catalog_bridge)
 		return bridge_check(catalog, error);
 	if (matches.missing) {
@@ -114,6 +128,9 @@ static void drop_missing(struct catalog *catalog)
 		if (!event->selected || !event->missing)
 			continue;
 		event->selected = false;
+		/* A set is what each recorder can make of it. */
+		if (recorder_name(catalog) && !strcmp(event->name, "rubato:steal"))
+			continue;
 		if (!count++)
 			first = event->name;
 		if (event->source == &catalog_bridge)
@@ -235,6 +252,10 @@ static int refuse_request(struct selection *selection, const struct catalog_even
 	bool dispensable = event->source == &catalog_bridge || event->source == &catalog_profile ||
 			   event->source == &catalog_waits;
 
+	if (event->source == &catalog_syscalls && code == -ENODEV)
+		return event->required ?
+			       error_set(error, code, "this kernel has no event %s", event->name) :
+			       0;
 	if (event->required && event->source == &catalog_waits && code == -EOPNOTSUPP) {
 		error_set(error, code, "the stacks of waits need a CPU that can interrupt itself");
 		return error_remedy(error, "--stacks sched_switch takes those of every switch");
@@ -336,6 +357,11 @@ bool selection_may_probe(const char *text)
 
 static const char *kind_of(const struct catalog *catalog, const struct catalog_event *event)
 {
+	bool is_tracepoint = event->source == &catalog_probes ||
+			     event->source == &catalog_syscalls || event->source == &catalog_bridge;
+
+	if (is_tracepoint && recorder_name(catalog))
+		return recorder_name(catalog);
 	if (event->source->kind_of)
 		return event->source->kind_of(catalog, event);
 	return event->source->kind;

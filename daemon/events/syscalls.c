@@ -3,6 +3,8 @@
  * Each syscall is a pair of events, its entry and then its exit, which serves both ABIs. The last
  * pair is raw_syscalls: it stands for all the calls that are not recorded by name.
  */
+#include <bsd/string.h>
+
 #include "consumer/format/schema/pattern.h"
 #include "daemon/events/catalog.h"
 #include "daemon/events/syscall_captures.h"
@@ -228,6 +230,7 @@ static int prepare_named(struct plan *plan, const struct catalog_event *pair)
 
 	if (ret)
 		return error_errno(plan->error, ret, "cannot describe the event %s", pair->name);
+	strlcpy(enable.name, pattern_syscall_name(call->name), sizeof(enable.name));
 	plan->first_class = schema_class_count(plan->schema);
 	for (; !ret && enable.abi < plan->abis; enable.abi++) {
 		int number = number_of(plan->catalog, call, enable.abi);

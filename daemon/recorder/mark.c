@@ -2,7 +2,8 @@
 #include "daemon/recorder/mark.h"
 
 #include <bsd/string.h>
-#include <unistd.h>
+
+#include "daemon/recorder/recorder.h"
 
 int mark_compose(int kind, const char *const *words, struct mark *mark, struct error *error)
 {
@@ -22,7 +23,26 @@ int mark_compose(int kind, const char *const *words, struct mark *mark, struct e
 
 int mark_write(int fd, const struct mark *mark, struct error *error)
 {
-	if (write(fd, mark->bytes, strlen(mark->bytes)) < 0)
-		return error_errno(error, -errno, "cannot write the mark");
-	return 0;
+	if (write(fd, mark->bytes, strlen(mark->bytes)) >= 0)
+		return 0;
+	/* So ftrace answers if the trace is paused, or leaves this CPU out. */
+	if (errno == EBADF)
+		return 0;
+	return error_errno(error, -errno, "cannot write the mark");
+}
+
+int mark_write_everywhere(const struct mark *mark, struct error *error)
+{
+	int ret = 0;
+
+	for (u32 index = 0; !ret; index++) {
+		CLEANUP(close) int fd = recorder_open_marks(index);
+
+		if (fd == -ENOENT)
+			break;
+		if (fd < 0)
+			return error_errno(error, fd, "cannot open a descriptor for marks");
+		ret = mark_write(fd, mark, error);
+	}
+	return ret;
 }

@@ -14,5 +14,7 @@ struct mark {
 /* Joins the words, which end with NULL. `kind` is RUBATO_MARK_POINT, _BEGIN or _END. */
 int mark_compose(int kind, const char *const *words, struct mark *mark, struct error *error);
 int mark_write(int fd, const struct mark *mark, struct error *error);
+/* Into every trace of either recorder. */
+int mark_write_everywhere(const struct mark *mark, struct error *error);
 
 #endif

@@ -7,4 +7,9 @@ daemon_sources += files(
   'module/operations.c',
   'module/rings.c',
   'module/system.c',
+  'recorder.c',
 )
+
+if tracefs_dep.found()
+  subdir('ftrace')
+endif

@@ -19,12 +19,23 @@
 #include "consumer/store/drain/ring.h"
 #include "daemon/events/provider.h"
 
+enum recorder_kind {
+	RECORDER_AUTO, /* what RUBATO_RECORDER names; else the module, or if that fails ftrace */
+	RECORDER_MODULE,
+	RECORDER_FTRACE
+};
+
+/* By kind, and then NULL. */
+extern const char *const recorder_names[];
+
 struct recorder {
 	const struct recorder_ops *ops;
+	enum recorder_kind kind;
 	struct event_provider events;
 	struct ring_provider rings;
 	u32 cpus; /* the highest possible CPU number, plus one */
 	int marks; /* a descriptor for mark_write() */
+	char why_chosen[448]; /* a line for the user, if it stands in for the module */
 };
 
 /* What a trace keeps for the next process that attaches to it, and for a crash dump. */
@@ -111,12 +122,19 @@ struct recorder_ops {
 	void (*free)(struct recorder *recorder);
 };
 
+/* Returns the kind, with the environment's choice in place of RECORDER_AUTO if it has one. */
+int recorder_choose(enum recorder_kind wanted, struct error *error);
 /* Loads what it takes. A failure names this machine's first obstacle to tracing. */
-int recorder_open(struct recorder **recorder, struct error *error);
-/* For questions: loads nothing, and gives only an errno. ENOENT: none is loaded. */
-int recorder_find(struct recorder **recorder);
-/* Returns a descriptor that can only write marks, and is safe to hand on. It loads nothing. */
-int recorder_open_marks(void);
+int recorder_open(enum recorder_kind wanted, struct recorder **recorder, struct error *error);
+/* For questions: loads nothing, and gives only an errno. ENOENT: the module is not loaded. */
+int recorder_find(enum recorder_kind wanted, struct recorder **recorder);
+/* The kind to open in order to attach to this trace. */
+enum recorder_kind recorder_holding(const char *name);
+/*
+ * Returns a descriptor that can only write marks, and is safe to hand on. It loads nothing. One
+ * serves all of the module's traces, and each of ftrace's has its own. ENOENT ends the list.
+ */
+int recorder_open_marks(u32 index);
 
 static inline void recorder_free(struct recorder *recorder)
 {

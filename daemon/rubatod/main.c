@@ -68,7 +68,7 @@ static int check(const char *path, struct error *error)
 
 	if (access(path, F_OK))
 		return error_errno(error, -errno, "cannot read %s", path);
-	recorder_find(&recorder);
+	recorder_find(RECORDER_MODULE, &recorder);
 	config_load(path, recorder, &config);
 	if (config.faults)
 		return EXIT_FAILURE;

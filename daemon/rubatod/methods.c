@@ -293,20 +293,27 @@ static int status(struct call *call, struct error *error)
 	return 0;
 }
 
-static int open_for_marks(struct error *error)
+static int open_for_marks(u32 index, struct error *error)
 {
 	CLEANUP(recorder_free) struct recorder *recorder = NULL;
-	int ret = recorder_open(&recorder, error);
+	int ret = index ? 0 : recorder_open(RECORDER_AUTO, &recorder, error);
 
 	if (ret)
 		return ret;
-	ret = recorder_open_marks();
+	ret = recorder_open_marks(index);
+	if (ret == -ENOENT)
+		return error_set(error, -ENODEV, "no trace is running");
 	return ret < 0 ? error_errno(error, ret, "cannot open a descriptor for marks") : ret;
 }
 
 static int open_marks(struct call *call, struct error *error)
 {
-	call->descriptor = open_for_marks(error);
+	u32 index = varlink_number(call->in, "index");
+	CLEANUP(close) int next = recorder_open_marks(index + 1);
+
+	if (next >= 0)
+		varlink_put_number(call->out, "next", index + 1);
+	call->descriptor = open_for_marks(index, error);
 	return call->descriptor;
 }
 
@@ -324,8 +331,8 @@ static int mark(struct call *call, struct error *error)
 			   error);
 	if (ret)
 		return ret;
-	fd = open_for_marks(error);
-	return fd < 0 ? fd : mark_write(fd, &mark, error);
+	fd = open_for_marks(0, error);
+	return fd < 0 ? fd : mark_write_everywhere(&mark, error);
 }
 
 static int reload(struct call *call, struct error *error)
@@ -358,7 +365,7 @@ const struct method control_methods[] = {
 	{ "Stop", stop, { NAME } },
 	{ "Status", status, { { "name", json_type_string, true } } },
 	{ "Mark", mark, { { "text", json_type_string }, { "kind", json_type_string, true } } },
-	{ "OpenMarks", open_marks },
+	{ "OpenMarks", open_marks, { { "index", json_type_int, true } } },
 	{ "Reload", reload },
 	{},
 };

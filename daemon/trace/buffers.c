@@ -20,7 +20,9 @@ static int choose_counter(const struct trace *trace, char *name, struct error *e
 		strlcat(known, index ? ", " : "", sizeof(known));
 		strlcat(known, counter.name, sizeof(known));
 	}
-	error_set(error, -ENODEV, "this machine has no counter '%s'", trace->options.counter);
+	error_set(error, -ENODEV, "%s has no counter '%s'",
+		  recorder->kind == RECORDER_FTRACE ? "the ftrace recorder" : "this machine",
+		  trace->options.counter);
 	return error_remedy(error, "--counter takes one of: %s", known);
 }
 
@@ -57,7 +59,7 @@ static int explain(const struct rubato_trace_description *wanted, int code, stru
 			  RUBATO_TRACES_MAX);
 		return error_remedy(error, "stop one of them");
 	default:
-		return error_errno(error, code, "the module refuses to create the trace");
+		return error_errno(error, code, "the recorder refuses to create the trace");
 	}
 }
 

@@ -114,6 +114,7 @@ const struct option_spec trace_option_table[] = {
 	  "the unit in which it is written out (default: up to 256K)" },
 	{ "frequency-buffer", 0, "SIZE", &option_size, FIELD(frequency_buffer),
 	  "memory for each CPU's frequency history" },
+	RECORDER_OPTION(FIELD(recorder)),
 	{ "counter", 0, "NAME", &option_string, FIELD(counter), "the counter that stamps events" },
 	{ "cpu", 0, "LIST", &option_cpus, FIELD(cpus), "record only these CPUs, such as 0,2-3" },
 	{ "pid", 0, "LIST", &option_list, FIELD(rules.pids),

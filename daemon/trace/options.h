@@ -13,6 +13,7 @@
 struct trace_options {
 	struct option_strings events;
 	char *output;
+	int recorder; /* enum recorder_kind */
 	bool force;
 	bool compress;
 	u64 flush_ns;
@@ -33,6 +34,13 @@ struct trace_options {
 	struct advice_options advice;
 	struct rule_options rules;
 };
+
+/* For a command's own table, where `offset` is that of an int. */
+/* clang-format off */
+#define RECORDER_OPTION(offset) \
+	{ "recorder", 0, "NAME", &option_choice, offset, \
+	  "auto (default), module or ftrace", recorder_names }
+/* clang-format on */
 
 extern const struct option_spec trace_option_table[];
 /* Those of them that rotate, keep, leave a reserve and hook. */

@@ -21,10 +21,11 @@ static void allow_descriptors(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static int new_trace(const char *name, const struct trace_listener *listener, struct trace **out,
-		     struct error *error)
+static int new_trace(const char *name, enum recorder_kind kind,
+		     const struct trace_listener *listener, struct trace **out, struct error *error)
 {
 	struct trace *trace = calloc(1, sizeof(*trace));
+	int ret;
 
 	*out = trace;
 	if (!trace)
@@ -36,7 +37,10 @@ static int new_trace(const char *name, const struct trace_listener *listener, st
 	if (strlcpy(trace->description.name, name, RUBATO_NAME_SIZE) >= RUBATO_NAME_SIZE)
 		return error_usage(error, "a trace's name has at most %d bytes",
 				   RUBATO_NAME_SIZE - 1);
-	return recorder_open(&trace->recorder, error);
+	ret = recorder_open(kind, &trace->recorder, error);
+	if (!ret && *trace->recorder->why_chosen)
+		listener->notice(name, trace->recorder->why_chosen);
+	return ret;
 }
 
 static int take_setup(struct trace *trace, const struct trace_setup *setup, struct error *error)
@@ -284,7 +288,8 @@ int trace_start(const struct trace_setup *setup, struct trace **out, struct erro
 
 	host_narrow_cpus(&setup->options->cpus, &before);
 	if (!ret)
-		ret = new_trace(setup->name ?: "", &setup->listener, &trace, error);
+		ret = new_trace(setup->name ?: "", setup->options->recorder, &setup->listener,
+				&trace, error);
 	if (!ret)
 		ret = take_setup(trace, setup, error);
 	if (!ret)
@@ -315,7 +320,7 @@ int trace_attach(const char *name, const struct trace_listener *listener, struct
 	CLEANUP(cpus) struct cpu_list before = { 0 };
 	struct retention_toll removed;
 	struct trace *trace = NULL;
-	int ret = new_trace(name, listener, &trace, error);
+	int ret = new_trace(name, recorder_holding(name), listener, &trace, error);
 
 	if (!ret)
 		ret = attach(trace, error);

@@ -55,6 +55,7 @@ u64 trace_window_size(struct trace *trace)
 {
 	u64 size = 0;
 
+	ring_set_catch_up(&trace->rings);
 	for (size_t i = 0; i < trace->rings.count; i++) {
 		struct event_counts counts;
 
@@ -105,6 +106,7 @@ void trace_status(struct trace *trace, struct trace_status *status)
 	struct drain_figures drain;
 
 	*status = (struct trace_status){ .state = trace->state, .chunks = trace->chunks };
+	ring_set_catch_up(&trace->rings);
 	incomplete_count_kprobes(trace);
 	incomplete_status(trace, status);
 	add_rings(trace, status);

@@ -30,7 +30,7 @@ int trace_set_state(struct trace *trace, enum rubato_state state, struct error *
 		sampler_take(trace->sampler);
 	if (ret == -EBUSY)
 		return error_set(error, ret, "the trace has stopped");
-	return ret ? error_errno(error, ret, "the module cannot change the trace's state") : 0;
+	return ret ? error_errno(error, ret, "the recorder cannot change the trace's state") : 0;
 }
 
 static int set_state_for_owner(struct trace *trace, enum rubato_state state, struct error *error)
@@ -142,6 +142,11 @@ enum rubato_state trace_state(const struct trace *trace)
 const char *trace_output(const struct trace *trace)
 {
 	return trace->path;
+}
+
+const char *trace_recorder_name(const struct trace *trace)
+{
+	return recorder_names[trace->recorder->kind];
 }
 
 const char *trace_note(const struct trace *trace)

@@ -74,6 +74,7 @@ void trace_free(struct trace *trace, bool wait_for_hooks);
 const struct trace_options *trace_options(const struct trace *trace);
 enum rubato_state trace_state(const struct trace *trace);
 const char *trace_output(const struct trace *trace);
+const char *trace_recorder_name(const struct trace *trace);
 const char *trace_note(const struct trace *trace);
 /* What its options ask for, on all CPUs and in both channels. */
 u64 trace_memory(const struct trace *trace);

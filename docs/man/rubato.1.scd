@@ -76,7 +76,8 @@ tracefs, and loads the module if it is installed. It then lists the counters,
 and says why one is the default. The exit status is 1 if tracing cannot work.
 
 *--format* text|json
-	JSON has *can_trace*, *checks*, *counters*, *default_counter* and
+	Without the module, its problems are warnings if the ftrace recorder works.
+	JSON has *can_trace*, *recorder*, *checks*, *counters*, *default_counter* and
 	*default_counter_reason*.
 
 ## Trace options
@@ -163,6 +164,13 @@ and says why one is the default. The exit status is 1 if tracing cannot work.
 *--frequency-buffer* _SIZE_
 	Memory for each CPU's frequency history. The default is a sixteenth of
 	*--buffer*, and at least 128K.
+
+*--recorder* *auto*|*module*|*ftrace*
+	What records the events. With *auto*, the default, it is the module, or if
+	that cannot be had ftrace, which one line then says. The ftrace recorder
+	needs nothing to be loaded or compiled, costs about six times as much for
+	each event, and does not see the syscalls of 32-bit programs. *top*,
+	*count --live* and *list* take this option too.
 
 *--counter* _NAME_
 	The counter that stamps events, such as *tsc* or *clock*. The default is
@@ -884,6 +892,10 @@ signal that ended it; with 0 if *--duration* ended it; and otherwise with:
 *RUBATO_PLUGIN_PATH*
 	Folders, separated by colons, in which plug-ins are looked for before the
 	installed ones.
+
+*RUBATO_RECORDER*
+	*module* or *ftrace*: what *--recorder auto* means. With *module*, nothing
+	falls back to ftrace. For *start*, the daemon's environment counts.
 
 *RUBATO_SOCKET*
 	The daemon's socket, in place of _/run/rubato/control_.

@@ -6,7 +6,7 @@ NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 one_kernel = pytest.mark.machine(kernel="6.1")
 
 
-def problems(guest, prefix=""):
+def problems(guest, prefix="RUBATO_RECORDER=module"):
     """Doctor's problems by check. Record must fail with the first of them."""
     doctor = guest.run(f"{prefix} rubato doctor --format json", check=False)
     assert doctor.status == 1 and not doctor.json()["can_trace"]
@@ -70,15 +70,15 @@ def test_integrity_lockdown_wants_a_signature(guest):
 def test_confidentiality_lockdown_stops_a_loaded_module(tracer):
     tracer.spoiled = True
     tracer.run("echo confidentiality >/sys/kernel/security/lockdown; umount /sys/kernel/security")
-    found = problems(tracer)
+    found = problems(tracer, prefix="")
     assert list(found) == ["lockdown"] and "lockdown=integrity" in found["lockdown"]
 
 
 @one_kernel
 @pytest.mark.parametrize("prefix, remedy", [
     (NOBODY, "run this with sudo"),
-    ("setpriv --bounding-set -perfmon,-sys_admin", "grant it CAP_PERFMON"),
-    ("unshare --map-root-user", "on the host")])
+    ("RUBATO_RECORDER=module setpriv --bounding-set -perfmon,-sys_admin", "grant it CAP_PERFMON"),
+    ("RUBATO_RECORDER=module unshare --map-root-user", "on the host")])
 def test_privilege(tracer, prefix, remedy):
     found = problems(tracer, prefix)
     assert list(found) == ["privilege"] and remedy in found["privilege"]

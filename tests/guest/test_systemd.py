@@ -102,8 +102,15 @@ def check_restarts(guest):
 
 
 def check_a_missing_module(guest):
-    result = guest.run("rm /etc/rubato/*; rubato status; rmmod rubato; rubato start x", check=False)
+    guest.run("rm /etc/rubato/*; rubato status; rmmod rubato")
+    result = guest.run("rubato start x --recorder module", check=False)
     assert result.status == 1 and "run 'modprobe rubato' as root" in result.stderr
+    result = guest.run("""
+        rubato start x -e default,sys_*_openat,kprobe:vfs_read; rubato mark 1
+        systemctl restart rubatod; rubato mark 2; rubato stop x
+        rubato print /var/lib/rubato/x -e mark; ls /sys/kernel/tracing/instances""")
+    assert "recording with ftrace" in result.stderr
+    assert result.stdout.count("rubato:mark") == 2 and "rubato-" not in result.stdout
 
 
 @pytest.mark.machine(kernel="6.1", systemd=True)

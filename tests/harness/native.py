@@ -17,6 +17,7 @@ def environment(tree):
     """Puts the tree's programs on PATH, and keeps a sanitizer's status apart from a program's."""
     return {**os.environ, "PATH": f"{tree.bin}:{os.environ['PATH']}",
             "RUBATO_PLUGIN_PATH": tree.plugin_path,
+            "RUBATO_RECORDER": "module",  # or a command could trace the host, through ftrace
             "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1"}
 

@@ -4,7 +4,7 @@
  *
  * Writes the marks "#FIRST", "#FIRST+1" and so on from one CPU, pausing after every hundred, until
  * COUNT or SIGTERM. Prints "writing" once it takes that signal, and then "marks CPU N" with how
- * many it wrote.
+ * many it wrote. Under `rubato mark --run` it needs no module.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -25,6 +25,7 @@ static void stop(int number)
 
 int main(int argc, char **argv)
 {
+	const char *given = getenv("RUBATO_MARK_FD");
 	long first, count, pause_us, done;
 	cpu_set_t only;
 	int fd;
@@ -39,7 +40,7 @@ int main(int argc, char **argv)
 	CPU_SET(atoi(argv[1]), &only);
 	if (sched_setaffinity(0, sizeof(only), &only))
 		err(1, "CPU %s", argv[1]);
-	fd = open(RUBATO_DEVICE, O_WRONLY);
+	fd = given ? atoi(given) : open(RUBATO_DEVICE, O_WRONLY);
 	if (fd < 0)
 		err(1, RUBATO_DEVICE);
 	dprintf(STDOUT_FILENO, "writing\n");

@@ -214,3 +214,12 @@ const struct schema_class earlier_classes[] = {
 };
 
 const size_t earlier_count = ARRAY_SIZE(earlier_classes);
+
+u32 probe_revision(const struct schema_class *class)
+{
+	u32 revision = 0;
+
+	for (size_t i = 0; i < earlier_count && &earlier_classes[i] != class; i++)
+		revision += !strcmp(earlier_classes[i].name, class->name);
+	return revision;
+}

@@ -14,4 +14,7 @@ extern const size_t probe_count;
 extern const struct schema_class earlier_classes[];
 extern const size_t earlier_count;
 
+/* Of a class in either list: how many payloads its probe had before it. */
+u32 probe_revision(const struct schema_class *class);
+
 #endif

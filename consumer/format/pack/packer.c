@@ -80,7 +80,7 @@ void packer_release(struct packer *packer)
 	packer->ring.nested = NULL;
 }
 
-bool packer_put(struct packer *packer, const struct packed_event *event)
+static bool put(struct packer *packer, const struct packed_event *event)
 {
 	const struct attachment *attachments = event->attachments;
 	struct rubato_slot slot;
@@ -98,6 +98,29 @@ bool packer_put(struct packer *packer, const struct packed_event *event)
 	}
 	rubato_ring_commit(&packer->ring, &slot);
 	return true;
+}
+
+void packer_set_uncertainty(struct packer *packer, u32 uncertainty_ns)
+{
+	packer->uncertainty_ns = uncertainty_ns;
+	/* The next event takes a new anchor. */
+	packer->ring.last.lifetime = 0;
+	packer->ring.span = 0;
+}
+
+bool packer_put(struct packer *packer, const struct packed_event *event)
+{
+	u32 usual = packer->uncertainty_ns;
+	bool written;
+
+	if (likely(event->time >= packer->now) || usual == RUBATO_UNCERTAINTY_UNKNOWN)
+		return put(packer, event);
+	/* Its bound grows by as much as it is raised. */
+	packer_set_uncertainty(packer,
+			       MIN(usual + packer->now - event->time, RUBATO_UNCERTAINTY_UNKNOWN));
+	written = put(packer, event);
+	packer_set_uncertainty(packer, usual);
+	return written;
 }
 
 void packer_cut(struct packer *packer, u64 time, bool close, struct rubato_packet_header *edge,

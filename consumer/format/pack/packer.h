@@ -63,6 +63,9 @@ void packer_release(struct packer *packer);
 /* Returns false, with the loss counted, if the ring has no room or the event is too large. */
 bool packer_put(struct packer *packer, const struct packed_event *event);
 
+/* For the events from the next on. */
+void packer_set_uncertainty(struct packer *packer, u32 uncertainty_ns);
+
 /* So many events are missing between the last one and the next. This seals the open packet. */
 void packer_lose(struct packer *packer, u64 count);
 

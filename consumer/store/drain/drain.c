@@ -186,6 +186,7 @@ int drain_seal(struct drain *drain, struct error *error)
 {
 	int ret = 0;
 
+	ring_set_catch_up(drain->config.rings);
 	for (size_t i = 0; !ret && i < drain->count; i++) {
 		const struct ring *ring = drain->streams[i].ring;
 		struct ring_status status;

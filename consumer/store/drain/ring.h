@@ -45,6 +45,8 @@ struct ring_provider {
 		       struct rubato_cursor cursor);
 	/* Writes each CPU's frequency, the wall clock and the pause state into the frequency channel. */
 	void (*restate)(struct ring_provider *provider);
+	/* If events reach the rings with a delay: brings them in, as a cut does. Else NULL. */
+	void (*catch_up)(struct ring_provider *provider);
 };
 
 /*
@@ -66,6 +68,13 @@ int ring_set_open(struct ring_set *set, struct ring_provider *provider,
 int ring_set_extend(struct ring_set *set, const struct rubato_trace_description *trace,
 		    struct error *error);
 void ring_set_close(struct ring_set *set);
+
+/* After this, the status of each ring has all that has happened until now. */
+static inline void ring_set_catch_up(const struct ring_set *set)
+{
+	if (set->provider->catch_up)
+		set->provider->catch_up(set->provider);
+}
 
 /* NULL if there is none. */
 const struct ring *ring_set_find(const struct ring_set *set, enum rubato_channel channel, u32 cpu);

@@ -60,6 +60,7 @@ static const struct option_spec live_options[] = {
 	  "only COMMAND, and what it starts" },
 	{ "buffer", 0, "SIZE", &option_size, FIELD(record.buffer),
 	  "memory for each CPU (default: 4M)" },
+	RECORDER_OPTION(FIELD(record.recorder)),
 	{ "profile", 0, "HZ", &positive_type, FIELD(record.profile_hz),
 	  "count samples of busy CPUs, taken this many times a second" },
 	{ 0 }

@@ -2,6 +2,7 @@
 #include "consumer/base/cleanup.h"
 #include "consumer/base/text/json_write.h"
 #include "daemon/base/command.h"
+#include "daemon/recorder/ftrace/open.h"
 #include "daemon/recorder/module/diagnosis.h"
 #include "daemon/recorder/module/module.h"
 
@@ -13,6 +14,7 @@ struct settings {
 
 struct report {
 	bool can_trace;
+	enum recorder_kind recorder; /* that a trace would take */
 	struct diagnosis diagnosis;
 	struct rubato_counter_description counters[COUNTERS_MAX]; /* the default first */
 	size_t counter_count;
@@ -55,6 +57,8 @@ static int read_counters(struct recorder *recorder, struct report *report, struc
 
 static const char *default_reason(const struct report *report)
 {
+	if (report->recorder == RECORDER_FTRACE)
+		return "the ftrace recorder has no other";
 	if (!(report->counters[0].properties & RUBATO_COUNTER_IS_CLOCK))
 		return "it is the cheapest counter that is safe here";
 	if (report->counter_count == 1)
@@ -84,7 +88,10 @@ static void print_text(const struct report *report)
 				printf(", %s", properties[j].phrase);
 		putchar('\n');
 	}
-	printf("\n%s\n", report->can_trace ? "Ready to trace." : "Tracing cannot work here yet.");
+	if (report->recorder == RECORDER_FTRACE)
+		puts("\nReady to trace, with the ftrace recorder.");
+	else
+		puts(report->can_trace ? "\nReady to trace." : "\nTracing cannot work here yet.");
 }
 
 /* An empty text becomes null. */
@@ -120,6 +127,7 @@ static int print_json(const struct report *report)
 
 	json_open(json, NULL, '{');
 	json_flag(json, "can_trace", report->can_trace);
+	json_string(json, "recorder", report->can_trace ? recorder_names[report->recorder] : NULL);
 	json_open(json, "checks", '[');
 	for (size_t i = 0; i < DIAGNOSIS_CHECKS; i++)
 		write_finding(json, &report->diagnosis.findings[i]);
@@ -135,22 +143,40 @@ static int print_json(const struct report *report)
 	return json_print(json, stdout);
 }
 
+static int examine(struct report *report, struct error *error)
+{
+	CLEANUP(recorder_free) struct recorder *module = NULL, *ftrace = NULL;
+	struct error no_module = { 0 }, no_ftrace = { 0 };
+	int kind = recorder_choose(RECORDER_AUTO, error);
+	struct recorder *chosen;
+	struct system system;
+
+	if (kind < 0)
+		return kind;
+	module_open(&module, &no_module);
+	if (kind == RECORDER_MODULE)
+		error_describe(&no_ftrace, -EPERM, "RUBATO_RECORDER rules it out");
+	else
+		ftrace_open(&ftrace, &no_ftrace);
+	system_inspect(&system);
+	diagnosis_make(&report->diagnosis, &system, module ? NULL : &no_module,
+		       module ? module_info(module) : NULL, ftrace ? NULL : &no_ftrace);
+	chosen = module && kind != RECORDER_FTRACE ? module : ftrace;
+	if (!chosen)
+		return 0;
+	report->can_trace = true;
+	report->recorder = chosen->kind;
+	return read_counters(chosen, report, error);
+}
+
 static int run(void *data, int argc, char **argv, struct error *error)
 {
 	const struct settings *settings = data;
-	struct error failure = { 0 };
-	CLEANUP(recorder_free) struct recorder *recorder = NULL;
-	struct report report = { .can_trace = !module_open(&recorder, &failure) };
-	struct system system;
-	int ret = report.can_trace ? read_counters(recorder, &report, error) : 0;
+	struct report report = { 0 };
+	int ret = examine(&report, error);
 
 	if (ret)
 		return ret;
-	system_inspect(&system);
-	if (report.can_trace)
-		diagnosis_make(&report.diagnosis, &system, NULL, module_info(recorder));
-	else
-		diagnosis_make(&report.diagnosis, &system, &failure, NULL);
 	if (settings->json)
 		ret = print_json(&report);
 	else

@@ -4,10 +4,11 @@
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"
 #include "daemon/events/selection.h"
-#include "daemon/recorder/recorder.h"
+#include "daemon/trace/options.h"
 
 struct settings {
 	int json;
+	int recorder;
 };
 
 struct entry {
@@ -20,6 +21,7 @@ static const char *const formats[] = { "text", "json", NULL };
 static const struct option_spec options[] = { { "format", 0, "FORMAT", &option_choice,
 						offsetof(struct settings, json), "text or json",
 						formats },
+					      RECORDER_OPTION(offsetof(struct settings, recorder)),
 					      {} };
 
 static int compare_entries(const void *left, const void *right)
@@ -134,7 +136,7 @@ static int run(void *data, int argc, char **argv, struct error *error)
 	const struct settings *settings = data;
 	CLEANUP(recorder_free) struct recorder *recorder = NULL;
 	/* Looking at a list is no reason to load the module. */
-	const char *unasked = recorder_find(&recorder) == -ENOENT ?
+	const char *unasked = recorder_find(settings->recorder, &recorder) == -ENOENT ?
 				      "is not loaded" :
 				      "may not be opened by this user";
 	CLEANUP(selection_free) struct selection *selection = NULL;
@@ -146,6 +148,13 @@ static int run(void *data, int argc, char **argv, struct error *error)
 
 	if (!schema)
 		return error_no_memory(error);
+	ret = recorder_choose(settings->recorder, error);
+	if (ret < 0)
+		return ret;
+	if (ret == RECORDER_FTRACE && !recorder && recorder_open(RECORDER_FTRACE, &recorder, error))
+		return error_code(error);
+	if (ret == RECORDER_AUTO && recorder && recorder->kind == RECORDER_FTRACE)
+		message("the module is not loaded, so these are the events of the ftrace recorder");
 	ret = selection_resolve(recorder_events(recorder),
 				argc ? (const char *const *)argv : everything,
 				argc ?: ARRAY_SIZE(everything), &selection, error);

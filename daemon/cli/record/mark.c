@@ -23,17 +23,18 @@ static const struct option_spec options[] = {
 	{},
 };
 
-/* Either way we do the writing, so the mark shows the caller's task and not the daemon's. */
-static int open_marks(struct error *error)
+/*
+ * We do the writing, so the mark shows the caller's task and not the daemon's. `index` becomes that
+ * of the next descriptor, or 0. `own` is why we could not open one ourselves.
+ */
+static int ask_daemon(u32 *index, int own, struct error *error)
 {
-	int ret, fd = recorder_open_marks();
+	json_object *parameters = *index ? varlink_put_number(NULL, "index", *index) : NULL;
 	CLIENT_REPLY(reply);
+	int ret = client_call("OpenMarks", parameters, &reply, error);
 
-	if (fd >= 0)
-		return fd;
-	ret = client_call("OpenMarks", NULL, &reply, error);
-	if (ret == -ENOTCONN && fd == -ENOENT) {
-		error_set(error, -ENODEV, "no trace is running: the rubato module is not loaded");
+	if (ret == -ENOTCONN && own == -ENOENT) {
+		error_set(error, -ENODEV, "no trace is running");
 		return error_remedy(error, "start one with 'rubato start' or 'rubato record'");
 	}
 	if (ret == -ENOTCONN)
@@ -42,7 +43,28 @@ static int open_marks(struct error *error)
 		return error_set(error, -EMFILE, "the descriptor for marks did not arrive");
 	if (ret)
 		return ret;
+	*index = varlink_number(reply.parameters, "next");
 	return TAKE_FD(reply.descriptor);
+}
+
+static int open_marks(struct error *error)
+{
+	int fd = recorder_open_marks(0);
+
+	return fd >= 0 ? fd : ask_daemon(&(u32){ 0 }, fd, error);
+}
+
+static int write_through_daemon(const struct mark *mark, int own, struct error *error)
+{
+	u32 index = 0;
+	int ret;
+
+	do {
+		CLEANUP(close) int fd = ask_daemon(&index, own, error);
+
+		ret = fd < 0 ? fd : mark_write(fd, mark, error);
+	} while (!ret && index);
+	return ret;
 }
 
 static int run_program(char **argv, struct error *error)
@@ -74,8 +96,10 @@ static int write_mark(const struct settings *settings, char **words, struct erro
 
 	if (ret)
 		return ret;
-	fd = open_marks(error);
-	return fd < 0 ? fd : mark_write(fd, &mark, error);
+	fd = recorder_open_marks(0);
+	if (fd < 0)
+		return write_through_daemon(&mark, fd, error);
+	return mark_write_everywhere(&mark, error);
 }
 
 static int run(void *argument, int argc, char **argv, struct error *error)

@@ -11,6 +11,7 @@ struct evidence {
 	const struct system *system;
 	const struct error *failure;
 	const struct rubato_module_info *info;
+	const struct error *no_ftrace;
 };
 
 PRINTF_LIKE(3)
@@ -218,8 +219,19 @@ static void check_tracefs(struct finding *finding, const struct evidence *eviden
 	}
 }
 
+static void check_ftrace(struct finding *finding, const struct evidence *evidence)
+{
+	if (!evidence->no_ftrace) {
+		find(finding, FINDING_OK, "can record without the module");
+		return;
+	}
+	find(finding, FINDING_WARNING, "%s", evidence->no_ftrace->cause);
+	advise(finding, "%s", evidence->no_ftrace->remedy);
+}
+
 void diagnosis_make(struct diagnosis *diagnosis, const struct system *system,
-		    const struct error *failure, const struct rubato_module_info *info)
+		    const struct error *failure, const struct rubato_module_info *info,
+		    const struct error *no_ftrace)
 {
 	static const struct {
 		const char *name;
@@ -228,14 +240,16 @@ void diagnosis_make(struct diagnosis *diagnosis, const struct system *system,
 		{ "privilege", check_privilege }, { "lockdown", check_lockdown },
 		{ "container", check_container }, { "signing", check_signing },
 		{ "module", check_module },	  { "headers", check_headers },
-		{ "tracefs", check_tracefs },
+		{ "tracefs", check_tracefs },	  { "ftrace", check_ftrace },
 	};
-	const struct evidence evidence = { system, failure, info };
+	const struct evidence evidence = { system, failure, info, no_ftrace };
 
 	static_assert(ARRAY_SIZE(checks) == DIAGNOSIS_CHECKS, "a finding for each check");
 	for (size_t i = 0; i < DIAGNOSIS_CHECKS; i++) {
 		diagnosis->findings[i] = (struct finding){ .check = checks[i].name };
 		checks[i].run(&diagnosis->findings[i], &evidence);
+		if (!no_ftrace && diagnosis->findings[i].status == FINDING_PROBLEM)
+			diagnosis->findings[i].status = FINDING_WARNING;
 	}
 }
 
@@ -245,7 +259,7 @@ void diagnosis_explain(struct error *failure)
 	struct system system;
 
 	system_inspect(&system);
-	diagnosis_make(&diagnosis, &system, failure, NULL);
+	diagnosis_make(&diagnosis, &system, failure, NULL, failure);
 	for (size_t i = 0; i < DIAGNOSIS_CHECKS; i++) {
 		const struct finding *finding = &diagnosis.findings[i];
 

@@ -10,7 +10,7 @@
 enum finding_status {
 	FINDING_OK,
 	FINDING_WARNING,
-	FINDING_PROBLEM /* only if the module could not be opened */
+	FINDING_PROBLEM /* only if nothing can be recorded */
 };
 
 struct finding {
@@ -20,16 +20,20 @@ struct finding {
 	char remedy[512]; /* may be empty */
 };
 
-#define DIAGNOSIS_CHECKS 7
+#define DIAGNOSIS_CHECKS 8
 
 /* A cause comes before what follows from it. */
 struct diagnosis {
 	struct finding findings[DIAGNOSIS_CHECKS];
 };
 
-/* `failure` is why the module could not be opened. If it was, that is NULL and `info` is set. */
+/*
+ * `failure` is why the module could not be opened. If it was, that is NULL and `info` is set.
+ * `no_ftrace` is the same for the other recorder.
+ */
 void diagnosis_make(struct diagnosis *diagnosis, const struct system *system,
-		    const struct error *failure, const struct rubato_module_info *info);
+		    const struct error *failure, const struct rubato_module_info *info,
+		    const struct error *no_ftrace);
 
 /* Rewrites a failure to open the module as the first problem of this machine. */
 void diagnosis_explain(struct error *failure);

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include "consumer/base/cleanup.h"
-#include "daemon/recorder/module/diagnosis.h"
 #include "daemon/recorder/module/request.h"
 
 static bool is_loaded(void)
@@ -139,7 +138,7 @@ const struct rubato_module_info *module_info(const struct recorder *recorder)
 	return &((const struct module *)recorder)->info;
 }
 
-int recorder_find(struct recorder **recorder)
+int module_find(struct recorder **recorder)
 {
 	CLEANUP(close) int fd = open(RUBATO_DEVICE, O_RDWR | O_CLOEXEC);
 	struct rubato_module_info info = { 0 };
@@ -157,6 +156,7 @@ int recorder_find(struct recorder **recorder)
 		return -ENOMEM;
 	module->recorder = (struct recorder){
 		.ops = &module_ops,
+		.kind = RECORDER_MODULE,
 		.events = module_events,
 		.rings = module_rings,
 		.cpus = info.cpus,
@@ -172,13 +172,13 @@ int recorder_find(struct recorder **recorder)
 int module_open(struct recorder **out, struct error *error)
 {
 	CLEANUP(recorder_free) struct recorder *recorder = NULL;
-	int ret = recorder_find(&recorder);
+	int ret = module_find(&recorder);
 
 	if (ret && !is_loaded()) {
 		ret = load(error);
 		if (ret)
 			return ret;
-		ret = recorder_find(&recorder);
+		ret = module_find(&recorder);
 	}
 	if (ret)
 		return explain_open(ret, error);
@@ -189,16 +189,7 @@ int module_open(struct recorder **out, struct error *error)
 	return 0;
 }
 
-int recorder_open(struct recorder **recorder, struct error *error)
-{
-	int ret = module_open(recorder, error);
-
-	if (ret && error)
-		diagnosis_explain(error);
-	return ret;
-}
-
-int recorder_open_marks(void)
+int module_open_marks(void)
 {
 	int fd = open(RUBATO_DEVICE, O_WRONLY | O_CLOEXEC);
 

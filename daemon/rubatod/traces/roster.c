@@ -155,13 +155,15 @@ static int start_wanted(struct error *error)
 
 static int load(struct error *error)
 {
-	CLEANUP(recorder_free) struct recorder *recorder = NULL;
+	CLEANUP(recorder_free) struct recorder *recorder = NULL, *ftrace = NULL;
 	bool first = !loaded_before;
 	int ret = 0;
 
 	loaded_before = true;
-	if (!recorder_find(&recorder) && !early)
+	if (!recorder_find(RECORDER_MODULE, &recorder) && !early)
 		adopt_all(recorder);
+	if (!early && !recorder_find(RECORDER_FTRACE, &ftrace))
+		adopt_all(ftrace);
 	config_load(config_path, recorder, &wanted);
 	pthread_mutex_lock(&fault_lock);
 	last_fault = wanted.first_fault;

@@ -112,6 +112,7 @@ static void put_figures(json_object *out, struct live *live, const struct trace_
 	bool flight_recorder = trace_rings(trace)->flight_recorder;
 
 	varlink_put_string(out, "mode", flight_recorder ? "overwrite" : "discard");
+	varlink_put_string(out, "recorder", trace_recorder_name(trace));
 	varlink_put(out, "options", spec_from_options(trace_options(trace)));
 	varlink_put_string(out, "output", trace_output(trace));
 	varlink_put_number(out, "elapsed_ns", status->elapsed_ns);

@@ -84,7 +84,7 @@ static int add(struct limit **place, unsigned int policy, const struct advice *a
 {
 	CLEANUP(recorder_free) struct recorder *recorder = NULL;
 	CLEANUP(free) struct limit *limit = calloc(1, sizeof(*limit));
-	int ret = recorder_open(&recorder, error);
+	int ret = recorder_open(RECORDER_MODULE, &recorder, error);
 
 	if (ret)
 		return ret;

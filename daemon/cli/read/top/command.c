@@ -17,6 +17,7 @@ struct settings {
 	char *filter;
 	bool plain;
 	bool own;
+	int recorder;
 	struct option_strings events;
 };
 
@@ -35,6 +36,7 @@ static const struct option_spec options[] = {
 	  "record by itself, even if there is a flight recorder" },
 	{ "events", 'e', "GLOB,...", &option_list, offsetof(struct settings, events),
 	  "record by itself, with these events too" },
+	RECORDER_OPTION(offsetof(struct settings, recorder)),
 	{},
 };
 
@@ -101,14 +103,21 @@ static bool wants_screen(const struct settings *settings)
 	return false;
 }
 
+static bool records_anew(const struct settings *settings)
+{
+	return settings->own || settings->events.count || settings->recorder;
+}
+
 static int check(const struct settings *settings, int argc, struct error *error)
 {
 	u64 interval = settings->interval_ns;
 
 	if (interval && (interval < INTERVAL_LEAST_NS || interval > INTERVAL_MOST_NS))
 		return error_usage(error, "--every takes from 100ms to 1h");
-	if (argc && (settings->own || settings->events.count))
-		return error_usage(error, "--own and -e record anew, so they take no trace's name");
+	if (argc && records_anew(settings))
+		return error_usage(
+			error,
+			"--own, -e and --recorder record anew, so they take no trace's name");
 	if (settings->filter && strlen(settings->filter) >= TOP_FILTER_SIZE)
 		return error_usage(error, "--filter takes at most %d bytes", TOP_FILTER_SIZE - 1);
 	return 0;
@@ -122,10 +131,9 @@ static void cleanup_top(struct top *top)
 static int run(void *argument, int argc, char **argv, struct error *error)
 {
 	const struct settings *settings = argument;
-	struct source_request request = { argc ? argv[0] : NULL,
-					  settings->own || settings->events.count,
-					  &settings->events,
-					  settings->interval_ns ?: NS_PER_SECOND };
+	struct source_request request = { argc ? argv[0] : NULL, records_anew(settings),
+					  &settings->events, settings->interval_ns ?: NS_PER_SECOND,
+					  settings->recorder };
 	int (*show)(struct top *, struct top_source *, u64, struct error *) = print_scenes;
 	CLEANUP(top_source) struct top_source source = { 0 };
 	CLEANUP(top) struct top top = { .news = &source.news, .order = settings->order };

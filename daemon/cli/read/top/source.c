@@ -116,6 +116,7 @@ static int record(struct top_source *source, const struct source_request *reques
 	size_t count = request->events->count;
 	CLEANUP(free) char **events = calloc(count + 1, sizeof(*events));
 	const struct trace_options options = { { events, count + 1 },
+					       .recorder = request->recorder,
 					       .flush_ns = source->round_ns };
 	const struct own_request own = { &options, &everything, .notice = request->notice };
 

@@ -13,6 +13,7 @@ struct source_request {
 	bool own; /* record, whether there is one or not */
 	const struct option_strings *events; /* to record, besides those that top needs */
 	u64 interval_ns;
+	enum recorder_kind recorder;
 	void (*notice)(const char *name, const char *text); /* as in struct own_request */
 };
 

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: MIT
+daemon_sources += files(
+  'cpufreq.c',
+  'estate.c',
+  'events.c',
+  'instance.c',
+  'journal.c',
+  'kallsyms.c',
+  'lanes.c',
+  'life.c',
+  'machine.c',
+  'open.c',
+  'operations.c',
+  'paths.c',
+  'pump.c',
+  'rings.c',
+  'round.c',
+  'source.c',
+  'syscalls.c',
+  'tasks.c',
+)
