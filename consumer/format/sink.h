@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 
 #include "consumer/base/error.h"
-#include "consumer/format/channel.h"
+#include "consumer/format/schema/channel.h"
 
 #define SINK_BATCH 64 /* the most packets in one append */
 

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "consumer/base/error.h"
-#include "consumer/format/channel.h"
+#include "consumer/format/schema/channel.h"
 
 #define SOURCE_MENDED 1
 

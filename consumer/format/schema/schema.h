@@ -8,7 +8,7 @@
 
 #include "common/abi.h"
 #include "consumer/base/cleanup.h"
-#include "consumer/format/channel.h"
+#include "consumer/format/schema/channel.h"
 
 /* Where the two stored forms are, in a trace's folder. */
 #define SCHEMA_JSON_PATH "rubato/schema.json"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "consumer/format/channel.h"
+#include "consumer/format/schema/channel.h"
 #include "consumer/format/schema/pattern.h"
 
 #define SWITCH "sched:sched_switch"

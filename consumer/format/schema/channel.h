@@ -3,8 +3,8 @@
  * A trace may have one channel beside its recorder's two. It holds the records of the kernel's
  * graph tracer, and its counter is CLOCK_BOOTTIME whatever the trace's is.
  */
-#ifndef RUBATO_FORMAT_CHANNEL_H
-#define RUBATO_FORMAT_CHANNEL_H
+#ifndef RUBATO_SCHEMA_CHANNEL_H
+#define RUBATO_SCHEMA_CHANNEL_H
 
 #include "common/packet.h"
 
