@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Handlers, x86's vectors and softirqs, which may nest. */
+#include "consumer/format/schema/symbol.h"
 #include "consumer/model/parts.h"
 
 #define TIMERS " local_timer arch_timer timer twd TIMER HRTIMER "
@@ -28,10 +29,7 @@ static const char *softirq_name(const struct schema_class *class, s64 number)
 {
 	const struct schema_table *table = class->fields[schema_field_index(class, "vec")].table;
 
-	for (u32 i = 0; table && i < table->count; i++)
-		if (table->symbols[i].value == number)
-			return table->symbols[i].name;
-	return "unnamed";
+	return table_name_of(table, number) ?: "unnamed";
 }
 
 static void describe(struct model *model, struct interrupt *interrupt,

@@ -7,33 +7,25 @@
 #include "consumer/format/schema/system_file.h"
 #include "consumer/model/parts.h"
 
-#define NUMBERS_MAX 3
 #define MINOR_BITS 20
 
-/* A word, numbers, and perhaps a text. */
-struct line {
-	const char *word;
-	u64 numbers[NUMBERS_MAX];
-	const char *text;
-};
-
 /* Returns false at the end. A line that has been cut short is none. */
-static bool next_line(char **rest, struct line *line)
+static bool next_line(char **rest, struct system_line *line)
 {
 	char *at = strsep(rest, "\n"), *text = at;
 
 	if (!*rest)
 		return false;
 	at = strsep(&text, "\t");
-	*line = (struct line){ strsep(&at, " "), .text = "" };
-	for (int i = 0; at && i < NUMBERS_MAX; i++)
+	*line = (struct system_line){ strsep(&at, " "), .text = "" };
+	for (int i = 0; at && i < SYSTEM_NUMBERS_MAX; i++)
 		line->numbers[i] = strtoull(at, &at, 10);
 	if (text && strunvis(text, text) >= 0)
 		line->text = text;
 	return true;
 }
 
-static bool is(const struct line *line, const char *word)
+static bool is(const struct system_line *line, const char *word)
 {
 	return !strcmp(line->word, word);
 }
@@ -42,7 +34,7 @@ static bool is(const struct line *line, const char *word)
 static char *open_listing(struct listing *listing, char **data)
 {
 	struct source *source = listing->source;
-	struct line heading;
+	struct system_line heading;
 	size_t size;
 	char *rest;
 
@@ -62,8 +54,9 @@ static char *open_listing(struct listing *listing, char **data)
 	return rest;
 }
 
-static void take_fact(struct model *model, const struct line *line)
+static void take_fact(void *self, const struct system_line *line)
 {
+	struct model *model = self;
 	struct cpu *cpu = model_cpu(model, line->numbers[0]);
 	const char *text = model_string(model, line->text), **name = NULL;
 	struct system *system = &model->system;
@@ -89,25 +82,42 @@ static void take_fact(struct model *model, const struct line *line)
 		*name = text;
 }
 
+/* The facts come before the processes. Returns whether it lists any of those. */
+static bool read_facts(struct listing *listing, system_taker *take, void *self)
+{
+	CLEANUP(free) char *data = NULL;
+	char *rest = open_listing(listing, &data);
+	struct system_line line;
+
+	while (rest && next_line(&rest, &line)) {
+		if (is(&line, "process"))
+			return true;
+		take(self, &line);
+	}
+	return false;
+}
+
+void system_each_fact(const struct model *model, system_taker *take, void *self)
+{
+	for (size_t i = 0; i < model->trace->source_count; i++) {
+		struct source *source = model->trace->sources[i];
+
+		read_facts(&(struct listing){ source, SYSTEM_START_PATH }, take, self);
+		read_facts(&(struct listing){ source, SYSTEM_END_PATH }, take, self);
+	}
+}
+
 static void read_file(struct model *model, struct source *source, const char *path)
 {
 	struct system *system = &model->system;
 	struct listing listing = { source, path };
-	CLEANUP(free) char *data = NULL;
-	char *rest = open_listing(&listing, &data);
-	struct line line;
 
-	while (rest && next_line(&rest, &line)) {
-		if (!is(&line, "process")) {
-			take_fact(model, &line);
-			continue;
-		}
-		if (array_grow(&system->listings, system->listing_count, sizeof(listing)))
-			model_fail(model, -ENOMEM);
-		else
-			system->listings[system->listing_count++] = listing;
-		break;
-	}
+	if (!read_facts(&listing, take_fact, model))
+		return;
+	if (array_grow(&system->listings, system->listing_count, sizeof(listing)))
+		model_fail(model, -ENOMEM);
+	else
+		system->listings[system->listing_count++] = listing;
 }
 
 static int compare_ends(const void *left, const void *right)
@@ -202,7 +212,7 @@ static void apply_listing(struct model *model, struct listing *listing)
 	CLEANUP(free) char *data = NULL;
 	char *rest = open_listing(listing, &data);
 	s32 pid = -1;
-	struct line line;
+	struct system_line line;
 
 	while (rest && next_line(&rest, &line)) {
 		if (is(&line, "process")) {

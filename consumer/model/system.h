@@ -32,6 +32,17 @@ struct system {
 	u64 listing_due; /* none of the rest ends earlier */
 };
 
+#define SYSTEM_NUMBERS_MAX 3
+
+/* A word, numbers, and perhaps a text. */
+struct system_line {
+	const char *word;
+	u64 numbers[SYSTEM_NUMBERS_MAX];
+	const char *text;
+};
+
+typedef void system_taker(void *self, const struct system_line *line);
+
 struct actor;
 struct model;
 struct task;
@@ -39,6 +50,8 @@ struct task;
 /* A file that is missing or damaged only leaves things unnamed. */
 void system_read(struct model *model);
 void system_release(struct system *system);
+/* Reads the files again, for those facts that only one listener needs. */
+void system_each_fact(const struct model *model, system_taker *take, void *self);
 /* The tightest on that cgroup or above it, or NULL. */
 const struct quota *system_quota(const struct system *system, const char *cgroup);
 /* Its name, or else its numbers. */

@@ -119,6 +119,9 @@ struct findings *findings_start(struct model *model, struct paths *paths, struct
 
 void findings_finish(struct findings *findings)
 {
+	for (size_t i = 0; i < ARRAY_SIZE(lookouts); i++)
+		if (lookouts[i]->finish)
+			lookouts[i]->finish(findings);
 	if (findings->around)
 		around_finish(findings);
 	else
@@ -131,6 +134,9 @@ void findings_free(struct findings *findings)
 
 	if (!findings)
 		return;
+	for (size_t i = 0; i < ARRAY_SIZE(lookouts); i++)
+		if (lookouts[i]->release)
+			lookouts[i]->release(findings);
 	around_free(findings->around);
 	LIST_FOREACH(actor, &findings->model->actors, link)
 		bursts_free(findings, actor);

@@ -20,6 +20,7 @@
 	X(frequency) \
 	X(disk)      \
 	X(sleep)     \
+	X(awake)     \
 	X(own)       \
 	X(step)      \
 	X(frame)     \
@@ -34,6 +35,9 @@ struct lookout {
 	void (*take)(struct findings *findings, struct offer *offer);
 	/* The task has ended, or the window has. */
 	void (*close)(struct findings *findings, struct actor *actor);
+	/* For one with a state of its own: before the ranking, and at the very end. */
+	void (*finish)(struct findings *findings);
+	void (*release)(struct findings *findings);
 };
 
 #define DECLARE_LOOKOUT(name) extern const struct lookout lookout_##name;
@@ -66,6 +70,7 @@ struct findings {
 	bool has_dropped_findings;
 	struct stall *doubt; /* the longest sleep that syscalls could show to be a stall, or NULL */
 	struct around *around; /* or NULL */
+	struct awake *awake; /* of lookouts/awake.c, or NULL */
 };
 
 static inline struct victim *victim_of(const struct findings *findings, const struct actor *actor)

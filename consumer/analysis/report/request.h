@@ -22,6 +22,7 @@
 	X(idle)         \
 	X(power)        \
 	X(frames)       \
+	X(energy)       \
 	X(profile)      \
 	X(counters)     \
 	X(marks)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The view `power`: suspends, what ended each, and the wakeup sources that kept the machine up. */
 #include "consumer/analysis/views/view.h"
+#include "consumer/model/power/holds.h"
 
 /* The interrupt that woke the machine is handled only once its driver has resumed. */
 #define RESUME_NS (5 * NS_PER_SECOND)
@@ -16,8 +17,6 @@ struct suspend {
 struct wakeup_source {
 	const char *name;
 	u64 count;
-	u64 since; /* or 0 */
-	u64 error;
 	struct tally held;
 	bool held_at_end;
 };
@@ -27,10 +26,7 @@ struct power_view {
 	struct table *suspends;
 	struct table *sources; /* or NULL */
 	struct suspend *last; /* or NULL */
-};
-
-struct source_fields {
-	struct field_value name;
+	struct holds holds;
 };
 
 static struct suspend *just_resumed(const struct power_view *view, u64 time)
@@ -65,52 +61,39 @@ static void on_handling(void *self, const struct handling *handling)
 		suspend->irq = interrupt->title;
 }
 
-static void let_go(struct power_view *view, struct wakeup_source *source, u64 time, u64 error)
+static struct wakeup_source *source_of(struct power_view *view, const struct hold *hold)
 {
-	const struct model *model = view->view.model;
-	struct length length = { within_window(model, source->since, time),
-				 error_sum(source->error, error) };
+	struct wakeup_source *source = NULL;
 
-	if (source->since && length.ns && crosses_gap(model, source->since, time))
-		view->view.output->left_out++;
-	else if (source->since && length.ns)
-		tally_add(&source->held, length, time);
-	source->since = 0;
-}
-
-static struct wakeup_source *end_hold(struct power_view *view, const struct event *event,
-				      const struct source_fields *fields)
-{
-	const char *name = model_text(view->view.model, fields->name.data, fields->name.length);
-	struct wakeup_source *source = table_row(view->sources, KEY_OF(name));
-
-	if (!source)
-		return NULL;
-	source->name = name;
-	let_go(view, source, event->time, event->error);
+	if (hold->is_selected)
+		source = table_row(view->sources, KEY_OF(hold->name));
+	if (source)
+		source->name = hold->name;
 	return source;
 }
 
-static void on_deactivate(void *self, const struct event *event, const void *fields)
+static void on_hold_begun(void *self, const struct hold *hold)
 {
-	end_hold(self, event, fields);
+	struct suspend *suspend = just_resumed(self, hold->when.start);
+	struct wakeup_source *source = source_of(self, hold);
+
+	if (suspend && !suspend->source)
+		suspend->source = hold->name;
+	if (source)
+		source->count += hold->when.counts;
 }
 
-static void on_activate(void *self, const struct event *event, const void *fields)
+static void on_hold(void *self, const struct hold *hold)
 {
 	struct power_view *view = self;
-	struct wakeup_source *source = end_hold(view, event, fields);
-	struct suspend *suspend = just_resumed(view, event->time);
+	struct length length = length_in_window(view->view.model, &hold->when);
+	struct wakeup_source *source = source_of(view, hold);
 
 	if (!source)
 		return;
-	if (suspend && !suspend->source)
-		suspend->source = source->name;
-	if (!event->cpu->selected || !model_chooses(view->view.model, event->item))
-		return;
-	source->count += event->counts;
-	source->since = event->time;
-	source->error = event->error;
+	source->held_at_end = hold->is_open;
+	if (length.ns && !view_leaves_out(&view->view, &hold->when))
+		tally_add(&source->held, length, hold->when.end);
 }
 
 static bool is_in_window(const struct model *model, const struct suspend *suspend)
@@ -142,7 +125,6 @@ static void finish(struct view *base)
 {
 	struct power_view *view = (struct power_view *)base;
 	const struct suspend *suspend;
-	struct wakeup_source *source;
 	u64 total = 0;
 
 	map_for_each(suspend, &view->suspends->rows)
@@ -157,12 +139,8 @@ static void finish(struct view *base)
 		view_note(
 			base,
 			"For what wakes the machine and keeps it awake, record with -e default,power.");
-	if (!view->sources)
-		return;
-	map_for_each(source, &view->sources->rows) {
-		source->held_at_end = source->since;
-		let_go(view, source, base->model->end, 0);
-	}
+	if (view->sources)
+		holds_finish(&view->holds);
 }
 
 static const struct table_type suspends = {
@@ -193,22 +171,25 @@ static bool suspends_at_all(const struct model *model)
 
 static const char *start(struct view *base)
 {
-	static const struct event_field named[] = { TEXT_FIELD(source_fields, name), { 0 } };
 	struct power_view *view = (struct power_view *)base;
 	struct model *model = base->model;
-	bool has_sources = model_on(model, "power:wakeup_source_activate", named, on_activate,
-				    view);
+	bool has_sources;
 
+	view->holds = (struct holds){ model, on_hold_begun, on_hold, view };
+	has_sources = holds_follow(&view->holds);
 	if (!has_sources && !suspends_at_all(model))
 		return "-e power";
 	view->suspends = view_table(base, &suspends);
 	model_listen(model, stop, on_stop, view);
 	model_listen(model, handling, on_handling, view);
-	if (has_sources) {
+	if (has_sources)
 		view->sources = view_table(base, &sources);
-		model_on(model, "power:wakeup_source_deactivate", named, on_deactivate, view);
-	}
 	return NULL;
 }
 
-const struct view_type view_power = { sizeof(struct power_view), start, finish };
+static void release(struct view *base)
+{
+	holds_release(&((struct power_view *)base)->holds);
+}
+
+const struct view_type view_power = { sizeof(struct power_view), start, finish, release };

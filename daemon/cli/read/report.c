@@ -434,7 +434,8 @@ const struct command command_report = {
 	.summary = "Explain the worst stalls, and where the time went",
 	.details =
 		"The views are cpu, wakeup, offcpu, processes, syscalls, files, irq, block, locks,\n"
-		"memory, net, frequency, idle, power, frames, profile, counters, marks and findings.\n"
+		"memory, net, frequency, idle, power, energy, frames, profile, counters, marks and\n"
+		"findings.\n"
 		"Selecting tasks chooses the victims, and hides no culprit.\n\n"
 		"  rubato report\n"
 		"  rubato report -o report.html\n"

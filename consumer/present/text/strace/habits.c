@@ -11,14 +11,6 @@
 
 static const struct schema_table no_names;
 
-const char *table_name_of(const struct schema_table *table, u64 value)
-{
-	for (u32 i = 0; table && i < table->count; i++)
-		if (table->symbols[i].value == value)
-			return table->symbols[i].name;
-	return NULL;
-}
-
 static const char *name_of(const struct arguments *arguments, u32 index)
 {
 	return table_name_of(arguments->fields[index].table, arguments->values[index]) ?: "";

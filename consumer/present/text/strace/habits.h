@@ -3,6 +3,7 @@
 #ifndef RUBATO_STRACE_HABITS_H
 #define RUBATO_STRACE_HABITS_H
 
+#include "consumer/format/schema/symbol.h"
 #include "consumer/format/schema/schema.h"
 
 enum result_kind {
@@ -38,8 +39,5 @@ struct habit {
 /* For the entry of a call, which is named as in its events. It fills in all but the values. */
 void habit_find(const char *call, const struct schema_class *entry, struct habit *habit,
 		struct arguments *arguments);
-
-/* The symbol with that value, or NULL. The table may be NULL. */
-const char *table_name_of(const struct schema_table *table, u64 value);
 
 #endif
