@@ -99,6 +99,12 @@ static int select_or_refuse(struct selection *selection, const char *pattern, st
 
 	if (ret || matches.found)
 		return ret;
+	/* One configuration must serve every build and every machine. */
+	if (event_set_find(pattern) && selection->wanted.count > 1) {
+		catalog_warn(catalog, "left out the set %s, of which nothing can be recorded here",
+			     pattern);
+		return 0;
+	}
 	if (matches.missing && (pattern_matches("rubato:*", matches.missing->name) ||
 				matches.missing->source == &catalog_gauges))
 		return refuse_own_event(catalog, matches.missing, error);

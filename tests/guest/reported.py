@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Recording for reports, in which a wait for one of the host's folders would be a true stall."""
+import base64
 import shlex
 
 from harness.guest import copying_to
@@ -22,3 +23,13 @@ def record(guest, script, options, *programs):
     result = in_memory(guest, f"exec {command}", *programs)
     guest.run("cp -r /tmp/trace .", timeout=240)
     return result
+
+
+def run_from_memory(guest, host, script, *traces, meanwhile=lambda job: None):
+    """Brings back these traces from /tmp."""
+    guest.move_into_memory("rubato")
+    job = guest.start(f"{script}; tar c {' '.join(traces)} | base64")
+    meanwhile(job)
+    packed = job.wait(timeout=30).stdout
+    guest.stop()
+    host.call("tar", "x", input=base64.b64decode(packed))

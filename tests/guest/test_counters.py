@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness.meter import truth
 from stored import chunks
 
 THERMAL = "/sys/module/test_thermal/parameters"
@@ -22,12 +23,6 @@ def load_drivers(guest, **meter):
 def values(events, kind, name):
     return [event["fields"]["value"] for event in events
             if event["event"] == f"machine:{kind}" and event["fields"]["name"] == name]
-
-
-def truth(path):
-    """Joules by name, from a copy of /proc/test_meter."""
-    lines = (line.split(" ", 1) for line in path.read_text().splitlines())
-    return {name: int(microjoules) / 1e6 for microjoules, name in lines}
 
 
 @pytest.mark.machine(cpus=1, icount=True)

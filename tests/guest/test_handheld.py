@@ -62,7 +62,9 @@ def check_idling(guest):
     """Our threads are all named rubato..., and the module's functions are marked [rubato]."""
     assert "rubatod" in watch(guest, WAKE_UPS, "rubato status; sleep 1"), "ftrace must see us"
     seen = watch(guest, WAKE_UPS, "sleep 3")
-    assert "comm=sleep" in seen and "rubato" not in seen
+    # A tick that finds a task running may have the counters read, on that CPU.
+    assert "comm=sleep" in seen and not re.findall(r"<idle>.*function=beat", seen)
+    assert "rubato" not in re.sub(r".*(function=beat|rubato-sampler).*", "", seen)
     # Nor is a timer waiting for some later time.
     timers = guest.run("cat /proc/timer_list").stdout
     assert "tick_sched_timer" in timers

@@ -3,7 +3,6 @@
 
 Uses test_cpufreq, test_counter and true_time through harness/scaling.py.
 """
-import base64
 import time
 
 import pytest
@@ -11,18 +10,9 @@ import pytest
 from harness import scaling
 from harness.firmware import NAP
 from host.story import report
+from reported import run_from_memory
 
 NUMBERS = 3000  # fill several sub-buffers
-
-
-def run_from_memory(guest, host, script, *traces, meanwhile=lambda job: None):
-    """Brings back these traces from /tmp."""
-    guest.move_into_memory("rubato")
-    job = guest.start(f"{script}; tar c {' '.join(traces)} | base64")
-    meanwhile(job)
-    packed = job.wait(timeout=30).stdout
-    guest.stop()
-    host.call("tar", "x", input=base64.b64decode(packed))
 
 
 @pytest.mark.machine(cold=True)

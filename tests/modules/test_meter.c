@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * What a machine with test_cpufreq.ko's CPUs would draw, shown as the battery "BAT0" and as the
- * RAPL zone "package-0". /proc/test_meter has the truth: the microjoules that the CPUs used while
- * they ran the tasks of each name.
+ * RAPL zone "package-0". /proc/test_meter has the truth: the microjoules that the CPUs used to run
+ * the tasks of each name, above what they would have used in idle.
  *
  * A running CPU draws C·V²·f and leaks, at voltages that follow no formula. An idle one draws a
  * little, and leaving idle has a price. The battery also feeds a display, whose draw wanders.
@@ -83,7 +83,7 @@ static void settle_core(struct core *core, u64 now)
 	u64 pj = (now - core->since) * (core->task ? core->running_mw : IDLE_MW);
 
 	if (core->task)
-		account_of(core->task->comm)->pj += pj;
+		account_of(core->task->comm)->pj += pj - (now - core->since) * IDLE_MW;
 	package_pj += pj;
 	core->since = now;
 }

@@ -10,7 +10,8 @@
  *
  * With GAME_CARD, the card at that path sets the pace and there are no spans. GAME_WORK_US changes
  * the work, and GAME_GPU_US gives each frame a job. GAME_SPEED names a scaling_cur_freq, by which
- * the work stretches as it would on a real CPU, from GAME_TOP_KHZ.
+ * the work stretches as it would on a real CPU, from GAME_TOP_KHZ. GAME_WORK_LOOPS makes it a
+ * number of instructions in place of a time.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -217,11 +218,15 @@ static void make_trouble(const char *name)
 
 static APART void render(long long ns, int speed)
 {
+	long long loops = setting("GAME_WORK_LOOPS", 0);
 	char khz[16] = "";
 
 	if (speed >= 0 && pread(speed, khz, sizeof(khz) - 1, 0) > 0)
 		ns = ns * setting("GAME_TOP_KHZ", 0) / atoll(khz);
-	spin(ns);
+	for (long long i = loops; i > 0; i--)
+		__asm__ volatile("");
+	if (!loops)
+		spin(ns);
 }
 
 static void await_blank(int card)
