@@ -16,6 +16,22 @@ struct counter_source {
 
 static const struct counter_source sources[] = {
 	{ "rubato:value", "value", "{name}", "", 1 },
+	{ "thermal:thermal_temperature", "temp", "temperature.{id}.{thermal_zone}", "C", 1000 },
+	{ "machine:temperature", "value", "temperature.{id}.{name}", "C", 1000 },
+	{ "thermal:cdev_update", "target", "cooling.{type}", "", 1 },
+	{ "machine:cooling_state", "value", "cooling.{name}", "", 1 },
+	{ "devfreq:devfreq_frequency", "freq", "frequency.{dev_name}", "MHz", 1000000 },
+	{ "machine:device_frequency", "value", "frequency.{name}", "MHz", 1000000 },
+	{ "machine:battery_discharging", "value", "battery.{name}.discharging", "", 1 },
+	{ "machine:battery_level", "value", "battery.{name}.level", "%", 1 },
+	{ "machine:battery_voltage", "value", "battery.{name}.voltage", "V", 1000000 },
+	{ "machine:battery_charge", "value", "battery.{name}.charge", "mAh", 1000 },
+	{ "machine:battery_energy", "value", "battery.{name}.energy", "mWh", 1000 },
+	{ "machine:battery_current", "value", "battery.{name}.current", "mA", 1000 },
+	{ "machine:battery_power", "value", "battery.{name}.power", "W", 1000000 },
+	{ "machine:rapl_energy", "value", "rapl.{id}.{name}", "J", 1000000 },
+	{ "machine:free_memory", "value", "memory.{name}", "MiB", 1 << 20 },
+	{ "machine:pressure", "value", "pressure.{name}", "%", 1000 },
 };
 
 struct subscription {

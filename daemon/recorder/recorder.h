@@ -98,6 +98,7 @@ struct recorder_ops {
 
 	/* With RUBATO_FEATURE_READINGS, as common/readings.h says. The first returns a descriptor. */
 	int (*open_pulse)(struct recorder *recorder, u64 interval_ns);
+	int (*take_beat)(struct recorder *recorder, int pulse); /* once that polls readable */
 	int (*put_reading)(struct recorder *recorder, u32 id,
 			   const struct rubato_gauge_reading *reading);
 

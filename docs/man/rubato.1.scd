@@ -108,6 +108,11 @@ and says why one is the default. The exit status is 1 if tracing cannot work.
 	Record *rubato:sample*, with both stacks, this many times a second on each
 	CPU that is not idle: at most 20000. With 0, *explain* has no samples.
 
+*--sample-every* _TIME_
+	Read the machine's counters, which the set *counters* selects, this often
+	while a CPU is busy: from 10ms to an hour, and 500ms by default. It sets no
+	timer, so an idle machine is not woken.
+
 *-o*, *--output* _DIR_
 	A new or empty folder. For *record* the default is
 	_rubato-DATE-TIME_ in the current one. A trace shows every user's
@@ -253,7 +258,7 @@ visible.
 
 *-e* takes an event (*sched:sched_switch*, or *sched_switch*), a group, a glob,
 or one of the sets *default*, *explain*, *stalls*, *syscalls*, *strace*, *io*,
-*net*, *memory*, *gpu* and *power*.
+*net*, *memory*, *gpu*, *power* and *counters*.
 Syscalls and the common scheduler, IRQ, block and idle events are _fast_. Most
 of the kernel's others have probes that are _generated_ from its headers. Any
 other tracepoint is _bridged_, through perf, and costs more.
@@ -593,8 +598,8 @@ the messages from around it.
 *--view* _NAME_[,_NAME_...]
 	Only these views, with all their tables: *findings*, *cpu*, *wakeup*,
 	*offcpu*, *processes*, *syscalls*, *files*, *irq*, *block*, *locks*,
-	*memory*, *net*, *frequency*, *idle*, *power*, *frames*, *profile*,
-	*counters*, *marks* or *all*. May be repeated.
+	*memory*, *net*, *frequency*, *idle*, *power*, *energy*, *frames*,
+	*profile*, *counters*, *marks* or *all*. May be repeated.
 
 *--around* _EXPR_
 	Explain each event or span that matches, or each mark with this text, the

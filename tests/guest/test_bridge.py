@@ -159,8 +159,8 @@ def test_list_shows_kinds_and_fields_and_every_set_records(driver, rubato):
         "fields": [{"name": "text", "type": "string"}, {"name": "number", "type": "s32"}]}
 
     sets = {each["name"]: each["patterns"] for each in listing.json()["sets"]}
-    assert list(sets) == ["default", "explain", "stalls", "syscalls", "strace", "io", "net",
-                          "memory", "power"]
+    assert list(sets) == ["default", "explain", "stalls", "syscalls", "gpu", "strace", "io", "net",
+                          "memory", "power", "counters"]
     # Unlike a set, a pattern of one's own must match. The small kernel lacks some of them.
     if driver.machine.kernel != "debug":
         driver.run(f"rubato list '{','.join(sets.values())}'")

@@ -5,11 +5,20 @@ import re
 import pytest
 
 from harness.meter import truth
+from host.story import report, table
 from stored import chunks
 
 THERMAL = "/sys/module/test_thermal/parameters"
 # Keeps a CPU busy until the shell condition holds.
 BUSY_UNTIL = "busy_until() { until eval \"$1\"; do :; done; }\n"
+# Keeps it busy until the recorder, which is its parent, has sampled five more times.
+UNTIL_SAMPLED = """
+    for task in /proc/$PPID/task/*; do [[ $(<$task/comm) != rubato-sampler ]] || io=$task/io; done
+    reads() { { read -r; read -r; read -r _ count; } <$io; }
+    for _ in 1 2 3 4 5; do
+        sleep 0.01; reads; before=$count
+        until ((count > before)); do reads; done
+    done"""
 
 
 def load_drivers(guest, **meter):
@@ -57,6 +66,11 @@ EOF
     assert {"thermal:thermal_temperature", "thermal:cdev_update", "devfreq:devfreq_frequency"} \
         <= {event["event"] for event in events}
 
+    counters = {row["name"]: row for row in report(rubato, "trace")["views"]["counters"]}
+    assert table([counters[name] for name in ("temperature.0.soc", "frequency.test-gpu")],
+                 "min", "max", "last") == [(40, 85, 55), (200, 400, 400)]
+    assert counters["battery.BAT0.voltage"]["last"] == 3.8
+
     energy = values(events, "rapl_energy", "package-0")
     before, after = (truth(tracer.dir / name)["(package)"] for name in ("before", "after"))
     assert energy == sorted(energy) and energy[-1] > 200_000, "it must have wrapped"
@@ -64,13 +78,9 @@ EOF
 
 
 def test_the_sampler_runs_only_where_a_task_was_running(tracer, rubato):
-    """CPU 1 is busy until the sampler has slept ten times; then all sleep."""
-    tracer.run("""
+    tracer.run(f"""
         rubato record -e default,machine:free_memory,workqueue_queue_work --sample-every 20ms \\
-            -o /tmp/trace -- taskset 2 bash -c '
-                status=$(grep -l sampler /proc/$PPID/task/*/comm | sed s/comm/status/)
-                until [[ $(<$status) =~ [^n]voluntary_ctxt_switches:.[0-9][0-9] ]]; do :; done
-                sleep 0.3'
+            -o /tmp/trace -- taskset 2 bash -c '{UNTIL_SAMPLED}; sleep 0.3'
         cp -r /tmp/trace .""")
     events = rubato.events("trace")
     beats = re.findall(r".*function=beat .*", rubato("print", "trace").stdout)
@@ -78,6 +88,17 @@ def test_the_sampler_runs_only_where_a_task_was_running(tracer, rubato):
     woken = [event for event in events if event["event"] == "sched:sched_wakeup"
              and event["fields"]["comm"] == "rubato-sampler" and event["comm"].endswith("H")]
     assert woken and all(event["fields"]["target_cpu"] == event["cpu"] for event in woken)
+
+
+def test_the_ftrace_recorder_reads_them_too(guest, rubato):
+    guest.run(f"""
+        rubato record --recorder ftrace -e default,counters --sample-every 20ms -o /tmp/trace -- \\
+            bash -c '{UNTIL_SAMPLED}'
+        cp -r /tmp/trace .; test -z "$(ls /sys/kernel/tracing/instances)"
+        """)
+    events = rubato.events("trace", "-e", "machine:*")
+    assert len(values(events, "free_memory", "free")) > 3
+    assert {event["comm"] for event in events} == {"rubato-sampler"}
 
 
 def test_a_temperature_fires_a_trigger(tracer, daemon, rubato):

@@ -107,6 +107,8 @@ struct ftrace {
 
 	struct instance instance;
 	struct instance side;
+	struct instance pulse; /* see readings.c. The sampler's, like the next */
+	u64 pulse_ns;
 	struct recipe_book book;
 	struct recipe_book side_book;
 	struct roster *roster;

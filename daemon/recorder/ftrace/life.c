@@ -291,6 +291,7 @@ static void leave_kernel(struct ftrace *ftrace)
 {
 	bool had_trace = ftrace->instance.handle;
 
+	instance_remove(&ftrace->pulse);
 	if (ftrace->persists) {
 		instance_close(&ftrace->instance);
 		instance_close(&ftrace->side);

@@ -13,6 +13,7 @@ daemon_sources += files(
   'operations.c',
   'paths.c',
   'pump.c',
+  'readings.c',
   'rings.c',
   'round.c',
   'source.c',

@@ -82,7 +82,7 @@ static void learn_features(struct ftrace *ftrace, int root)
 	u64 *features = &ftrace->recorder.events.features;
 	CLEANUP(free) char *manual = NULL;
 
-	*features = RUBATO_FEATURE_BRIDGE;
+	*features = RUBATO_FEATURE_BRIDGE | RUBATO_FEATURE_READINGS;
 	if (!faccessat(root, "events/syscalls", F_OK, 0))
 		*features |= RUBATO_FEATURE_SYSCALLS;
 	if (faccessat(root, "kprobe_events", F_OK, 0) ||

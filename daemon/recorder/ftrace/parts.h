@@ -59,6 +59,12 @@ struct special {
 void lane_emit(struct lane *lane, const struct packed_event *event,
 	       enum rubato_waker_context context);
 
+/* readings.c */
+
+int readings_open_pulse(struct recorder *recorder, u64 interval_ns);
+int readings_take_beat(struct recorder *recorder, int pulse);
+int readings_put(struct recorder *recorder, u32 id, const struct rubato_gauge_reading *reading);
+
 /* pump.c */
 
 int pump_start(struct ftrace *ftrace);

@@ -174,6 +174,13 @@ static int open_pulse(struct recorder *recorder, u64 interval_ns)
 	return module_call(device(recorder), RUBATO_IOC_OPEN_PULSE, &request);
 }
 
+static int take_beat(struct recorder *recorder, int pulse)
+{
+	char none;
+
+	return read(pulse, &none, sizeof(none)) < 0 ? -errno : 0;
+}
+
 static int put_reading(struct recorder *recorder, u32 id,
 		       const struct rubato_gauge_reading *reading)
 {
@@ -280,6 +287,7 @@ const struct recorder_ops module_ops = {
 	.know_stack = know_stack,
 	.sweep_waits = sweep_waits,
 	.open_pulse = open_pulse,
+	.take_beat = take_beat,
 	.put_reading = put_reading,
 	.watch_modules = watch_modules,
 	.serve_modules = serve_modules,

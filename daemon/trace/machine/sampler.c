@@ -79,20 +79,22 @@ static void *serve(void *argument)
 	pthread_setname_np(pthread_self(), "rubato-sampler");
 	complain(sampler, pulse);
 	while (!sampler->leaving) {
-		eventfd_t callers = 0, ignored;
+		eventfd_t callers = 0;
+		int ret = 0;
 
-		if (*sampler->config.state == RUBATO_STATE_STOPPED)
-			sources[1].fd = -1;
 		poll(sources, ARRAY_SIZE(sources), -1);
 		if (sources[0].revents)
 			eventfd_read(sampler->asked, &callers);
-		if (sources[1].revents)
-			eventfd_read(pulse, &ignored);
 		beats = callers ? 0 : beats + 1;
 		if (!sampler->leaving)
 			sample(sampler, beats);
 		while (callers--)
 			sem_post(&sampler->done);
+		if (sources[1].revents)
+			ret = recorder->ops->take_beat(recorder, pulse);
+		complain(sampler, ret);
+		if (ret || *sampler->config.state == RUBATO_STATE_STOPPED)
+			sources[1].fd = -1;
 	}
 	return NULL;
 }
