@@ -65,6 +65,6 @@ def test_failed_suspends_name_the_device_and_the_source(tracer, rubato, host):
                                   f"bash -c '{attempts}'; cd /tmp", "trace")
     found = [each for each in report(rubato, "trace")["findings"] if each["cause"] == "suspend"]
     texts = " ".join(each["text"] for each in found)
-    assert 'the device test-modem (test-modem) refused with "Device or resource busy"' in texts
+    assert "the device test-modem (test-modem) refused: Device or resource busy" in texts
     assert "after the wakeup source modem became active" in texts
     assert [each["victim"]["comm"] for each in found] == ["bash", "bash"]

@@ -255,5 +255,5 @@ def test_a_failed_suspend_names_its_obstacle(host, rubato):
     assert sorted((each["count"], each["text"].split("gave up")[1].split(".")[0])
                   for each in found) == [
         (1, " after the wakeup source modem became active"), (1, " in its step dpm_suspend"),
-        (2, ': the device 1-2 (usb) refused with "Device or resource busy"')]
+        (2, " when the device 1-2 (usb) refused: Device or resource busy")]
     assert {each["victim"]["comm"] for each in found} == {"player"}

@@ -35,7 +35,7 @@ module_param(battery, bool, 0444);
 module_param(rapl, bool, 0444);
 module_param(charging, bool, 0644);
 
-static uint range_uj = 4000000;
+static uint range_uj = 10000000;
 module_param(range_uj, uint, 0444);
 MODULE_PARM_DESC(range_uj, "where the RAPL zone's count wraps");
 

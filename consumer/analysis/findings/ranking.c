@@ -44,7 +44,8 @@ static void join_chain(struct stall *outer, struct stall *inner)
 	struct account *of_outer = &outer->account, *of_inner = &inner->account;
 
 	if (!of_outer->score || !of_inner->score || !waits_for(outer, &inner->victim) ||
-	    inner->wait.reason == REASON_OOM || !overlaps(outer, inner))
+	    inner->wait.reason == REASON_OOM || inner->kind->stands_alone ||
+	    !overlaps(outer, inner))
 		return;
 	if (outer->kind->may_be_choice && !inner->kind->may_be_choice && !inner->is_mere) {
 		if (of_inner->total_ns > of_outer->total_ns / 2 && mostly_within(outer, inner))

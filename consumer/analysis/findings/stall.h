@@ -43,6 +43,7 @@ struct stall_kind {
 	u8 cause; /* of a burst */
 	bool on_one_cpu; /* that shows all of it */
 	bool may_be_choice;
+	bool stands_alone; /* it is no part of the story of those who wait for its victim */
 	bool sums_up_waits; /* the like stalls within it are no findings of their own */
 	bool is_stretch; /* its `wait` is no one wait, but only a time */
 };

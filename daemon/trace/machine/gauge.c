@@ -14,6 +14,8 @@
 #define NS_PER_MS 1000000
 /* Two clocks cannot be read at one moment, and no suspend is as short as this. */
 #define SUSPEND_NS_MIN (20 * NS_PER_MS)
+/* Until more has been seen, a zone is taken to draw up to 5 W. */
+#define PEAK_UJ_PER_MS 5000
 /* Pressure is in thousandths of a percent. */
 #define PRESSURE_FULL 100000
 
@@ -61,6 +63,7 @@ static void gauge_open(struct gauge *gauge, char *path)
 		return;
 	gauge->fd = openat(folder, file, O_RDONLY | O_CLOEXEC);
 	gauge->read_ns = 0;
+	gauge->peak = PEAK_UJ_PER_MS;
 	describe(gauge, folder, strrchr(path, '/') + 1, file);
 }
 

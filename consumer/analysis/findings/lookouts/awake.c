@@ -62,7 +62,7 @@ static const struct stall_kind held = {
 };
 
 static const struct stall_kind failed = {
-	say_failed, .word = "suspend",
+	say_failed, .word = "suspend", .stands_alone = true,
 	.advice = "Look at that device or wakeup source, and at the kernel's log of that moment. "
 		  "A device's power/wakeup file in sysfs can forbid it to wake the machine."
 };
@@ -137,7 +137,7 @@ static const char *reason_for(const struct awake *awake, const struct attempt *a
 	struct report *report = awake->findings->report;
 
 	if (attempt->device)
-		return report_printf(report, ": the device %s (%s) refused with \"%s\"",
+		return report_printf(report, " when the device %s (%s) refused: %s",
 				     attempt->device, attempt->driver, strerror(-attempt->error));
 	if (attempt->source)
 		return report_printf(report, " after the wakeup source %s became active",
