@@ -124,7 +124,8 @@ static void take_events(struct lane *lane, u64 until)
 
 		if (unlikely(source->lost))
 			tell_loss(lane);
-		if (!(traits & TRAIT_NOT_OWNERS) || !is_owners(lane, common->pid, record->time)) {
+		if (!(traits & TRAIT_NOT_OWNERS) || !is_owners(lane, common->pid, record->time) ||
+		    record_context(record) != RUBATO_WAKER_TASK) {
 			if (unlikely(traits & TRAIT_SPECIAL || ftrace->open_calls.count))
 				take_with_care(lane, record, common->type);
 			else
