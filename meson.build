@@ -41,6 +41,8 @@ endif
 zstd_dep = dependency('libzstd', required: get_option('zstd'))
 sqlite_option = get_option('sqlite').require(get_option('analysis').allowed(), error_message: 'it needs -Danalysis')
 sqlite_dep = dependency('sqlite3', version: '>= 3.38', required: sqlite_option)
+microhttpd_option = get_option('microhttpd').require(get_option('analysis').allowed(), error_message: 'it needs -Danalysis')
+microhttpd_dep = dependency('libmicrohttpd', version: '>= 0.9.71', required: microhttpd_option)
 edit_dep = dependency('libedit', required: get_option('edit').require(sqlite_dep.found(),
                       error_message: 'it needs -Dsqlite'))
 
@@ -66,6 +68,7 @@ config.set('HAVE_DEBUGINFOD', debuginfod_dep.found() ? 1 : false)
 config.set('HAVE_ZYDIS', zydis_dep.found() ? 1 : false)
 config.set('HAVE_ZSTD', zstd_dep.found() ? 1 : false)
 config.set('HAVE_SQLITE', sqlite_dep.found() ? 1 : false)
+config.set('HAVE_MICROHTTPD', microhttpd_dep.found() ? 1 : false)
 config.set('HAVE_EDIT', edit_dep.found() ? 1 : false)
 configure_file(output: 'config.h', configuration: config)
 
@@ -122,6 +125,7 @@ summary({
   'snappy': snappy_dep.found(),
   'zstd': zstd_dep.found(),
   'SQLite': sqlite_dep.found(),
+  'libmicrohttpd': microhttpd_dep.found(),
   'libedit': edit_dep.found(),
   'man pages': scdoc.found(),
 }, bool_yn: true)

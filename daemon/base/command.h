@@ -22,6 +22,7 @@
 	X(info) \
 	ANALYSIS(count) \
 	ANALYSIS(report) \
+	ANALYSIS(view) \
 	ANALYSIS(sql) \
 	ANALYSIS(top) \
 	ANALYSIS(export) \

@@ -29,6 +29,7 @@ rubato_sources = files(
   'read/sql/command.c',
   'read/top/command.c',
   'read/top/source.c',
+  'read/view.c',
   'record/child.c',
   'record/control.c',
   'record/doctor.c',

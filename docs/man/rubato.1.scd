@@ -633,12 +633,30 @@ the messages from around it.
 *--format* text|json|html
 	JSON is one object, with *findings* and *views*. Times are nanoseconds.
 	HTML is one file that needs nothing else, with a timeline and a flame graph
-	besides. It holds at most 200 findings and 500 rows of a table, and is not
+	besides. It holds at most 200 findings and, whatever *--top* says, 1000
+	rows of a table. It is not
 	written to a terminal that is not in raw mode. The default is text, or
 	what the ending of _FILE_ says: *.json* or *.html*.
 
 *-o*, *--output* _FILE_, *--force*
 	Write the report there; and replace a file that exists.
+
+## view [TRACE...|NAME] [OPTIONS] [SELECTION]
+
+Serves the report's page to a browser, with every event at any zoom, and prints
+its address. It listens on 127.0.0.1 only, and only reads. The address holds a
+secret that is new each time, and a request without it or for another host gets
+nothing. The page follows the running trace _NAME_. *Ctrl-C* ends the command.
+
+A large timeline is kept in a file with no name in *$TMPDIR*, or else in
+_/var/tmp_, as it is for *report --format html*.
+
+*--port* _N_
+	Listen on this port. The default is a free one.
+
+*--threshold* _TIME_, *--top* _N_
+	The shortest stall that is a finding, and how many findings to show, as for
+	*report*.
 
 ## top [NAME] [OPTIONS]
 

@@ -21,7 +21,7 @@ from host.traces import CLOSING, OPENING, Ring, Traces, context, task
 CPUS, VICTIMS, RUNS = 4, 5, 5
 START, PERIOD = 100 * 10**9, 500 * MS  # the generated trace lasts five periods
 USUAL, LONG = 40 * MS, 450 * MS
-TASK_LANES = "running", "woken", "preempted", "blocked", "calls"
+TASK_LANES = "running", "woken", "preempted", "blocked", "asleep", "calls"
 
 
 def plant(traces, length):
@@ -39,8 +39,8 @@ def missing(rubato, page, stretches):
     """In those times: merged slices, and switches that begin no slice of their CPU."""
     def seconds(time):
         return f"{time // 10**9}.{time % 10**9:09}"
-    cpus = {number: page.slices(cpu["tasks"]) for number, cpu in page.cpus.items()}
-    tasks = [page.slices(row[lane], False) for row in page.tasks.values() for lane in TASK_LANES]
+    cpus = {number: page.slices(cpu["key"], "tasks") for number, cpu in page.cpus.items()}
+    tasks = [page.slices(row["key"], lane) for row in page.tasks.values() for lane in TASK_LANES]
     starts = {(number, each.start) for number, lane in cpus.items() for each in lane}
     merged = [each for lane in (*cpus.values(), *tasks) for each in lane if each.count > 1]
     count = 0
@@ -81,9 +81,10 @@ def run(options):
             with Browser() as browser:
                 times = list(map(min, zip(*(draw(browser, path) for _ in range(RUNS)))))
             page, size, name = Page(path), path.stat().st_size / 1e6, f"Stalls of {length // MS} ms"
-            if [finding["duration"] for finding in page.data["findings"]] != [length] * VICTIMS:
-                raise HarnessError(f"the findings are not the stalls: {page.data['findings']}")
-            begins = [page.origin + finding["time"] for finding in page.data["findings"]]
+            findings = page.report["findings"]
+            if [finding["duration"] for finding in findings] != [length] * VICTIMS:
+                raise HarnessError(f"the findings are not the stalls: {findings}")
+            begins = [page.origin + finding["time"] for finding in findings]
             table.add(length // MS, seconds * 1e3, peak, size, *times)
             targets.at_most(f"{name}: MB", size, 20)
             targets.at_most(f"{name}: ms until drawn", times[0], 2000)

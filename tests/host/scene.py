@@ -71,11 +71,11 @@ def at(ms, us=0):
     return START + ms * MS + us * US
 
 
-def first_cpu():
+def first_cpu(stretch=b"frame"):
     ring = Ring(0)
     return [ring.edge(OPENING, START), packet(
         ring, PLAYER,
-        mark(at(1), b"frame", 1),
+        mark(at(1), stretch, 1),
         event(at(2), ENTER_READ, "IQQ", 3, 0x7ffd0000, 4096), event(at(3), EXIT_READ, "i", 4096),
         switch(at(10), PLAYER, HOG),
         event(at(19, 900), IRQ_ENTRY, "i", 30, text=b"sound"),
@@ -84,7 +84,7 @@ def first_cpu():
         event(at(30), TIMER_ENTRY, "B", 236), event(at(30, 20), TIMER_EXIT, "B", 236),
         event(at(30, 25), SOFTIRQ_ENTRY, "B", 1), event(at(30, 75), SOFTIRQ_EXIT, "B", 1),
         switch(STALL + STALL_LENGTH, HOG, PLAYER),
-        mark(at(61), b"frame", 2),
+        mark(at(61), stretch, 2),
         event(at(62), VALUE, "q", -7, text=b"queue"),
         switch(at(70), PLAYER, 0),
         event(at(70, 5), IDLE, "II", 1, 0), event(at(99), IDLE, "II", 2**32 - 1, 0),
@@ -146,6 +146,6 @@ def write_profile(host, name="profile"):
     return folder
 
 
-def write(host, name="scene"):
-    return Traces(host).write(name, first_cpu(), second_cpu(), frequency(), classes=CLASSES,
+def write(host, name="scene", stretch=b"frame"):
+    return Traces(host).write(name, first_cpu(stretch), second_cpu(), frequency(), classes=CLASSES,
                               kernel="6.1.0-test", machine="x86_64")

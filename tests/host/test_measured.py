@@ -46,10 +46,10 @@ def test_a_measurement_holds_for_its_own_time_and_beats_a_request(host, rubato):
 
     (host.dir / "page.html").write_text(rubato("report", "trace", "--format", "html").stdout)
     page = Page(host.dir / "page.html")
-    assert page.slices(page.cpus[0]["khz"], False) == [
+    assert page.slices("cpu0", "khz") == [
         Slice(story.at(since), story.at(until), khz)
         for since, until, khz in ((10, 20, 3990000), (20, 60, 800000), (70, 90, 2600000))]
-    assert not page.cpus[0].get("limit")
+    assert not page.slices("cpu0", "limit")
 
 
 def test_the_state_that_boosts_has_no_figure(host, rubato):

@@ -278,15 +278,14 @@ def test_an_interrupt_is_not_blamed_on_the_program_that_it_met(host, rubato):
 @either_way
 def test_the_page_has_each_profile_that_the_trace_allows(host, rubato, long_waits):
     rubato("report", lock_and_naps(host, long_waits, samples=True).write(3000), "-o", "page.html")
-    totals, counted = Counter(), {("Events", "events"): 52}
-    for profile in Page(host.dir / "page.html").data["flame"]["profiles"]:
-        numbers = unpack(profile["paths"])
-        for weight in numbers:
-            totals[profile["title"], profile["unit"]] += weight
-            for _ in range(next(numbers)):
-                next(numbers)
-    assert totals == {("CPU", "samples"): 3, ("Off-CPU", "ns"): 2851 * MS,
-                      ("Wall clock", "ns"): 3000 * MS, **({} if long_waits else counted)}
+    flame, totals = Page(host.dir / "page.html").data["flame"], Counter()
+    numbers = unpack(flame["paths"])
+    for samples in numbers:
+        totals.update(dict(enumerate([samples, next(numbers), next(numbers), next(numbers)])))
+        for _ in range(next(numbers)):
+            next(numbers)
+    assert [totals[weight] for weight in flame["weights"]] == [
+        3, 2851 * MS, 3000 * MS, *([] if long_waits else [52])]
 
 
 @pytest.mark.parametrize("options, status, hint", [

@@ -14,6 +14,6 @@ def test_try_ends_with_the_planted_stall_and_a_page(host):
     page = Page(Path(re.search(r"(/\S+\.html)\n$", text)[1]))
     assert page.path.parent == host.dir.resolve()
     assert ("player", "hog") in [(finding["victim"]["comm"], finding["culprit"]["comm"])
-                                 for finding in page.data["findings"]]
+                                 for finding in page.report["findings"]]
     assert "hog" in text.split("$ rubato report")[1]
-    assert page.data["flame"]["profiles"] and page.slices(page.cpus[0]["khz"], False)
+    assert page.data["flame"]["weights"] and page.slices("cpu0", "khz")

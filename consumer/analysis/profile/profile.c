@@ -9,7 +9,7 @@
 /* In each actor, for the wall clock. */
 struct account {
 	u64 known_ns; /* of its life, selected or not */
-	const char *comm; /* of the rest */
+	struct who who; /* of the rest */
 	u64 running_ns;
 	struct path **samples;
 	size_t sample_count;
@@ -29,15 +29,28 @@ static struct path *find_path(struct profile *profile, const struct trail *trail
 	return path;
 }
 
-static void add_labelled(struct profile *profile, const char *comm, enum label label, u64 ns)
+static struct path *labelled_path(struct profile *profile, const struct who *who, enum label label)
 {
 	struct trail trail;
 
-	if (!ns)
-		return;
-	trail_start(&profile->stacks, &trail, comm);
+	trail_start_thread(&profile->stacks, &trail, who->comm, who->pid, who->tid);
 	trail_add_label(&profile->stacks, &trail, label);
-	stacks_weigh(&profile->stacks, find_path(profile, &trail), WEIGHT_WALL, ns);
+	return find_path(profile, &trail);
+}
+
+static void add_labelled(struct profile *profile, const struct who *who, enum label label, u64 ns)
+{
+	if (ns)
+		stacks_weigh(&profile->stacks, labelled_path(profile, who, label), WEIGHT_WALL, ns);
+}
+
+static void tell_weight(const struct profile *profile, const struct path *path, enum weight weight,
+			u64 start, u64 end)
+{
+	if (profile->on_weight && path)
+		profile->on_weight(profile->context, path, weight,
+				   MAX(start, profile->model->start),
+				   MIN(end, profile->model->end));
 }
 
 /* On a CPU */
@@ -47,7 +60,7 @@ static void share_out(struct profile *profile, struct account *account)
 	u64 ns = account->running_ns, count = account->sample_count;
 
 	if (!count)
-		add_labelled(profile, account->comm, LABEL_NO_SAMPLE, ns);
+		add_labelled(profile, &account->who, LABEL_NO_SAMPLE, ns);
 	for (size_t i = 0; i < count; i++)
 		stacks_weigh(&profile->stacks, account->samples[i], WEIGHT_WALL,
 			     ns / count + (i < ns % count));
@@ -60,9 +73,9 @@ static struct account *account_of(struct profile *profile, const struct actor *a
 {
 	struct account *account = actor_data(actor, profile->place);
 
-	if (account->comm != actor->who.comm) {
+	if (account->who.comm != actor->who.comm) {
 		share_out(profile, account);
-		account->comm = actor->who.comm;
+		account->who = actor->who;
 	}
 	return account;
 }
@@ -77,8 +90,12 @@ static void on_run(void *self, const struct run *run)
 		return;
 	account = account_of(profile, run->actor);
 	account->known_ns += ns;
-	if (run->actor->selected && run->cpu->selected)
+	if (ns && run->actor->selected && run->cpu->selected) {
 		account->running_ns += ns;
+		if (profile->on_weight)
+			tell_weight(profile, labelled_path(profile, &account->who, LABEL_NO_SAMPLE),
+				    WEIGHT_WALL, run->when.start, run->when.end);
+	}
 	if (account->sample_count >= SAMPLES_MAX)
 		share_out(profile, account);
 }
@@ -96,6 +113,7 @@ static void keep_sample(struct profile *profile, const struct actor *actor, stru
 static void on_sample(void *self, const struct event *event, const void *fields)
 {
 	struct profile *profile = self;
+	const struct task *task = event->item->task;
 	struct stacks *stacks = &profile->stacks;
 	struct trail trail;
 	struct path *path;
@@ -103,12 +121,14 @@ static void on_sample(void *self, const struct event *event, const void *fields)
 	if (event->time < profile->model->start || !event->cpu->selected ||
 	    !model_takes_task(profile->model, event->actor))
 		return;
-	trail_start(stacks, &trail, event->item->task->comm);
+	trail_start_thread(stacks, &trail, task->comm, task->pid, task->tid);
 	if (!trail_add_stack(stacks, &trail, event->item))
 		trail_add_label(stacks, &trail, LABEL_NO_STACK);
 	path = find_path(profile, &trail);
-	if (event->counts)
+	if (event->counts) {
 		stacks_weigh(stacks, path, WEIGHT_CPU, 1);
+		tell_weight(profile, path, WEIGHT_CPU, event->time, event->time);
+	}
 	if (wants(profile, WEIGHT_WALL) && event->actor && !actor_is_idle(event->actor))
 		keep_sample(profile, event->actor, path);
 }
@@ -129,6 +149,7 @@ static struct path *add_part(struct profile *profile, struct trail *trail, enum 
 	trail->depth--;
 	stacks_weigh(&profile->stacks, path, WEIGHT_OFFCPU, ns);
 	stacks_weigh(&profile->stacks, path, WEIGHT_WALL, ns);
+	tell_weight(profile, path, WEIGHT_OFFCPU, start, end);
 	return path;
 }
 
@@ -141,7 +162,7 @@ static bool start_wait(struct stacks *stacks, struct trail *trail, const struct 
 		[EXTENT_HEADLESS] = LABEL_NO_START,
 	};
 
-	trail_start(stacks, trail, absence->who.comm);
+	trail_start_thread(stacks, trail, absence->who.comm, absence->who.pid, absence->who.tid);
 	if (absence->stack) {
 		const struct rubato_item item = kept_stack_item(absence->stack);
 
@@ -237,8 +258,7 @@ static void on_forget(void *self, struct actor *actor)
 
 	share_out(profile, account);
 	if (actor->selected && !actor_is_idle(actor) && life > account->known_ns)
-		add_labelled(profile, actor->who.comm, LABEL_NOT_RECORDED,
-			     life - account->known_ns);
+		add_labelled(profile, &actor->who, LABEL_NOT_RECORDED, life - account->known_ns);
 }
 
 void profile_listen(struct profile *profile, struct model *model)

@@ -16,12 +16,15 @@
 #define PROFILE_SAMPLE "rubato:sample"
 #define PROFILE_BY_TIME (1U << WEIGHT_OFFCPU | 1U << WEIGHT_WALL)
 
-/* Starts as PROFILE_INIT. Set the first four, and then call profile_listen(). */
+/* Starts as PROFILE_INIT. Set the first five, and then call profile_listen(). */
 struct profile {
 	unsigned int weights; /* a bit for each of the first three that is wanted */
 	bool chooses_waits; /* -e and --where apply to them, as they always do to samples */
 	/* Optional: each wait that has a stack, with the path of its first part. */
 	void (*on_wait)(void *context, const struct absence *absence, const struct path *path);
+	/* Optional: each sample and each part of a wait; and as WEIGHT_WALL, each run. */
+	void (*on_weight)(void *context, const struct path *path, enum weight weight, u64 start,
+			  u64 end);
 	void *context;
 
 	struct stacks stacks;

@@ -3,10 +3,12 @@
 
 #include "consumer/analysis/profile/site.h"
 #include "consumer/base/cleanup.h"
+#include "consumer/base/text/outbuf.h"
 #include "consumer/read/symbols/symbols.h"
 
 /* Only the pages of that table that are used take memory. */
 #define BY_SYMBOL_MAX (1 << 20)
+#define THREADS_MAX 20000
 
 const char *const label_names[LABELS] = {
 	[LABEL_CUT_SHORT] = "[cut short]",
@@ -15,6 +17,7 @@ const char *const label_names[LABELS] = {
 	[LABEL_NO_END] = "[end not recorded]",
 	[LABEL_NO_SAMPLE] = "[running, no sample]",
 	[LABEL_NOT_RECORDED] = "[not recorded]",
+	[LABEL_RARE] = "[rare stacks]",
 	[LABEL_OFF_CPU] = "[off CPU]",
 	[LABEL_ASLEEP] = "[asleep]",
 	[LABEL_BLOCKED] = "[blocked]",
@@ -88,12 +91,38 @@ static u32 number_of(struct stacks *stacks, const struct stack_frame *frame)
 	return *known - 1;
 }
 
+static const char *task_name(const char *comm)
+{
+	return *comm && strcmp(comm, "?") ? comm : "[unknown]";
+}
+
 void trail_start(struct stacks *stacks, struct trail *trail, const char *comm)
 {
-	if (!*comm || !strcmp(comm, "?"))
-		comm = "[unknown]";
-	trail->frames[0] = add_frame(stacks, FRAME_TASK, comm, NULL);
+	trail->frames[0] = add_frame(stacks, FRAME_TASK, task_name(comm), NULL);
 	trail->depth = 1;
+}
+
+void trail_start_thread(struct stacks *stacks, struct trail *trail, const char *comm, s32 pid,
+			s32 tid)
+{
+	char key[2 + RUBATO_COMM_SIZE + 2 * OUTBUF_NUMBER_MAX + OUTBUF_SLACK] = { FRAME_TASK };
+	char *name = key + 1, *ids, *end;
+
+	if (!stacks->by_thread) {
+		trail_start(stacks, trail, comm);
+		return;
+	}
+	comm = task_name(comm);
+	ids = put_literal(put_bytes(name, comm, strnlen(comm, RUBATO_COMM_SIZE)), " ");
+	end = put_signed(put_literal(put_signed(ids, pid), "/"), tid);
+	*end = '\0';
+	if (!map_find(&stacks->frames, key, end - key)) {
+		if (stacks->threads == THREADS_MAX)
+			stpcpy(ids, "-1/-1");
+		else
+			stacks->threads++;
+	}
+	trail_start(stacks, trail, name);
 }
 
 void trail_add_label(struct stacks *stacks, struct trail *trail, enum label label)
@@ -145,14 +174,19 @@ struct path *stacks_path(struct stacks *stacks, const struct trail *trail)
 	return map_value(entry);
 }
 
-void stacks_add_event(struct stacks *stacks, const struct rubato_item *event, enum weight weight,
-		      u64 amount)
+const struct path *stacks_add_event(struct stacks *stacks, const struct rubato_item *event,
+				    enum weight weight, u64 amount)
 {
+	const struct task *task = event->task;
 	struct trail trail;
+	struct path *path;
 
-	trail_start(stacks, &trail, event->task->comm);
-	if (trail_add_stack(stacks, &trail, event))
-		stacks_weigh(stacks, stacks_path(stacks, &trail), weight, amount);
+	trail_start_thread(stacks, &trail, task->comm, task->pid, task->tid);
+	if (!trail_add_stack(stacks, &trail, event))
+		return NULL;
+	path = stacks_path(stacks, &trail);
+	stacks_weigh(stacks, path, weight, amount);
+	return path;
 }
 
 bool path_has_code(const struct stacks *stacks, const struct path *path)

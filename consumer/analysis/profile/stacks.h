@@ -33,6 +33,7 @@ enum label {
 	LABEL_NO_END,
 	LABEL_NO_SAMPLE,
 	LABEL_NOT_RECORDED,
+	LABEL_RARE,
 	/* After that of a wait. */
 	LABEL_OFF_CPU,
 	LABEL_ASLEEP,
@@ -57,7 +58,9 @@ struct path {
 /* Starts as STACKS_INIT. If memory runs short, these set `failed` and stay safe to call. */
 struct stacks {
 	bool by_object; /* functions of one name in different files are different frames */
+	bool by_thread; /* see trail_start_thread() */
 	bool failed;
+	u32 threads;
 	u64 totals[WEIGHTS];
 	struct map frames; /* by kind and name */
 	struct map paths; /* by the u32 numbers of their frames */
@@ -80,6 +83,9 @@ struct trail {
 };
 
 void trail_start(struct stacks *stacks, struct trail *trail, const char *comm);
+/* With `by_thread` the first frame is "comm pid/tid"; but "comm -1/-1" once there are very many. */
+void trail_start_thread(struct stacks *stacks, struct trail *trail, const char *comm, s32 pid,
+			s32 tid);
 /* These two return whether the event has such frames. A trail takes one stack, and then one label. */
 bool trail_add_stack(struct stacks *stacks, struct trail *trail, const struct rubato_item *event);
 bool trail_add_kernel_stack(struct stacks *stacks, struct trail *trail,
@@ -99,9 +105,9 @@ static inline void stacks_weigh(struct stacks *stacks, struct path *path, enum w
 	stacks->totals[weight] += amount;
 }
 
-/* Under the event's own task. One without a stack is left out. */
-void stacks_add_event(struct stacks *stacks, const struct rubato_item *event, enum weight weight,
-		      u64 amount);
+/* Under the event's own task. One without a stack is left out, and gives NULL. */
+const struct path *stacks_add_event(struct stacks *stacks, const struct rubato_item *event,
+				    enum weight weight, u64 amount);
 
 static inline size_t path_depth(const struct path *path)
 {

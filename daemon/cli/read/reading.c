@@ -260,7 +260,7 @@ int reading_open(struct reading *reading, const struct reading_options *options,
 		return error_no_memory(error);
 	if (select_events(reading->selection, options, error))
 		return error_code(error);
-	if (reading_set_naming(&options->symbols, error))
+	if (!reading->is_again && reading_set_naming(&options->symbols, error))
 		return error_code(error);
 	if (!reading->trace && list_parts(reading, argc, argv, &parts, error))
 		return error_code(error);

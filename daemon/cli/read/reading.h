@@ -31,6 +31,7 @@ struct reading {
 	bool nests; /* the command would nest calls of functions; once open, whether there are any */
 	bool pairs; /* the command makes intervals of events, whatever is selected */
 	bool grows; /* it is followed, so a window may lie beyond it */
+	bool is_again; /* an earlier reading has set the naming, and may still be in use */
 	bool takes_all; /* the reader gives every event up to the window's end, as a model needs */
 	bool takes_spans; /* with that, also the spans that the selection names */
 	struct rubato_selection *all;

@@ -189,7 +189,7 @@ static int make_plan(const struct report_settings *settings, struct plan *plan, 
 		return ret;
 	if (plan->format == FORMAT_HTML) {
 		plan->findings = MIN(plan->findings, PAGE_FINDINGS_MAX);
-		plan->rows = MIN(plan->rows, PAGE_ROWS_MAX);
+		plan->rows = PAGE_ROWS_MAX;
 	}
 	if (settings->around && settings->baseline) {
 		error_usage(error, "--around and --baseline both choose the findings");
@@ -348,8 +348,8 @@ static size_t width_of(int fd)
 	return ioctl(fd, TIOCGWINSZ, &size) ? 0 : MIN(size.ws_col ?: WIDTH_MAX, WIDTH_MAX);
 }
 
-static int write_page(const struct report *report, struct reading *reading, size_t rows,
-		      struct outbuf *output, struct error *error)
+static int write_page(const struct report *report, struct reading *reading, struct outbuf *output,
+		      struct error *error)
 {
 	struct progress progress = { reading, "drawing" };
 	const struct report_request request = {
@@ -358,10 +358,10 @@ static int write_page(const struct report *report, struct reading *reading, size
 		.on_progress = isatty(STDERR_FILENO) ? show_progress : NULL,
 		.context = &progress,
 	};
-	int ret = page_write(report, &request, rows, output);
+	int ret = page_write(report, &request, output, error);
 
 	clear_progress(&progress);
-	return ret ? error_errno(error, ret, "cannot make the page") : 0;
+	return ret;
 }
 
 static int write_report(const struct report_settings *settings, const struct plan *plan,
@@ -378,7 +378,7 @@ static int write_report(const struct report_settings *settings, const struct pla
 		report_write_json(report, plan->rows, &file->output);
 	else if (plan->format == FORMAT_TEXT)
 		report_write_text(report, &style, &file->output);
-	else if (write_page(report, reading, plan->rows, &file->output, error))
+	else if (write_page(report, reading, &file->output, error))
 		return error_code(error);
 	return outbuf_flush(&file->output) == -EPIPE ? 0 : export_file_finish(file, error);
 }

@@ -17,14 +17,27 @@ const $ = selector => document.querySelector(selector);
 const canvasAt = selector => document.querySelector(selector);
 
 /**
- * Tells `action` what a search box holds, in lower case, each time that changes.
+ * Sets a search box, unless it has that text, which would move its caret.
  * @param {string} selector
- * @param {(filter: string) => void} action
+ * @param {string} text
+ * @returns {string} what to look for, in lower case
  */
-function onSearch(selector, action) {
+function showSearch(selector, text) {
   const box = /** @type {HTMLInputElement} */ ($(selector));
 
-  box.addEventListener("input", () => action(box.value.trim().toLowerCase()));
+  if (box.value !== text)
+    box.value = text;
+  return text.trim().toLowerCase();
+}
+
+/**
+ * @param {string} selector of a search box or a menu
+ * @param {(text: string) => void} action
+ */
+function onInput(selector, action) {
+  const box = /** @type {HTMLInputElement} */ ($(selector));
+
+  box.addEventListener("input", () => action(box.value));
 }
 
 /**
@@ -69,6 +82,19 @@ function visible(text) {
 const count = number => number.toLocaleString("en-US");
 
 /**
+ * @param {number} number
+ * @param {string} noun
+ * @returns {string}
+ */
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/**
+ * @param {number} level
+ * @returns {string}
+ */
+const figure = level => level.toLocaleString("en-US", {maximumSignificantDigits: 15});
+
+/**
  * @param {number} share
  * @returns {string}
  */
@@ -93,6 +119,15 @@ function duration(ns) {
 }
 
 /**
+ * To the nanosecond, and with its bound.
+ * @param {number} ns
+ * @param {number} error Infinity if there is none
+ * @returns {string}
+ */
+const exactly = (ns, error) => `${count(ns)} ns${
+    error === Infinity ? ", with no known error bound" : ` ± ${count(error)} ns`}`;
+
+/**
  * Seconds since boot, as `rubato print` shows them. Times here count from moment.origin.
  * @param {number} time
  * @param {number} [digits]
@@ -108,7 +143,47 @@ function moment(time, digits = 9) {
 moment.origin = 0;
 
 /**
- * Returns a function that gives each number of a packed list (see data.h), and then undefined.
+ * The reverse of moment().
+ * @param {string} text
+ * @returns {number} NaN if it is no time
+ */
+function readMoment(text) {
+  const [, whole, fraction = ""] = /^(\d{1,11})(?:\.(\d{1,9}))?$/.exec(text) || [];
+
+  return (Number(whole) - moment.origin) * 1e9 + Number(fraction.padEnd(9, "0"));
+}
+
+/**
+ * @param {Stretch} times
+ * @returns {string}
+ */
+const spellStretch = times => times.map(time => moment(time)).join("-");
+
+/**
+ * @param {string} text
+ * @returns {Stretch} or null
+ */
+function readStretch(text) {
+  const [start, end] = text.split("-").map(readMoment);
+
+  return start <= end ? [start, end] : null;
+}
+
+/**
+ * @param {Stretch} times
+ * @returns {string}
+ */
+const windowOptions = ([start, end]) => `--since ${moment(start)} --until ${moment(end)}`;
+
+/**
+ * @param {string} text
+ * @param {() => void} onclick
+ * @returns {HTMLButtonElement}
+ */
+const button = (text, onclick) => element("button", {type: "button", onclick}, text);
+
+/**
+ * Returns a function that gives each number of a packed list (see answer/data.h), and then undefined.
  * @param {string} text
  * @returns {() => number}
  */

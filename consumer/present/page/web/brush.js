@@ -12,6 +12,8 @@ class Brush {
     this.context = context;
     this.scale = view.width / (view.end - view.start);
     this.coarse = false;  // a merged slice was wide enough to be seen as such
+    /** @type {Map<string, CanvasPattern>} */
+    this.patterns = new Map();
   }
 
   /**
@@ -44,6 +46,27 @@ class Brush {
   write(colour, text, x, y, room) {
     this.context.fillStyle = colour;
     fitText(this.context, text, x, y, room);
+  }
+
+  /**
+   * A fill that repeats a small drawing.
+   * @param {string} colour
+   * @param {number} size
+   * @param {string} lines as a path of SVG
+   * @returns {CanvasPattern}
+   */
+  pattern(colour, size, lines) {
+    const name = `${colour} ${lines}`;
+
+    if (!this.patterns.has(name)) {
+      const tile = element("canvas", {width: size, height: size}), pen = tile.getContext("2d");
+
+      pen.strokeStyle = colour;
+      pen.globalAlpha = 0.5;
+      pen.stroke(new Path2D(lines));
+      this.patterns.set(name, this.context.createPattern(tile, "repeat"));
+    }
+    return this.patterns.get(name);
   }
 
   /**

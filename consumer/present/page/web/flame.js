@@ -18,39 +18,90 @@ const KINDS = {
 };
 
 class Flame {
-  /** @param {FlameData} data */
-  constructor(data) {
+  /** @param {Source} source */
+  constructor(source) {
+    this.source = source;
     this.canvas = canvasAt("#flames canvas");
     this.redraw = oncePerFrame(() => this.draw());
-    this.filter = "";
-    this.flipped = false;
     /** @type {{node: FlameNode, x: number, width: number}[]} */
     this.boxes = [];
-    $("#flame-none").hidden = data.profiles.length > 0;
-    for (const part of ["#flames", "#flame-detail", "#flame-filter", "#flame-buttons"])
-      $(part).hidden = !data.profiles.length;
-    if (!data.profiles.length)
-      return;
-    /** @type {Frame[]} */
-    this.frames = data.frames.map(text => ({kind: text[0], name: visible(text.slice(1))}));
-    this.buttons = data.profiles.map(
-        profile =>
-            element("button", {type: "button", onclick: () => this.show(profile)}, profile.title));
-    $("#flame-profiles").append(...this.buttons);
-    this.show(data.profiles[0]);
+    /** @type {Latest<number[]>} */
+    this.sums = new Latest(() => this.update());
+    this.edition = 0;
+    this.tree = "";
+    /** @type {FlameNode} The one that has the whole width. */
+    this.top = null;
     this.listen();
   }
 
-  /** @param {ProfileData} profile */
-  show(profile) {
-    this.profile = profile;
-    for (const button of this.buttons)
-      button.ariaPressed = String(button.textContent === profile.title);
-    this.paths = this.readPaths();
-    if (this.flipped)
-      this.turnPaths();
-    this.plant();
-    this.search(this.filter);
+  /** @param {FlameData} data nothing while the trace is being read */
+  load(data) {
+    const any = data?.weights.length > 0;
+
+    $("#flame-none").hidden = any || !data;
+    for (const part of ["#flames", "#flame-detail", "#flame-of", "#flame-filter", "#flame-buttons"])
+      $(part).hidden = !any;
+    this.profiles = any ? new Profiles(data) : null;
+    this.weights = data?.weights || [];
+    this.edition++;
+    $("#flame-profiles")
+        .replaceChildren(...this.weights.map(
+            at => button(PROFILES[at].title, () => address.go({flame: PROFILES[at].name}))));
+    this.update();
+  }
+
+  /** Takes up the address. */
+  update() {
+    if (!this.profiles)
+      return;
+    const {range} = address, choice = address.get("of");
+    const isKnown =
+        range && this.sums.want(`${range} ${this.edition}`, () => this.source.sums(range));
+    const sums = isKnown ? this.sums.answer : null;
+
+    if (range && !isKnown)
+      return;
+    this.weight =
+        this.weights.find(at => PROFILES[at].name === address.get("flame")) ?? this.weights[0];
+    this.flipped = Boolean(address.get("flip"));
+    this.scope = sums ? " in the range" :
+        range         ? " in the whole trace: only rubato view can narrow so many to the range" :
+                        "";
+    const tree = [this.edition, this.weight, range, choice, this.flipped].join(" ");
+
+    if (tree !== this.tree) {
+      this.tree = tree;
+      this.showControls(choice);
+      this.plant(this.profiles.paths(this.weight, sums, choice, this.flipped));
+    }
+    const top = this.nodeAt(address.get("frame")),
+          filter = showSearch("#flame-filter", address.get("function"));
+
+    if (top !== this.top) {
+      this.top = top;
+      this.choose(top);
+    }
+    if (filter !== this.filter)
+      this.search(filter);
+  }
+
+  /** @param {string} choice */
+  showControls(choice) {
+    const menu = /** @type {HTMLSelectElement} */ ($("#flame-of"));
+
+    this.weights.forEach((weight, at) =>
+                             $("#flame-profiles")
+                                 .children[at]
+                                 .setAttribute("aria-pressed", String(weight === this.weight)));
+    $("#flame-flip").setAttribute("aria-pressed", String(this.flipped));
+    if (this.listed !== `${this.edition} ${this.weight}`) {
+      this.listed = `${this.edition} ${this.weight}`;
+      menu.replaceChildren(new Option("All processes", ""),
+                           new Option("All, joined by name", BY_NAME));
+      for (const each of this.profiles.choices(this.weight))
+        menu.append(new Option(each.name, each.choice));
+    }
+    menu.value = choice;
   }
 
   /**
@@ -59,43 +110,38 @@ class Flame {
    * @returns {string}
    */
   amount(weight, bare = false) {
-    if (this.profile.unit === "ns")
+    const {noun} = PROFILES[this.weight];
+
+    if (!noun)
       return duration(weight);
-    return bare ? count(weight) : `${count(weight)} ${this.profile.unit}`;
+    return bare ? count(weight) : counted(weight, noun);
+  }
+
+  /** @param {Path[]} paths */
+  plant(paths) {
+    const total = paths.reduce((sum, path) => sum + path.count, 0);
+
+    /** @type {FlameNode} */
+    this.root = {frame: {kind: "t", name: "all"}, depth: 0, total, paths};
+    this.filter = null;
   }
 
   /**
-   * See put_profile() in drawing.c.
-   * @returns {Path[]}
+   * As far along that way as this tree goes.
+   * @param {string} way the names of frames from the root, a line each
+   * @returns {FlameNode}
    */
-  readPaths() {
-    const next = unpack(this.profile.paths), paths = [];
+  nodeAt(way) {
+    let node = this.root;
 
-    for (let seen; (seen = next()) !== undefined;)
-      paths.push({count: seen, frames: Array.from({length: next()}, () => this.frames[next()])});
-    return paths;
-  }
+    for (const name of way.split("\n")) {
+      const child = this.children(node).find(({frame}) => frame.name === name);
 
-  /** Starts a new tree of the paths. */
-  plant() {
-    const total = this.paths.reduce((sum, path) => sum + path.count, 0);
-
-    /** @type {FlameNode} */
-    this.root = {frame: {kind: "t", name: "all"}, depth: 0, total, paths: this.paths};
-    this.zoom(this.root);
-  }
-
-  /** Turns the stacks over, which joins a function's samples however it was reached. */
-  flip() {
-    this.flipped = !this.flipped;
-    $("#flame-flip").ariaPressed = String(this.flipped);
-    this.turnPaths();
-    this.plant();
-  }
-
-  turnPaths() {
-    for (const path of this.paths)
-      path.frames.reverse();
+      if (!child)
+        break;
+      node = child;
+    }
+    return node;
   }
 
   /**
@@ -132,7 +178,7 @@ class Flame {
     return [
       node.frame.name,
       `${this.amount(node.total)}, ` +
-          `${percent(node.total / this.root.total)} of all` +
+          `${percent(node.total / this.root.total || 0)} of all` +
           (this.flipped ? "" : `; ${this.amount(own, true)} in itself`) +
           (node.parent ? ` · ${KINDS[node.frame.kind]}` : "")
     ];
@@ -140,17 +186,16 @@ class Flame {
 
   /** @param {string} filter */
   search(filter) {
-    for (const frame of this.frames)
+    const {total, paths} = this.root;
+
+    for (const frame of [...this.profiles.frames, ...this.profiles.taskFrames.values()])
       frame.matches = Boolean(filter) && frame.name.toLowerCase().includes(filter);
-    const found = this.root.paths.filter(path => path.frames.some(frame => frame.matches))
+    const found = paths.filter(path => path.frames.some(frame => frame.matches))
                       .reduce((sum, path) => sum + path.count, 0);
 
     this.filter = filter;
-    $("#flame-total").textContent = this.amount(this.root.total) +
-        (this.profile.leftOut ?
-             `, and ${this.amount(this.profile.leftOut, true)} with rare stacks left out` :
-             "") +
-        (filter ? `; ${this.amount(found, true)} match (${percent(found / this.root.total)})` : "");
+    $("#flame-total").textContent = this.amount(total) + this.scope +
+        (filter ? `; ${this.amount(found, true)} found (${percent(found / total || 0)})` : "");
     this.redraw();
   }
 
@@ -158,18 +203,35 @@ class Flame {
   choose(node) {
     const scroller = this.canvas.parentElement, y = node.depth * LEVEL_HEIGHT;
 
+    if (node.depth < this.top.depth) {
+      this.zoom(node);
+      return;
+    }
     this.chosen = node;
-    if (node.depth < this.top.depth)
-      this.top = node;
     scroller.scrollTop = clamp(scroller.scrollTop, y + LEVEL_HEIGHT - scroller.clientHeight, y);
     $("#flame-detail").replaceChildren(...statement(this.describe(node)));
     this.redraw();
   }
 
-  /** @param {FlameNode} node */
+  /**
+   * To zoom into a process or a thread is to choose it, so that flipping keeps it.
+   * @param {FlameNode} node
+   */
   zoom(node) {
-    this.top = node;
-    this.choose(node);
+    const way = [];
+
+    for (let each = node; each.parent; each = each.parent)
+      way.unshift(each.frame.name);
+    if (node.frame.choice && node.frame.choice !== address.get("of"))
+      address.go({of: node.frame.choice, frame: ""});
+    else
+      address.go({frame: way.join("\n")});
+  }
+
+  /** Out of the frame, and then out of the task. */
+  zoomOut() {
+    address.go(address.get("frame") ? {frame: ""} : {of: ""});
+    this.choose(this.root);
   }
 
   /**
@@ -204,7 +266,7 @@ class Flame {
   }
 
   draw() {
-    if (!this.root)
+    if (!this.root || !this.profiles)
       return;
     const full = this.canvas.clientWidth;
 
@@ -256,8 +318,10 @@ class Flame {
       ArrowRight: row[row.indexOf(chosen) + 1],
     };
 
-    if (event.key === "Enter" || event.key === "Escape")
-      this.zoom(event.key === "Enter" ? chosen : this.root);
+    if (event.key === "Enter")
+      this.zoom(chosen);
+    else if (event.key === "Escape")
+      this.zoomOut();
     else if (event.key in moves)
       this.choose(moves[event.key] || chosen);
     else
@@ -272,13 +336,15 @@ class Flame {
     canvas.addEventListener("pointermove", event => {
       const node = this.pick(event);
 
-      tip(event, node && this.describe(node));
+      tip(event, !event.buttons && node && this.describe(node));
     });
     canvas.addEventListener("pointerleave", event => tip(event, null));
     canvas.parentElement.addEventListener("keydown", event => this.onKey(event));
-    $("#flame-flip").addEventListener("click", () => this.flip());
-    $("#flame-all").addEventListener("click", () => this.zoom(this.root));
-    onSearch("#flame-filter", filter => this.search(filter));
+    $("#flame-flip")
+        .addEventListener("click", () => address.go({flip: this.flipped ? "" : "1", frame: ""}));
+    $("#flame-all").addEventListener("click", () => address.go({of: "", frame: ""}));
+    onInput("#flame-filter", text => address.nudge({function: text}));
+    onInput("#flame-of", choice => address.go({of: choice, frame: ""}));
     new ResizeObserver(this.redraw).observe(canvas.parentElement);
   }
 }

@@ -1,132 +1,97 @@
 // SPDX-License-Identifier: MIT
-// Puts the page together from the data at its end, and lists the findings.
+// Puts the page together, from the data at its end or else from its server.
 "use strict";
 
-/**
- * So that a line breaks between options, and not after their dashes.
- * @param {string} command
- * @returns {(Node | string)[]}
- */
-const words = command =>
-    command.split(/( )(?=--)/)
-        .map(part => (part.startsWith("--") ? element("span", {}, part) : part));
+const THEME_KEY = "rubato-theme";
+const darkSystem = matchMedia("(prefers-color-scheme: dark)");
 
 /**
- * @param {Finding} finding
- * @param {number} rank
- * @param {() => void} onclick
- * @returns {HTMLElement}
+ * The reader's own choice, which is no part of the address; or else the system's.
+ * @param {string} [choice] to keep
+ * @returns {string}
  */
-function findingCard(finding, rank, onclick) {
-  const who = finding.victim.comm === null ? "" : visible(finding.victim.comm);
-  const more = finding.messages.map(
-      ({time, task, text}) => element(
-          "code", {className: "message"},
-          `${moment(time, 6)} ${visible(task.comm || "")}: ${visible(text.replace(/\n$/, ""))}`));
-
-  if (finding.command)
-    more.push(element("code", {className: "command"}, ...words(visible(finding.command))));
-  if (finding.advice)
-    more.push(element("p", {}, `To try: ${visible(finding.advice)}`));
-  return element(
-      "li", {className: "finding"},
-      element(
-          "button", {type: "button", ariaPressed: "false", onclick},
-          element("span", {className: "headline"},
-                  element("span", {className: "rank"}, String(rank + 1)),
-                  finding.duration && hasMoment(finding) ? element("b", {}, finding.length) : null,
-                  element("span", {className: "quiet"},
-                          finding.count > 1 ? `${who} ×${count(finding.count)}` : who),
-                  element("span", {className: "cause"}, finding.cause)),
-          element("span", {className: "story"}, visible(finding.text))),
-      more.length ? element("div", {className: "more"}, ...more) : null);
-}
-
-/**
- * Returns a function that chooses one by its rank from 0, or with -1 none.
- * @param {Report} report
- * @param {Timeline} timeline
- * @returns {(rank: number) => void}
- */
-function showFindings(report, timeline) {
-  const cards =
-      report.findings.map((finding, rank) => findingCard(finding, rank, () => goTo(rank)));
-
-  /** @param {number} rank */
-  function goTo(rank) {
-    cards.forEach((card, place) => {
-      card.classList.toggle("chosen", place === rank);
-      card.firstElementChild.ariaPressed = String(place === rank);
-    });
-    timeline.visit(report.findings[rank] || null);
-    if (rank < 0)
-      return;
-    cards[rank].scrollIntoView({block: "nearest"});
-    $("#timeline").scrollIntoView({block: "nearest"});
+function themeName(choice) {
+  try {
+    if (choice)
+      localStorage.setItem(THEME_KEY, choice);
+    choice = localStorage.getItem(THEME_KEY);
+  } catch {
+    // A browser may forbid storage. The choice then lasts as long as the page.
   }
-
-  $("#finding-list").append(...cards);
-  $("#notes").append(...report.notes.map(note => element("p", {className: "note"}, visible(note))));
-  if (report.findingsLeftOut)
-    $("#findings")
-        .append(element("p", {className: "note"},
-                        `And ${count(report.findingsLeftOut)} more, which `,
-                        element("code", {}, "--top N"), " shows."));
-  if (report.verdict && !cards.length)
-    $("#notes").append(element("p", {className: "verdict"}, visible(report.verdict)));
-  $(".top").classList.toggle("plain", !cards.length);
-  $("#findings").hidden = !cards.length && !$("#notes").firstChild;
-  return goTo;
+  return choice || (darkSystem.matches ? "dark" : "light");
 }
 
-/**
- * It follows the system's setting until the button is pressed.
- * @param {() => void} redraw
- */
+/** @param {() => void} redraw */
 function offerThemes(redraw) {
-  const system = matchMedia("(prefers-color-scheme: dark)");
-  let dark = false;
-  /** @param {boolean} wanted */
-  const choose = wanted => {
-    dark = wanted;
-    theme.choose(dark ? "dark" : "light");
-    $("#theme").textContent = dark ? "Light" : "Dark";
+  /** @param {string} name */
+  const choose = name => {
+    theme.choose(name);
+    $("#theme").textContent = name === "dark" ? "Light" : "Dark";
     redraw();
   };
 
-  system.addEventListener("change", () => choose(system.matches));
-  $("#theme").addEventListener("click", () => choose(!dark));
-  choose(system.matches);
+  darkSystem.addEventListener("change", () => choose(themeName()));
+  $("#theme").addEventListener("click",
+                               () => choose(themeName($("#theme").textContent.toLowerCase())));
+  choose(themeName());
+}
+
+/** @param {Progress} progress */
+function showProgress({work, done, all, follows}) {
+  const bar = /** @type {HTMLProgressElement} */ ($("#progress progress"));
+  const job = work === "timeline" ? "Reading" : "Looking for findings in";
+
+  $("#progress").hidden = !work && !follows;
+  bar.hidden = !work;
+  bar.value = done / (all || 1);
+  $("#progress span").textContent =
+      work ? `${job} ${all ? counted(all, "event") : "the trace"}` : "Following the trace";
+}
+
+/** @param {string} text */
+function showTrouble(text) {
+  $("#trouble").hidden = false;
+  $("#trouble").textContent = text;
+}
+
+/** @param {Outline} outline */
+function showHead({title, version, report}) {
+  document.title = `${visible(title)} · Rubato`;
+  $("#title").textContent = visible(title);
+  $("#summary").textContent = visible(report?.summary || "");
+  $("#footer").textContent = `Made by Rubato ${version}. This page is as secret as its trace.`;
 }
 
 /** @returns {void} */
 function start() {
-  /** @type {Report} */
-  const report = JSON.parse($("#data").textContent);
+  const source = $("#data") ? new FileSource(JSON.parse($("#data").textContent)) :
+                              new ServerSource(showTrouble);
+  const timeline = new Timeline(source), moves = new Moves(timeline);
+  const findings = new Findings(moves), flame = new Flame(source), views = new Views(moves);
 
-  moment.origin = report.origin;
-  document.title = `${visible(report.title)} · Rubato`;
-  $("#title").textContent = visible(report.title);
-  $("#summary").textContent = visible(report.summary);
-  $("#footer").textContent =
-      `Made by Rubato ${report.version}. This page is as secret as its trace.`;
-
-  const timeline = new Timeline(report), flame = new Flame(report.flame);
-  const goTo = showFindings(report, timeline);
-
-  steer(timeline, goTo);
-  showViews(report.views, time => {
-    goTo(-1);
-    timeline.visitMoment(time);
-    $("#timeline").scrollIntoView();
-    $("#lanes").focus();
-  });
+  for (const link of document.querySelectorAll("nav [data-section]"))
+    link.addEventListener("click",
+                          () => $(`#${link.getAttribute("data-section")}`).scrollIntoView());
   offerThemes(() => {
     timeline.redraw();
     flame.redraw();
   });
-  requestAnimationFrame(() => setTimeout(() => performance.mark("drawn")));
+  source.watch(outline => {
+    const isFirst = !timeline.data;
+
+    moment.origin = outline.origin;
+    showHead(outline);
+    findings.load(outline.report);
+    timeline.load(outline);
+    flame.load(outline.flame);
+    views.load(outline.report);
+    if (!isFirst)
+      return;
+    steer(moves);
+    offerKeys(moves);
+    address.listeners.push(...[findings, timeline, flame, views].map(part => () => part.update()));
+  }, showProgress);
 }
 
-theme.choose(matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+theme.choose(themeName());
 addEventListener("DOMContentLoaded", start);

@@ -3,23 +3,32 @@
 "use strict";
 
 const PIN_WIDTH = 22;
+const OVERVIEW_HEIGHT = 40;
 
 class Overview {
   /** @param {Timeline} timeline */
   constructor(timeline) {
     this.timeline = timeline;
+    /** @type {Float32Array} */
+    this.loads = null;
+    /** @type {Latest<Sheet>} */
+    this.whole = new Latest(() => {
+      this.loads = null;
+      timeline.redraw();
+    });
   }
 
   /**
    * How busy the CPUs are in each column of the whole trace.
    * @param {Painter} paint
+   * @param {Sheet} sheet
    * @returns {Float32Array}
    */
-  load(paint) {
-    const {timeline} = this;
+  load(paint, sheet) {
+    const {width, tracks: {cpus}} = this.timeline;
 
-    if (!this.loads || this.loads.length !== timeline.width) {
-      const loads = this.loads = new Float32Array(timeline.width), {cpus} = timeline.source;
+    if (this.loads?.length !== width) {
+      const loads = this.loads = new Float32Array(width);
       /**
        * @param {number} column
        * @param {number} amount
@@ -28,27 +37,41 @@ class Overview {
         loads[column] += amount / cpus.length;
       };
 
-      for (const [{load}] of cpus)
-        paint.each(load, (i, x0, x1) => paint.spread(x0, x1, load.mean[i], add));
+      for (const lane of cpus.flatMap(cpu => layersOf(cpu, ["tasks"])).map(sheet.lane, sheet))
+        paint.each(lane, (i, x0, x1) => paint.spread(x0, x1, lane.share(i), add));
     }
     return this.loads;
   }
 
-  draw() {
-    const {timeline} = this;
-    const paint = timeline.painter(canvasAt("#overview"), timeline.first, timeline.last),
-          height = 40;
-    const x0 = paint.x(timeline.start), x1 = Math.max(paint.x(timeline.end), x0 + 2);
+  /**
+   * @param {Painter} paint
+   * @param {Sheet} sheet
+   */
+  drawMachine(paint, sheet) {
+    const height = OVERVIEW_HEIGHT;
 
+    this.load(paint, sheet)
+        .forEach((share, x) =>
+                     paint.box(theme.get("call"), x, height * (1 - share), 1, height * share));
+    for (const layer of this.timeline.tracks.cpus.flatMap(cpu => layersOf(cpu, ["lost"])))
+      paint.gap({lane: sheet.lane(layer), style: STYLES.lost, y: 0, height}, false);
+  }
+
+  draw() {
+    const {timeline} = this, {first, last, width} = timeline, height = OVERVIEW_HEIGHT;
+    const paint = timeline.painter(canvasAt("#overview"), first, last);
+    const x0 = paint.x(timeline.start), x1 = Math.max(paint.x(timeline.end), x0 + 2);
+    const keys = timeline.tracks.cpus.map(cpu => cpu.key);
+
+    this.whole.want(
+        `${timeline.data.reached} ${last}`,
+        () => timeline.source.slices(keys, [first, last], Math.floor((last - first) / width)));
     paint.write(theme.get("quiet"), "CPU use, whole trace", 14, height / 2, timeline.left - 18);
     paint.within(() => {
-      paint.box(theme.get("shade"), 0, 0, timeline.width, height);
-      this.load(paint).forEach(
-          (share, x) => paint.box(theme.get("call"), x, height * (1 - share), 1, height * share));
-      for (const layer of timeline.source.cpus.flatMap(([row]) => row.layers))
-        if (layer.shape === "gap")
-          paint.gap({...layer, text: () => ""}, 0, height);
-      if (timeline.length < timeline.last - timeline.first) {
+      paint.box(theme.get("shade"), 0, 0, width, height);
+      if (this.whole.answer)
+        this.drawMachine(paint, this.whole.answer);
+      if (timeline.length < last - first) {
         paint.context.globalAlpha = 0.15;
         paint.box(theme.get("accent"), x0, 0, x1 - x0, height);
         paint.context.globalAlpha = 1;

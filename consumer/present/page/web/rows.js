@@ -1,218 +1,173 @@
 // SPDX-License-Identifier: MIT
-// The timeline's rows. Each has layers, and a layer is a lane of slices with a way to show them:
-// a shape, and functions from a slice's value to its colour, its text and its description.
+// The timeline's rows, and their order. A row has layers, each of which is a lane of its track.
 "use strict";
+
+const HEADING_HEIGHT = 22;
+const CAST_MAX = 16;  // tasks of a finding
+/** @type {Record<string, string>} */
+const TITLES = {
+  marks: "Marks",
+  messages: "Messages",
+  task: "task",
+  stops: "All CPUs"
+};
+const MACHINE = ["frames", "marks", "messages", "cpu", "gpu", "disk"];
+
+/**
+ * A task's name at that time, or else all that it has had.
+ * @param {Track} track
+ * @param {number} [time]
+ * @returns {string}
+ */
+function nameOf({title, kind, names = [], since = []}, time) {
+  const at = Math.max(0, since.filter(each => each <= time).length - 1);
+
+  return visible(title || (time === undefined ? names.join(" → ") : names[at]) || TITLES[kind] ||
+                 "");
+}
+
+/**
+ * @param {Track} track
+ * @param {number} [time]
+ * @returns {string}
+ */
+const titleOf = (track, time) =>
+    nameOf(track, time) + (track.kind === "task" ? ` (${track.id})` : "");
+
+/**
+ * @param {Track} track
+ * @param {string[]} kinds
+ * @param {number} [depth]
+ * @returns {Layer[]}
+ */
+const layersOf = (track, kinds, depth = 0) =>
+    kinds.filter(kind => track.depths[kind] > depth).map(kind => ({track, kind, depth}));
+
+/**
+ * @param {Track} track
+ * @returns {Row[]}
+ */
+function rowsOf(track) {
+  /** @type {Row[]} */
+  const rows = [];
+
+  for (const {part, name = "", height, kinds} of PARTS) {
+    const least = Number(part === "runs" && track.kind === "cpu");
+    const deepest = Math.max(least, ...kinds.map(kind => track.depths[kind] || 0));
+
+    for (let depth = 0; depth < deepest; depth++)
+      rows.push({
+        id: `${track.key}/${part}${depth || ""}`,
+        track,
+        name: depth ? "" : name,
+        height,
+        joined: true,
+        layers: layersOf(track, kinds, depth),
+      });
+  }
+  const [first = {id: `${track.key}/states`, track, height: 20, layers: []}, ...rest] = rows;
+  const leftOut = track.leftOut ? `${count(track.leftOut)} left out` : "";
+  const id = track.kind === "task" ? track.id : track.pid;
+
+  return [
+    {
+      ...first,
+      name: "",
+      height: Math.max(first.height, 20),
+      note: [leftOut, id < 0 ? "" : id].filter(String).join(", "),
+      joined: false,
+    },
+    ...rest
+  ];
+}
 
 class Rows {
   /** @param {TimelineData} data */
   constructor(data) {
     this.data = data;
-    /** @type {Map<number, Label>} */
-    this.labels = new Map();
-    this.cpus = data.cpus.map(cpu => this.cpuRows(cpu));
-    this.stops = [
-      this.layer(data.paused, "gap", "quiet",
-                 {text: () => "paused", describe: () => "The trace was paused"}),
-      this.layer(data.suspended, "gap", "quiet",
-                 {text: () => "suspended", describe: () => "The machine was suspended"}),
-    ].filter(layer => !layer.lane.empty);
-    this.notes = [
-      this.row("Marks", 20, [this.layer(data.marks, "points", "accent")]),
-      ...this.spanRows("", data.marked, value => this.tint(value)),
-      this.row("Messages", 20, [this.layer(data.messages, "points", "quiet")]),
-    ].filter(row => row.layers.length);
-    this.requests = this.spanRows("Disk", data.requests, () => theme.get("call"));
-    this.tasks = data.tasks.map(task => this.taskRows(task)).filter(rows => rows[0].layers.length);
+    this.byKey = new Map(data.tracks.map(track => [track.key, track]));
+    this.tasks = this.ofKind("task");
+    this.cpus = this.ofKind("cpu");
+    this.stops = this.ofKind("stops").flatMap(track => layersOf(track, ["paused", "suspended"]));
   }
 
   /**
-   * @param {number} number
-   * @returns {Label}
+   * @param {string} kind
+   * @returns {Track[]}
    */
-  label(number) {
-    if (!this.labels.has(number)) {
-      const text = visible(this.data.labels[number]);
-      const [, name = text, tid] = /^(.*) \((\d+)\)$/.exec(text) || [];
-
-      this.labels.set(
-          number, {text, name, tid: Number(tid), hue: hue(name), failed: / → E\w+$/.test(text)});
-    }
-    return this.labels.get(number);
+  ofKind(kind) {
+    return this.data.tracks.filter(track => track.kind === kind);
   }
 
   /**
-   * Tasks keep away from the yellows and reds, which mean waiting.
-   * @param {number} value
-   * @returns {string}
+   * Several tasks may have had it.
+   * @param {number} tid
+   * @returns {Track[]}
    */
-  tint(value) {
-    return `hsl(${Math.round(95 + 225 * this.label(value).hue)} ${theme.get("slice-tone")})`;
+  withTid(tid) {
+    return this.tasks.filter(track => track.id === tid);
   }
 
   /**
-   * @param {string} packed
-   * @param {Shape} shape
-   * @param {string | ((value: number) => string)} colour
-   * @param {Partial<Layer>} [more]
-   * @returns {Layer}
-   */
-  layer(packed, shape, colour, more = {}) {
-    /**
-     * @param {number} value
-     * @returns {string}
-     */
-    const text = value => this.label(value).text;
-
-    return {
-      lane: new Lane(packed, this.data.start),
-      shape,
-      colour: typeof colour === "string" ? () => theme.get(colour) : colour,
-      text,
-      describe: text,
-      ...more,
-    };
-  }
-
-  /**
-   * @param {string} name
-   * @param {number} height
-   * @param {Layer[]} layers
-   * @param {Partial<Row>} [more]
-   * @returns {Row}
-   */
-  row(name, height, layers, more = {}) {
-    return {name, height, layers: layers.filter(layer => !layer.lane.empty), ...more};
-  }
-
-  /**
-   * @param {string} name
-   * @param {SpansData} spans
-   * @param {(value: number) => string} colour
-   * @returns {Row[]}
-   */
-  spanRows(name, spans, colour) {
-    const note = spans.leftOut ? `${count(spans.leftOut)} left out` : "";
-
-    return spans.lanes.map(
-        (lane, depth) => this.row(
-            depth ? "" : name, 18, [this.layer(lane, "slices", colour)],
-            {joined: depth > 0 || !name, note: depth ? "" : note, owner: name || "Marks"}));
-  }
-
-  /**
-   * @param {CpuData} cpu
-   * @returns {Row[]}
-   */
-  cpuRows(cpu) {
-    const owner = `CPU ${cpu.number}`;
-    const lost = this.layer(cpu.lost, "gap", "lost");
-    const tasks = this.layer(cpu.tasks, "slices", value => this.tint(value), {
-      text: value => this.label(value).name,
-      tid: value => this.label(value).tid,
-    });
-    const interrupts = this.row("interrupts", 14,
-                                [
-                                  this.layer(cpu.softirqs, "slices", "softirq"),
-                                  this.layer(cpu.irqs, "slices", "irq", {ink: "panel"}),
-                                ],
-                                {joined: true, owner});
-    const speed = this.row(
-        "frequency", 30,
-        [
-          this.layer(cpu.limit, "limit", "quiet", {describe: khz => `Limit of ${frequency(khz)}`}),
-          this.layer(cpu.khz, "curve", "curve", {describe: frequency}),
-        ],
-        {joined: true, owner});
-
-    if (interrupts.layers.length && !lost.lane.empty)
-      interrupts.layers.push({...lost, text: () => ""});
-    return [
-      this.row(owner, 24, [tasks, lost], {cpu: cpu.number, load: tasks.lane}),
-      ...[interrupts, speed].filter(row => row.layers.length)
-    ];
-  }
-
-  /**
-   * @param {TaskData} task
-   * @returns {Row[]}
-   */
-  taskRows(task) {
-    const name = visible(task.comm || "task"), owner = `${name} (${task.tid})`;
-    /**
-     * @param {string} verb
-     * @param {number} value
-     * @returns {string}
-     */
-    const by = (verb, value) =>
-        (this.label(value).text ? `, ${verb} by ${this.label(value).text}` : "");
-    /**
-     * @param {string} verb
-     * @returns {Partial<Layer>}
-     */
-    const waiting = verb => ({
-      text: value => `waiting for a CPU${by(verb, value)}`,
-      describe: value => `Waiting for a CPU${by(verb, value)}`,
-    });
-    const states =
-        this.row(name, 20,
-                 [
-                   this.layer(task.running, "slices", "running", {
-                     text: cpu => `on CPU ${cpu}`,
-                     describe: cpu => `Running on CPU ${cpu}`,
-                   }),
-                   this.layer(task.woken, "slices", "runnable", waiting("woken")),
-                   this.layer(task.preempted, "slices", "runnable", waiting("preempted")),
-                   this.layer(task.blocked, "slices", "blocked", {
-                     text: () => "blocked",
-                     describe: () => "Blocked",
-                   }),
-                 ],
-                 {tid: task.tid, owner, note: String(task.tid), ran: duration(task.ran)});
-    const calls =
-        this.row("syscalls", 16,
-                 [
-                   this.layer(task.calls, "slices",
-                              value => theme.get(this.label(value).failed ? "failed" : "call")),
-                 ],
-                 {tid: task.tid, owner, joined: true});
-
-    if (!states.layers.length)
-      return [{...states, layers: calls.layers}];
-    return calls.layers.length ? [states, calls] : [states];
-  }
-
-  /**
-   * The highest frequency or limit, in kHz.
-   * @returns {number}
-   */
-  fastest() {
-    if (!this.top)
-      this.top =
-          Math.max(1, this.data.topKhz,
-                   ...this.cpus.flat()
-                       .flatMap(row => row.layers)
-                       .filter(layer => layer.shape === "curve" || layer.shape === "limit")
-                       .map(layer => layer.lane.open().value.reduce((a, b) => Math.max(a, b), 0)));
-    return this.top;
-  }
-
-  /**
+   * Its tasks, under the names that it has for them.
    * @param {Finding} finding
-   * @returns {Row[]}
+   * @returns {Map<Track, {name: string, role: string}>}
    */
   cast(finding) {
-    const roles = new Map([[finding.victim.tid, "victim"]]);
+    const cast = new Map();
+    /** @type {[Task[], string][]} */
+    const roles = [
+      [[finding.victim], "victim"],
+      [finding.chain.filter(task => task.tid !== finding.culprit.tid), "waker"],
+      [[finding.culprit], "culprit"],
+      [finding.path, "on its path"],
+    ];
 
-    for (const task of [...finding.chain, finding.culprit])
-      if (task.tid !== finding.victim.tid)
-        roles.set(task.tid, task.tid === finding.culprit.tid ? "culprit" : "waker");
-    const tasks = [...roles].flatMap(
-        ([tid, role]) => this.tasks.filter(rows => rows[0].tid === tid)
-                             .flatMap(([first, ...rest]) => [{...first, role}, ...rest]));
+    for (const [tasks, role] of roles)
+      for (const {tid, comm} of tasks)
+        for (const track of this.withTid(tid).filter(each => !cast.has(each)))
+          if (cast.size < CAST_MAX)
+            cast.set(track, {name: visible(comm), role});
+    return cast;
+  }
+
+  /**
+   * Headings, and the tracks under each. A track comes under the first that has it.
+   * @param {Finding} finding
+   * @param {Track[]} cast
+   * @param {string} filter
+   * @returns {[string, Track[]][]}
+   */
+  groups(finding, cast, filter) {
+    const {tracks, tasksLeftOut, seriesLeftOut, scheduled} = this.data;
+    const more = tasksLeftOut ? `; ${counted(tasksLeftOut, "task")} without a row` : "";
+    const tasks = filter ? [] : this.tasks;
+    const found = filter ? tracks.filter(track => track.kind !== "stops" &&
+                                             (titleOf(track).toLowerCase().includes(filter) ||
+                                              String(track.pid) === filter)) :
+                           [];
     // Among many CPUs, the finding's own could be out of sight.
-    const cpu = this.cpus.length > 4 && this.cpus.find(rows => rows[0].cpu === finding.cpu);
+    const cpu = this.cpus.filter(({id}) => this.cpus.length > 4 && id === finding?.cpu);
+    const hint = scheduled || !this.cpus.length ? "" : ": record with -e default to see who runs";
 
-    return [...tasks, ...cpu || []];
+    return [
+      [filter && `${count(found.length)} found${more}`, found],
+      ["In this finding", [...cast, ...cpu]],
+      [`Machine${hint}`, MACHINE.flatMap(kind => this.ofKind(kind))],
+      [
+        "Tasks with spans",
+        tasks.filter(({depths}) => depths.spans || depths.sections || depths.marks)
+      ],
+      [
+        `Counters${seriesLeftOut ? `; ${count(seriesLeftOut)} more have no row` : ""}`,
+        this.ofKind("counter")
+      ],
+      [
+        "Tasks that were active meanwhile",
+        filter ? [] : (finding?.active || []).map(key => this.byKey.get(key))
+      ],
+      [`${finding ? "Other tasks" : "Tasks"}, the busiest first${more}`, tasks],
+    ];
   }
 
   /**
@@ -222,43 +177,26 @@ class Rows {
    * @returns {Row[]}
    */
   list(finding, filter) {
-    const tasks = this.tasks.filter(rows => rows[0].owner.toLowerCase().includes(filter));
-    const more =
-        this.data.tasksLeftOut ? `; ${count(this.data.tasksLeftOut)} more have no row` : "";
-    /**
-     * @param {string} heading
-     * @param {Row[]} rows
-     * @param {boolean} [always]
-     * @returns {Row[]}
-     */
-    const group = (heading, rows, always) =>
-        (rows.length || always ? [{heading, height: 22, layers: []}, ...rows] : []);
-    const found = group(`Tasks that match: ${count(tasks.length)}${more}`, tasks.flat(), true);
-    const cast = finding ? this.cast(finding) : [];
-    /**
-     * @param {Row[]} rows
-     * @returns {boolean}
-     */
-    const isCast = ([row]) => cast.some(other => other.tid === row.tid);
-    /**
-     * @param {Row[]} rows
-     * @returns {boolean}
-     */
-    const isActive = ([row]) =>
-        row.layers.some(({lane}) => lane.holds(finding.time, finding.time + finding.duration));
-    const active = finding && !filter ? tasks.filter(rows => !isCast(rows) && isActive(rows)) : [];
+    const cast = finding ? this.cast(finding) : new Map(), shown = new Set();
+    /** @type {Row[]} */
+    const rows = [];
     let y = 0;
 
-    return [
-      ...filter ? found : [],
-      ...group("In this finding", cast),
-      ...group(this.data.scheduled || !this.cpus.length ?
-                   "Machine" :
-                   "Machine: record with -e default to see which task runs",
-               [...this.notes, ...this.cpus.flat(), ...this.requests]),
-      ...group("Tasks that were active meanwhile", active.flat()),
-      ...group(`${finding ? "Other tasks" : "Tasks"}, the busiest first${more}`,
-               filter ? [] : tasks.filter(rows => !active.includes(rows) && !isCast(rows)).flat()),
-    ].map(row => ({...row, y: (y += row.height) - row.height}));
+    this.groups(finding, [...cast.keys()], filter).forEach(([heading, tracks], place) => {
+      const fresh = tracks.filter(track => !shown.has(track));
+
+      if (fresh.length || (heading && !place))
+        rows.push({heading, height: HEADING_HEIGHT, layers: []});
+      for (const track of fresh) {
+        const [first, ...rest] = rowsOf(track);
+        const sought = !place && track.names?.find(name => name.toLowerCase().includes(filter));
+
+        rows.push({...first, name: visible(sought || ""), ...cast.get(track)}, ...rest);
+        shown.add(track);
+      }
+    });
+    for (const row of rows)
+      row.y = (y += row.height) - row.height;
+    return rows;
   }
 }

@@ -1,53 +1,107 @@
 // SPDX-License-Identifier: MIT
-// Pointer, wheel and keys, for the timeline.
+// Mouse, wheel and fingers, for the timeline.
 "use strict";
 
-const SLACK = 4;  // pixels that a click may move
+const MOUSE_REACH = 4;  // pixels by which a pointer may miss, or move in a click
+const FINGER_REACH = 10;
 
 /**
- * `begin` gets the press, and returns { move, drop, click }. Each of them is optional.
+ * @param {PointerEvent} event
+ * @returns {number}
+ */
+const reachOf = event => (event.pointerType === "touch" ? FINGER_REACH : MOUSE_REACH);
+
+/**
+ * `begin` gets the press of one pointer. A second pointer ends that gesture, and begins a pinch that
+ * lasts until all are lifted.
  * @param {HTMLElement} target
  * @param {(press: PointerEvent) => Gesture} begin
+ * @param {(from: number[]) => (to: number[]) => void} pinch gets the two fingers' places
  */
-function onDrag(target, begin) {
+function onDrag(target, begin, pinch) {
+  /** @type {Map<number, number>} */
+  const fingers = new Map();
   /** @type {Gesture & {x: number, y: number, moved: boolean}} */
   let drag = null;
+  /** @type {(to: number[]) => void} */
+  let stretch = null;
 
   target.addEventListener("pointerdown", event => {
     if (event.button)
       return;
-    drag = {...begin(event), x: event.clientX, y: event.clientY, moved: false};
+    fingers.set(event.pointerId, event.offsetX);
     target.setPointerCapture(event.pointerId);
+    drag?.cancel?.();
+    drag = fingers.size > 1 ? null :
+                              {...begin(event), x: event.clientX, y: event.clientY, moved: false};
+    stretch = fingers.size === 2 ? pinch([...fingers.values()]) : null;
   });
   target.addEventListener("pointermove", event => {
+    if (!fingers.has(event.pointerId))
+      return;
+    fingers.set(event.pointerId, event.offsetX);
+    stretch?.([...fingers.values()]);
     if (!drag)
       return;
-    drag.moved = drag.moved || Math.hypot(event.clientX - drag.x, event.clientY - drag.y) > SLACK;
-    if (drag.moved && drag.move)
+    drag.moved ||= Math.hypot(event.clientX - drag.x, event.clientY - drag.y) > reachOf(event);
+    if (drag.moved)
       drag.move(event, event.clientX - drag.x, event.clientY - drag.y);
   });
-  target.addEventListener("pointerup", event => {
-    const finish = drag && (drag.moved ? drag.drop : drag.click);
+  /** @param {PointerEvent} event */
+  const lift = event => {
+    if (!fingers.delete(event.pointerId))
+      return;
+    if (event.type === "pointerup")
+      (drag?.moved ? drag.drop : drag?.click)?.(event);
+    drag?.cancel?.();
+    drag = stretch = null;
+  };
 
-    if (finish)
-      finish(event);
-  });
-  target.addEventListener("lostpointercapture", () => {
-    drag = null;
-  });
+  target.addEventListener("pointerup", lift);
+  target.addEventListener("pointercancel", lift);
 }
 
 /**
- * @param {Timeline} timeline
+ * The times under the two fingers stay under them.
+ * @param {Moves} moves
+ * @param {number[]} from
+ * @returns {(to: number[]) => void}
+ */
+function pinching(moves, from) {
+  const {timeline} = moves, {length} = timeline, anchor = timeline.timeAt((from[0] + from[1]) / 2);
+  /** @param {number[]} places */
+  const spanOf = ([a, b]) => Math.max(Math.abs(a - b), 2 * FINGER_REACH);
+
+  return to => {
+    const wanted = Math.max(length * spanOf(from) / spanOf(to), SHORTEST_VIEW);
+    const start = anchor - ((to[0] + to[1]) / 2 - timeline.left) / timeline.width * wanted;
+
+    moves.show([start, start + wanted]);
+  };
+}
+
+/**
+ * An end that is near that of a slice or of the finding takes its exact time.
+ * @param {Moves} moves
  * @param {PointerEvent} press
  * @returns {Gesture}
  */
-function measuring(timeline, press) {
-  /**
-   * @param {MouseEvent} event
-   * @returns {number}
-   */
-  const timeOf = event => clamp(timeline.timeAt(event.offsetX), timeline.start, timeline.end);
+function measuring(moves, press) {
+  const {timeline} = moves;
+  /** @param {PointerEvent} event */
+  const timeOf = event => {
+    const time = clamp(timeline.timeAt(event.offsetX), timeline.start, timeline.end);
+    const reach = reachOf(event) * timeline.length / timeline.width;
+    const row = event.target === timeline.canvas ? moves.pick(event.offsetX, event.offsetY, 0).row :
+                                                   timeline.row;
+    const edges = timeline.sheet.slices(row?.layers || [], time - reach, time + reach)
+                      .flatMap(({start, end}) => [start, end]);
+
+    return [...edges, ...timeline.band || []]
+               .filter(edge => Math.abs(edge - time) <= reach)
+               .sort((a, b) => Math.abs(a - time) - Math.abs(b - time))[0] ??
+        Math.round(time);
+  };
   const from = timeOf(press);
 
   return {
@@ -56,41 +110,47 @@ function measuring(timeline, press) {
       timeline.redraw();
     },
     drop() {
-      timeline.show(...timeline.dragged);
+      const [start, end] = timeline.dragged;
+
+      if (end > start)
+        address.go({range: spellStretch([start, end]), ...moves.viewAround(start, end, 0.05)});
+    },
+    cancel() {
       timeline.dragged = null;
+      timeline.redraw();
     },
   };
 }
 
 /**
- * @param {Timeline} timeline
+ * @param {Moves} moves
  * @returns {Gesture}
  */
-function panning(timeline) {
-  const {start, length, scroller} = timeline, top = scroller.scrollTop;
+function panning(moves) {
+  const {timeline} = moves, {start, length, scroller} = timeline, top = scroller.scrollTop;
 
   return {
     move(_, right, down) {
-      timeline.pan(start - right * length / timeline.width - timeline.start);
+      moves.pan(start - right * length / timeline.width - timeline.start);
       scroller.scrollTop = top - down;
     },
-    click: event => timeline.choose(timeline.pick(event.offsetX, event.offsetY)),
+    click(event) {
+      const {row, slice} = moves.pick(event.offsetX, event.offsetY, reachOf(event));
+
+      address.nudge(moves.choiceOf(row, slice));
+    },
   };
 }
 
 /**
- * @param {Timeline} timeline
- * @param {(rank: number) => void} goTo
+ * @param {Moves} moves
  * @returns {Gesture}
  */
-function browsing(timeline, goTo) {
-  /**
-   * @param {MouseEvent} event
-   * @returns {number}
-   */
-  const timeOf = event => timeline.timeAt(event.offsetX, timeline.first, timeline.last);
+function browsing(moves) {
+  const {timeline} = moves;
   /** @param {MouseEvent} event */
-  const move = event => timeline.pan(timeOf(event) - timeline.start - timeline.length / 2);
+  const move = event => moves.pan(timeline.timeAt(event.offsetX, timeline.first, timeline.last) -
+                                  timeline.start - timeline.length / 2);
 
   return {
     move,
@@ -98,8 +158,8 @@ function browsing(timeline, goTo) {
       const x = event.offsetX - timeline.left;
       const pin = timeline.overview.pins().find(each => Math.abs(each.x - x) < PIN_WIDTH / 2);
 
-      if (pin && event.offsetY < 20)
-        goTo(pin.rank);
+      if (pin && event.offsetY < 16 + reachOf(event))
+        moves.visit(timeline.findings[pin.rank]);
       else
         move(event);
     },
@@ -107,100 +167,44 @@ function browsing(timeline, goTo) {
 }
 
 /**
- * @param {Timeline} timeline
+ * @param {Moves} moves
  * @param {WheelEvent} event
  */
-function onWheel(timeline, event) {
-  const unit = event.deltaMode ? 30 : 1,
-        sideways = event.shiftKey ? event.deltaX || event.deltaY : event.deltaX;
+function onWheel(moves, event) {
+  const {timeline} = moves, unit = event.deltaMode ? 30 : 1;
+  const sideways = event.shiftKey ? event.deltaX || event.deltaY : event.deltaX;
 
   if (event.ctrlKey || event.metaKey)
-    timeline.zoom(Math.exp(clamp(unit * event.deltaY, -50, 50) / 100),
-                  clamp(timeline.timeAt(event.offsetX), timeline.start, timeline.end));
+    moves.zoom(Math.exp(clamp(unit * event.deltaY, -50, 50) / 100),
+               clamp(timeline.timeAt(event.offsetX), timeline.start, timeline.end));
   else if (event.shiftKey || Math.abs(sideways) > Math.abs(event.deltaY))
-    timeline.pan(unit * sideways * timeline.length / timeline.width);
+    moves.pan(unit * sideways * timeline.length / timeline.width);
   else
     return;
   event.preventDefault();
 }
 
-/**
- * @param {Timeline} timeline
- * @param {(rank: number) => void} goTo
- * @returns {Map<string, () => void>}
- */
-function keyActions(timeline, goTo) {
-  /**
-   * Zooming keeps a chosen slice where it is.
-   * @param {number} factor
-   * @returns {() => void}
-   */
-  const zoom = factor => () => {
-    const [start, end] = timeline.chosenTimes || [], middle = (start + end) / 2;
+/** @param {Moves} moves */
+function steer(moves) {
+  const {timeline} = moves, {canvas, scroller} = timeline;
+  /** @param {number[]} from */
+  const pinch = from => pinching(moves, from);
 
-    timeline.zoom(factor, middle > timeline.start && middle < timeline.end ? middle : undefined);
-  };
-  /**
-   * @param {number} share
-   * @returns {() => void}
-   */
-  const pan = share => () => timeline.pan(share * timeline.length);
-
-  /** @type {Record<string, () => unknown>} */
-  const actions = {
-    "+ = w": zoom(1 / 2),
-    "- _ s": zoom(2),
-    "arrowleft a": pan(-1 / 5),
-    "arrowright d": pan(1 / 5),
-    "arrowup": () => timeline.stepRow(-1),
-    "arrowdown": () => timeline.stepRow(1),
-    ",": () => timeline.stepSlice(-1),
-    ".": () => timeline.stepSlice(1),
-    "enter": () => timeline.chosenTimes && timeline.fit(...timeline.chosenTimes),
-    "0": () => timeline.showAll(),
-    "escape": () => (timeline.choice ? timeline.choose(null) : goTo(-1)),
-  };
-
-  return new Map(Object.entries(actions).flatMap(([keys, action]) =>
-                                                     keys.split(" ").map(key => [key, action])));
-}
-
-/**
- * `goTo` chooses a finding by its rank from 0, or with -1 none.
- * @param {Timeline} timeline
- * @param {(rank: number) => void} goTo
- */
-function steer(timeline, goTo) {
-  const {canvas, scroller} = timeline, actions = keyActions(timeline, goTo);
-
-  onDrag(canvas, press => (press.shiftKey ? measuring(timeline, press) : panning(timeline)));
-  onDrag($("#axis"), press => measuring(timeline, press));
-  onDrag($("#overview"), () => browsing(timeline, goTo));
+  onDrag(canvas, press => (press.shiftKey ? measuring(moves, press) : panning(moves)), pinch);
+  onDrag($("#axis"), press => measuring(moves, press), pinch);
+  onDrag($("#overview"), () => browsing(moves), pinch);
   for (const target of [canvas, $("#axis")])
-    target.addEventListener("wheel", event => onWheel(timeline, event), {passive: false});
-  canvas.addEventListener("dblclick", actions.get("enter"));
+    target.addEventListener("wheel", event => onWheel(moves, event), {passive: false});
+  canvas.addEventListener("dblclick", () => moves.fit());
   canvas.addEventListener("pointermove", event => {
-    const found = !event.buttons && timeline.pick(event.offsetX, event.offsetY);
+    const {row, slice} = event.buttons ? {row: null, slice: null} :
+                                         moves.pick(event.offsetX, event.offsetY, MOUSE_REACH);
 
-    tip(event, found && (found.layer || event.offsetX < timeline.left) && timeline.describe(found));
+    tip(event, row && (slice || event.offsetX < timeline.left) && summaryOf(row, slice));
   });
   canvas.addEventListener("pointerleave", event => tip(event, null));
   canvas.addEventListener("wheel", event => tip(event, null), {passive: true});
   scroller.addEventListener("scroll", timeline.redraw);
-  scroller.addEventListener("keydown", event => {
-    const action = actions.get(event.key.toLowerCase());
-
-    if (!action || event.ctrlKey || event.metaKey || event.altKey)
-      return;
-    event.preventDefault();
-    action();
-  });
-  $("#zoom-in").addEventListener("click", actions.get("+"));
-  $("#zoom-out").addEventListener("click", actions.get("-"));
-  $("#zoom-all").addEventListener("click", actions.get("0"));
-  onSearch("#task-filter", filter => {
-    timeline.filter = filter;
-    timeline.arrange();
-  });
+  onInput("#task-filter", find => address.nudge({find, row: "", slice: ""}));
   new ResizeObserver(() => timeline.resize()).observe(scroller);
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-// The timeline: which stretch of time it shows, and what is chosen in it.
+// The timeline: it shows the stretch, finding and slice that the address names. moves.js changes those.
 "use strict";
 
 const SHORTEST_VIEW = 100;  // nanoseconds
-const REACH = 4;            // pixels by which a pointer may miss a slice
+const MARGIN = 0.2;         // of the view, on each side, whose slices are asked for too
+const ROWS_AHEAD = 200;     // pixels, the same
 
 /**
  * A change since a baseline is about the whole trace.
@@ -12,37 +13,139 @@ const REACH = 4;            // pixels by which a pointer may miss a slice
  */
 const hasMoment = finding => finding.cause !== "change";
 
+/**
+ * As the address has it.
+ * @param {Slice} slice
+ * @returns {string}
+ */
+const sliceName = slice =>
+    (slice ? `${slice.layer.kind}@${spellStretch([slice.start, slice.end])}` : "");
+
 class Timeline {
-  /** @param {Report} report */
-  constructor(report) {
-    this.findings = report.findings;
-    this.source = new Rows(report.timeline);
-    this.first = report.timeline.start;
-    this.last = Math.max(report.timeline.end, this.first + SHORTEST_VIEW);
-    this.overview = new Overview(this);
+  /** @param {Source} source */
+  constructor(source) {
+    this.source = source;
     this.scroller = $("#lanes");
     this.canvas = canvasAt("#lanes canvas");
     this.redraw = oncePerFrame(() => this.draw());
-    /** @type {Finding} */
-    this.finding = null;
-    /** @type {Stretch} The finding's times, or a table's moment. */
-    this.band = null;
+    this.overview = new Overview(this);
+    this.details = new Details(this);
+    /** @type {Latest<Sheet>} */
+    this.sheets = new Latest(this.redraw);
+    /** @type {Latest<Slice>} The one that the address names. */
+    this.named = new Latest(() => this.update());
+    /** @type {Slice} The one that was last pointed at, which then need not be looked up. */
+    this.pointed = null;
     /** @type {Stretch} The times that are being measured. */
     this.dragged = null;
-    this.filter = "";
-    this.arrange();
-    this.show(this.first, this.last);
+    this.start = this.end = this.edition = 0;
+    this.order = "";
+    this.fastest = 1;
   }
 
-  arrange() {
-    this.rows = this.source.list(this.finding, this.filter);
-    this.scroller.scrollTop = 0;
-    this.choose(null);
+  /** @param {Outline} outline */
+  load({timeline, report}) {
+    const wasAtEnd = this.data && address.get("view") && this.end >= this.last;
+
+    this.data = timeline;
+    this.findings = report?.findings || [];
+    this.tracks = new Rows(timeline);
+    this.first = timeline.start;
+    this.last = Math.max(timeline.end, this.first + SHORTEST_VIEW);
+    this.fastest = Math.max(this.fastest, timeline.topKhz);
+    this.edition++;
+    if (wasAtEnd)
+      address.amend({view: spellStretch([this.last - this.length, this.last])});
+    this.update();
+  }
+
+  /** Takes up the address. */
+  update() {
+    const filter = showSearch("#task-filter", address.get("find"));
+    const order = `${address.get("finding")} ${filter}`;
+    const height = this.scroller.clientHeight, before = this.row?.id;
+
+    [this.start, this.end] = this.fitting(readStretch(address.get("view")) || [0, Infinity]);
+    const digits = clamp(12 - Math.floor(Math.log10(this.length)), 3, 9);
+
+    $("#range").textContent = `${duration(this.length)}, from ${moment(this.start, digits)} to ` +
+        moment(this.end, digits);
+    if (order !== this.order || this.edition !== this.arranged)
+      this.arrange(filter);
+    this.row = this.rows.find(row => row.id === address.get("row"));
+    this.slice = this.findSlice();
+    this.details.update();
+    if (order !== this.order)
+      this.scroller.scrollTop = 0;
+    if (this.row &&
+        (order !== this.order || this.row.id !== before || height !== this.scroller.clientHeight))
+      this.reveal(this.row);
+    this.order = order;
+    this.redraw();
+  }
+
+  /** @param {string} filter */
+  arrange(filter) {
+    this.arranged = this.edition;
+    this.finding = this.findings.find(({id}) => id === address.get("finding"));
+    this.rows = this.tracks.list(this.finding, filter);
+    this.firstRows =
+        new Map(this.rows.filter(row => row.track && !row.joined).map(row => [row.track.key, row]));
+    this.cast = this.finding ? [...this.tracks.cast(this.finding).keys()] : [];
+  }
+
+  /** @returns {Slice} */
+  findSlice() {
+    const name = address.get("slice"), {row, pointed} = this;
+    const times = readStretch(name.split("@")[1] || "");
+
+    if (!row || !times)
+      return null;
+    if (sliceName(pointed) === name &&
+        row.layers.some(layer => layer.track.key === pointed.layer.track.key &&
+                            layer.depth === pointed.layer.depth))
+      return pointed;
+    const [start] = times, hasPassed = this.data.reached > times[1];
+    const isKnown = this.named.want(`${row.id} ${name} ${hasPassed || this.edition}`, async () => {
+      const sheet = await this.source.slices([row.track.key], [start, start], 0);
+
+      return sheet.slices(row.layers, start, start).find(slice => sliceName(slice) === name);
+    });
+
+    return isKnown ? this.named.answer : null;
+  }
+
+  /** @param {Row} row */
+  reveal(row) {
+    const {scroller} = this;
+
+    this.makeRoom();
+    scroller.scrollTop = clamp(scroller.scrollTop, row.y + row.height + 2 - scroller.clientHeight,
+                               row.y - HEADING_HEIGHT);
+  }
+
+  makeRoom() {
+    const last = this.rows.at(-1);
+
+    $("#lanes div").style.height =
+        `${last ? Math.max(0, last.y + last.height + 2 - this.scroller.clientHeight) : 0}px`;
+  }
+
+  /**
+   * The nearest that can be shown.
+   * @param {Stretch} stretch
+   * @returns {Stretch}
+   */
+  fitting([start, end]) {
+    const length = Math.round(clamp(end - start, SHORTEST_VIEW, this.last - this.first));
+    const from = Math.round(clamp((start + end - length) / 2, this.first, this.last - length));
+
+    return [from, from + length];
   }
 
   /** @returns {number} */
   get left() {
-    return this.canvas.clientWidth < 600 ? 104 : 164;
+    return this.canvas.clientWidth < 600 ? 120 : 200;
   }
 
   /** @returns {number} */
@@ -53,6 +156,18 @@ class Timeline {
   /** @returns {number} */
   get length() {
     return this.end - this.start;
+  }
+
+  /** @returns {Sheet} The latest, which may be of the view before. */
+  get sheet() {
+    return this.sheets.answer || new Sheet([]);
+  }
+
+  /** @returns {Stretch} The finding's times, or null. */
+  get band() {
+    const {finding} = this;
+
+    return finding && hasMoment(finding) ? [finding.time, finding.time + finding.duration] : null;
   }
 
   /**
@@ -66,190 +181,55 @@ class Timeline {
   }
 
   /**
-   * @param {number} start
-   * @param {number} end
+   * @param {number} [ahead] pixels
+   * @returns {Row[]}
    */
-  show(start, end) {
-    const length = clamp(end - start, SHORTEST_VIEW, this.last - this.first);
+  rowsInSight(ahead = 0) {
+    const top = this.scroller.scrollTop - ahead;
+    const bottom = top + this.scroller.clientHeight + 2 * ahead;
 
-    this.start = clamp((start + end - length) / 2, this.first, this.last - length);
-    this.end = this.start + length;
-    const digits = clamp(12 - Math.floor(Math.log10(length)), 3, 9);
-
-    $("#range").textContent =
-        `${duration(length)}, from ${moment(this.start, digits)} to ${moment(this.end, digits)}`;
-    this.redraw();
+    return this.rows.filter(row => row.y + row.height > top && row.y < bottom);
   }
 
-  showAll() {
-    this.show(this.first, this.last);
+  /** @returns {ReturnType<typeof criticalPath>} Of the finding, as far as it is in sight. */
+  path() {
+    const cast = new Map(this.cast.map(track => [track.key, track])), {band, finding, sheet} = this;
+    const [start, end] = band ? [Math.max(band[0], this.start), Math.min(band[1], this.end)] : [];
+    const victim = start < end &&
+        this.cast.find(track => track.id === finding.victim.tid &&
+                           layersOf(track, [
+                             "running", ...WAITS
+                           ]).some(layer => sheet.lane(layer).within(start, end).length));
+
+    return victim ? criticalPath(sheet, cast, victim, [start, end]) : [];
   }
 
-  /**
-   * @param {number} start
-   * @param {number} end
-   */
-  fit(start, end) {
-    const margin = (end - start) / 2 || 5e5;
+  /** @returns {boolean} whether the sheet has all that is in sight already */
+  askForSlices() {
+    const {start, end, asked} = this, grain = Math.floor(this.length / this.width);
+    /** @param {number} ahead */
+    const keysFor = ahead => [...new Set([
+      ...[...this.rowsInSight(ahead), ...this.tracks.stops].map(each => each.track), ...this.cast
+    ].filter(Boolean).map(track => track.key))];
+    const suffices = asked?.edition === this.edition && asked.from <= start && asked.to >= end &&
+        asked.grain <= grain && keysFor(0).every(key => asked.keys.includes(key));
 
-    this.show(start - margin, end + margin);
-  }
+    if (!asked || (this.source.served && !suffices && !this.sheets.waiting)) {
+      const margin = MARGIN * this.length;
 
-  /**
-   * @param {number} factor
-   * @param {number} [around]
-   */
-  zoom(factor, around = this.start + this.length / 2) {
-    factor = Math.max(factor, SHORTEST_VIEW / this.length);
-    this.show(around - (around - this.start) * factor, around + (this.end - around) * factor);
-  }
-
-  /** @param {number} time */
-  pan(time) {
-    this.show(this.start + time, this.end + time);
-  }
-
-  /**
-   * With null, it lets go of the finding and stays where it is.
-   * @param {Finding} finding
-   */
-  visit(finding) {
-    this.finding = finding;
-    this.band =
-        finding && hasMoment(finding) ? [finding.time, finding.time + finding.duration] : null;
-    this.arrange();
-    if (finding)
-      this.fit(finding.time, finding.time + finding.duration);
-  }
-
-  /** @param {number} time */
-  visitMoment(time) {
-    this.visit(null);
-    this.band = [time, time];
-    this.show(time - 1e7, time + 1e7);
-  }
-
-  /**
-   * @param {Choice} choice
-   */
-  choose(choice) {
-    this.choice = choice;
-    $("#detail").replaceChildren(...choice ? statement(this.describe(choice)) : []);
-    this.redraw();
-  }
-
-  /**
-   * @param {Choice} choice
-   * @returns {Statement}
-   */
-  describe({row, layer, index}) {
-    const owner = row.owner || row.name;
-
-    if (!layer)
-      return [
-        row.joined && row.name ? `${owner}, ${row.name}` : owner,
-        row.ran ? `ran for ${row.ran}` : ""
-      ];
-    const {lane} = layer, what = layer.describe(lane.value[index]), merged = lane.count[index];
-    const length = lane.end[index] - lane.start[index];
-    const when = `${length ? `${duration(length)} from` : "at"} ${moment(lane.start[index])}`;
-    const sum = {
-      slices: `${count(merged)} slices, ${percent(lane.mean[index])} of the time; the longest`,
-      curve:
-          `${count(merged)} steps, ${frequency(1000 * lane.mean[index])} on average; the longest`,
-      points: `${count(merged)} together; the first`,
-      limit: `${count(merged)} limits; the longest`,
-      gap: `${count(merged)} stretches; the longest`,
-    }[layer.shape];
-
-    return [merged > 1 ? `${sum}: ${what}` : what, `${when} · ${owner}`];
-  }
-
-  /**
-   * What is at this place on the canvas, or null.
-   * @param {number} x
-   * @param {number} y
-   * @returns {Choice}
-   */
-  pick(x, y) {
-    y += this.scroller.scrollTop;
-    const row = this.rows.find(each => y < each.y + each.height && y >= each.y && !each.heading);
-    const time = this.timeAt(x);
-    /** @type {Choice} */
-    let found = row ? {row} : null;
-    let nearest = REACH * this.length / this.width;
-
-    for (const layer of row && x >= this.left ? [...this.source.stops, ...row.layers] : []) {
-      const {lane} = layer, after = lane.from(time);
-
-      for (const index of [after - 1, after].filter(at => at >= 0 && at < lane.length)) {
-        const distance = Math.max(lane.start[index] - time, time - lane.end[index], 0);
-
-        if (distance <= nearest) {
-          nearest = distance;
-          found = {row, layer, index};
-        }
-      }
+      /** @type {{edition: number, keys: string[], from: number, to: number, grain: number}} */
+      this.asked = {
+        edition: this.edition,
+        keys: keysFor(ROWS_AHEAD),
+        from: start - margin,
+        to: end + margin,
+        grain,
+      };
     }
-    return found;
-  }
+    const {keys, from, to} = this.asked;
 
-  /**
-   * The chosen slice's start and end, or null.
-   * @returns {Stretch}
-   */
-  get chosenTimes() {
-    const {layer, index} = this.choice || {};
-
-    return layer ? [layer.lane.start[index], layer.lane.end[index]] : null;
-  }
-
-  /** @param {number} step */
-  stepRow(step) {
-    const rows = this.rows.filter(row => !row.heading), {scroller} = this;
-    const row =
-        rows[clamp(this.choice ? rows.indexOf(this.choice.row) + step : 0, 0, rows.length - 1)];
-
-    if (!row)
-      return;
-    scroller.scrollTop =
-        clamp(scroller.scrollTop, row.y + row.height - scroller.clientHeight, row.y - 22);
-    this.choose({row});
-  }
-
-  /**
-   * The first step in a row is to a slice in sight.
-   * @param {number} step
-   */
-  stepSlice(step) {
-    if (!this.choice)
-      this.stepRow(0);
-    if (!this.choice)
-      return;
-    const {row, layer, index} = this.choice;
-
-    row.slices = row.slices ||
-        row.layers
-            .flatMap(each => Array.from({length: each.lane.open().length},
-                                        (_, at) => ({row, layer: each, index: at})))
-            .sort((a, b) => a.layer.lane.start[a.index] - b.layer.lane.start[b.index]);
-    /**
-     * @param {Choice} slice
-     * @returns {boolean}
-     */
-    const inSight = ({layer: {lane}, index: at}) =>
-        (step > 0 ? lane.end[at] > this.start : lane.start[at] < this.end);
-    const place = row.slices.findIndex(slice => slice.layer === layer && slice.index === index);
-    const next =
-        place < 0 ? row.slices[step > 0 ? "find" : "findLast"](inSight) : row.slices[place + step];
-
-    if (!next)
-      return;
-    this.choose(next);
-    const [start, end] = this.chosenTimes;
-
-    if (start >= this.end || end <= this.start)
-      this.pan(start - this.start - this.length / 2);
+    return this.sheets.want(JSON.stringify(this.asked),
+                            () => this.source.slices(keys, [from, to], grain));
   }
 
   /**
@@ -259,54 +239,63 @@ class Timeline {
    * @returns {Painter}
    */
   painter(canvas, start = this.start, end = this.end) {
-    const {row, layer, index} = this.choice || {};
+    const {row, slice, left, width, fastest} = this;
+    const task = row?.track.kind === "task" ? row.track.key : "";
+    const chosen = slice?.layer.kind === "tasks" ? slice.label.link : task;
+    const focus = chosen ? [chosen, ...this.cast.map(({key}) => key)] : [];
 
-    return new Painter(surface(canvas), {
-      start,
-      end,
-      left: this.left,
-      width: this.width,
-      fastest: this.source.fastest(),
-      focus: layer?.tid ? layer.tid(layer.lane.value[index]) : row?.tid,
-    });
+    return new Painter(surface(canvas), {start, end, left, width, fastest, focus});
   }
 
   /** @param {(band: Stretch, colour: string) => void} draw */
   bands(draw) {
     if (this.band)
       draw(this.band, theme.get("alarm"));
-    if (this.dragged)
-      draw(this.dragged, theme.get("accent"));
+    if (this.dragged || address.range)
+      draw(this.dragged || address.range, theme.get("accent"));
+  }
+
+  /**
+   * @param {Painter} paint
+   * @param {Row[]} rows
+   */
+  drawSlices(paint, rows) {
+    const {scrollTop: top, clientHeight: height} = this.scroller, {sheet, slice, row} = this;
+    const causes = new Causes(this, paint), unread = paint.x(this.data.reached);
+
+    for (const each of rows)
+      paint.row(each, sheet, each.y - top);
+    for (const layer of this.tracks.stops)
+      paint.gap({lane: sheet.lane(layer), style: STYLES[layer.kind], y: 0, height});
+    if (this.data.reached < this.data.end) {
+      paint.box(theme.get("shade"), unread, 0, this.width + 2, height);
+      paint.write(theme.get("quiet"), "Not read yet", Math.max(unread, 0) + 8, 11, 200);
+    }
+    this.bands((band, colour) => paint.band(band, colour, height));
+    causes.drawPath();
+    causes.drawArrows(rows);
+    if (!slice)
+      return;
+    paint.context.strokeStyle = theme.get("text");
+    paint.context.lineWidth = 1.5;
+    paint.context.strokeRect(paint.x(slice.start) - 1, row.y - top + 0.5,
+                             paint.x(slice.end) - paint.x(slice.start) + 2, row.height - 1);
   }
 
   drawRows() {
-    const last = this.rows[this.rows.length - 1], height = this.scroller.clientHeight;
-    const below = last ? Math.max(0, last.y + last.height - height) : 0;
+    const rows = this.rowsInSight(), {scrollTop: top, clientHeight: height} = this.scroller;
 
-    $("#lanes div").style.height = `${below}px`;
-    const paint = this.painter(this.canvas), top = this.scroller.scrollTop;
-    const rows = this.rows.filter(row => row.y + row.height > top && row.y < top + height);
-    const chosen = this.choice && this.choice.row, times = this.chosenTimes;
+    for (const layer of rows.flatMap(row => row.layers).filter(({kind}) => kind === "khz"))
+      this.fastest = this.sheet.lane(layer).high.reduce((a, b) => Math.max(a, b), this.fastest);
+    const paint = this.painter(this.canvas);
 
     paint.within(() =>
                      paint.ticks().forEach(([x]) => paint.box(theme.get("grid"), x, 0, 1, height)));
     for (const row of rows)
-      paint.name(row, row.y - top, row === chosen);
-    paint.within(() => {
-      for (const row of rows)
-        paint.row(row, row.y - top);
-      for (const layer of this.source.stops)
-        paint.gap(layer, 0, height);
-      this.bands((band, colour) => paint.band(band, colour, height));
-      if (!times)
-        return;
-      paint.context.strokeStyle = theme.get("text");
-      paint.context.lineWidth = 1.5;
-      paint.context.strokeRect(paint.x(times[0]) - 1, chosen.y - top + 0.5,
-                               paint.x(times[1]) - paint.x(times[0]) + 2, chosen.height - 1);
-    });
-    $("#merged").hidden = !paint.coarse;
-    $("#merged code").textContent = `--since ${moment(this.start)} --until ${moment(this.end)}`;
+      paint.name(row, row.y - top, row === this.row);
+    paint.within(() => this.drawSlices(paint, rows));
+    $("#merged").hidden = !paint.coarse || this.source.served;
+    $("#merged code:last-child").textContent = windowOptions([this.start, this.end]);
   }
 
   drawAxis() {
@@ -334,9 +323,18 @@ class Timeline {
   }
 
   draw() {
+    if (!this.data)
+      return;
     this.drawnSize = this.size;
+    this.makeRoom();
+    const isCurrent = this.askForSlices();
+
+    // For whoever measures the page.
+    this.scroller.dataset.read = isCurrent && this.data.reached === this.data.end ? "all" : "part";
     this.drawRows();
     this.drawAxis();
     this.overview.draw();
+    if (this.sheets.answer && !performance.getEntriesByName("drawn").length)
+      setTimeout(() => performance.mark("drawn"));
   }
 }

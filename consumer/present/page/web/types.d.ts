@@ -1,24 +1,44 @@
 // SPDX-License-Identifier: MIT
 // The types that the scripts' comments name. Only the checker reads this file.
 
-// What page.c and drawing.c write. Times are nanoseconds since `Report.origin`.
+// What answer/ writes. Times are nanoseconds since `Outline.origin`.
 
-/** A list of numbers: see data.h. */
+/** A list of numbers: see answer/data.h. */
 type Packed = string;
 
-interface Report {
+interface Outline {
   version: string;
   title: string;
-  summary: string;
-  verdict: string|null;
   /** Seconds since boot. */
   origin: number;
+  timeline: TimelineData;
+  /** A server has these two only later. */
+  flame?: FlameData;
+  report?: Report;
+}
+
+interface FileData extends Outline {
+  sheet: SheetData;
+  events: EventsData;
+  /** Left out if there are too many. */
+  weighings?: Packed;
+}
+
+interface Progress {
+  stamp: number;
+  work: "timeline"|"report"|null;
+  done: number;
+  all: number;
+  follows: boolean;
+}
+
+interface Report {
+  summary: string;
+  verdict: string|null;
   notes: string[];
   findings: Finding[];
   findingsLeftOut: number;
   views: ViewData[];
-  timeline: TimelineData;
-  flame: FlameData;
 }
 
 interface Task {
@@ -27,6 +47,8 @@ interface Task {
 }
 
 interface Finding {
+  /** Given by the page. */
+  id: string;
   text: string;
   cause: string;
   advice: string|null;
@@ -40,17 +62,27 @@ interface Finding {
   victim: Task;
   culprit: Task;
   chain: Task[];
+  path: Task[];
+  /** The keys of tracks. */
+  active: string[];
   messages: {time: number, task: Task, text: string}[];
 }
 
 /** Nothing, a text, or a figure as it is shown and as it sorts. */
 type Cell = null|string|[string, number];
 
+interface Column {
+  key: string;
+  title: string;
+  kind: "text"|"time"|"id"|"amount"|"length";
+}
+
 interface TableData {
+  name: string;
   title: string;
   whole: number;
   total: number;
-  columns: {title: string, kind: "text"|"time"|"id"|"amount"}[];
+  columns: Column[];
   rows: Cell[][];
 }
 
@@ -61,42 +93,48 @@ interface ViewData {
   tables: TableData[];
 }
 
-interface CpuData extends Record<"tasks"|"irqs"|"softirqs"|"lost"|"khz"|"limit", Packed> {
-  number: number;
+interface Track {
+  key: string;
+  kind: string;
+  id: number;
+  pid: number;
+  title?: string;
+  unit?: string;
+  leftOut?: number;
+  ran?: number;
+  names?: string[];
+  /** When it got each of those. */
+  since?: number[];
+  /** How many lanes it has of each kind. */
+  depths: Record<string, number>;
 }
 
-interface TaskData extends Task, Record<"running"|"woken"|"preempted"|"blocked"|"calls", Packed> {
-  ran: number;
-}
-
-interface SpansData {
-  leftOut: number;
-  lanes: Packed[];
-}
-
-interface TimelineData extends Record<"marks"|"messages"|"paused"|"suspended", Packed> {
+interface TimelineData {
   start: number;
   end: number;
-  scheduled: number;
+  reached: number;
+  scheduled: boolean;
+  error: number|null;
   topKhz: number;
-  cpus: CpuData[];
-  marked: SpansData;
-  requests: SpansData;
-  tasks: TaskData[];
   tasksLeftOut: number;
+  seriesLeftOut: number;
+  tracks: Track[];
+}
+
+interface SheetData {
+  /** By key, kind and depth. */
+  tracks: Record<string, Record<string, Packed[]>>;
   labels: string[];
 }
 
-interface ProfileData {
-  title: string;
-  /** "ns", or what is counted. */
-  unit: string;
-  paths: Packed;
-  leftOut: number;
+interface EventsData {
+  excerpts: {from: number, before: number, list: Packed}[];
+  lines: string[];
 }
 
 interface FlameData {
-  profiles: ProfileData[];
+  weights: number[];
+  paths: Packed;
   /** Each begins with a letter for its kind. */
   frames: string[];
 }
@@ -106,53 +144,98 @@ interface FlameData {
 /** What something is, and more about it. */
 type Statement = [string, string];
 type Stretch = [number, number];
-type Shape = "slices"|"points"|"curve"|"limit"|"gap";
 
-interface Label {
-  text: string;
-  /** The text without a task's number. */
-  name: string;
-  tid: number;
-  hue: number;
-  failed: boolean;
+/** An answer is null if a file does not have it. */
+interface Source {
+  served: boolean;
+  watch(onOutline: (outline: Outline) => void, onProgress: (progress: Progress) => void): void;
+  /** Neighbours that together are shorter than the grain may be merged. */
+  slices(keys: string[], stretch: Stretch, grain: number): Promise<Sheet>;
+  events(time: number): Promise<TraceEvent[]>;
+  /** By path and weight. */
+  sums(range: Stretch): Promise<number[]>;
+  views(range: Stretch): Promise<ViewData[]>;
 }
 
-/** A lane of slices, and how to show each by its value. */
-interface Layer {
-  lane: Lane;
-  shape: Shape;
-  colour: (value?: number) => string;
-  text: (value: number) => string;
-  describe: (value: number) => string;
-  tid?: (value: number) => number;
-  /** The style sheet's name for the colour of its texts. */
+interface TraceEvent {
+  time: number;
+  error: number;
+  cpu: number;
+  tid: number;
+  lines: string[];
+}
+
+interface Label {
+  raw: string;
+  /** As it is shown. */
+  text: string;
+  /** That, without a task's number. */
+  name: string;
+  /** The key of a track, or empty. */
+  link: string;
+  hue: number;
+}
+
+interface Style {
+  shape: "slices"|"points"|"curve"|"limit"|"gap";
+  noun: string;
+  /** The style sheet's name for it, like the next. */
+  colour: string|((label: Label) => string);
   ink?: string;
+  text?: (label: Label) => string;
+  /** What is written on a slice, if the text does not fit. */
+  brief?: (label: Label) => string;
+  /** If its lanes have levels: spells one out. */
+  level?: (level: number, track: Track) => string;
+  /** The slices of other tasks than the chosen one are fainter. */
+  dims?: boolean;
+}
+
+/** Names a lane. */
+interface Layer {
+  track: Track;
+  kind: string;
+  depth: number;
+}
+
+interface Slice {
+  layer: Layer;
+  label: Label;
+  start: number;
+  end: number;
+  error: number;
+  open: number;
+  count: number;
+  busy: number;
+  level: number;
+  low: number;
+  high: number;
 }
 
 interface Row {
   height: number;
   layers: Layer[];
+  /** It has either this, or the rest. */
+  heading?: string;
+  id?: string;
+  track?: Track;
   y?: number;
   name?: string;
-  heading?: string;
   /** It belongs to the row above. */
   joined?: boolean;
-  owner?: string;
   note?: string;
   role?: string;
-  cpu?: number;
-  load?: Lane;
-  tid?: number;
-  ran?: string;
-  /** Of all layers, by time; made when keys first step through them. */
-  slices?: Choice[];
 }
 
-/** A row, and perhaps a slice of it. */
-interface Choice {
-  row: Row;
-  layer?: Layer;
-  index?: number;
+/** A layer as it is drawn. The two arrays have its row's columns, and its other layers share them. */
+interface Stroke {
+  track: Track;
+  lane: Lane;
+  style: Style;
+  y: number;
+  height: number;
+  filled: Float32Array;
+  counts: Float64Array;
 }
 
 /** The times `start` to `end` span `width` pixels from `left`. */
@@ -163,20 +246,30 @@ interface Viewport {
   width: number;
   /** The kHz at the top of a frequency row. */
   fastest: number;
-  /** The task that stands out in the CPUs' rows. */
-  focus?: number;
+  /** The keys of the tasks that stand out in the CPUs' rows. */
+  focus: string[];
 }
 
 interface Gesture {
-  move?: (event: PointerEvent, right: number, down: number) => void;
+  move: (event: PointerEvent, right: number, down: number) => void;
   drop?: (event: PointerEvent) => void;
   click?: (event: PointerEvent) => void;
+  /** However it has ended. */
+  cancel?: () => void;
+}
+
+interface Thread {
+  name: string;
+  pid: number;
+  tid: number;
 }
 
 interface Frame {
   kind: string;
   name: string;
   matches?: boolean;
+  /** The process or thread that it stands for. */
+  choice?: string;
 }
 
 interface Path {
@@ -197,10 +290,6 @@ interface FlameNode {
 
 interface CanvasPath {
   roundRect(x: number, y: number, width: number, height: number, radius: number): void;
-}
-
-interface ARIAMixin {
-  role: string|null;
 }
 
 interface Array<T> {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumer/present/page/data.h"
+#include "consumer/present/page/answer/data.h"
 
 void data_pack(struct data *data, u64 number)
 {
