@@ -22,6 +22,7 @@ enum rubato_cause {
 	RUBATO_CAUSE_NO_BUFFER, /* there was no memory for a new CPU's rings */
 	RUBATO_CAUSE_OVERRUN, /* another tracer's buffer was full, and it does not say by how much */
 	RUBATO_CAUSE_DAMAGE, /* in the file that the trace was converted from */
+	RUBATO_CAUSE_32_BIT_CALLS, /* ftrace's events of syscalls leave them out */
 	RUBATO_CAUSES
 };
 

@@ -10,7 +10,7 @@
 #include <linux/uaccess.h>
 
 #include "kmod/probes/capture.h"
-#include "kmod/probes/command_line.h"
+#include "common/command_line.h"
 #include "kmod/probes/noted.h"
 #include "kmod/probes/path.h"
 #include "kmod/probes/sockaddr.h"

@@ -5,7 +5,7 @@
 #include <linux/uaccess.h>
 #include <trace/events/sched.h>
 
-#include "kmod/probes/command_line.h"
+#include "common/command_line.h"
 #include "kmod/probes/probe.h"
 
 struct scratch {

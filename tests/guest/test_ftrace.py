@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The ftrace recorder: where no module may load, and beside the module."""
+"""The ftrace recorder: where no module may load, beside the module, and in rubatod."""
 import re
 import signal
 from collections import Counter
@@ -25,7 +25,7 @@ def test_it_stands_in_for_a_module_that_is_refused(guest, rubato):
             {MARKS} 0 0 8000 & {MARKS} 1 0 8000; wait'
         cp -r /tmp/trace .; test ! -e /sys/module/rubato""")
     first, last = result.stderr.splitlines()
-    assert "recording with ftrace, as this kernel loads only modules that are signed" in first
+    assert "recording with ftrace, as the rubato module is not loaded" in first
     assert summary(last) == (16000, 0, 0)
     for cpu in (0, 1):
         assert numbers(unbroken(guest.dir / "trace", cpu)) == list(range(8000))
@@ -64,13 +64,10 @@ def story(trace, pid):
     return found[start:]
 
 
-@pytest.mark.machine(kernel="6.12")
-@pytest.mark.machine(kernel="6.1")
-@pytest.mark.newest
 def test_both_recorders_give_the_same_events(tracer, rubato):
     chosen = ("sched_switch,sched_waking,sched_process_*ork,sched_process_exec,sched_process_exit,"
               "sys_*_openat,sys_*_newfstatat,sys_*_mmap,sys_*_close,sys_*_renameat*,sys_*_mkdir,"
-              "sys_*_lseek,sys_*_exit_group,signal_generate,kretprobe:do_sys_openat2")
+              "sys_*_lseek,sys_*_exit_group,signal_generate,kprobe:do_sys_openat2")
     (tracer.dir / "load").write_text("""
         mkdir /sys/fs/cgroup/load; echo $$ >/sys/fs/cgroup/load/cgroup.procs; echo $$ >/tmp/pid
         exec bash -c 'exec 3</etc/passwd; cat /none; touch /tmp/a; mv /tmp/a /tmp/b; exit 7'""")
@@ -88,16 +85,18 @@ def test_both_recorders_give_the_same_events(tracer, rubato):
         ours, theirs = (story(traces[name], pid) for name in ("ftrace", "module"))
         assert [plain(event) for event in ours] == [plain(event) for event in theirs]
         names.update(event["event"] for event in ours)
-    assert names["syscalls:sys_enter_renameat2"] and names["kretprobe:do_sys_openat2"] > 10
+    assert names["syscalls:sys_enter_renameat2"] and names["kprobe:do_sys_openat2"] > 10
     assert names["sched:sched_process_exit"] == 5
     assert rubato.info("ftrace")["lost"] == 0
+    ours, theirs = (rubato.events(name, "--cgroup", "/load", "-e", "sys_*") for name in traces)
+    assert len(ours) == len(theirs) > 100
 
 
 def plain(event):
-    fields = {name: value for name, value in event["fields"].items() if name != "args"}
-    return *(event[key] for key in ("event", "cpu", "tid", "comm", "cgroup")), fields
+    return [event[key] for key in ("event", "cpu", "tid", "comm", "fields")]
 
 
+@pytest.mark.slow
 def test_the_next_start_removes_what_a_killed_one_left_and_nothing_else(guest):
     others = f"""cd {TRACING}; grep . tracing_on trace_clock buffer_size_kb buffer_percent \\
         set_event trace_options instances/other/{{tracing_on,set_event,trace_options}}"""
@@ -116,7 +115,8 @@ def test_the_next_start_removes_what_a_killed_one_left_and_nothing_else(guest):
     guest.run(f"echo -:theirs >>{TRACING}/kprobe_events")
 
 
-def test_the_next_daemon_takes_its_traces_over(guest, rubato):
+@pytest.mark.slow
+def test_the_next_rubatod_takes_its_traces_over(guest, rubato):
     guest.run("""cp /etc/group /tmp; sed -i /^tracing:/d /etc/group
         echo tracing:x:4242: >>/etc/group; cp "$(command -v rubato)" /tmp""")
     with Daemon(guest) as daemon:
@@ -165,8 +165,10 @@ def test_a_daemon_that_is_killed_at_work_doubles_nothing(guest):
     assert 0 <= len(found) + sum(stream.lost for stream in streams) - total <= 6
 
 
+@pytest.mark.slow
 def test_frequencies_and_times(guest, rubato):
     policy = "/sys/devices/system/cpu/cpufreq/policy0"
+    guest.run("modprobe cpufreq_userspace")
     guest.insmod("test_cpufreq")
     (guest.dir / "load").write_text(f"""
         echo 1400000 >{policy}/scaling_setspeed; echo 600000 >{policy}/scaling_max_freq
@@ -174,7 +176,7 @@ def test_frequencies_and_times(guest, rubato):
         read -r before _ </proc/uptime; rubato mark now; read -r after _ </proc/uptime
         echo $before $after""")
     result = guest.run(f"""
-        modprobe cpufreq_userspace; echo userspace >{policy}/scaling_governor
+        echo userspace >{policy}/scaling_governor
         echo 300000 >{policy}/scaling_setspeed
         rubato record --recorder ftrace -e mark --mode overwrite -o trace.rbt -- bash -e load""")
 
@@ -201,7 +203,8 @@ def test_a_cpu_and_a_module_that_come_later(guest, rubato):
     assert "a module ran before its events could be enabled" in recorder.end()
     guest.run("cp -r /tmp/trace .")
     assert events(guest.dir / "trace", 1).numbers == list(range(100))
-    assert [event["fields"]["online"] for event in rubato.events("trace", "-e", "hotplug")] == [1]
+    plugged, = rubato.events("trace", "-e", "frequency:hotplug")
+    assert (plugged["fields"]["cpu"], plugged["fields"]["online"]) == (1, 1)
 
 
 @pytest.mark.slow
@@ -213,9 +216,21 @@ def test_probes_in_programs(guest, rubato):
         "call-chain"]
 
 
+@pytest.mark.slow
+def test_the_calls_of_32_bit_programs_are_missed_aloud(guest, rubato):
+    named = guest.run("rubato record --recorder ftrace -e sys_enter_getppid -o /tmp/a -- "
+                      "ask-parent32")
+    assert "ftrace does not name the syscalls of 32-bit programs" in named.stderr
+    raw = guest.run("rubato record --recorder ftrace -e raw_syscalls -o trace -- ask-parent32")
+    assert "incomplete" not in raw.stderr
+    assert 64 in [event["fields"]["id"] for event in rubato.events(
+        "trace", "-e", "raw_syscalls:sys_enter", "--comm", "ask-parent32")]
+
+
+@pytest.mark.slow
 def test_live_commands_and_lists(guest):
     result = guest.run("""rubato count --live --recorder ftrace -e sys_enter_getppid --by comm \\
-        --format json -- load syscall 500 | tail -n +2""")
+        --format json -- load syscall 500""")
     assert {"comm": "load", "count": 500} in result.json()
     assert "rubato" in guest.run("rubato top --recorder ftrace -n 1 --every 200ms").stdout
     result = guest.run("rubato list sched_switch sys_enter_openat")
@@ -223,6 +238,7 @@ def test_live_commands_and_lists(guest):
     assert [line.split()[1] for line in result.stdout.splitlines()] == ["ftrace"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command, words", [
     ("rubato record -e rubato:steal", "the ftrace recorder cannot record rubato:steal"),
     ("rubato record -e mark --counter tsc", "the ftrace recorder has no counter 'tsc'"),

@@ -19,6 +19,7 @@ static const struct schema_symbol names[RUBATO_CAUSES] = {
 	{ "no_buffer", RUBATO_CAUSE_NO_BUFFER },
 	{ "overrun", RUBATO_CAUSE_OVERRUN },
 	{ "damage", RUBATO_CAUSE_DAMAGE },
+	{ "32_bit_calls", RUBATO_CAUSE_32_BIT_CALLS },
 };
 
 const struct schema_table stretch_causes = LAYOUT_TABLE("incomplete_cause", names);
@@ -35,6 +36,7 @@ static const char *const reasons[RUBATO_CAUSES] = {
 	[RUBATO_CAUSE_NO_BUFFER] = "a CPU was plugged in, and there was no memory for its buffer",
 	[RUBATO_CAUSE_OVERRUN] = "the tracer's buffer was full",
 	[RUBATO_CAUSE_DAMAGE] = "the file that it was read from is damaged or cut short",
+	[RUBATO_CAUSE_32_BIT_CALLS] = "ftrace does not name the syscalls of 32-bit programs",
 };
 
 const char *stretch_cause_name(const struct stretch *stretch)

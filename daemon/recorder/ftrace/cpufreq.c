@@ -44,7 +44,8 @@ static u32 read_khz(int folder)
 {
 	u32 khz = read_number(folder, "scaling_cur_freq", 0);
 
-	if (!IS_X86 || (khz && read_number(folder, "scaling_available_frequencies", khz)))
+	if (!IS_X86 || read_number(folder, "scaling_available_frequencies", khz) == khz ||
+	    read_number(folder, "stats/time_in_state", khz) == khz)
 		return khz;
 	return read_number(folder, "cpuinfo_cur_freq", 0);
 }

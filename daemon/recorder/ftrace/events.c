@@ -7,8 +7,6 @@
 #include "consumer/format/kernel/probe_classes.h"
 #include "daemon/recorder/ftrace/parts.h"
 
-#define EXIT_EVENT "sched:sched_process_exit"
-
 /* The formats are the same in every instance. */
 static struct instance top(void)
 {
@@ -31,13 +29,6 @@ static const struct schema_class *find_class(const char *name, struct tep_handle
 	return recipe_find_class(name, *format);
 }
 
-static u32 revision_of(const struct ftrace *ftrace, const struct schema_class *class)
-{
-	bool adds_code = ftrace->has_kprobes && !strcmp(class->name, EXIT_EVENT);
-
-	return probe_revision(class) + adds_code;
-}
-
 /* One that this kernel lacks is listed with no name. */
 static int list_probe(struct event_provider *provider, u32 index, struct fast_probe *probe)
 {
@@ -52,7 +43,8 @@ static int list_probe(struct event_provider *provider, u32 index, struct fast_pr
 	if (!class)
 		return 0;
 	strlcpy(probe->tracepoint, tracepoint_of(class), sizeof(probe->tracepoint));
-	probe->revision = revision_of(FTRACE_OF(provider, events), class);
+	probe->revision = probe_revision(class) +
+			  own_fields_can_add(FTRACE_OF(provider, events), class->name);
 	return 0;
 }
 
@@ -107,7 +99,7 @@ static int enable_probe(struct ftrace *ftrace, u32 id, const struct fast_probe *
 		return -ENOMEM;
 	ret = recipe_match(recipe, class, format);
 	if (!ret && probe->revision > probe_revision(class))
-		ret = tasks_add_exit_code(ftrace, recipe);
+		ret = own_fields_add(ftrace, class->name, recipe);
 	if (ret)
 		return ret;
 	return events_start(ftrace, class->name, format->id, id, recipe, 0);

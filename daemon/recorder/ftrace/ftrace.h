@@ -89,6 +89,7 @@ struct ftrace_calls {
 	u16 first; /* argument, or the result */
 
 	struct map named; /* the calls that are recorded by name */
+	struct rubato_stretch unseen; /* of this round; `since` is 0 if there is none */
 	bool tried_paths;
 	bool reads_paths;
 };
@@ -127,6 +128,7 @@ struct ftrace {
 	struct map open_calls; /* by tid */
 	struct journal *journal;
 	struct tasks *tasks;
+	struct own_fields *own_fields;
 	struct machine *machine;
 	struct kallsyms *kallsyms; /* has a lock of its own */
 

@@ -278,6 +278,7 @@ static void free_tables(struct ftrace *ftrace)
 	recipe_book_release(&ftrace->side_book);
 	roster_free(ftrace->roster);
 	tasks_free(ftrace->tasks);
+	own_fields_free(ftrace->own_fields);
 	kallsyms_free(ftrace->kallsyms);
 	journal_free(ftrace->journal);
 	free(ftrace->machine);

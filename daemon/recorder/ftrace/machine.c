@@ -15,6 +15,7 @@ struct machine {
 	s64 wall_offset_ns;
 	u64 slept_ns;
 	u64 suspended_at; /* or 0 */
+	bool has_begun; /* until then, events only keep the state up to date */
 	bool paused;
 	u64 restated; /* the last packet that has the state */
 	struct cpufreq cpus[];
@@ -75,7 +76,7 @@ void machine_report(struct ftrace *ftrace, u32 id, const void *payload, u32 size
 {
 	const struct packer *packer = &ftrace->frequencies->packer;
 
-	if (ftrace->state == RUBATO_STATE_STOPPED)
+	if (!ftrace->machine->has_begun || ftrace->state == RUBATO_STATE_STOPPED)
 		return;
 	put(ftrace, id, payload, size);
 	if (ftrace->machine->restated != packer->ring.state.sealed + 1)
@@ -84,6 +85,7 @@ void machine_report(struct ftrace *ftrace, u32 id, const void *payload, u32 size
 
 void machine_report_pause(struct ftrace *ftrace, bool paused)
 {
+	ftrace->machine->has_begun = true;
 	ftrace->machine->paused = paused;
 	REPORT(ftrace, RUBATO_ID_PAUSE, rubato_pause, ftrace->reach, paused);
 }
@@ -178,7 +180,7 @@ void machine_lose(struct ftrace *ftrace, u64 count)
 		scales |= ftrace->machine->cpus[cpu].khz;
 		ftrace->machine->cpus[cpu].khz = 0;
 	}
-	if (!scales)
+	if (!scales || !ftrace->machine->has_begun)
 		return;
 	packer_lose(&ftrace->frequencies->packer, count);
 	put_state(ftrace, ftrace->frequencies->packer.now);
@@ -308,6 +310,7 @@ int machine_watch(struct ftrace *ftrace)
 	cpu_list_read("/sys/devices/system/cpu/online", &machine->online);
 	machine->wall_offset_ns = read_wall_offset();
 	machine->slept_ns = slept_so_far();
+	machine->has_begun = ftrace->ledger->trace.state != RUBATO_STATE_NEW;
 	machine->paused = ftrace->ledger->trace.state != RUBATO_STATE_RUNNING;
 	return 0;
 }

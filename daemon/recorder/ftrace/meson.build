@@ -11,6 +11,7 @@ daemon_sources += files(
   'machine.c',
   'open.c',
   'operations.c',
+  'own_fields.c',
   'paths.c',
   'pump.c',
   'readings.c',

@@ -110,6 +110,8 @@ struct call_entry {
 };
 
 int syscalls_enable(struct ftrace *ftrace, const struct syscall_request *request);
+/* At the end of a round: marks the time in which 32-bit programs made calls. */
+void syscalls_tell_unseen(struct ftrace *ftrace);
 
 void paths_watch(struct ftrace *ftrace);
 /* For a call whose exit is not recorded. */
@@ -126,9 +128,14 @@ void paths_flush(struct ftrace *ftrace, bool forget);
 int tasks_watch(struct ftrace *ftrace);
 /* Reads /proc again, as the side has lost records or has only begun. */
 void tasks_survey(struct ftrace *ftrace);
-/* Completes the recipe of a sched_process_exit with the exit code. */
-int tasks_add_exit_code(struct ftrace *ftrace, struct recipe *recipe);
 void tasks_free(struct tasks *tasks);
+
+/* own_fields.c */
+
+/* Whether the event "group:name" can have the field that the next revision of its class adds. */
+bool own_fields_can_add(const struct ftrace *ftrace, const char *event);
+int own_fields_add(struct ftrace *ftrace, const char *event, struct recipe *recipe);
+void own_fields_free(struct own_fields *fields);
 
 /* machine.c: the frequency channel */
 

@@ -191,6 +191,7 @@ void ftrace_round(struct ftrace *ftrace)
 
 	paths_flush(ftrace, false);
 	for_each_lane(lane, ftrace) if (lane->source && lane->source->lost) tell_loss(lane);
+	syscalls_tell_unseen(ftrace);
 	if (hook && hook->reach)
 		hook->reach(hook, horizon);
 	ftrace->ledger->in_round = false;

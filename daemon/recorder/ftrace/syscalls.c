@@ -13,6 +13,15 @@
 #define EXIT "sys_exit_"
 #define TRAITS (TRAIT_SYSCALL | TRAIT_NOT_OWNERS)
 
+/* Every call of a 32-bit program passes it. */
+#if defined(__x86_64__)
+#define NARROW_CALLS "ia32_sys_call"
+#elif defined(__aarch64__)
+#define NARROW_CALLS "do_el0_svc_compat"
+#else
+#define NARROW_CALLS NULL
+#endif
+
 /* Of one end of a call, in tracefs. */
 struct end {
 	char name[sizeof("syscalls:" ENTER) + NAME_MAX];
@@ -213,11 +222,45 @@ static int enable_raw(struct ftrace *ftrace, const struct syscall_request *reque
 	return enable_ends(ftrace, &entry, &exit, request);
 }
 
+static void take_unseen(struct lane *lane, const struct packed_event *event)
+{
+	struct rubato_stretch *unseen = &lane->ftrace->calls.unseen;
+
+	if (lane->ftrace->state != RUBATO_STATE_RUNNING || !lane->ring)
+		return;
+	unseen->since = unseen->since ?: event->time;
+	unseen->until = event->time + 1;
+}
+
+/* A kernel that lacks the function may have no such programs. */
+static void watch_unseen(struct ftrace *ftrace)
+{
+	static const struct side_event narrow = { "narrow", take_unseen };
+	const char *function = NARROW_CALLS;
+
+	if (function)
+		side_probe(ftrace, &narrow, "p", function);
+}
+
+void syscalls_tell_unseen(struct ftrace *ftrace)
+{
+	struct rubato_stretch *unseen = &ftrace->calls.unseen;
+
+	if (!unseen->since)
+		return;
+	unseen->cpu = RUBATO_ANY_CPU;
+	unseen->cause = RUBATO_CAUSE_32_BIT_CALLS;
+	ftrace_doubt(ftrace, unseen, 0);
+	unseen->since = 0;
+}
+
 int syscalls_enable(struct ftrace *ftrace, const struct syscall_request *request)
 {
 	if (!request->enter_id && !request->exit_id)
 		return 0;
 	if (!request->numbered) {
+		if (!ftrace->calls.named.count)
+			watch_unseen(ftrace);
 		if (!map_add(&ftrace->calls.named, request->name, strlen(request->name)))
 			return -ENOMEM;
 		return enable_call(ftrace, request->name, request);

@@ -6,20 +6,14 @@
 #include <linux/sched.h>
 #include <sys/stat.h>
 
-#include "consumer/format/kernel/steps.h"
 #include "daemon/recorder/ftrace/parts.h"
 
 /* Tasks in any further cgroup have none. */
 #define CGROUPS_MAX 65536
-#define EXIT_CODES 4096
 
 struct tasks {
 	struct map cgroups; /* their ids, by path */
 	bool is_being_born;
-	struct {
-		s32 tid;
-		u16 code;
-	} exits[EXIT_CODES];
 };
 
 /* Returns false if the task is gone. */
@@ -248,59 +242,4 @@ void tasks_free(struct tasks *tasks)
 	if (tasks)
 		map_release(&tasks->cgroups);
 	free(tasks);
-}
-
-/* Exit codes, which the kernel's event lacks */
-
-struct dying {
-	u16 code;
-} __packed;
-
-struct exit_event {
-	struct special special;
-	const struct recipe *recipe;
-};
-
-static void take_code(struct lane *lane, const struct packed_event *event)
-{
-	s32 tid = event->task->record.tid;
-	__auto_type slot = &lane->ftrace->tasks->exits[tid % EXIT_CODES];
-
-	slot->tid = tid;
-	slot->code = ((const struct dying *)event->payload)->code;
-}
-
-/* Without its code the event cannot be written, and counts as lost. */
-static void take_exit(struct lane *lane, const struct special *special,
-		      const struct kernel_record *record)
-{
-	const struct recipe *recipe = ((const struct exit_event *)special)->recipe;
-	s32 tid = ((const struct kernel_common *)record->data)->pid;
-	const struct packed_task *task = ftrace_task(lane->ftrace, lane->cpu, tid, record->time);
-	__auto_type slot = &lane->ftrace->tasks->exits[tid % EXIT_CODES];
-	struct packed_event event = { record->time, task, task, .id = recipe->id };
-	struct draft draft;
-
-	if (slot->tid != tid || !steps_follow(recipe, record, &draft)) {
-		converter_lose(&lane->converter, 1);
-		return;
-	}
-	slot->tid = 0;
-	memcpy(draft.payload + draft.size, &slot->code, sizeof(slot->code));
-	event.payload = draft.payload;
-	event.size = draft.size + sizeof(slot->code);
-	lane_emit(lane, &event, RUBATO_WAKER_TASK);
-}
-
-int tasks_add_exit_code(struct ftrace *ftrace, struct recipe *recipe)
-{
-	static const struct schema_field fields[] = { LAYOUT_INTEGER(dying, code) };
-	static const struct side_event dying = { "exit", take_code, SIDE_FIELDS(fields) };
-	struct exit_event *exit = events_add_special(ftrace, recipe, sizeof(*exit));
-
-	if (!exit)
-		return -ENOMEM;
-	exit->special.take = take_exit;
-	exit->recipe = recipe;
-	return side_probe(ftrace, &dying, "p", "do_exit code=$arg1");
 }

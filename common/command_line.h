@@ -1,6 +1,6 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef RUBATO_KMOD_COMMAND_LINE_H
-#define RUBATO_KMOD_COMMAND_LINE_H
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef RUBATO_COMMON_COMMAND_LINE_H
+#define RUBATO_COMMON_COMMAND_LINE_H
 
 #include "common/payload.h"
 
