@@ -395,10 +395,11 @@ static void say_circumstances(const struct speech *speech)
 	if (stall->khz && !stall->limit_khz && !stall->origin.depth)
 		say(speech, " CPU %u %s %s.", stall->wait.cpu,
 		    stall->khz_is_mean ? "averaged" : "was at", report_khz(stall->khz).text);
-	if (stall->duration < stall->wait.when.error)
+	if (stall->wait.when.error == UINT64_MAX)
+		say(speech, " Its time error is unknown.");
+	else if (stall->duration < stall->wait.when.error)
 		say(speech, " The length is less than its time error, which is %s.",
-		    stall->wait.when.error == UINT64_MAX ? "unknown" :
-							   LENGTH(stall->wait.when.error));
+		    LENGTH(stall->wait.when.error));
 	if (stall->others)
 		say(speech, " The same held up %s%u other task%s.",
 		    speech->findings->has_dropped_findings ? "at least " : "", stall->others,

@@ -99,9 +99,14 @@ static u32 find_track(struct exporter *exporter, const char *name)
 
 static u64 own_track(struct exporter *exporter, const struct task *task)
 {
+	char name[sizeof("Thread 2147483647")] = "No task";
+
 	if (task->tid > 0 && task->pid > 0)
 		return perfetto_thread_track(task);
-	return find_track(exporter, "No task");
+	/* Perfetto's tracks of threads need the process, which another tracer's file may lack. */
+	if (task->tid > 0)
+		snprintf(name, sizeof(name), "Thread %d", task->tid);
+	return find_track(exporter, name);
 }
 
 static void name_task(struct exporter *exporter, u64 time, const struct task *task)

@@ -16,6 +16,12 @@ struct wall_clock {
 	size_t count;
 };
 
+/* Another tracer's file need not tell the date. Its offset is then 0. */
+static inline bool wall_is_known(const struct wall_clock *clock)
+{
+	return clock->count > 1 || clock->steps->offset;
+}
+
 /* Nanoseconds since 1970. */
 s64 wall_from_boot(const struct wall_clock *clock, u64 time);
 

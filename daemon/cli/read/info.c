@@ -238,7 +238,8 @@ static void put_span(const struct info *info)
 	struct tm local;
 	char date[64];
 
-	if (localtime_r(&wall, &local) && strftime(date, sizeof(date), "%F %T %Z", &local))
+	if (wall_is_known(&info->time.history.wall) && localtime_r(&wall, &local) &&
+	    strftime(date, sizeof(date), "%F %T %Z", &local))
 		printf("%-13s%s\n", "Started", date);
 	printf("%-13s%s, from %llu.%09llu to %llu.%09llu\n", "Duration",
 	       value_time(trace->end - trace->start).text, trace->start / NS_PER_SECOND,

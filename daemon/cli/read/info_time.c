@@ -37,10 +37,12 @@ int info_time_read(struct info_time *info, const struct rubato_trace *trace, boo
 	while ((ret = rubato_reader_next(reader, &item)) > 0) {
 		if (item->kind != RUBATO_ITEM_EVENT || !item->stream)
 			continue;
-		if (item->stamp.error == RUBATO_ERROR_UNKNOWN)
+		if (item->stamp.error == RUBATO_ERROR_UNKNOWN) {
 			info->unbounded++;
-		else
-			info->worst_error = MAX(info->worst_error, item->stamp.error);
+			continue;
+		}
+		info->bounded++;
+		info->worst_error = MAX(info->worst_error, item->stamp.error);
 	}
 	return ret;
 }
@@ -83,7 +85,8 @@ void info_time_write_json(const struct info_time *info, struct json *json)
 
 	json_open(json, "time", '{');
 	write_counter(json, info->counter);
-	json_optional(json, "worst_error_ns", info->worst_error, info->has_bounds);
+	json_optional(json, "worst_error_ns", info->worst_error,
+		      info->has_bounds && (info->bounded || !info->unbounded));
 	json_optional(json, "unbounded_events", info->unbounded, info->has_bounds);
 	json_optional(json, "history_start", history->start, history->start);
 	json_unsigned(json, "suspends", history->suspends);
@@ -117,6 +120,10 @@ static void put_counter(const struct info_time *info)
 								properties[i].clear,
 		      stdout);
 	printf("\n%-13s", "Error bound");
+	if (info->unbounded && !info->bounded) {
+		puts("not known");
+		return;
+	}
 	if (info->has_bounds)
 		printf("%s at worst", value_time(info->worst_error).text);
 	else

@@ -15,7 +15,8 @@ struct info_time {
 	struct history history;
 	bool has_bounds;
 	u64 worst_error;
-	u64 unbounded; /* events, from while the kernel's clocks were suspended */
+	u64 bounded; /* events */
+	u64 unbounded; /* from while the kernel's clocks were suspended, or from another tracer */
 };
 
 int info_time_read(struct info_time *info, const struct rubato_trace *trace, bool whole);

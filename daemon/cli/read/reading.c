@@ -60,7 +60,12 @@ int reading_wall_clock(struct reading *reading, const struct wall_clock **clock,
 	int ret = reading->history.wall.count ? 0 : history_read(reading->trace, &reading->history);
 
 	*clock = &reading->history.wall;
-	return ret ? error_errno(error, ret, "cannot read the frequency channel") : 0;
+	if (ret)
+		return error_errno(error, ret, "cannot read the frequency channel");
+	if (wall_is_known(*clock))
+		return 0;
+	error_set(error, -ENODATA, "the trace does not tell the date or the time of day");
+	return error_remedy(error, "use times since boot, or since the trace's start");
 }
 
 static int find_moment(struct reading *reading, const char *option, const char *text, s64 *time,

@@ -9,7 +9,7 @@ struct kallsym {
 	u64 start;
 	const char *name;
 	const char *module; /* or NULL */
-	u32 size; /* 0 if it is no function, or nothing says where it ends */
+	u32 size;
 	bool is_used;
 };
 
@@ -18,7 +18,7 @@ struct kallsyms {
 	const struct dat_file *file;
 	bool is_read;
 	char *text;
-	struct kallsym *items; /* by address */
+	struct kallsym *items; /* the functions, by address */
 	size_t count;
 };
 

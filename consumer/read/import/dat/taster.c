@@ -28,7 +28,8 @@ static __attribute__((noreturn)) void serve(const struct taster *taster, int soc
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	while (TEMP_FAILURE_RETRY(recv(socket, &dish, sizeof(dish), 0)) == sizeof(dish)) {
 		setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_sec = SECONDS_MAX }, NULL);
-		taster->taste(taster->context, dish);
+		if (!taster->taste(taster->context, dish))
+			break;
 		send(socket, &dish, sizeof(dish), MSG_NOSIGNAL);
 	}
 	_exit(0);
@@ -56,7 +57,7 @@ static bool start(struct taster *taster)
 	return true;
 }
 
-bool taster_survives(struct taster *taster, u32 dish)
+bool taster_approves(struct taster *taster, u32 dish)
 {
 	if (!taster->pid && !start(taster))
 		return true;

@@ -96,11 +96,12 @@ static int parse(struct dat_types *types, u32 dish, struct bridge_layout **layou
 	return bridge_layout_new(bare, types->file->word, &words, layout);
 }
 
-static void taste(void *types, u32 dish)
+/* The library does not give up on a print format cleanly either. */
+static bool taste(void *types, u32 dish)
 {
 	CLEANUP(bridge_layout_free) struct bridge_layout *layout = NULL;
 
-	parse(types, dish, &layout);
+	return !parse(types, dish, &layout) && !(layout->event->flags & TEP_EVENT_FL_FAILED);
 }
 
 int dat_types_read(struct dat_types *types, const struct dat_file *file)
@@ -141,9 +142,9 @@ void dat_types_release(struct dat_types *types)
 /* The fields alone will do, and then their values have no names. */
 static int parse_safely(struct dat_types *types, u32 id, struct bridge_layout **layout)
 {
-	if (taster_survives(&types->taster, id))
+	if (taster_approves(&types->taster, id))
 		return parse(types, id, layout);
-	if (taster_survives(&types->taster, id | WITHOUT_PRINT_FORMAT))
+	if (taster_approves(&types->taster, id | WITHOUT_PRINT_FORMAT))
 		return parse(types, id | WITHOUT_PRINT_FORMAT, layout);
 	return -EBADMSG;
 }
