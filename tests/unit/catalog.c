@@ -6,12 +6,12 @@
 
 #include <cmocka.h>
 
+#include "consumer/format/kernel/probe_classes.h"
+#include "consumer/format/kernel/syscalls/syscall_layout.h"
 #include "consumer/format/schema/fixed.h"
 #include "consumer/format/schema/pattern.h"
 #include "daemon/base/kernelfs.h"
-#include "consumer/format/kernel/probe_classes.h"
 #include "daemon/events/selection.h"
-#include "consumer/format/kernel/syscalls/syscall_layout.h"
 #include "daemon/events/tracefs.h"
 
 /* Takes the place of the library's, so that no result depends on this machine's kernel. */
