@@ -22,7 +22,9 @@ escape them before showing them.
 
 *rubato_trace_open*(), *rubato_trace_close*()
 	Open traces of one boot, folders of chunks and snapshots, and logs, as
-	one trace. Of a trace only packet headers are read.
+	one trace. Of a trace only packet headers are read. Another tracer's file
+	is converted whole into *TMPDIR*; for a _.dat_ file that starts a child
+	process, which has ended when the call returns.
 	They give *rubato_trace_events*(),
 	*rubato_trace_lost*(), *rubato_trace_overwritten*(),
 	*rubato_trace_cpu*(), *rubato_trace_start*() and *rubato_trace_end*().

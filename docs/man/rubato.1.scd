@@ -408,6 +408,11 @@ copied to its end into *TMPDIR*, and so cannot be followed.
 A _TRACE_ may also be a log that a program wrote with *rubato_log*(3). Its
 messages are the events *log:message*, which have no CPU.
 
+A _TRACE_ may also be another tracer's file, such as a _.dat_ file of
+*trace-cmd*(1). It is recognised by its contents, and converted into *TMPDIR*
+each time; *export --format flat* keeps the conversion. Its times have no error
+bound, and its tasks may lack their process ids.
+
 Of a truncated, damaged or unfinished trace every sound packet is read. A
 warning names the rest, and the exit status is 1.
 
@@ -927,8 +932,8 @@ signal that ended it; with 0 if *--duration* ended it; and otherwise with:
 	The owner of the traces that root records.
 
 *TMPDIR*
-	Where a trace from a pipe is held while it is read, and where large sorts
-	and joins of *sql* overflow: _/var/tmp_ by default.
+	Where a trace from a pipe or from another tracer is held while it is read,
+	and where large sorts and joins of *sql* overflow: _/var/tmp_ by default.
 
 # EXAMPLES
 
