@@ -55,13 +55,17 @@ def find_loop(qemu) -> str:
     def monitor(line):
         return qemu.qmp("human-monitor-command", **{"command-line": line})
 
-    with tempfile.NamedTemporaryFile("r") as log:
-        monitor(f"logfile {log.name}")
-        monitor("log int")
-        time.sleep(0.2)
-        monitor("log none")
-        hits = Counter(re.findall(r" v=03 .* pc=(ffff\w+)", log.read()))
-    for address, count in hits.items():
-        if count > 10 and re.search(r": 0x(?!cc)", monitor(f"x/1xb 0x{address}")):
+    def busy_breakpoints():
+        with tempfile.NamedTemporaryFile("r") as log:
+            monitor(f"logfile {log.name}")
+            monitor("log int")
+            time.sleep(0.2)
+            monitor("log none")
+            hits = Counter(re.findall(r" v=03 .* pc=(ffff\w+)", log.read()))
+        return {address for address, count in hits.items() if count > 10}
+
+    for address in busy_breakpoints():
+        # One that Linux was patching just then has gone from memory, but is hit no more either.
+        if re.search(r": 0x(?!cc)", monitor(f"x/1xb 0x{address}")) and address in busy_breakpoints():
             return f"QEMU keeps running a breakpoint that is not in memory, at {address}"
     return ""
