@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-daemon_sources += files('command.c', 'kernelfs.c', 'message.c', 'option.c')
+daemon_sources += files('command.c', 'errand.c', 'kernelfs.c', 'message.c', 'option.c', 'perf.c')

@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "daemon/base/perf.h"
 #include "daemon/control/varlink.h"
-#include "daemon/trace/names/feed.h"
 
 #define SHED_VARIABLE "RUBATO_SHED_ADMIN"
 #define ADMIN (1ULL << CAP_SYS_ADMIN)
@@ -34,20 +34,20 @@ static int keep_only(u64 kept)
 	return syscall(SYS_capset, &header, sets) ? -errno : 0;
 }
 
-static int answer(u32 cpu)
+static int answer(const struct perf_request *request)
 {
-	CLEANUP(close) int event = feed_open_event(cpu);
+	CLEANUP(close) int event = perf_open_directly(request);
 	CLEANUP(json_object_put) json_object *reply = NULL;
 
 	reply = varlink_put_number(NULL, "errno", event < 0 ? -event : 0);
 	return varlink_send(&channel, reply, event < 0 ? -1 : event, NULL);
 }
 
-/* It parses nothing: a request is four bytes. It ends when the daemon does, and no sooner. */
+/* It parses nothing: a request is five numbers. It ends when the daemon does, and no sooner. */
 static _Noreturn void serve(int socket)
 {
+	struct perf_request request;
 	sigset_t all;
-	u32 cpu;
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
@@ -56,18 +56,18 @@ static _Noreturn void serve(int socket)
 	closefrom(STDOUT_FILENO);
 	if (keep_only(ADMIN))
 		_exit(EXIT_FAILURE);
-	while (!varlink_read(&channel, &cpu, sizeof(cpu)) && !answer(cpu))
+	while (!varlink_read(&channel, &request, sizeof(request)) && !answer(&request))
 		continue;
 	_exit(EXIT_SUCCESS);
 }
 
-static int ask(u32 cpu)
+static int ask(const struct perf_request *request)
 {
 	CLEANUP(json_object_put) json_object *reply = NULL;
 	int event = -1, ret = -EPIPE;
 
 	pthread_mutex_lock(&channel_lock);
-	if (send(channel.socket, &cpu, sizeof(cpu), MSG_NOSIGNAL) == sizeof(cpu))
+	if (send(channel.socket, request, sizeof(*request), MSG_NOSIGNAL) == sizeof(*request))
 		ret = varlink_receive(&channel, &reply, &event, NULL);
 	pthread_mutex_unlock(&channel_lock);
 	if (ret)
@@ -88,7 +88,7 @@ static int fork_opener(void)
 		serve(ends[1]);
 	close(ends[1]);
 	channel.socket = ends[0];
-	feed_set_opener(ask);
+	perf_set_opener(ask);
 	return ret;
 }
 

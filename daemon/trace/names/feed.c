@@ -2,17 +2,15 @@
 #include "daemon/trace/names/feed.h"
 
 #include <limits.h>
-#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/clock.h"
+#include "daemon/base/perf.h"
 
 #define RING_SIZE (256 << 10)
 #define CHECK_NS (NS_PER_SECOND / 20)
@@ -46,7 +44,7 @@ union record {
 struct ring {
 	struct perf_event_mmap_page *page; /* NULL while the CPU is offline */
 	int fd;
-	u64 life; /* see life_of() */
+	u64 life; /* see perf_cpu_life() */
 	u64 last_time;
 	bool filled;
 };
@@ -59,64 +57,19 @@ struct feed {
 	struct ring rings[]; /* by CPU */
 };
 
-static int (*privileged_opener)(u32 cpu);
-
-int feed_open_event(u32 cpu)
-{
-	struct perf_event_attr attributes = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attributes),
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
-		.mmap = true,
-		.mmap2 = true,
-		.comm = true,
-		.comm_exec = true,
-		.task = true,
-		.ksymbol = true,
-		.sample_id_all = true,
-		.use_clockid = true,
-		.clockid = CLOCK_BOOTTIME,
-		/* At once: the way to a file may go with its process. */
-		.watermark = true,
-		.wakeup_watermark = 1,
-	};
-	int fd = syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
-}
-
-void feed_set_opener(int (*opener)(u32 cpu))
-{
-	privileged_opener = opener;
-}
-
 static size_t mapped_size(void)
 {
 	return getpagesize() + RING_SIZE;
 }
 
-/*
- * An event dies silently when its CPU goes offline, and asking it would interrupt that CPU. But this
- * folder is made anew each time that the CPU comes online.
- */
-static u64 life_of(u32 cpu)
-{
-	struct stat status;
-	char path[64];
-
-	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u/topology", cpu);
-	return stat(path, &status) ? 0 : status.st_ino;
-}
-
 static int open_ring(struct feed *feed, u32 cpu)
 {
-	CLEANUP(close) int fd = feed_open_event(cpu);
+	/* It wakes us at once: the way to a file may go with its process. */
+	const struct perf_request request = { PERF_MAPPINGS, cpu, .watermark = 1 };
+	CLEANUP(close) int fd = perf_open(&request);
 	struct ring *ring = &feed->rings[cpu];
 	void *page;
 
-	if (fd == -EACCES && privileged_opener)
-		fd = privileged_opener(cpu);
 	if (fd < 0)
 		return fd == -ENODEV ? 0 : fd;
 	page = mmap(NULL, mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -148,7 +101,7 @@ struct feed *feed_new(u32 cpus, int epoll)
 	feed->count = cpus;
 	feed->checked_at = clock_ns(CLOCK_BOOTTIME);
 	for (u32 cpu = 0; cpu < cpus && !feed->handicap; cpu++) {
-		feed->rings[cpu].life = life_of(cpu);
+		feed->rings[cpu].life = perf_cpu_life(cpu);
 		feed->handicap = open_ring(feed, cpu);
 	}
 	return feed;
@@ -175,7 +128,7 @@ static u64 check_cpus(struct feed *feed, u64 now)
 		return blind;
 	for (u32 cpu = 0; cpu < feed->count; cpu++) {
 		struct ring *ring = &feed->rings[cpu];
-		u64 life = life_of(cpu);
+		u64 life = perf_cpu_life(cpu);
 
 		if (life == ring->life)
 			continue;
@@ -188,14 +141,6 @@ static u64 check_cpus(struct feed *feed, u64 now)
 	}
 	feed->checked_at = now;
 	return blind;
-}
-
-static void copy_out(const struct perf_event_mmap_page *page, u64 position, void *to, size_t size)
-{
-	const u8 *data = (const u8 *)page + page->data_offset;
-	size_t at = position % RING_SIZE, first = MIN(size, RING_SIZE - at);
-
-	memcpy(mempcpy(to, data + at, first), data, size - first);
 }
 
 /* Of the ring's first record, or CLOCK_NEVER. */
@@ -213,10 +158,10 @@ static u64 first_time(struct ring *ring, struct perf_event_header *header)
 	/* The kernel would tell of a loss only with the next record, which may be long in coming. */
 	if (!ring->filled && head - page->data_tail > RING_SIZE - sizeof(union record)) {
 		ring->filled = true;
-		copy_out(page, head - sizeof(time), &ring->last_time, sizeof(time));
+		perf_copy_out(page, head - sizeof(time), &ring->last_time, sizeof(time));
 	}
-	copy_out(page, page->data_tail, header, sizeof(*header));
-	copy_out(page, page->data_tail + header->size - sizeof(time), &time, sizeof(time));
+	perf_copy_out(page, page->data_tail, header, sizeof(*header));
+	perf_copy_out(page, page->data_tail + header->size - sizeof(time), &time, sizeof(time));
 	return time;
 }
 
@@ -237,7 +182,7 @@ static u64 take_record(struct feed *feed, u64 now, union record *record)
 	}
 	if (!first)
 		return CLOCK_NEVER;
-	copy_out(first, first->data_tail, record, MIN(record->header.size, sizeof(*record)));
+	perf_copy_out(first, first->data_tail, record, MIN(record->header.size, sizeof(*record)));
 	/* Pairs with the kernel's perf_output_begin(). */
 	__atomic_store_n(&first->data_tail, first->data_tail + record->header.size,
 			 __ATOMIC_RELEASE);

@@ -23,11 +23,6 @@ struct change {
 
 typedef void feed_apply(void *context, const struct change *change);
 
-/* Opens the perf event that tells of one CPU. It counts nothing, and takes no sample. */
-int feed_open_event(u32 cpu);
-/* Before the first trace: a function that does the same, for where the kernel refuses us. */
-void feed_set_opener(int (*opener)(u32 cpu));
-
 /* It adds its descriptors to that epoll. NULL if memory is short. */
 struct feed *feed_new(u32 cpus, int epoll);
 void feed_free(struct feed *feed);

@@ -2,7 +2,6 @@
 daemon_sources += files(
   'addresses.c',
   'contents.c',
-  'errand.c',
   'feed.c',
   'files.c',
   'jit.c',

@@ -3,7 +3,7 @@
 #ifndef RUBATO_NAMES_TAIL_H
 #define RUBATO_NAMES_TAIL_H
 
-#include "daemon/trace/names/errand.h"
+#include "daemon/base/errand.h"
 #include "daemon/trace/names/reach.h"
 
 #define TAIL_PATH_SIZE 32

@@ -4,7 +4,7 @@
 #define RUBATO_NAMES_VISIT_H
 
 #include "consumer/read/symbols/binary.h"
-#include "daemon/trace/names/errand.h"
+#include "daemon/base/errand.h"
 #include "daemon/trace/names/reach.h"
 
 /* Makes something of a file. It runs in another thread, and may be left there for good. */

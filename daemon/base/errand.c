@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/trace/names/errand.h"
+#include "daemon/base/errand.h"
 
 #include "consumer/base/cleanup.h"
 #include "consumer/base/clock.h"

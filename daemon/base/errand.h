@@ -3,8 +3,8 @@
  * Work on another user's files, any call of which may never return. Another thread does it, and the
  * caller gives up on one that hangs. So an errand may use nothing but what it owns.
  */
-#ifndef RUBATO_NAMES_ERRAND_H
-#define RUBATO_NAMES_ERRAND_H
+#ifndef RUBATO_BASE_ERRAND_H
+#define RUBATO_BASE_ERRAND_H
 
 #include "common/types.h"
 
