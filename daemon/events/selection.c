@@ -358,7 +358,8 @@ int selection_check_bridge(const struct selection *selection, struct error *erro
 
 bool selection_may_probe(const char *text)
 {
-	return strcasestr(text, "probe:") || strcasestr(text, "usdt:");
+	return strcasestr(text, "probe:") || strcasestr(text, "usdt:") ||
+	       strcasestr(text, "graph:");
 }
 
 static const char *kind_of(const struct catalog *catalog, const struct catalog_event *event)

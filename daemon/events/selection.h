@@ -71,7 +71,7 @@ const char *selection_kind(const struct selection *selection, const char *event)
 /* Fails if the events of tracefs could not be offered. */
 int selection_check_bridge(const struct selection *selection, struct error *error);
 
-/* Whether a value of -e, or an expression, could make a dynamic probe. */
+/* Whether a value of -e, or an expression, could make a dynamic probe or a graph. */
 bool selection_may_probe(const char *text);
 
 struct event_set {

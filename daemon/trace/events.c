@@ -3,6 +3,7 @@
 
 #include "daemon/events/dynamic.h"
 #include "daemon/trace/describe.h"
+#include "daemon/trace/graph.h"
 #include "daemon/trace/incomplete.h"
 #include "daemon/trace/keeper.h"
 #include "daemon/trace/memo.h"
@@ -42,6 +43,9 @@ int events_enable(struct trace *trace, struct error *error)
 	if (ret)
 		return ret;
 	ret = selection_add_to_schema(selection, trace->schema, error);
+	if (ret)
+		return ret;
+	ret = graph_add_classes(trace, error);
 	if (ret)
 		return ret;
 	ret = rules_start(trace->rules, trace->recorder, trace->schema, trace->command,

@@ -114,9 +114,9 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_t
 		memcpy(&memo, blob, head);
 	if (memo.version > 1)
 		head = sizeof(memo);
-	/* A CPU that was plugged in meanwhile has rings, but no memo yet. */
+	/* A CPU that was plugged in meanwhile has rings, but no memo yet. A graph has no rings. */
 	rings_size = memo.rings * sizeof(**rings);
-	if (memo.rings > trace->rings.count || size < head + rings_size)
+	if (memo.rings > trace->rings.capacity || size < head + rings_size)
 		return not_ours(error);
 	memcpy(&memo, blob, head);
 	path = blob + head + rings_size;
@@ -134,7 +134,7 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_t
 	trace->continues = memo.continues;
 	trace->path = strdup(path);
 	trace->note = strdup(note);
-	*rings = calloc(trace->rings.count, sizeof(**rings));
+	*rings = calloc(trace->rings.capacity, sizeof(**rings));
 	if (!trace->path || !trace->note || !*rings)
 		return error_no_memory(error);
 	memcpy(*rings, blob + head, rings_size);

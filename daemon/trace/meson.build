@@ -4,6 +4,7 @@ daemon_sources += files(
   'chunks.c',
   'describe.c',
   'events.c',
+  'graph.c',
   'incomplete.c',
   'keeper.c',
   'late_cpus.c',

@@ -130,6 +130,8 @@ const struct option_spec trace_option_table[] = {
 	  "record the stacks of these events or spans, such as span:offcpu" },
 	{ "long-wait", 0, "TIME", &option_time, FIELD(rules.long_wait_ns),
 	  "a wait gets those stacks from this length on (default: 1ms)" },
+	{ "graph-depth", 0, "N", &option_number, FIELD(rules.graph_depth),
+	  "levels of calls that -e graph:FUNCTION records (default: 8)" },
 	{ "profile", 0, "HZ", &rate_type, FIELD(profile_hz),
 	  "sample the stacks of busy CPUs this many times a second" },
 	{ "sample-every", 0, "TIME", &option_time, FIELD(sample_ns),
@@ -318,7 +320,11 @@ static int check_rules(const struct trace_options *options, struct error *error)
 	}
 	if (!wanted->triggers.count && (wanted->post_trigger_ns || wanted->holdoff_ns))
 		return error_usage(error, "--post-trigger and --holdoff need a --trigger");
-	return rules_parse(wanted, &options->events, &rules, error);
+	if (rules_parse(wanted, &options->events, &rules, error))
+		return error_code(error);
+	if (wanted->graph_depth && !rules_graphs(rules)->count)
+		return error_usage(error, "--graph-depth needs -e graph:FUNCTION");
+	return 0;
 }
 
 int trace_options_check(const struct trace_options *options, struct error *error)

@@ -6,6 +6,7 @@
 #include "daemon/trace/buffers.h"
 #include "daemon/trace/describe.h"
 #include "daemon/trace/events.h"
+#include "daemon/trace/graph.h"
 #include "daemon/trace/keeper.h"
 #include "daemon/trace/memo.h"
 #include "daemon/trace/system.h"
@@ -199,10 +200,11 @@ static int build_path(struct trace *trace, struct error *error)
 }
 
 static step_fn *const starting_steps[] = {
-	parse_rules,   events_resolve, admit,	   buffers_create,   open_rings,
-	events_enable, describe_trace, build_path, memo_save_schema, NULL,
+	parse_rules, events_resolve, admit,	 buffers_create,   open_rings, events_enable,
+	graph_start, describe_trace, build_path, memo_save_schema, NULL,
 };
-static step_fn *const resuming_steps[] = { parse_rules, events_resume, build_path, NULL };
+static step_fn *const resuming_steps[] = { parse_rules, events_resume, graph_tell_of_end,
+					   build_path, NULL };
 
 /* The streams are opened before anything is recorded, so that they open with counts of zero. */
 static int open_output(struct trace *trace, struct error *error)
@@ -358,6 +360,7 @@ void trace_free(struct trace *trace, bool wait_for_hooks)
 	namer_free(trace->namer);
 	advisor_free(trace->advisor);
 	ring_set_close(&trace->rings);
+	recorder_free(trace->graph);
 	recorder_free(trace->recorder);
 	selection_free(trace->selection);
 	rules_free(trace->rules);

@@ -22,6 +22,8 @@ struct side_files {
 struct trace {
 	/* Fixed once the keeper runs. */
 	struct recorder *recorder;
+	struct recorder *graph; /* or NULL: see graph.h */
+	u32 graph_id; /* of its entries; its exits have the next */
 	struct rubato_trace_description description;
 	struct trace_options options;
 	char *path;

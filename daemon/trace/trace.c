@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What can be asked of a trace that runs. */
+#include "daemon/trace/graph.h"
 #include "daemon/trace/incomplete.h"
 #include "daemon/trace/keeper.h"
 #include "daemon/trace/system.h"
@@ -19,7 +20,7 @@ int trace_set_state(struct trace *trace, enum rubato_state state, struct error *
 	pthread_mutex_lock(&trace->state_lock);
 	if (trace->state != state) {
 		incomplete_count_kprobes(trace);
-		ret = trace->recorder->ops->set_state(trace->recorder, state);
+		ret = graph_set_states(trace, state);
 	}
 	if (!ret && state == RUBATO_STATE_STOPPED && !trace->stopped_ns)
 		trace->stopped_ns = clock_ns(CLOCK_BOOTTIME);

@@ -100,6 +100,12 @@ and says why one is the default. The exit status is 1 if tracing cannot work.
 	that still lasts at a stop or a snapshot. Any other span has stacks at its
 	beginning.
 
+*--graph-depth* _N_
+	*-e graph:*_FUNCTION_ records each call of a kernel function, and the
+	calls within it, down to this many levels. The default is 8, and the most
+	is 50. _FUNCTION_ may be a glob. *print* nests the calls, and each is a
+	*span:function*. One trace at a time can have graphs.
+
 *--long-wait* _TIME_
 	A wait gets those stacks from this length on. The default is 1ms, and the
 	most is an hour.
@@ -288,6 +294,11 @@ waits for it.
 	*name=$arg2:string* records the text that one points to. _PROVIDER_ and
 	_NAME_ may be globs. *rubato list usdt:*_PATH_ shows a file's probes.
 
+*graph:*_FUNCTION_
+	Each call of a kernel function and the calls within it, down to
+	*--graph-depth*. It takes no arguments. When reading, it selects those
+	calls as spans.
+
 An _ARGUMENT_ is in the kernel's fetch syntax:
 
 ```
@@ -325,8 +336,8 @@ An array's element is *args[2]*. An address is compared as in
 *daddr == 10.0.0.0/8*, *daddr == ::1* or *daddr == 127.0.0.1:80*.
 
 A span is a pair of events, with a *duration* and the fields of both:
-*span:wakeup*, *runnable*, *blocked*, *syscall*, *irq*, *softirq*, *block* and
-*mark*.
+*span:wakeup*, *runnable*, *blocked*, *syscall*, *irq*, *softirq*, *block*,
+*function* and *mark*.
 
 # CONTROLLING THE DAEMON
 

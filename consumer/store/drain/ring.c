@@ -15,17 +15,19 @@ static int ring_error(const struct ring *ring, int code, const char *action, str
 	return code == -ENOMEM ? error_remedy(error, "choose a smaller --buffer") : code;
 }
 
-static int add_ring(struct ring_set *set, const struct rubato_trace_description *trace,
-		    enum rubato_channel channel, u32 cpu, struct error *error)
+static int add_ring(struct ring_set *set, struct ring_provider *provider,
+		    const struct rubato_trace_description *trace, enum rubato_channel channel,
+		    u32 cpu, struct error *error)
 {
 	struct ring ring = {
-		.provider = set->provider,
+		.provider = provider,
 		.channel = channel,
 		.cpu = cpu,
-		.geometry = trace->geometry[channel],
-		.overwrites = set->flight_recorder && channel == RUBATO_CHANNEL_EVENTS,
+		.geometry =
+			trace->geometry[channel == CHANNEL_GRAPH ? RUBATO_CHANNEL_EVENTS : channel],
+		.overwrites = set->flight_recorder && channel_has_events(channel),
 	};
-	int ret = set->provider->open(&ring);
+	int ret = provider->open(&ring);
 
 	if (ret)
 		return ret == -ENOENT ? 0 : ring_error(&ring, ret, "open", error);
@@ -51,25 +53,32 @@ const struct ring *ring_set_first(const struct ring_set *set, enum rubato_channe
 	return ring;
 }
 
-static int add_channel(struct ring_set *set, const struct rubato_trace_description *trace,
-		       enum rubato_channel channel, struct error *error)
+static int add_channel(struct ring_set *set, struct ring_provider *provider,
+		       const struct rubato_trace_description *trace, enum rubato_channel channel,
+		       struct error *error)
 {
 	int ret = 0;
 
 	for (u32 cpu = 0; !ret && cpu < set->capacity / STREAM_CHANNELS; cpu++)
 		if (!ring_set_find(set, channel, cpu))
-			ret = add_ring(set, trace, channel, cpu, error);
+			ret = add_ring(set, provider, trace, channel, cpu, error);
 	return ret;
 }
 
 int ring_set_extend(struct ring_set *set, const struct rubato_trace_description *trace,
 		    struct error *error)
 {
-	int ret = add_channel(set, trace, RUBATO_CHANNEL_FREQUENCY, error);
+	int ret = add_channel(set, set->provider, trace, RUBATO_CHANNEL_FREQUENCY, error);
 
 	if (ret)
 		return ret;
-	return add_channel(set, trace, RUBATO_CHANNEL_EVENTS, error);
+	return add_channel(set, set->provider, trace, RUBATO_CHANNEL_EVENTS, error);
+}
+
+int ring_set_add_graph(struct ring_set *set, struct ring_provider *provider,
+		       const struct rubato_trace_description *trace, struct error *error)
+{
+	return add_channel(set, provider, trace, CHANNEL_GRAPH, error);
 }
 
 int ring_set_open(struct ring_set *set, struct ring_provider *provider,
@@ -86,8 +95,11 @@ int ring_set_open(struct ring_set *set, struct ring_provider *provider,
 
 void ring_set_close(struct ring_set *set)
 {
-	while (set->count)
-		set->provider->close(&set->rings[--set->count]);
+	while (set->count) {
+		struct ring *ring = &set->rings[--set->count];
+
+		ring->provider->close(ring);
+	}
 	free(TAKE(set->rings));
 }
 

@@ -67,6 +67,9 @@ int ring_set_open(struct ring_set *set, struct ring_provider *provider,
 /* Adds the rings that the recorder has made since. */
 int ring_set_extend(struct ring_set *set, const struct rubato_trace_description *trace,
 		    struct error *error);
+/* Adds the graph channel, whose rings have a provider of their own. */
+int ring_set_add_graph(struct ring_set *set, struct ring_provider *provider,
+		       const struct rubato_trace_description *trace, struct error *error);
 void ring_set_close(struct ring_set *set);
 
 /* After this, the status of each ring has all that has happened until now. */

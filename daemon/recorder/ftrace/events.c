@@ -6,6 +6,7 @@
 #include "consumer/base/array.h"
 #include "consumer/format/kernel/probe_classes.h"
 #include "daemon/recorder/ftrace/parts.h"
+#include "daemon/recorder/ftrace/rules.h"
 
 /* The formats are the same in every instance. */
 static struct instance top(void)
@@ -77,7 +78,7 @@ int events_start(struct ftrace *ftrace, const char *name, u32 type, u32 id,
 	if (hook && hook->enabling)
 		ret = hook->enabling(hook, id, type, name);
 	if (ret)
-		return ret;
+		return ret < 0 ? ret : 0;
 	return instance_enable(&ftrace->instance, name);
 }
 
@@ -137,7 +138,7 @@ static int enable(struct event_provider *provider, const struct event_request *r
 	case REQUEST_TRACEFS:
 		return enable_tracefs(ftrace, request->id, &request->tracefs);
 	default:
-		return -EOPNOTSUPP;
+		return ftrace_rules_enable(ftrace, request);
 	}
 }
 

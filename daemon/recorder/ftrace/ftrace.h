@@ -34,7 +34,10 @@ struct ftrace_hook {
 	void (*born)(struct ftrace_hook *hook, const struct packed_task *parent,
 		     const struct packed_task *child);
 	void (*lost)(struct ftrace_hook *hook, u32 cpu);
-	/* Before `name`, "group:name" in tracefs, is enabled. Its events may have several ids. */
+	/*
+	 * Before `name`, "group:name" in tracefs, is enabled: once for each of its ids. With 1 it
+	 * is not, and the hook gives its records to the converters.
+	 */
 	int (*enabling)(struct ftrace_hook *hook, u32 id, u32 tracefs_id, const char *name);
 	/* Before the trace starts or resumes; and before the round that ends a pause or a stop. */
 	void (*state)(struct ftrace_hook *hook, enum rubato_state state);
@@ -119,6 +122,7 @@ struct ftrace {
 	u64 reach; /* of the last round */
 	u64 side_whole_since; /* no record of the side is missing from this time on */
 
+	struct graph_tracer *graph; /* if its events are a graph for another recorder's trace */
 	struct pump *pump;
 	u8 *traits; /* of each type of record */
 	struct special *specials;

@@ -7,6 +7,7 @@
 
 #include "consumer/base/array.h"
 #include "consumer/base/error.h"
+#include "consumer/base/map.h"
 #include "daemon/events/tracefs.h"
 
 /* The list has no sizes. Across a larger gap lies something that it does not name. */
@@ -23,6 +24,7 @@ struct kallsyms {
 	char *text;
 	struct symbol_line *symbols; /* by address */
 	size_t count;
+	struct map addresses; /* of the names that have been asked for */
 };
 
 struct kallsyms *kallsyms_new(void)
@@ -39,6 +41,8 @@ static void clear(struct kallsyms *kallsyms)
 	free(TAKE(kallsyms->text));
 	free(TAKE(kallsyms->symbols));
 	kallsyms->count = 0;
+	map_release(&kallsyms->addresses);
+	kallsyms->addresses.value_size = sizeof(u64);
 }
 
 void kallsyms_free(struct kallsyms *kallsyms)
@@ -122,13 +126,36 @@ static int find(const struct kallsyms *kallsyms, u64 address, char text[RUBATO_S
 	return 0;
 }
 
+static void lock_and_load(struct kallsyms *kallsyms)
+{
+	pthread_mutex_lock(&kallsyms->lock);
+	if (!atomic_exchange(&kallsyms->is_current, true))
+		load(kallsyms);
+}
+
+u64 kallsyms_address(struct kallsyms *kallsyms, const char *name)
+{
+	size_t length = strlen(name);
+	u64 *known, address;
+
+	lock_and_load(kallsyms);
+	known = map_value(map_add(&kallsyms->addresses, name, length));
+	for (size_t i = 0; known && !*known && i < kallsyms->count; i++) {
+		const char *other = kallsyms->symbols[i].name;
+
+		if (*other == *name && !strncmp(other, name, length) && strchr("\t", other[length]))
+			*known = kallsyms->symbols[i].address;
+	}
+	address = known ? *known : 0;
+	pthread_mutex_unlock(&kallsyms->lock);
+	return address;
+}
+
 int kallsyms_name(struct kallsyms *kallsyms, u64 address, char text[RUBATO_SYMBOL_TEXT_SIZE])
 {
 	int ret;
 
-	pthread_mutex_lock(&kallsyms->lock);
-	if (!atomic_exchange(&kallsyms->is_current, true))
-		load(kallsyms);
+	lock_and_load(kallsyms);
 	ret = find(kallsyms, address, text);
 	pthread_mutex_unlock(&kallsyms->lock);
 	return ret;

@@ -12,6 +12,8 @@ void kallsyms_free(struct kallsyms *kallsyms);
 
 /* As in "name+0x10/0x80 [module]", or ENOENT. */
 int kallsyms_name(struct kallsyms *kallsyms, u64 address, char text[RUBATO_SYMBOL_TEXT_SIZE]);
+/* Of the first function with that name, or 0. */
+u64 kallsyms_address(struct kallsyms *kallsyms, const char *name);
 /* A module has been loaded, so they are to be read again. It never waits. */
 void kallsyms_forget(struct kallsyms *kallsyms);
 

@@ -10,6 +10,7 @@
 
 #include "daemon/events/catalog.h"
 #include "daemon/recorder/ftrace/estate.h"
+#include "daemon/recorder/ftrace/graph.h"
 #include "daemon/recorder/ftrace/kallsyms.h"
 #include "daemon/recorder/ftrace/open.h"
 #include "daemon/recorder/ftrace/parts.h"
@@ -101,7 +102,7 @@ static int equip(struct ftrace *ftrace)
 		return ret;
 	ftrace->ledger->in_round = false;
 	ret = instance_set(&ftrace->side, "tracing_on", "1");
-	if (!ret)
+	if (!ret && !ftrace->graph)
 		ret = events_start_marks(ftrace);
 	if (!ret)
 		ret = tasks_watch(ftrace);
@@ -116,9 +117,10 @@ static int make_instances(struct ftrace *ftrace, const struct rubato_trace_descr
 			  const struct cpu_list *cpus)
 {
 	u64 size = kernel_buffer_size(trace);
-	int ret = instance_create(&ftrace->instance, ftrace->tag, "", size);
+	int ret = ftrace->graph ? graph_tracer_make_instance(ftrace, size) :
+				  instance_create(&ftrace->instance, ftrace->tag, "", size);
 
-	if (!ret && cpus->count)
+	if (!ret && cpus->count && !ftrace->graph)
 		ret = instance_narrow(&ftrace->instance, cpus);
 	if (ret)
 		return ret;
@@ -132,11 +134,11 @@ int ftrace_create(struct recorder *recorder, struct rubato_trace_description *tr
 	FTRACE_LOCKED(ftrace);
 	int ret = *trace->name && ftrace_has_trace(trace->name) ? -EEXIST : check_room(trace, cpus);
 
-	if (!ret)
+	if (!ret && !ftrace->graph)
 		ret = make_uuid(trace->uuid);
 	if (ret)
 		return ret;
-	ftrace->tag = catalog_tag(trace->uuid);
+	ftrace->tag = ftrace->graph ? ~catalog_tag(trace->uuid) : catalog_tag(trace->uuid);
 	trace->state = RUBATO_STATE_NEW;
 	recorder->ops->list_counter(recorder, 0, &trace->counter);
 	ret = make_instances(ftrace, trace, cpus);
@@ -241,6 +243,8 @@ static int halt(struct ftrace *ftrace, enum rubato_state state)
 	if (state != RUBATO_STATE_STOPPED)
 		return 0;
 	instance_set(&ftrace->side, "tracing_on", "0");
+	if (ftrace->graph)
+		return 0;
 	/* Dynamic probes can be removed only once they are not in use. */
 	return instance_set(&ftrace->instance, "events/enable", "0");
 }
@@ -317,6 +321,7 @@ void ftrace_free(struct recorder *recorder)
 		ftrace_free_lanes(ftrace);
 	cleanup_close(&recorder->marks);
 	leave_kernel(ftrace);
+	graph_tracer_free(ftrace->graph);
 	free_tables(ftrace);
 	if (ftrace->ledger)
 		munmap(ftrace->ledger, sizeof(*ftrace->ledger));

@@ -3,6 +3,8 @@ daemon_sources += files(
   'cpufreq.c',
   'estate.c',
   'events.c',
+  'graph/loan.c',
+  'graph/tracer.c',
   'instance.c',
   'journal.c',
   'kallsyms.c',
@@ -21,3 +23,4 @@ daemon_sources += files(
   'syscalls.c',
   'tasks.c',
 )
+subdir('rules')

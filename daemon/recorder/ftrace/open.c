@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 
 #include "daemon/recorder/ftrace/estate.h"
+#include "daemon/recorder/ftrace/graph.h"
 #include "daemon/recorder/ftrace/kallsyms.h"
 #include "daemon/recorder/ftrace/parts.h"
+#include "daemon/recorder/ftrace/rules.h"
 
 /* The same on every Linux. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -82,7 +84,7 @@ static void learn_features(struct ftrace *ftrace, int root)
 	u64 *features = &ftrace->recorder.events.features;
 	CLEANUP(free) char *manual = NULL;
 
-	*features = RUBATO_FEATURE_BRIDGE | RUBATO_FEATURE_READINGS;
+	*features = FTRACE_RULE_FEATURES | RUBATO_FEATURE_BRIDGE | RUBATO_FEATURE_READINGS;
 	if (!faccessat(root, "events/syscalls", F_OK, 0))
 		*features |= RUBATO_FEATURE_SYSCALLS;
 	if (faccessat(root, "kprobe_events", F_OK, 0) ||
@@ -128,6 +130,7 @@ void ftrace_sweep(void)
 	if (instance_open_root() < 0)
 		return;
 	instance_sweep(estate_is_published);
+	graph_tracer_sweep();
 	estate_sweep(instance_exists);
 }
 

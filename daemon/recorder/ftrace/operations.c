@@ -5,6 +5,7 @@
 #include "daemon/recorder/ftrace/estate.h"
 #include "daemon/recorder/ftrace/kallsyms.h"
 #include "daemon/recorder/ftrace/parts.h"
+#include "daemon/recorder/ftrace/rules.h"
 
 static int list_counter(struct recorder *recorder, u32 index,
 			struct rubato_counter_description *counter)
@@ -58,31 +59,6 @@ static int keep(struct recorder *recorder, enum recorder_note note, const void *
 static int recall(struct recorder *recorder, enum recorder_note note, char **data, size_t *size)
 {
 	return tracefs_read(ftrace_of(recorder)->estate, note_files[note], data, size);
-}
-
-static int follow(struct recorder *recorder, pid_t pid)
-{
-	return -EOPNOTSUPP;
-}
-
-static int add_rule(struct recorder *recorder, const struct rubato_add_rule *rule)
-{
-	return -EOPNOTSUPP;
-}
-
-static int arm(struct recorder *recorder, u64 not_before, u32 keep, bool at_oops)
-{
-	return -EOPNOTSUPP;
-}
-
-static int triggers(struct recorder *recorder, struct rubato_trigger_status *status)
-{
-	return -EOPNOTSUPP;
-}
-
-static int sweep_waits(struct recorder *recorder, struct rubato_sweep_waits *sweep)
-{
-	return -ENOENT;
 }
 
 static int watch_modules(struct recorder *recorder)
@@ -203,11 +179,14 @@ const struct recorder_ops ftrace_ops = {
 	.persist = persist,
 	.keep = keep,
 	.recall = recall,
-	.follow = follow,
-	.add_rule = add_rule,
-	.arm = arm,
-	.triggers = triggers,
-	.sweep_waits = sweep_waits,
+	.follow = ftrace_rules_follow,
+	.add_rule = ftrace_rules_add,
+	.arm = ftrace_rules_arm,
+	.triggers = ftrace_rules_triggers,
+	.enable_origins = ftrace_rules_enable_origins,
+	.open_copies = ftrace_rules_open_copies,
+	.know_stack = ftrace_rules_know_stack,
+	.sweep_waits = ftrace_rules_sweep_waits,
 	.open_pulse = readings_open_pulse,
 	.take_beat = readings_take_beat,
 	.put_reading = readings_put,

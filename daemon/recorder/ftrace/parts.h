@@ -125,6 +125,8 @@ void paths_flush(struct ftrace *ftrace, bool forget);
 
 /* tasks.c */
 
+/* Needs no lock. Returns false, with an empty text, if the task is gone. */
+bool tasks_read_proc(s32 tid, const char *file, char *text, size_t size);
 int tasks_watch(struct ftrace *ftrace);
 /* Reads /proc again, as the side has lost records or has only begun. */
 void tasks_survey(struct ftrace *ftrace);

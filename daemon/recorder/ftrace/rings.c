@@ -91,6 +91,8 @@ int ring_make(struct ftrace *ftrace, enum rubato_channel channel, u32 cpu, struc
 		munmap(ring, size);
 		return ret;
 	}
+	if (ftrace->graph && channel == RUBATO_CHANNEL_EVENTS)
+		ring->packer.ring.blank.channel = CHANNEL_GRAPH;
 	if (earlier.size)
 		carry_on(&ring->packer, &earlier, now);
 	ring->packer.sealed = on_sealed;
@@ -167,7 +169,7 @@ static int cut_ring(const struct ring *ring, bool close, struct ring_cut *cut)
 	struct ftrace *ftrace = FTRACE_OF(ring->provider, rings);
 	FTRACE_LOCKED(ftrace);
 
-	if (ring->channel == RUBATO_CHANNEL_EVENTS)
+	if (channel_has_events(ring->channel))
 		source_count_dropped(ftrace->lanes[ring->cpu]->source);
 	ftrace_round(ftrace);
 	packer_cut(&own(ring)->packer, ftrace->reach, close, &cut->edge, &cut->partial);

@@ -162,6 +162,11 @@ static int enable_exit(struct ftrace *ftrace, const struct end *end,
 	choice->wide = result_recipe(ftrace, request->wide_exit_id, request->numbered, sizeof(s64));
 	if (!choice->otherwise || !choice->wide)
 		return -ENOMEM;
+	if (ftrace->hook && ftrace->hook->enabling)
+		ret = ftrace->hook->enabling(ftrace->hook, request->wide_exit_id, end->type,
+					     end->name);
+	if (ret < 0)
+		return ret;
 	return events_start(ftrace, end->name, end->type, request->exit_id, choice, TRAITS);
 }
 

@@ -16,8 +16,7 @@ struct tasks {
 	bool is_being_born;
 };
 
-/* Returns false if the task is gone. */
-static bool read_proc(s32 tid, const char *file, char *text, size_t size)
+bool tasks_read_proc(s32 tid, const char *file, char *text, size_t size)
 {
 	CLEANUP(fclose) FILE *in = NULL;
 	char path[64];
@@ -69,7 +68,7 @@ static void read_cgroup(struct tasks *tasks, struct packed_task *task)
 
 	task->record.cgroup = 0;
 	task->cgroup_path = NULL;
-	read_proc(task->record.tid, "cgroup", text, sizeof(text));
+	tasks_read_proc(task->record.tid, "cgroup", text, sizeof(text));
 	while ((line = strsep(&rest, "\n")))
 		if (!strncmp(line, "0::/", strlen("0::/")))
 			set_cgroup(tasks, task, line + strlen("0::"), 0);
@@ -80,7 +79,7 @@ static bool read_task(struct tasks *tasks, struct packed_task *task)
 {
 	char name[64];
 
-	if (!read_proc(task->record.tid, "comm", name, sizeof(name)))
+	if (!tasks_read_proc(task->record.tid, "comm", name, sizeof(name)))
 		return false;
 	name[strlen(name) - 1] = '\0';
 	/* /proc adds what a worker last did. */
@@ -101,7 +100,7 @@ static void describe(void *context, struct packed_task *task)
 
 	if (tasks->is_being_born || !read_task(tasks, task))
 		return;
-	read_proc(task->record.tid, "status", status, sizeof(status));
+	tasks_read_proc(task->record.tid, "status", status, sizeof(status));
 	line = strstr(status, "\nTgid:");
 	if (line)
 		task->record.pid = atoi(line + strlen("\nTgid:"));

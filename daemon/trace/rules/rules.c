@@ -19,6 +19,7 @@
 struct rules {
 	const struct rule_options *options;
 	struct pattern_list events;
+	struct pattern_list graphs;
 	struct option_strings event_strings;
 	struct stack_rules stacks;
 	struct expr *where;
@@ -42,6 +43,7 @@ void rules_free(struct rules *rules)
 	if (!rules)
 		return;
 	pattern_list_clear(&rules->events);
+	pattern_list_clear(&rules->graphs);
 	stack_rules_clear(&rules->stacks);
 	expr_free(rules->where);
 	for (size_t i = 0; i < ARRAY_SIZE(rules->triggers); i++)
@@ -103,6 +105,10 @@ static int parse_trigger(struct rules *rules, size_t number, struct error *error
 		error_usage(error, "span:counter is made when a trace is read");
 		return error_remedy(error, "name the event that states it, such as rubato:value");
 	}
+	if (kinds & 1U << SPAN_FUNCTION) {
+		error_usage(error, "the calls of a graph cannot fire a trigger");
+		return error_remedy(error, "a kprobe on the function can");
+	}
 	if (kinds & (kinds - 1)) {
 		error_usage(error, "a trigger is about one kind of span");
 		return error_remedy(error, "give --trigger once for each");
@@ -113,6 +119,28 @@ static int parse_trigger(struct rules *rules, size_t number, struct error *error
 	return want_named(rules, (*trigger)->root, false, error);
 }
 
+static int want_graph(struct rules *rules, const char *function, struct error *error)
+{
+	/* With a colon, the kernel would take it for a command. */
+	if (!*function || strpbrk(function, ":!"))
+		return error_usage(error, "a graph needs a function's name, as in graph:vfs_read");
+	return pattern_list_add(&rules->graphs, function, error);
+}
+
+static int check_graphs(struct rules *rules, struct error *error)
+{
+	if (rules->options->graph_depth > GRAPH_DEPTH_MAX)
+		return error_usage(error, "--graph-depth is at most %d", GRAPH_DEPTH_MAX);
+	if (rules->graphs.count)
+		/* No events would mean the default ones. */
+		return rules->events.count ? 0 :
+					     pattern_list_add(&rules->events, "rubato:mark", error);
+	if (rules->events.count)
+		return 0;
+	error_usage(error, "no function graph is asked for");
+	return error_remedy(error, "add -e graph:FUNCTION");
+}
+
 static int parse_events(struct rules *rules, const struct option_strings *events,
 			struct error *error)
 {
@@ -121,9 +149,17 @@ static int parse_events(struct rules *rules, const struct option_strings *events
 
 	for (size_t i = 0; !ret && i < events->count; i++)
 		ret = pattern_list_add(&typed, events->items[i], error);
-	for (size_t i = 0; !ret && i < typed.count; i++)
-		ret = want(rules, typed.patterns[i], error);
-	return ret;
+	for (size_t i = 0; !ret && i < typed.count; i++) {
+		const char *function = span_graph_glob(typed.patterns[i]);
+
+		if (function)
+			ret = want_graph(rules, function, error);
+		else
+			ret = want(rules, typed.patterns[i], error);
+	}
+	if (ret)
+		return ret;
+	return check_graphs(rules, error);
 }
 
 static int parse_where(struct rules *rules, struct error *error)
@@ -170,6 +206,11 @@ const struct option_strings *rules_events(const struct rules *rules)
 	return &rules->event_strings;
 }
 
+const struct pattern_list *rules_graphs(const struct rules *rules)
+{
+	return &rules->graphs;
+}
+
 const struct waits_request *rules_waits(const struct rules *rules)
 {
 	return &rules->stacks.waits;
@@ -193,7 +234,8 @@ bool rules_fire_on_oops(const struct rules *rules)
 
 static bool takes_rules(const struct schema_class *class)
 {
-	return class->id >= RUBATO_ID_MARK && class->id != RUBATO_ID_TRIGGER;
+	return class->id >= RUBATO_ID_MARK && class->id != RUBATO_ID_TRIGGER &&
+	       class->channel != CHANNEL_GRAPH;
 }
 
 static int check(const struct rules *rules, const struct schema *schema,
@@ -202,7 +244,7 @@ static int check(const struct rules *rules, const struct schema *schema,
 	CLEANUP(free)
 	const struct schema_class **classes = calloc(schema_class_count(schema) + spans->count,
 						     sizeof(void *));
-	size_t events = 0;
+	size_t events = 0, with_graphs;
 	int ret;
 
 	if (!classes)
@@ -210,7 +252,11 @@ static int check(const struct rules *rules, const struct schema *schema,
 	for (size_t i = 0; i < schema_class_count(schema); i++)
 		if (takes_rules(schema_class_at(schema, i)))
 			classes[events++] = schema_class_at(schema, i);
-	if (rules->where && expr_check(rules->where, classes, events, error))
+	with_graphs = events;
+	for (size_t i = 0; i < schema_class_count(schema); i++)
+		if (schema_class_at(schema, i)->channel == CHANNEL_GRAPH)
+			classes[with_graphs++] = schema_class_at(schema, i);
+	if (rules->where && expr_check(rules->where, classes, with_graphs, error))
 		return error_prefix(error, "--where");
 	ret = stack_rules_check(&rules->stacks, classes, events, error);
 
@@ -264,7 +310,7 @@ static int send_class(const struct rules *rules, const struct schema_class *clas
 	table_init(table, class, RUBATO_ACTION_FILTER, 0);
 	if (narrowed && !matches_any(unfiltered, ARRAY_SIZE(unfiltered), class))
 		table->rule.request.flags |= RUBATO_RULE_SELECTED_ONLY;
-	if (stack_rules_want(&rules->stacks, class))
+	if (takes_rules(class) && stack_rules_want(&rules->stacks, class))
 		table->rule.request.flags |= BOTH_STACKS |
 					     (is_at_entry(class) ? RUBATO_RULE_AT_ENTRY : 0);
 	if (rules->where && !(rules->options->keeps_marks && class->id == RUBATO_ID_MARK)) {
@@ -275,7 +321,7 @@ static int send_class(const struct rules *rules, const struct schema_class *clas
 		ret = table_send(table, recorder, error);
 
 	for (size_t t = 0; !ret && t < ARRAY_SIZE(rules->triggers); t++) {
-		if (!rules->triggers[t])
+		if (!rules->triggers[t] || !takes_rules(class))
 			continue;
 		expr_compile(rules->triggers[t], class, &program);
 		if (program.first == RUBATO_STEP_REJECT)
@@ -381,6 +427,19 @@ int rules_start(struct rules *rules, struct recorder *recorder, struct schema *s
 	if (!ret)
 		ret = send_all(rules, recorder, schema, 0, &spans, error);
 	return ret || !triggers ? ret : add_trigger_class(rules, schema, error);
+}
+
+int rules_start_graph(struct rules *rules, struct recorder *graph, const struct schema *schema,
+		      pid_t command, struct error *error)
+{
+	CLEANUP(free) struct table *table = malloc(sizeof(*table));
+	int ret = table ? tasks_select(rules->options, graph, command, error) :
+			  error_no_memory(error);
+
+	for (size_t i = 0; !ret && i < schema_class_count(schema); i++)
+		if (schema_class_at(schema, i)->channel == CHANNEL_GRAPH)
+			ret = send_class(rules, schema_class_at(schema, i), table, graph, error);
+	return ret;
 }
 
 int rules_extend(struct rules *rules, struct recorder *recorder, const struct schema *schema,

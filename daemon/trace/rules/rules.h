@@ -8,9 +8,13 @@
 
 #include <sys/types.h>
 
+#include "consumer/format/schema/pattern.h"
 #include "consumer/format/schema/schema.h"
 #include "daemon/base/option.h"
 #include "daemon/recorder/recorder.h"
+
+#define GRAPH_DEPTH_DEFAULT 8
+#define GRAPH_DEPTH_MAX 50 /* older kernels have room for no more */
 
 struct rule_options {
 	struct option_strings pids;
@@ -21,6 +25,7 @@ struct rule_options {
 	bool keeps_marks; /* whatever `where` says: they are the record of advice */
 	struct option_strings stacks;
 	u64 long_wait_ns;
+	u64 graph_depth;
 	struct option_strings triggers;
 	u64 post_trigger_ns;
 	u64 holdoff_ns;
@@ -36,6 +41,8 @@ DEFINE_CLEANUP(struct rules *, rules_free)
 
 /* The values of -e, with the events that spans, stacks and triggers need in place of those. */
 const struct option_strings *rules_events(const struct rules *rules);
+/* The functions of -e graph:FUNCTION, which are not among those. */
+const struct pattern_list *rules_graphs(const struct rules *rules);
 const struct waits_request *rules_waits(const struct rules *rules);
 bool rules_want_stacks(const struct rules *rules, const struct schema *schema);
 bool rules_fire_on_oops(const struct rules *rules);
@@ -50,6 +57,10 @@ int rules_check(const struct rules *rules, const struct schema *schema, struct e
  */
 int rules_start(struct rules *rules, struct recorder *recorder, struct schema *schema,
 		pid_t command, bool more_may_come, struct error *error);
+
+/* The same for the recorder of its graphs. */
+int rules_start_graph(struct rules *rules, struct recorder *graph, const struct schema *schema,
+		      pid_t command, struct error *error);
 
 /* Gives rules to the classes from this index on, which have been added since. */
 int rules_extend(struct rules *rules, struct recorder *recorder, const struct schema *schema,
