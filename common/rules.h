@@ -163,6 +163,15 @@ struct rubato_arm {
 	u32 reserved;
 };
 
+/* Acts as if an event of this id had met the trigger. A trace that is not running takes no notice. */
+#define RUBATO_IOC_FIRE RUBATO_IOC(0x37)
+struct rubato_fire {
+	struct rubato_request request;
+	u64 duration_ns;
+	u32 id;
+	u32 trigger;
+};
+
 #define RUBATO_IOC_TRIGGER_STATUS RUBATO_IOC(0x33)
 struct rubato_trigger_status {
 	struct rubato_request request;

@@ -95,6 +95,34 @@ struct rubato_log_site_record {
 	u32 line;
 } __packed;
 
+/*
+ * A span's beginning or end, an instant, a counter's value or one thread's loss is a message whose
+ * site has the line RUBATO_LOG_MARK_LINE + its kind. Its name is the site's file, and then its
+ * string if it has one. Its value comes before that.
+ */
+enum rubato_log_mark {
+	RUBATO_LOG_BEGIN,
+	RUBATO_LOG_END,
+	RUBATO_LOG_INSTANT,
+	RUBATO_LOG_COUNTER,
+	RUBATO_LOG_LOST,
+	RUBATO_LOG_MARKS
+};
+
+#define RUBATO_LOG_MARK_LINE 0x80000000U
+#define RUBATO_LOG_NAME_MAX 255 /* a longer one is cut */
+
+static inline bool rubato_log_mark_has_value(unsigned int kind)
+{
+	return kind == RUBATO_LOG_COUNTER || kind == RUBATO_LOG_LOST;
+}
+
+/* Of one whose name is an argument. */
+static inline const char *rubato_log_mark_format(unsigned int kind)
+{
+	return rubato_log_mark_has_value(kind) ? "%lld%s" : "%s";
+}
+
 /* The value is (high + low / 2^64) * 2^(exponent - 64), whatever the writer's long double is. */
 #define RUBATO_LOG_NEGATIVE (1U << 0)
 #define RUBATO_LOG_INFINITE (1U << 1)

@@ -9,6 +9,7 @@ log_lib = shared_library(
     'attach.c',
     'buffer.c',
     'clock.c',
+    'courier.c',
     'file.c',
     'guard.c',
     'message.c',
@@ -17,7 +18,9 @@ log_lib = shared_library(
     'process.c',
     'repair.c',
     'seat.c',
+    'sender.c',
     'site.c',
+    'span.c',
     'store.c',
     'stream.c',
     'sweep.c',
@@ -36,7 +39,7 @@ log_lib = shared_library(
     '-Wl,-z,now',
   ],
   link_depends: log_map,
-  version: '1.1.0',
+  version: '1.2.0',
   install: true,
 )
 log_dep = declare_dependency(link_with: log_lib, include_directories: log_inc)

@@ -81,6 +81,10 @@ static inline bool log_commit(u64 fill)
 /* Whether this thread's printf writes numbers as the reader's will. */
 bool log_locale_is_plain(void);
 
+/* The fast path for a site whose format takes no arguments. False if it has stored nothing. */
+struct rubato_log_site;
+bool log_try_bare(const struct rubato_log_site *site);
+
 /* Stores any message, in any state of the thread. */
 void log_message(const struct log_origin *origin, va_list arguments);
 

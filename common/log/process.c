@@ -10,6 +10,7 @@
 #include "common/log/path.h"
 #include "common/log/process.h"
 #include "common/log/repair.h"
+#include "common/log/sender.h"
 #include "common/log/sweep.h"
 
 /* A store that has been closed or replaced lives on until the writes in flight end. */
@@ -190,6 +191,7 @@ static int start(int fd, const char *path, u64 ring_size)
 	log_set(rubato_log_closed, false);
 	log_set(ever_opened, true);
 	update_threshold();
+	__atomic_or_fetch(&rubato_spans_wanted, LOG_SPANS_FOR_LOG, __ATOMIC_SEQ_CST);
 	return 0;
 }
 
@@ -317,6 +319,7 @@ int rubato_log_close(void)
 	if (!log)
 		return 0;
 	log_set(rubato_log_closed, true);
+	__atomic_and_fetch(&rubato_spans_wanted, ~LOG_SPANS_FOR_LOG, __ATOMIC_SEQ_CST);
 	log_self_next_generation();
 	release_buffer(&log->store, false);
 	error = log_get(log->store.local->error) ?: error;

@@ -144,16 +144,21 @@ __attribute__((noinline)) static u8 *put_other(u8 *at, enum step step, va_list *
 	}
 }
 
+static inline __attribute__((always_inline)) bool begin_fast(u32 id, u64 *fill)
+{
+	if (unlikely(!log_has_buffer() || !log_is_defined(id)))
+		return false;
+	*fill = log_thread.seat->fill;
+	return likely((u32)*fill + (u32)FIXED_MAX <= log_thread.capacity && log_stamp(fill));
+}
+
 static inline bool try_fast(const struct site_state *state, va_list *arguments)
 {
 	u32 id = state->id;
 	u64 fill;
 	u8 *at;
 
-	if (unlikely(!log_has_buffer() || !log_is_defined(id)))
-		return false;
-	fill = log_thread.seat->fill;
-	if (unlikely((u32)fill + (u32)FIXED_MAX > log_thread.capacity || !log_stamp(&fill)))
+	if (!begin_fast(id, &fill))
 		return false;
 	at = log_buffer_end(fill);
 	fill -= (size_t)at;
@@ -172,6 +177,23 @@ static inline bool try_fast(const struct site_state *state, va_list *arguments)
 		}
 	}
 	return log_commit(fill + (size_t)at + RUBATO_LOG_ONE_MESSAGE);
+}
+
+bool log_try_bare(const struct rubato_log_site *site)
+{
+	const struct site_state *state = (const struct site_state *)site->state;
+	u64 fill;
+	bool done;
+
+	if (unlikely(!__atomic_load_n(&state->format, __ATOMIC_ACQUIRE) || !log_thread_enter()))
+		return false;
+	done = begin_fast(state->id, &fill);
+	if (likely(done)) {
+		log_put_header(log_buffer_end(fill), state->id);
+		done = log_commit(fill + sizeof(u32) + RUBATO_LOG_ONE_MESSAGE);
+	}
+	log_thread_leave();
+	return done;
 }
 
 __attribute__((noinline)) static void write_slowly(struct rubato_log_site *site, int level,

@@ -254,6 +254,10 @@ static struct open_mark *find_beginning(struct model *model, s32 tid, const stru
 {
 	struct mark_list *line = find_line(model, step, tid), *of_thread;
 
+	/* An end from the library may have its name, and a filter may have taken its beginning. */
+	if (line && step->pairing == PAIR_NESTED_LIBRARY && step->name.length &&
+	    strcmp(LIST_FIRST(line)->text, (const char *)step->name.data) != 0)
+		return NULL;
 	if (!line || step->pairing != PAIR_BY_TEXT)
 		return line ? LIST_FIRST(line) : NULL;
 	of_thread = map_value(map_find(&model->marks->threads, MAP_KEY(KEY_OF(line), tid)));

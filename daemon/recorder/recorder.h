@@ -88,6 +88,8 @@ struct recorder_ops {
 	/* Lets one trigger fire, which keeps `keep` packets of each ring from being overwritten. */
 	int (*arm)(struct recorder *recorder, u64 not_before, u32 keep, bool at_oops);
 	int (*triggers)(struct recorder *recorder, struct rubato_trigger_status *status);
+	/* Optional. For what the recorder cannot see: as if an event of this id had met the trigger. */
+	int (*fire)(struct recorder *recorder, u8 trigger, u32 id, u64 duration_ns);
 
 	/* Its user stacks, as common/unwind.h describes them. The second returns a descriptor. */
 	int (*enable_origins)(struct recorder *recorder);

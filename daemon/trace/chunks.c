@@ -91,6 +91,8 @@ int chunks_settle(struct trace *trace, struct error *error)
 	if (!ret && !trace->current)
 		return error_set(error, -ESTALE, "the newest chunk was removed from %s",
 				 trace->path);
+	if (!ret)
+		ret = gatherer_store(trace->gatherer, trace->current, error);
 	if (ret || output_oldest(trace->output) == trace->current)
 		return ret;
 	ret = finish_others(trace, error);
@@ -101,9 +103,12 @@ int chunks_settle(struct trace *trace, struct error *error)
 
 int chunks_advance(struct trace *trace, bool restart, struct error *error)
 {
-	int ret = output_begin(trace->output, SERIES_CHUNK, trace_files(trace), &trace->current,
-			       error);
+	int ret;
 
+	/* What this chunk does not take goes into the next. */
+	if (!restart)
+		gatherer_flush(trace->gatherer, trace->current, NULL);
+	ret = output_begin(trace->output, SERIES_CHUNK, trace_files(trace), &trace->current, error);
 	if (ret)
 		return ret;
 	ret = namer_attach(trace->namer, trace->current, false, error);
@@ -133,6 +138,8 @@ int chunks_flush(struct trace *trace, struct error *error)
 	ret = drain_seal(trace->drain, error);
 	if (!ret)
 		ret = drain_flush(trace->drain, error);
+	if (!ret)
+		ret = gatherer_flush(trace->gatherer, sink, error);
 	/* A live reader names addresses when the line after them comes. */
 	if (!ret)
 		namer_store(trace->namer, sink, true, NULL);
@@ -170,9 +177,12 @@ int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct 
 	waits_sweep(trace);
 	sampler_take(trace->sampler);
 	incomplete_count_kprobes(trace);
+	gatherer_cut(trace->gatherer);
 	ret = namer_attach(trace->namer, sink, false, error);
 	if (!ret)
 		ret = snapshot_store(&trace->rings, copy, sink, &counts, error);
+	if (!ret)
+		ret = gatherer_store(trace->gatherer, sink, error);
 	if (last)
 		trace->snapshot_unstored = counts.unstored;
 	if (!ret)
@@ -187,8 +197,12 @@ int chunks_end(struct trace *trace, struct error *error)
 {
 	int ret = drain_end(trace->drain, error), finished;
 
+	gatherer_end(trace->gatherer);
 	if (trace->rings.flight_recorder)
 		return chunks_snapshot(trace, true, NULL, error);
+	if (!ret)
+		ret = gatherer_flush(trace->gatherer, trace->current, error);
+	gatherer_give_up(trace->gatherer);
 	/* From here a crash must not bring the trace back: its cursors lie in a closed chunk. */
 	trace->recorder->ops->persist(trace->recorder, false);
 	if (!ret && trace->current)

@@ -22,5 +22,6 @@ daemon_sources += files(
 subdir('advice')
 subdir('machine')
 subdir('names')
+subdir('programs')
 subdir('rules')
 subdir('stacks')

@@ -176,6 +176,24 @@ static int start_sampler(struct trace *trace, struct error *error)
 	return sampler_new(&config, &trace->sampler, error);
 }
 
+/* A flight recorder keeps as much of the programs' spans as of the kernel's events. */
+static int start_gatherer(struct trace *trace, const struct gather_key *key, struct error *error)
+{
+	const struct gatherer_config config = {
+		.key = *key,
+		.trace = schema_description(trace->schema),
+		.history = trace->rings.flight_recorder ? trace_memory(trace) : 0,
+		.rules = trace->rules,
+		.recorder = trace->recorder,
+		.stopped_ns = &trace->stopped_ns,
+		.notice = trace->listener.notice,
+		.alert = keeper_alert,
+		.context = trace->keeper,
+	};
+
+	return gatherer_new(&config, &trace->gatherer, error);
+}
+
 typedef int step_fn(struct trace *trace, struct error *error);
 
 /* Up to the first that fails. The list ends with NULL. */
@@ -296,6 +314,8 @@ int trace_start(const struct trace_setup *setup, struct trace **out, struct erro
 		ret = take_setup(trace, setup, error);
 	if (!ret)
 		ret = take_steps(starting_steps, trace, error);
+	if (!ret && setup->spans)
+		ret = start_gatherer(trace, setup->spans, error);
 	if (!ret && !setup->early)
 		ret = (setup->patient ? open_output_if_room : open_output)(trace, error);
 	if (!ret)
@@ -351,6 +371,7 @@ void trace_free(struct trace *trace, bool wait_for_hooks)
 		return;
 	/* The keeper uses the drain, whose threads alert the keeper and use the output's sinks. */
 	keeper_stop(trace->keeper);
+	gatherer_free(trace->gatherer);
 	sampler_free(trace->sampler);
 	drain_free(trace->drain);
 	keeper_free(trace->keeper);

@@ -7,6 +7,7 @@
 #include "consumer/store/sink/output.h"
 #include "daemon/events/selection.h"
 #include "daemon/trace/machine/sampler.h"
+#include "daemon/trace/programs/gatherer.h"
 #include "daemon/trace/stacks/editor.h"
 #include "daemon/trace/trace.h"
 
@@ -47,6 +48,7 @@ struct trace {
 	struct hook *hook;
 	struct advisor *advisor; /* if the output is a link */
 	struct sampler *sampler; /* or NULL */
+	struct gatherer *gatherer; /* or NULL */
 	struct keeper *keeper;
 
 	/* The keeper's. */

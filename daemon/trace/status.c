@@ -98,6 +98,16 @@ static void add_rings(struct trace *trace, struct trace_status *status)
 		status->history_ns = now - since;
 }
 
+static void add_programs(struct trace *trace, struct trace_status *status)
+{
+	struct program_counts counts = gatherer_counts(trace->gatherer);
+
+	status->total.events += counts.events;
+	status->total.lost += counts.lost;
+	status->total.overwritten += counts.overwritten;
+	status->programs_lost = counts.lost;
+}
+
 void trace_status(struct trace *trace, struct trace_status *status)
 {
 	u64 busy_since = trace->busy_since;
@@ -110,6 +120,7 @@ void trace_status(struct trace *trace, struct trace_status *status)
 	incomplete_count_kprobes(trace);
 	incomplete_status(trace, status);
 	add_rings(trace, status);
+	add_programs(trace, status);
 	drain_figures(trace->drain, &drain);
 	triggers_status(trace, &triggers);
 	status->triggers_fired = triggers.fired;

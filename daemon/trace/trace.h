@@ -20,6 +20,7 @@
 #include "consumer/store/sink/space.h"
 #include "daemon/trace/options.h"
 
+struct gather_key;
 struct trace;
 
 /* The first two come from the trace's own threads, and must not wait for the trace. */
@@ -47,6 +48,7 @@ struct trace_setup {
 	 */
 	const char *name;
 	pid_t command; /* what --only-command means, or 0 */
+	const struct gather_key *spans; /* optional: where its programs will send their spans */
 	const char *note; /* optional; kept for trace_note() */
 	struct folder_owner owner;
 	bool continues; /* add to the series that is there, and create the folders above it */
@@ -139,6 +141,7 @@ struct trace_status {
 	struct trace_doubt incomplete[RUBATO_CAUSES];
 	size_t incomplete_count;
 	u64 withheld; /* the part of the lost events that is counted there */
+	u64 programs_lost; /* the part that the programs' spans and counters make up */
 	u64 disk_bytes;
 	u64 chunks; /* or snapshots, finished by this trace */
 	struct retention_toll removed;

@@ -398,7 +398,8 @@ Writes a line of at most 1024 bytes into every running trace, those of *record*
 too. Root needs no daemon for it.
 
 *--begin*, *--end*
-	Two marks with the same text make a *span:mark*.
+	Two marks with the same text make a *span:mark*. Each write to ftrace's
+	_trace_marker_ is a mark too, and atrace's text in one is understood.
 
 *--run* *--* _COMMAND_...
 	Write no mark, but run _COMMAND_ with a descriptor on which each write is
@@ -938,6 +939,10 @@ signal that ended it; with 0 if *--duration* ended it; and otherwise with:
 
 *RUBATO_SOCKET*
 	The daemon's socket, in place of _/run/rubato/control_.
+
+*RUBATO_SPANS*
+	Set for a recorded _COMMAND_. Programs that have it send their spans and
+	counters to the trace: see *rubato_log*(3).
 
 *SUDO_UID*, *SUDO_GID*
 	The owner of the traces that root records.

@@ -24,6 +24,12 @@ void *rubato_log_set_level*(int _level_);++
 int *rubato_log_get_level*(void);++
 uint64_t *rubato_log_lost*(void);
 
+*rubato_span_begin*(const char \*_name_);++
+*rubato_span_end*(void);++
+*rubato_instant*(const char \*_name_);++
+*rubato_counter*(const char \*_name_, int64_t _value_);++
+*rubato_spans_enabled*(void);
+
 cc program.c $(pkg-config --cflags --libs rubato-log)
 
 # DESCRIPTION
@@ -73,6 +79,14 @@ as its format after "(%n refused)", and nothing is written through the pointer.
 	How many messages the open log lacks, in all its processes: those that it
 	could not store, and those that went when its file was truncated or deleted.
 
+*rubato_span_begin*(), *rubato_span_end*(), *rubato_instant*(), *rubato_counter*()
+	Spans nest: an end closes the innermost that its thread has begun. A _name_
+	is any string, and its first 255 bytes are copied. Each process has its own
+	counter of a name. Under *rubato record --* _COMMAND_ they go into that
+	trace, and need no log. Otherwise they go into the open log, whatever its
+	level. With neither, *rubato_spans_enabled*() is false and the arguments are
+	not evaluated. They are safe in a signal handler.
+
 All of these are safe in any thread and keep *errno*. Logging, rotating and
 setting the level are also safe in a signal handler, except with a format that has to be
 formatted at once: one with wide characters, the flags *'* or *I*, *%#m*, more
@@ -106,6 +120,12 @@ Rotating can fail as *rename*(2) and *open*(2) do, and with:
 
 *-ENOTSUP*
 	The log was opened by descriptor, or is no file that can be mapped.
+
+# ENVIRONMENT
+
+*RUBATO_SPANS*
+	How to reach the recorder, which sets it. It is read as the library is
+	loaded, and not in a set-user-ID program.
 
 # NOTES
 

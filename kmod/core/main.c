@@ -23,7 +23,7 @@ const struct rubato_part *const rubato_parts[] = {
 #ifdef RUBATO_HAS_PROBES
 	&rubato_probes_part,
 #endif
-	&rubato_readings_part,
+	&rubato_marker_part,	&rubato_readings_part,
 #ifdef RUBATO_HAS_RULES
 	&rubato_rules_part,
 #endif

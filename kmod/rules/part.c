@@ -36,6 +36,11 @@ static int arm(void *trace, void *request)
 	return arm->reserved ? -E2BIG : rubato_trigger_arm(trace, arm);
 }
 
+static int fire(void *trace, void *request)
+{
+	return rubato_trigger_request(trace, request);
+}
+
 static int trigger_status(void *trace, void *request)
 {
 	return rubato_trigger_status(trace, request);
@@ -85,6 +90,7 @@ static const struct rubato_request_type trace_requests[] = {
 	RUBATO_REQUEST(RUBATO_IOC_SWEEP_WAITS, rubato_sweep_waits, sweep_waits, .answers = true),
 #endif
 	RUBATO_REQUEST(RUBATO_IOC_ARM, rubato_arm, arm, .flags = RUBATO_ARM_OOPS),
+	RUBATO_REQUEST(RUBATO_IOC_FIRE, rubato_fire, fire),
 	RUBATO_REQUEST(RUBATO_IOC_TRIGGER_STATUS, rubato_trigger_status, trigger_status,
 		       .answers = true),
 	{},

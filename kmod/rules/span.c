@@ -8,6 +8,7 @@
  */
 #include <linux/hash.h>
 
+#include "common/atrace.h"
 #include "common/payload.h"
 #include "kmod/core/defer.h"
 #include "kmod/rules/marks.h"
@@ -206,18 +207,13 @@ rejected:
 }
 
 /* A beginning that cannot fire is kept too, or its end would close another thread's. */
-static noinline void watch_mark(const struct rubato_rule *rule,
-				const struct rubato_subject *subject)
+static void pair_mark(const struct rubato_rule *rule, const struct rubato_subject *subject,
+		      u32 text)
 {
-	const struct rubato_mark *payload = (const void *)subject->data;
 	bool begins = rule->action == RUBATO_ACTION_SPAN_BEGIN;
 	struct rubato_span_values values;
 	struct rubato_open_mark mark;
-	u64 text;
 
-	if (payload->kind != (begins ? RUBATO_MARK_BEGIN : RUBATO_MARK_END) ||
-	    !rubato_match_value(&rule->key[0], subject, &text))
-		return;
 	if (begins) {
 		u64 answer = ask_afresh(rule, subject);
 
@@ -240,6 +236,26 @@ static noinline void watch_mark(const struct rubato_rule *rule,
 	values.notes = mark.notes;
 	if (rubato_match(rule, subject, &values))
 		rubato_trigger_fire(rule->triggers, rule->trigger, rule->id, values.duration_ns);
+}
+
+static noinline void watch_mark(const struct rubato_rule *rule,
+				const struct rubato_subject *subject)
+{
+	const u8 kind = rule->action == RUBATO_ACTION_SPAN_BEGIN ? RUBATO_MARK_BEGIN :
+								   RUBATO_MARK_END;
+	const struct rubato_mark *payload = (const void *)subject->data;
+	struct atrace found;
+	u64 text;
+
+	if (payload->kind == kind && rubato_match_value(&rule->key[0], subject, &text))
+		pair_mark(rule, subject, text);
+	if (payload->kind != RUBATO_MARK_POINT || !subject->text ||
+	    !atrace_parse(subject->text, strlen(subject->text), &found) ||
+	    found.letter != (kind == RUBATO_MARK_BEGIN ? 'B' : 'E'))
+		return;
+	/* These nest, so all of a thread's have one key. Their names run to the text's end. */
+	pair_mark(rule, &(struct rubato_subject){ &kind, sizeof(kind), found.name },
+		  hash_32(current->pid, 32));
 }
 
 /* For a rule that has no table of spans. A note that no beginning has followed does nothing. */

@@ -177,6 +177,17 @@ int rubato_trigger_arm(struct rubato_trace *trace, const struct rubato_arm *arm)
 	return 0;
 }
 
+int rubato_trigger_request(struct rubato_trace *trace, const struct rubato_fire *fire)
+{
+	if (!trace->triggers || fire->trigger >= RUBATO_TRIGGERS_MAX)
+		return -EINVAL;
+	preempt_disable();
+	if (rubato_trace_is_running(trace))
+		rubato_trigger_fire(trace->triggers, fire->trigger, fire->id, fire->duration_ns);
+	preempt_enable();
+	return 0;
+}
+
 int rubato_trigger_status(struct rubato_trace *trace, struct rubato_trigger_status *status)
 {
 	struct rubato_triggers *triggers = trace->triggers;

@@ -44,6 +44,7 @@ int rubato_triggers_allocate(struct rubato_trace *trace);
 int rubato_trigger_prepare(struct rubato_trace *trace, struct rubato_rule *rule,
 			   struct rubato_rule **earlier);
 int rubato_trigger_arm(struct rubato_trace *trace, const struct rubato_arm *arm);
+int rubato_trigger_request(struct rubato_trace *trace, const struct rubato_fire *fire);
 int rubato_trigger_status(struct rubato_trace *trace, struct rubato_trigger_status *status);
 void rubato_triggers_stop(struct rubato_trace *trace);
 void rubato_triggers_free(struct rubato_trace *trace);
@@ -61,6 +62,7 @@ void rubato_trigger_fire(struct rubato_triggers *triggers, u8 trigger, u32 id, u
 #else
 #define rubato_trigger_prepare(trace, rule, earlier) (-ENOPKG)
 #define rubato_trigger_arm(trace, arm) (-ENOPKG)
+#define rubato_trigger_request(trace, fire) (-ENOPKG)
 #define rubato_trigger_status(trace, status) (-ENOPKG)
 #define rubato_triggers_stop(trace) ((void)0)
 #define rubato_triggers_free(trace) ((void)0)

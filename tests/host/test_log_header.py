@@ -20,6 +20,11 @@ static inline void shared_site(int level, const char *format, int n)
 {
     rubato_log(level, format, n);
 }
+static inline void shared_span(const char *name)
+{
+    rubato_span_begin(name);
+    rubato_span_end();
+}
 static void wrapper(const char *format, ...)
 {
     va_list arguments;
@@ -38,6 +43,12 @@ void plug(void)
     shared_site(1, "one %d\n", 1);
     shared_site(2, "two %x\n", 255);
     wrapper("%s\n", "listed");
+    shared_span("first");
+    shared_span("second");
+    shared_span(0);
+    rubato_counter("few", bits.few);
+    if (rubato_spans_enabled())
+        rubato_instant(bits.few ? "some" : "none");
 }
 """
 
@@ -83,8 +94,10 @@ def test_a_dlopened_library_logs(host, rubato, library, compiler):
               input=PLUGIN.encode())
     host.call("gcc", "-x", "c", "-", "-o", "loader", input=LOADER.encode())
     host.call("./loader")
-    assert rubato("print", "log", "--format", "message").stdout == \
+    assert rubato("print", "log", "-e", "message", "--format", "message").stdout == \
         2 * "none\n5 1.5\none 1\ntwo ff\nlisted\n"
+    assert [span["fields"]["text"] for span in rubato.events("log", "-e", "span:mark")] == \
+        2 * ["first", "second", "(null)"]
     wrong = b'#include <rubato/log.h>\nvoid f(void) { rubato_log(1, "%s", 1); }'
     assert "format" in host.call(*command, "-fsyntax-only", input=wrong, check=False).stderr
 
@@ -104,12 +117,15 @@ def test_another_machines_log_reads_here(host, rubato, compiler, runner, bits):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 instructions")
-def test_a_disabled_message_is_one_load_and_one_branch(host):
-    source = b'#include <rubato/log.h>\nint g(void);\nvoid f(void) { rubato_log(7, "%d", g()); }'
+@pytest.mark.parametrize("call, flag", [
+    ('rubato_log(7, "%d", g())', "log_threshold"), ('rubato_span_begin("a")', "spans_wanted"),
+    ("rubato_span_end()", "spans_wanted"), ('rubato_counter("a", g())', "spans_wanted")])
+def test_a_disabled_message_is_one_load_and_one_branch(host, call, flag):
+    source = f"#include <rubato/log.h>\nint g(void);\nvoid f(void) {{ {call}; }}".encode()
     assembly = host.call("gcc", "-O2", INCLUDE, "-S", "-o-", "-xc", "-", input=source).stdout
     path = re.findall(r"^\t([a-z].*)", assembly.split("\tret")[0], re.MULTILINE)
-    assert [line[0] for line in path] == ["m", "c", "j"], path
-    assert [line for line in path if "(" in line] == ["movl\trubato_log_threshold(%rip), %eax"]
+    assert re.fullmatch("m[ct]j", "".join(line[0] for line in path)), path
+    assert [line for line in path if "(" in line] == [f"movl\trubato_{flag}(%rip), %eax"]
 
 
 def test_it_needs_libc_alone(library):

@@ -12,6 +12,28 @@ struct trigger {
 	s64 duration_ns;
 };
 
+/* A trigger on one of the library's spans fires a moment after it, in the recorder's own thread. */
+static void on_mark(void *self, const struct mark *mark)
+{
+	struct findings *findings = self;
+
+	if (!mark->is_logged || mark->when.extent != EXTENT_WHOLE || !mark->actor ||
+	    when_length(&mark->when) < MS)
+		return;
+	findings->logged[findings->logged_count++ % ARRAY_SIZE(findings->logged)] =
+		(struct logged_span){ mark->when, mark->actor->who.serial };
+}
+
+static void find_logged(struct findings *findings, u64 duration)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(findings->logged); i++) {
+		if (when_length(&findings->logged[i].when) != duration)
+			continue;
+		findings->fired = findings->logged[i].when;
+		findings->fired_on = findings->logged[i].serial;
+	}
+}
+
 /* Whoever set a trigger on a span has said what is too long. */
 static void on_trigger(void *self, const struct event *event, const void *fields)
 {
@@ -22,6 +44,7 @@ static void on_trigger(void *self, const struct event *event, const void *fields
 		return;
 	findings->fired = (struct when){ event->time - MIN(duration, event->time), event->time };
 	findings->fired_on = event->cpu->current ? event->cpu->current->who.serial : 0;
+	find_logged(findings, duration);
 }
 
 static const struct lookout *lookout_for(const struct wait *wait, const struct stall_kind **kind)
@@ -111,7 +134,8 @@ struct findings *findings_start(struct model *model, struct paths *paths, struct
 	for (size_t i = 0; i < ARRAY_SIZE(lookouts); i++)
 		if (lookouts[i]->listen)
 			lookouts[i]->listen(findings);
-	model_on(model, "rubato:trigger", trigger, on_trigger, findings);
+	if (model_on(model, "rubato:trigger", trigger, on_trigger, findings))
+		model_listen(model, mark, on_mark, findings);
 	if (request->around)
 		around_start(findings);
 	return findings;

@@ -59,6 +59,11 @@ struct findings {
 	struct report *report;
 	const struct report_request *request;
 	u64 notable_ns; /* a shorter wait is nothing by itself */
+	struct logged_span {
+		struct when when;
+		u64 serial;
+	} logged[64]; /* the library's latest long ones, in a circle */
+	u64 logged_count;
 	struct when fired; /* the shortest span that fired a trigger; all zero if none did */
 	u64 fired_on; /* the serial of the task that then had the CPU, or 0 */
 	struct place victims;

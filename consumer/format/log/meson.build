@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 log_decoder_lib = static_library(
   'log-decoder',
-  files('block.c', 'file.c', 'index.c', 'render.c', 'template.c'),
+  files('block.c', 'file.c', 'index.c', 'pieces.c', 'render.c', 'template.c'),
   log_format_source,
   dependencies: base_dep,
   gnu_symbol_visibility: 'hidden',

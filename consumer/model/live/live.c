@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/map.h"
+#include "consumer/read/item/gathered.h"
 
 #define WHOLE_PACKET UINT32_MAX
 
@@ -23,6 +24,7 @@ struct live {
 	bool started;
 	struct map cursors; /* by uuid, channel and CPU */
 	struct map streams; /* the cursor of each, in this round */
+	struct map gathered; /* how far the programs' spans have been given */
 };
 
 struct live *live_new(struct feed *feed, const struct rubato_selection *selection)
@@ -36,6 +38,7 @@ struct live *live_new(struct feed *feed, const struct rubato_selection *selectio
 		.selection = selection,
 		.cursors.value_size = sizeof(struct cursor),
 		.streams.value_size = sizeof(struct cursor *),
+		.gathered = GATHERED_GIVEN,
 	};
 	return live;
 }
@@ -47,6 +50,7 @@ void live_free(struct live *live)
 	live->feed->free(live->feed);
 	map_release(&live->cursors);
 	map_release(&live->streams);
+	map_release(&live->gathered);
 	free(live);
 }
 
@@ -203,6 +207,9 @@ int live_next(struct live *live, struct rubato_trace **trace, struct rubato_read
 		earlier = *trace;
 		*trace = reopened;
 	}
+	ret = trace_join_gathered(*trace, &live->gathered, error);
+	if (ret)
+		return ret;
 	if (begin_round(live, *trace, reader))
 		return error_no_memory(error);
 	return reopened ? LIVE_REOPENED : LIVE_MORE;

@@ -4,6 +4,8 @@
 
 #include "consumer/base/map.h"
 #include "consumer/format/schema/seal.h"
+#include "consumer/format/log/pieces.h"
+#include "consumer/present/export/gathered.h"
 #include "consumer/present/export/packets.h"
 #include "consumer/read/symbols/symbols.h"
 #include "consumer/store/sink/output.h"
@@ -130,7 +132,7 @@ static int copy_other(void *context, const char *name)
 	if (!seen)
 		return error_no_memory(others->error);
 	if (*seen || !strcmp(name, SCHEMA_JSON_PATH) || !strcmp(name, SCHEMA_METADATA_PATH) ||
-	    series_owns(name))
+	    series_owns(name) || piece_name_parse(name, &(struct piece_name){ 0 }))
 		return 0;
 	*seen = true;
 	ret = read_for_all(others->trace, &file, others->error);
@@ -175,6 +177,8 @@ int export_copy(struct export_job *job, bool flat, struct error *error)
 	if (ret)
 		return ret;
 	ret = copy_others(job->trace, sink, error) ?: export_packets(job, sink, error);
+	if (!ret)
+		ret = export_gathered(job, sink, error);
 	ret = ret ?: output_finish(output, sink, error);
 	if (ret)
 		output_discard(output);

@@ -8,6 +8,7 @@ export_lib = static_library(
   'file.c',
   'flat.c',
   'folded.c',
+  'gathered.c',
   'names.c',
   'packets.c',
   'perfetto.c',

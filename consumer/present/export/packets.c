@@ -322,6 +322,10 @@ int export_packets(struct export_job *job, struct sink *sink, struct error *erro
 
 	for (size_t i = 0; !copy.selects && i < job->trace->damage_count; i++)
 		report(job, job->trace->damage[i]);
+	if (!copy.selects) {
+		job->events += job->trace->log_counts.events;
+		job->lost += job->trace->log_counts.lost;
+	}
 	if (!ret && copy.selects)
 		ret = sift(&copy, error);
 	if (!ret)

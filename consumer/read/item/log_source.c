@@ -7,6 +7,7 @@
 
 #include "consumer/format/log/file.h"
 #include "consumer/read/item/log_class.h"
+#include "consumer/read/item/log_mark.h"
 
 struct log_source {
 	struct source source;
@@ -16,6 +17,10 @@ struct log_source {
 	struct log_classes classes;
 	struct log_totals totals;
 	u64 messages;
+	u64 threads_lost; /* as told by marks */
+	u64 not_before; /* earlier ones count as overwritten, as do these: */
+	u64 overwritten;
+	struct trace_counts counts;
 	u64 bytes;
 	u64 start, end;
 	struct log_file *followed;
@@ -30,6 +35,7 @@ struct log_lane {
 	bool owns_file; /* unless it is the followed one */
 	struct task task;
 	struct message_space space;
+	u8 mark[LOG_MARK_PAYLOAD_MAX];
 	u64 overwritten; /* as told so far */
 };
 
@@ -101,6 +107,27 @@ static struct log_source *log_at(const struct rubato_trace *trace, size_t index)
 						      NULL;
 }
 
+static int count_message(struct log_source *log, const struct log_item *item)
+{
+	struct log_site *site = item->message->site;
+	struct log_mark mark;
+	bool is_mark = log_mark_read(item->message, &mark);
+	bool is_loss = is_mark && mark.kind == RUBATO_LOG_LOST;
+
+	if (item->time < log->not_before) {
+		log->overwritten += is_loss ? mark.value : 1;
+		return 0;
+	}
+	if (is_loss)
+		log->threads_lost += mark.value;
+	else if (!log->messages++)
+		log->start = item->time;
+	if (is_mark || site->cache)
+		return 0;
+	site->cache = log;
+	return log_classes_add(&log->classes, site->template);
+}
+
 static int survey(struct log_source *log, struct error *error)
 {
 	CLEANUP(log_file_free) struct log_file *file = NULL;
@@ -113,17 +140,11 @@ static int survey(struct log_source *log, struct error *error)
 	log->header = *log_file_header(file);
 	log->start = log->end = MIN(log->header.start_ns, INT64_MAX);
 	while ((ret = log_file_next(file, &item)) > 0) {
-		struct log_site *site = item.message ? item.message->site : NULL;
-
 		log->end = item.time;
-		if (!site)
-			continue;
-		if (!log->messages++)
-			log->start = item.time;
-		if (!site->cache && log_classes_add(&log->classes, site->template))
+		if (item.message && count_message(log, &item))
 			return error_no_memory(error);
-		site->cache = log;
 	}
+	log->start = MIN(log->start, log->end);
 	log->totals = log_file_totals(file);
 	log->bytes = fstat(log->fd, &status) ? 0 : status.st_size;
 	return ret ? error_no_memory(error) : 0;
@@ -138,6 +159,29 @@ static struct log_source *find_log(const struct rubato_trace *trace, u64 id)
 			return log;
 	}
 	return NULL;
+}
+
+static void count_log(struct rubato_trace *trace, struct log_source *log)
+{
+	const struct log_totals *totals = &log->totals;
+	const char *name = log->source.name;
+
+	log->counts = (struct trace_counts){
+		.events = log->messages,
+		.lost = totals->lost + totals->missing + log->threads_lost,
+		.overwritten = totals->overwritten + log->overwritten,
+		.bytes = log->bytes,
+	};
+	trace->log_counts.events += log->counts.events;
+	trace->log_counts.lost += log->counts.lost;
+	trace->log_counts.overwritten += log->counts.overwritten;
+	trace->log_counts.bytes += log->counts.bytes;
+	if (totals->damaged_bytes)
+		trace_note_damage(trace, "%s: skipped %llu damaged bytes, the first at %llu", name,
+				  totals->damaged_bytes, totals->first_damage);
+	if (totals->missing)
+		trace_note_damage(trace, "%s is damaged or cut short: %llu messages are missing",
+				  name, totals->missing);
 }
 
 int trace_add_log(struct rubato_trace *trace, const char *path, struct error *error)
@@ -167,17 +211,56 @@ int trace_add_log(struct rubato_trace *trace, const char *path, struct error *er
 	if (trace->recording_count == recordings)
 		return error_set(error, -EXDEV, "%s has the identity of another trace", path);
 	trace->log_count++;
-	trace->log_counts.events += log->messages;
-	trace->log_counts.lost += log->totals.lost + log->totals.missing;
-	trace->log_counts.overwritten += log->totals.overwritten;
-	trace->log_counts.bytes += log->bytes;
-	if (log->totals.damaged_bytes)
-		trace_note_damage(trace, "%s: skipped %llu damaged bytes, the first at %llu", path,
-				  log->totals.damaged_bytes, log->totals.first_damage);
-	if (log->totals.missing)
-		trace_note_damage(trace, "%s is damaged or cut short: %llu messages are missing",
-				  path, log->totals.missing);
+	count_log(trace, log);
 	return 0;
+}
+
+int trace_add_gathered(struct rubato_trace *trace, const struct gathered_log *gathered,
+		       struct error *error)
+{
+	struct log_source *log = calloc(1, sizeof(*log));
+	u64 found;
+	int ret;
+
+	if (!log) {
+		close(gathered->fd);
+		return error_no_memory(error);
+	}
+	*log = (struct log_source){ { &log_ops },
+				    gathered->fd,
+				    .recording = gathered->recording,
+				    .not_before = gathered->not_before };
+	if (asprintf(&log->source.name, "the log of spans in %s", gathered->name) < 0)
+		log->source.name = NULL;
+	ret = log->source.name ? survey(log, error) : error_no_memory(error);
+	if (ret) {
+		free_source(&log->source);
+		return ret;
+	}
+	/* Unlike any other stream, it knows how many there should be. */
+	found = log->messages + log->threads_lost + log->overwritten + log->totals.lost;
+	log->totals.missing = gathered->expected - MIN(found, gathered->expected);
+	log->overwritten += gathered->overwritten;
+	gathered->recording->gathered = &log->source;
+	count_log(trace, log);
+	if (log->messages) {
+		trace->start = MIN(trace->start, log->start);
+		trace->end = MAX(trace->end, log->end);
+	}
+	return 0;
+}
+
+void trace_drop_gathered(struct rubato_trace *trace, struct recording *recording)
+{
+	struct log_source *log = (struct log_source *)TAKE(recording->gathered);
+
+	if (!log)
+		return;
+	trace->log_counts.events -= log->counts.events;
+	trace->log_counts.lost -= log->counts.lost;
+	trace->log_counts.overwritten -= log->counts.overwritten;
+	trace->log_counts.bytes -= log->counts.bytes;
+	free_source(&log->source);
 }
 
 void trace_span_logs(struct rubato_trace *trace)
@@ -195,8 +278,14 @@ void trace_span_logs(struct rubato_trace *trace)
 bool log_source_is_selected(const struct source *source, const bool *types)
 {
 	const struct log_source *log = (const struct log_source *)source;
+	const struct record_type *all;
 
-	return source_is_log(source) && types[log->recording->types[RUBATO_ID_FIRST_FREE].index];
+	if (!source || !source_is_log(source))
+		return false;
+	all = log->recording->types;
+	if (!types || types[all[RUBATO_ID_MARK].index] || types[all[RUBATO_ID_VALUE].index])
+		return true;
+	return log->recording->gathered != source && types[all[RUBATO_ID_FIRST_FREE].index];
 }
 
 static void reset_item(struct log_lane *lane, enum rubato_item_kind kind, u64 time, u64 lost)
@@ -211,21 +300,44 @@ static void reset_item(struct log_lane *lane, enum rubato_item_kind kind, u64 ti
 	};
 }
 
+static void give_mark(struct log_lane *lane, const struct log_mark *mark)
+{
+	struct rubato_item *event = &lane->lane.item;
+
+	if (mark->kind == RUBATO_LOG_LOST) {
+		event->kind = RUBATO_ITEM_LOST;
+		event->lost = mark->value;
+		event->since = event->stamp.time;
+		return;
+	}
+	event->type = &lane->log->recording->types[log_mark_id(mark)];
+	event->payload = lane->mark;
+	event->size = log_mark_pack(mark, lane->mark);
+}
+
+/* Returns 0 for one that has no place in its trace. */
 static int give_message(struct log_lane *lane, const struct log_item *next)
 {
 	const struct rubato_log_block *block = next->message->block;
 	const struct log_source *log = lane->log;
 	struct log_site *site = next->message->site;
 	struct rubato_item *event = &lane->lane.item;
+	struct log_mark mark;
 
-	if (!site->cache)
-		site->cache =
-			&log->recording->types[log_classes_find(&log->classes, site->template)];
 	lane->task = (struct task){ .tid = block->tid, .pid = block->pid, .used = true };
 	lane->task.comm_length = strnlen(block->comm, sizeof(block->comm));
 	memcpy(lane->task.comm, block->comm, lane->task.comm_length);
 	reset_item(lane, RUBATO_ITEM_EVENT, next->time, 0);
 	event->task = &lane->task;
+	if (log_mark_read(next->message, &mark)) {
+		give_mark(lane, &mark);
+		return 1;
+	}
+	if (log->recording->gathered == &log->source)
+		return 0;
+	if (!site->cache)
+		site->cache =
+			&log->recording->types[log_classes_find(&log->classes, site->template)];
 	event->type = site->cache;
 	return log_event_fill(event, next->message, &lane->space) ?: 1;
 }
@@ -237,7 +349,7 @@ static int lane_next(struct lane *base)
 	u64 overwritten;
 	int ret;
 
-	overwritten = log_file_totals(lane->file).overwritten;
+	overwritten = log_file_totals(lane->file).overwritten + lane->log->overwritten;
 	if (overwritten > lane->overwritten) {
 		reset_item(lane, RUBATO_ITEM_OVERWRITTEN,
 			   MAX(base->item.stamp.time, lane->log->start),
@@ -245,11 +357,13 @@ static int lane_next(struct lane *base)
 		lane->overwritten = overwritten;
 		return 1;
 	}
-	ret = log_file_next(lane->file, &next);
+	while ((ret = log_file_next(lane->file, &next)) > 0 && next.message) {
+		ret = give_message(lane, &next);
+		if (ret)
+			return ret;
+	}
 	if (ret <= 0)
 		return ret;
-	if (next.message)
-		return give_message(lane, &next);
 	reset_item(lane, RUBATO_ITEM_LOST, next.time, next.lost);
 	return 1;
 }
@@ -258,7 +372,7 @@ static void lane_seek(struct lane *base, u64 time)
 {
 	struct log_lane *lane = (struct log_lane *)base;
 
-	log_file_seek(lane->file, time);
+	log_file_seek(lane->file, MAX(time, lane->log->not_before));
 	lane->overwritten = lane->log->overwritten_before;
 	base->item.stamp.time = 0;
 }
@@ -328,7 +442,7 @@ static int poll_log(struct log_source *log)
 
 		news = MAX(news, LOG_MORE);
 		log->end = MAX(log->end, item.time);
-		if (!site || site->cache)
+		if (!site || site->cache || log_mark_read(item.message, &(struct log_mark){ 0 }))
 			continue;
 		site->cache = log;
 		if (site->template->signature.count && log->classes.count < LOG_CLASSES_MAX &&

@@ -13,10 +13,25 @@ bool log_source_identify(const char *path, u64 *id);
 /* Reads the log through once, for its classes and counts. */
 int trace_add_log(struct rubato_trace *trace, const char *path, struct error *error);
 
+/* What a recorder has gathered from programs. Its marks are events of that recording. */
+struct gathered_log {
+	struct recording *recording;
+	const char *name; /* of the trace */
+	int fd; /* which is taken, also on failure */
+	u64 expected; /* marks, with those that were lost */
+	u64 overwritten; /* before those */
+	u64 not_before; /* any that are earlier count as overwritten too */
+};
+
+/* For a finished trace. */
+int trace_add_gathered(struct rubato_trace *trace, const struct gathered_log *gathered,
+		       struct error *error);
+void trace_drop_gathered(struct rubato_trace *trace, struct recording *recording);
+
 /* Widens a finished trace's start and end to those of its logs. */
 void trace_span_logs(struct rubato_trace *trace);
 
-/* Whether it is a log, and `types`, which is by record_type.index, takes its messages. */
+/* Whether it is a log of which `types` takes anything. That is by record_type.index; NULL takes all. */
 bool log_source_is_selected(const struct source *source, const bool *types);
 
 /* NULL if memory is short. */

@@ -2,6 +2,7 @@
 /* From parts to the sources of a trace. */
 #include "consumer/format/flat/source.h"
 #include "consumer/read/import/frame.h"
+#include "consumer/read/item/gathered.h"
 #include "consumer/read/item/log_source.h"
 #include "consumer/read/open/parts.h"
 
@@ -105,6 +106,8 @@ int parts_open(const struct parts *parts, bool outline, struct rubato_trace **op
 	if (ret)
 		return ret;
 	ret = trace_finish(trace, error);
+	if (!ret && !outline)
+		ret = trace_join_gathered(trace, NULL, error);
 	if (ret)
 		return ret;
 	trace_span_logs(trace);

@@ -432,6 +432,19 @@ static int add_lane(struct rubato_reader *reader, struct lane *lane)
 	return 0;
 }
 
+/* Does nothing unless it is a log that the selection needs. */
+static int add_log(struct rubato_reader *reader, const struct source *source)
+{
+	const struct selector *selector = &reader->selector;
+	bool makes_spans = selector->span_kinds & (1U << SPAN_MARK | 1U << SPAN_COUNTER);
+	struct lane *lane;
+
+	if (!log_source_is_selected(source, makes_spans ? NULL : selector->types))
+		return 0;
+	lane = log_lane_new(source);
+	return lane ? add_lane(reader, lane) : -ENOMEM;
+}
+
 int reader_new(const struct rubato_trace *trace, const struct rubato_selection *selection,
 	       struct span_maker *spans, struct rubato_reader **made)
 {
@@ -461,15 +474,12 @@ int reader_new(const struct rubato_trace *trace, const struct rubato_selection *
 		if (!lane || add_lane(reader, lane))
 			return -ENOMEM;
 	}
-	for (size_t i = 0; i < trace->source_count; i++) {
-		struct lane *lane;
-
-		if (!log_source_is_selected(trace->sources[i], reader->selector.types))
-			continue;
-		lane = log_lane_new(trace->sources[i]);
-		if (!lane || add_lane(reader, lane))
+	for (size_t i = 0; i < trace->source_count; i++)
+		if (add_log(reader, trace->sources[i]))
 			return -ENOMEM;
-	}
+	for (size_t i = 0; i < trace->recording_count; i++)
+		if (add_log(reader, trace->recordings[i]->gathered))
+			return -ENOMEM;
 	*made = TAKE(reader);
 	return 0;
 }

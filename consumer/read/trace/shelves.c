@@ -6,6 +6,7 @@
 #include "consumer/base/array.h"
 #include "consumer/base/map.h"
 #include "consumer/format/edge.h"
+#include "consumer/format/log/pieces.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)
 #define MARGIN_NS 10000000 /* far more than an event's time can stray from its packet's */
@@ -218,10 +219,25 @@ static void drop_before(struct shelf *ring, u64 time)
 	ring->last -= kept - HEADER_SIZE;
 }
 
+static void drop_pieces_before(struct map *files, u64 time)
+{
+	struct piece_name name;
+	struct shelf *file;
+
+	map_for_each_back(file, files) {
+		if (!piece_name_parse(map_entry_of(file)->key, &name) ||
+		    piece_latest_ns(file->bytes, file->size) + MARGIN_NS >= time)
+			continue;
+		free(file->bytes);
+		map_remove(files, map_entry_of(file));
+	}
+}
+
 void shelves_drop_before(struct shelves *shelves, u64 time)
 {
 	struct shelf *ring;
 
+	drop_pieces_before(&shelves->files, time);
 	map_for_each(ring, &shelves->rings) {
 		drop_before(ring, time);
 		state_size(shelves, ring);

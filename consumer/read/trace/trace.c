@@ -448,6 +448,10 @@ void rubato_trace_close(struct rubato_trace *trace)
 		free(trace->streams[i]);
 	}
 	for (size_t i = 0; i < trace->recording_count; i++) {
+		struct source *gathered = trace->recordings[i]->gathered;
+
+		if (gathered)
+			gathered->ops->free(gathered);
 		free(trace->recordings[i]->streams);
 		free(trace->recordings[i]->types);
 		free(trace->recordings[i]->span_types);

@@ -71,6 +71,7 @@ struct recording {
 	struct record_type *span_types; /* by shape */
 	struct trace_stream **streams; /* by STREAM_CHANNELS * cpu + channel, with gaps */
 	size_t stream_slots;
+	struct source *gathered; /* the log of its programs' spans, or NULL */
 };
 
 /* Makes its types from its schema, all but their `index`. */

@@ -6,6 +6,7 @@
 
 #include "consumer/base/cleanup.h"
 #include "daemon/base/message.h"
+#include "daemon/trace/programs/door.h"
 
 static void __attribute__((__noreturn__)) run(int gate, char **argv, const sigset_t *mask)
 {
@@ -24,6 +25,7 @@ static void __attribute__((__noreturn__)) run(int gate, char **argv, const sigse
 int child_fork(struct child *child, char **argv, const sigset_t *mask, int out, struct error *error)
 {
 	CLEANUP(close) int ours = -1, theirs = -1;
+	struct gather_key spans;
 	int ends[2];
 	pid_t pid;
 
@@ -33,15 +35,17 @@ int child_fork(struct child *child, char **argv, const sigset_t *mask, int out, 
 	theirs = ends[1];
 	/* If it were left ignored, the status would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);
+	door_make_key(&spans);
 	pid = fork();
 	if (pid < 0)
 		return error_errno(error, -errno, "cannot start '%s'", argv[0]);
 	if (!pid) {
 		close(ours);
 		dup2(out, STDOUT_FILENO);
+		setenv(GATHER_VARIABLE, strndupa((const char *)&spans, sizeof(spans)), true);
 		run(theirs, argv, mask);
 	}
-	*child = (struct child){ pid, TAKE_FD(ours) };
+	*child = (struct child){ pid, TAKE_FD(ours), .spans = spans };
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include <signal.h>
 
+#include "common/log/gather.h"
 #include "consumer/base/error.h"
 
 /* As env(1) uses them. */
@@ -16,6 +17,7 @@ struct child {
 	pid_t pid; /* 0 once it is reaped, or if there is none */
 	int gate;
 	int status; /* as a shell gives it */
+	struct gather_key spans; /* as its environment has it */
 };
 
 /* It waits at the gate, and then runs with this signal mask and standard output. */

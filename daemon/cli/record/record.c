@@ -46,7 +46,8 @@ static void advise(struct trace *trace, const struct trace_status *status)
 {
 	const struct ring_set *set = trace_rings(trace);
 	const struct ring *ring = ring_set_first(set, RUBATO_CHANNEL_EVENTS);
-	bool dropped = status->total.lost > status->total.unstored + status->withheld;
+	bool dropped = status->total.lost >
+		       status->total.unstored + status->withheld + status->programs_lost;
 	u64 limit = trace_options(trace)->keep.size;
 	u64 larger = MIN(MAX(4ULL * ring_size(ring), 4 << 20), RUBATO_RING_MAX);
 
@@ -60,6 +61,9 @@ static void advise(struct trace *trace, const struct trace_status *status)
 	else if (dropped && !status->problem.code)
 		message("to lose none, try --buffer %lluM, fewer events with -e, or a faster disk",
 			larger >> 20);
+	if (status->programs_lost)
+		message("%s of the programs' spans, instants and counters were lost",
+			value_count(status->programs_lost).text);
 	if (trace_options(trace)->rules.triggers.count)
 		message("triggers: %llu fired, %llu held off", status->triggers_fired,
 			status->triggers_held_off);

@@ -49,6 +49,7 @@ struct trace_setup recording_setup(const struct recording_run *recording,
 	return (struct trace_setup){
 		.options = options,
 		.command = recording->child.pid,
+		.spans = recording->child.pid ? &recording->child.spans : NULL,
 		.owner = folder_sudo_owner(),
 		.listener = { print_notice, wake_waiter, .snapshot = client_snapshot },
 	};

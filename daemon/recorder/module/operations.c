@@ -141,6 +141,13 @@ static int triggers(struct recorder *recorder, struct rubato_trigger_status *sta
 	return module_call(device(recorder), RUBATO_IOC_TRIGGER_STATUS, status);
 }
 
+static int fire(struct recorder *recorder, u8 trigger, u32 id, u64 duration_ns)
+{
+	struct rubato_fire request = { .duration_ns = duration_ns, .id = id, .trigger = trigger };
+
+	return module_call(device(recorder), RUBATO_IOC_FIRE, &request);
+}
+
 static int enable_origins(struct recorder *recorder)
 {
 	return module_call_bare(device(recorder), RUBATO_IOC_ENABLE_ORIGINS, 0);
@@ -282,6 +289,7 @@ const struct recorder_ops module_ops = {
 	.add_rule = add_rule,
 	.arm = arm,
 	.triggers = triggers,
+	.fire = fire,
 	.enable_origins = enable_origins,
 	.open_copies = open_copies,
 	.know_stack = know_stack,

@@ -230,6 +230,16 @@ bool rules_fire_on_oops(const struct rules *rules)
 	return rules->oops;
 }
 
+const struct expr *rules_where(const struct rules *rules)
+{
+	return rules->where;
+}
+
+const struct expr *rules_trigger(const struct rules *rules, size_t number)
+{
+	return rules->triggers[number];
+}
+
 /* Checking */
 
 static bool takes_rules(const struct schema_class *class)

@@ -31,6 +31,7 @@ struct rule_options {
 	u64 holdoff_ns;
 };
 
+struct expr;
 struct rules;
 
 /* Needs no recorder. The result refers to the options. */
@@ -46,6 +47,9 @@ const struct pattern_list *rules_graphs(const struct rules *rules);
 const struct waits_request *rules_waits(const struct rules *rules);
 bool rules_want_stacks(const struct rules *rules, const struct schema *schema);
 bool rules_fire_on_oops(const struct rules *rules);
+/* Both give NULL for none. */
+const struct expr *rules_where(const struct rules *rules);
+const struct expr *rules_trigger(const struct rules *rules, size_t number);
 
 /* Whether every field and event that the options name is in the schema. */
 int rules_check(const struct rules *rules, const struct schema *schema, struct error *error);

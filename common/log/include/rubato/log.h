@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Binary logging: a call stores its raw arguments, and `rubato print` formats them later.
+ * Spans, instants and counters are at the end.
  * See rubato_log(3). Functions that can fail return 0 or a negative errno; none changes errno.
  */
 #ifndef RUBATO_LOG_H
@@ -89,6 +90,17 @@ void rubato_log_miss(void) __attribute__((__cold__));
 void rubato_log_write(struct rubato_log_site *site, int level, int literal, const char *format, ...)
 	__attribute__((__format__(__printf__, 4, 5)));
 
+struct rubato_span_site {
+	uint64_t state[12];
+};
+
+extern int rubato_spans_wanted;
+
+void rubato_span_write(int kind, const char *name, int64_t value);
+void rubato_span_write_literal(struct rubato_span_site *site, const char *name, int kind);
+void rubato_span_write_value(struct rubato_span_site *site, const char *name, int64_t value);
+void rubato_span_write_end(void);
+
 #pragma GCC visibility pop
 
 #define RUBATO_LOG_FORMAT_(format, ...) format
@@ -118,6 +130,50 @@ void rubato_log_write(struct rubato_log_site *site, int level, int literal, cons
 /* As vprintf. */
 #define rubato_vlog(level, format, arguments) \
 	rubato_vlog_at((int)(level), __FILE__, __LINE__, format, arguments)
+
+/*
+ * Spans, instants and counters. Under `rubato record -- COMMAND` they go into its trace, and
+ * otherwise into the open log, whatever its level. With neither, no argument is evaluated. A name
+ * is any string, and is copied.
+ */
+#define rubato_spans_enabled() \
+	__builtin_expect(__atomic_load_n(&rubato_spans_wanted, __ATOMIC_RELAXED) != 0, 0)
+
+static __inline__ int rubato_span_has_name_(const char *name)
+{
+	return !!name;
+}
+
+#define RUBATO_SPAN_IS_LITERAL_(name) (__builtin_constant_p(name) && rubato_span_has_name_(name))
+
+#define RUBATO_SPAN_NAMED_(kind, name)                                                \
+	__extension__({                                                               \
+		static struct rubato_span_site rubato_span_;                          \
+		if (rubato_spans_enabled()) {                                         \
+			if (RUBATO_SPAN_IS_LITERAL_(name))                            \
+				rubato_span_write_literal(&rubato_span_, name, kind); \
+			else                                                          \
+				rubato_span_write(kind, name, 0);                     \
+		}                                                                     \
+	})
+
+/* Spans nest: an end closes the innermost that its thread has begun. */
+#define rubato_span_begin(name) RUBATO_SPAN_NAMED_(0, name)
+#define rubato_span_end() (rubato_spans_enabled() ? rubato_span_write_end() : (void)0)
+
+#define rubato_instant(name) RUBATO_SPAN_NAMED_(2, name)
+
+/* The value is an int64_t. Each process has its own counter of a name. */
+#define rubato_counter(name, value)                                                             \
+	__extension__({                                                                         \
+		static struct rubato_span_site rubato_span_;                                    \
+		if (rubato_spans_enabled()) {                                                   \
+			if (RUBATO_SPAN_IS_LITERAL_(name))                                      \
+				rubato_span_write_value(&rubato_span_, name, (int64_t)(value)); \
+			else                                                                    \
+				rubato_span_write(3, name, (int64_t)(value));                   \
+		}                                                                               \
+	})
 
 #ifdef __cplusplus
 }
