@@ -18,7 +18,9 @@ static int arm(struct trace *trace, u64 not_before, struct error *error)
 
 	if (ret == -EBUSY) /* It is stopping. */
 		return 0;
-	return ret ? error_errno(error, ret, "the module cannot arm the triggers") : 0;
+	if (ret == -EOPNOTSUPP && rules_fire_on_oops(trace->rules))
+		return error_set(error, ret, "--trigger oops needs the module");
+	return ret ? error_errno(error, ret, "the recorder cannot arm the triggers") : 0;
 }
 
 int triggers_arm(struct trace *trace, struct error *error)

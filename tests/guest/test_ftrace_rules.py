@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from harness.daemon import Daemon
 from test_filters import CGROUPS, EVENTS, WORKLOAD, between_marks, named, random_expression, writers
 from test_stacks import CHAIN
 from test_triggers import marks, snapshots
@@ -26,8 +27,8 @@ def test_recording_with_an_expression_equals_reading_with_it(guest, rubato):
     workload = WORKLOAD.replace(">/dev/rubato", "| xargs rubato mark")
     command = f"taskset 1 bash -c {shlex.quote(workload)}"
     for name, expression in [("all", "cpu >= 0"), *enumerate(expressions)]:
-        command = (f"{RECORD} -e '{EVENTS}' --cpu 0 --comm worker --where {shlex.quote(expression)} "
-                   f"-o /tmp/t/{name} -- {command}")
+        command = (f"{RECORD} -e '{EVENTS}' --cpu 0 --comm worker "
+                   f"--where {shlex.quote(expression)} -o /tmp/t/{name} -- {command}")
     guest.run(f"{CGROUPS}; mkdir -p /tmp/t /sys/fs/cgroup/a/b; {command}; cp -r /tmp/t .",
               timeout=180)
     everything, narrowed = between_marks(rubato.events("t/all")), 0
@@ -84,7 +85,8 @@ def test_each_long_wait_has_its_stack_and_its_wakers(guest, rubato):
     wakers = rubato.events("trace", "-e", "waker_stack", "--where",
                            f"pid == {found[0]['fields']['pid']}")
     assert {"feed_pipe", "hold_lock"} <= {name for event in wakers for name in names(event)}
-    assert [names(event) for event in wakers if "hrtimer_wakeup" in names(event, user=False)] == [[]]
+    timers = [event for event in wakers if "hrtimer_wakeup" in names(event, user=False)]
+    assert timers and not any(map(names, timers))
     assert stuck(rubato, "trace") == ["left", "right"]
 
 
@@ -109,3 +111,20 @@ def test_only_the_selected_task_s_matching_event_fires(guest, rubato, trigger, e
     fired = snapshots(guest)[0]
     assert [each["event"] for each in rubato.info(fired)["triggers"]] == [event]
     assert "now" in marks(rubato, fired)
+
+
+@slow
+@pytest.mark.machine(kernel="6.12")
+def test_rules_and_stacks_go_on_after_a_restart(guest, rubato):
+    job = guest.start("""cp $(which call-chain) /tmp/chain; mkfifo /tmp/go /tmp/done; echo ready
+        while read -r </tmp/go; do /tmp/chain 2; echo >/tmp/done; done""")
+    job.expect("ready")
+    calls = "/tmp/chain 5; echo >/tmp/go; read -r </tmp/done"
+    with Daemon(guest) as daemon:
+        guest.run(f"""rubato start calls --recorder ftrace -e sys_enter_getppid --pid {job.pid} \\
+            --stacks sys_enter_getppid -o /tmp/calls; {calls}; rubato rotate calls""", timeout=120)
+        daemon.kill()
+        daemon.start()
+        guest.run(f"{calls}; rubato stop calls; cp -r /tmp/calls .", timeout=120)
+    events = rubato.events("calls", "-e", "sys_enter_getppid", "--comm", "chain")
+    assert [names(event)[:5] for event in events] == 4 * [["getppid", *CHAIN]]

@@ -78,3 +78,22 @@ def test_the_next_start_puts_back_what_a_killed_recorder_left(guest):
     assert "vfs_read" in settings(guest)
     guest.run("cd /tmp; rubato record --recorder ftrace -e mark -- true", timeout=180)
     assert settings(guest) == before
+
+
+@pytest.mark.slow
+@one_cpu
+def test_a_graph_is_counted_live_and_its_trace_outlasts_the_daemon(tracer, daemon, rubato):
+    before = settings(tracer)
+    rows = tracer.run("rubato count --live -e 'graph:*sys_getppid' --graph-depth 1 --comm perl "
+                      f"--by name --format json -- {THREE_CALLS}", timeout=180).json()
+    assert [(row["name"][-11:], row["count"]) for row in rows] == [("sys_getppid", 3)]
+
+    tracer.run(f"""rubato start calls -e 'graph:*sys_getppid,sys_*_getppid' --graph-depth 2 \\
+        --comm perl -o /tmp/calls; {THREE_CALLS}; rubato rotate calls""", timeout=180)
+    daemon.kill()
+    daemon.start()
+    tracer.run(f"{THREE_CALLS}; rubato stop calls; cp -r /tmp/calls .", timeout=180)
+    assert settings(tracer) == before
+    first, second = sorted(tracer.dir.glob("calls/chunk-*"))
+    check_calls(rubato, first)
+    assert rubato("print", second, check=False).stdout.count("sys_enter_getppid") == 3

@@ -66,6 +66,7 @@ def find_loop(qemu) -> str:
 
     for address in busy_breakpoints():
         # One that Linux was patching just then has gone from memory, but is hit no more either.
-        if re.search(r": 0x(?!cc)", monitor(f"x/1xb 0x{address}")) and address in busy_breakpoints():
+        is_gone = re.search(r": 0x(?!cc)", monitor(f"x/1xb 0x{address}"))
+        if is_gone and address in busy_breakpoints():
             return f"QEMU keeps running a breakpoint that is not in memory, at {address}"
     return ""

@@ -5,7 +5,6 @@ text_lib = static_library(
   'frames.c',
   'hint.c',
   'listing.c',
-  'nesting.c',
   'one_field.c',
   'printer.c',
   'strace/descriptors.c',
@@ -15,6 +14,7 @@ text_lib = static_library(
   'strace/strace.c',
   'strace/values.c',
   'time_style.c',
+  get_option('analysis').allowed() ? 'nesting.c' : [],
   dependencies: search_dep,
 )
 text_dep = declare_dependency(link_with: text_lib, dependencies: search_dep)

@@ -28,6 +28,7 @@ struct nesting {
 	char name[FRAMES_SYMBOL_SIZE + 1];
 };
 
+#if HAVE_ANALYSIS
 /* Whether the selection takes calls to nest. It must then take span:function too, for durations. */
 bool nesting_suits(const struct rubato_trace *trace, const struct rubato_selection *selection);
 
@@ -35,5 +36,11 @@ bool nesting_suits(const struct rubato_trace *trace, const struct rubato_selecti
 int nesting_put(struct nesting *nesting, const struct rubato_item *item);
 /* Before anything else is written, and at the end. */
 int nesting_flush(struct nesting *nesting);
+#else
+/* A small build prints the records as it does any event. */
+#define nesting_suits(trace, selection) false
+#define nesting_put(nesting, item) printer_put((nesting)->printer, item)
+#define nesting_flush(nesting) 0
+#endif
 
 #endif

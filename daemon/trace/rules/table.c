@@ -237,5 +237,5 @@ int table_send(struct table *table, struct recorder *recorder, struct error *err
 	ret = recorder->ops->add_rule(recorder, &table->rule);
 	if (ret == -ENOSPC)
 		return error_usage(error, "%s gets more rules than the module keeps", what);
-	return ret ? error_errno(error, ret, "the module refuses the rule for %s", what) : 0;
+	return ret ? error_errno(error, ret, "the recorder refuses the rule for %s", what) : 0;
 }

@@ -15,7 +15,7 @@ static int follow(struct recorder *recorder, pid_t pid, struct error *error)
 	int ret = recorder->ops->follow(recorder, pid);
 
 	if (ret != -ESRCH)
-		return ret ? error_errno(error, ret, "the module cannot follow process %d", pid) :
+		return ret ? error_errno(error, ret, "the recorder cannot follow process %d", pid) :
 			     0;
 	error_set(error, ret, "--pid: there is no process %d", pid);
 	return error_remedy(error, "to wait for a program, select it with --comm or --cgroup");

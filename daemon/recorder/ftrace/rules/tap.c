@@ -352,7 +352,7 @@ const struct sample *tap_peek(struct tap *tap, u32 cpu, u16 type, s32 tid)
 		if (head->header.type != PERF_RECORD_SAMPLE)
 			break;
 		sample = parse(tap, cpu, head);
-		if (sample->tid == tid && sample_type(sample) == type)
+		if (sample->record && sample->tid == tid && sample_type(sample) == type)
 			return sample;
 		position += head->header.size;
 	}
