@@ -4,7 +4,9 @@
 #define RUBATO_KMOD_COMPAT_H
 
 #include <linux/clocksource_ids.h>
+#include <linux/mm.h>
 #include <linux/timekeeping.h>
+#include <linux/timer.h>
 #include <linux/tracepoint.h>
 #include <linux/workqueue.h>
 
@@ -14,6 +16,33 @@
 #else
 #define rubato_unbound_wq system_unbound_wq
 #endif
+
+#ifdef HAVE_timer_delete_sync
+#define rubato_timer_delete_sync timer_delete_sync
+#else
+#define rubato_timer_delete_sync del_timer_sync
+#endif
+
+/* Whether x86's firmware has any of these addresses as RAM, and none as reserved. */
+#ifdef HAVE_e820__mapped_raw_any
+#define RUBATO_SEES_FIRMWARE_MAP true
+#define rubato_firmware_has_ram(start, end)                 \
+	(e820__mapped_raw_any(start, end, E820_TYPE_RAM) && \
+	 !e820__mapped_raw_any(start, end, E820_TYPE_RESERVED))
+#else
+#define RUBATO_SEES_FIRMWARE_MAP false
+#define rubato_firmware_has_ram(start, end) true
+#endif
+
+/* The memory that reserve_mem= has given this name. */
+static inline bool rubato_find_reserve_mem(const char *name, phys_addr_t *start, phys_addr_t *size)
+{
+#ifdef HAVE_reserve_mem_find_by_name
+	return reserve_mem_find_by_name(name, start, size);
+#else
+	return false;
+#endif
+}
 
 /* Keep a syscall's probe on its CPU. Until those could sleep, the tracepoint did so itself. */
 #if defined(__DO_TRACE) && !defined(TRACE_EVENT_SYSCALL)

@@ -12,6 +12,7 @@
 
 #include "common/incomplete.h"
 #include "common/readings.h"
+#include "common/reserved.h"
 #include "common/rules.h"
 #include "common/unwind.h"
 #include "consumer/base/cleanup.h"
@@ -81,6 +82,11 @@ struct recorder_ops {
 	/* Adds a NUL. The caller frees the data, even after a failure. */
 	int (*recall)(struct recorder *recorder, enum recorder_note note, char **data,
 		      size_t *size);
+
+	/* With RUBATO_FEATURE_RESERVED, and before create(). See common/reserved.h. */
+	int (*claim_reserved)(struct recorder *recorder, struct rubato_claim_reserved *claim);
+	int (*read_reserved)(struct recorder *recorder, void *copy);
+	void (*clear_reserved)(struct recorder *recorder);
 
 	/* Its rules, as common/rules.h describes them. They come before their events. */
 	int (*follow)(struct recorder *recorder, pid_t pid);

@@ -2,6 +2,7 @@
 #include "daemon/trace/buffers.h"
 
 #include "consumer/base/text/value.h"
+#include "daemon/trace/survival.h"
 
 #include <bsd/string.h>
 
@@ -105,6 +106,8 @@ int buffers_create(struct trace *trace, struct error *error)
 		return ret;
 	description->mode = options->mode;
 	ret = recorder->ops->create(recorder, description, &options->cpus);
+	if (ret == -ENOSPC && options->survives)
+		return survival_explain_size(trace, error);
 	if (ret)
 		return explain(description, ret, error);
 

@@ -154,10 +154,18 @@ int chunks_check_room(struct trace *trace, struct error *error)
 				 trace_window_size(trace), error);
 }
 
+/* Some file systems pin the pages that they write from, and reserved RAM has none to pin. */
+static enum snapshot_copy choose_copy(const struct trace *trace, bool last)
+{
+	if (!last)
+		return SNAPSHOT_COPY_ALL;
+	return trace->options.survives ? SNAPSHOT_COPY_IN_TURNS : SNAPSHOT_COPY_NONE;
+}
+
 int chunks_snapshot(struct trace *trace, bool last, char path[PATH_MAX], struct error *error)
 {
 	struct snapshot_counts counts = { 0 };
-	enum snapshot_copy copy = last ? SNAPSHOT_COPY_NONE : SNAPSHOT_COPY_ALL;
+	enum snapshot_copy copy = choose_copy(trace, last);
 	int ret = trace->share && !last ? chunks_check_room(trace, error) : 0, finished;
 	struct sink *sink;
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/trace/memo.h"
 
-#define MEMO_VERSION 2
+#include "daemon/trace/survival.h"
+
+#define MEMO_VERSION 3
 
 /*
  * A newer rubatod reads this after an upgrade. There follow a drain_memo for each ring, the
@@ -17,15 +19,25 @@ struct memo {
 	u32 has_owner;
 	u32 continues;
 	struct retention_toll removed; /* not in version 1 */
+	struct trace_survivor survivor; /* from version 3 */
 };
 
-static_assert(sizeof(struct memo) == 64 && sizeof(struct drain_memo) == 160, "kept by the module");
+static_assert(sizeof(struct memo) == 152 && sizeof(struct drain_memo) == 160, "kept by the module");
+
+static size_t head_size(u32 version)
+{
+	if (version > 2)
+		return sizeof(struct memo);
+	return version > 1 ? offsetof(struct memo, survivor) : offsetof(struct memo, removed);
+}
 
 static int keep(const struct trace *trace, enum recorder_note note, const void *data, size_t size,
 		struct error *error)
 {
 	int ret = trace->recorder->ops->keep(trace->recorder, note, data, size);
 
+	if (ret == -ENOSPC && trace->options.survives)
+		return survival_explain_size(trace, error);
 	return ret ? error_errno(error, ret, "cannot keep the trace's description") : 0;
 }
 
@@ -45,7 +57,9 @@ int memo_save_schema(struct trace *trace, struct error *error)
 
 int memo_save(const struct trace *trace, struct error *error)
 {
-	size_t size = sizeof(struct memo) + trace->rings.count * sizeof(struct drain_memo), length;
+	/* An older rubatod can still take over a trace that needs nothing newer. */
+	u32 version = trace->options.survives ? MEMO_VERSION : 2;
+	size_t size = head_size(version) + trace->rings.count * sizeof(struct drain_memo), length;
 	CLEANUP(free) struct memo *memo = NULL;
 	CLEANUP(free) char *options = NULL;
 	char *end;
@@ -56,11 +70,12 @@ int memo_save(const struct trace *trace, struct error *error)
 	ret = option_pack(trace_option_table, &trace->options, &options, &length, error);
 	if (ret)
 		return ret;
-	memo = malloc(size + strlen(trace->path) + 1 + strlen(trace->note) + 1 + length);
+	memo = malloc(sizeof(*memo) + size + strlen(trace->path) + 1 + strlen(trace->note) + 1 +
+		      length);
 	if (!memo)
 		return error_no_memory(error);
 	*memo = (struct memo){
-		.version = MEMO_VERSION,
+		.version = version,
 		.rings = trace->rings.count,
 		.started_ns = trace->started_ns,
 		.chunks = trace->chunks,
@@ -69,8 +84,9 @@ int memo_save(const struct trace *trace, struct error *error)
 		.has_owner = trace->owner.set,
 		.continues = trace->continues,
 		.removed = output_toll(trace->output),
+		.survivor = trace->survivor,
 	};
-	drain_save(trace->drain, (struct drain_memo *)(memo + 1));
+	drain_save(trace->drain, (struct drain_memo *)((char *)memo + head_size(version)));
 	end = stpcpy((char *)memo + size, trace->path) + 1;
 	end = stpcpy(end, trace->note) + 1;
 	end = mempcpy(end, options, length);
@@ -104,7 +120,7 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_t
 	size_t rings_size, size;
 	const char *path, *note, *options;
 	CLEANUP(free) char *blob = NULL;
-	size_t head = offsetof(struct memo, removed);
+	size_t head = head_size(1);
 	struct memo memo = { 0 };
 	int ret = recall(trace, RECORDER_MEMO, &blob, &size, error);
 
@@ -112,8 +128,7 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_t
 		return ret;
 	if (size >= head)
 		memcpy(&memo, blob, head);
-	if (memo.version > 1)
-		head = sizeof(memo);
+	head = head_size(memo.version);
 	/* A CPU that was plugged in meanwhile has rings, but no memo yet. A graph has no rings. */
 	rings_size = memo.rings * sizeof(**rings);
 	if (memo.rings > trace->rings.capacity || size < head + rings_size)
@@ -130,6 +145,7 @@ int memo_load(struct trace *trace, struct drain_memo **rings, struct retention_t
 	trace->started_ns = memo.started_ns;
 	trace->chunks = memo.chunks;
 	*removed = memo.removed;
+	trace->survivor = memo.survivor;
 	trace->owner = (struct folder_owner){ memo.has_owner, memo.uid, memo.gid };
 	trace->continues = memo.continues;
 	trace->path = strdup(path);

@@ -12,6 +12,7 @@ daemon_sources += files(
   'options.c',
   'setup.c',
   'status.c',
+  'survival.c',
   'system.c',
   'system_sockets.c',
   'trace.c',

@@ -15,6 +15,7 @@
 #define DEFAULT_BUFFER (4 * MIB)
 #define DEFAULT_SUBBUF (256 * KIB)
 #define ROOMY_SUBBUF (16 * KIB) /* holds any event, even one with three whole paths */
+#define SURVIVING_SUBBUF (64 * KIB)
 #define FREQUENCY_SUBBUFS_MIN 4
 #define CHUNKS_KEPT 8 /* about, where retention has to choose their size */
 #define CHUNK_FOR_KEEP_FREE (64 * MIB)
@@ -109,6 +110,11 @@ const struct option_spec trace_option_table[] = {
 	  "write out sub-buffers this often, even if they are not full" },
 	{ "mode", 0, "MODE", &option_choice, FIELD(mode),
 	  "discard (default), or overwrite for a flight recorder", modes },
+	{ "survive-reset", 0, NULL, &option_flag, FIELD(survives),
+	  "keep a flight recorder in reserved RAM, and store the last boot's",
+	  .needs_root = option_root_always },
+	{ "checked-only", 0, NULL, &option_flag, FIELD(checked_only),
+	  "leave out those of its last events that had no checksum yet" },
 	{ "buffer", 0, "SIZE", &option_size, FIELD(buffer), "memory for each CPU (default: 4M)" },
 	{ "subbuf-size", 0, "SIZE", &option_size, FIELD(subbuf_size),
 	  "the unit in which it is written out (default: up to 256K)" },
@@ -227,6 +233,9 @@ int trace_options_geometry(const struct trace_options *options, u32 cpus, u32 pa
 	buffer = round_up_to_power(options->buffer ?:
 						     MAX(DEFAULT_BUFFER, 4 * options->subbuf_size));
 	subbuf = MIN(MAX(buffer / 16, MIN(ROOMY_SUBBUF, buffer / 4)), DEFAULT_SUBBUF);
+	/* It is summed all at once as it is sealed, and one flipped bit spoils all of it. */
+	if (options->survives)
+		subbuf = MIN(subbuf, SURVIVING_SUBBUF);
 	/* A chunk is made of whole sub-buffers. */
 	if (chunk)
 		subbuf = MIN(subbuf, MAX(round_up_to_power(chunk) / 2, ROOMY_SUBBUF));
@@ -309,6 +318,20 @@ static int check_sampling(const struct trace_options *options, struct error *err
 	return 0;
 }
 
+static int check_survival(const struct trace_options *options, struct error *error)
+{
+	if (!options->survives)
+		return options->checked_only ?
+			       error_usage(error, "--checked-only needs --survive-reset") :
+			       0;
+	if (options->mode != RUBATO_MODE_OVERWRITE)
+		return error_usage(error, "--survive-reset needs --mode overwrite");
+	/* Nothing says that a stream's other end has stored what it took. */
+	if (output_is_stream(options->output ?: ""))
+		return error_usage(error, "--survive-reset needs a folder as its output");
+	return 0;
+}
+
 static int check_rules(const struct trace_options *options, struct error *error)
 {
 	const struct rule_options *wanted = &options->rules;
@@ -339,6 +362,8 @@ int trace_options_check(const struct trace_options *options, struct error *error
 		ret = check_sampling(options, error);
 	if (!ret)
 		ret = check_output(options, error);
+	if (!ret)
+		ret = check_survival(options, error);
 	if (!ret)
 		ret = advisor_check(&options->advice, options->output ?: "", error);
 	if (!ret)

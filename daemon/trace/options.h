@@ -18,6 +18,8 @@ struct trace_options {
 	bool compress;
 	u64 flush_ns;
 	int mode; /* enum rubato_mode */
+	bool survives;
+	bool checked_only;
 	u64 buffer;
 	u64 subbuf_size;
 	u64 frequency_buffer;

@@ -9,6 +9,7 @@
 #include "daemon/trace/graph.h"
 #include "daemon/trace/keeper.h"
 #include "daemon/trace/memo.h"
+#include "daemon/trace/survival.h"
 #include "daemon/trace/system.h"
 
 /* Each CPU takes two descriptors for its rings, and up to four for streams. */
@@ -55,7 +56,8 @@ static int take_setup(struct trace *trace, const struct trace_setup *setup, stru
 	trace->given_sink = setup->sink;
 	trace->owner = setup->owner;
 	trace->command = setup->command;
-	trace->continues = setup->continues;
+	trace->continues = setup->continues || setup->options->survives;
+	trace->early = setup->early;
 	trace->resumed = true;
 	if (!trace->path || !trace->note)
 		return error_no_memory(error);
@@ -105,7 +107,7 @@ static int open_rings(struct trace *trace, struct error *error)
 
 static int start_hook(struct trace *trace, struct error *error)
 {
-	if (!trace->options.hook)
+	if (!trace->options.hook || trace->hook)
 		return 0;
 	return hook_new(trace->options.hook, trace->description.name, trace->listener.notice,
 			&trace->hook, error);
@@ -129,6 +131,7 @@ static int start_advisor(struct trace *trace, struct error *error)
 
 static int new_output(struct trace *trace, struct error *error)
 {
+	bool flight_recorder = trace->options.mode == RUBATO_MODE_OVERWRITE;
 	struct output_config output = {
 		.path = trace->path,
 		.owner = trace->owner,
@@ -136,11 +139,11 @@ static int new_output(struct trace *trace, struct error *error)
 		.force = trace->options.force,
 		.continues = trace->continues,
 		.keep = trace->options.keep,
-		.space = { trace->rings.flight_recorder ? SPACE_SNAPSHOT : SPACE_RECORDING,
+		.space = { flight_recorder ? SPACE_SNAPSHOT : SPACE_RECORDING,
 			   trace->options.reserve, trace->share },
 		.chunk_size = trace_options_chunk_size(&trace->options),
 		.chunk_ns = trace_options_chunk_ns(&trace->options),
-		.side_size = side_size(trace),
+		.side_size = flight_recorder ? 0 : side_size(trace),
 		.hook = trace->hook,
 		.compress = trace->options.compress,
 		.sink = trace->given_sink,
@@ -151,8 +154,30 @@ static int new_output(struct trace *trace, struct error *error)
 
 	if (trace->advisor)
 		output.listener = advisor_listener(trace->advisor);
-	set_room_aside(trace);
 	return output_new(&output, &trace->output, error);
+}
+
+static int prepare_output(struct trace *trace, struct error *error)
+{
+	set_room_aside(trace);
+	return trace->output ? 0 : new_output(trace, error);
+}
+
+/* What an earlier boot has left is stored before the buffers take its place. */
+static int take_reserved_ram(struct trace *trace, struct error *error)
+{
+	int ret;
+
+	if (!trace->options.survives)
+		return 0;
+	ret = survival_claim(trace, error);
+	if (!ret)
+		ret = start_hook(trace, error);
+	if (!ret)
+		ret = new_output(trace, error);
+	if (!ret)
+		ret = survival_store(trace, error);
+	return ret;
 }
 
 static int start_drain(struct trace *trace, struct error *error)
@@ -211,15 +236,16 @@ static int build_path(struct trace *trace, struct error *error)
 {
 	static step_fn *const steps[] = {
 		describe_files, keeper_new,  events_start_naming, start_hook, start_advisor,
-		new_output,	start_drain, start_sampler,	  NULL,
+		prepare_output, start_drain, start_sampler,	  NULL,
 	};
 
 	return take_steps(steps, trace, error);
 }
 
 static step_fn *const starting_steps[] = {
-	parse_rules, events_resolve, admit,	 buffers_create,   open_rings, events_enable,
-	graph_start, describe_trace, build_path, memo_save_schema, NULL,
+	parse_rules,	  events_resolve, admit,       take_reserved_ram, buffers_create,
+	open_rings,	  events_enable,  graph_start, describe_trace,	  build_path,
+	memo_save_schema, NULL,
 };
 static step_fn *const resuming_steps[] = { parse_rules, events_resume, graph_tell_of_end,
 					   build_path, NULL };
@@ -227,7 +253,8 @@ static step_fn *const resuming_steps[] = { parse_rules, events_resume, graph_tel
 /* The streams are opened before anything is recorded, so that they open with counts of zero. */
 static int open_output(struct trace *trace, struct error *error)
 {
-	int ret = output_claim(trace->output, error);
+	/* A second claim would run the hook again on what was just stored. */
+	int ret = trace_survivor(trace) ? 0 : output_claim(trace->output, error);
 
 	if (ret || trace->rings.flight_recorder)
 		return ret;

@@ -32,6 +32,9 @@ struct trace {
 	char *note;
 	struct folder_owner owner;
 	bool continues;
+	bool early; /* as in struct trace_setup */
+	u64 reserved_size; /* of the RAM that it has claimed */
+	struct trace_survivor survivor;
 	struct space_share *share; /* its user's, or NULL */
 	u64 set_aside; /* on the disk, for a snapshot */
 	u64 started_ns; /* CLOCK_BOOTTIME */
@@ -81,7 +84,7 @@ static inline bool trace_is_named(const struct trace *trace)
 static inline bool trace_is_series(const struct trace *trace)
 {
 	return trace_is_named(trace) || trace_options_rotate(&trace->options) ||
-	       trace->options.rules.triggers.count;
+	       trace->options.rules.triggers.count || trace->options.survives;
 }
 
 /* Records a problem, or with NULL its end, and tells the listener of a change. */

@@ -155,6 +155,11 @@ const char *trace_note(const struct trace *trace)
 	return trace->note;
 }
 
+const struct trace_survivor *trace_survivor(const struct trace *trace)
+{
+	return *trace->survivor.name ? &trace->survivor : NULL;
+}
+
 const struct ring_set *trace_rings(const struct trace *trace)
 {
 	return &trace->rings;

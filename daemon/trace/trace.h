@@ -16,6 +16,7 @@
 #include "consumer/base/clock.h"
 #include "consumer/format/schema/stretch.h"
 #include "consumer/store/drain/snapshot.h"
+#include "consumer/store/recover/survivor.h"
 #include "consumer/store/sink/hook.h"
 #include "consumer/store/sink/space.h"
 #include "daemon/trace/options.h"
@@ -129,6 +130,15 @@ struct trace_doubt {
 	struct stretch all;
 	u64 lost;
 };
+
+/* What --survive-reset has stored of an earlier boot. */
+struct trace_survivor {
+	struct survivor_outcome outcome;
+	char name[64]; /* in the trace's output */
+};
+
+/* NULL if there was nothing. */
+const struct trace_survivor *trace_survivor(const struct trace *trace);
 
 struct trace_status {
 	enum rubato_state state;

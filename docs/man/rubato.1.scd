@@ -172,6 +172,17 @@ and says why one is the default. The exit status is 1 if tracing cannot work.
 	to 64M, and at most half the buffer. The default is 256K, or less in a
 	buffer under 4M. An event must fit into one; 16K holds any.
 
+*--survive-reset*
+	Keep a flight recorder in the RAM that is reserved for Rubato: by
+	_reserve_mem=SIZE:4K:rubato_, by _memmap=_ with the module's parameter of that
+	name, or by a device tree's node that is compatible with _rubato,trace_. A trace
+	that an earlier boot left there is first stored as a snapshot; if that fails,
+	the new one does not start. Root only.
+
+*--checked-only*
+	With *--survive-reset*, count the last events before a reset as lost if they
+	had no checksum yet. Otherwise they are kept if the rest of the RAM is intact.
+
 *--frequency-buffer* _SIZE_
 	Memory for each CPU's frequency history. The default is a sixteenth of
 	*--buffer*, and at least 128K.
@@ -382,7 +393,7 @@ a last snapshot. A configured trace starts again at the next reload.
 
 Shows each trace's state, rates, losses, buffer fill, bytes on disk and what
 retention removed; for a flight recorder, how much history the busiest CPU
-holds; and, for an unhealthy trace, the cause and the remedy. The exit status is 1 if one is unhealthy.
+holds, and what it has stored from before a reset; and, for an unhealthy trace, the cause and the remedy. The exit status is 1 if one is unhealthy.
 
 *--format* text|json|prometheus
 	The last suits a textfile collector.
@@ -858,7 +869,8 @@ addresses of the matches in a dump. The output is the same for any *-j*.
 ## recover DUMP -o PATH
 
 Writes each trace that was running, up to its last committed event. It needs no
-vmlinux, and works inside kdump's capture kernel.
+vmlinux, and works inside kdump's capture kernel. _DUMP_ may also be an image of
+the RAM that *--survive-reset* uses.
 
 *-o*, *--output* _PATH_
 	Where the trace goes. Several go to _PATH_/_NAME_.
@@ -871,6 +883,9 @@ vmlinux, and works inside kdump's capture kernel.
 
 *--earlier-boots*
 	Also take traces that an earlier boot left in memory.
+
+*--checked-only*
+	From such an image, take only the events that have a checksum.
 
 *-j*, *--jobs* _THREADS_
 	For the search of all memory, where the page tables lead to no trace.

@@ -12,6 +12,7 @@
 #include "kmod/core/limit.h"
 #include "kmod/core/mark.h"
 #include "kmod/core/part.h"
+#include "kmod/core/reserved.h"
 #include "kmod/core/ring.h"
 #include "kmod/core/ring_file.h"
 
@@ -23,6 +24,7 @@ struct client {
 	struct mutex lock; /* held while binding */
 	struct rubato_trace *trace; /* set once */
 	struct rubato_limit limit;
+	struct rubato_region *region; /* that it has claimed */
 };
 
 /* Requests that need no trace */
@@ -90,7 +92,7 @@ static int bind(struct client *client, struct rubato_trace_description *descript
 
 	mutex_lock(&client->lock);
 	if (!client->trace)
-		trace = creates ? rubato_trace_create(description, cpus) :
+		trace = creates ? rubato_trace_create(description, cpus, client->region) :
 				  rubato_trace_attach(description);
 	if (!IS_ERR(trace)) {
 		trace->file = client->file;
@@ -125,6 +127,47 @@ static int attach(void *client, void *request)
 	return bind(client, &attach->trace, false, NULL);
 }
 
+#ifdef RUBATO_HAS_RESERVED
+static int claim_reserved(void *context, void *request)
+{
+	struct client *client = context;
+	int error = security_locked_down(LOCKDOWN_TRACEFS);
+
+	if (error)
+		return error;
+	mutex_lock(&client->lock);
+	error = client->trace ? -EBUSY : rubato_region_claim(request, &client->region);
+	mutex_unlock(&client->lock);
+	return error;
+}
+
+/* Copies the region, or with no request clears it. Once a trace is there, it is the trace's. */
+static int use_reserved(struct client *client, const struct rubato_read_reserved *read)
+{
+	int error = 0;
+
+	mutex_lock(&client->lock);
+	if (client->trace || !client->region)
+		error = -EBUSY;
+	else if (read)
+		error = rubato_region_read(client->region, u64_to_user_ptr(read->address));
+	else
+		rubato_region_clear(client->region);
+	mutex_unlock(&client->lock);
+	return error;
+}
+
+static int read_reserved(void *client, void *request)
+{
+	return use_reserved(client, request);
+}
+
+static int clear_reserved(void *client, void *request)
+{
+	return use_reserved(client, NULL);
+}
+#endif
+
 static const struct rubato_request_type module_requests[] = {
 	RUBATO_REQUEST(RUBATO_IOC_MODULE_INFO, rubato_module_info, module_info, .answers = true),
 	RUBATO_REQUEST(RUBATO_IOC_TRACE_INFO, rubato_trace_info, trace_info, .answers = true),
@@ -132,6 +175,12 @@ static const struct rubato_request_type module_requests[] = {
 		       .flags = RUBATO_LIMIT_CAP),
 	RUBATO_REQUEST(RUBATO_IOC_CREATE, rubato_create, create, .answers = true),
 	RUBATO_REQUEST(RUBATO_IOC_ATTACH, rubato_attach, attach, .answers = true),
+#ifdef RUBATO_HAS_RESERVED
+	RUBATO_REQUEST(RUBATO_IOC_CLAIM_RESERVED, rubato_claim_reserved, claim_reserved,
+		       .answers = true),
+	RUBATO_REQUEST(RUBATO_IOC_READ_RESERVED, rubato_read_reserved, read_reserved),
+	RUBATO_REQUEST(RUBATO_IOC_CLEAR_RESERVED, rubato_request, clear_reserved),
+#endif
 	{}
 };
 
@@ -278,6 +327,8 @@ static int device_release(struct inode *inode, struct file *file)
 	rubato_limit_lift(&client->limit);
 	if (client->trace)
 		rubato_trace_detach(client->trace);
+	if (rubato_is_reserved(client->region))
+		rubato_region_put(client->region);
 	kfree(client);
 	return 0;
 }

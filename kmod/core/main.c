@@ -27,6 +27,9 @@ const struct rubato_part *const rubato_parts[] = {
 #ifdef RUBATO_HAS_RULES
 	&rubato_rules_part,
 #endif
+#ifdef RUBATO_HAS_RESERVED
+	&rubato_reserved_part,
+#endif
 	&rubato_time_part,	NULL,
 };
 

@@ -49,7 +49,8 @@ struct rubato_part {
 /* In main.c. It ends with NULL. */
 extern const struct rubato_part *const rubato_parts[];
 extern const struct rubato_part rubato_bridge_part, rubato_generated_part, rubato_probes_part,
-	rubato_marker_part, rubato_readings_part, rubato_rules_part, rubato_time_part;
+	rubato_marker_part, rubato_readings_part, rubato_reserved_part, rubato_rules_part,
+	rubato_time_part;
 
 #define rubato_for_each_part(part) \
 	for (const struct rubato_part *const *each_ = rubato_parts, *part; (part = *each_); each_++)

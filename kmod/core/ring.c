@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* One CPU's ring: its memory, waking its reader and reaching it from afar. */
 #include <linux/cpu.h>
+#include <linux/io.h>
 #include <linux/kmemleak.h>
 #include <linux/mm.h>
 #include <linux/poll.h>
@@ -8,6 +9,7 @@
 #include <linux/slab.h>
 
 #include "kmod/core/defer.h"
+#include "kmod/core/reserved.h"
 #include "kmod/core/ring.h"
 
 #include "common/ring.c"
@@ -39,7 +41,11 @@ void rubato_cpu_ring_wake(struct rubato_cpu_ring *ring)
 
 void rubato_host_sealed(struct rubato_ring *ring)
 {
-	rubato_cpu_ring_wake(to_cpu_ring(ring));
+	struct rubato_cpu_ring *host = to_cpu_ring(ring);
+
+	if (rubato_is_reserved(host->kept))
+		rubato_checkpoint(host->kept);
+	rubato_cpu_ring_wake(host);
 }
 
 static bool is_traced(const struct rubato_cpu_ring *ring)
@@ -64,24 +70,48 @@ void rubato_cpu_ring_take_turn(struct rubato_cpu_ring *ring, void (*function)(vo
 
 #define RING_ORDER get_order(sizeof(struct rubato_cpu_ring))
 
+static void free_ring(struct rubato_cpu_ring *ring)
+{
+	if (ring->kept)
+		return;
+	rubato_pages_free(&ring->pages);
+	kmemleak_free(ring);
+	free_pages((unsigned long)ring, RING_ORDER);
+}
+
 /*
  * A crash dump needs the ring's state. A makedumpfile that is older than the kernel can take a
  * slab for a program's data and leave it out, so the ring has plain pages of its own.
  */
-static struct rubato_cpu_ring *alloc_ring(int node)
+static struct rubato_cpu_ring *alloc_ring(size_t size, int node)
 {
 	struct page *page = alloc_pages_node(node, GFP_KERNEL | __GFP_ZERO, RING_ORDER);
+	struct rubato_cpu_ring *ring;
+	int error;
 
 	if (!page)
-		return NULL;
-	kmemleak_alloc(page_address(page), sizeof(struct rubato_cpu_ring), 1, GFP_KERNEL);
-	return page_address(page);
+		return ERR_PTR(-ENOMEM);
+	ring = page_address(page);
+	kmemleak_alloc(ring, sizeof(*ring), 1, GFP_KERNEL);
+	ring->physical = page_to_phys(page);
+	error = rubato_pages_alloc(&ring->pages, size, node);
+	if (error) {
+		free_ring(ring);
+		return ERR_PTR(error);
+	}
+	ring->node = page_to_nid(ring->pages.pages[0]);
+	return ring;
 }
 
-static void free_ring(struct rubato_cpu_ring *ring)
+static struct rubato_cpu_ring *borrow_ring(struct rubato_trace *trace, unsigned int cpu,
+					   enum rubato_channel channel)
 {
-	kmemleak_free(ring);
-	free_pages((unsigned long)ring, RING_ORDER);
+	struct rubato_cpu_ring *ring = rubato_reserved_ring(trace, cpu, channel);
+
+	if (!ring)
+		return ERR_PTR(-ENOMEM);
+	ring->node = cpu_to_mem(cpu);
+	return ring;
 }
 
 struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsigned int cpu,
@@ -98,27 +128,27 @@ struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsig
 		.cpu = cpu,
 		.count_bits = trace->description.counter.width,
 	};
-	int node = cpu_to_node(cpu), error = -ENOMEM;
+	int node = cpu_to_node(cpu), error;
 	struct rubato_cpu_ring *ring;
 
 	if (node != NUMA_NO_NODE && !node_online(node))
 		node = NUMA_NO_NODE;
-	ring = alloc_ring(node);
+	if (rubato_is_reserved(trace->reserved))
+		ring = borrow_ring(trace, cpu, channel);
+	else
+		ring = alloc_ring(config.subbuf_size * config.subbuf_count, node);
+	if (IS_ERR(ring))
+		return ring;
 	config.nested = kvzalloc_node(config.subbuf_count * sizeof(u32), GFP_KERNEL, node);
-	if (ring && config.nested)
-		error = rubato_pages_alloc(&ring->pages, config.subbuf_size * config.subbuf_count,
-					   node);
-	if (error) {
-		kvfree(config.nested);
+	if (!config.nested) {
 		free_ring(ring);
-		return ERR_PTR(error);
+		return ERR_PTR(-ENOMEM);
 	}
 
 	config.data = ring->pages.address;
 	rubato_ring_init(&ring->ring, &config);
 	ring->trace = trace;
 	ring->cpu = cpu;
-	ring->node = page_to_nid(ring->pages.pages[0]);
 	ring->wake_at = 1;
 	init_irq_work(&ring->wake, wake_reader);
 	init_waitqueue_head(&ring->readers);
@@ -129,6 +159,11 @@ struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsig
 		rubato_cpu_ring_free(ring);
 		return ERR_PTR(error);
 	}
+	/* The search for leaks does not look for pointers in reserved RAM. */
+	if (ring->kept) {
+		kmemleak_not_leak(config.nested);
+		kmemleak_not_leak(ring->measured);
+	}
 	return ring;
 }
 
@@ -137,7 +172,6 @@ void rubato_cpu_ring_free(struct rubato_cpu_ring *ring)
 	if (!ring)
 		return;
 	irq_work_sync(&ring->wake);
-	rubato_pages_free(&ring->pages);
 	kvfree(ring->ring.nested);
 	kfree(ring->measured);
 	free_ring(ring);

@@ -70,6 +70,9 @@ struct rubato_cpu_ring {
 	u64 wake_at;
 	struct mutex lock;
 	struct rubato_cursor cursor;
+
+	phys_addr_t physical; /* its own address; it is in one piece */
+	struct rubato_kept_ring *kept; /* if it is in reserved RAM */
 };
 
 struct rubato_cpu_ring *rubato_cpu_ring_create(struct rubato_trace *trace, unsigned int cpu,

@@ -117,6 +117,9 @@ static int ring_mmap(struct file *file, struct vm_area_struct *vma)
 
 	if (!(vma->vm_flags & VM_MAYSHARE) || vma->vm_pgoff || vma_pages(vma) != pages->count)
 		return -EINVAL;
+	if (!pages->pages)
+		return remap_pfn_range(vma, vma->vm_start, pages->first_frame,
+				       pages->count * PAGE_SIZE, vma->vm_page_prot);
 	return vm_map_pages(vma, pages->pages, pages->count);
 }
 

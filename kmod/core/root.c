@@ -3,7 +3,6 @@
  * A trace's root page, and the lists that lead from it to the rings and the schema. The kernel may
  * die at any instruction, so they are always complete: new ones are filled before they are linked.
  */
-#include <linux/io.h>
 #include <linux/mm.h>
 #include <linux/slab.h>
 
@@ -22,7 +21,7 @@ struct rubato_root_pages {
 
 static u64 frame_of(const struct rubato_pages *pages, unsigned long index)
 {
-	return index < pages->count ? page_to_pfn(pages->pages[index]) : 0;
+	return index < pages->count ? rubato_pages_frame(pages, index) : 0;
 }
 
 /* Makes an area of the first `size` bytes of the pages. Its name is frame_of(lists, 0). */
@@ -57,7 +56,7 @@ static int list_ring(struct rubato_root_pages *own, struct rubato_cpu_ring *ring
 	if (error)
 		return error;
 	entries[own->ring_count++] = (struct rubato_root_ring){
-		.state = virt_to_phys(&ring->ring.state), /* the ring is in one piece */
+		.state = ring->physical + offsetof(struct rubato_cpu_ring, ring.state),
 		.data = frame_of(lists, 0),
 		.channel = channel,
 		.cpu = ring->cpu,

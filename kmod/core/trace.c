@@ -9,6 +9,7 @@
 
 #include "kmod/core/event.h"
 #include "kmod/core/part.h"
+#include "kmod/core/reserved.h"
 #include "kmod/core/ring.h"
 #include "kmod/core/root.h"
 #include "kmod/core/tracepoint.h"
@@ -26,7 +27,8 @@ static bool valid_geometry(const struct rubato_geometry *geometry, u32 least)
 	       count <= RUBATO_SUBBUFS_MAX && (u64)size * count <= RUBATO_RING_MAX;
 }
 
-static int check(const struct rubato_trace_description *description, const struct cpumask *cpus)
+static int check(const struct rubato_trace_description *description, const struct cpumask *cpus,
+		 bool is_reserved)
 {
 	const struct rubato_geometry *events = &description->geometry[RUBATO_CHANNEL_EVENTS];
 	const struct rubato_geometry *frequency = &description->geometry[RUBATO_CHANNEL_FREQUENCY];
@@ -41,7 +43,7 @@ static int check(const struct rubato_trace_description *description, const struc
 
 	size = (u64)events->subbuf_size * events->subbuf_count * cpumask_weight(cpus) +
 	       (u64)frequency->subbuf_size * frequency->subbuf_count * num_present_cpus();
-	return rubato_pages_fit(size) ? 0 : -ENOMEM;
+	return is_reserved || rubato_pages_fit(size) ? 0 : -ENOMEM;
 }
 
 static int add_rings(struct rubato_trace *trace, const struct cpumask *cpus)
@@ -76,6 +78,8 @@ static void free_trace(struct rubato_trace *trace)
 		for_each_possible_cpu(cpu)
 			for (i = 0; i < RUBATO_CHANNELS; i++)
 				rubato_cpu_ring_free(rubato_trace_ring(trace, cpu, i));
+	if (rubato_is_reserved(trace->reserved))
+		rubato_reserved_end(trace);
 	free_percpu(trace->cpus);
 	kfree(trace);
 }
@@ -119,7 +123,7 @@ static int enlist(struct rubato_trace *trace)
 }
 
 struct rubato_trace *rubato_trace_create(struct rubato_trace_description *description,
-					 const struct cpumask *cpus)
+					 const struct cpumask *cpus, struct rubato_region *region)
 {
 	struct rubato_trace *trace;
 	bool every_cpu = !cpus;
@@ -127,7 +131,7 @@ struct rubato_trace *rubato_trace_create(struct rubato_trace_description *descri
 
 	if (every_cpu)
 		cpus = cpu_present_mask;
-	error = check(description, cpus);
+	error = check(description, cpus, region);
 	if (error)
 		return ERR_PTR(error);
 	trace = kzalloc(sizeof(*trace), GFP_KERNEL);
@@ -145,6 +149,8 @@ struct rubato_trace *rubato_trace_create(struct rubato_trace_description *descri
 
 	trace->cpus = alloc_percpu(struct rubato_trace_cpu);
 	error = trace->cpus ? rubato_parts_ask(create, trace) : -ENOMEM;
+	if (!error && rubato_is_reserved(region))
+		error = rubato_reserved_begin(trace, region, cpus);
 	if (!error)
 		error = add_rings(trace, cpus);
 	if (!error)
@@ -318,7 +324,9 @@ int rubato_trace_set_blob(struct rubato_trace *trace, const struct rubato_blob *
 
 	if (copy_from_user(new.pages.address, u64_to_user_ptr(blob->address), blob->length))
 		error = -EFAULT;
-	else if (blob->kind == RUBATO_BLOB_SCHEMA)
+	if (!error && blob->kind == RUBATO_BLOB_SCHEMA && rubato_is_reserved(trace->reserved))
+		error = rubato_reserved_set_schema(trace, &new);
+	if (!error && blob->kind == RUBATO_BLOB_SCHEMA)
 		error = rubato_root_set_schema(trace, &new);
 	if (!error)
 		swap(trace->blobs[kind], new);

@@ -13,6 +13,7 @@
 #include "kmod/core/scratch.h"
 
 struct rubato_cpu_ring;
+struct rubato_region;
 
 /* One kind of event in one trace. */
 struct rubato_event {
@@ -82,6 +83,7 @@ struct rubato_trace {
 	bool takes_every_cpu; /* also those that are plugged in later */
 	struct rubato_doubts *doubts;
 	struct rubato_root_pages *root;
+	struct rubato_reserved *reserved; /* if its rings are in reserved RAM */
 	wait_queue_head_t fired;
 
 	/* Orders requests. Protects the state, and all from here to `node`. */
@@ -136,10 +138,10 @@ static inline bool rubato_trace_is_running(const struct rubato_trace *trace)
 
 /*
  * Both fill in the rest of `description`, and return an attached trace or an error pointer.
- * Without `cpus` it is for every CPU.
+ * Without `cpus` it is for every CPU, and without `region` it is in ordinary memory.
  */
 struct rubato_trace *rubato_trace_create(struct rubato_trace_description *description,
-					 const struct cpumask *cpus);
+					 const struct cpumask *cpus, struct rubato_region *region);
 struct rubato_trace *rubato_trace_attach(struct rubato_trace_description *description);
 /* Ends the trace, unless it is persistent. */
 void rubato_trace_detach(struct rubato_trace *trace);

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
 import re
 
+from harness import ROOT
 from host import dumps
 from host.crashed import Crashed
 from host.traces import Ring, Traces
 
 
 def seeds(host):
+    yield (ROOT / "tests/samples/reserved-1").read_bytes()
     schema = Traces(host).schema
     for last in ("open", "sealed", "closed"):
         machine, ring = Crashed(schema), Ring()

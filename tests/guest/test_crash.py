@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from numbered import check_numbers, finished_numbers
+
 LAST = 60000
 MACHINE = dict(memory=384, append="panic=0", qemu=("-device", "vmcoreinfo"))
 RECORD = "exec rubato record -e sched_switch --subbuf-size 16k"
@@ -26,34 +28,6 @@ def wait_for(condition, what, seconds=60):
 def panic(guest):
     guest.start(f"insmod {guest.module('numbered')} last={LAST}")
     guest.spoiled = True
-
-
-def finished_numbers(rubato, dump):
-    """By CPU. The mark is also in the module's code, and older tallies may be on a stack."""
-    found = rubato("search", dump, "--value", hex(0x7a11ed << 40), "--mask", "0xfffffffe00000000",
-                   "--aligned")
-    tallies = [int(line.split()[1], 16) for line in found.stdout.splitlines()]
-    return [max(tally & 0xffffffff for tally in tallies if tally >> 32 & 1 == cpu)
-            for cpu in (0, 1)]
-
-
-def check_numbers(events, finished):
-    """They run unbroken to the last one, and each lies between the clock readings around it."""
-    for cpu, last in finished.items():
-        values = [event for event in events if event["cpu"] == cpu and "value" in event["fields"]]
-        numbers = [event["fields"]["value"] for event in values
-                   if event["fields"]["name"] == "number"]
-        assert len(numbers) > 1000
-        assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-        # Another CPU may have been stopped between writing a number and noting it.
-        assert last <= numbers[-1] <= last + cpu
-
-        clocks = [event for event in values if event["fields"]["name"] == "clock"]
-        for event, following in zip(clocks, clocks[1:]):
-            assert event["fields"]["value"] <= event["time"] + event["error_ns"]
-            assert event["time"] - event["error_ns"] <= following["fields"]["value"]
-        delays = sorted(event["time"] - event["fields"]["value"] for event in clocks[-50:])
-        assert abs(delays[25]) < 100_000
 
 
 def mend_for_makedumpfile(path):

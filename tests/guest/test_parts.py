@@ -18,7 +18,8 @@ NEEDS = {
 @pytest.mark.slow
 @pytest.mark.machine(kernel="6.12", icount=True)
 @pytest.mark.parametrize("without", ["probes", "generated", "bridge", "rules", "triggers", "unwind",
-                                     "probes bridge", "probes generated bridge rules printk"])
+                                     "probes bridge",
+                                     "probes generated bridge rules printk reserved"])
 def test_a_module_without_a_part(guest, rubato, without):
     without = tuple(without.split())
     # All these are built at one path, whose contents the guest would cache.

@@ -92,6 +92,11 @@ class Guest:
         self._qemu.stop()
         self.turn.end()
 
+    def press_reset(self):
+        """As a watchdog would. Returns once it has booted again, with its RAM as it was."""
+        self.spoiled = True
+        self._qemu.press_reset()
+
     def start(self, script, strict=True, echo=None):
         """Starts a bash script as root and returns its Job. If strict, any failure ends it."""
         built, system = shlex.quote(str(self.tree.bin)), "/usr/sbin:/usr/bin"
@@ -157,6 +162,9 @@ class Guest:
 
     def qmp(self, command, **arguments):
         return self._qemu.qmp(command, **arguments)
+
+    def console(self):
+        return self._qemu.log()
 
     def take_trouble(self):
         """Returns the console's text since the last call if it shows a warning, oops or lockup."""

@@ -10,6 +10,7 @@ from .sysroot import HOST
 
 KERNELS = ("6.1", "6.12")
 ALL_KERNELS = (*KERNELS, "newest", "rt", "debug")
+RESERVED_OFFSET = 288 << 20  # in RAM: above the kernel, and below what is loaded at the top
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Machine:
     cold: bool = False  # a whole boot from the stock image, with KASLR; no other survives a suspend
     systemd: bool = False  # process 1 is systemd; the guest serves one test only
     busybox: bool = False  # ARM: a device with only BusyBox and Rubato; it serves one test
+    reserved: int = 0  # KiB of RAM at reserved_at, set aside by memmap= or the device tree
     append: str = ""  # kernel arguments
     qemu: tuple = ()  # QEMU arguments; {share} stands for the shared folder
 
@@ -63,6 +65,16 @@ class Machine:
     @property
     def foreign(self):
         return self.arch != HOST
+
+    @property
+    def reserved_at(self):
+        return (1 << 30 if self.foreign else 0) + RESERVED_OFFSET
+
+    @property
+    def reserved_parameters(self):
+        """What rubato.ko needs to find that RAM."""
+        by_address = self.reserved and not self.foreign
+        return {"memmap": f"{self.reserved}K${self.reserved_at:#x}"} if by_address else {}
 
     @property
     def kvm(self):
@@ -84,22 +96,38 @@ class Machine:
         command = [arch.qemu, "-machine", arch.board, "-nodefaults", "-no-user-config",
                    "-no-reboot", "-display", "none", "-nic", "none", "-smp", str(self.cpus),
                    "-m", str(self.memory), *self._processor(arch), *self._numa()]
-        if self.arch == "armhf":
+        if self.arch == "armhf" or (self.foreign and self.reserved):
             command += ["-dtb", str(self._device_tree(command))]
         return [*command, "-append", self._kernel_arguments(arch)]
 
     def _device_tree(self, command):
-        """QEMU emulates a 32-bit CPU's PMU, but leaves its node empty."""
-        tree = CACHE / f"device-trees/{self.cpus}-{self.memory}.dtb"
+        region = f"-{self.arch}-{self.reserved}" if self.reserved else ""
+        tree = CACHE / f"device-trees/{self.cpus}-{self.memory}{region}.dtb"
         with locked(tree.with_suffix(".lock")):
             if not tree.exists():
                 partial = tree.with_suffix(".partial")
-                on_every_cpu = ((1 << self.cpus) - 1) << 8
                 run(*command, "-machine", f"dumpdtb={partial}")
-                run("fdtput", "-ts", partial, "/pmu", "compatible", "arm,cortex-a7-pmu")
-                run("fdtput", "-tu", partial, "/pmu", "interrupts", 1, 7, on_every_cpu | 4)
+                if self.arch == "armhf":
+                    self._describe_pmu(partial)
+                if self.reserved:
+                    self._describe_reserved(partial)
                 partial.rename(tree)
         return tree
+
+    def _describe_pmu(self, tree):
+        """QEMU emulates a 32-bit CPU's PMU, but leaves its node empty."""
+        on_every_cpu = ((1 << self.cpus) - 1) << 8
+        run("fdtput", "-ts", tree, "/pmu", "compatible", "arm,cortex-a7-pmu")
+        run("fdtput", "-tu", tree, "/pmu", "interrupts", 1, 7, on_every_cpu | 4)
+
+    def _describe_reserved(self, tree):
+        parent, node = "/reserved-memory", f"/reserved-memory/rubato@{self.reserved_at:x}"
+        run("fdtput", "-p", "-ts", tree, node, "compatible", "rubato,trace")
+        run("fdtput", "-tu", tree, node, "reg", 0, self.reserved_at, 0, self.reserved << 10)
+        run("fdtput", tree, node, "no-map")
+        run("fdtput", tree, parent, "ranges")
+        for cells in ("#address-cells", "#size-cells"):
+            run("fdtput", "-tu", tree, parent, cells, 2)
 
     def _processor(self, arch):
         if self.kvm:
@@ -131,6 +159,8 @@ class Machine:
             words.append("norandmaps")
         if self.foreign:
             return " ".join([*words, self.append])
+        if self.reserved:
+            words.append(f"memmap={self.reserved}K${self.reserved_at:#x}")
         if not self.old_cpu:
             words.append("tsc=reliable")
         if self.kernel == "debug":

@@ -95,6 +95,28 @@ class Qemu:
         except (OSError, GuestLost):
             return ""  # it has ended
 
+    def press_reset(self):
+        """RAM keeps its contents. The next boot talks on a new connection."""
+        name = f"port{len(self._sockets)}"
+        self.qmp("stop")
+        with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+            address = {"type": "unix", "data": {"path": f"{folder}/port"}}
+            listener.bind(address["data"]["path"])
+            listener.listen()
+            self.qmp("device_del", id="port")
+            self._port.shutdown(socket.SHUT_RDWR)
+            self.qmp("chardev-add", id=name,
+                     backend={"type": "socket", "data": {"addr": address, "server": False}})
+            self.qmp("device_add", driver="virtserialport", id="port", chardev=name)
+            self._port, _ = listener.accept()
+        self._sockets.append(self._port)
+        self.qmp("set-action", reboot="reset")
+        self.qmp("system_reset")
+        self.qmp("cont")
+        self._await_boot()
+        self.qmp("set-action", reboot="shutdown")
+        self._mount(*self._mounted)
+
     def stop(self):
         if self._process:
             self._process.kill()
@@ -121,7 +143,8 @@ class Qemu:
             "-serial", "chardev:console",
             "-chardev", f"socket,id=monitor,fd={monitor.fileno()}", "-mon", "monitor,mode=control",
             "-chardev", f"socket,id=port,fd={port.fileno()}",
-            "-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=port"]
+            "-device", "virtio-serial-pci,max_ports=2",
+            "-device", "virtserialport,id=port,chardev=port"]
         for share in shares:
             command += ["-virtfs", f"local,path={_escape(share.host)},mount_tag={share.tag},"
                         "security_model=none,multidevs=remap"
@@ -137,12 +160,15 @@ class Qemu:
 
     def _boot(self, command, shares, saved):
         self._start(command, shares)
+        self._await_boot()
+        if saved:
+            self._save(saved)
+
+    def _await_boot(self):
         self._port.settimeout(BOOT_SECONDS)
         if self._port.recv(64) != b"booted\n":
             raise GuestLost("QEMU ended")
         self._port.settimeout(None)
-        if saved:
-            self._save(saved)
 
     def _save(self, saved):
         older = sorted(saved.parent.glob("boot-*"), key=lambda path: -path.stat().st_mtime)
@@ -166,6 +192,7 @@ class Qemu:
         self.qmp("cont")
 
     def _mount(self, shares, machine):
+        self._mounted = shares, machine
         orders = [f"date -s @{time.time():.0f} >dev/null"]
         # A folder is mounted before those inside it.
         for share in sorted(shares, key=lambda share: share.guest or share.host):

@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from harness import ROOT
 from host import dumps
 from host.crashed import Crashed
 from host.traces import Ring, Traces, record, result, running
@@ -183,3 +184,25 @@ def test_nothing_to_recover_names_the_cause(crashed, recover, host, case, words)
     outcome = recover(image, check=False)
     assert outcome.status == 1 and words in outcome.stderr
     assert not (host.dir / "out").exists()
+
+
+def test_an_image_of_reserved_ram(host, rubato):
+    """unit/survivor.c damages it in every way. This reads what the command makes of that."""
+    def numbers(trace):
+        return {(event["cpu"], event["time"], event["fields"]["value"])
+                for event in rubato.events(trace) if event["event"] == "rubato:value"}
+
+    image = bytearray((ROOT / "tests/samples/reserved-1").read_bytes())
+    (host.dir / "intact").write_bytes(image)
+    said = rubato("recover", "intact", "-o", "whole").stderr
+    assert "1,510 events from before a reset (the last 250 had no checksum yet)" in said
+
+    # The first copy of the manifest is gone, and one event has a bit flipped.
+    image[:4096] = bytes(4096)
+    image[image.index(struct.pack("<Q", 38900) + b"number")] ^= 4
+    (host.dir / "decayed").write_bytes(image)
+    outcome = rubato("recover", "decayed", "-o", "part", check=False)
+    assert outcome.status == 1 and "the memory was damaged" in outcome.stderr
+    whole, part = rubato.info("whole"), rubato.info("part")
+    assert 1000 < len(numbers("part")) < 1510 - 250 and numbers("part") < numbers("whole")
+    assert sum(whole[key] - part[key] for key in ("events", "lost", "overwritten")) == 0

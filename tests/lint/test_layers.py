@@ -33,7 +33,7 @@ KERNEL = """
     kmod
     kmod/core
     kmod/time
-    kmod/probes kmod/generated kmod/bridge kmod/rules
+    kmod/probes kmod/generated kmod/bridge kmod/rules kmod/reserved
 """
 
 

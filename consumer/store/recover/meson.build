@@ -4,9 +4,13 @@ recover_lib = static_library(
   'recover',
   files(
     'area.c',
+    'audit.c',
+    'manifest.c',
+    'recovered.c',
     'recovery.c',
     'roots.c',
     'salvage.c',
+    'survivor.c',
   ),
   dependencies: recover_deps,
 )

@@ -24,9 +24,7 @@ static int unreadable(int code, const char *part, struct error *error)
 
 static int load_schema(struct recovery *recovery, struct error *error)
 {
-	struct sink_file *json = &recovery->files[0], *metadata = &recovery->files[1];
-	struct recording *recording = &recovery->recording;
-	char why[SCHEMA_ERROR_SIZE];
+	struct sink_file *json = &recovery->trace.files[0];
 	int ret;
 
 	if (!recovery->root.schema)
@@ -34,18 +32,7 @@ static int load_schema(struct recovery *recovery, struct error *error)
 	ret = load(recovery, recovery->root.schema, SCHEMA_JSON_MAX, &json->data, &json->size);
 	if (ret)
 		return unreadable(ret, "schema", error);
-	ret = schema_from_json(json->data, json->size, &recording->schema, why);
-	if (ret)
-		return error_set(error, ret, "its schema cannot be used: %s", why);
-	if (memcmp(schema_description(recording->schema)->uuid, recovery->root.uuid,
-		   RUBATO_UUID_SIZE))
-		return error_set(error, -EBADMSG, "its schema is another trace's");
-
-	json->name = SCHEMA_JSON_PATH;
-	metadata->name = SCHEMA_METADATA_PATH;
-	ret = schema_to_metadata(recording->schema, &metadata->data, &metadata->size) ?:
-		      recording_list_types(recording);
-	return ret ? error_errno(error, ret, "cannot describe it") : 0;
+	return recovered_describe(&recovery->trace, recovery->root.uuid, error);
 }
 
 static int compare_rings(const void *left, const void *right)
@@ -101,12 +88,51 @@ void recovery_free(struct recovery *recovery)
 	if (!recovery)
 		return;
 	free(recovery->rings);
-	for (size_t i = 0; i < ARRAY_SIZE(recovery->files); i++)
-		free(recovery->files[i].data);
-	free(recovery->recording.types);
-	schema_free(recovery->recording.schema);
+	recovered_release(&recovery->trace);
 	dump_reader_free(recovery->reader);
 	free(recovery);
+}
+
+struct dumped_ring {
+	struct stopped_ring ring;
+	u64 state;
+	struct area data;
+};
+
+static int read_state(const struct stopped_ring *ring, struct rubato_ring_state *state)
+{
+	const struct dumped_ring *dumped = (const struct dumped_ring *)ring;
+
+	return dump_read(dumped->data.reader, dumped->state, state, sizeof(*state));
+}
+
+static int read_data(const struct stopped_ring *ring, u32 offset, void *buffer, size_t size)
+{
+	return area_read(&((const struct dumped_ring *)ring)->data, offset, buffer, size);
+}
+
+static int store_ring(const struct recovery *recovery, const struct rubato_root_ring *entry,
+		      struct sink *sink, struct recovery_counts *counts, struct error *error)
+{
+	struct dumped_ring dumped = {
+		.ring = { &recovery->trace.recording, entry->channel, entry->cpu, 0, read_state,
+			  read_data },
+		.state = entry->state,
+		.data = { recovery->reader, recovery->root.page_size },
+	};
+	int ret = area_open(&dumped.data, entry->data, RUBATO_RING_MAX);
+
+	dumped.ring.size = dumped.data.size;
+	if (!ret) {
+		ret = salvage_ring(&dumped.ring, sink, counts, error);
+	} else if (ret == -ENOMEM) {
+		ret = error_no_memory(error);
+	} else {
+		counts->damaged_rings++;
+		ret = 0;
+	}
+	area_close(&dumped.data);
+	return ret;
 }
 
 int recovery_store(const struct recovery *recovery, struct sink *sink,
@@ -116,6 +142,6 @@ int recovery_store(const struct recovery *recovery, struct sink *sink,
 
 	*counts = (struct recovery_counts){};
 	for (size_t i = 0; i < recovery->ring_count && !ret; i++)
-		ret = salvage_ring(recovery, &recovery->rings[i], sink, counts, error);
+		ret = store_ring(recovery, &recovery->rings[i], sink, counts, error);
 	return ret;
 }

@@ -4,26 +4,15 @@
 #define RUBATO_RECOVER_RECOVERY_H
 
 #include "common/root.h"
-#include "consumer/format/sink.h"
 #include "consumer/read/dump/dump.h"
-#include "consumer/read/trace/trace.h"
+#include "consumer/store/recover/recovered.h"
 
 struct recovery {
 	struct rubato_root root;
 	struct dump_reader *reader;
-	struct recording recording;
-	struct sink_file files[3]; /* for sink_put_all() */
+	struct recovered trace;
 	struct rubato_root_ring *rings;
 	size_t ring_count;
-};
-
-/* Those that count events count the events channel's. */
-struct recovery_counts {
-	u64 events;
-	u64 earlier; /* no longer in the buffers */
-	u64 lost; /* as the module counted them */
-	u64 damaged_packets;
-	u64 damaged_rings;
 };
 
 int recovery_open(const struct dump *dump, const struct rubato_root *root,

@@ -8,18 +8,14 @@
 
 #include <sys/param.h>
 
-#include "common/ring.h"
 #include "consumer/format/writer.h"
 #include "consumer/read/timing/segment.h"
 #include "consumer/read/trace/packet.h"
-#include "consumer/store/recover/area.h"
 
 #define HEADER_SIZE sizeof(struct rubato_packet_header)
 
 struct salvage {
-	const struct recovery *recovery;
-	const struct rubato_root_ring *ring;
-	struct area data;
+	const struct stopped_ring *ring;
 	struct rubato_ring_state state;
 	u64 sealed; /* the last packet wholly below `committed` */
 	struct rubato_packet_header *packet; /* room for a sub-buffer */
@@ -30,30 +26,27 @@ struct salvage {
 
 static void cleanup_salvage(struct salvage *salvage)
 {
-	area_close(&salvage->data);
 	free(salvage->packet);
 }
 
-static int read_state(const struct salvage *salvage, struct rubato_ring_state *state)
+bool salvage_geometry_is_possible(u64 size, u32 subbuf_size)
 {
-	return dump_read(salvage->recovery->reader, salvage->ring->state, state, sizeof(*state));
+	return size <= RUBATO_RING_MAX && powerof2(size) && powerof2(subbuf_size) &&
+	       subbuf_size >= RUBATO_SUBBUF_MIN &&
+	       subbuf_size <= MIN(RUBATO_SUBBUF_MAX, size / 2) &&
+	       (u32)size / subbuf_size <= RUBATO_SUBBUFS_MAX;
 }
 
 static int open_ring(struct salvage *salvage)
 {
 	const struct rubato_ring_state *state = &salvage->state;
-	int ret = area_open(&salvage->data, salvage->ring->data, RUBATO_RING_MAX);
+	int ret = salvage->ring->read_state(salvage->ring, &salvage->state);
 	s32 ahead;
 
 	if (ret)
 		return ret;
-	ret = read_state(salvage, &salvage->state);
-	if (ret)
-		return ret;
-	if (state->size != salvage->data.size || !powerof2(state->size) ||
-	    !powerof2(state->subbuf_size) || state->subbuf_size < RUBATO_SUBBUF_MIN ||
-	    state->subbuf_size > MIN(RUBATO_SUBBUF_MAX, state->size / 2) ||
-	    state->size / state->subbuf_size > RUBATO_SUBBUFS_MAX)
+	if (state->size != salvage->ring->size ||
+	    !salvage_geometry_is_possible(state->size, state->subbuf_size))
 		return -EBADMSG;
 
 	/* The owner may have stopped between sealing and publishing. */
@@ -75,7 +68,7 @@ static bool is_lapped(const struct salvage *salvage, u64 sequence)
 {
 	struct rubato_ring_state now;
 
-	if (read_state(salvage, &now))
+	if (salvage->ring->read_state(salvage->ring, &now))
 		now = salvage->state;
 	return now.head - start_of(salvage, sequence) > salvage->state.size;
 }
@@ -84,7 +77,7 @@ static int read_packet(const struct salvage *salvage, u64 sequence, u32 size)
 {
 	const struct rubato_packet_header *header = salvage->packet, *own = &salvage->last;
 	u32 offset = start_of(salvage, sequence) % salvage->state.size;
-	int ret = area_read(&salvage->data, offset, salvage->packet, size);
+	int ret = salvage->ring->read(salvage->ring, offset, salvage->packet, size);
 
 	if (ret)
 		return ret;
@@ -101,17 +94,17 @@ struct contents {
 	struct rubato_anchor anchor; /* the same */
 };
 
-static int walk_records(const struct salvage *salvage, u32 size, struct contents *contents)
+static int walk_records(const struct recording *recording,
+			const struct rubato_packet_header *header, u32 size,
+			struct contents *contents)
 {
-	const struct rubato_packet_header *header = salvage->packet;
 	const u8 *at = (const u8 *)(header + 1), *end = (const u8 *)header + size;
 
 	*contents = (struct contents){ .counter = header->begin.counter, .anchor = header->begin };
 	while (at < end) {
 		u64 counter = contents->counter;
 		struct record record;
-		long length = record_parse(&salvage->recovery->recording, at, end, &counter,
-					   &record);
+		long length = record_parse(recording, at, end, &counter, &record);
 
 		if (length <= 0 || counter < contents->counter)
 			return -EBADMSG;
@@ -127,6 +120,16 @@ static int walk_records(const struct salvage *salvage, u32 size, struct contents
 	return 0;
 }
 
+int salvage_count_events(const struct recording *recording,
+			 const struct rubato_packet_header *packet, u32 size)
+{
+	struct contents contents;
+
+	if (size < HEADER_SIZE || walk_records(recording, packet, size, &contents))
+		return -EBADMSG;
+	return contents.events;
+}
+
 /* In memory only the header has a checksum, so the records have to bear it out. */
 static int read_sealed(const struct salvage *salvage, u64 sequence)
 {
@@ -139,13 +142,13 @@ static int read_sealed(const struct salvage *salvage, u64 sequence)
 	    header->checksum != rubato_packet_checksum(header) || size < HEADER_SIZE ||
 	    size > salvage->state.subbuf_size)
 		return -EBADMSG;
-	ret = area_read(&salvage->data,
-			start_of(salvage, sequence) % salvage->state.size + HEADER_SIZE,
-			salvage->packet + 1, size - HEADER_SIZE);
+	ret = salvage->ring->read(salvage->ring,
+				  start_of(salvage, sequence) % salvage->state.size + HEADER_SIZE,
+				  salvage->packet + 1, size - HEADER_SIZE);
 	if (ret)
 		return ret;
-	if (walk_records(salvage, size, &contents) || contents.events != header->events ||
-	    contents.counter > header->end.counter)
+	if (walk_records(salvage->ring->recording, header, size, &contents) ||
+	    contents.events != header->events || contents.counter > header->end.counter)
 		return -EBADMSG;
 	return 0;
 }
@@ -157,7 +160,7 @@ static int read_sealed(const struct salvage *salvage, u64 sequence)
 static struct rubato_anchor run_forward(const struct salvage *salvage, struct rubato_anchor anchor,
 					u64 counter)
 {
-	const struct schema *schema = salvage->recovery->recording.schema;
+	const struct schema *schema = salvage->ring->recording->schema;
 	struct rubato_segment segment;
 	u64 elapsed;
 
@@ -180,7 +183,7 @@ static int read_open(const struct salvage *salvage, u64 sequence)
 	struct contents contents;
 
 	if (size < HEADER_SIZE || read_packet(salvage, sequence, size) ||
-	    walk_records(salvage, size, &contents))
+	    walk_records(salvage->ring->recording, header, size, &contents))
 		return -EBADMSG;
 	header->events = contents.events;
 	header->end = run_forward(salvage, contents.anchor, contents.counter);
@@ -257,10 +260,9 @@ static int store_packets(struct salvage *salvage, struct error *error)
 	return close_stream(salvage, newest, error);
 }
 
-static struct rubato_packet_header blank_packet(const struct recovery *recovery,
-						const struct rubato_root_ring *ring)
+static struct rubato_packet_header blank_packet(const struct stopped_ring *ring)
 {
-	const struct schema_description *trace = schema_description(recovery->recording.schema);
+	const struct schema_description *trace = schema_description(ring->recording->schema);
 	struct rubato_packet_header blank = edge_at_start(trace, ring->channel, ring->cpu);
 
 	blank.begin.uncertainty_ns = RUBATO_UNCERTAINTY_UNKNOWN;
@@ -268,16 +270,10 @@ static struct rubato_packet_header blank_packet(const struct recovery *recovery,
 	return blank;
 }
 
-int salvage_ring(const struct recovery *recovery, const struct rubato_root_ring *ring,
-		 struct sink *sink, struct recovery_counts *counts, struct error *error)
+int salvage_ring(const struct stopped_ring *ring, struct sink *sink, struct recovery_counts *counts,
+		 struct error *error)
 {
-	CLEANUP(salvage)
-	struct salvage salvage = {
-		.recovery = recovery,
-		.ring = ring,
-		.data = { recovery->reader, recovery->root.page_size },
-		.last = blank_packet(recovery, ring),
-	};
+	CLEANUP(salvage) struct salvage salvage = { .ring = ring, .last = blank_packet(ring) };
 	int ret = open_ring(&salvage);
 
 	if (ret == -ENOMEM)

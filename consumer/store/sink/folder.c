@@ -62,7 +62,7 @@ int folder_create_file(int folder, const char *name, const struct folder_owner *
 	return hand_over(fd < 0 ? -errno : fd, owner);
 }
 
-static int write_file(int fd, const struct sink_file *file, bool durable)
+int folder_write_file(int fd, const struct sink_file *file, bool durable)
 {
 	for (size_t done = 0; done < file->size;) {
 		ssize_t written = write(fd, file->data + done, file->size - done);
@@ -90,7 +90,7 @@ int folder_put(int folder, const struct sink_file *file, const struct folder_own
 	if (strchr(name, '/'))
 		return -EINVAL;
 	fd = folder_create_file(side, TEMPORARY, owner);
-	ret = fd < 0 ? fd : write_file(fd, file, durable);
+	ret = fd < 0 ? fd : folder_write_file(fd, file, durable);
 	if (!ret && (renameat(side, TEMPORARY, target, name) || (durable && fsync(target))))
 		ret = -errno;
 	if (ret)

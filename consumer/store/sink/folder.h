@@ -24,6 +24,7 @@ struct folder_owner folder_sudo_owner(void);
 int folder_open(int parent, const char *name);
 int folder_create(int parent, const char *name, const struct folder_owner *owner);
 int folder_create_file(int folder, const char *name, const struct folder_owner *owner);
+int folder_write_file(int fd, const struct sink_file *file, bool durable);
 
 /* Writes a file of the folder or of its side folder, by way of a rename. */
 int folder_put(int folder, const struct sink_file *file, const struct folder_owner *owner,

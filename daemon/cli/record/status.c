@@ -71,6 +71,7 @@ static void print_figures(json_object *trace)
 #define SIZE(key) value_size(varlink_number(trace, key)).text
 #define TIME(key) value_time(varlink_number(trace, key)).text
 	bool flight_recorder = json_object_object_get(trace, "history_ns");
+	json_object *survivor = varlink_get(trace, "survivor", json_type_object);
 
 	printf(" for %s\n", TIME("elapsed_ns"));
 	printf("  events   %s, %s lost", COUNT("events"), COUNT("lost"));
@@ -93,6 +94,8 @@ static void print_figures(json_object *trace)
 		printf("  triggers %s fired, %s held off; %s spans evicted\n",
 		       COUNT("triggers_fired"), COUNT("triggers_held_off"), COUNT("spans_evicted"));
 	print_doubts(trace);
+	print_field("survived", varlink_string(survivor, "text"));
+	print_field("in", varlink_string(survivor, "path"));
 	print_field("output", varlink_string(trace, "output"));
 	print_options(varlink_get(trace, "options", json_type_object));
 }

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
+#include "consumer/base/read_at.h"
 #include "consumer/base/text/value.h"
+#include "consumer/store/recover/manifest.h"
 #include "consumer/store/recover/recovery.h"
 #include "consumer/store/recover/roots.h"
+#include "consumer/store/recover/survivor.h"
 #include "consumer/store/sink/output.h"
 #include "daemon/base/command.h"
 #include "daemon/base/message.h"
@@ -15,6 +19,7 @@ struct settings {
 	char *name;
 	bool force;
 	bool earlier_boots;
+	bool checked_only;
 	u64 threads;
 };
 
@@ -27,6 +32,8 @@ static const struct option_spec options[] = {
 	{ "name", 0, "NAME", &option_string, FIELD(name), "only this trace" },
 	{ "earlier-boots", 0, NULL, &option_flag, FIELD(earlier_boots),
 	  "also take what is left of traces from before a reset" },
+	{ "checked-only", 0, NULL, &option_flag, FIELD(checked_only),
+	  "from an image of reserved RAM, only events that have a checksum" },
 	{ "jobs", 'j', "THREADS", &option_threads, FIELD(threads), "default: one for each CPU" },
 	{}
 };
@@ -83,7 +90,7 @@ static void name_traces(struct job *job)
 			continue;
 		}
 		add_candidate(job, &job->roots.items[i],
-			      schema_description(recovery->recording.schema)->name);
+			      schema_description(recovery->trace.recording.schema)->name);
 	}
 }
 
@@ -122,7 +129,7 @@ static void summarise(struct job *job, const struct candidate *trace,
 		      const char *path)
 {
 	const struct schema_description *description =
-		schema_description(recovery->recording.schema);
+		schema_description(recovery->trace.recording.schema);
 
 	message("recovered %s events of '%s' to %s (%s lost; %s earlier ones %s)",
 		value_count(counts->events).text, trace->name, path, value_count(counts->lost).text,
@@ -137,10 +144,23 @@ static void summarise(struct job *job, const struct candidate *trace,
 	}
 }
 
+static int begin_output(const struct settings *settings, const char *path,
+			const struct sink_file *files, struct output **output, struct sink **sink,
+			struct error *error)
+{
+	struct output_config config = { path, folder_sudo_owner(), .force = settings->force };
+	int ret = output_new(&config, output, error);
+
+	if (!ret)
+		ret = output_claim(*output, error);
+	if (!ret)
+		ret = output_begin(*output, SERIES_SNAPSHOT, files, sink, error);
+	return ret;
+}
+
 static int store(struct job *job, const struct candidate *trace, const char *path,
 		 struct error *error)
 {
-	struct output_config config = { path, folder_sudo_owner(), .force = job->settings->force };
 	CLEANUP(recovery_free) struct recovery *recovery = NULL;
 	CLEANUP(output_free) struct output *output = NULL;
 	struct recovery_counts counts;
@@ -148,9 +168,9 @@ static int store(struct job *job, const struct candidate *trace, const char *pat
 	int ret;
 
 	ret = recovery_open(job->dump, trace->root, &recovery, error);
-	ret = ret ?: output_new(&config, &output, error);
-	ret = ret ?: output_claim(output, error);
-	ret = ret ?: output_begin(output, SERIES_SNAPSHOT, recovery->files, &sink, error);
+	ret = ret   ?:
+		      begin_output(job->settings, path, recovery->trace.files, &output, &sink,
+				   error);
 	ret = ret ?: recovery_store(recovery, sink, &counts, error);
 	ret = ret ?: output_finish(output, sink, error);
 	if (!ret)
@@ -226,11 +246,58 @@ static int recover(struct job *job, struct error *error)
 	return job->flawed || roots->newer || roots->damaged || roots->incomplete;
 }
 
+/* Returns its size if the file is an image of reserved RAM, and else 0. */
+static size_t recognise_image(int fd)
+{
+	struct stat file;
+	u64 magic;
+
+	if (fstat(fd, &file) || file.st_size < RUBATO_RESERVED_MIN ||
+	    file.st_size > RUBATO_RESERVED_MAX || dump_recognise(fd))
+		return 0;
+	for (unsigned int copy = 0; copy < RUBATO_MANIFEST_COPIES; copy++)
+		if (read_at(fd, &magic, sizeof(magic),
+			    rubato_manifest_offset(file.st_size, copy, 0)) == sizeof(magic) &&
+		    manifest_recognise(&magic))
+			return file.st_size;
+	return 0;
+}
+
+static int recover_image(const struct settings *settings, const char *path, int fd, size_t size,
+			 struct error *error)
+{
+	CLEANUP(free) void *image = malloc(size);
+	CLEANUP(survivor_free) struct survivor *survivor = NULL;
+	CLEANUP(output_free) struct output *output = NULL;
+	struct survivor_outcome outcome;
+	struct sink *sink;
+	int ret;
+
+	if (!image)
+		return error_no_memory(error);
+	if (read_at(fd, image, size, 0) != size)
+		return error_errno(error, errno ? -errno : -ENODATA, "cannot read %s", path);
+	if (survivor_open(image, size, &survivor, error))
+		return error_prefix(error, "%s", path);
+	ret = begin_output(settings, settings->output, survivor_files(survivor), &output, &sink,
+			   error);
+	if (!ret)
+		ret = survivor_store(survivor, settings->checked_only, sink, &outcome, error);
+	if (!ret)
+		ret = output_finish(output, sink, error);
+	if (ret)
+		return ret;
+	message("recovered %s to %s", survivor_sentence(&outcome).text, settings->output);
+	return outcome.damaged;
+}
+
 static int run(void *data, int argc, char **argv, struct error *error)
 {
 	CLEANUP(dump_file_close) struct dump_file file = {};
 	CLEANUP(free) struct job *job = calloc(1, sizeof(*job));
 	const struct settings *settings = data;
+	CLEANUP(close) int fd = -1;
+	size_t image_size;
 
 	if (!job)
 		return error_no_memory(error);
@@ -239,6 +306,11 @@ static int run(void *data, int argc, char **argv, struct error *error)
 	if (!settings->output)
 		return error_usage(error, "say where the trace goes, with -o");
 	message_keep_out_of(settings->output);
+	/* Without waiting, in case it is a pipe. What fails here is explained below. */
+	fd = open(argv[0], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	image_size = recognise_image(fd);
+	if (image_size)
+		return recover_image(settings, argv[0], fd, image_size, error);
 	if (dump_file_open(&file, argv[0], error))
 		return error_code(error);
 	job->settings = settings;
@@ -250,7 +322,7 @@ static int run(void *data, int argc, char **argv, struct error *error)
 const struct command command_recover = {
 	.name = "recover",
 	.usage = "DUMP -o PATH [OPTIONS]",
-	.summary = "Take the traces out of a crash dump",
+	.summary = "Take the traces out of a crash dump, or an image of reserved RAM",
 	.details = "Example:\n"
 		   "  rubato recover /var/crash/202601011200/dump.202601011200 -o crash\n"
 		   "  rubato print crash | tail\n",

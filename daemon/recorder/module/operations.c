@@ -114,6 +114,23 @@ static int recall(struct recorder *recorder, enum recorder_note note, char **dat
 	return module_call(device(recorder), RUBATO_IOC_GET_BLOB, &blob);
 }
 
+static int claim_reserved(struct recorder *recorder, struct rubato_claim_reserved *claim)
+{
+	return module_call(device(recorder), RUBATO_IOC_CLAIM_RESERVED, claim);
+}
+
+static int read_reserved(struct recorder *recorder, void *copy)
+{
+	struct rubato_read_reserved request = { .address = (uintptr_t)copy };
+
+	return module_call(device(recorder), RUBATO_IOC_READ_RESERVED, &request);
+}
+
+static void clear_reserved(struct recorder *recorder)
+{
+	module_call_bare(device(recorder), RUBATO_IOC_CLEAR_RESERVED, 0);
+}
+
 static int follow(struct recorder *recorder, pid_t pid)
 {
 	struct rubato_follow request = { .pid = pid };
@@ -285,6 +302,9 @@ const struct recorder_ops module_ops = {
 	.persist = persist,
 	.keep = keep,
 	.recall = recall,
+	.claim_reserved = claim_reserved,
+	.read_reserved = read_reserved,
+	.clear_reserved = clear_reserved,
 	.follow = follow,
 	.add_rule = add_rule,
 	.arm = arm,

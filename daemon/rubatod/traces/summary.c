@@ -106,6 +106,25 @@ static json_object *list_doubts(const struct trace_status *status)
 	return doubts;
 }
 
+static json_object *describe_survivor(const struct trace *trace)
+{
+	const struct trace_survivor *survivor = trace_survivor(trace);
+	const struct survivor_outcome *outcome;
+	char path[PATH_MAX];
+	json_object *out;
+
+	if (!survivor)
+		return NULL;
+	outcome = &survivor->outcome;
+	snprintf(path, sizeof(path), "%s/%s", trace_output(trace), survivor->name);
+	out = varlink_put_string(NULL, "path", path);
+	varlink_put_string(out, "cause", survivor_cause_name(outcome));
+	varlink_put_string(out, "text", survivor_sentence(outcome).text);
+	varlink_put_number(out, "events", outcome->events);
+	varlink_put_number(out, "unchecked", outcome->unchecked);
+	return varlink_put_flag(out, "damaged", outcome->damaged);
+}
+
 static void put_figures(json_object *out, struct live *live, const struct trace_status *status)
 {
 	struct trace *trace = live->trace;
@@ -134,6 +153,8 @@ static void put_figures(json_object *out, struct live *live, const struct trace_
 		varlink_put_number(out, "triggers_held_off", status->triggers_held_off);
 		varlink_put_number(out, "spans_evicted", status->spans_evicted);
 	}
+	if (trace_options(trace)->survives)
+		varlink_put(out, "survivor", describe_survivor(trace));
 	varlink_put(out, "cpus", list_cpus(trace));
 }
 
