@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The pulse by which user space reads the machine's counters, and the events that it makes of them. */
+/* The pulse by which user space reads the machine's counters, and the events that it makes. */
 #include <linux/anon_inodes.h>
 #include <linux/hrtimer.h>
 #include <linux/module.h>

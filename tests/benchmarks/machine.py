@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: MIT
 """What the machine's counters cost a handheld, and how right the energy of each task is.
 
-The first guest has one CPU and a clock that counts instructions, like a 1 GHz CPU. It has a battery,
-a RAPL zone, a thermal zone, a devfreq device and a GPU, all from test drivers.
+The first guest has one CPU and a clock that counts instructions, like a 1 GHz CPU. It has a
+battery, a RAPL zone, a thermal zone, a devfreq device and a GPU, all from test drivers.
 """
 import re
-from contextlib import nullcontext
 
 from benchmarks.events import open_lab
 from harness import ROOT, HarnessError, build, kernel, meter
@@ -15,10 +14,11 @@ from harness.machine import KERNELS, Machine
 from harness.native import Host, Rubato
 from harness.table import Table, Targets
 
-DRIVERS = ("test_cpufreq", "test_thermal", "test_devfreq", "test_meter", "test_gpu")
-FRAMES, IDLE_SECONDS = 300, 600
+DRIVERS = ("test_cpufreq", "test_thermal", "test_devfreq", "test_meter")
+EXPECTED = {"machine:battery_power", "drm:drm_vblank_event", "dma_fence:dma_fence_signaled"}
+FRAMES, IDLE_SECONDS = 300, 120
 CARD = "/dev/dri/$(basename /sys/devices/test_gpu/drm/card*)"
-GAME = f"GAME_CARD={CARD} GAME_GPU_US=5000 GAME_WORK_LOOPS=2000000 /tmp/game {FRAMES}"
+GAME = f"GAME_CARD={{}} GAME_GPU_US=5000 GAME_WORK_LOOPS=2000000 /tmp/game {FRAMES}"
 
 
 def awake_ns(guest, command):
@@ -38,6 +38,9 @@ def idle(guest):
         cd /sys/kernel/tracing; sleep 10; : >trace; echo {events} >set_event
         sleep {IDLE_SECONDS}
         : >set_event; cat trace""", timeout=600).stdout
+    kept, written = re.search(r"entries-written: (\d+)/(\d+)", seen).groups()
+    if kept != written:
+        raise HarnessError(f"ftrace kept only {kept} of {written} events")
     asleep = seen[seen.index("cpu_idle"):seen.rindex("comm=sleep")]
     return asleep.count("state=4294967295"), asleep.count("rubato")
 
@@ -46,29 +49,35 @@ def check_recording(lab):
     """A recorder that records nothing would look cheap."""
     lab.guest.run("rubato snapshot flight --force -o window")
     names = {event["event"] for event in Rubato(lab.host).events("window")}
-    if not {"machine:battery_power", "drm:drm_vblank_event", "dma_fence:dma_fence_signaled"} <= names:
-        raise HarnessError(f"the flight recorder has only {sorted(names)}")
+    if not names >= EXPECTED:
+        raise HarnessError(f"the flight recorder lacks {sorted(EXPECTED - names)}")
 
 
 def cost(targets):
-    table = Table(f"{FRAMES} frames at 60 Hz, and {IDLE_SECONDS} idle seconds", "",
-                  "Instructions", "Wake-ups", "Of those, Rubato's")
-    with open_lab(KERNELS[1], {"rubato", "rubatod", "game", *DRIVERS}) as lab:
-        guest, rows = lab.guest, []
+    with open_lab(KERNELS[1], {"rubato", "rubatod", "game", "test_gpu", *DRIVERS}) as lab:
+        guest = lab.guest
         guest.run(f"""
             modprobe -a governor_simpleondemand gpu-sched; cp $(which game) /tmp
             mkdir {Daemon.config}; cp {ROOT}/contrib/handheld.conf {Daemon.config}""")
         for name in "rubato", *DRIVERS:
             guest.insmod(name)
-        for name, tracer in ("No trace", nullcontext()), ("handheld.conf", Daemon(guest)):
-            with tracer:
-                wake_ups = idle(guest)
-                rows.append((awake_ns(guest, GAME), *wake_ups))
-                if len(rows) > 1:
-                    check_recording(lab)
-            table.add(name, *rows[-1])
-    targets.at_most("Wake-ups of an idle device by Rubato", rows[1][2], 0)
-    targets.at_most("Instructions added at 60 Hz, per mille", 1000 * (rows[1][0] / rows[0][0] - 1), 5)
+        quiet = idle(guest)
+        with Daemon(guest):
+            watched = idle(guest)
+        # Only now, since its display never rests.
+        guest.insmod("test_gpu")
+        game = GAME.format(guest.run(f"echo {CARD}").stdout.strip())
+        untraced = awake_ns(guest, game)
+        with Daemon(guest):
+            traced = awake_ns(guest, game)
+            check_recording(lab)
+
+    table = Table(f"{FRAMES} frames at 60 Hz, and {IDLE_SECONDS} idle seconds", "",
+                  "Instructions", "Wake-ups", "Of those, Rubato's")
+    table.add("No trace", untraced, *quiet)
+    table.add("handheld.conf", traced, *watched)
+    targets.at_most("Wake-ups of an idle device by Rubato", watched[1], 0)
+    targets.at_most("Instructions added at 60 Hz, per mille", 1000 * (traced / untraced - 1), 5)
     return table
 
 

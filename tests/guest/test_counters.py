@@ -34,6 +34,7 @@ def values(events, kind, name):
             if event["event"] == f"machine:{kind}" and event["fields"]["name"] == name]
 
 
+@pytest.mark.stock_kernel
 @pytest.mark.machine(cpus=1, icount=True)
 def test_every_kind_is_read_and_rapl_is_unwrapped(tracer, rubato):
     load_drivers(tracer, range_uj=200_000)
@@ -75,7 +76,7 @@ EOF
             if event["event"] == "machine:rapl_energy"]
     rises = [after - before for (start, before), (end, after) in zip(rapl, rapl[1:])
              if (after - before) / (end - start) == pytest.approx(BUSY_WATTS / 1e3, rel=0.02)]
-    assert sum(rises) > 200_000 and max(value for _, value in rapl) > 200_000, "it must have wrapped"
+    assert min(sum(rises), max(value for _, value in rapl)) > 200_000, "it must have wrapped"
 
 
 def test_the_sampler_runs_only_where_a_task_was_running(tracer, rubato):
@@ -107,7 +108,7 @@ def test_a_temperature_fires_a_trigger(tracer, daemon, rubato):
     """One zone's rise has an event. The other rise has none, and a restarted daemon reads it."""
     tracer.insmod("test_cpufreq")
     tracer.insmod("test_thermal")
-    tracer.run(f"""
+    tracer.run("""
         rubato start told --mode overwrite -e counters -o told --keep-size 1M \\
             --trigger 'thermal_temperature && temp > 80000'
         rubato start read --mode overwrite -e mark -o read --sample-every 20ms \\

@@ -32,7 +32,7 @@ class Machine(Story):
         super().__init__(host, *running or [IDLE])
         self.host = host
         self.traces.schema["classes"] += CLASSES
-        self.traces.schema["tables"]["steps"] = [[name, number] for number, name in enumerate(STEPS)]
+        self.traces.schema["tables"]["steps"] = [[name, STEPS.index(name)] for name in STEPS]
 
     def reading(self, ms, kind, value, name=b"BAT0", number=0):
         self.put(0, event(self.at(ms), READING + KINDS.index(kind), "qI", round(value), number,

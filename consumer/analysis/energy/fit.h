@@ -24,8 +24,8 @@ struct meter_log {
 void meter_log_add(struct meter_log *log, const struct metered *stretch);
 
 /*
- * `terms` has a bit for each that may have a price. `likely_term` is preferred where the readings do
- * not decide. Returns the share of their variance that the prices explain; or 0, if the readings
+ * `terms` has a bit for each that may have a price. `likely_term` is preferred where the readings
+ * do not decide. Returns the share of their variance that the prices explain; or 0, if the readings
  * do not tell the CPUs' energy from the rest. It may join stretches.
  */
 double fit_prices(struct meter_log *log, unsigned int terms, enum term likely_term,

@@ -7,7 +7,7 @@
 #include "consumer/model/power/holds.h"
 #include "consumer/model/power/wake_ups.h"
 
-/* Prices come only at the end, so every task's work is kept. Beyond so many, only each name's is. */
+/* Prices come only at the end, so each task's work is kept; beyond so many, each name's. */
 #define LEDGER_TASKS_MAX 4096
 
 struct task_work {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The view `energy`: where it went. ../energy/ does the reckoning, and docs/energy.md explains it. */
+/* The view `energy`: where it went. ../energy/ does the reckoning: see docs/energy.md. */
 #include "consumer/analysis/energy/ledger.h"
 #include "consumer/analysis/energy/prices.h"
 #include "consumer/analysis/views/view.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The kernel tells of each step of a suspend. One that turns back before "machine_suspend" failed. */
+/* The kernel tells of a suspend's steps. One that turns back before "machine_suspend" failed. */
 #include "consumer/model/power/attempts.h"
 
 #include "consumer/format/schema/symbol.h"
