@@ -116,7 +116,7 @@ static void on_switch(void *unused, bool preempted, struct task_struct *prev,
 	settle();
 	if (is_idle_task(prev))
 		package_pj += WAKE_UP_PJ;
-	this_cpu_write(cores.task, is_idle_task(next) ? NULL : next);
+	this_cpu_ptr(&cores)->task = is_idle_task(next) ? NULL : next;
 	raw_spin_unlock(&lock);
 }
 

@@ -233,7 +233,6 @@ static const struct table_type parts = {
 	"percent",
 	COLUMNS({ "part", "Part", REPORT_TEXT }, { "basis", "Is", REPORT_TEXT }, COST_COLUMNS,
 		{ "milliwatts", "Mean (mW)", REPORT_REAL }),
-	.whole = true,
 };
 
 static const struct table_type wake_ups = {
