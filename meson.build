@@ -26,9 +26,11 @@ dw_dep = dependency('libdw', required: get_option('dw').require(elf_dep.found(),
                     error_message: 'it needs -Delf'))
 iberty_dep = cc.find_library('iberty', has_headers: 'libiberty/demangle.h', required: get_option('iberty'))
 lzma_dep = dependency('liblzma', required: get_option('lzma'))
-# Loaded when it is needed, so only its header is used here.
+# These are loaded when they are needed, so only their headers are used here.
 debuginfod_dep = dependency('libdebuginfod', required: get_option('debuginfod').require(dw_dep.found(),
                             error_message: 'it needs -Ddw')).partial_dependency(compile_args: true)
+babeltrace_dep = dependency('babeltrace2', required: get_option('babeltrace').require(get_option('analysis').allowed(),
+                            error_message: 'it needs -Danalysis')).partial_dependency(compile_args: true)
 ncurses_dep = dependency('ncursesw', required: get_option('ncurses').require(get_option('analysis').allowed(),
                          error_message: 'it needs -Danalysis'))
 zydis_option = get_option('zydis').require(dw_dep.found(), error_message: 'it needs -Ddw')
@@ -65,6 +67,7 @@ config.set('HAVE_DW', dw_dep.found() ? 1 : false)
 config.set('HAVE_IBERTY', iberty_dep.found() ? 1 : false)
 config.set('HAVE_LZMA', lzma_dep.found() ? 1 : false)
 config.set('HAVE_DEBUGINFOD', debuginfod_dep.found() ? 1 : false)
+config.set('HAVE_BABELTRACE', babeltrace_dep.found() ? 1 : false)
 config.set('HAVE_ZYDIS', zydis_dep.found() ? 1 : false)
 config.set('HAVE_ZSTD', zstd_dep.found() ? 1 : false)
 config.set('HAVE_SQLITE', sqlite_dep.found() ? 1 : false)
@@ -119,6 +122,7 @@ summary({
   'libiberty': iberty_dep.found(),
   'liblzma': lzma_dep.found(),
   'libdebuginfod': debuginfod_dep.found(),
+  'libbabeltrace2': babeltrace_dep.found(),
   'Zydis': zydis_dep.found(),
   'zlib': zlib_dep.found(),
   'lzo': lzo_dep.found(),

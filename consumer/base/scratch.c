@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <paths.h>
+#include <string.h>
 
 #include "consumer/base/cleanup.h"
 
@@ -30,6 +31,17 @@ int scratch_open(const char *what, struct error *error)
 		return cannot_hold(what, error);
 	unlink(path);
 	return fd;
+}
+
+int scratch_make_folder(const char *what, char **path, struct error *error)
+{
+	char name[PATH_MAX];
+
+	snprintf(name, sizeof(name), "%s/rubato-XXXXXX", folder());
+	if (!mkdtemp(name))
+		return cannot_hold(what, error);
+	*path = strdup(name);
+	return *path ? 0 : error_no_memory(error);
 }
 
 int scratch_append(int fd, const void *data, size_t size, const char *what, struct error *error)

@@ -431,8 +431,9 @@ copied to its end into *TMPDIR*, and so cannot be followed.
 A _TRACE_ may also be a log that a program wrote with *rubato_log*(3). Its
 messages are the events *log:message*, which have no CPU.
 
-A _TRACE_ may also be another tracer's file, such as a _.dat_ file of
-*trace-cmd*(1). It is recognised by its contents, and converted into *TMPDIR*
+A _TRACE_ may also be another tracer's file: a _.dat_ file of *trace-cmd*(1);
+ftrace's text, from the kernel, trace-cmd or atrace; or the folder of an LTTng
+session or its kernel trace. It is recognised by its contents, and converted into *TMPDIR*
 each time; *export --format flat* keeps the conversion. Its times have no error
 bound, and its tasks may lack their process ids.
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Where to look for more about a finding. */
 #include "consumer/analysis/findings/findings.h"
+#include "consumer/read/import/frame.h"
 #include "consumer/read/item/message.h"
 #include "consumer/read/reader/reader.h"
 
@@ -56,8 +57,11 @@ static const char *print_command(struct findings *findings, const struct stall *
 	return report_own(findings->report, text);
 }
 
+/* Every schema has the class rubato:printk, but no other tracer's file has such events. */
 static bool has_messages(const struct rubato_trace *trace)
 {
+	if (trace->recording_count == 1 && trace->source_count && import_has_made(*trace->sources))
+		return false;
 	for (u32 i = 0; i < trace->type_count; i++)
 		if (message_field(trace->types[i]->class) >= 0)
 			return true;

@@ -173,6 +173,20 @@ static void on_work(void *self, const struct event *event, const void *fields)
 									work->function);
 }
 
+/* ftrace's text has a function's name in place of its address. */
+struct named_work {
+	struct field_value function;
+};
+
+static void on_named_work(void *self, const struct event *event, const void *fields)
+{
+	const struct named_work *work = fields;
+
+	if (event_task(event) && work->function.length)
+		clues_of(self, event->actor)->work =
+			kernel_function_called(self, (const char *)work->function.data);
+}
+
 static void on_work_done(void *self, const struct event *event, const void *fields)
 {
 	if (event_task(event))
@@ -228,6 +242,7 @@ static struct reasons *reasons_new(struct model *model)
 void reasons_bind(struct model *model)
 {
 	static const struct event_field work[] = { NUMBER_FIELD(work, function), { 0 } };
+	static const struct event_field named_work[] = { TEXT_FIELD(named_work, function), { 0 } };
 	static const struct event_field steal[] = { NUMBER_FIELD(steal, ns), { 0 } };
 	struct reasons *reasons = model->reasons ?: reasons_new(model);
 
@@ -241,8 +256,11 @@ void reasons_bind(struct model *model)
 	kills_bind(reasons);
 	fences_bind(reasons);
 	model_on(model, "rubato:steal", steal, on_steal, reasons);
-	if (model_on(model, "workqueue:workqueue_execute_end", NULL, on_work_done, reasons))
+	if (model_on(model, "workqueue:workqueue_execute_end", NULL, on_work_done, reasons)) {
 		model_on(model, "workqueue:workqueue_execute_start", work, on_work, reasons);
+		model_on(model, "workqueue:workqueue_execute_start", named_work, on_named_work,
+			 reasons);
+	}
 }
 
 void reasons_release(struct model *model)

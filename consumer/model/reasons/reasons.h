@@ -170,6 +170,7 @@ struct clues *process_clues(const struct reasons *reasons, const struct actor *a
 /* signs.c */
 /* `globs` has a space between each two, and a ? stands for one within a name. */
 bool name_matches(const char *name, const char *globs);
+const struct kernel_function *kernel_function_called(struct reasons *reasons, const char *symbol);
 const struct kernel_function *kernel_function_at(struct reasons *reasons,
 						 const struct rubato_item *item, u64 address);
 /* Returns whether the item has a kernel stack. */

@@ -163,7 +163,7 @@ bool name_matches(const char *name, const char *globs)
 
 static const struct kernel_function unknown;
 
-static const struct kernel_function *function_called(struct reasons *reasons, const char *symbol)
+const struct kernel_function *kernel_function_called(struct reasons *reasons, const char *symbol)
 {
 	struct kernel_function *function;
 
@@ -197,7 +197,7 @@ const struct kernel_function *kernel_function_at(struct reasons *reasons,
 		known = model_row(reasons->model, &reasons->addresses, MAP_KEY(recording, address));
 	if (!known)
 		return &unknown;
-	*known = function_called(reasons, symbol);
+	*known = kernel_function_called(reasons, symbol);
 	return *known;
 }
 

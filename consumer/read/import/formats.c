@@ -8,10 +8,12 @@
 #include "consumer/read/import/frame.h"
 #include "consumer/read/import/import.h"
 
-extern const struct importer dat_importer;
+extern const struct importer dat_importer, lttng_importer, text_importer;
 
 static const struct importer *const importers[] = {
 	&dat_importer,
+	&lttng_importer,
+	&text_importer,
 	NULL,
 };
 

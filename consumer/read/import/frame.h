@@ -28,4 +28,6 @@ static inline int import_add_to(struct rubato_trace *trace, const char *path, st
 int import_run(const struct importer *importer, struct rubato_trace *trace, const char *path,
 	       struct error *error);
 
+bool import_has_made(const struct source *source);
+
 #endif

@@ -2,6 +2,9 @@
 import_sources = files('formats.c', 'import.c', 'spool.c')
 import_needs = [kernel_dep, pack_dep]
 subdir('dat')
+subdir('named')
+subdir('text')
+subdir('lttng')
 
 if get_option('analysis').allowed()
   reader_sources += import_sources

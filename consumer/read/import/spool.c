@@ -8,6 +8,7 @@
 #include "consumer/base/map.h"
 #include "consumer/base/read_at.h"
 #include "consumer/base/scratch.h"
+#include "consumer/read/import/frame.h"
 
 /* Packets that follow each other both in their stream and in the file. */
 struct extent {
@@ -150,6 +151,11 @@ int spool_new(const char *name, struct spool **made, struct error *error)
 	}
 	*made = spool;
 	return 0;
+}
+
+bool import_has_made(const struct source *source)
+{
+	return source->ops == &spool_ops;
 }
 
 struct source *spool_source(struct spool *spool)
