@@ -7,24 +7,33 @@ if get_option('kmod').disabled()
   subdir_done()
 endif
 
+# Whoever names the headers wants the module.
+is_wanted = get_option('kmod').enabled() or get_option('kernel_dir') != ''
+
 if meson.is_cross_build() and get_option('kernel_dir') == ''
-  get_option('kmod').require(
-    false,
-    error_message: 'A cross build needs the device\'s kernel headers: name their folder with ' +
-    '-Dkernel_dir=PATH, or build user space alone with -Dkmod=disabled.',
-  )
+  if is_wanted
+    error(
+      'A cross build needs the device\'s kernel headers: name their folder with ' +
+      '-Dkernel_dir=PATH, or build user space alone with -Dkmod=disabled.',
+    )
+  endif
   subdir_done()
 endif
 
 headers = run_command('scripts/find-headers', get_option('kernel_dir'), check: false)
 if headers.returncode() != 0
-  get_option('kmod').require(false, error_message: headers.stderr().strip())
+  if is_wanted
+    error(headers.stderr().strip())
+  endif
+  message('No kernel headers are installed, so the module is left out. Rubato will record through ftrace.')
+  subdir_done()
+endif
+if not find_program('make', native: true, required: is_wanted).found()
   subdir_done()
 endif
 kernel_dir = headers.stdout().split('\n')[0]
 kernel_release = headers.stdout().split('\n')[1]
 
-find_program('make', native: true)
 for_size = ['CONFIG_CC_OPTIMIZE_FOR_PERFORMANCE=', 'CONFIG_CC_OPTIMIZE_FOR_SIZE=y']
 without = []
 foreach part : get_option('kmod_without')

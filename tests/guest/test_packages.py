@@ -77,6 +77,23 @@ def test_lintian_has_no_complaint(debs):
     run("lintian", "--allow-root", "--fail-on", "error,warning", *debs.glob("*.deb"))
 
 
+def test_the_command_only_recommends_dkms_and_needs_no_other_package_of_ours(debs):
+    package, = debs.glob("rubato_*.deb")
+    assert "rubato-dkms" in run("dpkg-deb", "-f", package, "Recommends").stdout
+    needs = run("dpkg-deb", "-f", package, "Depends", "Pre-Depends").stdout
+    assert not re.search("rubato|dkms|linux-headers|gcc(?!-s)", needs)
+
+
+@pytest.mark.machine(kernel="6.1", append="lockdown=integrity")
+def test_one_package_traces_where_no_module_may_load(debs, guest, host, rubato):
+    host.run(f"dpkg-deb -x {debs}/rubato_*.deb package")
+    result = guest.run("package/usr/bin/rubato record -o trace -- /bin/true; lsmod")
+    assert "ftrace" in result.stderr and "rubato" not in result.stdout
+    execs = rubato.events("trace", "-e", "sched_process_exec")
+    assert "/bin/true" in [event["fields"]["filename"] for event in execs]
+    rubato("report", "trace")
+
+
 def test_a_driver_builds_against_the_packages(debs, dkms_module, tmp_path):
     run("dpkg-deb", "-x", *debs.glob("librubato-dev_*.deb"), tmp_path / "dev")
     (tmp_path / "driver.c").write_text(DRIVER)

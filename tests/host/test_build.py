@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import shutil
 
 import pytest
 
@@ -86,6 +87,24 @@ def test_user_space_alone_needs_no_headers(tmp_path):
     run("meson", "setup", tmp_path, ROOT, "-Dkmod=disabled", "-Dkernel_dir=/nowhere")
     assert "rubato" in targets(tmp_path)
     assert "rubato.ko" not in targets(tmp_path)
+
+
+def test_a_machine_with_no_headers_builds_user_space_unless_it_asks_for_the_module(tmp_path):
+    source = tmp_path / "source"
+    source.mkdir()
+    for path in ROOT.iterdir():
+        if path.name != "kmod":
+            (source / path.name).symlink_to(path)
+    shutil.copytree(ROOT / "kmod", source / "kmod")
+    (source / "kmod/scripts/find-headers").write_text(
+        f'#!/bin/sh\nexec {FIND_HEADERS} "$1" {tmp_path}/empty\n')
+    result = run("meson", "setup", tmp_path / "build", source, "-Dtests=disabled")
+    assert "the module is left out" in result.stdout
+    assert {"rubato", "rubato.ko"} & targets(tmp_path / "build") == {"rubato"}
+    result = run("meson", "setup", "--reconfigure", tmp_path / "build", source, "-Dkmod=enabled",
+                 check=False)
+    assert result.status == 1
+    assert "ERROR: Problem encountered: No kernel headers are installed" in result.stdout
 
 
 def test_missing_headers_get_cause_and_remedy(tmp_path):

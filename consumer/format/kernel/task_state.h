@@ -19,7 +19,7 @@ static inline bool task_state_is_reported(u64 number)
 /* From what any kernel prints, such as "S", "R+" or "D|K". */
 u16 task_state_of_letters(const char *letters, size_t length);
 
-/* `letters` has the kernel's letter for each bit from the lowest. Any higher bit means preempted. */
+/* `letters` has the kernel's letter for each bit from the lowest. A higher bit means preempted. */
 u16 task_state_of_bits(u64 bits, const char *letters);
 
 #endif
