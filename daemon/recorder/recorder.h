@@ -62,6 +62,8 @@ struct recorder_ops {
 	/* As in "name+0x10/0x80 [module]". */
 	int (*name_address)(struct recorder *recorder, u64 address,
 			    char text[RUBATO_SYMBOL_TEXT_SIZE]);
+	/* Optional. What a trace takes on each CPU beside its rings, given its ring of events. */
+	u64 (*extra_memory)(enum rubato_mode mode, u64 ring_size);
 	/* One floor or cap on a CPU's cpufreq policy, until the recorder is freed. */
 	int (*limit_frequency)(struct recorder *recorder, u32 cpu, u32 khz, bool cap);
 

@@ -296,11 +296,15 @@ static int status(struct call *call, struct error *error)
 static int open_for_marks(u32 index, struct error *error)
 {
 	CLEANUP(recorder_free) struct recorder *recorder = NULL;
-	int ret = index ? 0 : recorder_open(RECORDER_AUTO, &recorder, error);
+	int ret = recorder_open_marks(index);
 
-	if (ret)
-		return ret;
-	ret = recorder_open_marks(index);
+	/* The module's descriptor also serves the traces that are still to come. */
+	if (ret < 0 && !index) {
+		ret = recorder_open(RECORDER_AUTO, &recorder, error);
+		if (ret)
+			return ret;
+		ret = recorder_open_marks(index);
+	}
 	if (ret == -ENOENT)
 		return error_set(error, -ENODEV, "no trace is running");
 	return ret < 0 ? error_errno(error, ret, "cannot open a descriptor for marks") : ret;

@@ -92,6 +92,21 @@ u64 trace_memory(const struct trace *trace)
 	return each * traced + size_of(&geometry[RUBATO_CHANNEL_FREQUENCY]) * cpus;
 }
 
+u64 trace_extra_memory(const struct trace *trace)
+{
+	const struct recorder *recorder = trace->recorder;
+	struct rubato_geometry geometry[RUBATO_CHANNELS];
+	struct cpu_list present = { 0 };
+
+	if (!recorder->ops->extra_memory ||
+	    trace_options_geometry(&trace->options, recorder->cpus, getpagesize(), geometry, NULL))
+		return 0;
+	cpu_list_read("/sys/devices/system/cpu/present", &present);
+	return present.count *
+	       recorder->ops->extra_memory(trace->options.mode,
+					   size_of(&geometry[RUBATO_CHANNEL_EVENTS]));
+}
+
 int buffers_create(struct trace *trace, struct error *error)
 {
 	const struct trace_options *options = &trace->options;

@@ -81,6 +81,8 @@ const char *trace_recorder_name(const struct trace *trace);
 const char *trace_note(const struct trace *trace);
 /* What its options ask for, on all CPUs and in both channels. */
 u64 trace_memory(const struct trace *trace);
+/* What its recorder needs beside that, and no snapshot copies. */
+u64 trace_extra_memory(const struct trace *trace);
 
 /* Doing either twice is harmless. */
 int trace_set_state(struct trace *trace, enum rubato_state state, struct error *error);

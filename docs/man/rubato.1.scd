@@ -21,8 +21,8 @@ trace: a folder of CTF 1.8 that *rubato print* and *babeltrace2*(1) both read.
 Every event is either stored or counted as lost or overwritten. Where the kernel
 withholds events and they cannot be counted, that stretch is marked as incomplete.
 
-Recording needs root and the module _rubato.ko_, which is loaded if it is
-installed. Reading needs neither. Results go to standard output, and messages to
+Recording needs root. It takes the module _rubato.ko_, which is loaded if it is
+installed, and otherwise ftrace. Reading needs neither. Results go to standard output, and messages to
 standard error.
 
 # VALUES
@@ -323,7 +323,8 @@ crash, when the next one starts.
 
 Shows the events that this kernel offers, or those that _GLOB_ selects: how each
 is recorded, and its fields with their types. Generated and bridged events show
-only to a user who can read tracefs.
+only to a user who can read tracefs. If the module is not loaded, such a user
+sees the events of the ftrace recorder.
 
 *--format* text|json
 	JSON has *events*, each with *name*, *kind* and *fields*, and *sets*.
@@ -414,7 +415,8 @@ too. Root needs no daemon for it.
 
 *--run* *--* _COMMAND_...
 	Write no mark, but run _COMMAND_ with a descriptor on which each write is
-	one. Its number is in *RUBATO_MARK_FD*.
+	one. Its number is in *RUBATO_MARK_FD*. Without the module it reaches only
+	one trace, which must be running.
 
 # READING
 

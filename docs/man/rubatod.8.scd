@@ -18,7 +18,8 @@ rubatod - keep Rubato's kernel traces running
 *rubatod* runs the traces of *rubato.conf*(5) and those that *rubato start* asks
 for. It writes them out, rotates them, removes old chunks and takes snapshots.
 
-The buffers belong to the kernel module, so a trace outlives the daemon. The
+The buffers belong to the kernel module, or with the ftrace recorder to ftrace
+and to files in _/run/rubato-ftrace_. So a trace outlives the daemon. The
 next one takes it over and carries on from the last byte that was written.
 
 It stays in the foreground and logs to standard error, with priorities if that

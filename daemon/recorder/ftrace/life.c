@@ -33,21 +33,36 @@ static u32 layout(void)
 	return map_mix(hash, journal_layout());
 }
 
-static u64 kernel_buffer_size(const struct rubato_trace_description *trace)
+static u64 events_ring_size(const struct rubato_trace_description *trace)
 {
 	const struct rubato_geometry *events = &trace->geometry[RUBATO_CHANNEL_EVENTS];
-	u64 size = (u64)events->subbuf_size * events->subbuf_count;
 
-	if (trace->mode == RUBATO_MODE_OVERWRITE)
+	return (u64)events->subbuf_size * events->subbuf_count;
+}
+
+static u64 kernel_buffer_size(enum rubato_mode mode, u64 ring_size)
+{
+	if (mode == RUBATO_MODE_OVERWRITE)
 		return KERNEL_BUFFER_OF_FLIGHT_RECORDER;
-	return MAX(size, KERNEL_BUFFER_MIN);
+	return MAX(ring_size, KERNEL_BUFFER_MIN);
+}
+
+static u64 side_buffer_size(u64 kernel_buffer)
+{
+	return MAX(kernel_buffer / 2, SIDE_BUFFER_MIN);
+}
+
+u64 ftrace_extra_memory(enum rubato_mode mode, u64 ring_size)
+{
+	u64 size = kernel_buffer_size(mode, ring_size);
+
+	return size + side_buffer_size(size);
 }
 
 /* Touching more memory than there is would call the OOM killer. */
 static int check_room(const struct rubato_trace_description *trace, const struct cpu_list *cpus)
 {
-	const struct rubato_geometry *events = &trace->geometry[RUBATO_CHANNEL_EVENTS];
-	u64 ring = (u64)events->subbuf_size * events->subbuf_count, available;
+	u64 ring = events_ring_size(trace), available, needed;
 	CLEANUP(free) char *memory = NULL;
 	struct cpu_list present = { 0 };
 	const char *line = NULL;
@@ -61,11 +76,24 @@ static int check_room(const struct rubato_trace_description *trace, const struct
 	if (!line)
 		return 0;
 	available = 1024 * strtoull(line + strlen("MemAvailable:"), NULL, 10);
-	if (ring * (cpus->count ?: present.count) +
-		    kernel_buffer_size(trace) * 3 / 2 * present.count >
-	    available)
+	needed = ring * (cpus->count ?: present.count);
+	needed += ftrace_extra_memory(trace->mode, ring) * present.count;
+	if (needed > available)
 		return -ENOMEM;
 	return 0;
+}
+
+static int check_name(const char *name)
+{
+	char last[RUBATO_NAME_SIZE];
+	u32 tag;
+
+	if (!*name)
+		return 0;
+	if (ftrace_has_trace(name))
+		return -EEXIST;
+	/* A daemon takes over no more than that. */
+	return estate_list(RUBATO_TRACES_MAX - 1, &tag, last) ? 0 : -EMFILE;
 }
 
 static int make_uuid(u8 uuid[RUBATO_UUID_SIZE])
@@ -116,7 +144,7 @@ static int equip(struct ftrace *ftrace)
 static int make_instances(struct ftrace *ftrace, const struct rubato_trace_description *trace,
 			  const struct cpu_list *cpus)
 {
-	u64 size = kernel_buffer_size(trace);
+	u64 size = kernel_buffer_size(trace->mode, events_ring_size(trace));
 	int ret = ftrace->graph ? graph_tracer_make_instance(ftrace, size) :
 				  instance_create(&ftrace->instance, ftrace->tag, "", size);
 
@@ -124,7 +152,7 @@ static int make_instances(struct ftrace *ftrace, const struct rubato_trace_descr
 		ret = instance_narrow(&ftrace->instance, cpus);
 	if (ret)
 		return ret;
-	return instance_create(&ftrace->side, ftrace->tag, SIDE, MAX(size / 2, SIDE_BUFFER_MIN));
+	return instance_create(&ftrace->side, ftrace->tag, SIDE, side_buffer_size(size));
 }
 
 int ftrace_create(struct recorder *recorder, struct rubato_trace_description *trace,
@@ -132,8 +160,10 @@ int ftrace_create(struct recorder *recorder, struct rubato_trace_description *tr
 {
 	struct ftrace *ftrace = ftrace_of(recorder);
 	FTRACE_LOCKED(ftrace);
-	int ret = *trace->name && ftrace_has_trace(trace->name) ? -EEXIST : check_room(trace, cpus);
+	int ret = check_name(trace->name);
 
+	if (!ret)
+		ret = check_room(trace, cpus);
 	if (!ret && !ftrace->graph)
 		ret = make_uuid(trace->uuid);
 	if (ret)

@@ -172,6 +172,7 @@ const struct recorder_ops ftrace_ops = {
 	.list_counter = list_counter,
 	.list_trace = list_trace,
 	.name_address = name_address,
+	.extra_memory = ftrace_extra_memory,
 	.limit_frequency = limit_frequency,
 	.create = ftrace_create,
 	.attach = ftrace_attach,

@@ -16,6 +16,7 @@ extern const struct ring_provider ftrace_rings;
 
 /* life.c */
 
+u64 ftrace_extra_memory(enum rubato_mode mode, u64 ring_size);
 int ftrace_create(struct recorder *recorder, struct rubato_trace_description *trace,
 		  const struct cpu_list *cpus);
 int ftrace_attach(struct recorder *recorder, struct rubato_trace_description *trace);

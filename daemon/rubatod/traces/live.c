@@ -241,7 +241,9 @@ static bool takes_snapshots(const struct trace *trace)
 /* A trigger's snapshot cannot be refused for want of memory, so its copy counts from the start. */
 static u64 memory_of(const struct trace *trace)
 {
-	return takes_snapshots(trace) ? 2 * trace_memory(trace) : trace_memory(trace);
+	u64 copies = takes_snapshots(trace) ? 2 : 1;
+
+	return copies * trace_memory(trace) + trace_extra_memory(trace);
 }
 
 static int admit_new(void *context, const struct trace *trace, struct space_share **share,
