@@ -12,6 +12,9 @@ from .events import EXT4_IN_MEMORY, POSTMARK, SWITCH, SYSCALL, open_lab, postmar
 # quarter, which is less than trace-cmd's half of 1.4 MiB.
 OURS = "--recorder ftrace --buffer 2M"
 
+# Left to itself, trace-cmd records only the addresses of paths.
+PATHS = "r:paths getname_flags.part.0 address=+8($retval) text=+0(+8($retval)):ustring"
+
 
 def record(lab, load, options):
     sample = lab.record(load, options)
@@ -28,6 +31,9 @@ def measure(lab, load):
                          "ftrace": lambda load: record(lab, load, OURS)}.items():
         lab.guest.run("sync")
         samples[name] = method(load)
+    if load is POSTMARK:
+        lab.guest.run(f"echo '{PATHS}' >>/sys/kernel/tracing/kprobe_events; sync")
+        samples["paths"] = lab.trace_cmd(load, f"{load.peer_options} -e kprobes:paths")
     lab.guest.insmod("rubato")
     samples["module"] = record(lab, load, "--recorder module")
     lab.guest.run("rmmod rubato", timeout=600)
@@ -52,5 +58,8 @@ def run(options):
         sizes = [samples[name].bytes_per_event for name in ("ftrace", "module")]
         table.add(load.name, ours, peer, module, *sizes)
         targets.at_most(f"{load.name}: instructions", ours, 1.2 * peer, "1.2 times trace-cmd")
+        if "paths" in samples:
+            peer = (samples["paths"].instructions - samples["untraced"].instructions) / events
+            table.add(f"{load.name}, trace-cmd with paths too", ours, peer, module, *sizes)
         targets.at_most(f"{load.name}: bytes", sizes[0], 1.1 * sizes[1], "1.1 times the module")
     yield from (table, targets)

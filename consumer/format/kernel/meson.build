@@ -8,6 +8,7 @@ kernel_sources = files(
   'probe_classes.c',
   'recipe.c',
   'recipe_match.c',
+  'sprint.c',
   'steps.c',
   'task_state.c',
 )

@@ -109,6 +109,21 @@ static inline u32 page_take_other(struct kernel_page *page, u32 kind, u32 delta,
 	return second < (1U << 30) ? (second + 2 * sizeof(u32) - 1) & ~(sizeof(u32) - 1) : 0;
 }
 
+/*
+ * For a tight loop over a little-endian page. `at` is below `end`, and `time` is that of the record
+ * before. Returns false unless a sound record of the short kind lies there.
+ */
+static __always_inline bool page_peek_short(const u8 *at, const u8 *end, u64 time,
+					    struct kernel_record *record)
+{
+	u32 head = page_u32(at, false), kind = head & 31;
+
+	*record = (struct kernel_record){ time + (head >> 5), at + sizeof(head),
+					  kind * sizeof(u32) };
+	return kind - 2 < PAGE_KIND_PADDING - 2 &&
+	       record->size + sizeof(head) <= (size_t)(end - at);
+}
+
 /* Returns false at the page's end. */
 static __always_inline bool page_next(struct kernel_page *page, struct kernel_record *record,
 				      bool big_endian)

@@ -63,6 +63,7 @@ struct recipe {
 	u32 id; /* of the class. With 0 the converter learns from the record, and writes nothing */
 	u32 reach; /* a shorter record is damaged */
 	u8 role;
+	u8 sprint; /* see sprint.h */
 	u8 move_count;
 	u8 mention_count;
 	bool refers; /* the class has the last mention's name as a SCHEMA_COMM */

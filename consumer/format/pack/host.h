@@ -74,4 +74,46 @@ static __always_inline bool packer_reserve(struct packer *packer, const struct p
 	return rubato_ring_reserve(&packer->ring, &claim, slot);
 }
 
+/*
+ * Several events in one reservation, each with a short header and in the ring's present context.
+ * Nothing interrupts a packer, so they can be written first, into room that the open packet has.
+ */
+struct packer_run {
+	u8 *start;
+	u8 *last; /* an event may begin here at the latest */
+	u64 until; /* and have this time */
+};
+
+/* For events from `time` on, of at most `room` bytes each. Fails if not even one would do. */
+static __always_inline bool packer_begin_run(const struct packer *packer, u64 time, u32 room,
+					     struct packer_run *run)
+{
+	const struct rubato_ring *ring = &packer->ring;
+	u32 left = ring->end - ring->state.committed;
+
+	if (time < packer->now || !ring->span || left <= room)
+		return false;
+	run->start = (u8 *)(ring->origin + ring->state.committed);
+	run->last = run->start + left - room - 1;
+	run->until = ring->base_count + ring->span - 1;
+	return true;
+}
+
+static __always_inline bool packer_has_named(struct packer *packer, const struct packed_task *task)
+{
+	return *rubato_ring_named(&packer->ring, (const void *)task) ==
+	       task->key + packer->ring.salt;
+}
+
+static __always_inline void packer_end_run(struct packer *packer, u32 size, u32 events, u64 time)
+{
+	struct rubato_ring *ring = &packer->ring;
+
+	packer->now = time;
+	WRITE_ONCE(ring->state.head, ring->state.committed + size);
+	barrier();
+	ring->state.written += events;
+	rubato_ring_advance(ring, ring->state.head);
+}
+
 #endif

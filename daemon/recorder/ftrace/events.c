@@ -5,6 +5,7 @@
 
 #include "consumer/base/array.h"
 #include "consumer/format/kernel/probe_classes.h"
+#include "consumer/format/kernel/sprint.h"
 #include "daemon/recorder/ftrace/parts.h"
 #include "daemon/recorder/ftrace/rules.h"
 
@@ -66,8 +67,8 @@ void *events_add_special(struct ftrace *ftrace, struct recipe *recipe, size_t si
 	return special;
 }
 
-int events_start(struct ftrace *ftrace, const char *name, u32 type, u32 id,
-		 const struct recipe *recipe, u8 traits)
+int events_start(struct ftrace *ftrace, const char *name, u32 type, u32 id, struct recipe *recipe,
+		 u8 traits)
 {
 	struct ftrace_hook *hook = ftrace->hook;
 	int ret = recipe_book_bind(&ftrace->book, type, recipe);
@@ -75,6 +76,8 @@ int events_start(struct ftrace *ftrace, const char *name, u32 type, u32 id,
 	if (ret)
 		return ret;
 	ftrace->traits[type] = traits | (recipe->note ? TRAIT_SPECIAL : 0);
+	if (!recipe->note)
+		sprint_admit(recipe);
 	if (hook && hook->enabling)
 		ret = hook->enabling(hook, id, type, name);
 	if (ret)

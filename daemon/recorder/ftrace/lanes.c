@@ -118,12 +118,16 @@ int ftrace_add_lanes(struct ftrace *ftrace)
 
 void ftrace_free_lanes(struct ftrace *ftrace)
 {
-	for_each_lane(lane, ftrace) lane_free(lane);
+	for_each_lane(lane, ftrace)
+		lane_free(lane);
 	ring_unmake(ftrace->frequencies);
 }
 
 void ftrace_freeze_time(struct ftrace *ftrace, bool is_frozen)
 {
-	for_each_lane(lane, ftrace) if (lane->ring) packer_set_uncertainty(
-		&lane->ring->packer, is_frozen ? RUBATO_UNCERTAINTY_UNKNOWN : clock_uncertainty());
+	for_each_lane(lane, ftrace)
+		if (lane->ring)
+			packer_set_uncertainty(&lane->ring->packer,
+					       is_frozen ? RUBATO_UNCERTAINTY_UNKNOWN :
+							   clock_uncertainty());
 }

@@ -52,8 +52,7 @@ static void put_state(struct ftrace *ftrace, u64 time)
 		if (ftrace->ledger->doubts[cause].all.since)
 			PUT(ftrace, RUBATO_ID_INCOMPLETE_SO_FAR, rubato_incomplete, time,
 			    ftrace->ledger->doubts[cause].all);
-	for_each_lane(lane, ftrace)
-	{
+	for_each_lane(lane, ftrace) {
 		const struct cpufreq *its = &machine->cpus[lane->cpu];
 
 		put_policy(ftrace, lane->cpu, time);
@@ -136,8 +135,7 @@ struct limits {
 /* This is the first that is heard of a driver that is loaded during the trace. */
 static void meet_policies(struct ftrace *ftrace, u64 time)
 {
-	for_each_lane(lane, ftrace)
-	{
+	for_each_lane(lane, ftrace) {
 		struct cpufreq *its = &ftrace->machine->cpus[lane->cpu];
 		u32 khz = its->khz;
 
@@ -306,7 +304,8 @@ int machine_watch(struct ftrace *ftrace)
 		if (ret && ret != -ENOENT)
 			return ret;
 	}
-	for_each_lane(lane, ftrace) cpufreq_read(lane->cpu, &machine->cpus[lane->cpu]);
+	for_each_lane(lane, ftrace)
+		cpufreq_read(lane->cpu, &machine->cpus[lane->cpu]);
 	cpu_list_read("/sys/devices/system/cpu/online", &machine->online);
 	machine->wall_offset_ns = read_wall_offset();
 	machine->slept_ns = slept_so_far();

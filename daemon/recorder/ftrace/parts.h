@@ -76,8 +76,8 @@ void pump_free(struct pump *pump);
 /* Makes the recipe of a type special, and returns `size` zeroed bytes or NULL. */
 void *events_add_special(struct ftrace *ftrace, struct recipe *recipe, size_t size);
 /* Binds the recipe to the event "group:name", and enables that. */
-int events_start(struct ftrace *ftrace, const char *name, u32 type, u32 id,
-		 const struct recipe *recipe, u8 traits);
+int events_start(struct ftrace *ftrace, const char *name, u32 type, u32 id, struct recipe *recipe,
+		 u8 traits);
 int events_start_marks(struct ftrace *ftrace);
 
 /* An event of the side instance. */

@@ -56,8 +56,7 @@ static void list_sources(struct pump *pump)
 	const struct ftrace *ftrace = pump->ftrace;
 
 	pump->polled[HOOK].fd = ftrace->hook ? ftrace->hook->fd : -1;
-	for_each_lane(lane, ftrace)
-	{
+	for_each_lane(lane, ftrace) {
 		struct pollfd *buffers = buffers_of(pump, lane);
 
 		buffers[0].fd = lane->side->fd;

@@ -5,6 +5,7 @@
  */
 #include <sys/param.h>
 
+#include "consumer/format/kernel/sprint.h"
 #include "consumer/format/kernel/steps.h"
 #include "daemon/recorder/ftrace/parts.h"
 
@@ -130,6 +131,9 @@ static void take_events(struct lane *lane, u64 until)
 				take_with_care(lane, record, common->type);
 			else
 				converter_take(&lane->converter, record);
+			if (!ftrace->hook && !ftrace->open_calls.count)
+				source->taken += sprint_run(&lane->converter, &source->page, until,
+							    ftrace->owner);
 		}
 		source_step(source);
 	} while (record->time <= until);
@@ -179,8 +183,7 @@ void ftrace_round(struct ftrace *ftrace)
 	if (ftrace->state == RUBATO_STATE_NEW)
 		return;
 	ftrace->ledger->in_round = true;
-	for_each_lane(lane, ftrace)
-	{
+	for_each_lane(lane, ftrace) {
 		lane->converter.see = hook ? show_hook : NULL;
 		heap_add(&events, lane->source);
 		heap_add(&sides, lane->side);
@@ -190,7 +193,9 @@ void ftrace_round(struct ftrace *ftrace)
 	merge(ftrace, &events, &sides, horizon);
 
 	paths_flush(ftrace, false);
-	for_each_lane(lane, ftrace) if (lane->source && lane->source->lost) tell_loss(lane);
+	for_each_lane(lane, ftrace)
+		if (lane->source && lane->source->lost)
+			tell_loss(lane);
 	syscalls_tell_unseen(ftrace);
 	if (hook && hook->reach)
 		hook->reach(hook, horizon);
