@@ -58,10 +58,14 @@ def test_losses_add_up_and_lie_where_they_happened(guest, rubato):
 
 
 def story(trace, pid):
-    """What one process did, from its first exec on."""
+    """What one process did from its first exec to its exit, in order for each kind of event.
+
+    An interrupt can come between the two recorders' probes on one event.
+    """
     found = [event for event in trace if event.get("pid") == pid]
     start = next(i for i, event in enumerate(found) if event["event"].endswith("process_exec"))
-    return found[start:]
+    end = next(i for i, event in enumerate(found) if event["event"].endswith("process_exit"))
+    return sorted(found[start:end + 1], key=lambda event: event["event"])
 
 
 def test_both_recorders_give_the_same_events(tracer, rubato):
@@ -93,7 +97,9 @@ def test_both_recorders_give_the_same_events(tracer, rubato):
 
 
 def plain(event):
-    return [event[key] for key in ("event", "cpu", "tid", "comm", "fields")]
+    """Newer kernels can move a task between two probes on a syscall."""
+    cpu = None if event["event"].startswith("syscalls:") else event["cpu"]
+    return [cpu, *(event[key] for key in ("event", "tid", "comm", "fields"))]
 
 
 @pytest.mark.slow

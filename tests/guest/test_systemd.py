@@ -105,12 +105,6 @@ def check_a_missing_module(guest):
     guest.run("rm /etc/rubato/*; rubato status; rmmod rubato")
     result = guest.run("rubato start x --recorder module", check=False)
     assert result.status == 1 and "run 'modprobe rubato' as root" in result.stderr
-    result = guest.run("""
-        rubato start x -e default,sys_*_openat,kprobe:vfs_read; rubato mark 1
-        systemctl restart rubatod; rubato mark 2; rubato stop x
-        rubato print /var/lib/rubato/x -e mark; ls /sys/kernel/tracing/instances""")
-    assert "recording with ftrace" in result.stderr
-    assert result.stdout.count("rubato:mark") == 2 and "rubato-" not in result.stdout
 
 
 @pytest.mark.machine(kernel="6.1", systemd=True)
@@ -163,3 +157,18 @@ def test_the_sandbox_allows_probes_links_and_advice(guest, host, rubato):
     assert {"kprobe", "uprobe", "kmem"} <= {event["event"].split(":")[0] for event in events}
     stacks = [event["stack"] for event in events if event["event"] == "rubato:sample"]
     assert "do_syscall_64" in str(stacks) and "/tmp/shell" in str(stacks)
+
+
+@pytest.mark.slow
+@pytest.mark.machine(kernel="6.1", systemd=True)
+def test_the_sandbox_allows_the_ftrace_recorder(guest):
+    install(guest)
+    result = guest.run("""
+        rm /etc/rubato/* /run/systemd/system/rubatod.service.d/test.conf; systemctl daemon-reload
+        systemctl start rubatod; rmmod rubato
+        rubato start x -e 'sys_*_mkdir,kprobe:do_mkdirat' -o /tmp/x; rubato mark 1
+        systemctl restart rubatod; mkdir /tmp/made; rubato stop x
+        rubato print /tmp/x; ls /sys/kernel/tracing/instances""", timeout=300)
+    assert "recording with ftrace" in result.stderr
+    assert 'text="1"' in result.stdout and 'pathname="/tmp/made"' in result.stdout
+    assert "kprobe:do_mkdirat" in result.stdout and "rubato-" not in result.stdout
