@@ -47,7 +47,8 @@ static enum sprint_kind kind_of(const struct recipe *recipe)
 	if (!recipe->refers || !has_short_id(recipe) || !last->tid ||
 	    last->comm.size != RUBATO_COMM_SIZE)
 		return SPRINT_NEVER;
-	if (recipe->role == ROLE_SWITCH && recipe->mention_count == 2 && !recipe->step_count &&
+	if (recipe->role == ROLE_SWITCH && recipe->mention_count == 2 &&
+	    recipe->mentions->comm.size == RUBATO_COMM_SIZE && !recipe->step_count &&
 	    !*recipe->letters)
 		return SPRINT_SWITCHES;
 	if (recipe->role != ROLE_NAMES || recipe->mention_count != 1)
@@ -75,6 +76,12 @@ static __always_inline const struct packed_task *find_task(const struct converte
 	return likely(entry && time >= entry->since) ? &entry->now : NULL;
 }
 
+static __always_inline bool has_name(const struct packed_task *task, const struct mention *mention,
+				     const u8 *data)
+{
+	return !memcmp(task->record.comm, data + mention->comm.offset, RUBATO_COMM_SIZE);
+}
+
 /* NULL unless the packet has named it, and as the record does. */
 static __always_inline const struct packed_task *find_named(const struct converter *converter,
 							    const struct mention *mention,
@@ -85,16 +92,31 @@ static __always_inline const struct packed_task *find_named(const struct convert
 
 	if (unlikely(!task || !packer_has_named(converter->packer, task)))
 		return NULL;
-	return memcmp(task->record.comm, data + mention->comm.offset, RUBATO_COMM_SIZE) ? NULL :
-											  task;
+	return has_name(task, mention, data) ? task : NULL;
 }
 
-static __always_inline bool is_context(const struct converter *converter, s32 tid, u64 time,
-				       s32 shunned)
+/* The task that the ring's records are of. */
+struct context {
+	s32 tid; /* or NO_TID, if it has to be looked up again */
+	s32 shunned;
+	const struct packed_task *task;
+};
+
+static __always_inline void enter(struct context *context, const struct packed_task *task)
+{
+	context->task = task;
+	context->tid = task->record.pid == context->shunned ? NO_TID : task->record.tid;
+}
+
+static __always_inline bool find_context(const struct converter *converter, struct context *context,
+					 s32 tid, u64 time)
 {
 	const struct packed_task *task = find_task(converter, tid, time);
 
-	return task && task->key == converter->packer->ring.task && task->record.pid != shunned;
+	if (!task || task->key != converter->packer->ring.task)
+		return false;
+	enter(context, task);
+	return context->tid != NO_TID;
 }
 
 static __always_inline u8 *put(u8 *out, const struct recipe *recipe, const u8 *data, u64 time)
@@ -106,7 +128,8 @@ static __always_inline u8 *put(u8 *out, const struct recipe *recipe, const u8 *d
 
 /* Returns where the next event goes, or NULL if this record needs more. */
 static __always_inline u8 *take(const struct converter *converter, const struct recipe *recipe,
-				const struct kernel_record *record, u8 *out, s32 *tid, s32 shunned)
+				const struct kernel_record *record, u8 *out,
+				struct context *context)
 {
 	const struct packed_task *next;
 	s64 result;
@@ -121,10 +144,11 @@ static __always_inline u8 *take(const struct converter *converter, const struct 
 	}
 	if (recipe->sprint == SPRINT_SWITCHES) {
 		next = find_named(converter, &recipe->mentions[1], record->data, record->time);
-		if (!next || record->data[recipe->detail.offset] & TASK_STATE_GONE)
+		if (!next || record->data[recipe->detail.offset] & TASK_STATE_GONE ||
+		    !has_name(context->task, recipe->mentions, record->data))
 			return NULL;
 		converter->packer->ring.task = next->key;
-		*tid = next->record.pid == shunned ? NO_TID : next->record.tid;
+		enter(context, next);
 		return put(out, recipe, record->data, record->time);
 	}
 	if (!recipe->sprint || !find_named(converter, recipe->mentions, record->data, record->time))
@@ -143,7 +167,7 @@ u32 sprint_run(struct converter *converter, struct kernel_page *page, u64 until,
 	const u8 *at = page->at, *const end = page->end;
 	u64 time = page->time;
 	struct packer_run run;
-	s32 tid = NO_TID;
+	struct context context = { NO_TID, shunned, &converter->packer->idle };
 	u32 count = 0;
 	u8 *out;
 
@@ -162,12 +186,10 @@ u32 sprint_run(struct converter *converter, struct kernel_page *page, u64 until,
 		recipe = recipe_book_find(&book, common->type);
 		if (!recipe || record.size < recipe->reach)
 			break;
-		if (unlikely(common->pid != tid)) {
-			tid = common->pid;
-			if (!is_context(converter, tid, record.time, shunned))
-				break;
-		}
-		next = take(converter, recipe, &record, out, &tid, shunned);
+		if (unlikely(common->pid != context.tid) &&
+		    !find_context(converter, &context, common->pid, record.time))
+			break;
+		next = take(converter, recipe, &record, out, &context);
 		if (!next)
 			break;
 		out = next;
