@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 daemon_sources += files(
+  'choice/choice.c',
   'mark.c',
   'module/diagnosis.c',
   'module/events.c',
@@ -7,7 +8,6 @@ daemon_sources += files(
   'module/operations.c',
   'module/rings.c',
   'module/system.c',
-  'recorder.c',
 )
 
 if tracefs_dep.found()

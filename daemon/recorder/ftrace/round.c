@@ -156,10 +156,12 @@ static void take_side(struct lane *lane)
 
 static void merge(struct ftrace *ftrace, struct heap *events, struct heap *sides, u64 horizon)
 {
-	while (MIN(time_at(events, 0), time_at(sides, 0)) <= horizon) {
+	while (events->count || sides->count) {
 		u64 until;
 
-		if (time_at(sides, 0) < time_at(events, 0)) {
+		if (MIN(time_at(events, 0), time_at(sides, 0)) > horizon)
+			return;
+		if (!events->count || time_at(sides, 0) < time_at(events, 0)) {
 			take_side(ftrace->lanes[sides->sources[0]->cpu]);
 			sink_down(sides, 0);
 			continue;

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Choosing the recorder. */
-#include "daemon/recorder/recorder.h"
-
 #include "consumer/base/text/value.h"
 #include "daemon/recorder/ftrace/open.h"
 #include "daemon/recorder/module/diagnosis.h"
 #include "daemon/recorder/module/module.h"
+#include "daemon/recorder/recorder.h"
 
 #define VARIABLE "RUBATO_RECORDER"
 
