@@ -167,7 +167,7 @@ def test_a_daemon_that_is_killed_at_work_doubles_nothing(guest):
     streams = unbroken(guest.dir / "log", 0)
     found = numbers(streams)
     assert found == sorted(set(found))
-    # A kill between a record's conversion and its count leaves that one in doubt.
+    # A kill between a mark's conversion and its count leaves that one in doubt.
     assert 0 <= len(found) + sum(stream.lost for stream in streams) - total <= 6
 
 
