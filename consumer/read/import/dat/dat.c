@@ -171,6 +171,7 @@ static int start_feeds(struct dat *dat)
 {
 	const struct dat_file *file = &dat->file;
 
+	dat->heap_count = 0;
 	dat->feeds = calloc(file->piece_count + 1, sizeof(*dat->feeds));
 	dat->heap = calloc(file->piece_count + 1, sizeof(struct feed *));
 	if (!dat->feeds || !dat->heap)
