@@ -17,7 +17,8 @@ static void add_owner(const struct rubato_claim_reserved *claim, struct error *e
 	u64 first, last;
 
 	while (file && fscanf(file, "%llx-%llx : %63[^\n]%*[^\n]", &first, &last, name) == 3)
-		if (last && first < claim->start + claim->size && last >= claim->start)
+		if (last && first < claim->start + claim->size && last >= claim->start &&
+		    strcmp(name, "rubato"))
 			strcpy(owner, name);
 	error_describe_place(error, "%s at %#llx%s%s%s", value_size(claim->size).text, claim->start,
 			     *owner ? " ('" : "", owner, *owner ? "' in /proc/iomem)" : "");
