@@ -51,8 +51,8 @@ class Tab:
         return drawn
 
     def address(self):
-        """The page writes it a moment late."""
-        return self.wait_for("!address.timer && location.href")
+        """The page writes it after a timer of 200 ms, which fires before this one."""
+        return self.evaluate("new Promise(done => setTimeout(() => done(location.href), 210))")
 
     def back(self):
         self.address()

@@ -2,7 +2,8 @@
 // What the other scripts share. A trace's text only ever becomes a text node, or is drawn.
 "use strict";
 
-const TEXT_ROOM = 26;  // the fewest pixels that are worth a text
+const WHOLE_NUMBERS = new Intl.NumberFormat("en-US");  // far faster than toLocaleString()
+const TEXT_ROOM = 26;                                  // the fewest pixels that are worth a text
 
 /**
  * @param {string} selector
@@ -79,7 +80,7 @@ function visible(text) {
  * @param {number} number
  * @returns {string}
  */
-const count = number => number.toLocaleString("en-US");
+const count = number => WHOLE_NUMBERS.format(number);
 
 /**
  * @param {number} number

@@ -74,17 +74,19 @@ class CurveBrush extends Brush {
    */
   curve(stroke) {
     const {lane, style, y, height} = stroke, colour = colourOf(style);
+    const {columns} = this.view, ink = columns.ink(colour);
     const {means, lows, highs} = this.levels(lane);
     const top = this.scaleOf(stroke, [...lows, ...highs].filter(Number.isFinite));
 
     this.trace(means.map(top), colour);
-    this.context.globalAlpha = 0.14;
     means.forEach((mean, x) => {
-      this.box(colour, x, top(mean), 1, y + height - top(mean));
-      if (highs[x] > lows[x])
-        this.box(colour, x, top(highs[x]), 1, top(lows[x]) - top(highs[x]));
+      if (Number.isNaN(mean))
+        return;
+      const line = Math.round(top(mean)), peak = Math.round(top(highs[x]));
+
+      columns.set(x, line, Math.round(y + height - line), ink, 0.14);
+      columns.set(x, peak, Math.round(top(lows[x])) - peak, ink, 0.35);
     });
-    this.context.globalAlpha = 1;
     this.each(lane, (i, x0, x1) => {
       const line = top(lane.value[i]), left = Math.max(x0, 0);
 

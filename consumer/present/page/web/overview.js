@@ -49,10 +49,12 @@ class Overview {
    */
   drawMachine(paint, sheet) {
     const height = OVERVIEW_HEIGHT;
+    const shape = new Path2D(`M0 ${height}`);
 
-    this.load(paint, sheet)
-        .forEach((share, x) =>
-                     paint.box(theme.get("call"), x, height * (1 - share), 1, height * share));
+    this.load(paint, sheet).forEach((share, x) => shape.lineTo(x + 0.5, height * (1 - share)));
+    shape.lineTo(this.timeline.width, height);
+    paint.context.fillStyle = theme.get("call");
+    paint.context.fill(shape);
     for (const layer of this.timeline.tracks.cpus.flatMap(cpu => layersOf(cpu, ["lost"])))
       paint.gap({lane: sheet.lane(layer), style: STYLES.lost, y: 0, height}, false);
   }

@@ -60,56 +60,50 @@ class Painter extends CurveBrush {
                  style.brief && context.measureText(text).width > room ? style.brief(label) : text,
                  left + 4, y + height / 2 + 0.5, room);
     });
-    this.columns(stroke,
-                 cover.map((share, at) => (
-                               largest[at] < 0 ? 0 : clamp(Math.round(share * height), 2, height))),
-                 values);
     context.globalAlpha = 1;
+    this.stack(stroke, cover, largest, values);
   }
 
   /**
-   * On top of those of the layers before. It draws each run of like columns at once.
+   * Puts a layer's columns on those of the layers before. Where there are several in a row, every
+   * third is fainter, so that they are not taken for one slice.
    * @param {Stroke} stroke
-   * @param {Float32Array} highs
+   * @param {Float32Array} cover
+   * @param {Float32Array} largest below 0 where there is no column
    * @param {Uint32Array} values
    */
-  columns({lane, style, y, height, filled}, highs, values) {
-    const isBackground = style === STYLES.asleep;
+  stack({lane, style, y, height, filled}, cover, largest, values) {
+    const {columns} = this.view, least = style === STYLES.asleep ? 0 : 2;
+    let inked = -1, ink = 0, alpha = 1;
 
-    highs.forEach((high, at) => {
-      highs[at] = isBackground ? Math.min(high, height - filled[at]) : high;
-      filled[at] = Math.min(filled[at] + high, height);
-    });
-    for (let x0 = 0, x1 = 1, inked = -1; x0 < highs.length; x0 = x1++) {
-      while (highs[x1] === highs[x0] && values[x1] === values[x0] && filled[x1] === filled[x0])
-        x1++;
-      if (!highs[x0])
+    for (let x = 0; x < cover.length; x++) {
+      if (largest[x] < 0)
         continue;
-      if (values[x0] !== inked) {
-        inked = values[x0];
-        this.context.globalAlpha = this.alpha(style, lane.labels.get(inked));
-        this.context.fillStyle = colourOf(style, lane.labels.get(inked));
+      if (values[x] !== inked && (inked < 0 || typeof style.colour !== "string")) {
+        const label = lane.labels.get(inked = values[x]);
+
+        ink = columns.ink(colourOf(style, label));
+        alpha = this.alpha(style, label);
       }
-      this.context.fillRect(x0, y + height - filled[x0], x1 - x0, highs[x0]);
+      const high = Math.max(Math.min(Math.round(cover[x] * height), height - filled[x]), least);
+      const isStripe = x % 3 === 0 && filled[x - 1] && filled[x - 2];
+
+      filled[x] = Math.min(filled[x] + high, height);
+      columns.set(x, y + height - filled[x], high, ink, isStripe ? alpha / 2 : alpha);
     }
   }
 
   /**
-   * Stripes each stretch of columns and counts its slices, so that it is not taken for one slice.
+   * Says how many slices each wide stretch of columns stands for.
    * @param {Stroke} stroke
-   * @param {boolean} counting
    */
-  stripe({style, y, height, filled, counts}, counting) {
-    const stripes = this.pattern(theme.get("panel"), 3, "M0.5 0V3");
-
+  countColumns({style, y, height, filled, counts}) {
     for (let x0 = 0, x1 = 0; x0 < filled.length; x0 = ++x1) {
       let sum = 0;
 
-      while (filled[x1])
+      while (x1 < filled.length && filled[x1])
         sum += counts[x1++];
-      if (x1 - x0 > 4)
-        this.box(stripes, x0, y, x1 - x0, height);
-      if (counting && sum > 1 && x1 - x0 > COUNT_ROOM)
+      if (sum > 1 && x1 - x0 > COUNT_ROOM)
         this.write(theme.get("text"), `${counted(sum, style.noun)}, merged`, x0 + 4,
                    y + height / 2 + 0.5, x1 - x0 - 8);
     }
@@ -173,13 +167,14 @@ class Painter extends CurveBrush {
                  lane.count[i] > 1 ? counted(lane.count[i], style.noun) : lane.label(i).text,
                  x1 + 5, y + height / 2 + 0.5, room);
     });
+    const ink = this.view.columns.ink(colourOf(style));
     const most = Math.log1p(counts.reduce((a, b) => Math.max(a, b), 1));
 
     counts.forEach((number, column) => {
       const high = Math.round((height - 1) * (0.3 + 0.7 * Math.log1p(number) / most));
 
       if (number)
-        this.box(colourOf(style), column, y + height - high, 1, high);
+        this.view.columns.set(column, y + height - high, high, ink, 1);
     });
   }
 
@@ -206,6 +201,7 @@ class Painter extends CurveBrush {
    * @param {Row} row
    * @param {Sheet} sheet
    * @param {number} y
+   * @returns {Stroke[]}
    */
   row(row, sheet, y) {
     const top = row.joined ? 0 : 2, {width} = this.view;
@@ -219,14 +215,29 @@ class Painter extends CurveBrush {
     const strokes = row.layers.map(
         layer =>
             ({...shared, track: layer.track, lane: sheet.lane(layer), style: STYLES[layer.kind]}));
-    const [first] = strokes;
 
     for (const stroke of strokes)
       this[stroke.style.shape](stroke);
-    if (first?.style.shape === "slices")
-      this.stripe(first, strokes.length === 1 && !first.style.dims);
-    if (first?.style.dims)
-      this.nameRuns(first);
+    return strokes;
+  }
+
+  /**
+   * @param {Row[]} rows
+   * @param {Sheet} sheet
+   * @param {number} top of the part that is in sight
+   * @param {number} height
+   */
+  rows(rows, sheet, top, height) {
+    this.view.columns.clear(this.view.width, Math.max(height, 1));
+    const drawn = rows.map(row => this.row(row, sheet, row.y - top));
+
+    this.view.columns.draw(this.context);
+    for (const [first, second] of drawn) {
+      if (first?.style.dims)
+        this.nameRuns(first);
+      else if (first?.style.shape === "slices" && !second)
+        this.countColumns(first);
+    }
   }
 
   /**

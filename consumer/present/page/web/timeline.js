@@ -3,7 +3,8 @@
 "use strict";
 
 const SHORTEST_VIEW = 100;  // nanoseconds
-const MARGIN = 0.2;         // of the view, on each side, whose slices are asked for too
+const GRAIN = 1.5;          // pixels, within which the server may merge slices
+const MARGIN = 0.1;         // of the view, on each side, whose slices are asked for too
 const ROWS_AHEAD = 200;     // pixels, the same
 
 /**
@@ -29,6 +30,7 @@ class Timeline {
     this.canvas = canvasAt("#lanes canvas");
     this.redraw = oncePerFrame(() => this.draw());
     this.overview = new Overview(this);
+    this.columns = new Columns();
     this.details = new Details(this);
     /** @type {Latest<Sheet>} */
     this.sheets = new Latest(this.redraw);
@@ -81,6 +83,7 @@ class Timeline {
         (order !== this.order || this.row.id !== before || height !== this.scroller.clientHeight))
       this.reveal(this.row);
     this.order = order;
+    this.askForSlices();  // now, so that the server works while the old sheet is drawn
     this.redraw();
   }
 
@@ -206,7 +209,7 @@ class Timeline {
 
   /** @returns {boolean} whether the sheet has all that is in sight already */
   askForSlices() {
-    const {start, end, asked} = this, grain = Math.floor(this.length / this.width);
+    const {start, end, asked} = this, grain = Math.floor(GRAIN * this.length / this.width);
     /** @param {number} ahead */
     const keysFor = ahead => [...new Set([
       ...[...this.rowsInSight(ahead), ...this.tracks.stops].map(each => each.track), ...this.cast
@@ -239,12 +242,12 @@ class Timeline {
    * @returns {Painter}
    */
   painter(canvas, start = this.start, end = this.end) {
-    const {row, slice, left, width, fastest} = this;
+    const {row, slice, left, width, fastest, columns} = this;
     const task = row?.track.kind === "task" ? row.track.key : "";
     const chosen = slice?.layer.kind === "tasks" ? slice.label.link : task;
     const focus = chosen ? [chosen, ...this.cast.map(({key}) => key)] : [];
 
-    return new Painter(surface(canvas), {start, end, left, width, fastest, focus});
+    return new Painter(surface(canvas), {start, end, left, width, fastest, focus, columns});
   }
 
   /** @param {(band: Stretch, colour: string) => void} draw */
@@ -263,8 +266,7 @@ class Timeline {
     const {scrollTop: top, clientHeight: height} = this.scroller, {sheet, slice, row} = this;
     const causes = new Causes(this, paint), unread = paint.x(this.data.reached);
 
-    for (const each of rows)
-      paint.row(each, sheet, each.y - top);
+    paint.rows(rows, sheet, top, height);
     for (const layer of this.tracks.stops)
       paint.gap({lane: sheet.lane(layer), style: STYLES[layer.kind], y: 0, height});
     if (this.data.reached < this.data.end) {

@@ -248,6 +248,7 @@ interface Viewport {
   fastest: number;
   /** The keys of the tasks that stand out in the CPUs' rows. */
   focus: string[];
+  columns: Columns;
 }
 
 interface Gesture {
