@@ -3,8 +3,8 @@
 
 Times are on the clock, from the command's start, with the browser already running and the trace in
 the page cache. The first picture has what has been read so far. RUBATO_PERFETTO names a program
-that opens its argument in Perfetto's UI and ends once that shows it. Its time for a tiny trace, which
-is that of starting a browser, is taken off. With --quick there is only the smaller trace.
+that opens its argument in Perfetto's UI and ends once that shows it. Its time for a tiny trace,
+which is that of starting a browser, is taken off. With --quick there is only the smaller trace.
 """
 import os
 import statistics

@@ -3,7 +3,8 @@
 import pytest
 
 
-@pytest.mark.parametrize("mode", ["discard", pytest.param("overwrite", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["discard", "overwrite"])
 def test_it_follows_a_trace_until_that_stops(daemon, guest, mode):
     guest.run(f"""
         ip link set lo up

@@ -12,7 +12,7 @@ import pytest
 from harness.browser import Browser
 from harness.firefox import Firefox
 from harness.viewer import Viewer
-from host import scene, story, waits
+from host import growing, scene, story, waits
 from host.scene import HOG, PLAYER
 
 SHOWN_COMM = '</script>"\\n\\x1b;\ufffd'
@@ -375,6 +375,23 @@ def test_merged_slices_say_so(show, host, served):
     assert bool(page.texts("#merged")) != served
     page.press("ArrowUp", "ArrowDown", ".")
     assert ("merged" in chosen(page)) != served
+
+
+@SLOW
+@pytest.mark.parametrize("served", [True], ids=["served"])
+def test_a_view_at_the_end_of_a_running_trace_stays_there(show, host):
+    with growing.running(host) as daemon:
+        page = show("log")
+        assert page.texts("#progress") == ["Following the trace"]
+        page.press("+", "d", "d", "d")
+        assert shown(page) == [500, 1000]
+        daemon.grow()
+        page.wait_for("document.querySelector('#summary').textContent.includes('2 events')")
+        assert shown(page) == [1500, 2000]
+        daemon.stop()
+        page.wait_for("document.querySelector('#progress').hidden")
+        page.press("0", "ArrowDown", ".")
+        assert chosen(page) == "tick"
 
 
 def test_an_empty_trace_on_a_narrow_screen(show, host):

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.native import await_true
 from harness.viewer import Viewer
-from host import scene
+from host import growing, scene
 from host.pages import Page, Sheet, unpack
 from host.scene import MS
 
@@ -100,6 +101,19 @@ def test_every_event_is_there_at_any_zoom(host, rubato):
             line.split(None, 1)[1] for line in rubato("print", "busy", *window).stdout.splitlines()]
 
 
+def test_it_follows_a_trace_by_name_until_that_stops(host):
+    def outline():
+        return viewer.ask("outline", {"stamp": 0})
+    with growing.running(host) as daemon, Viewer(host, "log") as viewer:
+        assert (viewer.outline()["timeline"]["end"], outline()["follows"]) == (10**9, True)
+        daemon.grow()
+        await_true(lambda: outline()["timeline"]["end"] == 2 * 10**9, "the trace grew")
+        daemon.stop()
+        await_true(lambda: not outline()["follows"], "it stopped following")
+        sheet = sheet_of(viewer, outline(), ["marks"], scene.START, 2 * scene.START, 0)
+        assert [each.value for each in sheet.slices("marks", "marks")] == ["tick"] * 2
+
+
 @pytest.mark.slow
 def test_a_large_timeline_goes_to_a_file_or_says_why_not(host, rubato):
     host.call("make_trace", "busy", "3000000")
@@ -114,3 +128,15 @@ def test_a_large_timeline_goes_to_a_file_or_says_why_not(host, rubato):
     host.env["TMPDIR"] = "/nowhere"
     result = rubato("view", "busy", check=False)
     assert result.status == 1 and "/nowhere" in result.stderr and "TMPDIR" in result.stderr
+
+
+@pytest.mark.slow
+def test_of_very_many_tasks_the_rest_are_counted(host, rubato):
+    host.call("make_trace", "many", "400000", "1", "65536", "1", "short")
+    tids = {row["tid"] for row in rubato("count", "many", "--by", "tid", "--top", 10**6, "--format",
+                                         "json").json()} - {0}
+    with Viewer(host, "many") as viewer:
+        timeline = viewer.outline()["timeline"]
+    rows = [track for track in timeline["tracks"] if track["kind"] == "task"]
+    assert 20000 <= len(rows) <= 20100 and len(tids) > 40000
+    assert abs(len(rows) + timeline["tasksLeftOut"] - len(tids)) <= 1  # one may never have run

@@ -116,6 +116,8 @@ static void follow(const struct view_settings *settings, struct operands operand
 
 		sleep(1 + REST_FACTOR * took / NS_PER_SECOND);
 		viewer_await_page(viewer);
+		/* The daemon hangs up on an idle client, whose next call fails and then reconnects. */
+		any_runs(operands);
 		if (!any_runs(operands))
 			break;
 		start = clock_ns(CLOCK_MONOTONIC);

@@ -8,9 +8,9 @@
 #define LEAF_BYTES (16 << 10)
 #define FEW_SLICES 64 /* make a leaf, once all lanes together hold back more than the next */
 #define PENDING_MAX (48 << 20)
-#define FAN_BITS 3
+#define FAN_BITS 2
 #define FAN (1U << FAN_BITS)
-#define SKETCH_GRAINS 32
+#define SKETCH_GRAINS 64
 /* Any two neighbours in a sketch are together longer than its grain. */
 #define SKETCH_BYTES ((2 * SKETCH_GRAINS + 2) * CODED_MAX)
 

@@ -3,8 +3,8 @@
  * A lane keeps every slice that it is given, and gives back any stretch at any grain, in a time that
  * depends on the size of the answer and not on that of the lane.
  *
- * It is a tree. A leaf holds about a thousand slices, and any other node has eight children. Each
- * node has a sketch: its slices, merged at a grain of 1/32 of its length. A walk takes a node's
+ * It is a tree. A leaf holds about a thousand slices, and any other node has four children. Each
+ * node has a sketch: its slices, merged at a grain of 1/64 of its length. A walk takes a node's
  * sketch if that is fine enough, and otherwise goes down. Only the nodes' offsets stay in memory.
  */
 #ifndef RUBATO_STORE_LANE_H
@@ -13,7 +13,7 @@
 #include "consumer/model/gaps.h"
 #include "consumer/present/page/store/spill.h"
 
-#define LANE_LEVELS 7
+#define LANE_LEVELS 9
 
 enum slice_openness {
 	OPEN_START = 1, /* it had begun earlier than the trace shows */

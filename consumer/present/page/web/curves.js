@@ -76,7 +76,8 @@ class CurveBrush extends Brush {
     const {lane, style, y, height} = stroke, colour = colourOf(style);
     const {columns} = this.view, ink = columns.ink(colour);
     const {means, lows, highs} = this.levels(lane);
-    const top = this.scaleOf(stroke, [...lows, ...highs].filter(Number.isFinite));
+    const seen = [...lows, ...highs].filter(Number.isFinite), top = this.scaleOf(stroke, seen);
+    let needsScale = style === STYLES.counter && seen.length > 0;
 
     this.trace(means.map(top), colour);
     means.forEach((mean, x) => {
@@ -90,9 +91,15 @@ class CurveBrush extends Brush {
     this.each(lane, (i, x0, x1) => {
       const line = top(lane.value[i]), left = Math.max(x0, 0);
 
-      if (lane.count[i] === 1 && x1 - left > 58)
-        this.write(colour, style.level(lane.value[i], stroke.track), left + 4,
-                   line > y + height / 2 ? line - 7 : y + height - 6, x1 - left - 6);
+      if (lane.count[i] > 1 || x1 - left < 58)
+        return;
+      needsScale = false;
+      this.write(colour, style.level(lane.value[i], stroke.track), left + 4,
+                 line > y + height / 2 ? line - 7 : y + height - 6, x1 - left - 6);
     });
+    if (needsScale)
+      this.write(theme.get("text"),
+                 `${figure(Math.min(...seen))} to ${style.level(Math.max(...seen), stroke.track)}`,
+                 4, y + 6, 300);
   }
 }

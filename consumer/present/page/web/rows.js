@@ -11,6 +11,7 @@ const TITLES = {
   task: "task",
   stops: "All CPUs"
 };
+const SPANS = ["spans", "sections", "marks", "functions"];
 const MACHINE = ["frames", "marks", "messages", "cpu", "gpu", "disk"];
 
 /**
@@ -67,14 +68,14 @@ function rowsOf(track) {
   }
   const [first = {id: `${track.key}/states`, track, height: 20, layers: []}, ...rest] = rows;
   const leftOut = track.leftOut ? `${count(track.leftOut)} left out` : "";
-  const id = track.kind === "task" ? track.id : track.pid;
+  const id = track.kind === "task" ? track.id : track.pid < 0 ? "" : `pid ${track.pid}`;
 
   return [
     {
       ...first,
       name: "",
       height: Math.max(first.height, 20),
-      note: [leftOut, id < 0 ? "" : id].filter(String).join(", "),
+      note: [leftOut, id].filter(String).join(", "),
       joined: false,
     },
     ...rest
@@ -154,10 +155,7 @@ class Rows {
       [filter && `${count(found.length)} found${more}`, found],
       ["In this finding", [...cast, ...cpu]],
       [`Machine${hint}`, MACHINE.flatMap(kind => this.ofKind(kind))],
-      [
-        "Tasks with spans",
-        tasks.filter(({depths}) => depths.spans || depths.sections || depths.marks)
-      ],
+      ["Tasks with spans", tasks.filter(({depths}) => SPANS.some(kind => depths[kind]))],
       [
         `Counters${seriesLeftOut ? `; ${count(seriesLeftOut)} more have no row` : ""}`,
         this.ofKind("counter")

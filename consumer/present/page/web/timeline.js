@@ -3,9 +3,9 @@
 "use strict";
 
 const SHORTEST_VIEW = 100;  // nanoseconds
-const GRAIN = 1.5;          // pixels, within which the server may merge slices
+const GRAIN = 2;            // pixels, within which the server may merge slices
 const MARGIN = 0.1;         // of the view, on each side, whose slices are asked for too
-const ROWS_AHEAD = 200;     // pixels, the same
+const ROWS_AHEAD = 100;     // pixels, the same
 
 /**
  * A change since a baseline is about the whole trace.
