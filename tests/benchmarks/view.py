@@ -6,6 +6,7 @@ the page cache. The first picture has what has been read so far. RUBATO_PERFETTO
 that opens its argument in Perfetto's UI and ends once that shows it. Its time for a tiny trace,
 which is that of starting a browser, is taken off. With --quick there is only the smaller trace.
 """
+import math
 import os
 import statistics
 import tempfile
@@ -69,8 +70,10 @@ def perfetto_seconds(host, program):
         host.call("rubato", "export", trace, "--format", "perfetto", "-o", "export", "--force",
                   timeout=900)
         start = time.monotonic()
-        host.call(program, "export", timeout=900)
-        return time.monotonic() - start
+        result = host.call(program, "export", timeout=900, check=False)
+        if result.status:
+            progress(f"Perfetto's UI has failed on {trace}: {result.stderr}")
+        return math.nan if result.status else time.monotonic() - start
     progress("Perfetto's UI")
     generate(f"{host.dir}/tiny", 1000, CPUS)
     idle = min(opening("tiny") for _ in range(2))

@@ -42,11 +42,11 @@ static u32 nodes_at(const struct slices *lane, unsigned int level)
 
 /* Walking */
 
-static inline enum tier tier_of(const struct walk *walk, const struct slice *slice)
+static inline enum tier tier_of(const struct walk *walk, u64 start, u64 end)
 {
 	enum tier tier = walk->zones ? TIER_EDGE : TIER_REST;
 
-	while (tier < TIER_REST && !gaps_cross(&walk->zones[tier], slice->start, slice->end))
+	while (tier < TIER_REST && !gaps_cross(&walk->zones[tier], start, end))
 		tier++;
 	return tier;
 }
@@ -116,9 +116,10 @@ static void walk_bytes(struct walker *walker, const u8 *at, size_t size)
 			continue;
 		if (slice.start > walk->to)
 			return;
-		tier = tier_of(walk, &slice);
+		tier = tier_of(walk, slice.start, slice.end);
 		if (held->count && tier == walker->tier &&
-		    slice.end - held->start < walk->grains[tier]) {
+		    slice.end - held->start < walk->grains[tier] &&
+		    tier_of(walk, held->start, slice.end) == tier) {
 			merge(held, &slice, has_levels);
 			continue;
 		}
