@@ -115,7 +115,8 @@ static int add_plans(struct channels *channels, const bt_stream_class *class,
 
 		if (id >= CHANNEL_EVENTS_MAX)
 			continue;
-		ret = plan_new(channels->import, &channels->origin, event, &channel->plans[id]);
+		ret = plan_for_class(channels->import, &channels->origin, event,
+				     &channel->plans[id]);
 		if (ret == -ENOMEM)
 			return error_no_memory(error);
 		if (ret)

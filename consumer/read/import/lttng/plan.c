@@ -186,8 +186,8 @@ static int add_exit(struct import *import, const char *entry, struct named_class
 	return named_add_class(import, name, &result, 1, exit);
 }
 
-int plan_new(struct import *import, const struct origin *origin, const bt_event_class *class,
-	     struct plan **made)
+int plan_for_class(struct import *import, const struct origin *origin, const bt_event_class *class,
+		   struct plan **made)
 {
 	const bt_field_class *payload = bt.event_class_borrow_payload_field_class_const(class);
 	const char *theirs = bt.event_class_get_name(class) ?: "unnamed";

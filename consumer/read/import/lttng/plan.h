@@ -48,8 +48,8 @@ struct plan_room {
 };
 
 /* Adds the class to the import. The caller frees *plan. */
-int plan_new(struct import *import, const struct origin *origin, const bt_event_class *class,
-	     struct plan **plan);
+int plan_for_class(struct import *import, const struct origin *origin, const bt_event_class *class,
+		   struct plan **plan);
 
 void plan_follow(const struct plan *plan, const struct origin *origin, const bt_event *event,
 		 struct named_value *values, struct plan_room *room);
