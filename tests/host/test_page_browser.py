@@ -232,7 +232,7 @@ def test_keys_reach_everything(show, host):
     assert page.texts("[aria-selected=true]") == ["wakeup"]
 
 
-@both_ways
+@either_way
 def test_tables_sort_filter_and_lead_to_the_timeline(show, host):
     names = ".table:first-child td.text:nth-child(1 of .text)"
     page = show(write_scene(host), "--top", "1")
@@ -264,6 +264,7 @@ def test_a_range_has_its_own_tables(show, host, served):
     assert page.texts("#scope")[0].startswith("Only" if served else "This is the whole trace")
 
 
+@SLOW
 def test_a_table_that_is_cut_says_so(show, host):
     host.call("make_trace", "many", "7000", "1", "65536", "1", "short")
     page = show("many", "--view", "cpu")
@@ -346,7 +347,7 @@ def test_the_flame_graph_keeps_to_one_process(show, host):
         "player (100)"
 
 
-@both_ways
+@either_way
 def test_the_flame_graph_has_each_profile_for_any_range(show, host):
     def totals():
         for at in 1, 2, 3:
