@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* ftrace's text. Whatever is imported must then read as a sound trace. */
+/* ftrace's text. Reading what is imported must find no damage but that of the text. */
 #include <assert.h>
 
 #include "consumer/read/reader/reader.h"
@@ -12,6 +12,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct rubato_reader *reader;
 	const struct rubato_item *item;
 	struct error error = {};
+	size_t damage = 0;
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
@@ -22,7 +23,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	if (rubato_reader_new(trace, NULL, &reader))
 		return 0;
 	while (rubato_reader_next(reader, &item) > 0)
-		assert(rubato_item_kind(item) != RUBATO_ITEM_DAMAGE);
+		damage += rubato_item_kind(item) == RUBATO_ITEM_DAMAGE;
+	assert(damage == trace->damage_count);
 	rubato_reader_free(reader);
 	return 0;
 }

@@ -100,6 +100,11 @@ def test_task_states_of_any_kernel(read, printed, stored):
     assert [event["fields"]["prev_state"] for event in read("".join(rows))[1]] == stored
 
 
+def test_an_empty_name_does_not_replace_a_tasks_own(read):
+    event, = read(lines()[5].replace("prev_comm=player", "prev_comm="))[1]
+    assert [event["comm"], event["fields"]["prev_comm"]] == ["player", "player"]
+
+
 def test_a_stack_is_one_event(read):
     rows = line(0, HOG, "", "<stack trace>") + " => inner\n=> outer (ffffffff81000000)\n"
     event, _ = read(rows + lines()[1])[1]

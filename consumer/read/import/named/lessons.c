@@ -80,6 +80,9 @@ static struct roster_entry *name_task(struct roster *roster, const struct named_
 	if (!entry || named->clues[comm] < 0)
 		return entry;
 	name = &event->values[named->clues[comm]];
+	/* Linux 6.1 can print an event's first string as empty, with the option nohash-ptr. */
+	if (!name->size)
+		return entry;
 	if (named->role == NAMED_EXEC)
 		roster_exec(roster, entry, event->time, name->data, name->size);
 	else
