@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The lives of tasks: their first sight, their names, their ends, and forgetting them. */
+#include "common/own_task.h"
 #include "consumer/model/absences.h"
 #include "consumer/model/parts.h"
 
@@ -38,8 +39,7 @@ void actor_name(struct model *model, struct actor *actor, const struct task *tas
 	actor->selected = !model->selector.by_task || selector_takes_task(&model->selector, task);
 	model->saw_selected |= actor->selected && task->tid;
 	actor->of_kernel = is_kernel_name(comm);
-	actor->of_rubato = !strcmp(comm, "rubato") || !strcmp(comm, "rubatod") ||
-			   !strncmp(comm, "rubato-", strlen("rubato-"));
+	actor->of_rubato = rubato_is_own_task(comm);
 }
 
 /* Its one hold is that of being alive. */

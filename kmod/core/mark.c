@@ -37,9 +37,20 @@ void rubato_value(const char *name, s64 value)
 }
 EXPORT_SYMBOL_GPL(rubato_value);
 
-ssize_t rubato_mark_write(struct file *file, const char __user *text, size_t size, loff_t *offset)
+void rubato_mark_written(const char *text)
 {
 	struct rubato_mark mark = { RUBATO_MARK_POINT };
+
+	if (text[0] == RUBATO_MARK_BEGIN_BYTE)
+		mark.kind = RUBATO_MARK_BEGIN;
+	if (text[0] == RUBATO_MARK_END_BYTE)
+		mark.kind = RUBATO_MARK_END;
+	write_everywhere(RUBATO_ID_MARK, &mark, sizeof(mark),
+			 text + (mark.kind != RUBATO_MARK_POINT));
+}
+
+ssize_t rubato_mark_write(struct file *file, const char __user *text, size_t size, loff_t *offset)
+{
 	size_t length = size;
 	char *copy;
 
@@ -57,12 +68,7 @@ ssize_t rubato_mark_write(struct file *file, const char __user *text, size_t siz
 		kfree(copy);
 		return -EINVAL;
 	}
-	if (copy[0] == RUBATO_MARK_BEGIN_BYTE)
-		mark.kind = RUBATO_MARK_BEGIN;
-	if (copy[0] == RUBATO_MARK_END_BYTE)
-		mark.kind = RUBATO_MARK_END;
-	write_everywhere(RUBATO_ID_MARK, &mark, sizeof(mark),
-			 copy + (mark.kind != RUBATO_MARK_POINT));
+	rubato_mark_written(copy);
 	kfree(copy);
 	return size;
 }

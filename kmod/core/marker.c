@@ -7,8 +7,9 @@
 #include <linux/trace.h>
 #include <linux/trace_events.h>
 
+#include "common/own_task.h"
+#include "kmod/core/mark.h"
 #include "kmod/core/part.h"
-#include "kmod/rubato.h"
 
 /* As the format of ftrace:print describes it. */
 struct marker_entry {
@@ -26,7 +27,8 @@ static void on_marker(struct trace_export *export, const void *data, unsigned in
 	char *text = this_cpu_ptr(texts);
 	u32 length;
 
-	if (size <= sizeof(*entry))
+	/* Rubato writes to the files of the other recorder what it has given us already. */
+	if (size <= sizeof(*entry) || rubato_is_own_task(current->comm))
 		return;
 	length = strnlen(entry->text, size - sizeof(*entry));
 	if (length && entry->text[length - 1] == '\n')
@@ -34,7 +36,7 @@ static void on_marker(struct trace_export *export, const void *data, unsigned in
 	length = min_t(u32, length, RUBATO_MARK_MAX);
 	memcpy(text, entry->text, length);
 	text[length] = '\0';
-	rubato_mark(text);
+	rubato_mark_written(text);
 }
 
 static struct trace_export export = { .write = on_marker, .flags = TRACE_EXPORT_MARKER };

@@ -16,7 +16,7 @@
 #define BURST 50000
 /* Enough to have touched all the memory of a ring. */
 #define WARM_UP 400000
-#define REST_US 5000
+#define REST_US 30000
 
 static char name[] = "frame";
 static int marker;

@@ -7,6 +7,7 @@ import pytest
 TRACING = "/sys/kernel/tracing"
 MOUNT = f"mountpoint -q {TRACING} || mount -t tracefs tracefs {TRACING}"
 FRAME = 'span:mark && text == "frame"'
+RECORDERS = pytest.mark.parametrize("recorder", ["module", "ftrace"])
 
 
 def spans(rubato, trace, where=FRAME):
@@ -47,36 +48,45 @@ def test_every_output_holds_them(tracer, rubato):
 
 
 @pytest.mark.newest
-def test_trace_marker_is_recorded_and_ftrace_keeps_it_too(tracer, rubato):
+@RECORDERS
+def test_trace_marker_is_recorded_and_ftrace_keeps_it_too(tracer, rubato, recorder):
+    option = f"{MOUNT}; test -e {TRACING}/options/copy_trace_marker"
+    if recorder == "ftrace" and tracer.run(option, check=False).status:
+        pytest.skip("this kernel gives an instance no copy")
     tracer.run(f"""{MOUNT}
         settings() (cd {TRACING}; cat tracing_on current_tracer trace_options set_event)
         settings >before
         export -f settings
-        rubato record -e sched_process_exit -o trace -- bash -c '
+        rubato record --recorder {recorder} -e sched_process_exit -o trace -- bash -c '
             for text in "B|$$|frame" "C|$$|depth|3" E hello; do
                 echo "$text" >{TRACING}/trace_marker
             done
             printf %2000s >{TRACING}/trace_marker
+            rubato mark once
             settings >during'
         cmp before during
         grep -q hello {TRACING}/trace""")
     assert [span["comm"] for span in spans(rubato, "trace")] == ["bash"]
     texts = [event["fields"]["text"] for event in rubato.events("trace", "-e", "rubato:mark")]
-    assert texts[2:4] == ["E", "hello"] and len(texts[4]) == 1024
+    assert texts[2:4] == ["E", "hello"] and len(texts[4]) >= 1024 and texts[5:] == ["once"]
     counters = rubato("report", "trace", "--view", "counters", "--format", "json").json()
     assert [(row["name"], row["last"]) for row in counters["views"]["counters"]] == [("depth", 3)]
 
 
+@pytest.mark.parametrize("recorder", ["module", pytest.param("ftrace", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("program", [
     "spanner begin=other run='sleep 0.2' end late=200",
-    f"""sh -c 'exec >{TRACING}/trace_marker; echo "B|1|frame"; echo "B|1|other"; sleep 0.2
-               echo E; echo "E|1"'"""], ids=["library", "atrace"])
-def test_a_late_frame_fires_a_trigger_and_is_in_the_snapshot(tracer, rubato, program):
-    (tracer.dir / "program").write_text(f"{program}\nuntil ls saved/snapshot-*; do sleep 0.05; done")
-    tracer.run(f"""{MOUNT}
+    """rubato mark --run -- bash -c 'exec >&$RUBATO_MARK_FD; echo "B|1|frame"; echo "B|1|other"
+                                     sleep 0.2; echo E; echo "E|1"'"""], ids=["library", "atrace"])
+def test_a_late_frame_fires_a_trigger_and_is_in_the_snapshot(guest, rubato, recorder, program):
+    if recorder == "module":
+        guest.insmod("rubato")
+    wait = "until ls saved/snapshot-*; do sleep 0.05; done"
+    (guest.dir / "program").write_text(f"{program}\n{wait}")
+    guest.run(f"""
         rubato record -e sched --mode overwrite -o saved --trigger '{FRAME} && duration > 150ms' \\
-            -- sh program""")
-    snapshot = min((tracer.dir / "saved").glob("snapshot-*"))
+            --recorder {recorder} -- sh program""")
+    snapshot = min((guest.dir / "saved").glob("snapshot-*"))
     (fired,) = rubato.info(snapshot)["triggers"]
     (late,) = spans(rubato, snapshot)
     assert fired["duration_ns"] == pytest.approx(late["fields"]["duration"], rel=0.5)

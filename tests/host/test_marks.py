@@ -80,7 +80,8 @@ def test_each_process_has_its_own_counters(host, rubato, written):
         ("load", "busy", *[0.25] * 4)]
     assert table(counters(rubato, trace, "--pid", PLAYER), "samples") == [(3,)]
     query = "SELECT pid, name, value FROM counters WHERE pid IS NOT NULL"
-    assert table(rubato("sql", trace, query, "--format", "json").json(), "pid", "name", "value") == [
+    rows = rubato("sql", trace, query, "--format", "json").json()
+    assert table(rows, "pid", "name", "value") == [
         (PLAYER, "depth", -4), (PLAYER, "depth", 10), (PLAYER, "depth", 3), (BUSY, "depth", large),
         (BUSY, "load", 0.25)]
     counted = rubato("count", trace, "-e", "span:counter", "--where", "value > 0 && value < 99",

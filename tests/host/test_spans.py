@@ -10,9 +10,9 @@ from host.test_export import Perfetto
 RING_FRAMES = 60_000  # more than a thread's ring holds
 
 
-def gather(host, steps, history=0):
+def gather(host, steps, history=0, start=10**6):
     """Into "trace". Returns the lines of the output: the last has the recorder's counts."""
-    Story(host, PLAYER, start=10**6).write(1, mode="overwrite" if history else "discard")
+    Story(host, PLAYER, start=start).write(1, mode="overwrite" if history else "discard")
     result = host.run(f"gather_into trace {history} {steps}")
     assert not result.stderr
     return [[*map(int, line.split())] for line in result.stdout.splitlines()]
@@ -68,7 +68,7 @@ def test_spans_nest_and_reach_every_reader(host, rubato, written):
     query = ("SELECT count(*) AS n FROM counters c JOIN span_mark m ON m.text = 'frame' "
              "AND c.time BETWEEN m.start_time AND m.time AND c.tid = m.tid")
     assert rubato("sql", trace, query, "--format", "json").json()[0]["n"] >= 10
-    exported = Counter((track, kind) for _, track, kind, *_ in Perfetto(host, rubato, trace).tracked)
+    exported = Counter(event[1:3] for event in Perfetto(host, rubato, trace).tracked)
     assert exported["Spans", "BEGIN"] == exported["Spans", "END"] == 20
     assert exported["number", "COUNTER"] == 10
     rubato("export", trace, "--format", "ctf", "-o", "ctf")
@@ -100,8 +100,8 @@ def test_a_recorder_gets_the_spans_and_the_log_its_messages(host, rubato):
 
 
 def test_a_full_ring_loses_events_that_are_counted_and_pair_with_nothing(host, rubato):
-    stop, go = "run=\"kill -STOP $PPID\"", "run=\"kill -CONT $PPID; until ls trace/rubato/spans-* " \
-        ">/dev/null 2>&1; do sleep 0.01; done\""
+    stop = 'run="kill -STOP $PPID"'
+    go = 'run="kill -CONT $PPID; until ls trace/rubato | grep -q spans-; do sleep 0.01; done"'
     *_, counts = gather(host, f"sh -c 'spanner begin=outer {stop} frames={RING_FRAMES} {go} "
                               "begin=later end end'")
     assert counts == totals(rubato, "trace") and counts[1] > 0
@@ -124,6 +124,11 @@ def test_a_flight_recorder_keeps_the_latest(host, rubato):
     assert values == list(range(values[0], 10_000))
     rubato("export", "trace", "--format", "flat", "-o", "copy.rbt")
     assert totals(rubato, "copy.rbt") == counts
+
+
+def test_a_snapshot_keeps_those_before_the_kernels_first_event(host, rubato):
+    gather(host, "spanner frames=3", history=100_000, start=10**18)
+    assert totals(rubato, "trace") == [18, 0, 0]
 
 
 def test_a_copy_has_what_is_selected(host, rubato):

@@ -5,58 +5,8 @@
  * model has seen its end; half of one is an instant.
  */
 #include "common/payload.h"
-#include "consumer/base/array.h"
-#include "consumer/present/export/names.h"
-#include "consumer/present/export/perfetto_fields.h"
+#include "consumer/present/export/perfetto_exporter.h"
 #include "consumer/present/export/perfetto_functions.h"
-#include "consumer/present/export/perfetto_stacks.h"
-
-#define MARKS "Marks"
-#define SPANS "Spans"
-
-enum role {
-	ROLE_KERNEL,
-	ROLE_VECTOR,
-	ROLE_CALL,
-	ROLE_FUNCTION,
-	ROLE_MARK,
-	ROLE_SAMPLE,
-	ROLE_VALUE
-};
-
-struct plan {
-	enum role role;
-	struct perfetto_form form;
-	struct vector vector;
-};
-
-struct exporter {
-	struct export_job *job;
-	struct perfetto_writer writer;
-	struct perfetto_stacks stacks;
-	struct map texts;
-	struct model *model;
-	struct place entry_taken; /* a bool in each actor: the selection takes its call's entry */
-	struct plan *plans; /* by record_type.index */
-	struct speeds *speeds;
-	u64 since;
-	bool in_slice; /* the current event is an end of one, so it needs no instant */
-	struct map roll;
-	struct map function_tracks;
-
-	u32 track_count;
-	struct map tracks; /* by name */
-	struct map counters; /* by counter_track.index */
-	struct map nests; /* by the thread's track, and whether they are the library's */
-	u32 *spare_tracks; /* for marks, with none open */
-	size_t spare_count;
-};
-
-/* The track of one thread's spans that nest. */
-struct nest {
-	u32 track;
-	u64 last; /* the latest time on it */
-};
 
 static struct plan plan_for(const struct schema_class *class)
 {
@@ -78,112 +28,6 @@ static struct plan plan_for(const struct schema_class *class)
 	return plan;
 }
 
-/* Tracks and tasks */
-
-static u32 add_track(struct exporter *exporter, const char *name)
-{
-	perfetto_name_track(&exporter->writer, ++exporter->track_count, name);
-	return exporter->track_count;
-}
-
-static u32 find_track(struct exporter *exporter, const char *name)
-{
-	u32 *track = model_row(exporter->model, &exporter->tracks, name, strlen(name));
-
-	if (!track)
-		return 0;
-	if (!*track)
-		*track = add_track(exporter, name);
-	return *track;
-}
-
-static u64 own_track(struct exporter *exporter, const struct task *task)
-{
-	char name[sizeof("Thread 2147483647")] = "No task";
-
-	if (task->tid > 0 && task->pid > 0)
-		return perfetto_thread_track(task);
-	/* Perfetto's tracks of threads need the process, which another tracer's file may lack. */
-	if (task->tid > 0)
-		snprintf(name, sizeof(name), "Thread %d", task->tid);
-	return find_track(exporter, name);
-}
-
-static void name_task(struct exporter *exporter, u64 time, const struct task *task)
-{
-	/* Until its first thread appears, a process goes by the name of another. */
-	perfetto_name_task(&exporter->writer, time, task,
-			   task->tid == task->pid ||
-				   !map_find(&exporter->roll, &task->pid, sizeof(task->pid)));
-}
-
-static void introduce(void *exporter, const struct rubato_item *event, const struct task *task)
-{
-	name_task(exporter, event->stamp.time, task);
-}
-
-/* For what began before the window, where no event has introduced it. */
-static void introduce_early(struct exporter *exporter, const struct task *task)
-{
-	int ret;
-
-	if (map_find(&exporter->roll, &task->tid, sizeof(task->tid)))
-		return;
-	ret = roll_add(&exporter->roll, task);
-	if (ret > 0)
-		name_task(exporter, exporter->since, task);
-	else
-		model_fail(exporter->model, ret);
-}
-
-static void put_instant(struct exporter *exporter, const struct rubato_item *event, u64 track,
-			const char *name, size_t length)
-{
-	struct outbuf *out = perfetto_track_begin(&exporter->writer, track, event->stamp.time,
-						  PERFETTO_INSTANT);
-
-	proto_text(out, PERFETTO_NAME, name, length);
-	perfetto_annotate(out, event);
-	perfetto_track_end(&exporter->writer);
-}
-
-/* Slices */
-
-/* Whether the selection takes the current event, whatever its time. */
-static bool takes_current(struct exporter *exporter)
-{
-	return selector_takes(&exporter->model->selector, exporter->model->event->item);
-}
-
-/* Of an interval whose beginning the selection takes. */
-static bool is_slice(struct exporter *exporter, const struct when *when)
-{
-	return when->extent == EXTENT_WHOLE && when->end >= exporter->since &&
-	       takes_current(exporter);
-}
-
-static void put_beginning(struct exporter *exporter, u64 track, enum perfetto_type type,
-			  const char *name, u64 time, const struct kept_event *event)
-{
-	struct outbuf *out = perfetto_track_begin(&exporter->writer, track,
-						  MAX(time, exporter->since), type);
-
-	proto_string(out, PERFETTO_NAME, name);
-	perfetto_annotate_kept(out, event);
-	if (time < exporter->since)
-		perfetto_annotate_number(out, "began_ns", time);
-	perfetto_track_end(&exporter->writer);
-}
-
-/* The current event is the end. */
-static void put_end(struct exporter *exporter, u64 track, u64 time)
-{
-	perfetto_annotate(perfetto_track_begin(&exporter->writer, track, time, PERFETTO_END),
-			  exporter->model->event->item);
-	perfetto_track_end(&exporter->writer);
-	exporter->in_slice = true;
-}
-
 static void on_call(void *self, const struct call *call)
 {
 	const struct kept_event *entry = call->entry;
@@ -195,17 +39,17 @@ static void on_call(void *self, const struct call *call)
 	if (!entry || !*taken)
 		return;
 	*taken = false;
-	track = own_track(exporter, &entry->task);
-	if (is_slice(exporter, &call->when)) {
+	track = exporter_own_track(exporter, &entry->task);
+	if (exporter_is_slice(exporter, &call->when)) {
 		if (start < exporter->since)
-			introduce_early(exporter, &entry->task);
+			exporter_introduce_early(exporter, &entry->task);
 		stpcpy(stpcpy(name, name_after(entry->class, "raw_") ? "" : "sys_"),
 		       call->syscall->name);
-		put_beginning(exporter, track, PERFETTO_BEGIN, name, start, entry);
-		put_end(exporter, track, exporter->model->event->time);
+		exporter_put_beginning(exporter, track, PERFETTO_BEGIN, name, start, entry);
+		exporter_put_end(exporter, track, exporter->model->event->time);
 	} else if (start >= exporter->since) {
-		put_beginning(exporter, track, PERFETTO_INSTANT, entry->class->short_name, start,
-			      entry);
+		exporter_put_beginning(exporter, track, PERFETTO_INSTANT, entry->class->short_name,
+				       start, entry);
 	}
 }
 
@@ -221,92 +65,6 @@ static void hold_entry(struct exporter *exporter, const struct event *event)
 	exporter->in_slice = true;
 }
 
-/* NULL on failure. */
-static struct nest *find_nest(struct exporter *exporter, const struct mark *mark)
-{
-	const struct task *task = &mark->begin->task;
-	u64 parent = own_track(exporter, task);
-	struct nest *nest = model_row(exporter->model, &exporter->nests,
-				      MAP_KEY(parent, task->tid, mark->is_logged));
-
-	if (nest && !nest->track) {
-		nest->track = ++exporter->track_count;
-		perfetto_name_child_track(&exporter->writer, nest->track, parent, SPANS);
-	}
-	return nest;
-}
-
-/*
- * A slice is written after those within it, so it must begin before them. The tag is one more than
- * the nanoseconds by which a beginning is put off for that.
- */
-static void begin_nested(struct exporter *exporter, struct mark *mark)
-{
-	struct nest *nest = find_nest(exporter, mark);
-	u64 start = MAX(mark->when.start, exporter->since);
-
-	if (!nest)
-		return;
-	nest->last = MAX(start, nest->last + 1);
-	mark->tag = 1 + (nest->last - start);
-}
-
-static void end_nested(struct exporter *exporter, const struct mark *mark)
-{
-	u64 start = MAX(mark->when.start, exporter->since) + (mark->tag - 1);
-	struct nest *nest = find_nest(exporter, mark);
-
-	if (!nest)
-		return;
-	if (is_slice(exporter, &mark->when)) {
-		if (mark->when.start < exporter->since)
-			introduce_early(exporter, &mark->begin->task);
-		nest->last = MAX(nest->last, mark->when.end);
-		put_beginning(exporter, nest->track, PERFETTO_BEGIN, mark->text, start,
-			      mark->begin);
-		put_end(exporter, nest->track, nest->last);
-	} else if (mark->when.start >= exporter->since) {
-		put_beginning(exporter, nest->track, PERFETTO_INSTANT, mark->text, start,
-			      mark->begin);
-	}
-}
-
-/*
- * A mark that need not nest has a track to itself while it is open, which is its tag. Perfetto
- * shows tracks that have one name as one.
- */
-static void on_mark_begun(void *self, struct mark *mark)
-{
-	struct exporter *exporter = self;
-
-	if (!mark->begin || !takes_current(exporter))
-		return;
-	if (mark->nests)
-		begin_nested(exporter, mark);
-	else if (exporter->spare_count)
-		mark->tag = exporter->spare_tracks[--exporter->spare_count];
-	else
-		mark->tag = add_track(exporter, MARKS);
-	exporter->in_slice = true;
-}
-
-static void end_apart(struct exporter *exporter, const struct mark *mark)
-{
-	u64 start = mark->when.start;
-	u32 track = mark->tag;
-
-	if (is_slice(exporter, &mark->when)) {
-		put_beginning(exporter, track, PERFETTO_BEGIN, mark->text, start, mark->begin);
-		put_end(exporter, track, exporter->model->event->time);
-	} else if (start >= exporter->since) {
-		put_beginning(exporter, track, PERFETTO_INSTANT, mark->text, start, mark->begin);
-	}
-	if (array_grow(&exporter->spare_tracks, exporter->spare_count, sizeof(track)))
-		model_fail(exporter->model, -ENOMEM);
-	else
-		exporter->spare_tracks[exporter->spare_count++] = track;
-}
-
 static void on_function(void *self, const struct function_call *call)
 {
 	struct exporter *exporter = self;
@@ -315,60 +73,9 @@ static void on_function(void *self, const struct function_call *call)
 	if (!call->when.counts || call->when.end < exporter->since ||
 	    (model->selector.by_task && !selector_takes_task(&model->selector, call->task)))
 		return;
-	introduce_early(exporter, call->task);
+	exporter_introduce_early(exporter, call->task);
 	model_fail(model, perfetto_put_function(&exporter->writer, &exporter->function_tracks, call,
 						exporter->since));
-}
-
-static void on_mark(void *self, const struct mark *mark)
-{
-	if (mark->tag && mark->nests)
-		end_nested(self, mark);
-	else if (mark->tag)
-		end_apart(self, mark);
-}
-
-static void on_instant(void *self, const struct mark *mark)
-{
-	struct exporter *exporter = self;
-	const struct rubato_item *event = exporter->model->event->item;
-
-	if (mark->when.start < exporter->since || !takes_current(exporter))
-		return;
-	put_instant(exporter, event,
-		    mark->nests ? own_track(exporter, event->task) : find_track(exporter, MARKS),
-		    mark->text, mark->length);
-	exporter->in_slice = true;
-}
-
-static void on_counter(void *self, const struct counter_sample *sample)
-{
-	struct exporter *exporter = self;
-	struct model *model = exporter->model;
-	struct outbuf *out;
-	u32 *track;
-	u64 bits;
-
-	if (sample->time < exporter->since || !takes_current(exporter))
-		return;
-	track = model_row(model, &exporter->counters, MAP_KEY(sample->track->index));
-	if (!track)
-		return;
-	if (!*track) {
-		*track = ++exporter->track_count;
-		perfetto_name_counter(&exporter->writer, *track, sample->track);
-	}
-	out = perfetto_track_begin(&exporter->writer, *track, sample->time, PERFETTO_COUNTER);
-	memcpy(&bits, &sample->value, sizeof(bits));
-	if (sample->is_integer)
-		proto_number(out, PERFETTO_VALUE, sample->integer);
-	else
-		proto_double(out, PERFETTO_REAL_VALUE, bits);
-	perfetto_track_end(&exporter->writer);
-	/* A kernel's event may have more to say than this value. */
-	if (sample->track->pid >= 0 ||
-	    exporter->plans[model->event->item->type->index].role == ROLE_VALUE)
-		exporter->in_slice = true;
 }
 
 static void on_run(void *self, const struct run *run)
@@ -379,7 +86,7 @@ static void on_run(void *self, const struct run *run)
 
 	if (!needs_switch(run, since))
 		return;
-	introduce_early(exporter, &run->actor->task);
+	exporter_introduce_early(exporter, &run->actor->task);
 	perfetto_put_arrival(
 		perfetto_kernel_begin(&exporter->writer, cpu, since, 0, PERFETTO_SWITCH),
 		run->actor);
@@ -394,7 +101,7 @@ static void on_absence(void *self, const struct absence *absence)
 	if (!absence->stack || absence->when.end <= exporter->since ||
 	    absence->actor->task.pid <= 0 || !absence_is_selected(model, absence, true))
 		return;
-	introduce_early(exporter, &absence->actor->task);
+	exporter_introduce_early(exporter, &absence->actor->task);
 	perfetto_put_wait(&exporter->stacks, absence, exporter->since);
 }
 
@@ -404,15 +111,16 @@ static void put_message(struct exporter *exporter, const struct rubato_item *eve
 {
 	size_t length = event->text_length;
 
-	put_instant(exporter, event, own_track(exporter, event->task), event->text,
-		    length - (length && event->text[length - 1] == '\n'));
+	exporter_put_instant(exporter, event, exporter_own_track(exporter, event->task),
+			     event->text, length - (length && event->text[length - 1] == '\n'));
 }
 
 static void put_mark(struct exporter *exporter, const struct rubato_item *event)
 {
 	const struct rubato_mark *mark = (const void *)event->payload;
 
-	put_instant(exporter, event, find_track(exporter, MARKS), mark->text, strlen(mark->text));
+	exporter_put_instant(exporter, event, exporter_find_track(exporter, MARKS), mark->text,
+			     strlen(mark->text));
 }
 
 static void put_vector(struct perfetto_writer *writer, const struct rubato_item *event,
@@ -450,7 +158,8 @@ static void put_event(struct exporter *exporter, const struct rubato_item *event
 	if (event->text)
 		put_message(exporter, event);
 	else if (event->cpu < 0 || plan->role == ROLE_CALL)
-		put_instant(exporter, event, own_track(exporter, event->task), name, strlen(name));
+		exporter_put_instant(exporter, event, exporter_own_track(exporter, event->task),
+				     name, strlen(name));
 	else if (plan->role == ROLE_MARK)
 		put_mark(exporter, event);
 	else if (plan->role == ROLE_SAMPLE)
@@ -469,7 +178,7 @@ static void put_loss(struct exporter *exporter, const struct rubato_item *loss)
 	u64 track;
 
 	snprintf(name, sizeof(name), loss->cpu < 0 ? "Lost messages" : "Lost on CPU %d", loss->cpu);
-	track = find_track(exporter, name);
+	track = exporter_find_track(exporter, name);
 	snprintf(name, sizeof(name), "%llu %s", loss->lost,
 		 loss->kind == RUBATO_ITEM_LOST ? "lost" : "overwritten");
 	proto_string(perfetto_track_begin(writer, track,
@@ -523,7 +232,7 @@ static void on_event(void *self, const struct event *event)
 	if (taken && event->time >= exporter->since) {
 		export_count(exporter->job, item);
 		model_fail(model, put_speeds(exporter, event->time));
-		model_fail(model, roll_call(&exporter->roll, item, introduce, exporter));
+		model_fail(model, roll_call(&exporter->roll, item, exporter_introduce, exporter));
 		if (!exporter->in_slice && plan->role != ROLE_FUNCTION)
 			put_event(exporter, item, plan);
 		model_fail(model, exporter->writer.file.output.failure);
@@ -576,10 +285,7 @@ static int listen_to_model(struct exporter *exporter)
 	perfetto_stacks_start(&exporter->stacks, &exporter->writer, model);
 	if (profile_may_name_time(model))
 		model_listen(model, absence, on_absence, exporter);
-	model_listen(model, mark_begun, on_mark_begun, exporter);
-	model_listen(model, mark, on_mark, exporter);
-	model_listen(model, instant, on_instant, exporter);
-	model_listen(model, counter, on_counter, exporter);
+	exporter_listen_to_marks(exporter);
 	model_listen(model, event, on_event, exporter);
 	model_listen(model, loss, on_loss, exporter);
 	if (model->selector.span_kinds)
@@ -610,7 +316,6 @@ int export_perfetto(struct export_job *job, struct error *error)
 				     .since = job->selection->since,
 				     .roll = ROLL_INIT,
 				     .tracks.value_size = sizeof(u32),
-				     .nests.value_size = sizeof(struct nest),
 				     .counters.value_size = sizeof(u32) };
 	int ret = listen_to_model(&exporter);
 

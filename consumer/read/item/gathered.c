@@ -136,6 +136,12 @@ static void put_piece(struct joint *joint, const struct listed *piece)
 	joint->next = piece->name.end;
 }
 
+/* Otherwise the trace starts with the kernel's first event, and a program's may be earlier. */
+static bool has_overwritten(const struct rubato_trace *trace)
+{
+	return trace_counts(trace, -1).overwritten > trace->log_counts.overwritten;
+}
+
 static int join(struct rubato_trace *trace, struct recording *recording,
 		const struct listing *listing, u64 *given, struct error *error)
 {
@@ -169,7 +175,7 @@ static int join(struct rubato_trace *trace, struct recording *recording,
 	/* Otherwise the earlier ones are in chunks that were not opened. */
 	if (about->mode == RUBATO_MODE_OVERWRITE && !*given) {
 		log.overwritten = first;
-		log.not_before = trace->start;
+		log.not_before = has_overwritten(trace) ? trace->start : 0;
 	}
 	*given = joint.next;
 	log.fd = TAKE_FD(joint.file.fd);

@@ -192,6 +192,8 @@ static inline const struct packed_task *ftrace_task(struct ftrace *ftrace, u32 c
 }
 
 void ftrace_round(struct ftrace *ftrace);
+/* Does a round, and makes the event the caller's, at its end. NULL if this CPU is left out. */
+struct lane *ftrace_stamp_own(struct ftrace *ftrace, struct packed_event *event);
 void ftrace_announce(struct ftrace *ftrace, enum recorder_news news, bool stands);
 /* Says that events may be missing. `lost` of them have been counted in a ring. */
 void ftrace_doubt(struct ftrace *ftrace, const struct rubato_stretch *stretch, u64 lost);

@@ -250,18 +250,34 @@ int ftrace_attach(struct recorder *recorder, struct rubato_trace_description *tr
 	return carry_on(ftrace, trace);
 }
 
+/*
+ * Programs write to the top trace_marker, of which newer kernels give an instance a copy. Only
+ * while it records, or their writes would fail.
+ */
+static void copy_markers(struct ftrace *ftrace, bool on)
+{
+	if (!ftrace->graph)
+		instance_set(&ftrace->instance, "options/copy_trace_marker", on ? "1" : "0");
+}
+
 static int run(struct ftrace *ftrace)
 {
+	int ret;
+
 	tell_hook(ftrace, RUBATO_STATE_RUNNING);
 	ftrace_round(ftrace);
 	machine_report_pause(ftrace, false);
-	return instance_set(&ftrace->instance, "tracing_on", "1");
+	ret = instance_set(&ftrace->instance, "tracing_on", "1");
+	copy_markers(ftrace, !ret);
+	return ret;
 }
 
 static int halt(struct ftrace *ftrace, enum rubato_state state)
 {
-	int ret = instance_set(&ftrace->instance, "tracing_on", "0");
+	int ret;
 
+	copy_markers(ftrace, false);
+	ret = instance_set(&ftrace->instance, "tracing_on", "0");
 	if (ret)
 		return ret;
 	/* A grace period, which no writer outlasts. */

@@ -184,6 +184,7 @@ const struct recorder_ops ftrace_ops = {
 	.add_rule = ftrace_rules_add,
 	.arm = ftrace_rules_arm,
 	.triggers = ftrace_rules_triggers,
+	.fire = ftrace_rules_fire,
 	.enable_origins = ftrace_rules_enable_origins,
 	.open_copies = ftrace_rules_open_copies,
 	.know_stack = ftrace_rules_know_stack,

@@ -64,20 +64,14 @@ int readings_put(struct recorder *recorder, u32 id, const struct rubato_gauge_re
 	struct ftrace *ftrace = ftrace_of(recorder);
 	FTRACE_LOCKED(ftrace);
 	struct packed_event event = { .id = id, .payload = reading };
-	u32 cpu;
+	struct lane *lane;
 
 	if (ftrace->state != RUBATO_STATE_RUNNING)
 		return 0;
-	/* A reader takes an event's task to be running on its CPU at its time. */
-	do {
-		cpu = sched_getcpu();
-		ftrace_round(ftrace);
-	} while (cpu != sched_getcpu());
-	if (!ftrace_packer(ftrace, cpu))
+	lane = ftrace_stamp_own(ftrace, &event);
+	if (!lane)
 		return -ENXIO;
-	event.time = ftrace->reach;
-	event.task = ftrace_task(ftrace, cpu, gettid(), event.time);
 	event.size = offsetof(struct rubato_gauge_reading, name) + strlen(reading->name) + 1;
-	lane_emit(ftrace->lanes[cpu], &event, RUBATO_WAKER_TASK);
+	lane_emit(lane, &event, RUBATO_WAKER_TASK);
 	return 0;
 }

@@ -205,3 +205,19 @@ void ftrace_round(struct ftrace *ftrace)
 	if (ftrace->side_whole_since != whole_since)
 		tasks_survey(ftrace);
 }
+
+struct lane *ftrace_stamp_own(struct ftrace *ftrace, struct packed_event *event)
+{
+	u32 cpu;
+
+	/* A reader takes an event's task to be running on its CPU at its time. */
+	do {
+		cpu = sched_getcpu();
+		ftrace_round(ftrace);
+	} while (cpu != sched_getcpu());
+	if (!ftrace_packer(ftrace, cpu))
+		return NULL;
+	event->time = ftrace->reach;
+	event->task = ftrace_task(ftrace, cpu, gettid(), event->time);
+	return ftrace->lanes[cpu];
+}

@@ -18,6 +18,7 @@ int ftrace_rules_enable(struct ftrace *ftrace, const struct event_request *reque
 int ftrace_rules_follow(struct recorder *recorder, pid_t pid);
 int ftrace_rules_add(struct recorder *recorder, const struct rubato_add_rule *rule);
 int ftrace_rules_arm(struct recorder *recorder, u64 not_before, u32 keep, bool at_oops);
+int ftrace_rules_fire(struct recorder *recorder, u8 trigger, u32 id, u64 duration_ns);
 int ftrace_rules_triggers(struct recorder *recorder, struct rubato_trigger_status *status);
 int ftrace_rules_enable_origins(struct recorder *recorder);
 int ftrace_rules_open_copies(struct recorder *recorder, u32 queue_size);

@@ -84,6 +84,26 @@ int ftrace_rules_arm(struct recorder *recorder, u64 not_before, u32 keep, bool a
 	return 0;
 }
 
+int ftrace_rules_fire(struct recorder *recorder, u8 trigger, u32 id, u64 duration_ns)
+{
+	struct ftrace *ftrace = ftrace_of(recorder);
+	FTRACE_LOCKED(ftrace);
+	const struct ruler *ruler = (const struct ruler *)ftrace->hook;
+	struct packed_event cause = { 0 };
+	const struct lane *lane;
+
+	if (!ruler || !ruler->triggers)
+		return -EINVAL;
+	if (ftrace->state != RUBATO_STATE_RUNNING)
+		return 0;
+	lane = ftrace_stamp_own(ftrace, &cause);
+	if (!lane)
+		return -ENXIO;
+	triggers_fire(ruler->triggers, (struct rubato_trigger){ trigger, id, duration_ns },
+		      &(struct subject){ .cpu = lane->cpu, .event = &cause });
+	return 0;
+}
+
 static int enable_samples(struct ruler *ruler, u32 id, u32 hz)
 {
 	ruler->sample_id = id;

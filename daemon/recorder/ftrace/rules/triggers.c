@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/recorder/ftrace/rules/triggers.h"
 
+#include "common/atrace.h"
 #include "consumer/base/map.h"
 
 #define SPANS_MAX (16 * RUBATO_SPANS) /* open ones, of all triggers; and as many marks */
@@ -98,10 +99,9 @@ struct rubato_trigger_status triggers_report(const struct triggers *triggers)
 	return triggers ? triggers->status : (struct rubato_trigger_status){ 0 };
 }
 
-static void fire(struct triggers *triggers, const struct rule *rule, const struct subject *subject,
-		 u64 duration_ns)
+void triggers_fire(struct triggers *triggers, struct rubato_trigger payload,
+		   const struct subject *subject)
 {
-	const struct rubato_trigger payload = { rule->head.trigger, rule->head.id, duration_ns };
 	const struct packed_event *cause = subject->event;
 	const struct packed_event event = { cause->time, cause->task, .id = RUBATO_ID_TRIGGER,
 					    sizeof(payload), &payload };
@@ -115,12 +115,20 @@ static void fire(struct triggers *triggers, const struct rule *rule, const struc
 	ftrace_write(triggers->ftrace, subject->cpu, &event);
 	status->fired++;
 	status->time = cause->time;
-	status->duration_ns = duration_ns;
-	status->id = rule->head.id;
+	status->duration_ns = payload.duration_ns;
+	status->id = payload.event;
 	status->cpu = subject->cpu;
 	status->tid = cause->task->record.tid;
-	status->trigger = rule->head.trigger;
+	status->trigger = payload.trigger;
 	pin_rings(triggers, true);
+}
+
+static void fire(struct triggers *triggers, const struct rule *rule, const struct subject *subject,
+		 u64 duration_ns)
+{
+	triggers_fire(triggers,
+		      (struct rubato_trigger){ rule->head.trigger, rule->head.id, duration_ns },
+		      subject);
 }
 
 static void end_span(struct triggers *triggers, const struct rule *rule, struct subject *subject,
@@ -225,7 +233,7 @@ static void end_mark(struct triggers *triggers, const struct rule *rule, struct 
 }
 
 static void watch_mark(struct triggers *triggers, const struct rule *rule, struct subject *subject,
-		       u32 notes)
+		       u32 notes, bool nests)
 {
 	const struct rubato_mark *mark = subject->event->payload;
 	bool begins = rule->head.action == RUBATO_ACTION_SPAN_BEGIN;
@@ -234,13 +242,18 @@ static void watch_mark(struct triggers *triggers, const struct rule *rule, struc
 	if (mark->kind != (begins ? RUBATO_MARK_BEGIN : RUBATO_MARK_END) ||
 	    !rule_key(rule, 0, subject, &text))
 		return;
+	/* All of a thread's have one key. */
+	if (nests)
+		text = ~(u64)subject->event->task->record.tid;
 	if (begins)
 		begin_mark(triggers, rule, subject, text, notes);
 	else
 		end_mark(triggers, rule, subject, text);
 }
 
-void triggers_watch(struct triggers *triggers, const struct rule *rules, struct subject *subject)
+/* `nests`: the subject stands in for atrace's text, and is there only for spans. */
+static void run_rules(struct triggers *triggers, const struct rule *rules, struct subject *subject,
+		      bool nests)
 {
 	u32 notes = 0;
 
@@ -249,13 +262,39 @@ void triggers_watch(struct triggers *triggers, const struct rule *rules, struct 
 
 		if (action == RUBATO_ACTION_SPAN_NOTE)
 			notes |= (u32)rule_passes(rule, subject) << rule->head.bit;
-		else if (action == RUBATO_ACTION_FIRE && rule_passes(rule, subject))
+		else if (action == RUBATO_ACTION_FIRE && !nests && rule_passes(rule, subject))
 			fire(triggers, rule, subject, 0);
 		else if (action != RUBATO_ACTION_FIRE && rule->head.id == RUBATO_ID_MARK)
-			watch_mark(triggers, rule, subject, notes);
+			watch_mark(triggers, rule, subject, notes, nests);
 		else if (action != RUBATO_ACTION_FIRE)
 			watch_span(triggers, rule, subject, notes);
 		if (action == RUBATO_ACTION_SPAN_BEGIN)
 			notes = 0;
 	}
+}
+
+static void watch_atrace(struct triggers *triggers, const struct rule *rules,
+			 const struct subject *subject)
+{
+	const struct rubato_mark *mark = subject->event->payload;
+	u8 payload[sizeof(*mark) + RUBATO_MARK_MAX + 1] = { 0 };
+	struct packed_event plain = *subject->event;
+	struct atrace found;
+
+	if (mark->kind != RUBATO_MARK_POINT ||
+	    !atrace_parse(mark->text, strnlen(mark->text, RUBATO_MARK_MAX), &found) ||
+	    (found.letter != 'B' && found.letter != 'E'))
+		return;
+	payload[0] = found.letter == 'B' ? RUBATO_MARK_BEGIN : RUBATO_MARK_END;
+	memcpy(payload + sizeof(*mark), found.name, found.name_length);
+	plain.payload = payload;
+	plain.size = sizeof(*mark) + found.name_length + 1;
+	run_rules(triggers, rules, &(struct subject){ subject->tasks, subject->cpu, &plain }, true);
+}
+
+void triggers_watch(struct triggers *triggers, const struct rule *rules, struct subject *subject)
+{
+	run_rules(triggers, rules, subject, false);
+	if (subject->event->id == RUBATO_ID_MARK)
+		watch_atrace(triggers, rules, subject);
 }

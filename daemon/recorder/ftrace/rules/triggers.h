@@ -17,6 +17,9 @@ void triggers_free(struct triggers *triggers);
 
 /* Runs a list of the rules from RUBATO_ACTION_FIRE on. */
 void triggers_watch(struct triggers *triggers, const struct rule *rules, struct subject *subject);
+/* Unless it is held off. The subject gives the time, the task and the CPU. */
+void triggers_fire(struct triggers *triggers, struct rubato_trigger payload,
+		   const struct subject *subject);
 /* Events are missing, so the spans that are open could seem longer than they were. */
 void triggers_forget(struct triggers *triggers);
 
