@@ -7,7 +7,8 @@ import pytest
 TRACING = "/sys/kernel/tracing"
 MOUNT = f"mountpoint -q {TRACING} || mount -t tracefs tracefs {TRACING}"
 FRAME = 'span:mark && text == "frame"'
-RECORDERS = pytest.mark.parametrize("recorder", ["module", "ftrace"])
+RECORDERS = pytest.mark.parametrize(
+    "recorder", ["module", pytest.param("ftrace", marks=pytest.mark.slow)])
 
 
 def spans(rubato, trace, where=FRAME):
@@ -73,7 +74,7 @@ def test_trace_marker_is_recorded_and_ftrace_keeps_it_too(tracer, rubato, record
     assert [(row["name"], row["last"]) for row in counters["views"]["counters"]] == [("depth", 3)]
 
 
-@pytest.mark.parametrize("recorder", ["module", pytest.param("ftrace", marks=pytest.mark.slow)])
+@RECORDERS
 @pytest.mark.parametrize("program", [
     "spanner begin=other run='sleep 0.2' end late=200",
     """rubato mark --run -- bash -c 'exec >&$RUBATO_MARK_FD; echo "B|1|frame"; echo "B|1|other"
