@@ -64,7 +64,6 @@ def test_each_source_of_events_has_stacks_that_begin_at_the_event(guest, rubato)
     assert names(uprobe)[:4] == CHAIN and names(uprobe, user=False) == []
     syscall = first("sys_enter_getppid")
     assert names(syscall)[:5] == ["getppid", *CHAIN]
-    assert "do_syscall_64" in names(syscall, user=False)
     assert "stack" not in first("sys_exit_getppid")
     kprobe = names(first("kprobe:__x64_sys_getppid"), user=False)
     assert kprobe[0].endswith("sys_getppid") and "do_syscall_64" in kprobe

@@ -61,6 +61,8 @@ static const struct option_spec live_options[] = {
 	{ "buffer", 0, "SIZE", &option_size, FIELD(record.buffer),
 	  "memory for each CPU (default: 4M)" },
 	RECORDER_OPTION(FIELD(record.recorder)),
+	{ "graph-depth", 0, "N", &option_number, FIELD(record.rules.graph_depth),
+	  "levels of calls that -e graph:FUNCTION records (default: 8)" },
 	{ "profile", 0, "HZ", &positive_type, FIELD(record.profile_hz),
 	  "count samples of busy CPUs, taken this many times a second" },
 	{ 0 }
@@ -106,10 +108,12 @@ static int check_source(const struct count_settings *settings, struct error *err
 		error_usage(error, "--live counts from now on, and takes no --since or --until");
 		return error_remedy(error, "end it with --duration");
 	}
-	if (!settings->live && (record->duration_ns || record->rules.only_command ||
-				record->buffer || record->profile_hz)) {
+	if (!settings->live &&
+	    (record->duration_ns || record->rules.only_command || record->rules.graph_depth ||
+	     record->buffer || record->profile_hz)) {
 		error_usage(error,
-			    "--duration, --only-command, --buffer and --profile need --live");
+			    "--duration, --only-command, --buffer and --profile need --live, "
+			    "as does --graph-depth");
 		return error_remedy(error,
 				    "add that, or select from a trace with --until and --pid");
 	}
