@@ -39,7 +39,7 @@ KNOWN = {
     **{each["name"].split(":")[1]: (each["id"], FIELDS[each["name"]][0]) for each in CLASSES},
 }
 HISTORY = {"state": (32, "IIIIB"), "change": (33, "III"), "limits": (34, "III"),
-           "suspend": (37, "BQ"), "pause": (39, "B")}
+           "suspend": (37, "BQ"), "pause": (39, "B"), "policy": (42, "IIB")}
 
 
 class Story:

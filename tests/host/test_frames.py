@@ -22,6 +22,7 @@ EVENTS = {
     "gpu_scheduler:drm_sched_job_done": "fence_context:Q fence_seqno:Q",
     "drm:drm_vblank_event_delivered": "file:Q crtc:i",
     "thermal:thermal_temperature": "thermal_zone:s temp:i",
+    "machine:cooling_state": "name:s value:Q",
     "thermal:cdev_update": "type:s target:Q",
 }
 FIELDS = {name: [field.split(":") for field in fields.split()] for name, fields in EVENTS.items()}
@@ -257,3 +258,17 @@ def test_an_idle_machine_has_no_heater(host, rubato):
 @pytest.mark.parametrize("cooler, step_at", [(b"Fan", 1209), (b"cpufreq-cpu0", 100)])
 def test_a_cap_that_no_cooler_set_is_not_thermal(host, rubato, cooler, step_at):
     assert late(report(rubato, capped(host, cooler, step_at))) == [(30, "frequency", 15, None)]
+
+
+@pytest.mark.parametrize("cooler, state, cause", [
+    (b"cpufreq-cpu0", 2, "thermal"), (b"cpufreq-cpu0", 0, "frequency"),
+    (b"cpufreq-cpu1", 2, "frequency")])
+def test_a_cap_that_is_older_than_the_trace(host, rubato, cooler, state, cause):
+    game = Game(host)
+    game.history(0, "policy", 0, 2000000, 0)
+    game.history(0, "state", 0, 1000000, 400000, 1000000, 1)
+    game.tell(1, 1, "cooling_state", cooler, state)
+    game.steady(20)
+    game.begin(220)
+    game.end(250)
+    assert late(report(rubato, game.write(300))) == [(30, cause, 15, None)]

@@ -5,7 +5,6 @@
  */
 #include <fnmatch.h>
 
-#include "common/payload.h"
 #include "consumer/base/array.h"
 #include "consumer/model/graphics/series.h"
 
@@ -178,25 +177,17 @@ static void on_mark(void *self, const struct mark *mark)
 	series_tell(self, series, &frame);
 }
 
-struct point {
-	s64 kind;
-	struct field_value text;
-};
-
-static void on_point(void *self, const struct event *event, const void *fields)
+static void on_instant(void *self, const struct mark *mark)
 {
-	const struct point *point = fields;
+	struct frames *frames = self;
+	struct series *series = series_named(frames, mark->text, mark->length, mark->actor);
 	struct shown_frame frame;
-	struct series *series;
 
-	if (point->kind != RUBATO_MARK_POINT)
+	if (!series || series->has_spans ||
+	    !series_pass(frames, series, frames->model->event, &frame))
 		return;
-	series = series_named(self, (const char *)point->text.data, point->text.length,
-			      event->actor);
-	if (!series || series->has_spans || !series_pass(self, series, event, &frame))
-		return;
-	frame.actor = event->actor;
-	series_tell(self, series, &frame);
+	frame.actor = mark->actor;
+	series_tell(frames, series, &frame);
 }
 
 /* The part */
@@ -211,21 +202,16 @@ static struct frames *frames_new(struct model *model)
 	frames->series.value_size = sizeof(struct series);
 	model_listen(model, mark_begun, on_mark_begun, frames);
 	model_listen(model, mark, on_mark, frames);
+	model_listen(model, instant, on_instant, frames);
 	display_listen(frames);
 	return frames;
 }
 
 void frames_bind(struct model *model)
 {
-	static const struct event_field fields[] = { NUMBER_FIELD(point, kind),
-						     TEXT_FIELD(point, text),
-						     { 0 } };
-
 	model->frames = model->frames ?: frames_new(model);
-	if (!model->frames)
-		return;
-	model_on(model, "rubato:mark", fields, on_point, model->frames);
-	display_bind(model->frames);
+	if (model->frames)
+		display_bind(model->frames);
 }
 
 void frames_finish(struct model *model)

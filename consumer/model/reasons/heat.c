@@ -5,7 +5,8 @@
  */
 #include "consumer/model/reasons/reasons.h"
 
-#define CPU_COOLERS "cpufreq-cpu* thermal-cpufreq-* Processor"
+#define NUMBERED_COOLER "cpufreq-cpu"
+#define CPU_COOLERS NUMBERED_COOLER "* thermal-cpufreq-* Processor"
 #define TOGETHER_NS (500 * MS) /* a step, and the change of limit that it brings */
 #define HALF_LIFE_NS (5 * NS_PER_SECOND) /* of the warmth from a task's work */
 #define HEATER_PERCENT 40
@@ -162,30 +163,75 @@ struct step {
 	s64 target;
 };
 
+/* Returns its name if it cools CPUs and is at work, or else NULL. */
+static const char *cooler_at_work(struct heat *heat, struct field_value type, s64 state)
+{
+	const char *cooler = model_text(heat->model, type.data, type.length);
+	struct map_entry *known = map_find(&heat->coolers, MAP_KEY(KEY_OF(cooler)));
+
+	if (known && state <= 0)
+		map_remove(&heat->coolers, known);
+	return state > 0 && name_matches(cooler, CPU_COOLERS) ? cooler : NULL;
+}
+
 static void on_step(void *self, const struct event *event, const void *fields)
 {
 	const struct step *step = fields;
 	struct heat *heat = self;
-	struct model *model = heat->model;
-	const char *cooler = model_text(model, step->type.data, step->type.length);
-	struct map_entry *at_work = map_find(&heat->coolers, MAP_KEY(KEY_OF(cooler)));
+	const char *cooler = cooler_at_work(heat, step->type, step->target);
 	struct cpu *cpu;
 
-	if (!name_matches(cooler, CPU_COOLERS))
+	if (!cooler)
 		return;
-	if (step->target <= 0) {
-		if (at_work)
-			map_remove(&heat->coolers, at_work);
-		return;
-	}
 	if (!heat->coolers.count)
 		begin_cap(heat, event);
-	model_row(model, &heat->coolers, MAP_KEY(KEY_OF(cooler)));
+	model_row(heat->model, &heat->coolers, MAP_KEY(KEY_OF(cooler)));
 	heat->stepped = event->time;
-	for_each_cpu(cpu, model) {
+	for_each_cpu(cpu, heat->model) {
 		const struct cpu_heat *of_cpu = cpu_data(cpu, heat->place);
 
 		if (of_cpu->lowered && event->time < of_cpu->lowered + TOGETHER_NS)
+			cpu->heat = heat->cap;
+	}
+}
+
+struct reading {
+	struct field_value name;
+	s64 value;
+};
+
+/* A cooler has a CPU's number if it serves only that CPU's policy, whose limits are all alike. */
+static bool cooler_serves(const struct model *model, const char *cooler, const struct cpu *cpu)
+{
+	const struct cpu *first;
+
+	if (!name_matches(cooler, NUMBERED_COOLER "*"))
+		return true;
+	first = model_cpu(model, strtoul(cooler + strlen(NUMBERED_COOLER), NULL, 10));
+	return first && first->top_khz == cpu->top_khz &&
+	       first->speed.max_khz == cpu->speed.max_khz;
+}
+
+/* It tells of a cap that is older than the trace, whose zone and heater were not seen. */
+static void on_reading(void *self, const struct event *event, const void *fields)
+{
+	static const struct heat_cap unseen;
+	const struct reading *reading = fields;
+	struct heat *heat = self;
+	const char *cooler;
+	struct cpu *cpu;
+
+	/* Several devices may have one name, so one at rest says nothing. */
+	cooler = reading->value > 0 ? cooler_at_work(heat, reading->name, reading->value) : NULL;
+	if (!cooler)
+		return;
+	if (!heat->coolers.count)
+		heat->cap = &unseen;
+	model_row(heat->model, &heat->coolers, MAP_KEY(KEY_OF(cooler)));
+	for_each_cpu(cpu, heat->model) {
+		const struct cpu_heat *of_cpu = cpu_data(cpu, heat->place);
+
+		if (!of_cpu->lowered && cpu->held && cooler_serves(heat->model, cooler, cpu))
 			cpu->heat = heat->cap;
 	}
 }
@@ -211,6 +257,9 @@ void heat_bind(struct model *model)
 	static const struct event_field step[] = { TEXT_FIELD(step, type),
 						   NUMBER_FIELD(step, target),
 						   { 0 } };
+	static const struct event_field reading[] = { TEXT_FIELD(reading, name),
+						      NUMBER_FIELD(reading, value),
+						      { 0 } };
 
 	if (!model_has(model, "thermal:cdev_update", step))
 		return;
@@ -219,6 +268,7 @@ void heat_bind(struct model *model)
 		return;
 	model_on(model, "thermal:thermal_temperature", temperature, on_temperature, model->heat);
 	model_on(model, "thermal:cdev_update", step, on_step, model->heat);
+	model_on(model, "machine:cooling_state", reading, on_reading, model->heat);
 }
 
 void heat_release(struct model *model)
