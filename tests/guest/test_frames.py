@@ -23,7 +23,6 @@ def late_frames(found):
     return sorted(found["views"]["frames.late"], key=lambda row: row["time"])
 
 
-@pytest.mark.newest
 def test_each_kind_of_late_frame(tracer, rubato, card):
     tracer.run("modprobe vgem; modprobe null_blk gb=1 irqmode=2 completion_nsec=40000000")
     vgem = tracer.run("echo " + CARD.format("*/vgem")).stdout.strip()
@@ -75,3 +74,11 @@ def test_a_frame_that_heat_made_late(tracer, rubato):
     finding = next(each for each in found["findings"] if each["victim"]["comm"] == "game")
     assert (finding["cause"], finding["culprit"]["comm"]) == ("thermal", "sha1sum")
     assert "The thermal zone soc had reached 85 °C" in finding["text"]
+
+
+def test_frames_of_the_library(tracer, rubato):
+    tracer.run("""rubato record -e default -o /tmp/trace -- spanner frames=5 late=400
+                  cp -r /tmp/trace .""")
+    found = report(rubato, "trace", "--frame-time", "300ms")
+    assert table(found["views"]["frames"], "comm", "count") == [("spanner", 6)]
+    assert table(late_frames(found), "cause")[-1] == ("sleeping",)

@@ -31,7 +31,7 @@ def fake_headers(folder, release):
 def test_plain_build_installs_the_command_and_the_module(tmp_path):
     folder, staged = tmp_path / "build", tmp_path / "staged"
     sources = source_files()
-    run("meson", "setup", folder, ROOT)
+    run("meson", "setup", folder, ROOT, "--buildtype=plain")
     run("meson", "compile", "-C", folder)
     run("meson", "install", "-C", folder, env={**os.environ, "DESTDIR": staged})
     assert source_files() == sources
