@@ -12,6 +12,7 @@ BUSY_WATTS = 1.673  # what test_meter.c gives a package with one CPU at its top 
 # Keeps a CPU busy until the shell condition holds.
 BUSY_UNTIL = "busy_until() { until eval \"$1\"; do :; done; }\n"
 # Keeps it busy until the recorder, which is its parent, has sampled five more times.
+# The debugging kernel has no such file.
 UNTIL_SAMPLED = """
     for task in /proc/$PPID/task/*; do [[ $(<$task/comm) != rubato-sampler ]] || io=$task/io; done
     reads() { { read -r; read -r; read -r _ count; } <$io; }
@@ -79,6 +80,7 @@ EOF
     assert min(sum(rises), max(value for _, value in rapl)) > 200_000, "it must have wrapped"
 
 
+@pytest.mark.stock_kernel
 def test_the_sampler_runs_only_where_a_task_was_running(tracer, rubato):
     tracer.run(f"""
         rubato record -e default,machine:free_memory,workqueue_queue_work --sample-every 20ms \\
@@ -92,6 +94,7 @@ def test_the_sampler_runs_only_where_a_task_was_running(tracer, rubato):
     assert woken and all(event["fields"]["target_cpu"] == event["cpu"] for event in woken)
 
 
+@pytest.mark.stock_kernel
 def test_the_ftrace_recorder_reads_them_too(guest, rubato):
     guest.run(f"""
         rubato record --recorder ftrace -e default,counters --sample-every 20ms -o /tmp/trace -- \\
