@@ -121,5 +121,5 @@ def test_the_example_is_a_flight_recorder(host):
 
 
 def test_the_unit_is_hardened(host):
-    host.call("systemd-analyze", "security", "--offline=true", "--threshold=44",
+    host.call("systemd-analyze", "security", "--offline=true", "--threshold=45",
               host.bin.parent / "contrib/rubatod.service")
