@@ -15,14 +15,16 @@ static const struct {
 	{ PART_FUNCTIONS, NULL, functions_bind },
 	{ PART_REQUESTS, requests_probe, requests_bind },
 	{ PART_MARKS, NULL, marks_bind },
-	{ PART_COUNTERS, NULL, counters_bind },
 	{ PART_RECLAIM, reclaim_probe, reclaim_bind },
 	{ PART_ABSENCES, absences_probe, absences_bind },
+	{ PART_FRAMES, NULL, frames_bind },
+#if HAVE_ANALYSIS
+	{ PART_COUNTERS, NULL, counters_bind },
 	{ PART_REASONS, NULL, reasons_bind },
 	{ PART_SOCKETS, NULL, sockets_bind },
-	{ PART_FRAMES, NULL, frames_bind },
 	{ PART_GPU_JOBS, NULL, gpu_jobs_bind },
 	{ PART_HEAT, NULL, heat_bind },
+#endif
 };
 
 void *model_alloc(struct model *model, size_t size)
@@ -358,7 +360,8 @@ int model_finish(struct model *model)
 	requests_finish(model);
 	marks_finish(model);
 	frames_finish(model);
-	sockets_finish(model);
+	if (MODEL_EXPLAINS)
+		sockets_finish(model);
 	if (model->on_files)
 		model->on_files->finish(model);
 	return model->failure;

@@ -10,6 +10,13 @@
 
 struct socket;
 
+/* Only the commands that a small build leaves out ask why a task waited. */
+#if HAVE_ANALYSIS
+#define MODEL_EXPLAINS true
+#else
+#define MODEL_EXPLAINS false
+#endif
+
 #define model_tell(model, topic, news)                                                  \
 	do {                                                                            \
 		__auto_type topic_ = &(model)->topics.topic;                            \

@@ -143,7 +143,7 @@ static void on_bio_queue(void *self, const struct event *event, const void *fiel
 	}
 	pending = begin(requests, event, &place, actor_hold(event->actor));
 	reads_data = place.kind == IO_READ && !memchr(io->rwbs.data, 'M', io->rwbs.length);
-	if (pending)
+	if (MODEL_EXPLAINS && pending)
 		pending->request.transfer.reason =
 			reasons_of_bio(requests->model, event, reads_data ? bytes_of(&place) : 0);
 }

@@ -115,7 +115,7 @@ static void tell_wait(struct model *model, struct actor *actor)
 		leave_queue(actor, wait->when.end);
 	wait->within_reclaim = actor->reclaim_depth;
 	model_tell(model, wait, wait);
-	if (model->topics.settled.count)
+	if (MODEL_EXPLAINS && model->topics.settled.count)
 		settle_take(model, actor);
 	if (unlikely(wait->when.extent == EXTENT_BROKEN))
 		actor_lose_track(actor, wait->when.end);

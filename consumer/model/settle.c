@@ -39,7 +39,7 @@ static void tell_held(struct model *model, struct unsettled *held, const struct 
 
 void settle(struct model *model, struct actor *actor)
 {
-	if (actor->unsettled && actor->unsettled->count)
+	if (MODEL_EXPLAINS && actor->unsettled && actor->unsettled->count)
 		tell_held(model, actor->unsettled, absence_stack_so_far(actor),
 			  absence_waker_stack(actor));
 }
@@ -113,6 +113,8 @@ static void finish_some(struct model *model, bool owed)
 
 void settle_finish(struct model *model)
 {
+	if (!MODEL_EXPLAINS)
+		return;
 	finish_some(model, false);
 	finish_some(model, true);
 }

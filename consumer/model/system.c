@@ -222,7 +222,7 @@ static void apply_listing(struct model *model, struct listing *listing)
 		} else if (is(&line, "fd") && pid >= 0 && line.numbers[0] <= INT32_MAX) {
 			model->on_files->list(model, pid, (s32)line.numbers[0], line.text,
 					      line.numbers[1], listing->start);
-		} else {
+		} else if (MODEL_EXPLAINS) {
 			sockets_list(model, line.word, line.numbers, line.text);
 		}
 	}
