@@ -76,6 +76,12 @@ def test_spans_nest_and_reach_every_reader(host, rubato, written):
     rubato("report", trace, "-o", "page.html")
 
 
+def test_a_programs_span_claims_no_cgroup(rubato, written):
+    rows = rubato("sql", written("frames=1"), "select distinct cgroup from span_mark",
+                  "--format", "json").json()
+    assert rows == [{"cgroup": None}]
+
+
 def test_any_name_will_do(rubato, written):
     *instants, counter = rubato.events(written("names"), "-e", "rubato:mark,rubato:value",
                                        "--comm", "spanner")

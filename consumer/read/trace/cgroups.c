@@ -72,7 +72,7 @@ const char *cgroups_path(struct cgroups *cgroups, const struct task *task)
 
 	if (path)
 		return path;
-	return task->used && task->cgroup <= ROOT_ID ? "/" : "";
+	return task->used && task->cgroup == ROOT_ID ? "/" : "";
 }
 
 bool cgroup_is_within(const char *path, const char *top)

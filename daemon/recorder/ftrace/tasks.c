@@ -33,6 +33,9 @@ static u64 find_cgroup_id(const char *path)
 {
 	static const char *const mounts[] = { "/sys/fs/cgroup/unified", "/sys/fs/cgroup" };
 
+	/* The hierarchy need not be mounted. */
+	if (!strcmp(path, "/"))
+		return 1;
 	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
 		char whole[PATH_MAX];
 		struct stat status;
