@@ -101,7 +101,8 @@ def test_frame_times_and_a_late_first_frame(host, rubato):
 
 @pytest.mark.parametrize("name, options, count", [
     (b"Frame 17", "", 1), (b"Choreographer#doFrame 5", "", 1), (b"framebuffer", "", None),
-    (b"Draw", "--frames draw", 1), (b"DrawAll", "--frames draw*", 1), (b"frame", "--frames x", None),
+    (b"Draw", "--frames draw", 1), (b"DrawAll", "--frames draw*", 1),
+    (b"frame", "--frames x", None),
     (b"frame", "--frame-time 4ms", 11), (b"frame", "--frame-time 30ms", 0),
     (b"frame", "--since +55ms", 0), (b"frame", "--comm busy", None)])
 def test_choosing_frames(host, rubato, name, options, count):

@@ -137,7 +137,8 @@ class Traces:
         (folder / "rubato").mkdir(parents=True)
         for packets in streams:
             uuid, channel, cpu = struct.unpack_from("<16sI4xI", packets[0], 4)
-            (folder / f"{('events', 'frequency', 'graph')[channel]}_{cpu}").write_bytes(b"".join(packets))
+            stem = ("events", "frequency", "graph")[channel]
+            (folder / f"{stem}_{cpu}").write_bytes(b"".join(packets))
             cpus += [] if channel else [cpu]
         text = uuid.hex()
         (folder / "rubato/schema.json").write_text(json.dumps({

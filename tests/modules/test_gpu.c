@@ -19,6 +19,12 @@
 
 #define REFRESH_NS (NSEC_PER_SEC / 60)
 
+#ifdef HAVE_drm_client_id
+#define JOB_DETAILS 1, NULL, 0
+#else
+#define JOB_DETAILS NULL
+#endif
+
 static struct device *parent;
 
 static void set_up_timer(struct hrtimer *timer, enum hrtimer_restart (*expire)(struct hrtimer *))
@@ -93,7 +99,7 @@ static struct dma_fence *submit(unsigned long us)
 	struct job *job = kzalloc(sizeof(*job), GFP_KERNEL | __GFP_NOFAIL);
 	struct dma_fence *finished;
 
-	if (drm_sched_job_init(&job->base, &entity, 1, NULL, 0)) {
+	if (drm_sched_job_init(&job->base, &entity, JOB_DETAILS)) {
 		kfree(job);
 		return NULL;
 	}
@@ -137,7 +143,9 @@ static const struct proc_ops draw_ops = { .proc_ioctl = draw };
 static int start_ring(void)
 {
 	const struct drm_sched_init_args arguments = { .ops = &ring_ops,
+#ifdef HAVE_num_rqs
 						       .num_rqs = DRM_SCHED_PRIORITY_COUNT,
+#endif
 						       .credit_limit = 2,
 						       .timeout = MAX_SCHEDULE_TIMEOUT,
 						       .name = "gfx",
@@ -182,7 +190,10 @@ static const struct file_operations card_ops = { .owner = THIS_MODULE,
 						 .release = drm_release,
 						 .unlocked_ioctl = drm_ioctl,
 						 .read = drm_read,
-						 .fop_flags = FOP_UNSIGNED_OFFSET };
+#ifdef FOP_UNSIGNED_OFFSET
+						 .fop_flags = FOP_UNSIGNED_OFFSET
+#endif
+};
 static const struct drm_driver driver = {
 	.driver_features = DRIVER_MODESET, .fops = &card_ops, .name = "test_gpu", .desc = "Timers"
 };

@@ -186,8 +186,7 @@ static u64 convert(u8 *data, bool sprints, u64 *sealed)
 static void test_it_gives_the_same_packets(void **state)
 {
 	CLEANUP(free)
-	u8 *walked = calloc(SUBBUFS, SUBBUF_SIZE),
-	   *ran = calloc(SUBBUFS, SUBBUF_SIZE);
+	u8 *walked = calloc(SUBBUFS, SUBBUF_SIZE), *ran = calloc(SUBBUFS, SUBBUF_SIZE);
 	u64 sealed, sealed_by_sprints;
 
 	convert(walked, false, &sealed);
