@@ -153,8 +153,8 @@ static void put_figures(json_object *out, struct live *live, const struct trace_
 		varlink_put_number(out, "triggers_held_off", status->triggers_held_off);
 		varlink_put_number(out, "spans_evicted", status->spans_evicted);
 	}
-	if (trace_options(trace)->survives)
-		varlink_put(out, "survivor", describe_survivor(trace));
+	varlink_put(out, "survivor",
+		    trace_options(trace)->survives ? describe_survivor(trace) : NULL);
 	varlink_put(out, "cpus", list_cpus(trace));
 }
 
