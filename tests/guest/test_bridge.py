@@ -163,7 +163,10 @@ def test_list_shows_kinds_and_fields_and_every_set_records(driver, rubato):
                           "memory", "power", "counters"]
     # Unlike a set, a pattern of one's own must match. The small kernel lacks some of them.
     if driver.machine.kernel != "debug":
-        driver.run(f"rubato list '{','.join(sets.values())}'")
+        # Those of graphics need modules, and differ among kernels: test_frames.py has them.
+        patterns = [pattern for pattern in ",".join(sets.values()).split(",")
+                    if not pattern.startswith(("gpu_scheduler:", "drm:"))]
+        driver.run(f"rubato list '{','.join(patterns)}'")
     driver.run(f"""
         rubato record -e {",".join(sets)} -o /tmp/trace -- true; cp -r /tmp/trace .
         [[ -z $(</sys/kernel/tracing/dynamic_events) ]]""", timeout=120)
