@@ -9,7 +9,8 @@ from harness.process import run
 # What these read is private to the kernel, or not exported, in one release or another.
 PRIVATE = {"writeback:writeback_start", "writeback:writeback_written",
            "writeback:balance_dirty_pages", "compaction:mm_compaction_begin",
-           "compaction:mm_compaction_end", "thermal:thermal_zone_trip", "tcp:tcp_receive_reset"}
+           "compaction:mm_compaction_end", "thermal:thermal_zone_trip", "tcp:tcp_receive_reset",
+           "thermal:thermal_temperature", "thermal:cdev_update"}
 
 
 def kinds(guest, patterns):
