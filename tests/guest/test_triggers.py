@@ -125,7 +125,7 @@ def test_a_span_fires_only_past_its_length(tracer, rubato, test):
 
 def test_a_trigger_as_the_trace_stops_is_saved_once(tracer):
     for _ in range(4):
-        tracer.run(f"{RECORD} -e default --force --trigger 'text == now' -- "
+        tracer.run(f"{RECORD} -e sched_process_exec --force --trigger 'text == now' -- "
                    "sh -c 'echo now >/dev/rubato'")
         assert 1 <= len(snapshots(tracer)) <= 2
 
