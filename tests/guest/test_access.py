@@ -128,6 +128,7 @@ def test_a_fetched_snapshot_counts_until_it_is_closed(daemon, guest, run_as):
     assert said.startswith("True ") and "your share is" in said
 
 
+@pytest.mark.slow
 def test_a_member_has_a_share_of_the_disk(daemon, guest, run_as, rubato):
     home = f"{daemon.state}/user@{ALICE}"
     guest.run(f"""mkdir -p {daemon.state}; mount -t tmpfs -o size=8M,mode=755 none {daemon.state}

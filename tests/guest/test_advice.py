@@ -51,6 +51,7 @@ def test_nothing_is_allowed_by_default(tracer, rubato):
                                 "frequency-floor: frequency-floor 1400 MHz on all CPUs"]
 
 
+@pytest.mark.slow
 def test_settings_keep_to_their_range_and_end_with_the_trace(tracer, rubato):
     slow_cpus(tracer)
     tracer.run(f"{DISK} echo 256 >{READAHEAD}; echo 600000 >{POLICY}1/scaling_min_freq")
@@ -113,6 +114,7 @@ def test_a_flood_is_limited_and_a_pause_ends(tracer, rubato):
     assert "010" in re.sub(r"(.)\1+", r"\1", "".join(map(str, states)))
 
 
+@pytest.mark.slow
 def test_plugins_come_and_go_and_fail_while_the_recording_goes_on(tracer, rubato):
     slow_cpus(tracer)
     recorder = Recorder(tracer, f"{QUIET} {FLOORS}", receiver="--plugin-timeout 5s")
@@ -194,6 +196,7 @@ def test_what_the_owner_sets_meanwhile_stays(daemon, tracer):
     assert tracer.run(f"rubato stop board >&2; cat {READAHEAD}").stdout == "512\n"
 
 
+@pytest.mark.slow
 def test_a_driver_can_go_while_advice_limits_it(tracer):
     slow_cpus(tracer)
     recorder = Recorder(tracer, f"{QUIET} {FLOORS}", "puppet")
@@ -206,6 +209,7 @@ def test_a_driver_can_go_while_advice_limits_it(tracer):
     await_floor(tracer, 300000)
 
 
+@pytest.mark.slow
 def test_the_daemon_takes_advice_and_mends_after_its_crash(daemon, tracer):
     slow_cpus(tracer)
     tracer.run(f"""rubato start flight --mode overwrite {QUIET}

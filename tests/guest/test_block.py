@@ -159,6 +159,7 @@ def fired(tracer, rubato, options, load):
             for trigger in rubato.info(snapshot)["triggers"]}
 
 
+@pytest.mark.slow
 def test_a_trigger_tells_requests_for_one_sector_apart(tracer, rubato):
     slow_disk(tracer, 400, 64)
     load = READERS.replace("count=8", "count=1").replace("&", "& sleep 0.1")

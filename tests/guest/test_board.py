@@ -106,6 +106,7 @@ def test_a_receiver_may_come_late_and_be_slow(tracer, board):
     assert numbers(unbroken(series, 0))[:1000] == list(range(1000))
 
 
+@pytest.mark.slow
 def test_with_no_receiver_at_all_everything_counts_as_lost(tracer, board):
     result = tracer.run(f"rubato record -e mark -o {board.output} -- numbered-marks 0 0 500",
                         check=False)

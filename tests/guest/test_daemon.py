@@ -175,6 +175,7 @@ def test_a_reload_touches_only_what_changed(daemon, guest):
     assert logged("started") == ["bad"] and logged("stopped") == ["changed", "new"]
 
 
+@pytest.mark.slow
 def test_a_hung_output_holds_up_nothing_else(daemon, guest, rubato):
     guest.run(SMALL_DISK + """
         rubato start stuck -e sched_process_exec -o /mnt/stuck --buffer 64K
@@ -198,6 +199,7 @@ def test_a_hung_output_holds_up_nothing_else(daemon, guest, rubato):
     assert marks(rubato, "stuck") == marks(rubato, "window") == [str(n) for n in range(1, 2001)]
 
 
+@pytest.mark.slow
 def test_fifty_clients_at_once(daemon, guest, rubato):
     guest.run("""
         rubato start flight -e sched_process_exec --mode overwrite --buffer 64K -o /tmp/flight

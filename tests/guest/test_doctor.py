@@ -29,6 +29,7 @@ def test_a_sound_machine_is_ready(guest):
 
 
 @pytest.mark.machine(kernel="6.1", old_cpu=True)
+@pytest.mark.slow
 def test_an_untrusted_tsc_is_not_the_default(tracer):
     text = tracer.run("rubato doctor").stdout
     assert "default counter is clock: no cheaper counter can be trusted" in text

@@ -70,6 +70,7 @@ VALUES = ["fd == -1", "fd < 0", "args[4] == -1", "daddr == 127.0.0.9", "daddr ==
           "daddr != 127.0.0.8/29 && saddr[0] != 77", "daddr == *:7", "address == 127.0.0.9:7"]
 
 
+@pytest.mark.slow
 def test_the_kernel_compares_negative_numbers_addresses_and_elements(tracer, rubato):
     events = "sys_enter_mmap,sys_enter_connect,raw_syscalls:sys_enter,inet_sock_set_state,tcp_probe"
     command = "bash -c " + shlex.quote("""

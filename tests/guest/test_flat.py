@@ -99,6 +99,7 @@ def test_a_stuck_command_costs_events_and_no_time(tracer, rubato):
     assert rubato.info("late.rbt")["lost"] == lost
 
 
+@pytest.mark.slow
 def test_the_daemon_writes_flat_chunks_across_its_own_death(daemon, tracer, rubato):
     tracer.run("""
         rubato start plain -e mark --subbuf-size 4K -o /tmp/plain.rbt --rotate-size 128K

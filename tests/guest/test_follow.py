@@ -77,6 +77,7 @@ def test_it_outlasts_a_restart_and_reaches_back(daemon, guest):
     assert [text for text in texts if text != "tick"] == ["before", "between", "after"]
 
 
+@pytest.mark.slow
 def test_a_stalled_follower_loses_openly_and_holds_up_nobody(daemon, guest):
     guest.run("rubato start t --mode overwrite --buffer 32K -e sched_process_exit")
     job = follow(guest, "t")

@@ -108,6 +108,7 @@ def test_the_meter_is_not_read_for_each_event(tracer, rubato):
     assert 80 <= after - before <= min(3 * info["duration_ns"] / 1e6, info["events"] / 10)
 
 
+@pytest.mark.slow
 def test_a_quiet_flight_recorder_keeps_its_history_and_its_last_detail(tracer, rubato):
     set_up(tracer, "active", khz=1600000, restless=1)
     # Written as they come, these would lap the frequency ring more than once.

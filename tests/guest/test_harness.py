@@ -114,6 +114,7 @@ def test_only_an_old_cpu_lacks_a_constant_tsc(guest):
 
 @pytest.mark.stock_kernel
 @pytest.mark.machine(kernel="6.12", cold=True)
+@pytest.mark.slow
 def test_a_wake_up_leaves_an_offline_cpu_halted_in_the_firmware(guest):
     guest.move_into_memory()
     guest.run(f"echo 0 >/sys/devices/system/cpu/cpu1/online; {firmware.NAP}")

@@ -15,6 +15,7 @@ SCATTERED = "scattered-reads /mnt/part0 400"
 HOT = 16
 
 
+@pytest.mark.slow
 def test_the_tuner_cuts_wakeup_latency(tracer):
     def waits_us():
         return sorted(map(int, tracer.run("busy-waker 15 18e6").stdout.split()))
@@ -35,6 +36,7 @@ def test_the_tuner_cuts_wakeup_latency(tracer):
 @pytest.mark.parametrize("reader, allowed", [
     pytest.param(SEQUENTIAL, "readahead=4M", id="sequential"),
     pytest.param(SCATTERED, "prefetch=8M@/mnt", id="repeated", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_cache_optimiser_cuts_disk_requests(tracer, reader, allowed):
     def requests():
         return int(tracer.run(f"""echo 1 >/proc/sys/vm/drop_caches

@@ -109,6 +109,7 @@ def test_a_removal_is_noticed_while_nothing_happens(daemon, guest):
     guest.run("until [ -s /tmp/t/chunk-00000002-*/events_1 ]; do sleep 0.1; done", timeout=10)
 
 
+@pytest.mark.slow
 def test_the_output_hangs(daemon, guest):
     guest.run(f"""{SMALL_DISK}
         {START} --buffer 32k -o /mnt/t; rubato start other -e mark -o /tmp/other
