@@ -78,10 +78,10 @@ static const char *expand(struct model *model, const char *pattern, const struct
 	text->length = 0;
 	while (*pattern) {
 		size_t length = *pattern == '{' ? strcspn(pattern, "}") + 1 : strcspn(pattern, "{");
-		char field[SCHEMA_NAME_MAX + 1] = "";
+		char field[SCHEMA_NAME_MAX + 1];
 
 		if (*pattern == '{') {
-			memcpy(field, pattern + 1, length - strlen("{}"));
+			snprintf(field, sizeof(field), "%.*s", (int)length - 2, pattern + 1);
 			append_field(text, item, field);
 		} else {
 			outbuf_append(text, pattern, length);

@@ -26,7 +26,7 @@ static bool read_value(struct mark_step *step)
 {
 	char text[NUMBER_MAX] = "", *end;
 
-	if (!step->argument.length || step->argument.length >= sizeof(text))
+	if (!step->argument.data || !step->argument.length || step->argument.length >= sizeof(text))
 		return false;
 	memcpy(text, step->argument.data, step->argument.length);
 	errno = 0;

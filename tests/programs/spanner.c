@@ -88,7 +88,8 @@ static void interrupted(long alarms)
 {
 	long count = 0;
 
-	signal(SIGALRM, on_alarm);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm, .sa_flags = SA_RESTART },
+		  NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 200 }, { 0, 200 } }, NULL);
 	for (; handled < alarms; count++)
 		rubato_instant("busy");

@@ -200,7 +200,7 @@ int plan_for_class(struct import *import, const struct origin *origin, const bt_
 	if (!strcmp(theirs, "exit_syscall"))
 		add(&draft, (struct schema_field){ "id", .size = sizeof(s32), .is_signed = true },
 		    (struct plan_step){ TAKE_NO_CALL });
-	for (u16 i = 0; i < MIN(count, UINT16_MAX); i++)
+	for (u64 i = 0; i < MIN(count, UINT16_MAX); i++)
 		add_member(&draft,
 			   bt.field_class_structure_borrow_member_by_index_const(payload, i), i);
 	plan = calloc(1, sizeof(*plan) + draft.count * sizeof(*plan->steps));
