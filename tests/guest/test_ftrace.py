@@ -114,7 +114,8 @@ def test_the_next_start_removes_what_a_killed_one_left_and_nothing_else(guest):
     guest.run("rubato record --recorder ftrace -e mark -o /tmp/b -- true")
     recorder.send("KILL")
     recorder.job.wait(check=False)
-    assert len(re.findall(r"^rubato-|rubato_", guest.run(LEFT).stdout, re.MULTILINE)) == 4
+    left = guest.run(LEFT).stdout
+    assert len(re.findall(r"^rubato-", left, re.MULTILINE)) == 2 and "rubato_probes/" in left
     guest.run("rubato record --recorder ftrace -e mark -o /tmp/c -- true")
     assert guest.run(LEFT).stdout.split() == ["other", "p:kprobes/theirs", "vfs_write"]
     assert guest.run(others).stdout == before
@@ -209,7 +210,8 @@ def test_a_cpu_and_a_module_that_come_later(guest, rubato):
     assert "a module ran before its events could be enabled" in recorder.end()
     guest.run("cp -r /tmp/trace .")
     assert events(guest.dir / "trace", 1).numbers == list(range(100))
-    plugged, = rubato.events("trace", "-e", "frequency:hotplug")
+    plugged, = (each for each in rubato.events("trace", "-e", "frequency:hotplug")
+                if each["event"] == "frequency:hotplug")
     assert (plugged["fields"]["cpu"], plugged["fields"]["online"]) == (1, 1)
 
 

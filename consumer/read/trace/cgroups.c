@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define ROOT_ID 1
 #define MOUNT_POINT "/sys/fs/cgroup"
 
 struct cgroups {
@@ -68,11 +67,11 @@ int cgroups_note(struct cgroups *cgroups, const struct rubato_cgroup_record *rec
 
 const char *cgroups_path(struct cgroups *cgroups, const struct task *task)
 {
-	const char *path = task->cgroup > ROOT_ID ? find(cgroups, task->cgroup) : NULL;
+	const char *path = task->cgroup > CGROUP_ROOT_ID ? find(cgroups, task->cgroup) : NULL;
 
 	if (path)
 		return path;
-	return task->used && task->cgroup == ROOT_ID ? "/" : "";
+	return task->used && task->cgroup == CGROUP_ROOT_ID ? "/" : "";
 }
 
 bool cgroup_is_within(const char *path, const char *top)

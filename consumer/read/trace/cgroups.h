@@ -11,6 +11,9 @@ struct cgroups *cgroups_new(void);
 void cgroups_free(struct cgroups *cgroups);
 
 int cgroups_note(struct cgroups *cgroups, const struct rubato_cgroup_record *record);
+/* A task's cgroup is 0 if that is not known. */
+#define CGROUP_ROOT_ID 1
+
 /* "/" or "/a/b", valid until the end; "" if it is not known. */
 const char *cgroups_path(struct cgroups *cgroups, const struct task *task);
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "consumer/read/trace/cgroups.h"
 #include "daemon/recorder/ftrace/estate.h"
 #include "daemon/recorder/ftrace/parts.h"
 
@@ -91,6 +92,7 @@ int ring_make(struct ftrace *ftrace, enum rubato_channel channel, u32 cpu, struc
 		munmap(ring, size);
 		return ret;
 	}
+	ring->packer.idle.record.cgroup = CGROUP_ROOT_ID;
 	if (ftrace->graph && channel == RUBATO_CHANNEL_EVENTS)
 		ring->packer.ring.blank.channel = CHANNEL_GRAPH;
 	if (earlier.size)

@@ -6,6 +6,7 @@
 #include <linux/sched.h>
 #include <sys/stat.h>
 
+#include "consumer/read/trace/cgroups.h"
 #include "daemon/recorder/ftrace/parts.h"
 
 /* Tasks in any further cgroup have none. */
@@ -35,7 +36,7 @@ static u64 find_cgroup_id(const char *path)
 
 	/* The hierarchy need not be mounted. */
 	if (!strcmp(path, "/"))
-		return 1;
+		return CGROUP_ROOT_ID;
 	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
 		char whole[PATH_MAX];
 		struct stat status;

@@ -146,7 +146,7 @@ static const char *read_text(const struct rule *rule, const struct rubato_operan
 			       task->record.comm :
 			       NULL;
 	if (operand->source == RUBATO_SOURCE_CGROUP)
-		return task ? task->cgroup_path ?: "/" : NULL;
+		return task ? task->cgroup_path ?: (task->record.cgroup ? "/" : "") : NULL;
 	at = locate(rule, operand, event);
 	if (at >= event->size || !memchr(payload + at, '\0', event->size - at))
 		return NULL;
