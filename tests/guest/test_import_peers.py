@@ -63,6 +63,7 @@ def assert_ctf_agrees(host, events, trace):
 
 
 def test_the_kernels_text_and_trace_cmds_agree_with_the_records(guest, host, rubato):
+    guest.spoiled = True  # by Debian's modules that do not unload
     guest.run(f"""
         {DISK}; cd /tmp
         trace-cmd start -b 8000 -O record-tgid $(printf -- '-e %s ' {GROUPS})
