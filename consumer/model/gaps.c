@@ -2,6 +2,7 @@
 #include "consumer/model/gaps.h"
 
 #include "consumer/base/array.h"
+#include "consumer/base/bisect.h"
 #include "consumer/read/frequency/history.h"
 #include "consumer/read/frequency/stretches.h"
 #include "consumer/read/reader/reader.h"
@@ -180,17 +181,7 @@ int gaps_find(const struct rubato_trace *trace, struct gaps *gaps, struct stops 
 /* The index of the first that ends after that time, or the count. */
 static size_t first_after(const struct gaps *gaps, u64 time)
 {
-	size_t low = 0, high = gaps->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (gaps->items[middle].end <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(gaps->count, i, gaps->items[i].end <= time);
 }
 
 bool gaps_cross(const struct gaps *gaps, u64 start, u64 end)

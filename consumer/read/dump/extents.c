@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "consumer/base/bisect.h"
 #include "consumer/base/cleanup.h"
 
 void extents_free(struct extents *extents)
@@ -132,16 +133,8 @@ int extents_resolve(struct extents *extents)
 
 const struct extent *extents_from(const struct extents *extents, u64 address)
 {
-	size_t low = 0, high = extents->count;
+	size_t low = BISECT(extents->count, i, extents->items[i].end <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (extents->items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < extents->count ? &extents->items[low] : NULL;
 }
 

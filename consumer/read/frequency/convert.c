@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/array.h"
+#include "consumer/base/bisect.h"
 #include "consumer/read/frequency/history.h"
 #include "consumer/read/reader/reader.h"
 #include "consumer/read/trace/packet.h"
@@ -146,16 +147,8 @@ static int find_piece(struct piece *piece, bool by_counter, u64 moment)
 /* Returns the index of its first anchor. */
 static size_t find_segment(const struct piece *piece, u64 counter, struct rubato_segment *segment)
 {
-	size_t low = 0, high = piece->count - 1;
+	size_t low = (BISECT(piece->count - 1, i, piece->anchors[i].counter <= counter) ?: 1) - 1;
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (piece->anchors[middle].counter <= counter)
-			low = middle;
-		else
-			high = middle;
-	}
 	if (piece->anchors == piece->edges)
 		rubato_segment_init(segment, piece->counter, piece->edges, 2, 0);
 	else

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "consumer/base/array.h"
+#include "consumer/base/bisect.h"
 #include "consumer/base/cleanup.h"
 #include "consumer/base/map.h"
 #include "consumer/base/read_at.h"
@@ -38,16 +39,8 @@ struct spool {
 
 static const struct extent *extent_at(const struct spooled_stream *stream, u64 offset)
 {
-	size_t low = 0, high = stream->count;
+	size_t low = (BISECT(stream->count, i, stream->extents[i].in_stream <= offset) ?: 1) - 1;
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (stream->extents[middle].in_stream <= offset)
-			low = middle;
-		else
-			high = middle;
-	}
 	return &stream->extents[low];
 }
 

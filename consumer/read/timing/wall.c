@@ -3,18 +3,12 @@
 
 #include <stdint.h>
 
+#include "consumer/base/bisect.h"
+
 s64 wall_from_boot(const struct wall_clock *clock, u64 time)
 {
-	size_t low = 0, high = clock->count;
+	size_t low = (BISECT(clock->count, i, clock->steps[i].time <= time) ?: 1) - 1;
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (clock->steps[middle].time <= time)
-			low = middle;
-		else
-			high = middle;
-	}
 	return (s64)(time + clock->steps[low].offset);
 }
 

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "consumer/base/array.h"
+#include "consumer/base/bisect.h"
 #include "consumer/base/error.h"
 #include "consumer/base/map.h"
 #include "daemon/events/tracefs.h"
@@ -93,17 +94,7 @@ static void load(struct kallsyms *kallsyms)
 
 static size_t count_up_to(const struct kallsyms *kallsyms, u64 address)
 {
-	size_t low = 0, high = kallsyms->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (kallsyms->symbols[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(kallsyms->count, i, kallsyms->symbols[i].address <= address);
 }
 
 static int find(const struct kallsyms *kallsyms, u64 address, char text[RUBATO_SYMBOL_TEXT_SIZE])

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "consumer/base/bisect.h"
+
 #define BUCKETS 16384
 #define BUCKET_MAX (128 << 10) /* entries; no real code is so dense */
 #define FEW 24 /* entries in a bucket */
@@ -227,16 +229,8 @@ static bool load(struct elf_index *index, size_t bucket)
 /* The first entry that starts after `at`, or the end. */
 static const struct entry *find_next(const struct elf_index *index, u32 at)
 {
-	size_t low = 0, high = index->count;
+	size_t low = BISECT(index->count, i, index->entries[i].start <= at);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->entries[middle].start <= at)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return index->entries + low;
 }
 
